@@ -1,0 +1,1 @@
+"""The machinery of the lab: namespaces, disks, images and faults."""

@@ -1,0 +1,123 @@
+"""The commands of `tests/lab/lab`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+from pathlib import Path
+
+from . import access, controller, faults, lifecycle, registry
+from .ascend_host import DEVICE_COUNT
+from .commands import LabError, say
+from .layout import MAX_NODES, Lab, Shape, exclusive
+from .node import Node
+
+
+def main(argv: list[str]) -> int:
+    options = _parser().parse_args(argv)
+    if options.command == "fault" and options.list:
+        print("\n".join(faults.KINDS))
+        return 0
+    try:
+        if os.geteuid() != 0:
+            raise LabError(
+                "needs root: it makes namespaces, mounts and device nodes, and runs a Docker daemon per node"
+            )
+        lab = Lab.from_environment()
+        if options.command in ("run", "node"):
+            _become_command(lab, options)
+        # Only `up` and `down` take turns, so that several nodes can be stopped or broken at once.
+        with exclusive(lab.name if options.command in ("up", "down") else f"{lab.name}.{options.name or 'all'}"):
+            options.action(lab, options)
+    except (LabError, OSError) as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="lab", description="A fleet of Ascend servers on this machine.")
+    parser.epilog = "LAB_NAME selects one of several independent labs."
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, action: object, summary: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(action=action)
+        return subparser
+
+    up = command("up", _up, "set up what is missing and start a fresh lab")
+    up.add_argument("--nodes", type=int, default=4, metavar="N", help="NPU servers (default: 4)")
+    up.add_argument("--hardware", choices=list(DEVICE_COUNT), default="a2")
+    up.add_argument("--share", action="append", default=[], metavar="DIR", help="show DIR, read-only, on every node")
+    command("run", None, "run a command on the controller's network").add_argument("argv", nargs=argparse.REMAINDER)
+    node = command("node", None, "run a command on a node")
+    node.add_argument("name")
+    node.add_argument("argv", nargs=argparse.REMAINDER)
+    command("stop", _stop, "cut the power of a node, or of `registry`").add_argument("name")
+    command("start", _start, "boot a node, or `registry`, with its disk kept").add_argument("name")
+    fault = command("fault", _fault, "break something on a node")
+    fault.add_argument("--list", action="store_true", help="print the kinds of fault")
+    fault.add_argument("name", nargs="?")
+    fault.add_argument("kind", nargs="?")
+    fault.add_argument("device", nargs="?", help="a physical id, or `all` (default: 0)")
+    command("heal", _heal, "undo the faults of one node, or of all").add_argument("name", nargs="?")
+    command("down", lambda lab, _: lifecycle.down(lab), "remove the lab")
+    return parser
+
+
+def _become_command(lab: Lab, options: argparse.Namespace) -> None:
+    argv = options.argv[1:] if options.argv[:1] == ["--"] else options.argv
+    if not argv:
+        raise LabError(f"`{options.command}` needs a command to run")
+    if len(argv) == 1 and " " in argv[0] and not os.path.exists(argv[0]):
+        argv = ["sh", "-c", argv[0]]
+    # Python ignores these, and the command would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    if options.command == "run":
+        access.become_command(lab, argv)
+    Node(lab, lab.host(options.name)).become_command(argv)
+
+
+def _up(lab: Lab, options: argparse.Namespace) -> None:
+    if not 1 <= options.nodes <= MAX_NODES:
+        raise LabError(f"--nodes must be 1 to {MAX_NODES}")
+    shares = sorted({os.path.abspath(share) for share in options.share})
+    for share in shares:
+        if share == "/" or not Path(share).is_dir():
+            raise LabError(f"--share {share} must be a directory other than /")
+    lifecycle.up(lab, Shape(options.nodes, options.hardware, shares))
+
+
+def _stop(lab: Lab, options: argparse.Namespace) -> None:
+    if options.name == "registry":
+        registry.stop(lab)
+    else:
+        Node(lab, lab.host(options.name)).power_off()
+
+
+def _start(lab: Lab, options: argparse.Namespace) -> None:
+    controller.join(lab)
+    if options.name == "registry":
+        registry.start(lab)
+        return
+    node = Node(lab, lab.host(options.name))
+    if not node.init_pid():
+        # Clears what a node that crashed by itself has left.
+        node.power_off()
+        node.power_on()
+    node.wait_for_boot()
+
+
+def _fault(lab: Lab, options: argparse.Namespace) -> None:
+    if not options.kind:
+        raise LabError("`fault` needs a node and a kind, or --list")
+    faults.inject(Node(lab, lab.host(options.name)), options.kind, options.device)
+
+
+def _heal(lab: Lab, options: argparse.Namespace) -> None:
+    for host in [lab.host(options.name)] if options.name else lab.hosts:
+        faults.heal(Node(lab, host))

@@ -1,0 +1,1 @@
+"""Stand-ins for the programs that need an NPU. They run on nodes and in containers, on the standard library alone."""

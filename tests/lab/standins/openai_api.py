@@ -1,0 +1,121 @@
+"""The OpenAI routes that both engines serve."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from .group import Follower, Leader
+from .http_server import Request, Routes
+
+TOKEN_SECONDS = 0.01
+
+
+class OpenAiApi:
+    def __init__(self, engine: str, names: list[str], group: Leader | Follower) -> None:
+        self._engine = engine
+        self._names = names
+        self._group = group
+        self.running: set[Request] = set()
+
+    def routes(self) -> Routes:
+        return {
+            "GET /v1/models": self._list_models,
+            "POST /v1/chat/completions": lambda request: self._complete(request, is_chat=True),
+            "POST /v1/completions": lambda request: self._complete(request, is_chat=False),
+        }
+
+    def metrics(self, prefix: str) -> str:
+        name = f"{prefix}num_requests_running"
+        return f'# TYPE {name} gauge\n{name}{{model_name="{self._names[0]}"}} {len(self.running)}\n'
+
+    def _list_models(self, request: Request) -> None:
+        models = [{"id": name, "object": "model", "created": 0, "owned_by": self._engine} for name in self._names]
+        request.reply_json(200, {"object": "list", "data": models})
+
+    def _complete(self, request: Request, is_chat: bool) -> None:
+        try:
+            body = json.loads(request.body)
+        except ValueError:
+            body = None
+        refusal = self._refusal(body, is_chat)
+        if refusal:
+            status, message = refusal
+            kind = "NotFoundError" if status == 404 else "BadRequestError"
+            request.reply_json(status, {"error": {"message": message, "type": kind, "code": status}})
+            return
+        self.running.add(request)
+        try:
+            self._group.step()
+            completion = Completion(body, self._answer(), is_chat)
+            if body.get("stream"):
+                request.reply_events(completion.events())
+            else:
+                request.reply_json(200, completion.whole())
+        finally:
+            self.running.discard(request)
+
+    def _refusal(self, body: object, is_chat: bool) -> tuple[int, str] | None:
+        if not isinstance(body, dict):
+            return 400, "The body is not a JSON object."
+        if body.get("model") not in self._names:
+            return 404, f"The model `{body.get('model')}` does not exist."
+        if is_chat and not (isinstance(body.get("messages"), list) and body["messages"]):
+            return 400, "messages must be a list that is not empty."
+        if not is_chat and not body.get("prompt"):
+            return 400, "prompt must not be empty."
+        limit = _token_limit(body)
+        if limit is not None and (type(limit) is not int or limit < 1):
+            return 400, f"max_tokens must be at least 1, got {limit}."
+        return None
+
+    def _answer(self) -> str:
+        nodes, devices = self._group.nodes, self._group.devices
+        return f"I am a {self._engine} stand-in on {_count(nodes, 'node')} and {_count(devices, 'device')}."
+
+
+class Completion:
+    """One answer, a word to a token."""
+
+    def __init__(self, body: dict[str, Any], answer: str, is_chat: bool) -> None:
+        words = re.findall(r"\s*\S+", answer)
+        self._tokens = words[: _token_limit(body)]
+        self._finish_reason = "stop" if self._tokens == words else "length"
+        self._is_chat = is_chat
+        self._body = body
+        self._identity = {"id": f"cmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": body["model"]}
+
+    def whole(self) -> dict[str, object]:
+        text = "".join(self._tokens)
+        content = {"message": {"role": "assistant", "content": text}} if self._is_chat else {"text": text}
+        return {**self._envelope("chat.completion", content, self._finish_reason), "usage": self._usage()}
+
+    def events(self) -> Iterator[dict[str, object]]:
+        for number, token in enumerate(self._tokens, start=1):
+            time.sleep(TOKEN_SECONDS)
+            content = {"delta": {"role": "assistant", "content": token}} if self._is_chat else {"text": token}
+            finish_reason = self._finish_reason if number == len(self._tokens) else None
+            yield self._envelope("chat.completion.chunk", content, finish_reason)
+        if (self._body.get("stream_options") or {}).get("include_usage"):
+            yield {**self._envelope("chat.completion.chunk", {}, None), "choices": [], "usage": self._usage()}
+
+    def _envelope(self, chat_kind: str, content: dict[str, Any], finish_reason: str | None) -> dict[str, object]:
+        choice = {"index": 0, **content, "finish_reason": finish_reason}
+        return {**self._identity, "object": chat_kind if self._is_chat else "text_completion", "choices": [choice]}
+
+    def _usage(self) -> dict[str, int]:
+        prompt = len(str(self._body.get("messages") or self._body["prompt"]).split())
+        answer = len(self._tokens)
+        return {"prompt_tokens": prompt, "completion_tokens": answer, "total_tokens": prompt + answer}
+
+
+def _token_limit(body: dict[str, Any]) -> Any:
+    return body.get("max_completion_tokens", body.get("max_tokens"))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
