@@ -66,7 +66,6 @@ def _environment(lab: Lab) -> dict[str, str]:
     environment = {
         "ANSIBLE_PIPELINING": "true",
         "ANSIBLE_PYTHON_INTERPRETER": NODE_PYTHON,
-        "ANSIBLE_PARAMIKO_LOOK_FOR_KEYS": "false",
         **os.environ,
         "PATH": f"{REPOSITORY / '.venv/bin'}:{os.environ.get('PATH', os.defpath)}",
         "ANSIBLE_INVENTORY": str(lab.state / "inventory.json"),

@@ -27,9 +27,7 @@ def main(argv: list[str]) -> int:
         lab = Lab.from_environment()
         if options.command in ("run", "node"):
             _become_command(lab, options)
-        # Only `up` and `down` take turns, so that several nodes can be stopped or broken at once.
-        with exclusive(lab.name if options.command in ("up", "down") else f"{lab.name}.{options.name or 'all'}"):
-            options.action(lab, options)
+        options.action(lab, options)
     except (LabError, OSError) as error:
         say(str(error))
         return 1
@@ -64,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     fault.add_argument("kind", nargs="?")
     fault.add_argument("device", nargs="?", help="a physical id, or `all` (default: 0)")
     command("heal", _heal, "undo the faults of one node, or of all").add_argument("name", nargs="?")
-    command("down", lambda lab, _: lifecycle.down(lab), "remove the lab")
+    command("down", _down, "remove the lab")
     return parser
 
 
@@ -89,7 +87,13 @@ def _up(lab: Lab, options: argparse.Namespace) -> None:
     for share in shares:
         if share == "/" or not Path(share).is_dir():
             raise LabError(f"--share {share} must be a directory other than /")
-    lifecycle.up(lab, Shape(options.nodes, options.hardware, shares))
+    with exclusive(lab.name):
+        lifecycle.up(lab, Shape(options.nodes, options.hardware, shares))
+
+
+def _down(lab: Lab, options: argparse.Namespace) -> None:
+    with exclusive(lab.name):
+        lifecycle.down(lab)
 
 
 def _stop(lab: Lab, options: argparse.Namespace) -> None:

@@ -14,7 +14,7 @@ from .node import Node
 from .packages import find_program
 
 SSHD_CONFIG = """\
-HostKey /etc/ssh/ssh_host_ed25519_key
+HostKey /etc/ssh/node_key
 PermitRootLogin prohibit-password
 PasswordAuthentication no
 UsePAM no
@@ -41,6 +41,7 @@ PODMAN_CONFIG = """\
 [containers]
 netns = "none"
 log_driver = "k8s-file"
+pids_limit = 0
 init_path = "{catatonit}"
 # Podman's defaults are higher, and raising a limit needs a capability that some machines withhold.
 default_ulimits = ["nofile={files}:{files}", "nproc={processes}:{processes}"]
@@ -89,7 +90,7 @@ def _install_identity(node: Node) -> None:
     # Hides the machine's password hashes, and unlocks root where the machine locks it.
     write_file(etc / "shadow", "root:*:19000:0:99999:7:::\n", 0o600)
     write_file(etc / "ssh/sshd_config", SSHD_CONFIG)
-    shutil.copy(keys / "host", etc / "ssh/ssh_host_ed25519_key")
+    shutil.copy(keys / "host", etc / "ssh/node_key")
     write_file(node.private_tree / "root/.ssh/authorized_keys", (keys / "client.pub").read_text(), 0o600)
 
 

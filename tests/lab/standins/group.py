@@ -59,8 +59,9 @@ class Leader:
             report = follower.receive_or_hang()
             if "error" in report:
                 raise StartFailure(report["error"])
-        for follower in self.followers:
-            follower.send(loaded=True)
+        with self._one_step_at_a_time:
+            for follower in self.followers:
+                follower.send(loaded=True)
 
     def step(self) -> None:
         with self._one_step_at_a_time:

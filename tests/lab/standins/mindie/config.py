@@ -35,7 +35,7 @@ class Config:
         from_file = self.server.get("managementIpAddress", self.server["ipAddress"])
         self.management_address = str(os.environ.get("MIES_CONTAINER_MANAGEMENT_IP") or from_file)
         self.port: int = self.server["port"]
-        self.management_port = int(self.server.get("managementPort", self.port))
+        self.management_port: int = self.server.get("managementPort") or self.port
         self.metrics_port: int = self.server["metricsPort"]
         self.group_port: int = self.backend.get("multiNodesInferPort", 1120)
         self.is_multi_node: bool = self.backend["multiNodesInferEnabled"]
