@@ -1,0 +1,10 @@
+---
+- name: Remove the replicas named in ascend_only, keeping weights and images
+  # Without the group the play would be skipped in silence; this way the planner says that it is missing.
+  hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
+  gather_facts: false
+  strategy: linear
+  roles:
+    - role: npufleet.ascend.plan
+      plan_job: remove
+    - role: npufleet.ascend.serve

@@ -1,0 +1,10 @@
+---
+- name: Restart replicas as they are, one at a time
+  # Without the group the play would be skipped in silence; this way the planner says that it is missing.
+  hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
+  gather_facts: false
+  strategy: linear
+  roles:
+    - role: npufleet.ascend.plan
+      plan_job: restart
+    - role: npufleet.ascend.serve

@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
+from ..plugin_utils._jobs.contact import Contact
+from ..plugin_utils._jobs.jobs import decide
+from ..plugin_utils._plain import to_plain
+from ..plugin_utils._planner.plan import plan_file
+from ..plugin_utils._registered import results_of
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        # Not an argument, since it holds secrets and arguments may be printed.
+        read = to_plain(task_vars["__plan_inventory"])
+        inventory = read_inventory(Snapshot(**json.loads(read["snapshot"])))
+        asked = [host for host in task_vars["ansible_play_hosts_all"] if host in read["surveys"]]
+        contact = Contact()
+        for host, (observed, pulled) in results_of(task_vars, asked, "__plan_observed", "__image_pulled").items():
+            contact.add(host, observed, pulled if self._task.args["after_pull"] else {})
+        decision = decide(read["job"], inventory, contact)
+        if not self._task.args["after_pull"] or decision.report != task_vars["plan_result"]["report"]:
+            Display().display(f"\n{decision.report}\n")
+        if inventory.settings.plan_file:
+            try:
+                path = Path(inventory.settings.plan_file).expanduser()
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(plan_file(decision.plan), encoding="utf-8")
+            except (OSError, RuntimeError) as error:
+                return {"failed": True, "msg": f"cannot write ascend_plan_file: {error}"}
+        if decision.refusal:
+            return {"failed": True, "msg": decision.refusal}
+        return {
+            "changed": False,
+            "report": decision.report,
+            "endpoints": {name: decision.plan.endpoints(name) for name in decision.plan.services},
+            "failure": decision.failure or "",
+            "work": json.loads(json.dumps(decision.work)),
+        }

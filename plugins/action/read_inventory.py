@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.plugins.action import ActionBase
+
+from ..plugin_utils._inventory.gather import CannotEvaluate, add_model_files, take_snapshot
+from ..plugin_utils._inventory.snapshot import read_inventory
+from ..plugin_utils._jobs.jobs import JOBS
+from ..plugin_utils._jobs.survey import sealed_secrets, surveys
+from ..plugin_utils._plain import to_plain
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        job_name = to_plain(self._task.args["job"])
+        job, hostvars = JOBS[job_name], task_vars["hostvars"]
+        of_the_play = _play_variables(task_vars, hostvars.raw_get(task_vars["inventory_hostname"]))
+        snapshot = take_snapshot(
+            task_vars["groups"], lambda host: {**hostvars.raw_get(host), **of_the_play}, self._evaluate
+        )
+        sources = [os.path.abspath(source) for source in task_vars["ansible_inventory_sources"]]
+        beside_inventory = [source if os.path.isdir(source) else os.path.dirname(source) for source in sources]
+        add_model_files(snapshot, [".", *beside_inventory, task_vars["playbook_dir"]])
+        result = {
+            "changed": False,
+            "job": job_name,
+            "snapshot": json.dumps(vars(snapshot)),
+            "surveys": {},
+            "sealed": {},
+        }
+        if job.contacts_hosts:
+            inventory = read_inventory(snapshot)
+            result.update(surveys=surveys(inventory, job.asks_replicas), sealed=sealed_secrets(inventory))
+        return result
+
+    def _evaluate(self, text: Any, variables: Mapping[str, Any]) -> Any:
+        try:
+            if not isinstance(text, str):  # A vault value, or a date that YAML has parsed.
+                return to_plain(text)
+            value = self._templar.copy_with_new_env(available_variables=variables).template(text)
+            return None if isinstance(value, str) and value.startswith("__omit_place_holder__") else to_plain(value)
+        except AnsibleError as error:
+            if "Omitted" in type(error).__name__:
+                return None
+            raise CannotEvaluate(str(error)) from None
+        except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+            # Before 2.19, what a filter or an operator raises reaches us as it is.
+            raise CannotEvaluate(str(error)) from None
+
+
+def _play_variables(task_vars: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """What the play and its roles add to a host's variables, or change in them. `hostvars` holds none of it."""
+    # Ansible adds the first host's connection settings to the task's variables.
+    added = (name for name in task_vars if not str(name).startswith(("ansible_", "inventory_")))
+    return {name: task_vars[name] for name in added if name not in own or _differ(task_vars[name], own[name])}
+
+
+def _differ(first: Any, second: Any) -> bool:
+    return first is not second and bool(first != second)

@@ -1,0 +1,34 @@
+"""The labels by which a container says whose it is and what it belongs to. Every later release must read them."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+FORMAT = 1
+
+_TEXTS = ("owner", "service", "replica", "generation")
+_LISTS = ("members", "devices", "ports", "endpoints")
+
+
+def encode(identity: dict[str, Any]) -> dict[str, str]:
+    labels = {"ascend_format": str(FORMAT)}
+    labels.update({f"ascend_{key}": identity[key] for key in _TEXTS})
+    labels.update({f"ascend_{key}": json.dumps(identity[key], separators=(",", ":")) for key in _LISTS})
+    return labels
+
+
+def decode(labels: dict[str, str], container_name: str) -> dict[str, Any] | None:
+    """None for a container that this collection did not start."""
+    try:
+        identity = {key: labels[f"ascend_{key}"] for key in _TEXTS}
+        identity.update({key: json.loads(labels[f"ascend_{key}"]) for key in _LISTS})
+    except (KeyError, ValueError):
+        return None
+    # An image committed from one of our containers hands the labels on to other people's containers.
+    return identity if container_name == name_for(identity["owner"], identity["replica"]) else None
+
+
+def name_for(owner: str, replica: str) -> str:
+    safe = "".join(c if c.isascii() and (c.isalnum() or c in "_.-") else f"_{ord(c):x}" for c in replica)
+    return f"ascend-{safe}" if owner == "default" else f"ascend.{owner}.{safe}"

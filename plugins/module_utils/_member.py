@@ -1,0 +1,126 @@
+"""One member of a replica on this host: its container and its generation directories."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from . import _labels, _probe
+from ._commands import HostError
+from ._generations import CONTAINER_DIRECTORY, Generation, has_generations, remove_generations
+from ._runtime import Runtime
+
+_LAUNCHER_START_SECONDS = 120
+_LAUNCHER_GAVE_UP = "[launcher] failed:"
+
+
+class Member:
+    """The methods that change something return whether they did, or in check mode whether they would."""
+
+    def __init__(self, reference: dict[str, Any], check_mode: bool = False) -> None:
+        self.replica: str = reference["replica"]
+        self.owner: str = reference["owner"]
+        self.name = _labels.name_for(self.owner, self.replica)
+        self.generation_id: str = reference["generation"]
+        self.generation = Generation(self.name, self.generation_id)
+        self.runtime = Runtime(reference["runtime"])
+        self.check_mode = check_mode
+
+    def container(self) -> dict[str, Any] | None:
+        container = self.runtime.container(self.name)
+        if container and (container["identity"] or {}).get("owner") != self.owner:
+            raise HostError(f"the container {self.name} is not ours; rename or remove it")
+        return container
+
+    def spec(self) -> dict[str, Any]:
+        spec = self.generation.spec()
+        if spec is None:
+            raise HostError(f"{self.generation.directory} holds no spec.json; run deploy.yml")
+        return spec
+
+    def start(self) -> bool:
+        container = self.container()
+        if self.check_mode:  # The container that an earlier step would have removed is still there.
+            return True
+        if container and container["running"] and container["identity"]["generation"] == self.generation_id:
+            return False
+        spec = self.spec()
+        self.discard()
+        wanted = dict(spec["container"], mounts=[*spec["container"]["mounts"], *self.generation.mounts(spec)])
+        if self.runtime.image_id(wanted["image"]) != spec["image_id"]:
+            wanted["image"] = spec["image_id"]  # The tag has moved since this generation was made.
+        self.runtime.run(wanted, _labels.encode(spec["identity"]), ["python3", f"{CONTAINER_DIRECTORY}/launcher.py"])
+        self._wait_for_launcher(spec)
+        return True
+
+    def stop(self) -> bool:
+        container = self.container()
+        active = bool(container and container["active"])
+        if active and not self.check_mode:
+            self.runtime.stop(self.name)
+        return active
+
+    def discard(self) -> bool:
+        """Removes the container and keeps the generations. MindIE must not restart in a used container."""
+        container = self.container()
+        if container and not self.check_mode:
+            if container["active"]:
+                self.runtime.stop(self.name)
+            self.runtime.remove(self.name)
+        return container is not None
+
+    def remove(self) -> bool:
+        changed = self.discard() or has_generations(self.name)
+        if not self.check_mode:
+            remove_generations(self.name)
+        return changed
+
+    def mark_verified(self) -> bool:
+        container = self.container()
+        if container is None or has_died(container):
+            raise HostError("its container has stopped")
+        changed = not self.generation.is_verified(container["id"])
+        if changed and not self.check_mode:
+            self.generation.mark_verified(container["id"])
+        return changed
+
+    def is_dead(self) -> bool:
+        container = self.container()
+        return container is None or has_died(container)
+
+    def ask(self, verify: dict[str, Any], timeout: float) -> _probe.Verdict:
+        """The first bad verdict of the member's servers. A member that has none serves by running."""
+        verdict = _probe.Verdict(_probe.SERVING)
+        for probe in self.spec()["probes"]:
+            verdict = _probe.ask(probe, verify, self.generation.secrets(), timeout)
+            if verdict.state != _probe.SERVING:
+                break
+        return verdict._replace(detail=self.generation.masked(verdict.detail)[:400])
+
+    def last_log_lines(self, count: int) -> list[str]:
+        """The lines up to the first failure: a restart would bury it."""
+        lines = [
+            line for line in self.generation.masked(self.runtime.log(self.name, 2000)).splitlines() if line.strip()
+        ]
+        end = next((index + 1 for index, line in enumerate(lines) if line.startswith(_LAUNCHER_GAVE_UP)), len(lines))
+        return [line[:400] for line in lines[:end][-count:]]
+
+    def _wait_for_launcher(self, spec: dict[str, Any]) -> None:
+        """Once this returns, the other members may take a closed launcher port for a death."""
+        deadline = time.monotonic() + _LAUNCHER_START_SECONDS
+        while spec["launcher_port"] and launcher_starts(spec) is None and not self.is_dead():
+            if time.monotonic() > deadline:
+                raise HostError("the image's entrypoint did not run the launcher")
+            time.sleep(0.1)
+
+
+def has_died(container: dict[str, Any]) -> bool:
+    return not container["running"] or container["restarts"] > 0
+
+
+def launcher_starts(spec: dict[str, Any]) -> int | None:
+    """How often the container has started, boots included. Only members of multi-host replicas tell."""
+    try:
+        return int(_probe.launcher_state(spec["address"], spec["launcher_port"])["starts"])
+    except (OSError, KeyError):
+        return None

@@ -1,0 +1,72 @@
+"""Gathers what a host's Ascend driver and tools say about its devices."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from ._commands import HostError, find_program, run
+from ._files import read_settings
+from ._hardware import family_of
+from ._hccn import device_network
+from ._npu_smi import parse_fields, parse_info
+
+STANDARD_PREFIX = "/usr/local/Ascend"
+
+
+def driver_prefix() -> str:
+    return read_settings("/etc/ascend_install.info").get("Driver_Install_Path_Param", "").rstrip("/") or STANDARD_PREFIX
+
+
+def relocated(path: str, prefix: str) -> str:
+    """Where a file of the driver is on a host that installed it under another prefix."""
+    return prefix + path[len(STANDARD_PREFIX) :] if path.startswith(f"{STANDARD_PREFIX}/") else path
+
+
+def gather(network: bool = True, super_pod: bool = True) -> dict[str, Any]:
+    """The network and the super pod ids cost a call or two for each device, so callers may leave them out."""
+    driver = f"{driver_prefix()}/driver"
+    try:
+        table = parse_info(run(["npu-smi", "info"]).text)
+    except ValueError as error:
+        raise HostError(str(error)) from error
+    devices = _with_physical_ids(table["devices"])
+    hardware = family_of(devices[0]["name"])
+    for device in devices:
+        slot = (device["card"], device["chip"])
+        device["pids"] = [entry["pid"] for entry in table["processes"] if (entry["card"], entry["chip"]) == slot]
+        device.update(dict.fromkeys(("ip", "netmask", "ipv6", "link", "super_device_id")))
+    if network and hardware != "310p":
+        tool = find_program(f"{driver}/tools/hccn_tool") or "hccn_tool"
+        settings = device_network(tool, [device["id"] for device in devices])
+        for device in devices:
+            device.update(settings[device["id"]])
+    return {
+        "hardware": hardware,
+        "driver_version": read_settings(f"{driver}/version.info").get("Version"),
+        "super_pod_id": _read_super_pod(devices) if super_pod and hardware == "a3" else None,
+        "devices": devices,
+    }
+
+
+def _with_physical_ids(devices: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """On 310P the table shows logical ids, which count the device nodes in order."""
+    devices = sorted(devices, key=lambda device: device["id"])
+    if devices[0]["id_is_physical"]:
+        return devices
+    nodes = sorted(int(name[len("davinci") :]) for name in os.listdir("/dev") if re.fullmatch(r"davinci\d+", name))
+    if len(nodes) != len(devices):
+        raise HostError(f"npu-smi shows {len(devices)} devices, but /dev holds {len(nodes)} davinci nodes")
+    return [dict(device, id=node, id_is_physical=True) for device, node in zip(devices, nodes)]
+
+
+def _read_super_pod(devices: list[dict[str, Any]]) -> str | None:
+    """Fills in each device's super device id, and returns the id of the pod."""
+    pod = None
+    for device in devices:
+        query = ["npu-smi", "info", "-t", "spod-info", "-i", str(device["card"]), "-c", str(device["chip"])]
+        fields = parse_fields(run(query).text)
+        device["super_device_id"] = fields.get("SDID")
+        pod = fields.get("Super Pod ID", pod)
+    return pod

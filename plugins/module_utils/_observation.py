@@ -1,0 +1,84 @@
+"""Everything that the planner needs to know of a host, gathered in one call."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from . import _network, _npu
+from ._commands import HostError
+from ._generations import stored_identities
+from ._member import Member, launcher_starts
+from ._model_files import read_model_files
+from ._runtime import Runtime, installed_runtimes
+
+_ANSWER_SECONDS = 30
+
+
+def observe(survey: dict[str, Any]) -> dict[str, Any]:
+    if os.geteuid() != 0:
+        raise HostError("the task does not run as root")
+    addresses = _network.interfaces_by_address()
+    prefix = _npu.driver_prefix()
+    seen: dict[str, Any] = {
+        "addresses": addresses,
+        "main_address": _network.main_address(addresses),
+        "listening_ports": _network.listening_ports(),
+        "driver_prefix": prefix,
+        "missing_paths": [path for path in survey["paths"] if not os.path.exists(path)],
+        "missing_driver_paths": [p for p in survey["driver_paths"] if not os.path.exists(_npu.relocated(p, prefix))],
+        "models": {path: read_model_files(path) for path in survey["models"]},
+        "stored": stored_identities(),
+    }
+    with ThreadPoolExecutor(1) as pool:
+        devices = pool.submit(_devices, survey)
+        return {**seen, **_containers(survey), **devices.result()}
+
+
+def _devices(survey: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {"npu": _npu.gather(survey["network"], survey["super_pod"]), "npu_error": None}
+    except HostError as error:
+        return {"npu": None, "npu_error": str(error)}
+
+
+def _containers(survey: dict[str, Any]) -> dict[str, Any]:
+    installed = installed_runtimes()
+    chosen = Runtime(survey["runtime"] or (installed or ["docker"])[0])
+    containers = {container["id"]: container for container in chosen.containers()}
+    # The other runtime's containers hold devices too. Where `docker` is Podman's alias, the ids are the same.
+    for other in set(installed) - {chosen.name}:
+        try:
+            containers = {**{container["id"]: container for container in Runtime(other).containers()}, **containers}
+        except HostError:
+            continue
+    with ThreadPoolExecutor(16) as pool:
+        described = list(pool.map(lambda container: _with_health(container, survey), containers.values()))
+    images = {reference: chosen.image_id(reference) for reference in survey["images"]}
+    return {"runtime": chosen.name, "containers": described, "images": images}
+
+
+def _with_health(container: dict[str, Any], survey: dict[str, Any]) -> dict[str, Any]:
+    identity = container["identity"]
+    if not identity or identity["owner"] != survey["owner"]:
+        return container
+    member = Member(dict(identity, runtime=container["runtime"]))
+    spec = member.generation.spec()
+    # The inventory's way of asking, or else the one that it was deployed with.
+    verify = spec and survey["verify"].get(identity["service"], spec["verify"])
+    verdict = None
+    if verify and container["running"] and _is_asked(identity, survey):
+        verdict = member.ask(verify, _ANSWER_SECONDS)._asdict()
+    return {
+        **container,
+        "verify": verify,
+        "verified": member.generation.is_verified(container["id"]),
+        "starts": launcher_starts(spec) if spec and spec["launcher_port"] and container["running"] else None,
+        "verdict": verdict,
+    }
+
+
+def _is_asked(identity: dict[str, Any], survey: dict[str, Any]) -> bool:
+    selected = not survey["only"] or identity["service"] in survey["only"] or identity["replica"] in survey["only"]
+    return bool(survey["ask"] and selected)

@@ -1,0 +1,37 @@
+"""Carries out the orders that one step of a wave has for the members on a host."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ._commands import HostError
+from ._member import Member
+
+_LOG_LINES = 25
+_ACTIONS = {
+    "started": Member.start,
+    "stopped": Member.stop,
+    "discarded": Member.discard,
+    "absent": Member.remove,
+    "verified": Member.mark_verified,
+    "failed": Member.stop,
+}
+
+
+def carry_out(orders: list[dict[str, Any]], check_mode: bool) -> dict[str, Any]:
+    result: dict[str, Any] = {"diff": [], "problems": {}, "logs": {}}
+
+    def one(order: dict[str, Any]) -> None:
+        member, state = Member(order, check_mode), order.get("state", "started")
+        try:
+            if state == "failed":
+                result["logs"][member.replica] = {"died": member.is_dead(), "lines": member.last_log_lines(_LOG_LINES)}
+            if _ACTIONS[state](member):
+                result["diff"].append({"prepared": f"{member.name}: {state} (generation {member.generation_id})"})
+        except (HostError, OSError) as error:
+            result["problems"][member.replica] = str(error)
+
+    with ThreadPoolExecutor(len(orders) or 1) as pool:
+        list(pool.map(one, orders))
+    return dict(result, changed=bool(result["diff"]))

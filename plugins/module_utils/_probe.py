@@ -1,0 +1,123 @@
+"""Asks a member whether it serves. What to ask comes from the plan; this file knows no engine."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import re
+import socket
+import time
+import urllib.error
+import urllib.request
+from typing import Any, NamedTuple
+
+SERVING = "serving"
+BUSY = "busy"  # No answer in time, but it is producing tokens for others.
+WRONG_ANSWER = "wrong answer"
+SILENT = "silent"  # It takes the request and says nothing.
+FAILING = "failing"
+NOT_READY = "not ready"
+
+ANSWERING = (SERVING, BUSY, WRONG_ANSWER)
+
+_QUICK_SECONDS = 5
+_LARGEST_REPLY = 8 << 20
+
+
+class Verdict(NamedTuple):
+    state: str
+    detail: str = ""
+
+
+def ask(probe: dict[str, Any], verify: dict[str, Any], secrets: dict[str, str], timeout: float) -> Verdict:
+    key = secrets.get(probe["key_variable"]) or probe["key"]
+    headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
+    try:
+        status, _ = _request(probe["health_url"], None, headers, _QUICK_SECONDS)
+    except (OSError, http.client.HTTPException) as error:
+        return Verdict(SILENT if _timed_out(error) else NOT_READY, f"{probe['health_url']}: {_reason(error)}")
+    if status not in probe["healthy_statuses"]:
+        return Verdict(NOT_READY, f"{probe['health_url']} answers {status}")
+    if not verify["request"]:
+        return Verdict(SERVING)
+    try:
+        return _complete(probe, verify, headers, timeout)
+    except (OSError, http.client.HTTPException) as error:
+        if not _timed_out(error):
+            return Verdict(FAILING, f"{probe['url']}: {_reason(error)}")
+        return Verdict(BUSY if _makes_progress(probe) else SILENT, f"{probe['url']} gave no answer in {timeout:.0f} s")
+
+
+def launcher_state(address: str, port: int) -> dict[str, Any]:
+    """What the launcher of a member says of itself. Raises OSError if there is none."""
+    with socket.create_connection((address, port), timeout=_QUICK_SECONDS) as connection:
+        try:
+            return dict(json.loads(connection.makefile("rb").readline(4096)))
+        except (ValueError, TypeError) as error:
+            raise ConnectionRefusedError(f"port {port} is not a launcher's") from error
+
+
+def _complete(probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, str], timeout: float) -> Verdict:
+    # A reasoning model needs room to reach the words that are expected.
+    common = {"model": probe["model"], "max_tokens": 256 if verify["expect"] else 16, "temperature": 0, "stream": False}
+    chat = dict(common, messages=[{"role": "user", "content": verify["prompt"]}])
+    status, reply = _request(f"{probe['url']}/v1/chat/completions", chat, headers, timeout)
+    if status != 200:
+        # A base model has no chat template, and a short context has no room for one.
+        plain = dict(common, prompt=verify["prompt"], max_tokens=16)
+        plain_status, plain_reply = _request(f"{probe['url']}/v1/completions", plain, headers, timeout)
+        if plain_status != 200:
+            return Verdict(FAILING, f"{probe['url']} answers {status}: {reply[:2000]}")
+        reply = plain_reply
+    answer = _answer_in(reply)
+    if answer is None:
+        return Verdict(FAILING, f"{probe['url']} answers with no completion: {reply[:2000]}")
+    if verify["expect"] and not re.search(verify["expect"], answer):
+        return Verdict(WRONG_ANSWER, f"the answer {answer!r} does not match {verify['expect']!r}")
+    return Verdict(SERVING, answer)
+
+
+def _answer_in(reply: str) -> str | None:
+    try:
+        choice = json.loads(reply)["choices"][0]
+        message = choice.get("message") or {}
+        parts = (
+            message.get("reasoning_content") or message.get("reasoning"),
+            message.get("content"),
+            choice.get("text"),
+        )
+        return " ".join(part for part in parts if part).strip()
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+def _makes_progress(probe: dict[str, Any]) -> bool:
+    def counters() -> list[str]:
+        _, metrics = _request(probe["metrics_url"], None, {}, _QUICK_SECONDS)
+        return re.findall(rf"^(?:{probe['progress_metrics']})\b.*", metrics, re.MULTILINE)
+
+    try:
+        before = counters()
+        time.sleep(_QUICK_SECONDS)
+        return counters() != before
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _request(url: str, body: dict[str, Any] | None, headers: dict[str, str], timeout: float) -> tuple[int, str]:
+    request = urllib.request.Request(url, json.dumps(body).encode() if body else None, headers)
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        response = without_proxy.open(request, timeout=timeout)
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.getcode(), response.read(_LARGEST_REPLY).decode(errors="replace")
+
+
+def _reason(error: Exception) -> object:
+    return getattr(error, "reason", error)
+
+
+def _timed_out(error: Exception) -> bool:
+    return isinstance(_reason(error), socket.timeout)

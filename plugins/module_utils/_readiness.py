@@ -1,0 +1,81 @@
+"""Watches members that were just started until they answer, die, or a slice of time is up."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import Any
+
+from . import _probe
+from ._commands import HostError
+from ._member import Member
+
+READY = "ready"
+LOADING = "loading"
+FAILED = "failed"
+# Bad signs that may pass: the caller decides for how long to bear them.
+DOUBTFUL = "doubtful"
+_STATE_FOR = {_probe.SERVING: READY, _probe.WRONG_ANSWER: FAILED, _probe.BUSY: LOADING}
+
+# The first request compiles graphs, which can take minutes.
+_FIRST_ANSWER_SECONDS = 300
+
+
+def watch(references: list[dict[str, Any]], seconds: float) -> dict[str, dict[str, str]]:
+    """By replica, its `state` and a `detail` for people. Returns early once one fails or all are ready."""
+    deadline = time.monotonic() + seconds
+    results: dict[str, dict[str, str]] = {}
+    pending = references
+    while True:
+        for reference in pending:
+            state, detail = _look(reference)
+            results[reference["replica"]] = {"state": state, "detail": detail}
+        pending = [reference for reference in pending if results[reference["replica"]]["state"] != READY]
+        if not pending or time.monotonic() > deadline or any(result["state"] == FAILED for result in results.values()):
+            break
+        time.sleep(0.5)
+    for reference in pending:
+        if results[reference["replica"]]["state"] == LOADING:
+            results[reference["replica"]]["detail"] = "".join(Member(reference).last_log_lines(1))
+    return results
+
+
+def _look(reference: dict[str, Any]) -> tuple[str, str]:
+    member = Member(reference)
+    try:
+        trouble = _trouble(member)
+        if trouble:
+            return trouble
+        verdict = _ask_while_watching(member, reference["verify"])
+        if verdict.state == _probe.NOT_READY:
+            return LOADING, verdict.detail
+        return _trouble(member) or (_STATE_FOR.get(verdict.state, DOUBTFUL), verdict.detail)
+    except HostError as error:
+        return FAILED, str(error)
+
+
+def _ask_while_watching(member: Member, verify: dict[str, Any]) -> _probe.Verdict:
+    """A leader whose follower dies leaves the request hanging, so the members are watched meanwhile."""
+    verdicts = [_probe.Verdict(_probe.NOT_READY)]
+    timeout = min(verify["timeout"], _FIRST_ANSWER_SECONDS)
+    asking = threading.Thread(target=lambda: verdicts.append(member.ask(verify, timeout)), daemon=True)
+    asking.start()
+    asking.join(2)
+    while asking.is_alive() and not _trouble(member):
+        asking.join(2)
+    return verdicts[-1]
+
+
+def _trouble(member: Member) -> tuple[str, str] | None:
+    if member.is_dead():
+        return FAILED, "its container stopped"
+    for peer in member.spec()["peers"]:
+        try:
+            launcher = _probe.launcher_state(peer["address"], peer["port"])
+        except ConnectionError:
+            launcher = {}
+        except OSError as error:
+            return DOUBTFUL, f"{peer['host']} cannot be reached on {peer['address']} port {peer['port']}: {error}"
+        if launcher.get("generation") != member.generation_id or launcher.get("starts") != 1:
+            return FAILED, f"the member on {peer['host']} stopped"
+    return None

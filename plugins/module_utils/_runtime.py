@@ -1,0 +1,128 @@
+"""Docker and Podman through their commands, with only the flags that Docker 18.09 has."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from . import _labels
+from ._commands import HostError, find_program, run
+
+RUNTIMES = ("docker", "podman")
+
+# MindIE takes up to 20 s to leave after SIGTERM.
+_STOP_SECONDS = 30
+
+
+def installed_runtimes() -> list[str]:
+    return [name for name in RUNTIMES if find_program(name)]
+
+
+class Runtime:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def containers(self) -> list[dict[str, Any]]:
+        return self._inspect_containers(self._call("ps", "--all", "--quiet", "--no-trunc").split())
+
+    def container(self, name: str) -> dict[str, Any] | None:
+        # Listing tells a missing container from a runtime that does not answer; inspecting does not.
+        ids = self._call("ps", "--all", "--quiet", "--no-trunc", "--filter", f"name={name}").split()
+        return next((found for found in self._inspect_containers(ids) if found["name"] == name), None)
+
+    def image_id(self, reference: str) -> str | None:
+        image = self._inspect_image(reference)
+        return str(image["Id"]).rpartition(":")[2] if image else None
+
+    def pull(self, reference: str) -> None:
+        self._call("pull", reference, timeout=None)
+
+    def uid_of(self, image: str, user: str | None) -> int:
+        """The uid that a container of this image runs as."""
+        user = user or ((self._inspect_image(image) or {}).get("Config") or {}).get("User") or "0"
+        name = user.partition(":")[0]
+        if name == "root" or name.isdecimal():
+            return 0 if name == "root" else int(name)
+        return int(self._call("run", "--rm", "--network", "none", "--user", user, "--entrypoint", "id", image, "-u"))
+
+    def run(self, container: dict[str, Any], labels: dict[str, str], command: list[str]) -> None:
+        self._call(*run_arguments(self.name, container, labels), *command, timeout=300)
+
+    def stop(self, name: str) -> None:
+        self._call("stop", "-t", str(_STOP_SECONDS), name, timeout=_STOP_SECONDS + 120)
+
+    def remove(self, name: str) -> None:
+        self._call("rm", "--force", "--volumes", name, timeout=300)
+
+    def log(self, name: str, lines: int) -> str:
+        return run([self.name, "logs", "--tail", str(lines), name], merge_streams=True).stdout
+
+    def _inspect_containers(self, ids: list[str]) -> list[dict[str, Any]]:
+        if not ids:
+            return []
+        # The status is not checked: a container that went since the listing makes it 1, and the rest are printed.
+        output = run([self.name, "container", "inspect", *ids])
+        try:
+            return [_summary(self.name, entry) for entry in json.loads(output.stdout)]
+        except ValueError as error:
+            raise HostError(f"{self.name} inspect failed: {output.stderr.strip()}") from error
+
+    def _inspect_image(self, reference: str) -> dict[str, Any] | None:
+        output = run([self.name, "image", "inspect", reference])
+        return dict(json.loads(output.stdout)[0]) if output.status == 0 else None
+
+    def _call(self, *arguments: str, timeout: float | None = 60) -> str:
+        output = run([self.name, *arguments], timeout=timeout)
+        if output.status != 0:
+            raise HostError(f"{self.name} {arguments[0]} failed: {(output.stderr.strip() or output.text)[-600:]}")
+        return output.stdout
+
+
+def run_arguments(runtime: str, container: dict[str, Any], labels: dict[str, str]) -> list[str]:
+    arguments = ["run", "--detach", "--name", container["name"], "--restart", "unless-stopped", "--network", "host"]
+    arguments += ["--stop-timeout", str(_STOP_SECONDS), "--log-driver", "json-file", "--log-opt", "max-size=100m"]
+    if runtime == "docker":
+        arguments += ["--log-opt", "max-file=3"]
+    if not any(argument.startswith("--ipc") for argument in container["extra_args"]):
+        arguments += ["--ipc", "private", "--shm-size", container["shm_size"]]
+    if container["privileged"]:
+        arguments.append("--privileged")
+    if container["user"]:
+        arguments += ["--user", container["user"]]
+    for device in container["devices"]:
+        arguments += ["--device", device]
+    for mount in container["mounts"]:
+        source, target, *mode = mount.split(":")
+        arguments += ["--mount", f"type=bind,source={source},target={target}" + (",readonly" if mode == ["ro"] else "")]
+    for key, value in labels.items():
+        arguments += ["--label", f"{key}={value}"]
+    return [*arguments, *container["extra_args"], container["image"]]
+
+
+def _summary(runtime: str, entry: dict[str, Any]) -> dict[str, Any]:
+    name, state, config = entry["Name"].lstrip("/"), entry["State"], entry.get("Config") or {}
+    identity = _labels.decode(config.get("Labels") or {}, name)
+    return {
+        "runtime": runtime,
+        "id": entry["Id"],
+        "name": name,
+        # Active: it holds its devices, or is about to take them again.
+        "active": bool(state.get("Running") or state.get("Restarting") or state.get("Paused")),
+        "running": state["Status"] == "running",
+        "restarts": entry.get("RestartCount") or 0,
+        "identity": identity,
+        "devices": identity["devices"] if identity else _mapped_devices(entry),
+    }
+
+
+def _mapped_devices(entry: dict[str, Any]) -> list[int]:
+    """The devices given to a foreign container, by --device or through Ascend Docker Runtime."""
+    mappings = (entry.get("HostConfig") or {}).get("Devices") or []
+    paths = " ".join(f"{mapping.get('PathOnHost')} {mapping.get('PathInContainer')}" for mapping in mappings)
+    devices = {int(number) for number in re.findall(r"/dev/davinci(\d+)", paths)}
+    for variable in (entry.get("Config") or {}).get("Env") or []:
+        if variable.startswith("ASCEND_VISIBLE_DEVICES="):
+            for first, last in re.findall(r"[=,](?:Ascend\w+-)?(\d{1,2})(?:-(\d{1,2}))?(?=,|$)", variable):
+                devices.update(range(int(first), int(last or first) + 1))
+    return sorted(devices)

@@ -1,0 +1,28 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: end_wave
+short_description: Stop the run if a replica of the wave failed
+version_added: 0.1.0
+author: The npufleet.ascend maintainers
+description:
+  - Prints the cause and the last log lines of each member of a failed replica.
+extends_documentation_fragment:
+  - npufleet.ascend._common
+  - npufleet.ascend._common.internal
+options:
+  verdict:
+    description: The result of M(npufleet.ascend.judge_wave).
+    type: dict
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Use the role that this step belongs to
+  ansible.builtin.import_role:
+    name: npufleet.ascend.serve
+"""
+
+RETURN = r"""
+"""

@@ -1,0 +1,58 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: members
+short_description: Start, stop or remove the members of replicas on a host
+version_added: 0.1.0
+author: The npufleet.ascend maintainers
+description:
+  - Brings each member to its state, side by side. It never touches a container of another owner.
+extends_documentation_fragment:
+  - npufleet.ascend._common
+  - npufleet.ascend._common.diff
+  - npufleet.ascend._common.internal
+options:
+  orders:
+    description:
+      - The C(owner), C(replica), C(generation), C(runtime) and C(state) of each member.
+      - V(started) is the default state. V(stopped) keeps the container, V(discarded) keeps only its generation
+        directories, and V(absent) keeps nothing.
+      - V(verified) records that it answered. V(failed) collects its log and stops it.
+    type: list
+    elements: dict
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Use the role that this step belongs to
+  ansible.builtin.import_role:
+    name: npufleet.ascend.serve
+"""
+
+RETURN = r"""
+problems:
+  description: By replica, why its order failed.
+  returned: always
+  type: dict
+logs:
+  description: By failed replica, its last log C(lines) and whether it C(died).
+  returned: always
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._orders import carry_out
+
+
+def main() -> None:
+    module = AnsibleModule({"orders": {"type": "list", "elements": "dict", "required": True}}, supports_check_mode=True)
+    result = carry_out(module.params["orders"], module.check_mode)
+    if result["problems"]:
+        module.fail_json(msg="; ".join(f"{name}: {why}" for name, why in result["problems"].items()), **result)
+    module.exit_json(**result)
+
+
+if __name__ == "__main__":
+    main()

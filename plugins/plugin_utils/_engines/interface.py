@@ -1,0 +1,129 @@
+"""What the planner needs from an engine. Nothing outside an engine's package branches on its name."""
+
+from __future__ import annotations
+
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from ...module_utils._findings import Findings
+from .._inventory.command_line import CommandLine
+from .._inventory.service import Version
+from .._inventory.values import Parser, version_at_start
+from .._planner.layout import DEVICE_SIZES, Layout
+from .._words import counted, listed
+
+NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class Process(NamedTuple):
+    argv: list[str]
+    env: dict[str, str]
+    # What the launcher waits for first: a `description`, and `address` and `port`, or `argv` and what it `prints`.
+    after: Mapping[str, Any] | None = None
+
+
+class Probe(NamedTuple):
+    """How to ask one HTTP server whether it serves."""
+
+    url: str
+    model: str
+    health_url: str
+    metrics_url: str
+    # A regular expression for the counters that move while the engine works.
+    progress_metrics: str
+    healthy_statuses: Sequence[int] = (200,)
+    # The API key, or the name of the secret that holds it.
+    key: str | None = None
+    key_variable: str | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What one member runs."""
+
+    processes: Sequence[Process]
+    probes: Sequence[Probe]
+    # Each port that the member binds, and what for.
+    ports: Sequence[tuple[int, str]]
+    driver_paths: Sequence[str]
+    # Bash, run first by the launcher: it sources the image's scripts.
+    prepare: str
+    shm_size: str = "1g"
+    files: Mapping[str, str] = field(default_factory=dict)
+    # Variables that must not reach the engine from the image or the runtime.
+    unset: Sequence[str] = ()
+
+
+class Engine(ABC):
+    name: str
+    other_names: Sequence[str] = ()
+    oldest: Version
+    newest: Version
+    # The keys of `parallel`.
+    sizes: Mapping[str, Parser]
+    # Keys of a service that only this engine has.
+    own_keys: Mapping[str, Parser] = NOTHING
+    # Flags that mean the same as a key, such as `port` or `parallel.tp`.
+    flag_keys: Mapping[str, str]
+    # Flags that hold a secret, and the variable that does the same.
+    secret_flags: Mapping[str, str] = NOTHING
+    repeatable_flags: Collection[str] = ()
+    # Every path of the driver that a launch may ask for.
+    driver_paths: Sequence[str]
+
+    @abstractmethod
+    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
+        """The options under their long names, with the words of the command itself accounted for."""
+
+    @abstractmethod
+    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+        """Checks each option by itself. The result becomes `Service.options`."""
+
+    @abstractmethod
+    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
+        """Fills in the engine's own sizes, and applies the rules that need nothing but the sizes."""
+
+    @abstractmethod
+    def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
+        """Checks the replica, and says what each of its members runs."""
+
+    def fewest_devices(self, given: Mapping[str, int]) -> int:
+        """The smallest replica that can have these sizes, when tp is left to be worked out."""
+        return math.prod(given.get(key, 1) for key in DEVICE_SIZES)
+
+    def complete_sizes(
+        self, given: Mapping[str, int], nodes: int, per_node: int, findings: Findings
+    ) -> dict[str, int] | None:
+        world = nodes * per_node
+        others = math.prod(given.get(key, 1) for key in DEVICE_SIZES if key != "tp")
+        sizes = {"tp": world // others, "dp": 1, "pp": 1, "cp": 1, **given}
+        if sizes["tp"] * others != world:
+            spelt = " x ".join(f"{key} {given[key]}" for key in DEVICE_SIZES if key in given)
+            verb = "is not" if "tp" in given else "does not divide"
+            message = f"{spelt} {verb} the {counted(world, 'device')} of {counted(nodes, 'host')} with {per_node} each"
+            fix = f"use tp {world // others}" if world % others == 0 else f"make it {listed(divisors(world), 'or')}"
+            findings.refuse("parallel.world", message, f"{fix}, or change nodes or devices")
+            return None
+        self.check_sizes(sizes, nodes, per_node, findings)
+        return sizes
+
+    def version_in(self, image: str) -> Version:
+        """The version in an image's tag, else the newest known."""
+        tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+        # Rebuilt images put other versions first, as in cann8.2-910b-vllm0.10.0.
+        for pattern in (rf"{self.name}[-_]?v?(\d.*)", r"^v?(\d.*)", r"[-_]v(\d.*)"):
+            match = re.search(pattern, tag, re.IGNORECASE)
+            version = match and version_at_start(match[1])
+            if version and version >= self.oldest:
+                return version
+        return self.newest
+
+
+def divisors(number: int) -> list[int]:
+    small = [candidate for candidate in range(1, math.isqrt(number) + 1) if number % candidate == 0]
+    return sorted({*small, *(number // divisor for divisor in small)})

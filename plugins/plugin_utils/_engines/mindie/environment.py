@@ -1,0 +1,132 @@
+"""The variables of the MindIE daemon."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ....module_utils._generations import CONTAINER_DIRECTORY
+from ..._inventory import values
+from ..._inventory.fields import Fields
+from ..._inventory.service import Service
+from ..._planner.layout import Layout, Slot
+from ..variables import Computed, hccl_defaults, socket_variables, variables
+from .config import Config, plugins_in, sections
+from .options import MODEL, SCHEDULE, SERVER
+from .rules import SPECULATION_PLUGINS
+
+CONFIG_PATH = f"{CONTAINER_DIRECTORY}/config.json"
+RANK_TABLE_PATH = f"{CONTAINER_DIRECTORY}/ranktable.json"
+
+DEFAULTS = {
+    "ATB_CONVERT_NCHW_TO_ND": "1",
+    "ATB_LAYER_INTERNAL_TENSOR_REUSE": "1",
+    "ATB_OPERATION_EXECUTE_ASYNC": "1",
+    "ATB_WORKSPACE_MEM_ALLOC_ALG_TYPE": "3",
+    "ATB_WORKSPACE_MEM_ALLOC_GLOBAL": "1",
+    "CPU_AFFINITY_CONF": "1",
+    "INF_NAN_MODE_ENABLE": "0",
+    "MINDIE_LLM_RECOMPUTE_THRESHOLD": "0.5",
+    "MINDIE_LOG_TO_FILE": "0",
+    "MINDIE_LOG_TO_STDOUT": "1",
+    "OMP_NUM_THREADS": "1",
+    "PYTORCH_NPU_ALLOC_CONF": "expandable_segments:True",
+    "SAFETENSORS_FAST_GPU": "1",
+    "TASK_QUEUE_ENABLE": "1",
+}
+DEFAULTS_ACROSS_HOSTS = {
+    "ATB_LLM_HCCL_ENABLE": "1",
+    "HCCL_CONNECT_TIMEOUT": "7200",
+    "HCCL_EXEC_TIMEOUT": "0",
+    "HCCL_OP_EXPANSION_MODE": "AIV",
+    "HCCL_RDMA_PCIE_DIRECT_POST_NOSTRICT": "TRUE",
+}
+_EAGER = {"TASK_QUEUE_ENABLE": "0", "ATB_OPERATION_EXECUTE_ASYNC": "0", "ASCEND_LAUNCH_BLOCKING": "1"}
+_LOG_LEVELS = {"Verbose": "DEBUG", "Warning": "WARN"}
+_ASYNC = "MINDIE_ASYNC_SCHEDULING_ENABLE"
+
+
+def build(layout: Layout, slot: Slot, config: Config, chosen: Mapping[str, Any], findings: Findings) -> dict[str, str]:
+    service = layout.service.on(slot.host.name)
+    speculates = any(plugin in SPECULATION_PLUGINS for plugin in plugins_in(config))
+    env = variables(service, _defaults(layout, config, chosen, speculates), _computed(layout, slot, config), findings)
+    _check_memory_fraction(service, findings)
+    if speculates and env.get(_ASYNC) == "1":
+        message = "lookahead and memory decoding fail with asynchronous scheduling"
+        findings.error("mindie.plugins", message, f"remove {_ASYNC} from env")
+    return env
+
+
+def unwanted(layout: Layout) -> list[str]:
+    """A stale rank table breaks a start on one host, and a proxy breaks gRPC between hosts."""
+    proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
+    on_one_host = ["RANK_TABLE_FILE", "RANKTABLEFILE", "MIES_CONTAINER_IP"]
+    return [
+        "ASCEND_RT_VISIBLE_DEVICES",
+        "MIES_CONTAINER_MANAGEMENT_IP",
+        *(proxies if layout.nodes > 1 else on_one_host),
+    ]
+
+
+def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], speculates: bool) -> dict[str, str]:
+    parts = sections(config)
+    schedules_ahead = parts[SCHEDULE]["maxBatchSize"] > 50 and not speculates and not chosen["enforce-eager"]
+    defaults = {
+        **DEFAULTS,
+        **hccl_defaults(layout),
+        **(DEFAULTS_ACROSS_HOSTS if layout.nodes > 1 else {}),
+        **(_EAGER if chosen["enforce-eager"] else {}),
+        _ASYNC: str(int(schedules_ahead)),
+        "ATB_LLM_ENABLE_AUTO_TRANSPOSE": "0" if _is_deepseek(layout) else "1",
+        "MIES_SERVICE_MONITOR_MODE": "0" if chosen["no-metrics"] else "1",
+        "MIES_USE_MB_SWAPPER": "1" if parts[MODEL]["cpuMemSize"] else "0",
+        "MINDIE_LOG_LEVEL": _LOG_LEVELS.get(chosen["log-level"], chosen["log-level"].upper()),
+        "NPU_MEMORY_FRACTION": str(chosen["npu-memory-fraction"]),
+    }
+    if parts[MODEL]["backendType"] == "atb":
+        defaults["MINDIE_LLM_FRAMEWORK_BACKEND"] = "ATB"
+    if _needs_master(layout, config):
+        defaults["MASTER_PORT"] = str(layout.internal_port(4))
+    return defaults
+
+
+def _computed(layout: Layout, slot: Slot, config: Config) -> dict[str, Computed]:
+    across, server = layout.nodes > 1, sections(config)[SERVER]
+    rank_table = Computed(RANK_TABLE_PATH if across else None, "hosts and ascend_device_ips", across)
+    # A privileged container sees every device, and npuDeviceIds counts them all.
+    visible = range(len(slot.host.devices if layout.service.container.privileged else slot.devices))
+    return {
+        "MIES_CONFIG_JSON_PATH": Computed(CONFIG_PATH, "args and mindie_config"),
+        # The name changed in 2.1.
+        "RANKTABLEFILE": rank_table,
+        "RANK_TABLE_FILE": rank_table,
+        "WORLD_SIZE": Computed(layout.world, "parallel", across),
+        "MIES_CONTAINER_IP": Computed(slot.host.address if across else server["ipAddress"], "ascend_address", across),
+        "MIES_CONTAINER_MANAGEMENT_IP": Computed(server["managementIpAddress"], "mindie_config", False),
+        "HOST_IP": Computed(slot.host.address, "ascend_address", across),
+        "MASTER_IP": Computed(layout.leader.address, "the order of hosts", _needs_master(layout, config)),
+        "ASCEND_RT_VISIBLE_DEVICES": Computed(",".join(map(str, visible)), "devices", False),
+        **(socket_variables(slot, "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME") if across else {}),
+    }
+
+
+def _needs_master(layout: Layout, config: Config) -> bool:
+    return layout.nodes > 1 or layout.sizes["pp"] > 1 or sections(config)[MODEL]["backendType"] == "torch"
+
+
+def _is_deepseek(layout: Layout) -> bool:
+    if layout.model.config:
+        return layout.model.has_mla or "deepseek" in str(layout.model.config.get("model_type"))
+    directory = layout.service.model.lower()
+    return "deepseek" in directory and "distill" not in directory
+
+
+def _check_memory_fraction(service: Service, findings: Findings) -> None:
+    given = Fields()
+    if "NPU_MEMORY_FRACTION" in service.env:
+        given.read(
+            "env", service.env["NPU_MEMORY_FRACTION"], values.positive_number(1), findings, "NPU_MEMORY_FRACTION"
+        )
+    if given and service.options.get("npu-memory-fraction", given["env"]) != given["env"]:
+        findings.refuse("args.conflict", "--npu-memory-fraction and NPU_MEMORY_FRACTION differ", "keep one of them")

@@ -1,0 +1,87 @@
+"""Puts a MindIE member together: the daemon, its files, its ports and its probe."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from ....module_utils import _rank_table
+from ....module_utils._findings import Findings
+from ..._inventory import addresses
+from ..._planner import rank_tables
+from ..._planner.layout import Layout, Slot
+from ..interface import Launch, Probe, Process
+from ..variables import hccl_ports
+from . import config as config_json
+from . import environment, overlays, raw_config, rules
+from .config import Config
+from .options import BACKEND, MODEL, SERVER, with_defaults
+
+_ON_ONE_HOST = ("/usr/local/Ascend/driver", "/usr/local/Ascend/firmware", "/usr/local/sbin")
+DRIVER_PATHS = (*_ON_ONE_HOST, "/etc/hccn.conf")
+
+_DAEMON = "/usr/local/Ascend/mindie/latest/mindie-service/bin/mindieservice_daemon"
+_PREPARE = Path(__file__).with_name("prepare.sh").read_text(encoding="utf-8")
+
+
+def members(layout: Layout, findings: Findings) -> list[Launch]:
+    rules.check_replica(layout, findings)
+    files = {}
+    # Unlike HCCL, MindIE wants every device's address even inside a super pod.
+    if layout.nodes > 1 and all([rank_tables.has_device_ips(slot, findings) for slot in layout.slots]):  # noqa: C419
+        table = rank_tables.build(layout.slots, findings)
+        if table:
+            files[environment.RANK_TABLE_PATH] = _rank_table.render(table)
+    return [_member(layout, slot, files, findings) for slot in layout.slots]
+
+
+def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: Findings) -> Launch:
+    service = layout.service.on(slot.host.name)
+    chosen = with_defaults(service.options, layout.model.context_length)
+    config = config_json.build(layout, slot, chosen)
+    raw_config.apply(config, service.engine_keys.get("mindie_config", {}), layout.sizes, findings)
+    rules.check_config(config, layout, service.version, findings)
+    env = environment.build(layout, slot, config, chosen, findings)
+    leads = slot is layout.slots[0]
+    return Launch(
+        # The launcher replaces the program by the one that it finds in the image.
+        processes=[Process(["mindie_llm_server" if service.version >= (3, 0, 0) else _DAEMON], env)],
+        # A follower opens no HTTP port.
+        probes=[_probe(layout, config)] if leads else [],
+        ports=[*(_ports(layout, config, env) if leads else []), *hccl_ports(layout, slot, env)],
+        driver_paths=DRIVER_PATHS if layout.nodes > 1 else _ON_ONE_HOST,
+        prepare=_PREPARE,
+        # The vendor's table: 2, 3, 5 and 9 GB for dp 2, 4, 8 and 16.
+        shm_size=f"{1 if layout.sizes['dp'] == 1 else (layout.sizes['dp'] + 3) // 2}g",
+        files={
+            environment.CONFIG_PATH: json.dumps(config, indent=2) + "\n",
+            **shared_files,
+            **overlays.files(layout, service.model, chosen, findings),
+        },
+        unset=environment.unwanted(layout),
+    )
+
+
+def _probe(layout: Layout, config: Config) -> Probe:
+    server, own = config[SERVER], layout.leader.address
+    management = addresses.reachable(server["managementIpAddress"], own)
+    return Probe(
+        url=addresses.url(own if layout.nodes > 1 else addresses.reachable(server["ipAddress"], own), server["port"]),
+        model=config_json.sections(config)[MODEL]["modelName"],
+        health_url=addresses.url(management, server["managementPort"], "/v2/health/ready"),
+        healthy_statuses=(200, 503),  # 503 means busy.
+        metrics_url=addresses.url(management, server["metricsPort"], "/metrics"),
+        progress_metrics="prompt_tokens_total|generation_tokens_total",
+    )
+
+
+def _ports(layout: Layout, config: Config, env: dict[str, str]) -> list[tuple[int, str]]:
+    server = config[SERVER]
+    # MindIE lets its three listeners share a port.
+    listeners = {server["metricsPort"]: "metrics", server["managementPort"]: "management", server["port"]: "API"}
+    ports = list(listeners.items())
+    if layout.nodes > 1 or config[BACKEND]["multiNodesInferPort"] == server["port"]:  # Refused even on one host.
+        ports.append((config[BACKEND]["multiNodesInferPort"], "multiNodesInferPort"))
+    if env.get("MASTER_PORT", "").isdecimal():
+        ports.append((int(env["MASTER_PORT"][:9]), "MASTER_PORT"))
+    return ports

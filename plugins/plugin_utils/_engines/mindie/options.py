@@ -1,0 +1,163 @@
+"""MindIE's options: one table that drives parsing, ranges, config.json and the manual's page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ....module_utils._findings import Findings
+from ..._inventory.command_line import CommandLine
+from ..._inventory.fields import Fields
+from ..._inventory.values import BadValue, Parser, boolean, choice, integer, mapping, positive_number, text
+from ..._words import nearest, shown
+
+SERVER = "ServerConfig"
+BACKEND = "BackendConfig"
+DEPLOY = "ModelDeployConfig"
+MODEL = "ModelConfig"
+SCHEDULE = "ScheduleConfig"
+
+MOST_TOKENS = 4194304
+
+
+class Option(NamedTuple):
+    parser: Parser
+    # None: derived from other options, or left out.
+    default: Any
+    # The section and key of config.json, or else a few words on where the value goes.
+    lands: tuple[str, str] | str
+    # The switch without which it has no effect.
+    needs: str | None = None
+
+
+def _policy(value: Any) -> int:
+    number: int = integer(0, 7)(value)
+    if number in (1, 2, 3):
+        raise BadValue(f"is {number}", "use 0, 4, 5, 6 or 7", "value.range")
+    return number
+
+
+_SPLIT, _BUFFER = "enable-split", "enable-buffer-response"
+_LOOKAHEAD, _MEMORY, _MTP = "enable-lookahead", "enable-memory-decoding", "enable-multi-token-prediction"
+
+OPTIONS: dict[str, Option] = {
+    "log-level": Option(choice(("Verbose", "Debug", "Info", "Warning", "Warn", "Error")), "Info", "MINDIE_LOG_LEVEL"),
+    "max-link-num": Option(integer(1, 4096), 1000, (SERVER, "maxLinkNum")),
+    "token-timeout": Option(integer(1, 3600), 600, (SERVER, "tokenTimeout")),
+    "e2e-timeout": Option(integer(1, 65535), 600, (SERVER, "e2eTimeout")),
+    "openai-support": Option(text, "vllm", (SERVER, "openAiSupport")),
+    "kv-pool-config": Option(mapping, None, (BACKEND, "kvPoolConfig")),
+    "max-seq-len": Option(integer(1), None, (DEPLOY, "maxSeqLen")),
+    "max-input-token-len": Option(integer(1, MOST_TOKENS), None, (DEPLOY, "maxInputTokenLen")),
+    "truncation": Option(boolean, False, (DEPLOY, "truncation")),
+    "cpu-mem-size": Option(integer(0), 0, (MODEL, "cpuMemSize")),
+    "npu-memory-fraction": Option(positive_number(1), 0.8, "NPU_MEMORY_FRACTION"),
+    "trust-remote-code": Option(boolean, False, (MODEL, "trustRemoteCode")),
+    "models": Option(mapping, None, (MODEL, "models")),
+    "async-scheduler-wait-time": Option(integer(1, 3600), 120, (MODEL, "async_scheduler_wait_time")),
+    "cache-block-size": Option(integer(1, 128), 128, (SCHEDULE, "cacheBlockSize")),
+    "max-prefill-batch-size": Option(integer(0, 819200), 50, (SCHEDULE, "maxPrefillBatchSize")),
+    "max-prefill-tokens": Option(integer(1, MOST_TOKENS), None, (SCHEDULE, "maxPrefillTokens")),
+    "prefill-time-ms-per-req": Option(integer(0, 1000), 150, (SCHEDULE, "prefillTimeMsPerReq")),
+    "prefill-policy-type": Option(integer(0, 3), 0, (SCHEDULE, "prefillPolicyType")),
+    "max-batch-size": Option(integer(1, 819200), 200, (SCHEDULE, "maxBatchSize")),
+    "max-iter-times": Option(integer(1), None, (SCHEDULE, "maxIterTimes")),
+    "decode-time-ms-per-req": Option(integer(0, 1000), 50, (SCHEDULE, "decodeTimeMsPerReq")),
+    "decode-policy-type": Option(integer(0, 3), 0, (SCHEDULE, "decodePolicyType")),
+    "max-preempt-count": Option(integer(0, 819200), 0, (SCHEDULE, "maxPreemptCount")),
+    "support-select-batch": Option(boolean, False, (SCHEDULE, "supportSelectBatch")),
+    "max-queue-delay-microseconds": Option(integer(500, 1000000), 5000, (SCHEDULE, "maxQueueDelayMicroseconds")),
+    "max-first-token-wait-time": Option(integer(0, 3600000), 2500, (SCHEDULE, "maxFirstTokenWaitTime")),
+    "override-generation-config": Option(mapping, None, "the model's generation_config.json"),
+    "dtype": Option(
+        choice(("auto", "half", "float16", "bfloat16", "float", "float32")), None, "the model's config.json"
+    ),
+    "rope-scaling": Option(mapping, None, "the model's config.json"),
+    "rope-theta": Option(positive_number(), None, "the model's config.json"),
+    "enforce-eager": Option(boolean, False, "variables that make operators synchronous"),
+    "no-metrics": Option(boolean, False, "MIES_SERVICE_MONITOR_MODE"),
+    _SPLIT: Option(boolean, False, "plugin splitfuse"),
+    "policy-type": Option(_policy, 0, (SCHEDULE, "policyType"), _SPLIT),
+    "split-chunk-tokens": Option(integer(1), 512, (SCHEDULE, "splitChunkTokens"), _SPLIT),
+    "split-start-batch-size": Option(integer(0), None, (SCHEDULE, "splitStartBatchSize"), _SPLIT),
+    _MEMORY: Option(boolean, False, "plugin memory_decoding"),
+    "memory-decoding-length": Option(integer(1, 16), 16, "plugin_params", _MEMORY),
+    "memory-decoding-dynamic-algo": Option(boolean, False, "plugin_params", _MEMORY),
+    _LOOKAHEAD: Option(boolean, False, "plugin la"),
+    "lookahead-level": Option(integer(3, 16), 4, "plugin_params", _LOOKAHEAD),
+    "lookahead-window": Option(integer(1, 16), 5, "plugin_params", _LOOKAHEAD),
+    "lookahead-guess-set-size": Option(integer(1, 16), 5, "plugin_params", _LOOKAHEAD),
+    _MTP: Option(boolean, False, "plugin mtp"),
+    "multi-token-prediction-tokens": Option(integer(0, 5), 1, "plugin_params", _MTP),
+    "enable-prefix-caching": Option(boolean, False, "plugin prefix_cache"),
+    _BUFFER: Option(boolean, False, (SCHEDULE, "bufferResponseEnabled"), _BUFFER),
+    "prefill-expected-time-ms": Option(integer(1, 10000), None, (SCHEDULE, "prefillExpectedTime"), _BUFFER),
+    "decode-expected-time-ms": Option(integer(1, 10000), None, (SCHEDULE, "decodeExpectedTime"), _BUFFER),
+}
+
+SIZE_FLAGS = {
+    "tensor-parallel-size": "tp",
+    "data-parallel-size": "dp",
+    "pipeline-parallel-size": "pp",
+    "context-parallel-size": "cp",
+    "sequence-parallel-size": "sp",
+    "moe-tensor-parallel-size": "moe_tp",
+    "moe-expert-parallel-size": "moe_ep",
+}
+FLAG_KEYS = {
+    **{flag: f"parallel.{size}" for flag, size in SIZE_FLAGS.items()},
+    "port": "port",
+    "host": "listen",
+    "served-model-name": "served_name",
+}
+
+_SHORT_FLAGS = {size.replace("_", "-"): flag for flag, size in SIZE_FLAGS.items()}
+# For these, -1 asks for the derived value.
+_DERIVABLE = (*SIZE_FLAGS, "max-input-token-len", "max-prefill-tokens", "max-iter-times")
+
+
+def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, Any]]:
+    if line.words:
+        message = f"args starts with {shown(line.words[0])}, which is not an option"
+        findings.refuse("args.syntax", message, "give only options, such as --max-seq-len 16384")
+    for name, value in line.options:
+        name = _SHORT_FLAGS.get(name, name)
+        negated = OPTIONS.get(name.removeprefix("no-")) if name.startswith("no-") else None
+        if negated and negated.parser is boolean and isinstance(value, bool):
+            yield name.removeprefix("no-"), not value
+        elif name not in _DERIVABLE or str(value).strip() != "-1":
+            yield name, value
+
+
+def read_options(given: Mapping[str, Any], findings: Findings) -> dict[str, Any]:
+    result = Fields()
+    for name, value in given.items():
+        if name in OPTIONS:
+            result.read(name, value, OPTIONS[name].parser, findings, f"--{name}")
+        else:
+            close = nearest(name, [*OPTIONS, *FLAG_KEYS])
+            fix = f"did you mean --{close}?" if close else "raw config.json keys go in mindie_config"
+            findings.error("args.unknown", f"--{name} is not an option of MindIE", fix)
+    for name in result:
+        switch = OPTIONS[name].needs
+        if switch and switch != name and not result.get(switch):
+            findings.warning("args.no_effect", f"--{name} has no effect without --{switch}", f"add --{switch}")
+    return dict(result)
+
+
+def with_defaults(given: Mapping[str, Any], context_length: int | None) -> dict[str, Any]:
+    chosen = {name: given.get(name, option.default) for name, option in OPTIONS.items()}
+    length = given.get("max-seq-len") or min(context_length or 8192, 8192)
+    longest_input = min(length, given.get("max-prefill-tokens", MOST_TOKENS))
+    derived = {
+        "max-seq-len": length,
+        "max-input-token-len": longest_input,
+        "max-prefill-tokens": max(min(length, MOST_TOKENS), given.get("max-input-token-len", 0)),
+        "max-iter-times": length,
+        "split-start-batch-size": min(16, chosen["max-batch-size"]),
+    }
+    chosen.update({name: value for name, value in derived.items() if name not in given})
+    chosen["max-prefill-batch-size"] = min(chosen["max-prefill-batch-size"], chosen["max-batch-size"])
+    if not chosen["max-preempt-count"]:  # Host memory holds only preempted requests.
+        chosen["cpu-mem-size"] = 0
+    return chosen

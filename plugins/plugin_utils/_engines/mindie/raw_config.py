@@ -1,0 +1,128 @@
+"""Merges `mindie_config` over the config that was built. MindIE ignores unknown keys, so we look for slips."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory import values
+from ..._inventory.fields import Fields
+from ..._words import nearest, shown
+from .config import Config, sections
+from .options import BACKEND, DEPLOY, MODEL, OPTIONS, SCHEDULE, SERVER, SIZE_FLAGS
+
+_TOP = "the top level"
+_SECTIONS = (SERVER, BACKEND, DEPLOY, MODEL, SCHEDULE)
+# Keys that MindIE reads and that no option writes by default.
+_OTHER_KEYS = {
+    SERVER: "maxRequestLength maxJsonDepth HealthCheckConfig",
+    BACKEND: "",
+    DEPLOY: "speculationGamma maxLoras maxLoraRank LoraModules",
+    MODEL: f"plugin_params {' '.join(SIZE_FLAGS.values())}",
+    SCHEDULE: "maxN stageSelectPolicy maxNumPartialPrefills maxLongPartialPrefills longPrefillTokenThreshold "
+    "prefillChunkSize dynamicBatchSizeEnable distributedEnable splitType splitStartType enableSplit enablePrefixCache",
+}
+_PLANNED = {
+    (BACKEND, "npuDeviceIds"): "devices",
+    (BACKEND, "modelInstanceNumber"): "replicas",
+    (BACKEND, "multiNodesInferEnabled"): "nodes",
+    (MODEL, "worldSize"): "devices and parallel",
+    (MODEL, "modelWeightPath"): "model",
+}
+_NOT_BUILT = ((SERVER, "httpsEnabled"), (SERVER, "inferMode"), (SERVER, "distDPServerEnabled"))
+_PARSERS: dict[tuple[str, str] | str, values.Parser] = {
+    **{option.lands: option.parser for option in OPTIONS.values()},
+    **{(SERVER, key): values.integer(1024, 65535) for key in ("port", "managementPort", "metricsPort")},
+    (BACKEND, "multiNodesInferPort"): values.integer(1024, 65535),
+    (BACKEND, "tokenizerProcessNumber"): values.integer(1, 32),
+    # 3.0 also takes -1, 0 and 1.
+    (DEPLOY, "truncation"): lambda value: value if type(value) is int else values.boolean(value),
+    (MODEL, "backendType"): values.choice(("atb", "ms", "torch")),
+    (SCHEDULE, "templateType"): values.choice(("Standard", "Mix")),
+}
+_PARSERS_BY_TYPE: dict[type, values.Parser] = {bool: values.boolean, int: values.integer(-1), str: values.literal}
+
+
+def apply(config: Config, raw: Mapping[str, Any], sizes: Mapping[str, int], findings: Findings) -> None:
+    """A value that is refused is left out, so that the config keeps its shape for the checks that follow."""
+    if raw:
+        _Merge(config, sizes, findings).section(_TOP, config, raw)
+
+
+class _Merge:
+    def __init__(self, config: Config, sizes: Mapping[str, int], findings: Findings) -> None:
+        self._sizes, self._findings = sizes, findings
+        self._known = {
+            _TOP: set(config),
+            **{name: {*part, *_OTHER_KEYS[name].split()} for name, part in sections(config).items()},
+        }
+        for option in OPTIONS.values():
+            if isinstance(option.lands, tuple):
+                self._known[option.lands[0]].add(option.lands[1])
+
+    def section(self, name: str, target: Config, raw: Any) -> None:
+        if name == MODEL and isinstance(raw, list) and len(raw) == 1:
+            raw = raw[0]
+        if not isinstance(raw, Mapping):
+            fix = "give a list with one mapping" if name == MODEL else "give a mapping"
+            self._findings.refuse("value.invalid", f"mindie_config has {shown(raw)} as {name}", fix)
+            return
+        for key, value in raw.items():
+            if key in _SECTIONS and key in target:
+                self.section(key, target[key][0] if key == MODEL else target[key], value)
+            else:
+                self._warn_if_unknown(name, key)
+                self._set(name, target, key, value)
+
+    def _set(self, section: str, target: Config, key: str, value: Any) -> None:
+        is_size = section == MODEL and key in self._sizes
+        planned = self._sizes[key] if is_size else target.get(key)
+        parser = _PARSERS.get((section, key)) or _PARSERS_BY_TYPE.get(type(planned))
+        read = Fields()
+        read.read(
+            key,
+            value,
+            parser if parser and key != "plugin_params" else _unchanged,
+            self._findings,
+            f"mindie_config's {key}",
+        )
+        if read.bad:
+            return
+        if read[key] != planned and (is_size or (section, key) in _PLANNED):
+            message = f"mindie_config sets {key} to {read[key]}, but the plan has {planned}"
+            source = _PLANNED.get((section, key), f"parallel.{key}")
+            self._findings.refuse("args.computed", message, f"remove it: it follows from {source}")
+        elif read[key] != planned and (section, key) in _NOT_BUILT:
+            self._findings.refuse(
+                "key.unsupported", f"{key}: {read[key]} is not supported by this release", "remove it"
+            )
+        else:
+            target[key] = merged(planned, read[key])
+
+    def _warn_if_unknown(self, section: str, key: str) -> None:
+        if key in self._known[section] or any(word in key.lower() for word in ("tls", "kmc", "layerwise", "commpk")):
+            return
+        home = next((name for name, keys in self._known.items() if key in keys), None)
+        if home:
+            message = f"mindie_config has {key} in {section}, where MindIE ignores it"
+            self._findings.warning("mindie.config_section", message, f"move it to {home}")
+        else:
+            close = nearest(key, self._known[section])
+            message = f"mindie_config has {key} in {section}, which no known version reads"
+            self._findings.warning(
+                "mindie.config_key", message, f"did you mean {close}?" if close else "check its name"
+            )
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+def merged(base: Any, over: Any) -> Any:
+    """Mappings merge deeply, and lists of objects by index."""
+    if isinstance(base, dict) and isinstance(over, dict):
+        return {**base, **{key: merged(base.get(key), value) for key, value in over.items()}}
+    if isinstance(base, list) and isinstance(over, list) and over and all(isinstance(x, dict) for x in base + over):
+        return [*map(merged, base, over), *base[len(over) :], *over[len(base) :]]
+    return over

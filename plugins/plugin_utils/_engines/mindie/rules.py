@@ -1,0 +1,158 @@
+"""What MindIE refuses in a finished config.json, and in the place where a replica runs."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory import addresses
+from ..._inventory.service import Version
+from ..._planner.layout import Layout
+from ..._words import id_ranges
+from .config import Config, plugins_in, sections
+from .options import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
+
+SPECULATION_PLUGINS = ("la", "memory_decoding")
+_KV_POOLS = ("", "unifiedcache", "mooncake", "memcache")
+
+
+def check_replica(layout: Layout, findings: Findings) -> None:
+    service = layout.service
+    if service.executor not in (None, "mp"):
+        findings.error("executor.unavailable", f"MindIE has no executor {service.executor}", "remove executor")
+    arguments = " ".join(service.container.extra_args)
+    if re.search(r"--ipc[ =](host|container:)|/dev/shm", arguments) or any(
+        "/dev/shm" in mount.split(":")[1] for mount in service.container.mounts
+    ):
+        message = "MindIE's set_env.sh deletes everything in /dev/shm, which this container would share"
+        findings.error("mindie.shared_shm", message, "keep IPC private, and raise container.shm_size instead")
+    if layout.nodes > 1:
+        _check_across_hosts(layout, findings)
+
+
+def _check_across_hosts(layout: Layout, findings: Findings) -> None:
+    listen = layout.service.listen
+    if listen and listen != layout.leader.address:
+        report = findings.warning if addresses.is_wildcard(listen) else findings.error
+        message = f"listen is {listen}, but across hosts MindIE listens on the leader's address in the rank table"
+        report("mindie.listen", message, "remove listen; ascend_address chooses the address")
+    for slot in layout.slots:
+        on_host = findings.about(hosts=[slot.host.name])
+        if not slot.host.has_address:
+            on_host.refuse("host.address", "MindIE's rank table needs the host's address", "set ascend_address")
+        if tuple(layout.logical_ids(slot)) != slot.devices:
+            message = (
+                f"across hosts MindIE takes its devices from the rank table ({id_ranges(slot.devices)}), "
+                f"while the container counts them as {id_ranges(layout.logical_ids(slot))}; this may fail"
+            )
+            on_host.warning("mindie.device_numbering", message, "start from device 0, or set container.privileged")
+
+
+def check_config(config: Config, layout: Layout, version: Version, findings: Findings) -> None:
+    parts = sections(config)
+    _check_names(parts[MODEL], findings)
+    _check_ports(parts[SERVER], findings)
+    _check_batches(parts, version, findings)
+    _check_lengths(parts, version, findings)
+    _check_backends(parts, version, findings)
+    _check_plugins(plugins_in(config), layout, findings)
+    _check_model_parallelism(parts[MODEL], layout, findings)
+
+
+def _check_names(model: Config, findings: Findings) -> None:
+    name, path = model["modelName"], model["modelWeightPath"]
+    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,254}[A-Za-z0-9])?", name):
+        fix = "set served_name to letters, digits, dots, - and _, with no / and a letter or digit at each end"
+        findings.error("mindie.model_name", f"MindIE refuses the model name {name!r}", fix)
+    if not re.fullmatch(r"[A-Za-z0-9_./-]+", path) or ".." in path or path.count("/") > 32:
+        fix = "keep the weights on a path of letters, digits, dots, - and _, at most 32 deep"
+        findings.error("mindie.model_path", f"MindIE refuses the path {path!r}", fix)
+
+
+def _check_ports(server: Config, findings: Findings) -> None:
+    if server["port"] < 1024:
+        findings.error("port.range", f"MindIE refuses port {server['port']}", "use 1024 or above")
+    if not addresses.is_loopback(server["managementIpAddress"]):
+        message = f"anyone who reaches {server['managementIpAddress']} can stop the engine through /stopService"
+        findings.warning("mindie.management_exposed", message, "guard the management port with a firewall")
+
+
+def _check_batches(parts: dict[str, Config], version: Version, findings: Findings) -> None:
+    schedule = parts[SCHEDULE]
+    batch = schedule["maxBatchSize"]
+    if batch > 5000 and version < (3, 0, 0):
+        findings.error("mindie.batch_size", f"max-batch-size {batch} needs MindIE 3.0", "use at most 5000")
+    for key in ("maxPrefillBatchSize", "maxPreemptCount", "maxN"):
+        if type(schedule.get(key)) is int and schedule[key] > batch:
+            message = f"{key} {schedule[key]} is above max-batch-size {batch}"
+            findings.error("mindie.batch_size", message, f"use at most {batch}, or raise max-batch-size")
+    if schedule["maxPreemptCount"] and not parts[MODEL]["cpuMemSize"]:
+        findings.error("mindie.preemption", "max-preempt-count needs host memory to swap to", "set cpu-mem-size")
+    for key in ("cacheBlockSize", "splitChunkTokens"):
+        if schedule.get(key, 0) % 16:
+            message = f"{key} is {schedule[key]}, and the vendor asks for a multiple of 16"
+            findings.warning("mindie.block_size", message, f"use {schedule[key] // 16 * 16 or 16}")
+    if schedule.get("bufferResponseEnabled") and not {"prefillExpectedTime", "decodeExpectedTime"} <= schedule.keys():
+        fix = "set prefill-expected-time-ms and decode-expected-time-ms"
+        findings.error("mindie.buffer_response", "enable-buffer-response needs both expected times", fix)
+
+
+def _check_lengths(parts: dict[str, Config], version: Version, findings: Findings) -> None:
+    deploy, schedule = parts[DEPLOY], parts[SCHEDULE]
+    prefill, longest_input = schedule["maxPrefillTokens"], deploy["maxInputTokenLen"]
+    if prefill < longest_input and not (schedule["templateType"] == "Mix" and version >= (3, 0, 0)):
+        message = f"max-prefill-tokens {prefill} is below max-input-token-len {longest_input}"
+        findings.error("mindie.prefill_tokens", message, f"raise it to {longest_input}, or shorten the input")
+    for name, value in (("max-input-token-len", longest_input), ("max-iter-times", schedule["maxIterTimes"])):
+        if value > deploy["maxSeqLen"]:
+            message = f"{name} {value} is above max-seq-len {deploy['maxSeqLen']}, which limits it"
+            findings.warning("mindie.lengths", message, "raise max-seq-len")
+
+
+def _check_backends(parts: dict[str, Config], version: Version, findings: Findings) -> None:
+    pool = parts[BACKEND].get("kvPoolConfig", {}).get("backend", "")
+    if pool not in _KV_POOLS:
+        findings.error("mindie.backend", f"the KV pool backend {pool!r} is unknown", f"use {', '.join(_KV_POOLS[1:])}")
+    for name in (pool, parts[MODEL]["backendType"]):
+        if name in ("memcache", "torch") and version < (3, 0, 0):
+            findings.error("mindie.backend", f"the backend {name} needs MindIE 3.0", "use a 3.0 image")
+
+
+def _check_plugins(plugins: list[str], layout: Layout, findings: Findings) -> None:
+    for plugin in (plugin for plugin in SPECULATION_PLUGINS if plugin in plugins):
+        rivals = [other for other in (*SPECULATION_PLUGINS, "mtp", "splitfuse") if other in plugins and other != plugin]
+        for rival in rivals:
+            first, second = sorted((plugin, rival))
+            findings.error("mindie.plugins", f"the plugins {first} and {second} exclude each other", "keep one")
+        if layout.nodes > 1:
+            findings.error("mindie.plugins", f"the plugin {plugin} does not work across hosts", "use mtp, or one host")
+    if "mtp" in plugins and "splitfuse" in plugins:
+        message = "the vendor documents mtp with splitfuse only for DeepSeek-V3.2's prefill nodes"
+        findings.warning("mindie.plugins_undocumented", message, "keep one, unless your model's guide has both")
+
+
+def _check_model_parallelism(model: Config, layout: Layout, findings: Findings) -> None:
+    sizes = layout.sizes
+    family = _nested(model, "models", "deepseekv2")
+    if family.get("ep_level") == 2 and sizes["moe_tp"] != 1:
+        message = f"ep_level 2 needs moe_tp 1, not {sizes['moe_tp']}"
+        findings.error("parallel.ep_level", message, f"use moe_tp 1 and moe_ep {layout.world}")
+    options = _nested(family, "parallel_options")
+    o_proj, lm_head = (
+        options[key] if type(options.get(key)) is int else 0 for key in ("o_proj_local_tp", "lm_head_local_tp")
+    )
+    if sizes["pp"] == 1 and o_proj > layout.per_node:
+        message = f"o_proj_local_tp {o_proj} is more than one host's {layout.per_node} devices"
+        findings.error("parallel.local_tp", message, f"use at most {layout.per_node}")
+    if sizes["pp"] == 1 and lm_head > 1 and sizes["tp"] > 1:
+        findings.error("parallel.local_tp", f"lm_head_local_tp needs tp 1, not {sizes['tp']}", "remove it, or use dp")
+    if model["backendType"] == "atb" and sizes["cp"] > 1 and (sizes["cp"] != 2 or sizes["sp"] == 1):
+        message = f"cp {sizes['cp']} with sp {sizes['sp']}: the vendor documents only cp 2 together with sp"
+        findings.warning("parallel.cp", message, "use cp 2 and sp equal to tp")
+
+
+def _nested(value: Any, *keys: str) -> Config:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}

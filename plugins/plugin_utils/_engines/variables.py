@@ -1,0 +1,80 @@
+"""Puts together the variables of a process, by the same rules for every engine."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...module_utils._findings import Findings
+from .._inventory.service import Service
+from .._planner.layout import Layout, Slot
+
+_SEARCH_PATHS = ("LD_LIBRARY_PATH", "PATH", "PYTHONPATH")
+
+
+class Computed(NamedTuple):
+    """A flag or variable that follows from the plan. The operator may repeat it, but not contradict it."""
+
+    value: object
+    # The key or host variable that decides it.
+    source: str
+    # False where the engine needs no telling.
+    is_set: bool = True
+
+    def check(self, name: str, given: object, findings: Findings) -> None:
+        unknown = str(self.value).lstrip("=").startswith("<")  # A placeholder, in a plan made without the host.
+        if not unknown and _comparable(given) != _comparable(self.value):
+            planned = "leaves it out" if self.value is None or self.value is False else f"has {self.value}"
+            message = f"{name} is given as {given}, but the plan {planned} for this member"
+            findings.refuse("args.computed", message, f"remove it: it follows from {self.source}")
+
+
+def _comparable(value: object) -> str:
+    return str(value).replace(" ", "").lstrip("=")
+
+
+def variables(
+    service: Service, defaults: Mapping[str, str], computed: Mapping[str, Computed], findings: Findings
+) -> dict[str, str]:
+    for name, planned in computed.items():
+        if name in service.secret_env:
+            findings.refuse("args.computed", f"{name} is no secret", f"remove it: it follows from {planned.source}")
+        elif name in service.env:
+            planned.check(name, service.env[name], findings)
+    result = {**defaults, **service.env}
+    for name, planned in computed.items():
+        if planned.is_set and not (name in service.env and "<" in str(planned.value)):
+            result[name] = str(planned.value)
+    result = {name: result[name] for name in sorted(result) if name not in service.secret_env}
+    _warn_of_lost_values(service, result, findings)
+    return result
+
+
+def _warn_of_lost_values(service: Service, result: Mapping[str, str], findings: Findings) -> None:
+    for name, value in re.findall(r"\bexport\s+(\w+)=(\S*)", service.setup):
+        if name in result and value.strip("'\";") != result[name]:
+            message = f"setup exports {name}, but the plan sets it too, and the plan's variables come last"
+            findings.warning("env.overwritten", message, f"set {name} in env instead")
+    for name in _SEARCH_PATHS:
+        if name in service.env:
+            message = f"env replaces {name}, on which the image and CANN put their own directories"
+            findings.warning("env.search_path", message, f"extend it in setup: export {name}=/more:${name}")
+
+
+def socket_variables(slot: Slot, *names: str) -> dict[str, Computed]:
+    """Without these, Gloo and HCCL pick the first NIC by name, or loopback."""
+    return {name: Computed(slot.host.interface, "ascend_interface") for name in names}
+
+
+def hccl_defaults(layout: Layout) -> dict[str, str]:
+    """HCCL takes 32 ports from its base, so each replica on a host gets a base of its own."""
+    return {"HCCL_IF_BASE_PORT": str(60000 + 32 * layout.first_device)}
+
+
+def hccl_ports(layout: Layout, slot: Slot, env: Mapping[str, str]) -> list[tuple[int, str]]:
+    """On the host, HCCL binds its base port plus the physical id of each device."""
+    base = env.get("HCCL_IF_BASE_PORT", "")
+    if not re.fullmatch(r"[0-9]{1,5}", base) or "HCCL_HOST_SOCKET_PORT_RANGE" in env or layout.world == 1:
+        return []
+    return [(int(base) + device, "HCCL") for device in slot.devices]

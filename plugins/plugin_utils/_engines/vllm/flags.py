@@ -1,0 +1,47 @@
+"""The flags of `vllm serve` by version. tools/vllm_flags.py generates the table from the official wheels."""
+
+from __future__ import annotations
+
+import json
+from bisect import bisect_right
+from pathlib import Path
+
+from ..._inventory import values
+from ..._inventory.service import Version
+
+ABSENT, SWITCH, TOGGLE, VALUE, OPTIONAL_VALUE, LIST = "-stvol"
+
+_TABLE = json.loads(Path(__file__).with_name("flags.json").read_text(encoding="utf-8"))
+VERSIONS: list[Version] = [values.version(text) for text in _TABLE["versions"]]
+_KINDS: dict[str, str] = _TABLE["flags"]
+# What -O stands for depends on the version, so it is passed on as it is.
+ALIASES: dict[str, str] = {short: name for short, name in _TABLE["aliases"].items() if short != "O"}
+
+
+def is_known(name: str) -> bool:
+    return name in _KINDS
+
+
+def has_negative(name: str) -> bool:
+    return TOGGLE in _KINDS.get(name, "")
+
+
+def kind(name: str, version: Version) -> str:
+    """A version between two in the table has the flags of both."""
+    kinds = _KINDS.get(name, ABSENT * len(VERSIONS))
+    index = max(bisect_right(VERSIONS, version) - 1, 0)
+    neighbours = kinds[index] if version <= VERSIONS[index] else kinds[index : index + 2]
+    return neighbours.replace(ABSENT, "")[:1] or ABSENT
+
+
+def names(version: Version) -> list[str]:
+    return [name for name in _KINDS if kind(name, version) != ABSENT]
+
+
+def lifetime(name: str) -> tuple[Version, Version]:
+    present = [version for version, letter in zip(VERSIONS, _KINDS[name]) if letter != ABSENT]
+    return present[0], present[-1]
+
+
+def spelt(version: Version) -> str:
+    return ".".join(map(str, version))

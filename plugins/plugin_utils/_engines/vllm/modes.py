@@ -1,0 +1,78 @@
+"""Chooses how a replica's processes are started, from its sizes, its executor and its version."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from ....module_utils._findings import Findings
+from ..._inventory.service import Version
+from ..._planner.layout import Layout
+from ..._words import listed
+from ..interface import divisors
+from . import flags
+
+
+class Mode(Enum):
+    SINGLE = "one server on one host"
+    DATA_PARALLEL = "data parallel with headless followers"
+    NODES = "mp across hosts (--nnodes)"
+    RAY = "Ray across hosts"
+    EXTERNAL = "one server for each dp rank"
+
+
+_FIRST_VERSION = {Mode.DATA_PARALLEL: (0, 9, 0), Mode.NODES: (0, 11, 1), Mode.EXTERNAL: (0, 9, 2)}
+
+
+def rank_size(layout: Layout) -> int:
+    """The devices of one dp rank."""
+    return layout.world // layout.sizes["dp"]
+
+
+def local_ranks(layout: Layout) -> int:
+    return max(layout.per_node // rank_size(layout), 1)
+
+
+def choose(layout: Layout, version: Version, findings: Findings) -> Mode:
+    mode = _mode(layout, version)
+    size, per_node = rank_size(layout), layout.per_node
+    if version < _FIRST_VERSION.get(mode, version):
+        message = f"{mode.value} needs vLLM {flags.spelt(_FIRST_VERSION[mode])}, and this is {flags.spelt(version)}"
+        findings.error("executor.unavailable", message, "use a newer image, or executor: ray")
+    if per_node % size and (size % per_node or mode is Mode.EXTERNAL):
+        message = f"a dp rank of {size} devices does not pack into hosts that give {per_node} each"
+        findings.refuse("parallel.spans_hosts", message, f"make tp x pp x cp {listed(divisors(per_node), 'or')}")
+    if mode is Mode.EXTERNAL:
+        _check_external(layout, version, findings)
+    if mode is Mode.RAY and layout.sizes["dp"] > 1:
+        _check_ray_with_dp(layout, version, findings)
+    return mode
+
+
+def _mode(layout: Layout, version: Version) -> Mode:
+    executor = layout.service.executor
+    if executor == "external":
+        return Mode.EXTERNAL
+    if layout.nodes == 1:
+        return Mode.SINGLE
+    if executor == "ray":
+        return Mode.RAY
+    if rank_size(layout) <= layout.per_node:
+        return Mode.DATA_PARALLEL
+    return Mode.NODES if executor == "mp" or version >= _FIRST_VERSION[Mode.NODES] else Mode.RAY
+
+
+def _check_external(layout: Layout, version: Version, findings: Findings) -> None:
+    fix = "remove executor and dp: independent replicas do the same"
+    if layout.sizes["dp"] == 1:
+        findings.refuse("executor.external", "executor external starts one server for each dp rank, and dp is 1", fix)
+    elif layout.model.is_dense and version >= (0, 21, 0):
+        findings.error("executor.external", "from 0.21 vLLM refuses one server for each dp rank on a dense model", fix)
+
+
+def _check_ray_with_dp(layout: Layout, version: Version, findings: Findings) -> None:
+    needed = (0, 11, 1) if rank_size(layout) > layout.per_node else (0, 11, 0)
+    if version < needed:
+        message = f"Ray can place these dp ranks on NPUs only from vLLM {flags.spelt(needed)}"
+        findings.error("executor.unavailable", message, "use a newer image, or keep each dp rank on one host with mp")
+    else:
+        findings.warning("executor.ray_dp", "vllm-ascend does not document dp with Ray", "prefer executor: mp")

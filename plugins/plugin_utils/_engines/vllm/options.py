@@ -1,0 +1,169 @@
+"""Reads vLLM's options from `args`, and spells them on a command line."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory import values
+from ..._inventory.command_line import CommandLine, shell_variable
+from ..._inventory.fields import Fields
+from ..._inventory.service import Version
+from ..._words import nearest, shown
+from . import flags
+
+SIZE_FLAGS = {
+    "tp": "tensor-parallel-size",
+    "dp": "data-parallel-size",
+    "pp": "pipeline-parallel-size",
+    "cp": "prefill-context-parallel-size",
+    "dcp": "decode-context-parallel-size",
+    "ep": "enable-expert-parallel",
+}
+FLAG_KEYS = {
+    **{flag: f"parallel.{size}" for size, flag in SIZE_FLAGS.items()},
+    "model": "model",
+    "port": "port",
+    "host": "listen",
+    "served-model-name": "served_name",
+    "distributed-executor-backend": "executor",
+    "nnodes": "nodes",
+}
+SECRET_FLAGS = {"api-key": "VLLM_API_KEY", "hf-token": "HF_TOKEN"}
+# Names after the first in --served-model-name; no flag of vLLM is spelt like this.
+MORE_NAMES = "served-model-name+"
+REPEATABLE_FLAGS = ("middleware", MORE_NAMES)
+PORT_FLAGS = ("data-parallel-rpc-port", "master-port")
+
+# These change how the server is reached, so that it could not be verified.
+_NOT_BUILT = ("ssl-certfile", "ssl-keyfile", "uds", "grpc", "data-parallel-multi-port-external-lb")
+_REPLACEMENTS = {
+    "enable-reasoning": "use --reasoning-parser alone",
+    "task": "use --runner or --convert",
+    "rope-scaling": "use --hf-overrides",
+    "rope-theta": "use --hf-overrides",
+    "cuda-graph-sizes": "use --cudagraph-capture-sizes",
+    "guided-decoding-backend": "use --structured-outputs-config",
+    "override-pooler-config": "use --pooler-config",
+    "disable-mm-preprocessor-cache": "use --mm-processor-cache-gb 0",
+    "disable-log-requests": "remove it: requests are logged only with --enable-log-requests",
+}
+_COMMAND = re.compile(r"(\S*/)?vllm serve|(\S*/)?python[\d.]* -m vllm\.entrypoints\.openai\.api_server")
+_JSON_FLAG = re.compile(r".*-(config|overrides|kwargs)")
+
+
+def expert_parallel(value: Any) -> bool:
+    try:
+        return values.boolean(value)
+    except values.BadValue as problem:
+        raise values.BadValue(problem.message, "use ep: true; its size is always tp x dp x cp") from None
+
+
+SIZES: dict[str, values.Parser] = {**dict.fromkeys(SIZE_FLAGS, values.integer(1, 65536)), "ep": expert_parallel}
+
+
+def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, Any]]:
+    command = _COMMAND.match(" ".join(line.words))
+    rest = line.words[len(command[0].split()) if command else 0 :]
+    if len(rest) > 1:
+        message = f"args starts with {shown(' '.join(rest[:2]))}, which is not `vllm serve MODEL`"
+        findings.refuse("args.syntax", message, "put other commands in setup")
+    elif rest:
+        yield "model", rest[0]
+    for spelling, value in line.options:
+        name, dot, keys = spelling.partition(".")
+        name = flags.ALIASES.get(name, name) + dot + keys
+        if name.startswith("no-") and flags.has_negative(name[3:]) and isinstance(value, bool):
+            yield name[3:], not value
+        elif name == "served-model-name" and isinstance(value, list) and value:
+            yield name, value[0]
+            yield MORE_NAMES, value[1:]
+        else:
+            yield name, value
+
+
+def read_options(given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+    result = Fields()
+    for name, value in given.items():
+        kind = flags.kind(name.partition(".")[0], version)
+        if name in _NOT_BUILT and value is not False:
+            findings.refuse("key.unsupported", f"--{name} is not supported by this release", "remove it")
+        elif name in PORT_FLAGS:
+            if not shell_variable(value):
+                result.read(name, value, values.integer(1024, 65535), findings, f"--{name}")
+        else:
+            if kind == flags.ABSENT and value is not False:
+                _report_absent(name, version, findings)
+            result.read(name, value, _parser(name, kind), findings, f"--{name}")
+    return dict(result)
+
+
+def _report_absent(spelling: str, version: Version, findings: Findings) -> None:
+    name = spelling.partition(".")[0]
+    if spelling == MORE_NAMES or re.fullmatch(r"O\d?", name):
+        return
+    if not flags.is_known(name) or version < flags.VERSIONS[0]:
+        close = nearest(name, flags.names(version), cutoff=0.8)
+        fix = f"did you mean --{close}?" if close else "check that the image's vLLM has it"
+        findings.warning("args.unknown_flag", f"--{name} is not a known flag of vLLM, and is passed on", fix)
+        return
+    first, last = flags.lifetime(name)
+    if version < first:
+        message = f"--{name} came with vLLM {flags.spelt(first)}, and this is {flags.spelt(version)}"
+        findings.error("args.version", message, "use a newer image, or correct engine_version")
+    else:
+        message = f"--{name} was last in vLLM {flags.spelt(last)}, and this is {flags.spelt(version)}"
+        findings.error("args.version", message, _REPLACEMENTS.get(name, "remove it"))
+
+
+def _parser(name: str, kind: str) -> values.Parser:
+    if kind in (flags.SWITCH, flags.TOGGLE):
+        return values.boolean
+
+    def parse(value: Any) -> Any:
+        if value is True and kind in (flags.VALUE, flags.LIST) and "." not in name:
+            raise values.BadValue("has no value", "give it one", "args.syntax")
+        if isinstance(value, list) and kind == flags.VALUE and name not in REPEATABLE_FLAGS and "." not in name:
+            raise values.BadValue(
+                "takes one value, not several", "put quotes around a value with spaces", "args.syntax"
+            )
+        if isinstance(value, str):
+            values.literal(value)
+            if _JSON_FLAG.fullmatch(name) and value.lstrip().startswith("{"):
+                values.mapping(value)
+        return value
+
+    return parse
+
+
+def as_mapping(options: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    """The JSON that an option holds, with what its dotted forms add."""
+    try:
+        whole = values.mapping(options.get(name, {}))
+    except values.BadValue:
+        whole = {}
+    return {**whole, **{key.partition(".")[2]: value for key, value in options.items() if key.startswith(f"{name}.")}}
+
+
+def words(name: str, value: Any, version: Version) -> list[str]:
+    flag = f"-{name}" if name.startswith("O") else f"--{name}"
+    kind = flags.kind(name, version)
+    if "." in name:
+        return [flag, _word(value)]
+    if value is False:
+        return [f"--no-{name}"] if kind == flags.TOGGLE else []
+    if value is True:
+        return [flag]
+    if name in REPEATABLE_FLAGS:
+        return [word for entry in value for word in (flag, _word(entry))]
+    if isinstance(value, list):
+        return [flag, *map(_word, value)]
+    # A value such as -x would be taken for a flag.
+    return [f"{flag}={value}"] if re.match(r"-\D", str(value)) else [flag, _word(value)]
+
+
+def _word(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), sort_keys=True)

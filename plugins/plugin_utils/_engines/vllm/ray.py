@@ -1,0 +1,48 @@
+"""The Ray cluster of one replica: a head on the leader, and a worker on each other host."""
+
+from __future__ import annotations
+
+from ..._inventory import addresses
+from ..._planner.layout import Layout, Slot
+from ..interface import Process
+
+_WORKER_PORTS_FOR_EACH_DEVICE = 150
+
+
+def cluster_address(layout: Layout) -> str:
+    return addresses.endpoint(layout.leader.address, layout.internal_port(2))
+
+
+def node(layout: Layout, slot: Slot, env: dict[str, str]) -> Process:
+    """Every port that Ray fixes by default is moved, so that two clusters can share a host."""
+    first_worker_port = 10002 + _WORKER_PORTS_FOR_EACH_DEVICE * slot.devices[0]
+    common = [
+        *("--node-ip-address", slot.host.address),
+        *("--dashboard-agent-listen-port", str(layout.internal_port(3, slot))),
+        *("--min-worker-port", str(first_worker_port)),
+        *("--max-worker-port", str(first_worker_port + _WORKER_PORTS_FOR_EACH_DEVICE * len(slot.devices) - 1)),
+        "--disable-usage-stats",
+        "--block",
+    ]
+    if slot is not layout.slots[0]:
+        head = {"description": "Ray's head", "address": layout.leader.address, "port": layout.internal_port(2)}
+        return Process(["ray", "start", "--address", cluster_address(layout), *common], env, head)
+    own = ["--head", "--port", str(layout.internal_port(2)), "--ray-client-server-port", str(layout.internal_port(4))]
+    metrics = {"AUTOSCALER_METRIC_PORT": layout.internal_port(5), "DASHBOARD_METRIC_PORT": layout.internal_port(6)}
+    env = {**{name: str(port) for name, port in metrics.items()}, **env}
+    return Process(["ray", "start", *own, "--include-dashboard=false", *common], env)
+
+
+def server(layout: Layout, argv: list[str], env: dict[str, str]) -> Process:
+    """vLLM counts the cluster's NPUs once, so it starts only when all have joined."""
+    whole = {
+        "description": f"all {layout.world} NPUs to join Ray",
+        "argv": ["ray", "status", "--address", cluster_address(layout)],
+        "prints": rf"/{layout.world}(\.0)? NPU\b",
+    }
+    return Process(argv, {**env, "RAY_ADDRESS": cluster_address(layout)}, whole)
+
+
+def ports(layout: Layout, slot: Slot) -> list[tuple[int, str]]:
+    numbers = (2, 3, 4, 5, 6) if slot is layout.slots[0] else (3,)
+    return [(layout.internal_port(number, slot), "Ray") for number in numbers]

@@ -1,0 +1,56 @@
+"""What the filters do, on plain data. Each raises ValueError with a message for the user."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils import _rank_table
+from ..module_utils._findings import Findings, describe_errors
+from ._engines import engine_named
+from ._inventory import values
+from ._inventory.fields import read_fields
+from ._inventory.hosts import resolve_host
+from ._planner import rank_tables
+from ._planner.layout import Slot
+from ._words import id_ranges
+
+
+def rank_table(variables_by_host: Mapping[str, Mapping[str, Any]], devices: Any) -> dict[str, Any]:
+    """A host's `ascend` entry holds the facts from npu_facts, if they were gathered."""
+    findings = Findings()
+    chosen = read_fields({"devices": devices}, {"devices": values.device_ids}, findings).get("devices")
+    slots = []
+    for name, variables in variables_by_host.items():
+        seen = {"npu": variables["ascend"], "addresses": {}} if variables.get("ascend") else None
+        host = resolve_host(name, variables, findings, seen)
+        missing = set(chosen or ()) - set(host.devices)
+        if missing:
+            message = f"devices names {id_ranges(missing)}, but the host has {id_ranges(host.devices)}"
+            findings.about(hosts=[name]).refuse("devices.missing", message, "choose devices that every host has")
+        slots.append(Slot(host, chosen or host.devices))
+    table = rank_tables.build(slots, findings)
+    if table is None or findings.errors():
+        raise ValueError(describe_errors(findings))
+    return table
+
+
+def rank_table_findings(table: Any) -> list[dict[str, Any]]:
+    findings = Findings()
+    _rank_table.check(table, findings)
+    return [finding.as_data() for finding in findings]
+
+
+def parallelism(sizes: Any, arguments: Mapping[str, Any]) -> dict[str, int]:
+    findings = Findings()
+    parsers = {"engine": engine_named, "nodes": values.integer(1, 4096), "devices_per_node": values.integer(1, 64)}
+    given = read_fields(dict(arguments), parsers, findings)
+    if len(given) == len(parsers):
+        read = read_fields(sizes, given["engine"].sizes, findings, "parallel")
+        if not findings.errors():
+            completed: dict[str, int] = given["engine"].complete_sizes(
+                read, given["nodes"], given["devices_per_node"], findings
+            )
+            if not findings.errors():
+                return completed
+    raise ValueError(describe_errors(findings) or "engine, nodes and devices_per_node need values")

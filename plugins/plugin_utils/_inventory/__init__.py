@@ -1,0 +1,1 @@
+"""Reads what an operator wrote into typed hosts and services."""

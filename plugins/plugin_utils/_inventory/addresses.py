@@ -1,0 +1,84 @@
+"""Reads IP addresses, and lists and ranges of them."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from typing import Any
+
+from .._words import shown
+from .values import HIGHEST_DEVICE_ID, BadValue, integer, items, text, tidy
+
+_MOST_ADDRESSES = HIGHEST_DEVICE_ID + 1
+
+
+def address(value: Any) -> str:
+    """In canonical spelling, since engines compare addresses as text."""
+    result = as_address(text(value))
+    if result is None:
+        raise BadValue(
+            f"holds {shown(value)}, which is not an IP address", "give an IPv4 or IPv6 address, with no mask"
+        )
+    return result
+
+
+def as_address(word: object) -> str | None:
+    try:
+        return None if "%" in str(word) else str(ipaddress.ip_address(tidy(str(word)).strip("[]")))
+    except ValueError:
+        return None
+
+
+def host_address(value: Any) -> str:
+    result = address(value)
+    if is_wildcard(result):
+        raise BadValue(f"holds {result}, which is nobody's address", "give the address that is set on it")
+    return result
+
+
+def is_wildcard(word: str) -> bool:
+    return word in ("0.0.0.0", "::")
+
+
+def is_loopback(word: str) -> bool:
+    return word.startswith("127.") or word == "::1"
+
+
+def reachable(listen: str, own_address: str) -> str:
+    """Where a server that listens on `listen` is found."""
+    return own_address if is_wildcard(listen) else listen
+
+
+def endpoint(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def url(host: str, port: int, path: str = "") -> str:
+    return f"http://{endpoint(host, port)}{path}"
+
+
+def device_addresses(value: Any) -> list[str] | dict[int, str]:
+    """In device order, or by device id."""
+    if isinstance(value, dict) and value:
+        return {integer(0, HIGHEST_DEVICE_ID)(device): host_address(ip) for device, ip in value.items()}
+    result = [ip for item in items(value) for ip in _expand(text(item))]
+    if not 0 < len(result) <= _MOST_ADDRESSES:
+        raise BadValue(f"holds {len(result)} addresses", f"give one for each device, {_MOST_ADDRESSES} at most")
+    return result
+
+
+def _expand(item: str) -> list[str]:
+    start, dash, end = item.partition("-")
+    first = ipaddress.ip_address(host_address(start))
+    if not dash:
+        return [str(first)]
+    if re.fullmatch(r"[0-9a-fA-F]+", end):  # Only the last part is given.
+        end = re.sub(r"[0-9a-f]+$", end, first.exploded)
+    last = ipaddress.ip_address(address(end))
+    count = int(last) - int(first) + 1
+    if first.version != last.version or count < 1:
+        raise BadValue(f"holds the range {item}, which does not ascend", "write first-last, as in 198.51.100.11-18")
+    if count > _MOST_ADDRESSES:
+        fix = f"a host has at most {_MOST_ADDRESSES} devices; give one address for each"
+        raise BadValue(f"holds the range {item} of {count} addresses", fix, "value.range")
+    return [str(first + offset) for offset in range(count)]

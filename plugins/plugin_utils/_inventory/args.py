@@ -1,0 +1,67 @@
+"""Sorts the options in `args`: those that mean a key of the service, secrets, and the engine's own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._engines.interface import Engine
+from . import values
+from .command_line import CommandLine, shell_variable
+from .fields import Fields
+
+
+def named_options(line: CommandLine, engine: Engine, env: Mapping[str, str], findings: Findings) -> dict[str, Any]:
+    """By each option's long name. A guide's $NAME is looked up in `env`."""
+    options: dict[str, Any] = {}
+    for name, value in engine.name_options(line, findings):
+        variable = shell_variable(value)
+        if variable and name not in engine.secret_flags:
+            value = env.get(variable, value)
+        if name in engine.repeatable_flags:
+            options.setdefault(name, []).extend(value if isinstance(value, list) else [value])
+            continue
+        if name in options and str(options[name]) != str(value):
+            report = findings.refuse if name in engine.flag_keys else findings.warning
+            report("args.repeated", f"args gives --{name} twice, with different values", "keep one; the last counts")
+        options[name] = value
+    return options
+
+
+def take_keys(
+    options: dict[str, Any], engine: Engine, keys: Fields, parsers: Mapping[str, values.Parser], findings: Findings
+) -> None:
+    """Moves each flag that means a key of the service out of `options` and into `keys`."""
+    for flag in [flag for flag in options if flag in engine.flag_keys]:
+        key, value = engine.flag_keys[flag], options.pop(flag)
+        if shell_variable(value):
+            if key not in keys and key not in keys.bad:
+                message = f"--{flag} is the shell variable {value}, which nothing fills in, so the default is used"
+                findings.warning("args.shell_variable", message, f"set the key {key}")
+            continue
+        given = Fields()
+        given.read(key, value, parsers[key], findings, f"--{flag} in args")
+        if given.bad:
+            keys.bad.add(key)
+        elif keys.setdefault(key, given[key]) != given[key]:
+            message = f"{key} is {keys[key]}, but --{flag} in args is {given[key]}"
+            findings.refuse("args.conflict", message, "they mean the same; keep one of them")
+
+
+def take_secrets(options: dict[str, Any], engine: Engine, secrets: dict[str, str], findings: Findings) -> None:
+    """Moves secrets off the command line, where `ps` would show them, into the variables that do the same."""
+    for flag in [flag for flag in options if flag in engine.secret_flags]:
+        variable, given = engine.secret_flags[flag], Fields()
+        given.read(flag, options.pop(flag), values.literal, findings, f"--{flag} in args")
+        if given.bad:
+            continue
+        if shell_variable(given[flag]):
+            source = shell_variable(given[flag]) or ""
+            if source not in secrets and variable not in secrets:
+                message = f"--{flag} in args is a shell variable, which nothing fills in"
+                findings.refuse("args.shell_variable", message, f"set secret_env.{variable}")
+                continue
+            given[flag] = secrets.get(source) or secrets[variable]
+        if secrets.setdefault(variable, given[flag]) != given[flag]:
+            findings.refuse("args.conflict", f"--{flag} in args differs from secret_env.{variable}", "keep one of them")

@@ -1,0 +1,116 @@
+"""Reads `args` in its three forms (a mapping, a list, one command line) into named options."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._words import shown
+from .values import BadValue, literal
+
+_FLAG = re.compile(r"--?[A-Za-z]")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
+_SHELL_OPERATOR = re.compile(r"[0-9&]?>.*|<|&&?|\|\|?|;")
+_SHELL_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+
+
+@dataclass
+class CommandLine:
+    """A switch has the value True, and a flag that is followed by several words has their list."""
+
+    options: list[tuple[str, Any]] = field(default_factory=list)
+    # What stood before the first flag, as in `NAME=value vllm serve /data/model`.
+    variables: dict[str, str] = field(default_factory=dict)
+    words: list[str] = field(default_factory=list)
+
+
+def parse(value: Any) -> CommandLine:
+    if isinstance(value, dict):
+        return CommandLine(_from_mapping(value))
+    if isinstance(value, str):
+        return _from_words(split(value))
+    if not isinstance(value, list):
+        raise BadValue(f"is {shown(value)}", "give a mapping, a list or one command line")
+    words: list[Any] = []
+    options = []
+    for entry in value:
+        if isinstance(entry, dict) and not (
+            words and _is_flag(words[-1]) and entry and not _is_flag(next(iter(entry)))
+        ):
+            options += _from_mapping(entry)
+        else:
+            words += _split_entry(entry, starts_the_list=not words)
+    result = _from_words(words)
+    result.options += options
+    return result
+
+
+def split(line: str) -> list[str]:
+    """As a shell would, but expanding nothing. YAML's folding turns a continuation into a backslash and a space."""
+    line = re.sub(r"(?m)^[ \t]*#.*$", "", literal(line).replace("\r\n", "\n").replace("\ufeff", ""))
+    line = re.sub(r"\\[ \t]*(?:\n|$)|(?<!\S)\\(?=\s)|\\(?=\s+--)", " ", line)
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.whitespace += "\u00a0\u3000"
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise BadValue(f"cannot be split into words: {str(error).lower()}", "check its quotes", "args.syntax") from None
+
+
+def shell_variable(value: object) -> str | None:
+    """The name in a value such as $PORT, which a guide expects the reader's shell to fill in."""
+    match = _SHELL_VARIABLE.fullmatch(value) if isinstance(value, str) else None
+    return (match[1] or match[2]) if match else None
+
+
+def _option_name(flag: str) -> str:
+    """What follows a dot is a key inside the option's JSON, and keeps its spelling."""
+    name, dot, keys = flag.strip().lstrip("-").partition(".")
+    return (name if re.fullmatch(r"O[0-9]?", name) else name.lower().replace("_", "-")) + dot + keys
+
+
+def _from_mapping(options: dict[str, Any]) -> list[tuple[str, Any]]:
+    for name in options:
+        if not re.fullmatch(r"-{0,2}[A-Za-z][\w.+-]*", name.strip(), re.ASCII):
+            raise BadValue("has a key that is not the name of an option", "write `name: value`", "args.syntax")
+    return [(_option_name(name), True if value is None else value) for name, value in options.items()]
+
+
+def _split_entry(entry: Any, starts_the_list: bool) -> list[Any]:
+    """An entry of a list is one word, unless it is a flag with its value or the command itself."""
+    if not isinstance(entry, str):
+        return [entry]
+    flag, *rest = entry.split(None, 1) or [""]
+    if not _is_flag(flag):
+        return split(entry) if starts_the_list else [entry]
+    if not rest or "=" in flag:
+        return [entry.strip()]
+    return [flag, rest[0].strip()] if rest[0][0] in "{[" else split(entry)
+
+
+def _is_flag(word: Any) -> bool:
+    return isinstance(word, str) and bool(_FLAG.match(word))
+
+
+def _from_words(words: list[Any]) -> CommandLine:
+    result = CommandLine()
+    flags: list[tuple[str, list[Any]]] = []
+    for word in words:
+        if isinstance(word, str) and _SHELL_OPERATOR.fullmatch(word):
+            fix = "no shell runs it: remove redirections and &, and put other commands in setup"
+            raise BadValue(f"holds the shell operator {shown(word)}", fix, "args.syntax")
+        if _is_flag(word) and not (word == "-m" and not flags):
+            flag, equals, value = word.partition("=")
+            flags.append((_option_name(flag), [value] if equals else []))
+        elif flags:
+            flags[-1][1].append(word)
+        elif _ASSIGNMENT.match(str(word)) and not result.words:
+            name, _, value = word.partition("=")
+            result.variables[name] = value
+        elif word not in ("export", "nohup", "exec"):
+            result.words.append(str(word))
+    result.options = [(name, given[0] if len(given) == 1 else given or True) for name, given in flags]
+    return result

@@ -1,0 +1,70 @@
+"""Reads a mapping against a table of its keys, reporting every bad one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._words import suggestion
+from .values import BadValue, Parser, mapping, tidy
+
+# Stands where Ansible could not evaluate a template or open a vault value; its value is the reason.
+UNRESOLVED = "<unresolved>"
+
+
+class Fields(dict[str, Any]):
+    """The values that were understood. `bad` names the keys that were not."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bad: set[str] = set()
+
+    def read(self, key: str, raw: Any, parser: Parser, findings: Findings, name: str | None = None) -> None:
+        try:
+            _refuse_unresolved(raw, parser)
+            self[key] = parser(raw)
+        except BadValue as problem:
+            self.bad.add(key)
+            findings.refuse(problem.code, f"{name or key} {problem.message}", problem.fix)
+
+
+def read_fields(
+    raw: Any, parsers: Mapping[str, Parser], findings: Findings, within: str = "", not_built: Collection[str] = ()
+) -> Fields:
+    """A key with no value counts as left out. Keys may be in any case, with - for _."""
+    fields, whole = Fields(), Fields()
+    whole.read("mapping", raw, section, findings, within or "the definition")
+    if whole.bad:
+        fields.bad.update(parsers)
+    for spelling, value in whole.get("mapping", {}).items():
+        key = key_name(spelling)
+        name = f"{within}.{spelling}" if within else spelling
+        if key in not_built:
+            if value is not None:
+                findings.refuse("key.unsupported", f"{name} is not supported by this release", "remove it")
+        elif key not in parsers:
+            findings.error("key.unknown", f"{name} is not a known key", suggestion(key, parsers))
+        elif key in fields:
+            findings.refuse("key.duplicate", f"{name} is given twice, in different spellings", "keep one")
+        elif value is not None:
+            fields.read(key, value, parsers[key], findings, name)
+    return fields
+
+
+def key_name(spelling: str) -> str:
+    return tidy(spelling).lower().replace("-", "_")
+
+
+def section(value: Any) -> dict[str, Any]:
+    """A mapping whose entries are read later, each with a finding of its own."""
+    return mapping(value)
+
+
+def _refuse_unresolved(raw: Any, parser: Parser) -> None:
+    if isinstance(raw, dict) and UNRESOLVED in raw:
+        fix = "define the variable; mark text that only looks like Jinja with !unsafe"
+        raise BadValue(f"cannot be evaluated: {raw[UNRESOLVED]}", fix, "value.template")
+    if isinstance(raw, (dict, list)) and parser is not section:
+        for entry in raw.values() if isinstance(raw, dict) else raw:
+            _refuse_unresolved(entry, parser)

@@ -1,0 +1,114 @@
+"""Takes a snapshot of the raw variables that Ansible holds. The evaluation of Jinja is handed in."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from ...module_utils._model_files import read_model_files
+from .._plain import TooComplexError, to_plain
+from .fields import UNRESOLVED, key_name
+from .patterns import FLEET_GROUP
+from .snapshot import Snapshot, is_host_variable, is_shared_variable
+
+Variables = Mapping[str, Any]
+# Evaluates one piece of text, or opens one vault value, with a host's variables. Raises CannotEvaluate.
+Evaluate = Callable[[Any, Variables], Any]
+
+_JINJA = re.compile(r"\{[{%#]")
+
+
+class CannotEvaluate(Exception):
+    pass
+
+
+def take_snapshot(
+    groups: Mapping[str, Sequence[str]], variables_of: Callable[[str], Variables], evaluate: Evaluate
+) -> Snapshot:
+    snapshot, reader = Snapshot(groups=to_plain(groups)), _Reader(evaluate)
+    others: set[str] = set()
+    for host in sorted(snapshot.groups.get(FLEET_GROUP, ())):
+        variables, snapshot.hosts[host] = variables_of(host), {}
+        for name in (to_plain(name) for name in variables if str(name).startswith(("ascend_", "ansible_host"))):
+            if is_shared_variable(name):
+                snapshot.share(name, reader.read(variables[name], variables), host)
+            elif is_host_variable(name):
+                snapshot.hosts[host][name] = reader.read(variables[name], variables)
+            else:
+                others.add(name)
+    snapshot.other_variables = sorted(others)
+    return snapshot
+
+
+def add_model_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
+    """Reads each `model_config` path. A relative one is looked for in the directories, in turn."""
+    mappings = (variant["value"] for variants in snapshot.shared.values() for variant in variants)
+    definitions = (service for value in mappings if isinstance(value, dict) for service in value.values())
+    for definition in (definition for definition in definitions if isinstance(definition, dict)):
+        for key, value in definition.items():
+            if key_name(key) == "model_config" and isinstance(value, str) and value.strip() not in snapshot.model_files:
+                candidates = [os.path.join(directory, os.path.expanduser(value.strip())) for directory in directories]
+                found = next(filter(os.path.exists, candidates), value.strip())
+                snapshot.model_files[value.strip()] = read_model_files(found)
+
+
+class _Reader:
+    """A fleet shares most values. Each is evaluated again only for a host whose variables could change it."""
+
+    def __init__(self, evaluate: Evaluate) -> None:
+        self._evaluate = evaluate
+        # Both are keyed by identity, and so hold on to the objects.
+        self._names: dict[int, tuple[Any, frozenset[str]]] = {}
+        self._results: dict[tuple[int, ...], tuple[Any, Any]] = {}
+
+    def read(self, raw: Any, variables: Variables) -> Any:
+        try:
+            inputs = [raw, *self._inputs(raw, variables)]
+            key = tuple(map(id, inputs))
+            if key not in self._results:
+                self._results[key] = inputs, to_plain(raw, lambda text, path: self._text(text, path, variables))
+            return self._results[key][1]
+        except TooComplexError as error:
+            return {UNRESOLVED: str(error)}
+
+    def _text(self, text: Any, path: tuple[str, ...], variables: Variables) -> Any:
+        if isinstance(text, str) and not _JINJA.search(text):
+            return to_plain(text)
+        try:
+            return self._evaluate(text, variables)
+        except CannotEvaluate as error:
+            # The message of a syntax error quotes the text, which may hold a secret.
+            undefined = re.search(r"'[\w.]+' is undefined|has no attribute '[\w.]+'", str(error))
+            is_open = not any(key_name(key).startswith(("secret", "args")) for key in path) and len(path) > 1
+            return {
+                UNRESOLVED: undefined[0]
+                if undefined
+                else str(error)[:300]
+                if is_open
+                else "its template or vault value fails"
+            }
+
+    def _inputs(self, raw: Any, variables: Variables) -> list[Any]:
+        """The raw value of every variable that the templates in `raw` mention, directly or through others."""
+        names = sorted(self._names_in(raw))
+        known = set(names)
+        for name in names:
+            if name in variables and name not in ("hostvars", "groups", "vars"):
+                more = sorted(self._names_in(variables[name]) - known)
+                known.update(more)
+                names += more
+        return [variables if name == "vars" else variables.get(name) for name in names]
+
+    def _names_in(self, raw: Any) -> frozenset[str]:
+        if id(raw) not in self._names:
+            texts: list[Any] = []
+            to_plain(raw, lambda text, _: texts.append(text))
+            self._names[id(raw)] = raw, frozenset(_identifiers(texts))
+        return self._names[id(raw)][1]
+
+
+def _identifiers(texts: Iterable[Any]) -> Iterable[str]:
+    templates = (text for text in texts if isinstance(text, str) and _JINJA.search(text))
+    return (name for text in templates for name in re.findall(r"[A-Za-z_]\w*", text))

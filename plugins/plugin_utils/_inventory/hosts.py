@@ -1,0 +1,170 @@
+"""Reads the variables of one host, and completes them from the host itself or from assumptions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils._findings import Findings
+from ...module_utils._hardware import FAMILIES, family_of
+from ...module_utils._runtime import RUNTIMES
+from .._words import counted, device_set, id_ranges, shown
+from . import addresses, values
+from .fields import Fields, read_fields
+
+INTERFACE_PLACEHOLDER = "<interface>"
+
+
+def _hardware(value: Any) -> str:
+    family = family_of(values.tidy(values.label(value)))
+    if family is None:
+        fix = "use a2, a3 or 310p, or a name such as 910B3; 910A, a bare 910B, 310 and 950 are not supported"
+        raise values.BadValue(f"is {shown(value)}", fix, "host.hardware")
+    return family
+
+
+def _super_device_ids(value: Any) -> list[str]:
+    return [str(values.integer(0, 2**32 - 1)(item)) for item in values.items(value)]
+
+
+VARIABLES: dict[str, values.Parser] = {
+    "ascend_hardware": _hardware,
+    "ascend_devices": values.device_ids,
+    "ascend_device_ips": addresses.device_addresses,
+    "ascend_memory_gib": values.positive_number(1024),
+    "ascend_address": addresses.host_address,
+    "ascend_interface": values.matching(r"[\w.@:-]{1,15}", "the name of one network interface"),
+    "ascend_super_pod_id": values.label,
+    "ascend_super_device_ids": _super_device_ids,
+    "ascend_container_runtime": values.choice(RUNTIMES),
+    "ascend_maintenance": values.boolean,
+    "ascend_devices_disabled": lambda value: values.device_ids(value) if value != [] else (),
+}
+NOT_BUILT = ("ascend_device_netmask", "ascend_device_gateway", "ascend_device_tls")
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    hardware: str
+    devices: tuple[int, ...]
+    device_ips: Mapping[int, str]
+    memory_gib: float
+    address: str
+    interface: str
+    in_super_pod: bool
+    super_pod_id: str | None
+    super_device_ids: Mapping[int, str]
+    runtime: str
+    maintenance: bool
+    disabled: frozenset[int]
+    stated: Fields
+    # What the host said of itself; None where it was not asked or did not answer.
+    seen: Mapping[str, Any] | None
+
+    @property
+    def has_address(self) -> bool:
+        return not self.address.startswith("<")
+
+    def out_of_service(self, devices: Sequence[int]) -> bool:
+        return self.maintenance or not self.disabled.isdisjoint(devices)
+
+
+def read_variables(variables: Mapping[str, Any], findings: Findings) -> Fields:
+    """An empty text counts as left out, since that is what a blank survey answer or template gives."""
+    ours = {key: value for key, value in variables.items() if key in (*VARIABLES, *NOT_BUILT) and value != ""}
+    return read_fields(ours, VARIABLES, findings, not_built=NOT_BUILT)
+
+
+def resolve_host(
+    name: str,
+    variables: Mapping[str, Any],
+    findings: Findings,
+    seen: Mapping[str, Any] | None = None,
+    look_alike: Mapping[str, Any] | None = None,
+) -> Host:
+    """`look_alike` is the NPU report of another host, to stand in for a host that could not be asked."""
+    findings = findings.about(hosts=[name])
+    stated = read_variables(variables, findings)
+    npu = (seen or {}).get("npu") or {}
+    found = {device["id"]: device for device in npu.get("devices", ())}
+    hardware = stated.get("ascend_hardware") or (npu or look_alike or {}).get("hardware") or "a2"
+    devices = stated.get("ascend_devices") or tuple(found) or _assumed_devices(stated, hardware, look_alike)
+    _check_device_ids(stated, devices, hardware, findings)
+    address = _address(name, stated, variables.get("ansible_host"), seen)
+    in_super_pod = "ascend_super_pod_id" in stated or "ascend_super_device_ids" in stated
+    if in_super_pod and hardware != "a3" and "ascend_hardware" not in stated.bad:
+        fix = "set ascend_hardware: a3, or remove the super pod ids"
+        findings.error("host.super_pod", f"super pod ids are stated, but the hardware is {hardware}", fix)
+    memory_mb = min((device["memory_total_mb"] for device in found.values()), default=0)
+    return Host(
+        name=name,
+        hardware=hardware,
+        devices=devices,
+        device_ips={
+            **{i: ip for i, device in found.items() if (ip := addresses.as_address(device["ip"] or device["ipv6"]))},
+            **_by_device(stated, "ascend_device_ips", devices, findings),
+        },
+        memory_gib=memory_mb / 1024 or stated.get("ascend_memory_gib", FAMILIES[hardware].memory_gib),
+        address=address,
+        interface=stated.get("ascend_interface")
+        or (seen or {}).get("addresses", {}).get(address, INTERFACE_PLACEHOLDER),
+        in_super_pod=in_super_pod,
+        super_pod_id=stated.get("ascend_super_pod_id", npu.get("super_pod_id")),
+        super_device_ids={
+            **{i: device["super_device_id"] for i, device in found.items() if device["super_device_id"]},
+            **_by_device(stated, "ascend_super_device_ids", devices, findings),
+        },
+        runtime=stated.get("ascend_container_runtime") or (seen or {}).get("runtime", "docker"),
+        maintenance=stated.get("ascend_maintenance", False),
+        disabled=frozenset(stated.get("ascend_devices_disabled", ())),
+        stated=stated,
+        seen=seen,
+    )
+
+
+def _assumed_devices(stated: Fields, hardware: str, look_alike: Mapping[str, Any] | None) -> tuple[int, ...]:
+    ips = stated.get("ascend_device_ips")
+    if ips:
+        return tuple(sorted(ips) if isinstance(ips, dict) else range(len(ips)))
+    if look_alike and look_alike["hardware"] == hardware:
+        return tuple(device["id"] for device in look_alike["devices"])
+    return tuple(range(FAMILIES[hardware].devices))
+
+
+def _check_device_ids(stated: Fields, devices: tuple[int, ...], hardware: str, findings: Findings) -> None:
+    highest = FAMILIES[hardware].highest_device_id
+    if devices[-1] > highest:
+        message = f"the devices are {id_ranges(devices)}, but ids on {hardware} end at {highest}"
+        findings.error("host.device_id", message, "use the N of each /dev/davinciN, or correct ascend_hardware")
+    unknown = set(stated.get("ascend_devices_disabled", ())) - set(devices)
+    if unknown:
+        message = f"ascend_devices_disabled names {id_ranges(unknown)}, but the devices are {id_ranges(devices)}"
+        findings.warning("host.disabled_unknown", message, "name devices that the host has")
+
+
+def _by_device(stated: Fields, variable: str, devices: tuple[int, ...], findings: Findings) -> dict[int, str]:
+    given = stated.get(variable, {})
+    if "ascend_devices" in stated.bad:
+        stated.bad.add(variable)
+        return {}
+    if isinstance(given, dict) and set(given) <= set(devices):
+        return given
+    if isinstance(given, list) and len(given) == len(devices):
+        return dict(zip(devices, given))
+    holds = (
+        f"names the devices {id_ranges(given)}" if isinstance(given, dict) else f"has {counted(len(given), 'value')}"
+    )
+    message = f"{variable} {holds}, but the host has {counted(len(devices), 'device')} ({device_set(devices)})"
+    findings.refuse("host.device_count", message, "give one for each device, in the order of their ids")
+    stated.bad.add(variable)
+    return {}
+
+
+def _address(name: str, stated: Fields, ansible_host: object, seen: Mapping[str, Any] | None) -> str:
+    login = addresses.as_address(ansible_host or name)
+    # Behind NAT or a jump host, the address that we log in to is not one that the host can listen on.
+    if seen and seen["addresses"] and login not in seen["addresses"] and not addresses.is_loopback(login or ""):
+        login = seen["main_address"]
+    return stated.get("ascend_address") or login or f"<address of {name}>"

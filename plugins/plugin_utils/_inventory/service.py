@@ -1,0 +1,68 @@
+"""A service as the operator described it, with every value typed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from .patterns import HostChoice
+
+if TYPE_CHECKING:
+    from .._engines.interface import Engine
+
+Version = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Verify:
+    # False leaves only the engine's own health check.
+    request: bool = True
+    prompt: str = "Say hello."
+    expect: str | None = None
+    timeout: int = 3600
+
+
+@dataclass(frozen=True)
+class ContainerSettings:
+    mounts: tuple[str, ...] = ()
+    shm_size: str | None = None
+    privileged: bool = False
+    user: str | None = None
+    extra_args: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    engine: Engine
+    version: Version
+    image: str
+    model: str
+    served_name: str
+    hosts: HostChoice
+    pull: str = "missing"
+    # A path on the controller, or the config itself.
+    model_config: str | Mapping[str, Any] | None = None
+    devices: tuple[int, ...] | None = None
+    nodes: int | None = None
+    replicas: int | None = None
+    parallel: Mapping[str, int] = field(default_factory=dict)
+    executor: str | None = None
+    port: int | None = None
+    listen: str | None = None
+    # The engine's own options from `args`, as the engine read them.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    # The values of keys that only this engine has.
+    engine_keys: Mapping[str, Any] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    secret_env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    setup: str = ""
+    revision: str = ""
+    container: ContainerSettings = ContainerSettings()
+    verify: Verify = Verify()
+    # By host, the service with its `host_overrides` applied.
+    overridden: Mapping[str, Service] = field(default_factory=dict)
+
+    def on(self, host: str) -> Service:
+        return self.overridden.get(host, self)

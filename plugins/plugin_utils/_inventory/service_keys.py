@@ -1,0 +1,147 @@
+"""The keys of a service, and how the value of each is read."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._words import shown
+from . import addresses, command_line, values
+from .fields import Fields, read_fields, section
+from .service import ContainerSettings, Verify
+
+NOT_BUILT = (
+    *("image_archive", "model_source", "weights_gib", "task", "share_devices", "rollout", "gateway"),
+    *("prefill", "decode", "connector", "router", "loras"),
+)
+
+_IMAGE = (
+    r"((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:[0-9]+)?/)?"
+    r"[a-z0-9][a-z0-9._/-]*(?<![._/-])(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?"
+)
+# Flags of `docker run` that would undo what the plan relies on, with the key to use instead.
+_RESERVED_RUN_FLAGS = {
+    "--privileged": "use container.privileged",
+    "--shm-size": "use container.shm_size",
+    "--user": "use container.user",
+    "-u": "use container.user",
+    **dict.fromkeys(("--name", "--rm", "--restart", "--network", "--net"), "remove it: the collection sets this"),
+}
+
+
+def _listen(value: Any) -> str:
+    return "127.0.0.1" if value == "localhost" else addresses.address(value)
+
+
+def _script(value: Any) -> str:
+    return "\n".join(values.lines(value)).replace("\r\n", "\n").strip()
+
+
+def _model_config(value: Any) -> Any:
+    return values.text(value) if isinstance(value, str) and value.lstrip()[:1] != "{" else values.mapping(value)
+
+
+def _verify(value: Any) -> dict[str, Any] | bool:
+    return value if isinstance(value, dict) else values.boolean(value)
+
+
+OVERRIDABLE: dict[str, values.Parser] = {
+    "image": values.matching(_IMAGE, "an image reference such as registry.example.com/name:tag"),
+    "model": values.absolute_path,
+    "args": command_line.parse,
+    "env": section,
+}
+KEYS: dict[str, values.Parser] = {
+    **OVERRIDABLE,
+    "engine": values.text,
+    "pull": values.choice(("missing", "always", "never")),
+    "engine_version": values.version,
+    "model_config": _model_config,
+    "served_name": values.label,
+    "devices": values.device_ids,
+    "nodes": values.integer(1, 4096),
+    "replicas": values.integer(0),
+    "parallel": section,
+    "executor": values.choice(("mp", "ray", "external")),
+    "port": values.integer(1, 65535),
+    "listen": _listen,
+    "secret_env": section,
+    "setup": _script,
+    "revision": values.label,
+    "container": section,
+    "host_overrides": section,
+    "verify": _verify,
+}
+
+
+def read_variables(raw: dict[str, Any], key: str, findings: Findings) -> dict[str, str]:
+    variables = Fields()
+    for name, value in raw.items():
+        if not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII):
+            # In NAME=value, the value may be the secret.
+            message = f"{key} has {shown(name.partition('=')[0])}, which is not the name of a variable"
+            findings.refuse("value.invalid", message, "write `NAME: value`")
+        elif value is not None or key == "secret_env":
+            variables.read(name, value, values.literal if key == "secret_env" else _variable, findings, f"{key}.{name}")
+    return dict(sorted(variables.items()))
+
+
+def _variable(value: Any) -> str:
+    if isinstance(value, (bool, int, float)):
+        return str(value).lower()
+    return values.literal(value)
+
+
+def read_verify(raw: dict[str, Any] | bool, findings: Findings) -> Verify:
+    if isinstance(raw, bool):
+        return Verify(request=raw)
+    parsers = {"prompt": values.text, "expect": _regular_expression, "timeout": values.integer(1)}
+    return Verify(**read_fields(raw, parsers, findings, "verify"))
+
+
+def _regular_expression(value: Any) -> str:
+    pattern = values.label(value)
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise values.BadValue(f"is not a regular expression: {error}", "escape special characters with \\") from None
+    return pattern
+
+
+def read_container(raw: dict[str, Any], findings: Findings) -> ContainerSettings:
+    parsers = {
+        "mounts": lambda value: tuple(map(_mount, values.lines(value))),
+        "shm_size": _size,
+        "privileged": values.boolean,
+        "user": values.matching(r"[\w][\w.-]*(:[\w.-]+)?", "USER or USER:GROUP, in quotes"),
+        "extra_args": _run_arguments,
+    }
+    return ContainerSettings(**read_fields(raw, parsers, findings, "container"))
+
+
+def _mount(entry: str) -> str:
+    parts = entry.strip().split(":")
+    if len(parts) < 2 or parts[2:] not in ([], ["ro"], ["rw"]):
+        raise values.BadValue(f"holds {shown(entry)}", "write /on/host:/in/container, with :ro if it is read-only")
+    return ":".join([*map(values.absolute_path, parts[:2]), *(mode for mode in parts[2:] if mode == "ro")])
+
+
+def _size(value: Any) -> str:
+    match = re.fullmatch(r"([1-9][0-9]{0,9}) ?([kmg])(?:i?b)?", values.tidy(values.label(value)).lower())
+    if not match:
+        raise values.BadValue(f"is {shown(value)}", "give a size with its unit, such as 512m or 16g")
+    return match[1] + match[2]
+
+
+def _run_arguments(value: Any) -> tuple[str, ...]:
+    words: list[str] = []
+    for entry in value if isinstance(value, list) else [value]:
+        word = values.label(entry)
+        words += command_line.split(word) if re.match(r"-[^=\s]*\s", word) or entry is value else [word]
+    for flag in (word.partition("=")[0] for word in words):
+        if flag in _RESERVED_RUN_FLAGS:
+            raise values.BadValue(f"holds {flag}", _RESERVED_RUN_FLAGS[flag], "container.reserved_flag")
+    if words and not words[0].startswith("-"):
+        raise values.BadValue(f"starts with {shown(words[0])}", "give only flags of `docker run`")
+    return tuple(words)

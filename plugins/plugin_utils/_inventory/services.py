@@ -1,0 +1,136 @@
+"""Reads the definition of one service."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import fields as dataclass_fields
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._engines import ENGINES, engine_named
+from .._engines.interface import Engine
+from .._words import shown
+from . import args, service_keys, values
+from .command_line import CommandLine
+from .fields import Fields, key_name, read_fields
+from .patterns import FLEET_GROUP, Patterns
+from .service import Service, Version
+
+_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
+_PARALLEL = "parallel."
+# Without a good value for each of these, any layout would be a guess.
+_NEEDED_FOR_PLACEMENT = ("hosts", "devices", "nodes", "replicas", "parallel", "executor", "port", "image", "model")
+
+
+def read_service(name: str, raw: Any, patterns: Patterns, findings: Findings) -> Service | None:
+    """None if the service cannot be placed; every fault that can be found is reported all the same."""
+    findings = findings.about(service=name)
+    if not re.fullmatch(_NAME, name):
+        fix = "use up to 63 letters, digits, dots, - and _; served_name can hold any other name"
+        findings.refuse("service.name", f"{shown(name)} cannot be part of a container's name", fix)
+    engine_keys = {key: parser for engine in ENGINES for key, parser in engine.own_keys.items()}
+    parsers = {**service_keys.KEYS, **engine_keys, "engine": engine_named, "hosts": patterns.choose}
+    keys = read_fields(raw, parsers, findings, not_built=service_keys.NOT_BUILT)
+    if "hosts" not in keys and "hosts" not in keys.bad:
+        keys.read("hosts", FLEET_GROUP, patterns.choose, findings)
+    _read_sections(keys, findings)
+    engine: Engine | None = keys.get("engine")
+    options = _read_engine_parts(engine, keys, findings) if engine else {}
+    missing = [key for key in ("engine", "image", "model") if key not in keys and key not in keys.bad]
+    for key in missing:
+        findings.refuse("key.missing", f"{key} is missing", "every service needs engine, image and model")
+    if engine is None:
+        return None
+    version = keys.get("engine_version") or engine.version_in(keys.get("image", ""))
+    own_options = engine.read_options(options, version, findings)
+    if missing or any(key.partition(".")[0] in _NEEDED_FOR_PLACEMENT for key in keys.bad):
+        return None
+    service = _build(name, keys, version, own_options)
+    return replace(service, overridden=_read_overrides(service, keys, options, patterns, findings))
+
+
+def _read_sections(keys: Fields, findings: Findings) -> None:
+    pasted = keys.get("args", CommandLine()).variables
+    keys["env"] = service_keys.read_variables(keys.get("env", {}), "env", findings)
+    keys["secret_env"] = service_keys.read_variables(keys.get("secret_env", {}), "secret_env", findings)
+    for variable, value in pasted.items():
+        if keys["env"].setdefault(variable, value) != value:
+            findings.refuse("args.conflict", f"{variable} has one value in args and another in env", "keep one of them")
+    for variable in sorted(keys["env"].keys() & keys["secret_env"].keys()):
+        del keys["env"][variable]
+        findings.refuse("key.duplicate", f"{variable} is in both env and secret_env", "keep one of them")
+    keys["container"] = service_keys.read_container(keys.get("container", {}), findings)
+    keys["verify"] = service_keys.read_verify(keys.get("verify", True), findings)
+
+
+def _read_engine_parts(engine: Engine, keys: Fields, findings: Findings) -> dict[str, Any]:
+    """Completes `keys` from `parallel` and `args`, and returns the options that are the engine's own."""
+    for other in ENGINES:
+        for key in (other.own_keys.keys() - engine.own_keys.keys()) & keys.keys():
+            findings.refuse("key.other_engine", f"{key} is a key of {other.name}, not of {engine.name}", "remove it")
+    given_sizes = keys.pop("parallel", {})
+    for key in [key for key in given_sizes if key_name(key) not in engine.sizes]:
+        keys.bad.add("parallel")
+        fix = f"{engine.name} takes {', '.join(engine.sizes)}"
+        findings.refuse("parallel.unknown", f"parallel.{key} is not a size of {engine.name}", fix)
+    known_sizes = {key: value for key, value in given_sizes.items() if key_name(key) in engine.sizes}
+    sizes = read_fields(known_sizes, engine.sizes, findings, "parallel")
+    keys.update({_PARALLEL + key: value for key, value in sizes.items()})
+    keys.bad.update(_PARALLEL + key for key in sizes.bad)
+    options = args.named_options(keys.get("args", CommandLine()), engine, keys["env"], findings)
+    args.take_keys(options, engine, keys, _flag_parsers(engine), findings)
+    args.take_secrets(options, engine, keys["secret_env"], findings)
+    return options
+
+
+def _flag_parsers(engine: Engine) -> dict[str, values.Parser]:
+    return {**service_keys.KEYS, **{_PARALLEL + key: parser for key, parser in engine.sizes.items()}}
+
+
+def _build(name: str, keys: Fields, version: Version, options: dict[str, Any]) -> Service:
+    same_names = {field.name: keys[field.name] for field in dataclass_fields(Service) if field.name in keys}
+    return Service(
+        **{"served_name": name, **same_names},
+        name=name,
+        version=version,
+        parallel={key.removeprefix(_PARALLEL): value for key, value in keys.items() if key.startswith(_PARALLEL)},
+        options=options,
+        engine_keys={key: keys[key] for key in keys["engine"].own_keys if key in keys},
+    )
+
+
+def _read_overrides(
+    service: Service, keys: Fields, options: dict[str, Any], patterns: Patterns, findings: Findings
+) -> dict[str, Service]:
+    """Where several patterns match a host, the later ones win."""
+    engine, overridden = service.engine, dict[str, Service]()
+    options_by_host: dict[str, dict[str, Any]] = {}
+    for pattern, raw in keys.get("host_overrides", {}).items():
+        within, matched = f"host_overrides.{pattern}", Fields()
+        matched.read("hosts", pattern, patterns.match, findings, "host_overrides")
+        changes = read_fields(raw, service_keys.OVERRIDABLE, findings, within)
+        env = service_keys.read_variables(changes.get("env", {}), f"{within}.env", findings)
+        more = args.named_options(changes.get("args", CommandLine()), engine, {**service.env, **env}, findings)
+        for flag in [flag for flag in more if flag in engine.flag_keys or flag in engine.secret_flags]:
+            del more[flag]
+            findings.refuse(
+                "args.conflict", f"{within} gives --{flag}, which holds for the whole service", "move it up"
+            )
+        hosts = [host for host in matched.get("hosts", ()) if host in service.hosts.names]
+        if not hosts and not matched.bad:
+            findings.warning("hosts.override_unused", f"{within} matches no host of the service", "remove it")
+        for host in hosts:
+            before = overridden.get(host, service)
+            image = changes.get("image", before.image)
+            version = keys.get("engine_version") or engine.version_in(image)
+            options_by_host[host] = {**options_by_host.get(host, options), **more}
+            overridden[host] = replace(
+                before,
+                image=image,
+                version=version,
+                model=changes.get("model", before.model),
+                env={**before.env, **env},
+                options=engine.read_options(options_by_host[host], version, findings),
+            )
+    return overridden

@@ -1,0 +1,194 @@
+"""Reads single values in the forms that people, INI files, surveys and templates give them."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .._words import shown, suggestion
+
+Parser = Callable[[Any], Any]
+
+HIGHEST_DEVICE_ID = 63
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+class BadValue(Exception):
+    """The message continues a sentence that starts with the name of the key."""
+
+    def __init__(self, message: str, fix: str, code: str = "value.invalid") -> None:
+        super().__init__(message)
+        self.message, self.fix, self.code = message, fix, code
+
+
+def tidy(value: str) -> str:
+    """Without surrounding space, and with full-width punctuation and digits made plain."""
+    return unicodedata.normalize("NFKC", value).translate({0x3001: ",", 0x2013: "-", 0x2014: "-", 0xFEFF: ""}).strip()
+
+
+def literal(value: Any) -> str:
+    """Text that is kept to the letter."""
+    if isinstance(value, (bool, int, float)):
+        raise BadValue("was read as a number or a boolean, which may have changed it", "quote it", "value.unquoted")
+    if not isinstance(value, str):
+        raise BadValue(f"is {shown(value)}, not text", "give one piece of text, in quotes")
+    if re.search("[\0\ud800-\udfff]", value):
+        raise BadValue("holds a NUL or a byte that is not UTF-8", "remove it")
+    return value
+
+
+def text(value: Any) -> str:
+    result = literal(value).strip()
+    if not result:
+        raise BadValue("is empty", "give a value, or remove the key")
+    return result
+
+
+def label(value: Any) -> str:
+    """Text that may well be a whole number."""
+    return text(str(value) if type(value) is int else value)
+
+
+def matching(pattern: str, what: str) -> Parser:
+    def parse(value: Any) -> str:
+        result = label(value)
+        if not re.fullmatch(pattern, result, re.ASCII):
+            raise BadValue(f"is {shown(result)}", f"use {what}")
+        return result
+
+    return parse
+
+
+def integer(lowest: int = 1, highest: int = 2**31 - 1) -> Parser:
+    def parse(value: Any) -> int:
+        digits = tidy(str(value)) if isinstance(value, (str, int, float)) else ""
+        fix = f"use a whole number from {lowest} to {highest}"
+        match = re.fullmatch(r"([+-]?[0-9]{1,18})(\.0*)?", digits)
+        if not match:
+            raise BadValue(f"is {shown(value)}", fix)
+        if not lowest <= int(match[1]) <= highest:
+            raise BadValue(f"is {match[1]}", fix, "value.range")
+        return int(match[1])
+
+    return parse
+
+
+def positive_number(highest: float = math.inf) -> Parser:
+    def parse(value: Any) -> float:
+        fix = "use a number above 0" + (f" and at most {highest:g}" if highest < math.inf else "")
+        try:
+            number = float(tidy(str(value)))
+        except ValueError:
+            raise BadValue(f"is {shown(value)}", fix) from None
+        if not (0 < number <= highest and math.isfinite(number)):
+            raise BadValue(f"is {shown(value)}", fix, "value.range")
+        return number
+
+    return parse
+
+
+def boolean(value: Any) -> bool:
+    result = _BOOLEANS.get(tidy(str(value)).lower())
+    if result is None:
+        raise BadValue(f"is {shown(value)}", "use true or false")
+    return result
+
+
+def choice(options: Iterable[str]) -> Parser:
+    by_lower_case = {option.lower(): option for option in options}
+
+    def parse(value: Any) -> str:
+        word = tidy(str(value)).lower() if isinstance(value, (str, int)) else ""
+        if word not in by_lower_case:
+            raise BadValue(f"is {shown(value)}", suggestion(word, by_lower_case.values()))
+        return by_lower_case[word]
+
+    return parse
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    """A mapping, or the JSON text of one, as command lines and `-e key=value` give it."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError) as error:
+            fix = "put JSON in single quotes, with double quotes around its keys"
+            raise BadValue(f"is not valid JSON: {error}", fix) from None
+    if not isinstance(value, dict):
+        raise BadValue("is not a mapping", "write it as `key: value` lines, or as {key: value}")
+    return value
+
+
+def items(value: Any) -> list[Any]:
+    """A list, or one text of items between commas or spaces."""
+    if isinstance(value, dict):
+        raise BadValue("is a mapping", "use a list, or a,b,c")
+    result: list[Any] = []
+    for entry in value if isinstance(value, list) else [value]:
+        if isinstance(entry, str):
+            unbracketed = re.sub(r"^\[(.*)\]$", r"\1", tidy(entry), flags=re.DOTALL)
+            joined_ranges = "-".join(part.strip() for part in unbracketed.split("-"))
+            result += [word.strip("'\"") for word in re.split(r"[,\s]+", joined_ranges) if word]
+        else:
+            result.append(entry)
+    return result
+
+
+def names(value: Any) -> list[str]:
+    return [label(item) for item in items(value)]
+
+
+def lines(value: Any) -> list[str]:
+    return [literal(entry) for entry in (value if isinstance(value, list) else [value])]
+
+
+def device_ids(value: Any) -> tuple[int, ...]:
+    if isinstance(value, (int, str)) and re.fullmatch(r"[0-9]{1,9}", tidy(str(value))):
+        number = int(tidy(str(value)))
+        as_count = f", or 0-{number - 1} for the first {number}" if number > 1 else ""
+        as_count = ", or [0] for just the first" if number == 1 else as_count
+        fix = f"write [{number}] for the device with id {number}{as_count}"
+        raise BadValue(f"is the bare number {number}, which could be a count or an id", fix, "devices.ambiguous")
+    ids = [number for item in items(value) for number in _id_range(item)]
+    repeated = sorted(number for number in set(ids) if ids.count(number) > 1)
+    if repeated:
+        raise BadValue(f"names device {repeated[0]} twice", "name each device once", "devices.duplicate")
+    if not ids:
+        raise BadValue("names no device", "give ids such as 0-3, or remove the key")
+    return tuple(sorted(ids))
+
+
+def _id_range(item: Any) -> range:
+    match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", str(item))
+    if not match or not int(match[1]) <= int(match[2] or match[1]) <= HIGHEST_DEVICE_ID:
+        raise BadValue(f"holds {shown(item)}", f"use ids from 0 to {HIGHEST_DEVICE_ID}, such as 0-3 or 0,1,4,5")
+    return range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+def absolute_path(value: Any) -> str:
+    path = text(value)
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if not path.startswith("/") or ".." in parts:
+        raise BadValue(f"is {shown(path)}", "give a full path on the hosts, without ..")
+    if re.search(r'[:,"\x00-\x1f]', path):
+        raise BadValue(
+            f"is {shown(path)}, which cannot be mounted", "use a path without a colon, comma or double quote"
+        )
+    return "/" + "/".join(parts)
+
+
+def version(value: Any) -> tuple[int, int, int]:
+    result = version_at_start(tidy(text(value)))
+    if result is None:
+        raise BadValue(f"is {shown(value)}", 'give a version such as "0.23.0" or "2.1.RC1"')
+    return result
+
+
+def version_at_start(word: str) -> tuple[int, int, int] | None:
+    match = re.match(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?", word)
+    return (int(match[1]), int(match[2]), int(match[3] or 0)) if match else None

@@ -1,0 +1,170 @@
+"""Decides what brings the hosts in line with the plan."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from .._planner.plan import Replica, ReplicaKey
+from .._words import listed
+from . import host_checks, occupancy, waves
+from .fleet import Found, State
+from .generation import generation_of, image_id, spec
+from .situation import Outcome, Situation
+from .waves import Change, Order
+
+
+def decide(situation: Situation) -> Outcome:
+    return _Deployment(situation).outcome
+
+
+class _Deployment:
+    def __init__(self, situation: Situation) -> None:
+        self._situation, self._findings = situation, situation.findings
+        self.outcome = Outcome()
+        self._changes: dict[ReplicaKey, Change] = {}
+        situation.refuse_unknown_names()
+        for name in sorted({host for replica in situation.planned.values() for host in replica.hosts}):
+            host = situation.plan.hosts[name]
+            if host.seen and not host.maintenance:
+                host_checks.compare_with_inventory(host, host.seen, self._findings)
+        for key, replica in situation.planned.items():
+            change = self._change_for(replica)
+            if change:
+                self._changes[key] = change
+        self._strays = {stray.key for stray in situation.strays()}
+        for stray in situation.strays():
+            self._deal_with_stray(stray)
+        for key, change in list(self._changes.items()):
+            if change.start:
+                self._check_start(situation.planned[key], change)
+        self.outcome.waves = waves.schedule(list(self._changes.values()))
+
+    def _change_for(self, replica: Replica) -> Change | None:
+        situation, found = self._situation, self._situation.found(replica)
+        service = replica.service.name
+        if not replica.in_service:
+            if found and found.is_active and situation.admits(found):
+                return Change(service, replica.key, "stop", found.may_serve, leave=situation.leave(found, "stopped"))
+            return None
+        if not situation.scope.admits(service, replica.name, replica.hosts):
+            return None
+        self._note_images(replica)
+        generation = generation_of(replica)
+        state, detail = found.health() if found else (None, "")
+        if found and found.generation == generation and state in (State.SERVING, State.WRONG_ANSWER, State.LOADING):
+            if found.awaits_verification:
+                return Change(service, replica.key, "verify", watch=self._orders(replica, generation))
+            self.outcome.notes[found.key] = "up to date"
+            if state is State.WRONG_ANSWER:
+                fix = "correct verify.expect, or try restart.yml"
+                self._findings.about(service, replica.hosts).refuse(
+                    "replica.wrong_answer", f"{replica.name}: {detail}", fix
+                )
+            return None
+        for member in replica.members:
+            self.outcome.specs.setdefault(member.host.name, []).append(
+                spec(replica, member, generation, situation.settings.owner)
+            )
+        orders = self._orders(replica, generation)
+        if not found:
+            return Change(service, replica.key, "start", start=orders, watch=orders)
+        action = (
+            "start"
+            if state is State.STOPPED
+            else "update"
+            if state is State.SERVING
+            else f"replace ({found.health()[0].value})"
+        )
+        return Change(
+            service, replica.key, action, found.may_serve, situation.leave(found, "discarded"), orders, orders
+        )
+
+    def _orders(self, replica: Replica, generation: str) -> list[Order]:
+        order = {"owner": self._situation.settings.owner, "replica": replica.name, "generation": generation}
+        verify = asdict(replica.service.verify)
+        return [
+            (member.host.name, dict(order, runtime=member.host.runtime, verify=verify)) for member in replica.members
+        ]
+
+    def _note_images(self, replica: Replica) -> None:
+        findings = self._findings.about(replica.service.name)
+        for member in replica.members:
+            host, image, policy = member.host.name, member.service.image, replica.service.pull
+            failure = self._situation.contact.failed_pulls.get(host, {}).get(image)
+            if failure:
+                fix = "check the reference, and that the host reaches the registry and is logged in to it"
+                findings.about(hosts=[host]).refuse("image.pull", f"cannot pull {image}: {failure}", fix)
+            elif policy == "never" and not image_id(member):
+                message = f"{image} is not on the host, and pull is never"
+                findings.about(hosts=[host]).refuse("image.missing", message, "load it, or set pull: missing")
+            elif policy == "always" or not image_id(member):
+                pulls = self.outcome.pulls.setdefault(host, [])
+                if all(pull["name"] != image for pull in pulls):
+                    pulls.append({"name": image, "runtime": member.host.runtime})
+
+    def _deal_with_stray(self, stray: Found) -> None:
+        situation = self._situation
+        if situation.settings.prune and situation.admits(stray):
+            self._changes[stray.key] = self._removal(stray)
+        elif stray.containers:
+            self.outcome.notes[stray.key] = "left as it is"
+            fix = f"{situation.how_to_keep(stray)}, or remove it with -e ascend_prune=true"
+            message = f"{stray.name} is on the hosts, but the inventory no longer describes it; it is left as it is"
+            self._findings.about(stray.service, stray.hosts).warning("replica.undescribed", message, fix)
+
+    def _removal(self, stray: Found) -> Change:
+        gone = [host for host in stray.hosts if host not in self._situation.plan.hosts]
+        if gone:
+            message = f"{stray.name} may keep a member on {listed(gone)}, which the inventory no longer has"
+            self._findings.about(stray.service, gone).warning(
+                "replica.member_left", message, "remove that container by hand"
+            )
+        # With a member out of sight it looks broken, but it may well be serving.
+        disrupts = stray.may_serve or (bool(gone) and stray.is_active)
+        # Where a regrouped replica takes over the name, the directory already holds its new generation.
+        heirs = {host for (name, hosts) in self._situation.planned if name == stray.name for host in hosts}
+        leave = [
+            (host, dict(order, state="discarded") if host in heirs else order)
+            for host, order in self._situation.leave(stray, "absent")
+        ]
+        return Change(stray.service, stray.key, "remove", disrupts, leave)
+
+    def _check_start(self, replica: Replica, change: Change) -> None:
+        fleet = self._situation.fleet
+        for member in replica.members:
+            host = member.host.name
+            host_checks.check_member(replica, member, fleet.observations[host], self._findings)
+            ports = frozenset(port for port, _ in member.ports)
+            claim = occupancy.Claim(change.service, change.replica, host, frozenset(member.devices), ports)
+            occupancy.check_strangers(claim, fleet, self._findings)
+            for holder, held in occupancy.our_holders(claim, fleet):
+                if holder.key != replica.key:
+                    self._make_way(change, host, holder, held)
+        # While a pull is still to come, the ids may yet change.
+        ids = {image_id(member) for member in replica.members}
+        if len(ids) > 1 and None not in ids and (replica.service.pull != "always" or self._situation.contact.pulled):
+            message = f"{replica.members[0].service.image} is a different image on the hosts of {replica.name}"
+            self._findings.about(change.service, replica.hosts).error(
+                "image.differs", message, "set pull: always, or name it by digest"
+            )
+
+    def _make_way(self, change: Change, host: str, holder: Found, held: str) -> None:
+        situation = self._situation
+        if holder.key not in self._changes and not holder.is_active and situation.scope.sees(holder.hosts):
+            self._changes[holder.key] = self._removal(holder)  # Nothing of it runs, and its name is needed.
+        leaving = self._changes.get(holder.key)
+        if leaving and leaving.leave:
+            change.needs.append(leaving)
+            return
+        findings = self._findings.about(change.service, [host])
+        if holder.key in self._strays and not situation.settings.prune:
+            message = f"{change.replica} needs {held}, held by {holder.name} on {listed(holder.hosts)}"
+            message += ", which the inventory no longer describes"
+            findings.refuse(
+                "replica.in_the_way",
+                message,
+                f"{situation.how_to_keep(holder)}, or replace it with -e ascend_prune=true",
+            )
+        else:
+            message = f"{change.replica} needs {held}, held by {holder.name}, which this run may not touch"
+            findings.refuse("replica.in_the_way", message, f"deploy {holder.service} in the same run, or stop it first")

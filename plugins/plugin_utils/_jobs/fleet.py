@@ -1,0 +1,133 @@
+"""What runs on the hosts, put together into replicas from the labels of their containers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from ...module_utils import _probe
+from .._planner.plan import ReplicaKey
+from .._words import listed, natural_order
+
+Container = Mapping[str, Any]
+
+
+class State(Enum):
+    SERVING = "serving"
+    WRONG_ANSWER = "wrong answer"
+    # Started by a run that did not live to see it answer.
+    LOADING = "loading"
+    # Whole, but a request failed or hung. It may still be of use to others, so it is treated with care.
+    NOT_ANSWERING = "not answering"
+    BROKEN = "broken"
+    STOPPED = "stopped"
+
+
+@dataclass
+class Found:
+    """A replica of ours, as the hosts have it."""
+
+    service: str
+    name: str
+    hosts: tuple[str, ...]
+    # By host: the identity in the labels, or in the generation directory where the container is gone.
+    identities: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    containers: dict[str, Container] = field(default_factory=dict)
+
+    @property
+    def key(self) -> ReplicaKey:
+        return self.name, self.hosts
+
+    @property
+    def is_active(self) -> bool:
+        return any(container["active"] for container in self.containers.values())
+
+    @property
+    def generation(self) -> str | None:
+        """None unless every member is there, and of the same generation."""
+        generations = {
+            self.containers[h]["identity"]["generation"] if h in self.containers else None for h in self.hosts
+        }
+        return generations.pop() if len(generations) == 1 else None
+
+    @property
+    def awaits_verification(self) -> bool:
+        """Still in its first start, which no run has seen through."""
+        members = self.containers.values()
+        restarted = any(member["restarts"] or (member["starts"] or 1) > 1 for member in members)
+        return not restarted and not all(member["verified"] for member in members)
+
+    @property
+    def endpoints(self) -> list[str]:
+        return [url for host in self.hosts for url in self.identities.get(host, {}).get("endpoints", ())]
+
+    def health(self) -> tuple[State, str]:
+        if not self.is_active:
+            return State.STOPPED, ""
+        members = [self.containers.get(host) for host in self.hosts]
+        down = [host for host, member in zip(self.hosts, members) if not (member and member["running"])]
+        if down:
+            return State.BROKEN, f"no member runs on {listed(down)}"
+        running = list(self.containers.values())
+        # The others never take such a member back, although the leader may go on answering some requests.
+        if self.generation is None or len({member["starts"] for member in running}) > 1:
+            return State.BROKEN, "a member was restarted without the others"
+        if not all(member["verify"] for member in running):
+            return State.NOT_ANSWERING, "its generation directory is gone, so it cannot be asked"
+        return self._health_by_answer(running)
+
+    def _health_by_answer(self, members: list[Container]) -> tuple[State, str]:
+        verdicts = [member["verdict"] for member in members if member["verdict"]]
+        bad = next((verdict for verdict in verdicts if verdict["state"] not in (_probe.SERVING, _probe.BUSY)), None)
+        if bad is None:
+            return State.SERVING, next((verdict["detail"] for verdict in verdicts if verdict["detail"]), "")
+        if bad["state"] == _probe.WRONG_ANSWER:
+            return State.WRONG_ANSWER, bad["detail"]
+        if self.awaits_verification:
+            return State.LOADING, bad["detail"]
+        return State.BROKEN if bad["state"] == _probe.NOT_READY else State.NOT_ANSWERING, bad["detail"]
+
+    @property
+    def may_serve(self) -> bool:
+        return self.health()[0] in (State.SERVING, State.WRONG_ANSWER, State.NOT_ANSWERING)
+
+
+class Fleet:
+    def __init__(self, observations: Mapping[str, Mapping[str, Any]], owner: str) -> None:
+        self.observations, self.owner = observations, owner
+        self.replicas: dict[ReplicaKey, Found] = {}
+        self._by_host: dict[str, list[Found]] = {host: [] for host in observations}
+        for host in sorted(observations, key=natural_order):
+            containers = {container["name"]: container for container in observations[host]["containers"]}
+            identities = {**observations[host]["stored"], **{name: c["identity"] for name, c in containers.items()}}
+            for name, identity in sorted(identities.items()):
+                if identity and identity["owner"] == owner:
+                    self._add(host, identity, containers.get(name))
+
+    def on(self, host: str) -> list[Found]:
+        return self._by_host.get(host, [])
+
+    def others_on(self, host: str) -> Iterator[Container]:
+        """Foreign containers and those of other owners."""
+        containers = self.observations[host]["containers"]
+        return (container for container in containers if (container["identity"] or {}).get("owner") != self.owner)
+
+    def reference(self, found: Found, host: str) -> dict[str, Any]:
+        """How the modules on a host are told which member is meant."""
+        runtime = (found.containers.get(host) or self.observations[host])["runtime"]
+        return {
+            "owner": self.owner,
+            "replica": found.name,
+            "generation": found.identities[host]["generation"],
+            "runtime": runtime,
+        }
+
+    def _add(self, host: str, identity: Mapping[str, Any], container: Container | None) -> None:
+        new = Found(identity["service"], identity["replica"], tuple(identity["members"]))
+        found = self.replicas.setdefault(new.key, new)
+        found.identities[host] = identity
+        if container:
+            found.containers[host] = container
+        self._by_host[host].append(found)

@@ -1,0 +1,86 @@
+"""The plan beside what runs: the common ground of every job that contacts hosts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._inventory.snapshot import Inventory
+from .._planner.plan import Replica, ReplicaKey
+from .._planner.planner import make_plan
+from .._words import natural_order
+from .contact import Contact
+from .fleet import Fleet, Found
+from .scope import Scope
+from .waves import Change, Order
+
+
+@dataclass
+class Outcome:
+    """What a job decided."""
+
+    waves: list[list[Change]] = field(default_factory=list)
+    # By host: the images to pull, and the specs to write.
+    pulls: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    specs: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    # By replica: what is to be said of it in the table.
+    notes: dict[ReplicaKey, str] = field(default_factory=dict)
+    # What was assumed, and of which hosts or services.
+    assumptions: dict[str, dict[str, None]] = field(default_factory=dict)
+
+    def assume(self, assumption: str, subject: str) -> None:
+        self.assumptions.setdefault(assumption, {})[subject] = None
+
+
+class Situation:
+    def __init__(self, inventory: Inventory, contact: Contact | None) -> None:
+        self.settings, self.findings = inventory.settings, inventory.findings
+        self.contact = contact or Contact()
+        self.plan = make_plan(inventory, contact.observations if contact else None)
+        self.fleet = Fleet(self.contact.observations, self.settings.owner)
+        self.scope = Scope(self.plan, self.fleet, self.contact)
+        self.scope.report_silent_hosts(self.findings)
+        self.planned = {replica.key: replica for replica in self.plan.replicas()}
+        # What such a service should run is not known, so nothing that it runs can be called surplus.
+        errors = self.findings.errors()
+        faulty_hosts = {
+            host for error in errors if not error.service for host in error.hosts if host in self.contact.observations
+        }
+        self.in_doubt = {error.service for error in errors} | {
+            name
+            for name, service in inventory.services.items()
+            if service is None or name not in self.plan.services or not faulty_hosts.isdisjoint(service.hosts.names)
+        }
+        self.in_maintenance = {name for name, host in self.plan.hosts.items() if host.maintenance}
+
+    def found(self, replica: Replica) -> Found | None:
+        return self.fleet.replicas.get(replica.key)
+
+    def strays(self) -> Iterator[Found]:
+        """Replicas that the inventory no longer describes."""
+        found = self.fleet.replicas.values()
+        return (stray for stray in found if stray.key not in self.planned and stray.service not in self.in_doubt)
+
+    def admits(self, found: Found) -> bool:
+        """For taking a replica down, which need not wait for a host in maintenance."""
+        return self.scope.admits(found.service, found.name, found.hosts, excused=self.in_maintenance)
+
+    def leave(self, found: Found, state: str) -> list[Order]:
+        return [(host, dict(self.fleet.reference(found, host), state=state)) for host in found.identities]
+
+    def how_to_keep(self, stray: Found) -> str:
+        if stray.service not in self.plan.inventory.services:
+            return f"define {stray.service} again"
+        groups = {
+            found.hosts for found in self.fleet.replicas.values() if found.service == stray.service and found.is_active
+        }
+        if groups == {replica.hosts for replica in self.plan.services[stray.service]}:
+            return "restore the service's devices, parallel and replicas"
+        in_order = sorted(groups, key=lambda hosts: natural_order(hosts[0]))
+        return f"keep today's groups with hosts: {json.dumps(in_order).replace(chr(34), '')}"
+
+    def refuse_unknown_names(self) -> None:
+        for name, hint in self.scope.unknown_names():
+            self.findings.refuse("only.no_match", f"ascend_only names {name}, which is no service or replica", hint)

@@ -1,0 +1,58 @@
+"""What to ask each host. It is known from the inventory alone, so that one call can fetch it all."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._inventory.hosts import read_variables
+from .._inventory.service import Service
+from .._inventory.snapshot import Inventory
+from .._planner.container import CONTROL_DEVICES
+from .._planner.planner import model_source
+
+
+def surveys(inventory: Inventory, ask: bool) -> dict[str, dict[str, Any]]:
+    """`ask` sends a real request to each selected replica that runs."""
+    services = _services_by_host(inventory)
+    result = {}
+    for host, variables in inventory.snapshot.hosts.items():
+        stated, here = read_variables(variables, Findings()), services[host]
+        may_span_hosts = any(service.nodes != 1 and len(service.hosts.names) > 1 for service in here)
+        result[host] = {
+            "owner": inventory.settings.owner,
+            "only": list(inventory.settings.only),
+            "ask": ask,
+            "verify": {service.name: asdict(service.verify) for service in here},
+            "runtime": stated.get("ascend_container_runtime"),
+            "network": may_span_hosts or "ascend_device_ips" in stated,
+            "super_pod": "ascend_super_pod_id" in stated or "ascend_super_device_ids" in stated,
+            "images": sorted({service.image for service in here}),
+            "models": sorted({model_source(service) for service in here}),
+            "driver_paths": sorted({path for service in here for path in service.engine.driver_paths}),
+            "paths": sorted(
+                {*CONTROL_DEVICES, *(m.split(":")[0] for service in here for m in service.container.mounts)}
+            ),
+        }
+    return result
+
+
+def sealed_secrets(inventory: Inventory) -> dict[str, str]:
+    """By host, one opaque string: Ansible would print a nested value, and mask a short one everywhere."""
+    by_host = {
+        host: {service.name: service.secret_env for service in services if service.secret_env}
+        for host, services in _services_by_host(inventory).items()
+    }
+    return {host: base64.b64encode(json.dumps(found).encode()).decode() for host, found in by_host.items() if found}
+
+
+def _services_by_host(inventory: Inventory) -> dict[str, list[Service]]:
+    result = defaultdict(list)
+    for service in filter(None, inventory.services.values()):
+        for host in service.hosts.names:
+            result[host].append(service.on(host))
+    return result

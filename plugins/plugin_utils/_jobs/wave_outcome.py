@@ -1,0 +1,64 @@
+"""Judges a wave by what its members reported: which replicas are verified, and which failed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...module_utils import _readiness
+from .contact import Result, reason
+from .report import printable
+
+Wave = Mapping[str, Mapping[str, list[dict[str, Any]]]]
+
+
+def judge(wave: Wave, reports: Mapping[str, Sequence[Result]]) -> dict[str, Any]:
+    """From each host's results of starting and watching. A replica still loading when another fails is left to load."""
+    states: dict[str, list[str]] = {}
+    causes: dict[str, list[str]] = {}
+    for host, orders in wave["watch"].items():
+        for order in orders:
+            state, detail = _member_state(order["replica"], *reports[host])
+            states.setdefault(order["replica"], []).append(state)
+            if state == _readiness.FAILED:
+                causes.setdefault(order["replica"], []).append(f"{host}: {detail}")
+    verdicts = {replica: "verified" for replica, found in states.items() if set(found) == {_readiness.READY}}
+    verdicts.update(dict.fromkeys(causes, "failed"))
+    settle = {
+        host: [dict(order, state=verdicts[order["replica"]]) for order in orders if order["replica"] in verdicts]
+        for host, orders in wave["watch"].items()
+    }
+    return {"settle": {host: orders for host, orders in settle.items() if orders}, "causes": causes}
+
+
+def _member_state(replica: str, started: Result, watched: Result) -> tuple[str, str]:
+    if replica in started.get("problems", {}):
+        return _readiness.FAILED, started["problems"][replica]
+    if "replicas" not in watched:
+        return _readiness.FAILED, reason(watched)
+    return watched["replicas"][replica]["state"], watched["replicas"][replica]["detail"]
+
+
+def describe_failures(causes: Mapping[str, list[str]], settled: Mapping[str, Result]) -> tuple[str, str] | None:
+    """A report with the members' last log lines, and a summary; None if the wave succeeded."""
+    all_causes = {replica: list(found) for replica, found in causes.items()}
+    logs: dict[str, list[tuple[bool, str, list[str]]]] = {}
+    for host, result in settled.items():
+        if "problems" not in result:
+            all_causes.setdefault(f"the work on {host}", []).append(reason(result))
+        for replica, problem in result.get("problems", {}).items():
+            all_causes.setdefault(replica, []).append(f"{host}: {problem}")
+        for replica, log in result.get("logs", {}).items():
+            logs.setdefault(replica, []).append((not log["died"], host, log["lines"]))
+    if not all_causes:
+        return None
+    lines = []
+    for replica, found in all_causes.items():
+        lines += [f"ERROR [replica.failed] {replica} did not become ready", *(f"    {cause}" for cause in found)]
+        for alive, host, log in sorted(logs.get(replica, [])):
+            lines += [
+                f"  Last log lines on {host}{'' if alive else ', where it died'}:",
+                *(f"    | {line}" for line in log),
+            ]
+    summary = "; ".join(f"{replica} failed ({found[0]})" for replica, found in all_causes.items())
+    return printable("\n".join(lines)), printable(f"{summary}. No further replica was touched; the logs are above.")

@@ -1,0 +1,41 @@
+"""Copies Ansible's lazy and tagged values into built-in types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any
+
+_DEEPEST = 32
+_MOST_VALUES = 1_000_000
+
+
+class TooComplexError(ValueError):
+    pass
+
+
+def to_plain(value: Any, on_text: Callable[[Any, tuple[str, ...]], Any] | None = None) -> Any:
+    """Only JSON's types remain. `on_text` replaces each piece of text, given the keys that lead to it."""
+    remaining = _MOST_VALUES
+
+    def copy(item: Any, path: tuple[str, ...]) -> Any:
+        nonlocal remaining
+        remaining -= 1
+        if len(path) > _DEEPEST or remaining < 0:  # YAML anchors can make a few lines endless.
+            raise TooComplexError(f"it is nested more than {_DEEPEST} deep, or holds more than {_MOST_VALUES} values")
+        if item is None or isinstance(item, bool):
+            return item
+        if isinstance(item, (int, float)):
+            return int(item) if isinstance(item, int) else float(item)
+        if isinstance(item, Mapping):
+            return {_exact_text(key): copy(entry, (*path, _exact_text(key))) for key, entry in item.items()}
+        # Vault values behave as sequences of characters, without being str.
+        if isinstance(item, (Sequence, Set)) and not isinstance(item, bytes) and not hasattr(item, "casefold"):
+            return [copy(entry, (*path, str(index))) for index, entry in enumerate(item)]
+        return on_text(item, path) if on_text else _exact_text(item)
+
+    return copy(value, ())
+
+
+def _exact_text(value: Any) -> str:
+    # str() hands Ansible's subclasses back unchanged.
+    return str.__str__(str(value))

@@ -1,0 +1,1 @@
+"""Turns hosts and services into a plan. Plain data in, findings and plans out."""

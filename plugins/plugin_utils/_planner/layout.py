@@ -1,0 +1,82 @@
+"""Where one replica goes: the input of an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .._inventory import addresses
+from .._inventory.hosts import Host
+from .._inventory.service import Service
+from .model import Model
+
+DEVICE_SIZES = ("tp", "dp", "pp", "cp")
+
+# Each range holds one port for every device id. They lie below the API ports, Ray's workers and ephemeral ports.
+LAUNCHER_PORTS = 7100
+ENGINE_PORT_RANGES = range(7200, 8000, 100)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One host's share of a replica."""
+
+    host: Host
+    devices: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    service: Service
+    slots: tuple[Slot, ...]
+    sizes: Mapping[str, int]
+    # How far the replica's first device is from the service's first; the operator's ports move by as much.
+    distance: int
+    model: Model
+
+    @property
+    def name(self) -> str:
+        return f"{self.service.name}-{self.leader.name}-{self.first_device}"
+
+    @property
+    def leader(self) -> Host:
+        return self.slots[0].host
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        return tuple(slot.host.name for slot in self.slots)
+
+    @property
+    def first_device(self) -> int:
+        return self.slots[0].devices[0]
+
+    @property
+    def nodes(self) -> int:
+        return len(self.slots)
+
+    @property
+    def per_node(self) -> int:
+        return len(self.slots[0].devices)
+
+    @property
+    def world(self) -> int:
+        return self.nodes * self.per_node
+
+    @property
+    def port(self) -> int:
+        return self.service.port + self.distance if self.service.port else 8000 + self.first_device
+
+    def internal_port(self, number: int, slot: Slot | None = None) -> int:
+        """The engine's n-th own port. Without a slot it is the leader's, on which all members agree."""
+        return ENGINE_PORT_RANGES[number] + (slot or self.slots[0]).devices[0]
+
+    def listen(self, slot: Slot) -> str:
+        return self.service.listen or slot.host.address
+
+    def api_url(self, slot: Slot, port: int) -> str:
+        return addresses.url(addresses.reachable(self.listen(slot), slot.host.address), port)
+
+    def logical_ids(self, slot: Slot) -> list[int]:
+        """The runtime counts the devices that it can see from 0, and a privileged container sees all."""
+        visible = slot.host.devices if self.service.container.privileged else slot.devices
+        return [visible.index(device) for device in slot.devices]

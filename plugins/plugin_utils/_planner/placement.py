@@ -1,0 +1,141 @@
+"""Deals a service's hosts and devices out to replicas. It looks at no other service and at no state."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ...module_utils._findings import Findings
+from .._inventory.hosts import Host
+from .._inventory.service import Service
+from .._words import counted, device_set, id_ranges, listed
+from .layout import DEVICE_SIZES, Slot
+
+Group = Sequence[Slot]
+
+
+@dataclass(frozen=True)
+class Placement:
+    sizes: Mapping[str, int]
+    # For each replica: its slots, and the distance of its first device from the service's first.
+    replicas: Sequence[tuple[tuple[Slot, ...], int]]
+
+
+def place(service: Service, hosts: Mapping[str, Host], findings: Findings) -> Placement | None:
+    offers = {name: _offer(service, hosts[name], findings) for name in service.hosts.names}
+    groups = _groups(service, offers, findings)
+    if not groups:
+        return None
+    nodes = len(groups[0])
+    per_node = _devices_per_node(service, nodes, max(map(_capacity, groups)), findings)
+    if per_node is None:
+        return None
+    sizes = service.engine.complete_sizes(service.parallel, nodes, per_node, findings)
+    if sizes is None:
+        return None
+    replicas = [
+        (tuple(Slot(offer.host, offer.devices[start : start + per_node]) for offer in group), _distance(group, start))
+        for group in groups
+        # An inner list of `hosts` says which hosts go together; they still hold as many replicas as fit.
+        for start in range(0, _capacity(group) - per_node + 1, per_node)
+    ]
+    if service.replicas is None:
+        _warn_of_leftovers(offers, [slot for slots, _ in replicas for slot in slots], findings)
+    elif service.replicas > len(replicas):
+        message = (
+            f"replicas is {service.replicas}, but only {len(replicas)} of {counted(nodes * per_node, 'device')} fit"
+        )
+        fix = f"use replicas: {len(replicas)}, add hosts or devices, or set a smaller parallel.tp"
+        findings.error("placement.too_few", message, fix)
+    return Placement(sizes, replicas[: service.replicas])
+
+
+def _offer(service: Service, host: Host, findings: Findings) -> Slot:
+    missing = set(service.devices or ()) - set(host.devices)
+    if missing and "ascend_devices" not in host.stated.bad:
+        message = f"devices names {id_ranges(missing)}, but the host has {id_ranges(host.devices)}"
+        fix = f"choose from {device_set(host.devices)}, or correct ascend_hardware or ascend_devices"
+        findings.about(hosts=[host.name]).refuse("devices.missing", message, fix)
+    return Slot(host, tuple(device for device in service.devices or host.devices if device not in missing))
+
+
+def _groups(service: Service, offers: Mapping[str, Slot], findings: Findings) -> list[Group]:
+    if service.hosts.groups:
+        lengths = sorted(
+            {len(group) for group in service.hosts.groups} | {service.nodes or len(service.hosts.groups[0])}
+        )
+        if len(lengths) > 1:
+            message = f"the inner lists of hosts, and nodes if it is given, disagree: {listed(lengths)} hosts a replica"
+            findings.refuse("placement.uneven_groups", message, "give every replica the same number of hosts")
+            return []
+        return [[offers[name] for name in group] for group in service.hosts.groups]
+    in_order = list(offers.values())
+    if service.nodes:
+        if service.nodes > len(in_order):
+            message = f"nodes is {service.nodes}, but hosts names {counted(len(in_order), 'host')}"
+            findings.refuse("placement.no_replica", message, f"add hosts, or use nodes: {len(in_order)}")
+        return _chunks(in_order, service.nodes)
+    return _fewest_nodes(service, in_order, findings)
+
+
+def _fewest_nodes(service: Service, offers: list[Slot], findings: Findings) -> list[Group]:
+    exact = "tp" in service.parallel
+    world = _product(service.parallel) if exact else service.engine.fewest_devices(service.parallel)
+    for nodes in range(1, min(len(offers), world) + 1):
+        if exact and world % nodes:
+            continue
+        groups = _chunks(offers, nodes)
+        if any(nodes * _capacity(group) >= world for group in groups):
+            return groups
+    available = sum(len(offer.devices) for offer in offers)
+    message = (
+        f"{_spelt(service.parallel)} takes {counted(world, 'device')}, the same number on each host, "
+        f"which {counted(len(offers), 'host')} with {available} in all cannot give"
+    )
+    findings.refuse("placement.no_replica", message, "add hosts or devices, or make parallel smaller")
+    return []
+
+
+def _devices_per_node(service: Service, nodes: int, capacity: int, findings: Findings) -> int | None:
+    world = _product(service.parallel) if "tp" in service.parallel else nodes * capacity
+    if world and world % nodes == 0 and world // nodes <= capacity:
+        return world // nodes
+    message = (
+        f"{_spelt(service.parallel)} takes {counted(world, 'device')}, "
+        f"which cannot be spread evenly over {counted(nodes, 'host')} with {capacity} each"
+    )
+    fix = f"make tp x dp x pp x cp a multiple of {nodes}, at most {nodes * capacity}, or change nodes or devices"
+    findings.refuse("placement.no_replica", message, fix)
+    return None
+
+
+def _warn_of_leftovers(offers: Mapping[str, Slot], used: Sequence[Slot], findings: Findings) -> None:
+    unused = {name: set(offer.devices) for name, offer in offers.items()}
+    for slot in used:
+        unused[slot.host.name] -= set(slot.devices)
+    for name, devices in unused.items():
+        if devices:
+            message = f"devices {id_ranges(devices)} are left over: they do not make a whole replica"
+            fix = "narrow hosts or devices, or state replicas to say that this is meant"
+            findings.about(hosts=[name]).warning("placement.leftover", message, fix)
+
+
+def _chunks(offers: list[Slot], nodes: int) -> list[Group]:
+    return [offers[start : start + nodes] for start in range(0, len(offers) - nodes + 1, nodes)]
+
+
+def _capacity(group: Group) -> int:
+    return min(len(offer.devices) for offer in group)
+
+
+def _distance(group: Group, start: int) -> int:
+    return group[0].devices[start] - group[0].devices[0]
+
+
+def _product(sizes: Mapping[str, int]) -> int:
+    return math.prod(sizes.get(key, 1) for key in DEVICE_SIZES)
+
+
+def _spelt(sizes: Mapping[str, int]) -> str:
+    return " x ".join(f"{key} {sizes[key]}" for key in DEVICE_SIZES if key in sizes) or "a replica"

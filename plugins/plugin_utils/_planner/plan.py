@@ -1,0 +1,117 @@
+"""The plan, and the file that it is written to."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils._findings import Findings
+from ...module_utils._generations import MASK
+from .._engines.interface import Launch
+from .._inventory.hosts import Host
+from .._inventory.service import Service
+from .._inventory.snapshot import Inventory
+from .layout import Layout
+
+FORMAT = 1
+
+# The same name on other hosts is another replica.
+ReplicaKey = tuple[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Member:
+    host: Host
+    devices: tuple[int, ...]
+    # With this host's overrides applied.
+    service: Service
+    launch: Launch
+    container: dict[str, Any]
+    launcher_port: int | None
+
+    @property
+    def ports(self) -> list[tuple[int, str]]:
+        return [*self.launch.ports, *([(self.launcher_port, "launcher")] if self.launcher_port else [])]
+
+
+@dataclass(frozen=True)
+class Replica:
+    layout: Layout
+    members: Sequence[Member]
+
+    @property
+    def name(self) -> str:
+        return self.layout.name
+
+    @property
+    def service(self) -> Service:
+        return self.layout.service
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        return self.layout.hosts
+
+    @property
+    def key(self) -> ReplicaKey:
+        return self.name, self.hosts
+
+    @property
+    def endpoints(self) -> list[str]:
+        return [probe.url for member in self.members for probe in member.launch.probes]
+
+    @property
+    def in_service(self) -> bool:
+        return not any(member.host.out_of_service(member.devices) for member in self.members)
+
+
+@dataclass(frozen=True)
+class Plan:
+    inventory: Inventory
+    hosts: Mapping[str, Host]
+    # By service. One that could not be placed is left out.
+    services: Mapping[str, Sequence[Replica]]
+
+    @property
+    def findings(self) -> Findings:
+        return self.inventory.findings
+
+    def replicas(self) -> Iterator[Replica]:
+        return (replica for replicas in self.services.values() for replica in replicas)
+
+    def endpoints(self, service: str) -> list[str]:
+        return [url for replica in self.services[service] if replica.in_service for url in replica.endpoints]
+
+
+def plan_file(plan: Plan) -> str:
+    services = {
+        name: {
+            "engine": service.engine.name,
+            "endpoints": plan.endpoints(name),
+            "replicas": [_replica(replica) for replica in plan.services[name] if replica.in_service],
+            "out_of_service": [replica.name for replica in plan.services[name] if not replica.in_service],
+        }
+        for name, service in plan.inventory.services.items()
+        if service and name in plan.services
+    }
+    findings = [finding.as_data() for finding in plan.findings]
+    return json.dumps({"format": FORMAT, "findings": findings, "services": services}, indent=1) + "\n"
+
+
+def _replica(replica: Replica) -> dict[str, Any]:
+    members = [member_data(member) for member in replica.members]
+    return {"name": replica.name, "role": "mixed", "parallel": dict(replica.layout.sizes), "members": members}
+
+
+def member_data(member: Member) -> dict[str, Any]:
+    masked = dict.fromkeys(sorted(member.service.secret_env), MASK)
+    return {
+        "host": member.host.name,
+        "address": member.host.address,
+        "devices": list(member.devices),
+        "container": member.container,
+        "files": dict(member.launch.files),
+        "setup": member.service.setup,
+        "processes": [{"argv": process.argv, "env": {**process.env, **masked}} for process in member.launch.processes],
+    }

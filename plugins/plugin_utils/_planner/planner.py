@@ -1,0 +1,120 @@
+"""From the inventory, and whatever the hosts said of themselves, to the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._findings import Findings
+from ...module_utils._model_files import CONFIG
+from .._inventory import addresses
+from .._inventory.hosts import Host, resolve_host
+from .._inventory.service import Service
+from .._inventory.snapshot import Inventory
+from .._words import listed, natural_order
+from . import conflicts, container
+from .layout import LAUNCHER_PORTS, Layout
+from .model import Model
+from .placement import place
+from .plan import Member, Plan, Replica
+
+Observations = Mapping[str, Mapping[str, Any]]
+
+
+def make_plan(inventory: Inventory, observations: Observations | None = None) -> Plan:
+    """Without observations, what the inventory leaves out is assumed."""
+    planner = _Planner(inventory, observations)
+    services = {name: planner.replicas(service) for name, service in inventory.services.items() if service}
+    plan = Plan(inventory, planner.hosts, {name: found for name, found in services.items() if found is not None})
+    conflicts.check(plan.replicas(), inventory.findings)
+    return plan
+
+
+class _Planner:
+    def __init__(self, inventory: Inventory, observations: Observations | None) -> None:
+        self._inventory, self._live = inventory, observations is not None
+        self._models: dict[tuple[str, ...], Model] = {}
+        seen, variables = observations or {}, inventory.snapshot.hosts
+        # A host that cannot be asked must not move the others' replicas, so it is taken to be like them.
+        reports = [found["npu"] for found in seen.values() if found["npu"]]
+        look_alike = max(reports, key=lambda report: len(report["devices"]), default=None)
+        self.hosts: dict[str, Host] = {
+            name: resolve_host(
+                name, variables[name], inventory.findings, seen.get(name), None if name in seen else look_alike
+            )
+            for name in sorted(variables, key=natural_order)
+        }
+
+    def replicas(self, service: Service) -> list[Replica] | None:
+        findings = self._inventory.findings.about(service=service.name)
+        stated_model = self._stated_model(service, findings)
+        placement = place(service, self.hosts, findings)
+        if placement is None:
+            return None
+        replicas = []
+        for slots, distance in placement.replicas:
+            model = self._model_on(slots[0].host, service) or stated_model
+            layout = Layout(service, slots, placement.sizes, distance, model)
+            # Nothing is started for such a replica, and what is missing from its plan is not the inventory's fault.
+            idle = any(s.host.out_of_service(s.devices) or (self._live and not s.host.seen) for s in slots)
+            replicas.append(self._replica(layout, Findings() if idle else findings))
+        return replicas
+
+    def _replica(self, layout: Layout, findings: Findings) -> Replica:
+        if layout.nodes > 1:
+            _check_hosts_go_together(layout, findings.about(hosts=layout.hosts))
+        members = [
+            Member(
+                host=slot.host,
+                devices=slot.devices,
+                service=layout.service.on(slot.host.name),
+                launch=launch,
+                container=container.build(layout, slot, launch, self._inventory.settings.owner, findings),
+                launcher_port=LAUNCHER_PORTS + slot.devices[0] if layout.nodes > 1 else None,
+            )
+            for slot, launch in zip(layout.slots, layout.service.engine.launch(layout, findings))
+        ]
+        return Replica(layout, members)
+
+    def _stated_model(self, service: Service, findings: Findings) -> Model:
+        if not isinstance(service.model_config, str):
+            return Model({CONFIG: service.model_config} if service.model_config else {})
+        found = self._inventory.snapshot.model_files[service.model_config]
+        if found["problem"]:
+            # With the hosts at hand, their copy is the one that counts.
+            report = findings.warning if self._live else findings.error
+            report("model.config", f"model_config: {found['problem']}", "name a config.json on the controller")
+        return Model.from_texts(found["files"], from_host=False)
+
+    def _model_on(self, host: Host, service: Service) -> Model | None:
+        texts = (host.seen or {}).get("models", {}).get(model_source(service.on(host.name)), {}).get("files")
+        if not texts:
+            return None
+        key = tuple(texts.values())
+        if key not in self._models:
+            self._models[key] = Model.from_texts(texts, from_host=True)
+        return self._models[key]
+
+
+def model_source(service: Service) -> str:
+    """The directory on the host that the container sees as `model`; one of the operator's mounts may supply it."""
+    mounts = (mount.split(":") for mount in service.container.mounts)
+    return next((source for source, target, *_ in mounts if target == service.model), service.model)
+
+
+def _check_hosts_go_together(layout: Layout, findings: Findings) -> None:
+    hosts = [slot.host for slot in layout.slots]
+    families = sorted({host.hardware for host in hosts})
+    if len(families) > 1:
+        findings.error("replica.mixed_hardware", f"one replica spans {listed(families)}", "group like hosts together")
+    if "310p" in families:
+        findings.error("replica.310p", "310P cards cannot work across hosts", "run one replica on each host")
+    for key in ("image", "model"):
+        given = sorted({getattr(layout.service.on(host.name), key) for host in hosts})
+        if len(given) > 1:
+            message = f"host_overrides gives one replica more than one {key}: {listed(given)}"
+            findings.refuse("replica.mixed_overrides", message, "override it for all hosts of the replica")
+    known = [host.address for host in hosts if host.has_address]
+    if len(set(known)) < len(known) or any(map(addresses.is_loopback, known)) or len({":" in a for a in known}) > 1:
+        message = f"the hosts of one replica cannot reach each other on {listed(known)}"
+        findings.error("host.address", message, "give each its own ascend_address, all IPv4 or all IPv6, not loopback")

@@ -1,0 +1,22 @@
+---
+- name: Read the inventory
+  npufleet.ascend.read_inventory:
+    job: "{{ plan_job }}"
+  register: __plan_inventory
+  run_once: true
+  no_log: true
+
+- name: Observe the hosts
+  npufleet.ascend.observe:
+    survey: "{{ __plan_inventory.surveys[inventory_hostname] }}"
+  when: inventory_hostname in __plan_inventory.surveys
+  register: __plan_observed
+  # A host that does not answer becomes a finding, and freezes only its own replicas.
+  ignore_unreachable: true
+  failed_when: false
+
+- name: Plan and validate
+  npufleet.ascend.decide:
+    after_pull: false
+  register: plan_result
+  run_once: true
