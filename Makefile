@@ -1,10 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COLLECTIONS := $(CURDIR)/playbooks/collections
 
-.PHONY: venv
+.PHONY: demo test test-real lint test-unit test-lab venv
+
+demo: venv
+	@tests/demo/run
+
+test: lint test-unit test-lab
+
+lint: venv
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p ansible_collections.npufleet.ascend.plugins
+	$(BIN)/mypy roles/serve/files/launcher.py tools tests/lab/fleet tests/lab/standins
+	PATH="$(CURDIR)/$(BIN):$$PATH" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" ansible-lint --offline
+
+test-unit: venv
+	$(BIN)/pytest tests/unit
+
+# Needs root.
+test-lab: venv
+	$(BIN)/pytest tests/lab/tests tests/integration
+
+# Needs root, and downloads vLLM, PyTorch and a small model (4.4 GB).
+test-real: venv
+	$(BIN)/pytest tests/real
+
 venv: .venv/ready
 
 .venv/ready: tests/requirements.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r tests/requirements.txt
-	touch $@
+	@PYTHON="$(PYTHON)" tests/make-venv
+	@touch $@

@@ -46,7 +46,9 @@ class Member:
             return False
         spec = self.spec()
         self.discard()
-        wanted = dict(spec["container"], mounts=[*spec["container"]["mounts"], *self.generation.mounts(spec)])
+        wanted: dict[str, Any] = dict(
+            spec["container"], mounts=[*spec["container"]["mounts"], *self.generation.mounts(spec)]
+        )
         if self.runtime.image_id(wanted["image"]) != spec["image_id"]:
             wanted["image"] = spec["image_id"]  # The tag has moved since this generation was made.
         self.runtime.run(wanted, _labels.encode(spec["identity"]), ["python3", f"{CONTAINER_DIRECTORY}/launcher.py"])

@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
 
 
 def ask(probe: dict[str, Any], verify: dict[str, Any], secrets: dict[str, str], timeout: float) -> Verdict:
-    key = secrets.get(probe["key_variable"]) or probe["key"]
+    key = secrets.get(probe["key_variable"])
     headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
     try:
         status, _ = _request(probe["health_url"], None, headers, _QUICK_SECONDS)

@@ -37,8 +37,7 @@ class Probe(NamedTuple):
     # A regular expression for the counters that move while the engine works.
     progress_metrics: str
     healthy_statuses: Sequence[int] = (200,)
-    # The API key, or the name of the secret that holds it.
-    key: str | None = None
+    # The name of the secret that holds the API key.
     key_variable: str | None = None
 
 

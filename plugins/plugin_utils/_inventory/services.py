@@ -80,6 +80,8 @@ def _read_engine_parts(engine: Engine, keys: Fields, findings: Findings) -> dict
     keys.bad.update(_PARALLEL + key for key in sizes.bad)
     options = args.named_options(keys.get("args", CommandLine()), engine, keys["env"], findings)
     args.take_keys(options, engine, keys, _flag_parsers(engine), findings)
+    for variable in set(engine.secret_flags.values()) & keys["env"].keys():  # A key is a secret wherever it is given.
+        keys["secret_env"][variable] = keys["env"].pop(variable)
     args.take_secrets(options, engine, keys["secret_env"], findings)
     return options
 
@@ -117,6 +119,9 @@ def _read_overrides(
             findings.refuse(
                 "args.conflict", f"{within} gives --{flag}, which holds for the whole service", "move it up"
             )
+        for variable in sorted(env.keys() & {*service.secret_env, *engine.secret_flags.values()}):
+            del env[variable]
+            findings.refuse("args.conflict", f"{within} sets the secret {variable}", "set it in secret_env")
         hosts = [host for host in matched.get("hosts", ()) if host in service.hosts.names]
         if not hosts and not matched.bad:
             findings.warning("hosts.override_unused", f"{within} matches no host of the service", "remove it")

@@ -45,8 +45,10 @@ def _next_wave(pending: dict[Change, None]) -> list[Change]:
     # What is down or new goes first, all at once. If that fails, no serving replica has been touched.
     wave = _harmless(pending, {})
     occupied = {change.service for change in wave if change.watch}
-    # Replacements come before removals, and those that can go alone before those that take others along.
-    for change in sorted(pending, key=lambda change: (not change.watch, any(need in pending for need in change.needs))):
+    # Replacements come before removals, and among them first the one that takes the fewest replicas away.
+    for change in sorted(
+        pending, key=lambda c: (not c.watch, sum(other.disrupts for other in _with_needs(c, pending)))
+    ):
         if change in wave or change.service in occupied:
             continue
         group = [other for other in _with_needs(change, pending) if other not in wave]

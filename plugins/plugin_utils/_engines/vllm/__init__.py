@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory import values
 from ..._inventory.command_line import CommandLine
 from ..._inventory.service import Version
-from ..._planner.layout import DEVICE_SIZES, Layout
+from ..._planner.layout import Layout
 from ..interface import Engine, Launch
 from . import flags, launch, options, rules
 

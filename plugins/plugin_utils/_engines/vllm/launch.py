@@ -63,6 +63,5 @@ def _probe(layout: Layout, slot: Slot, port: int) -> Probe:
         health_url=f"{url}/health",
         metrics_url=f"{url}/metrics",
         progress_metrics="vllm:prompt_tokens_total|vllm:generation_tokens_total",
-        key=service.env.get(SECRET_FLAGS["api-key"]),
         key_variable=SECRET_FLAGS["api-key"],
     )

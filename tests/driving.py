@@ -1,0 +1,106 @@
+"""Drives the lab as an operator would: through its command, and ansible-playbook."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from .planning import ROOT
+
+_PLAIN_OUTPUT = {"ANSIBLE_NOCOLOR": "1", "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false"}
+
+
+class Output:
+    def __init__(self, process):
+        self.status, self.text = process.returncode, process.stdout
+
+    @property
+    def changed(self):
+        recap = re.findall(r"^\S+\s+: ok=\d+\s+changed=(\d+)", self.text, re.MULTILINE)
+        assert recap, self.text
+        return sum(map(int, recap))
+
+    def succeeded(self):
+        assert self.status == 0, self.text
+        return self
+
+    def failed_with(self, *words):
+        assert self.status != 0 and "Traceback" not in self.text, self.text
+        assert [word for word in words if word not in self.text] == [], self.text
+        return self
+
+
+def execute(*argv, cwd=ROOT, timeout=900, **env):
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    environment = {**os.environ, "PATH": f"{ROOT}/.venv/bin:{os.environ['PATH']}", **_PLAIN_OUTPUT, **env}
+    return Output(subprocess.run(list(map(str, argv)), cwd=cwd, env=environment, timeout=timeout, **options))
+
+
+class Lab:
+    def __init__(self, name, nodes):
+        self.name, self.nodes = name, [f"npu-{number:02}" for number in range(1, nodes + 1)]
+
+    def call(self, *arguments, **options):
+        return execute(ROOT / "tests/lab/lab", *arguments, LAB_NAME=self.name, **options)
+
+    def shell(self, node, script):
+        return self.call("node", node, "sh", "-ec", script).succeeded().text.strip()
+
+    def on_every_node(self, script):
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(self.nodes, pool.map(lambda node: self.shell(node, script), self.nodes)))
+
+    def play(self, playbook, services, *arguments, options=None, **variables):
+        path = playbook if "." in str(playbook) else ROOT / f"playbooks/{playbook}.yml"
+        with tempfile.TemporaryDirectory() as directory:
+            extra = Path(directory, "services.json")
+            extra.write_text(json.dumps({"ascend_services": services, **variables}))
+            return self.call("run", "ansible-playbook", path, "-e", f"@{extra}", *arguments, **options or {})
+
+    def deploy(self, services, *arguments, **variables):
+        return self.play("deploy", services, *arguments, **variables).succeeded()
+
+    def inventories(self, *more):
+        """Arguments that add inventories to the lab's own."""
+        own = self.call("run", "printenv", "ANSIBLE_INVENTORY").succeeded().text.strip()
+        return [word for path in (own, *more) for word in ("-i", path)]
+
+    def containers(self, runtime="docker"):
+        """By (node, name): the id and start time of each running container."""
+        inspect = f"{runtime} inspect --format '{{{{.Name}}}} {{{{.Id}}}} {{{{.State.StartedAt}}}}'"
+        listings = self.on_every_node(f"{runtime} ps -q | xargs -r {inspect}")
+        rows = ((node, line.split(None, 1)) for node, listing in listings.items() for line in listing.splitlines())
+        return {(node, name.lstrip("/")): identity for node, (name, identity) in rows}
+
+    def chat(self, node, model, port=8000, question="Who are you?", key=None):
+        url = f"http://192.0.2.{10 + int(node[-2:])}:{port}"
+        script = f"from tests.demo.chat import ask; print(ask({url!r}, {model!r}, {question!r}, {key!r}))"
+        return self.call("run", "python", "-c", script).succeeded().text
+
+    def reset(self):
+        """Keeps the images, whose pulls would dominate the tests' time."""
+        self.call("heal").succeeded()
+        clear = "$runtime ps -aq | xargs -r $runtime rm -f"
+        self.on_every_node(f"for runtime in docker podman; do {clear}; done; rm -rf /var/lib/npufleet-ascend")
+
+
+@contextmanager
+def running_lab(nodes, *arguments):
+    lab = Lab(f"test-{os.getpid()}-{nodes}", nodes)
+    try:
+        lab.call("up", "--nodes", nodes, *arguments).succeeded()
+        yield lab
+    finally:
+        lab.call("down")
+
+
+def vllm(**keys):
+    return {"engine": "vllm", "image": "{{ lab_images.vllm }}", "model": "{{ lab_models.dense }}", **keys}
+
+
+def mindie(**keys):
+    return {"engine": "mindie", "image": "{{ lab_images.mindie }}", "model": "{{ lab_models.dense }}", **keys}

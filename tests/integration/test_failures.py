@@ -1,0 +1,44 @@
+from ..driving import mindie, vllm
+
+
+def test_a_follower_that_dies_fails_the_run_at_once_with_its_log(lab):
+    env = {"STANDIN_CRASH_ON": "npu-02"}
+    slow = vllm(hosts="npu-03", env={"STANDIN_LOAD_SECONDS": 600})
+    run = lab.play(
+        "deploy", {"s": mindie(hosts="npu-01,npu-02", nodes=2, env=env), "slow": slow}, options={"timeout": 200}
+    )
+
+    run.failed_with("s-npu-01-0 did not become ready", "Last log lines on npu-02, where it died", "NPU out of memory")
+    assert "slow-npu-03-0: loading after" in run.text
+    assert list(lab.containers()) == [("npu-03", "ascend-slow-npu-03-0")]
+
+
+def test_a_bad_update_stops_at_the_first_replica_however_often_it_is_run(lab):
+    good = vllm(hosts="npu-01", parallel={"tp": 4})
+    lab.deploy({"s": good})
+    spared = {key: value for key, value in lab.containers().items() if key[1] == "ascend-s-npu-01-4"}
+
+    broken = {**good, "image": "{{ lab_images.broken }}", "verify": {"timeout": 1}}
+    lab.play("deploy", {"s": broken}).failed_with("no answer within verify.timeout")
+    assert lab.containers() == spared
+    lab.play("deploy", {"s": {**good, "setup": "echo no such patch; false"}}, "--forks", "1").failed_with(
+        "no such patch"
+    )
+    assert lab.containers() == spared
+    lab.play("deploy", {"s": {**good, "revision": "2", "verify": {"expect": "Paris"}}}).failed_with(
+        "does not match 'Paris'"
+    )
+    assert lab.containers() == spared
+
+    lab.deploy({"s": good})
+    assert len(lab.containers()) == 2 and spared.items() <= lab.containers().items()
+
+
+def test_a_replica_whose_follower_was_restarted_is_replaced_whole(lab):
+    services = {"s": vllm(hosts="npu-01,npu-02", parallel={"tp": 8, "dp": 2}, verify=False)}
+    lab.deploy(services)
+    lab.shell("npu-02", "docker restart ascend-s-npu-01-0")
+
+    lab.play("status", services).failed_with("replica.not_serving")
+    lab.deploy(services)
+    assert "2 nodes" in lab.chat("npu-01", "s")

@@ -1,0 +1,121 @@
+"""Hosts that exist only as what they would report, for testing decisions."""
+
+import json
+
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.contact import Contact
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import decide
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.survey import surveys
+
+from ..planning import QWEN3_32B, Planned, inventory_of
+
+
+def _device(host, number):
+    return {
+        "id": number,
+        "card": number,
+        "chip": 0,
+        "name": "910B3",
+        "health": "OK",
+        "pids": [],
+        "memory_total_mb": 65536,
+        "memory_used_mb": 3400,
+        "ip": f"198.51.100.{host * 16 - 15 + number}",
+        "ipv6": None,
+        "link": "UP",
+        "super_device_id": None,
+    }
+
+
+class Hosts:
+    def __init__(self, count):
+        self.variables = {f"npu-{n}": {"ansible_host": f"192.0.2.{n}"} for n in range(1, count + 1)}
+        self.unreachable = set()
+        self.seen = {
+            f"npu-{n}": {
+                "npu": {
+                    "hardware": "a2",
+                    "driver_version": "25.2.0",
+                    "super_pod_id": None,
+                    "devices": [_device(n, d) for d in range(8)],
+                },
+                "npu_error": None,
+                "addresses": {f"192.0.2.{n}": "eth0"},
+                "main_address": f"192.0.2.{n}",
+                "listening_ports": [],
+                "driver_prefix": "/usr/local/Ascend",
+                "missing_paths": [],
+                "missing_driver_paths": [],
+                "stored": {},
+                "runtime": "docker",
+                "containers": [],
+                "images": {},
+                "models": {},
+            }
+            for n in range(1, count + 1)
+        }
+
+    def run(self, job, services, limit=None, **settings):
+        inventory, contact = inventory_of(services, self.variables, **settings), Contact()
+        for host, survey in surveys(inventory, True).items():
+            seen = self.seen[host]
+            images = {**dict.fromkeys(survey["images"], "image-id"), **seen["images"]}
+            models = {**dict.fromkeys(survey["models"], self.model()), **seen["models"]}
+            if limit is None or host in limit:
+                answer = {"observation": {**seen, "images": images, "models": models}}
+                contact.add(host, {"unreachable": True, "msg": "timed out"} if host in self.unreachable else answer, {})
+        return Run(decide(job, inventory, contact))
+
+    @staticmethod
+    def model(config=QWEN3_32B):
+        return {"files": {"config.json": json.dumps(config)}, "problem": None}
+
+    def deployed(self, services, **settings):
+        run = self.run("deploy", services, **settings)
+        assert not run.errors, run.findings
+        for host, specs in run.decision.work["specs"].items():
+            self.seen[host]["containers"] += [_container(spec) for spec in specs]
+        return self
+
+    def container(self, host, index=0):
+        return self.seen[host]["containers"][index]
+
+    def device(self, host, number):
+        return self.seen[host]["npu"]["devices"][number]
+
+    def stop(self, host, index=0):
+        self.container(host, index).update(active=False, running=False, verdict=None, starts=None)
+        return self
+
+
+def _container(spec):
+    return {
+        "runtime": "docker",
+        "id": "c",
+        "name": spec["container"]["name"],
+        "identity": spec["identity"],
+        "devices": spec["devices"],
+        "active": True,
+        "running": True,
+        "restarts": 0,
+        "starts": 1 if spec["launcher_port"] else None,
+        "verified": True,
+        "verify": spec["verify"],
+        "verdict": {"state": "serving", "detail": ""},
+    }
+
+
+class Run(Planned):
+    @property
+    def waves(self):
+        """For each wave, what happens to each replica's members, in words."""
+        return [
+            sorted(
+                {
+                    f"{order.get('state', step)} {order['replica']}"
+                    for step in ("leave", "start")
+                    for orders in wave[step].values()
+                    for order in orders
+                }
+            )
+            for wave in self.decision.work["waves"]
+        ]

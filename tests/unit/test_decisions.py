@@ -1,0 +1,175 @@
+import pytest
+
+from ..planning import mindie, vllm
+from .hosts_in_memory import Hosts
+
+PAIRS = {"s": vllm(nodes=2)}
+SINGLES = {"s": vllm()}
+CHANGED = {"s": vllm(revision="2")}
+
+
+def replaced(*replicas):
+    return [f"{step} {replica}" for step in ("discarded", "start") for replica in replicas]
+
+
+def test_new_replicas_start_together_and_then_nothing_is_left_to_do():
+    assert Hosts(2).run("deploy", SINGLES).waves == [["start s-npu-1-0", "start s-npu-2-0"]]
+    assert Hosts(2).deployed(SINGLES).run("deploy", SINGLES).waves == []
+
+
+def test_a_changed_service_is_replaced_one_replica_at_a_time_and_no_other_is_touched():
+    services = {"s": vllm(devices="0-3"), "other": mindie(devices="4-7")}
+    run = Hosts(2).deployed(services).run("deploy", {**services, "s": vllm(devices="0-3", env={"A": "b"})})
+    assert run.waves == [replaced("s-npu-1-0"), replaced("s-npu-2-0")]
+
+
+def test_what_is_down_goes_before_anything_that_serves():
+    run = Hosts(3).deployed(SINGLES).stop("npu-3").run("deploy", CHANGED)
+    assert run.waves == [replaced(f"s-npu-{n}-0") for n in (3, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("change", "rolls"),
+    [
+        ({"secret_env": {"KEY": "new"}}, True),
+        ({"setup": "true"}, True),
+        ({"container": {"shm_size": "2g"}}, True),
+        ({"verify": {"timeout": 5}}, False),
+        ({"args": "--enforce-eager --seed 1"}, False),
+        ({"image": "example.com/mirror/vllm-ascend:v0.23.0"}, False),
+    ],
+    ids=str,
+)
+def test_only_what_the_engine_sees_rolls_a_service(change, rolls):
+    service = vllm(secret_env={"KEY": "old"}, args="--seed 1 --enforce-eager")
+    assert bool(Hosts(1).deployed({"s": service}).run("deploy", {"s": {**service, **change}}).waves) == rolls
+
+
+def test_a_tag_that_moved_rolls_the_service():
+    hosts = Hosts(1).deployed(SINGLES)
+    hosts.seen["npu-1"]["images"][SINGLES["s"]["image"]] = "other-id"
+    assert hosts.run("deploy", SINGLES).waves == [replaced("s-npu-1-0")]
+
+
+@pytest.mark.parametrize(
+    "damage", [{"starts": 2}, {"running": False}, {"verdict": {"state": "silent", "detail": ""}}], ids=str
+)
+def test_a_damaged_member_gets_the_whole_replica_replaced(damage):
+    hosts = Hosts(2).deployed(PAIRS)
+    hosts.container("npu-2").update(damage)
+    (wave,) = hosts.run("deploy", PAIRS).decision.work["waves"]
+    assert set(wave["leave"]) == set(wave["start"]) == {"npu-1", "npu-2"}
+    assert hosts.run("status", PAIRS).errors == ["replica.not_serving"]
+
+
+def test_a_busy_replica_is_left_alone():
+    hosts = Hosts(1).deployed(SINGLES)
+    hosts.container("npu-1")["verdict"]["state"] = "busy"
+    assert hosts.run("deploy", SINGLES).waves == []
+
+
+def test_a_load_that_a_killed_run_began_is_awaited_not_restarted():
+    hosts = Hosts(1).deployed(SINGLES)
+    hosts.container("npu-1").update(verified=False, verdict={"state": "not ready", "detail": ""})
+    (wave,) = hosts.run("deploy", SINGLES).decision.work["waves"]
+    assert (wave["leave"], wave["start"], list(wave["watch"])) == ({}, {}, ["npu-1"])
+
+
+def test_a_new_replica_waits_for_the_one_whose_devices_it_takes():
+    run = Hosts(2).deployed(SINGLES).run("deploy", {"s": vllm(parallel={"tp": 4})})
+    assert run.waves == [[*replaced(f"s-npu-{n}-0"), f"start s-npu-{n}-4"] for n in (1, 2)]
+
+
+def test_a_limit_that_cuts_a_replica_is_refused_and_a_whole_one_is_not():
+    cut = Hosts(4).run("deploy", PAIRS, limit=["npu-1", "npu-2", "npu-3"])
+    assert (cut.errors, cut.waves) == (["limit.splits_replica"], [])
+    assert "npu-4" in cut.said("limit.splits_replica")
+    assert Hosts(4).run("deploy", {"s": mindie(nodes=2)}, limit=["npu-3", "npu-4"]).waves == [["start s-npu-3-0"]]
+    assert Hosts(2).deployed(PAIRS).run("stop", PAIRS, limit=["npu-2"]).errors == ["limit.splits_replica"]
+
+
+def test_an_error_in_one_selected_service_stops_all_work():
+    services = {"s": vllm(hosts="npu-1"), "bad": vllm(hosts="npu-2", parallel={"tp": 3})}
+    assert Hosts(2).run("deploy", services).waves == []
+    assert Hosts(2).run("deploy", services, ascend_only="s").waves == [["start s-npu-1-0"]]
+
+
+def test_a_dropped_service_is_left_serving_until_it_is_pruned():
+    hosts = Hosts(2).deployed(SINGLES)
+    kept = hosts.run("deploy", {})
+    assert (kept.waves, kept.errors, set(kept.warnings)) == ([], [], {"replica.undescribed"})
+    assert hosts.run("deploy", {}, ascend_prune="true").waves == [["absent s-npu-1-0"], ["absent s-npu-2-0"]]
+
+
+@pytest.mark.parametrize("service", [vllm(hosts="npu-l"), vllm(parallel={"tp": 64}), "junk"], ids=str)
+def test_a_service_with_errors_is_never_pruned(service):
+    run = (
+        Hosts(2)
+        .deployed(SINGLES)
+        .run("deploy", {"s": service, "t": vllm(replicas=0)}, ascend_prune=True, ascend_only="t")
+    )
+    assert (run.waves, run.warnings) == ([], [])
+
+
+def test_regrouping_is_refused_with_the_list_that_keeps_todays_groups():
+    hosts, regrouped = (
+        Hosts(5).deployed({"s": vllm(nodes=2, hosts="npu-[1234]*")}),
+        {"s": vllm(nodes=2, hosts="!npu-2")},
+    )
+    refused = hosts.run("deploy", regrouped)
+    assert (set(refused.errors), refused.waves) == ({"replica.in_the_way"}, [])
+    assert "hosts: [[npu-1, npu-2], [npu-3, npu-4]]" in refused.said("replica.in_the_way")
+    assert hosts.run("deploy", regrouped, ascend_prune=True).waves == [
+        ["absent s-npu-3-0", "start s-npu-4-0"],
+        ["absent s-npu-1-0", "discarded s-npu-1-0", "start s-npu-1-0"],
+    ]
+
+
+def test_another_owners_replicas_are_busy_and_never_touched():
+    hosts = Hosts(1).deployed(SINGLES, ascend_owner="blue")
+    assert hosts.run("deploy", SINGLES, ascend_prune=True).errors == ["device.busy"]
+    assert hosts.run("remove", SINGLES, ascend_only="s").waves == hosts.run("stop", SINGLES).waves == []
+
+
+def test_an_unreachable_host_freezes_only_its_own_replicas():
+    hosts = Hosts(4).deployed({"s": mindie(nodes=2)})
+    hosts.unreachable.add("npu-2")
+    run = hosts.run("deploy", {"s": mindie(nodes=2, revision="2")})
+    assert (run.waves, run.errors, run.decision.refusal) == ([replaced("s-npu-3-0")], ["host.unreachable"], None)
+    assert "npu-2" in run.decision.failure
+
+
+def test_maintenance_stops_the_reachable_rest_of_a_replica():
+    hosts = Hosts(4).deployed(PAIRS)
+    hosts.variables["npu-2"]["ascend_maintenance"] = True
+    hosts.unreachable.add("npu-2")
+    run = hosts.run("deploy", PAIRS)
+    assert (run.waves, run.decision.failure) == ([["stopped s-npu-1-0"]], None)
+
+
+@pytest.mark.parametrize(
+    ("job", "waves"), [("status", []), ("stop", [["stopped s-npu-1-0"]]), ("remove", [["absent s-npu-1-0"]])]
+)
+def test_some_jobs_work_from_what_runs_despite_errors(job, waves):
+    run = Hosts(1).deployed(SINGLES).run(job, {"s": vllm(engine="typo")}, ascend_only="s")
+    assert (run.errors, run.decision.refusal, run.waves) == (["value.invalid"], None, waves)
+
+
+def test_a_setting_that_cannot_be_read_stops_every_job():
+    assert Hosts(1).deployed(SINGLES).run("stop", SINGLES, ascend_only={"s": 1}).waves == []
+
+
+def test_restart_applies_no_change_and_says_so():
+    hosts = Hosts(2).deployed(SINGLES)
+    run = hosts.run("restart", CHANGED, ascend_only="s-npu-2-0")
+    assert (run.waves, run.warnings, run.decision.work["specs"]) == ([replaced("s-npu-2-0")], ["replica.drift"], {})
+
+
+def test_the_host_supplies_what_the_inventory_leaves_out():
+    hosts = Hosts(2)
+    hosts.variables["npu-1"] = {"ansible_host": "npu-1.example.com"}
+    hosts.seen["npu-1"]["driver_prefix"] = "/opt/Ascend"
+    leader = hosts.run("deploy", {"s": mindie(nodes=2)}).members()[0]
+    assert (leader["address"], leader["processes"][0]["env"]["GLOO_SOCKET_IFNAME"]) == ("192.0.2.1", "eth0")
+    assert "198.51.100.24" in leader["files"]["/etc/ascend-serve/ranktable.json"]
+    assert "/opt/Ascend/driver:/usr/local/Ascend/driver:ro" in leader["container"]["mounts"]

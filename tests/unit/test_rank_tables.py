@@ -1,0 +1,134 @@
+import copy
+import json
+
+import pytest
+from ansible.errors import AnsibleFilterError
+from ansible_collections.npufleet.ascend.plugins.filter.rank_table import rank_table
+from ansible_collections.npufleet.ascend.plugins.filter.rank_table_findings import rank_table_findings
+
+from ..planning import PUBLISHED, fleet
+
+
+def pod(number, pod_id):
+    return {
+        "ansible_host": f"192.0.2.{number}",
+        "ascend_hardware": "a3",
+        "ascend_device_ips": f"198.51.100.{number}1-{number}2",
+        "ascend_super_pod_id": pod_id,
+        "ascend_super_device_ids": [number * 100, number * 100 + 1],
+    }
+
+
+PODS = {"a": pod(1, 0), "b": pod(2, 0), "c": pod(3, 7)}
+
+
+def devices(table):
+    return [tuple(device.values()) for server in table["server_list"] for device in server["device"]]
+
+
+def test_uneven_hosts_with_gaps_get_consecutive_ranks_in_the_order_given():
+    hostvars = {
+        "small": {"ascend_address": "2001:DB8::2", "ascend_device_ips": {5: "2001:db8:1::5"}},
+        "large": {"ansible_host": "2001:db8::1", "ascend_devices": "0,1,4", "ascend_device_ips": "2001:db8:2::9-b"},
+    }
+    table = rank_table(["small", "large"], hostvars)
+
+    assert [server["server_id"] for server in table["server_list"]] == ["2001:db8::2", "2001:db8::1"]
+    assert devices(table) == [
+        ("5", "2001:db8:1::5", "0"),
+        ("0", "2001:db8:2::9", "1"),
+        ("1", "2001:db8:2::a", "2"),
+        ("4", "2001:db8:2::b", "3"),
+    ]
+    assert (table["version"], table["server_count"], table["status"]) == ("1.0", "2", "completed")
+
+
+def test_super_pod_ids_select_version_1_2():
+    table = rank_table(list(PODS), PODS, devices=[1])
+
+    assert table["version"] == "1.2"
+    assert devices(table) == [("1", f"198.51.100.{n}2", f"{n}01", str(n - 1)) for n in (1, 2, 3)]
+    assert table["super_pod_list"] == [
+        {"super_pod_id": "0", "server_list": [{"server_id": "192.0.2.1"}, {"server_id": "192.0.2.2"}]},
+        {"super_pod_id": "7", "server_list": [{"server_id": "192.0.2.3"}]},
+    ]
+
+
+def test_facts_fill_in_where_the_inventory_is_silent():
+    def facts(ip):
+        device = {"id": 3, "ip": ip, "ipv6": None, "super_device_id": None, "memory_total_mb": 65536}
+        return {"ansible_facts": {"ascend": {"hardware": "a2", "devices": [device]}}}
+
+    table = rank_table(["a", "b"], {"a": facts("198.51.100.1"), "b": facts("198.51.100.2")})
+    assert devices(table) == [("3", "198.51.100.1", "0"), ("3", "198.51.100.2", "1")]
+
+
+@pytest.mark.parametrize(
+    ("hosts", "hostvars", "reason"),
+    [
+        (["npu-1", "b"], {**fleet(1), "b": {}}, "b: the rank table needs the addresses"),
+        (["npu-1", "npu-2"], fleet(2, ascend_device_ips="198.51.100.1-8"), "given twice"),
+        (["a", "c", "b"], PODS, "not next to each other"),
+        (["a", "npu-1"], {**PODS, **fleet(1)}, "ascend_super_pod_id"),
+        (["npu-9"], fleet(1), "npu-9 is not in hostvars"),
+        ("npu-1", fleet(1), "give a list"),
+    ],
+)
+def test_the_filter_fails_with_the_reason(hosts, hostvars, reason):
+    with pytest.raises(AnsibleFilterError, match=reason):
+        rank_table(hosts, hostvars)
+
+
+def changed(path, value):
+    table = entry = copy.deepcopy(rank_table(list(PODS), PODS))
+    *parents, last = (int(part) if part.isdecimal() else part for part in path.split("."))
+    for part in parents:
+        entry = entry[part]
+    entry[last] = value
+    return table
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "code"),
+    [
+        ("status", "initializing", "status"),
+        ("version", "3", "version"),
+        ("server_count", "2", "server_count"),
+        ("server_count", 3, "type"),
+        ("server_list.0.device", [], "shape"),
+        ("server_list.0.device.0.rank_id", 0, "type"),
+        ("server_list.0.device.0.rank_id", "9", "ranks"),
+        ("server_list.0.device.0.device_id", "1", "device_id"),
+        ("server_list.0.device.0.device_ip", "198.51.*.1", "address"),
+        ("server_list.0.device.0.device_ip", "198.51.100.12", "duplicate_ip"),
+        ("server_list.0.device.0.device_ip", "2001:db8::1", "address_family"),
+        ("server_list.0.device.0.device_ip", "", "device_ip"),
+        ("server_list.0.device.0.device_port", "70000", "port"),
+        ("server_list.0.device.0.super_device_id", "101", "super_pod"),
+        ("super_pod_list.1.super_pod_id", "0", "super_pod"),
+        ("super_pod_list.1.server_list.0.server_id", "elsewhere", "super_pod"),
+    ],
+)
+def test_each_fault_is_named_in_data_and_in_text(path, value, code):
+    table = changed(path, value)
+    for form in (table, json.dumps(table)):
+        assert [finding["code"] for finding in rank_table_findings(form)] == [f"rank_table.{code}"]
+
+
+def test_ranks_interleaved_across_servers():
+    table = changed("server_list.0.device.1.rank_id", "2")
+    table["server_list"][1]["device"][0]["rank_id"] = "1"
+    assert [finding["code"] for finding in rank_table_findings(table)] == ["rank_table.interleaved"]
+
+
+@pytest.mark.parametrize(
+    "junk", ["{", "// comment\n{}", "[]", None, 7, {"server_list": [7]}, "[" * 100000], ids=range(7)
+)
+def test_junk_is_an_error_finding(junk):
+    assert [finding["level"] for finding in rank_table_findings(junk)] == ["error"]
+
+
+@pytest.mark.parametrize("sample", sorted(PUBLISHED.glob("samples/ranktable/*.json")), ids=lambda path: path.stem)
+def test_published_tables(sample):
+    errors = [finding for finding in rank_table_findings(sample.read_text()) if finding["level"] == "error"]
+    assert bool(errors) == any(word in sample.name for word in ("masked", "gap")), errors
