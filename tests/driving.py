@@ -7,10 +7,12 @@ import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from .planning import ROOT
 
+_LAB_NUMBERS = count()
 _PLAIN_OUTPUT = {"ANSIBLE_NOCOLOR": "1", "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "false"}
 
 
@@ -90,7 +92,7 @@ class Lab:
 
 @contextmanager
 def running_lab(nodes, *arguments):
-    lab = Lab(f"test-{os.getpid()}-{nodes}", nodes)
+    lab = Lab(f"test-{os.getpid()}-{next(_LAB_NUMBERS)}", nodes)
     try:
         lab.call("up", "--nodes", nodes, *arguments).succeeded()
         yield lab

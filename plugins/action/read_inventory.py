@@ -23,7 +23,7 @@ class ActionModule(ActionBase):
         job, hostvars = JOBS[job_name], task_vars["hostvars"]
         of_the_play = _play_variables(task_vars, hostvars.raw_get(task_vars["inventory_hostname"]))
         snapshot = take_snapshot(
-            task_vars["groups"], lambda host: {**hostvars.raw_get(host), **of_the_play}, self._evaluate
+            task_vars["groups"], lambda host: {**hostvars.raw_get(host), **of_the_play}, self._evaluate, task_vars
         )
         sources = [os.path.abspath(source) for source in task_vars["ansible_inventory_sources"]]
         beside_inventory = [source if os.path.isdir(source) else os.path.dirname(source) for source in sources]

@@ -11,6 +11,6 @@ def test_the_demo_prints_an_answer_from_each_engine():
 
 def test_without_root_the_demo_says_why_and_shows_a_plan():
     # A user namespace changes who we appear to be, and leaves the checkout readable wherever it is.
-    text = execute("unshare", "--map-user=1000", "make", "demo").succeeded().text
+    text = execute("unshare", "--map-user=1000", "--map-group=1000", "make", "demo").succeeded().text
     assert "needs root" in text
     assert "deepseek-npu-01-0" in text

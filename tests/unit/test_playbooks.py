@@ -41,11 +41,11 @@ def test_each_example_plans_without_a_finding(run_plan, example):
 
 
 def test_an_ini_inventory(run_plan):
-    inventory = f"""[ascend]
+    inventory = """[ascend]
 npu-10 ansible_host=192.0.2.10 ascend_devices=0,1 ascend_device_ips=198.51.100.3,198.51.100.4
 npu-2 ansible_host=192.0.2.2 ascend_devices=0-1 ascend_device_ips=198.51.100.1-2
 [ascend:vars]
-ascend_services={dict(s=dict(engine="mindie", image="example.com/m:2.3.0", model="/m", nodes="2"))}
+ascend_services={"s": {"engine": "mindie", "image": "example.com/m:2.3.0", "model": "/m", "nodes": "2"}}
 """
     _, plan = run_plan(inventory, name="hosts.ini")
     assert [replica["name"] for replica in plan["services"]["s"]["replicas"]] == ["s-npu-2-0"]
@@ -63,9 +63,8 @@ def test_templates_are_evaluated_and_unsafe_text_is_not(run_plan):
 def test_services_may_come_from_the_calling_play(run_plan, tmp_path):
     playbook = tmp_path / "site.yml"
     variables = f"{{ascend_services: {{mine: {SERVICE % ''}}}, ascend_hardware: a3}}"
-    playbook.write_text(
-        f"- {{hosts: ascend, gather_facts: false, vars: {variables}, roles: [{{role: npufleet.ascend.plan, plan_job: plan}}]}}"
-    )
+    roles = "[{role: npufleet.ascend.plan, plan_job: plan}]"
+    playbook.write_text(f"- {{hosts: ascend, gather_facts: false, vars: {variables}, roles: {roles}}}")
     _, plan = run_plan(two_hosts(""), playbook=playbook)
     assert [replica["parallel"]["tp"] for replica in plan["services"]["mine"]["replicas"]] == [16, 16]
 

@@ -25,8 +25,9 @@ class CannotEvaluate(Exception):
 
 
 def take_snapshot(
-    groups: Mapping[str, Sequence[str]], variables_of: Callable[[str], Variables], evaluate: Evaluate
+    groups: Mapping[str, Sequence[str]], variables_of: Callable[[str], Variables], evaluate: Evaluate, of_run: Variables
 ) -> Snapshot:
+    """`of_run` counts only if the fleet has no host: the plan file is to be written even then."""
     snapshot, reader = Snapshot(groups=to_plain(groups)), _Reader(evaluate)
     others: set[str] = set()
     for host in sorted(snapshot.groups.get(FLEET_GROUP, ())):
@@ -38,6 +39,8 @@ def take_snapshot(
                 snapshot.hosts[host][name] = reader.read(variables[name], variables)
             else:
                 others.add(name)
+    if not snapshot.hosts and "ascend_plan_file" in of_run:
+        snapshot.share("ascend_plan_file", reader.read(of_run["ascend_plan_file"], of_run), "")
     snapshot.other_variables = sorted(others)
     return snapshot
 
