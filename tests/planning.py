@@ -46,7 +46,7 @@ def vllm(**keys):
 
 
 def mindie(**keys):
-    return {"engine": "mindie", "image": "example.com/mindie:2.3.0-800I-A2", "model": "/data/m", **keys}
+    return {"engine": "mindie", "image": "example.com/mindie:2.3.0", "model": "/data/m", **keys}
 
 
 def fleet(count, devices=8, **variables):
@@ -68,7 +68,7 @@ def inventory_of(services, hosts=1, groups=None, **settings):
     hosts = fleet(hosts) if isinstance(hosts, int) else hosts
     shared = {"ascend_services": services, **settings} if services is not None else settings
     groups = {"all": list(hosts), "ascend": list(hosts), **(groups or {})}
-    snapshot = take_snapshot(groups, lambda host: {**shared, **hosts[host]}, lambda text, _: str(text), {})
+    snapshot = take_snapshot(groups, lambda host: {**shared, **hosts[host]}, lambda text, *_: str(text), {})
     add_model_files(snapshot, ["."])
     return read_inventory(snapshot)
 

@@ -8,7 +8,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
-from ..plugin_utils._jobs.contact import Contact
+from ..plugin_utils._jobs.contact import PULLED, Contact
 from ..plugin_utils._jobs.jobs import decide
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._planner.plan import plan_file
@@ -23,11 +23,13 @@ class ActionModule(ActionBase):
         read = to_plain(task_vars["__plan_inventory"])
         inventory = read_inventory(Snapshot(**json.loads(read["snapshot"])))
         asked = [host for host in task_vars["ansible_play_hosts_all"] if host in read["surveys"]]
-        contact = Contact()
-        for host, (observed, pulled) in results_of(task_vars, asked, "__plan_observed", "__image_pulled").items():
-            contact.add(host, observed, pulled if self._task.args["after_pull"] else {})
+        contact = Contact(stage=to_plain(self._task.args["stage"]))
+        for host, results in results_of(
+            task_vars, asked, "__plan_observed", "__plan_inspected", "__image_pulled"
+        ).items():
+            contact.add(host, *results)
         decision = decide(read["job"], inventory, contact)
-        if not self._task.args["after_pull"] or decision.report != task_vars["plan_result"]["report"]:
+        if decision.report and (contact.stage != PULLED or decision.report != task_vars["plan_result"]["report"]):
             Display().display(f"\n{decision.report}\n")
         if inventory.settings.plan_file:
             try:
@@ -42,6 +44,7 @@ class ActionModule(ActionBase):
             "changed": False,
             "report": decision.report,
             "endpoints": {name: decision.plan.endpoints(name) for name in decision.plan.services},
+            "logs_dir": inventory.settings.logs_dir,
             "failure": decision.failure or "",
             "work": json.loads(json.dumps(decision.work)),
         }

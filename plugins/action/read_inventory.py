@@ -7,12 +7,16 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
+from ansible.release import __version__
 
 from ..plugin_utils._inventory.gather import CannotEvaluate, add_model_files, take_snapshot
 from ..plugin_utils._inventory.snapshot import read_inventory
 from ..plugin_utils._jobs.jobs import JOBS
 from ..plugin_utils._jobs.survey import sealed_secrets, surveys
 from ..plugin_utils._plain import to_plain
+
+# Before 2.19, a template whose text looks like data is turned into data.
+_CONVERTS_TEXT = tuple(map(int, __version__.split(".")[:2])) < (2, 19)
 
 
 class ActionModule(ActionBase):
@@ -40,11 +44,12 @@ class ActionModule(ActionBase):
             result.update(surveys=surveys(inventory, job.asks_replicas), sealed=sealed_secrets(inventory))
         return result
 
-    def _evaluate(self, text: Any, variables: Mapping[str, Any]) -> Any:
+    def _evaluate(self, text: Any, variables: Mapping[str, Any], as_text: bool) -> Any:
         try:
             if not isinstance(text, str):  # A vault value, or a date that YAML has parsed.
                 return to_plain(text)
-            value = self._templar.copy_with_new_env(available_variables=variables).template(text)
+            options = {"convert_data": False} if as_text and _CONVERTS_TEXT else {}
+            value = self._templar.copy_with_new_env(available_variables=variables).template(text, **options)
             return None if isinstance(value, str) and value.startswith("__omit_place_holder__") else to_plain(value)
         except AnsibleError as error:
             if "Omitted" in type(error).__name__:

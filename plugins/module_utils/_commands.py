@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-from typing import NamedTuple, Sequence
+from contextlib import contextmanager
+from typing import IO, Iterator, NamedTuple, Sequence, cast
 
 # sudo and non-interactive shells leave these off PATH.
 _SYSTEM_DIRECTORIES = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
@@ -50,3 +51,16 @@ def run(argv: Sequence[str], timeout: float | None = 60, merge_streams: bool = F
     except OSError as error:
         return Output(126, "", f"{argv[0]}: {error}")
     return Output(done.returncode, done.stdout, done.stderr or "")
+
+
+@contextmanager
+def stream(argv: Sequence[str]) -> Iterator[IO[bytes]]:
+    """A program's output as it comes. The program is ended when the reader has had enough."""
+    command = [find_program(argv[0]) or argv[0], *argv[1:]]
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as child:
+        try:
+            yield cast("IO[bytes]", child.stdout)
+        finally:
+            child.kill()

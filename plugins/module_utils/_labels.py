@@ -8,13 +8,13 @@ from typing import Any
 FORMAT = 1
 
 _TEXTS = ("owner", "service", "replica", "generation")
-_LISTS = ("members", "devices", "ports", "endpoints")
+_JSON = ("members", "devices", "ports", "endpoints", "shared")
 
 
 def encode(identity: dict[str, Any]) -> dict[str, str]:
     labels = {"ascend_format": str(FORMAT)}
     labels.update({f"ascend_{key}": identity[key] for key in _TEXTS})
-    labels.update({f"ascend_{key}": json.dumps(identity[key], separators=(",", ":")) for key in _LISTS})
+    labels.update({f"ascend_{key}": json.dumps(identity[key], separators=(",", ":")) for key in _JSON})
     return labels
 
 
@@ -22,7 +22,7 @@ def decode(labels: dict[str, str], container_name: str) -> dict[str, Any] | None
     """None for a container that this collection did not start."""
     try:
         identity = {key: labels[f"ascend_{key}"] for key in _TEXTS}
-        identity.update({key: json.loads(labels[f"ascend_{key}"]) for key in _LISTS})
+        identity.update({key: json.loads(labels[f"ascend_{key}"]) for key in _JSON})
     except (KeyError, ValueError):
         return None
     # An image committed from one of our containers hands the labels on to other people's containers.

@@ -11,7 +11,6 @@ from ._generations import CONTAINER_DIRECTORY, Generation, has_generations, remo
 from ._runtime import Runtime
 
 _LAUNCHER_START_SECONDS = 120
-_LAUNCHER_GAVE_UP = "[launcher] failed:"
 
 
 class Member:
@@ -99,13 +98,8 @@ class Member:
                 break
         return verdict._replace(detail=self.generation.masked(verdict.detail)[:400])
 
-    def last_log_lines(self, count: int) -> list[str]:
-        """The lines up to the first failure: a restart would bury it."""
-        lines = [
-            line for line in self.generation.masked(self.runtime.log(self.name, 2000)).splitlines() if line.strip()
-        ]
-        end = next((index + 1 for index, line in enumerate(lines) if line.startswith(_LAUNCHER_GAVE_UP)), len(lines))
-        return [line[:400] for line in lines[:end][-count:]]
+    def last_log_line(self) -> str:
+        return "".join(self.generation.masked(self.runtime.log(self.name, 5)).strip().splitlines()[-1:])[:200]
 
     def _wait_for_launcher(self, spec: dict[str, Any]) -> None:
         """Once this returns, the other members may take a closed launcher port for a death."""

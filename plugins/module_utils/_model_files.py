@@ -9,7 +9,8 @@ from typing import Any
 CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
 
-_LARGEST_FILE = 32 << 20
+_LARGEST_FILE = 16 << 20
+DEEPEST = 32
 
 
 def read_model_files(location: str) -> dict[str, Any]:
@@ -20,9 +21,9 @@ def read_model_files(location: str) -> dict[str, Any]:
     path = Path(location)
     try:
         config = path if path.is_file() else path / CONFIG
-        files = {CONFIG: _read_object(config)}
+        files = {CONFIG: read_object(config)[0]}
         if (config.parent / GENERATION_CONFIG).is_file():
-            files[GENERATION_CONFIG] = _read_object(config.parent / GENERATION_CONFIG)
+            files[GENERATION_CONFIG] = read_object(config.parent / GENERATION_CONFIG)[0]
     except OSError as error:
         return {"files": {}, "problem": f"cannot read {error.filename}: {error.strerror}"}
     except ValueError as error:
@@ -30,14 +31,29 @@ def read_model_files(location: str) -> dict[str, Any]:
     return {"files": files, "problem": None}
 
 
-def _read_object(path: Path) -> str:
-    if path.stat().st_size > _LARGEST_FILE:
-        raise ValueError(f"{path} is larger than the limit of {_LARGEST_FILE >> 20} MiB")
+def read_object(path: Path, largest: int = _LARGEST_FILE) -> tuple[str, dict[str, Any]]:
+    """The text of a JSON object, and the object."""
+    if path.stat().st_size > largest or not path.is_file():
+        raise ValueError(f"{path} is not a regular file within the limit of {largest >> 20} MiB")
     try:
         text = path.read_text(encoding="utf-8-sig")
         parsed = json.loads(text)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise ValueError(f"{path} is not JSON: {error}") from error
+    except RecursionError:
+        parsed = None
+    if parsed is None or is_too_deep(parsed):
+        raise ValueError(f"{path} is not a JSON object within the limit of {DEEPEST} levels")
     if not isinstance(parsed, dict):
         raise ValueError(f"{path} does not hold a JSON object")
-    return text
+    return text, parsed
+
+
+def is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(DEEPEST):
+        entries = (
+            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, (dict, list))
+        )
+        level = [entry for group in entries for entry in group if isinstance(entry, (dict, list))]
+    return bool(level)

@@ -6,13 +6,17 @@ import os
 import re
 from typing import Any
 
-from ._commands import HostError, find_program, run
+from ._commands import HostError, run
 from ._files import read_settings
 from ._hardware import family_of
-from ._hccn import device_network
+from ._hccn import Tool
 from ._npu_smi import parse_fields, parse_info
 
 STANDARD_PREFIX = "/usr/local/Ascend"
+
+
+class UnknownOutput(HostError):
+    """npu-smi succeeded, but printed something that we cannot read."""
 
 
 def driver_prefix() -> str:
@@ -26,25 +30,24 @@ def relocated(path: str, prefix: str) -> str:
 
 def gather(network: bool = True, super_pod: bool = True) -> dict[str, Any]:
     """The network and the super pod ids cost a call or two for each device, so callers may leave them out."""
-    driver = f"{driver_prefix()}/driver"
+    prefix, output = driver_prefix(), run(["npu-smi", "info"])
     try:
-        table = parse_info(run(["npu-smi", "info"]).text)
+        table = parse_info(output.text)
     except ValueError as error:
-        raise HostError(str(error)) from error
+        raise (HostError if output.status else UnknownOutput)(str(error)) from error
     devices = _with_physical_ids(table["devices"])
     hardware = family_of(devices[0]["name"])
     for device in devices:
         slot = (device["card"], device["chip"])
         device["pids"] = [entry["pid"] for entry in table["processes"] if (entry["card"], entry["chip"]) == slot]
-        device.update(dict.fromkeys(("ip", "netmask", "ipv6", "link", "super_device_id")))
+        device.update(dict.fromkeys(("ip", "saved_ip", "netmask", "ipv6", "link", "super_device_id")), unread={})
     if network and hardware != "310p":
-        tool = find_program(f"{driver}/tools/hccn_tool") or "hccn_tool"
-        settings = device_network(tool, [device["id"] for device in devices])
+        tool = Tool(prefix)
         for device in devices:
-            device.update(settings[device["id"]])
+            device.update(tool.network(device["id"]))
     return {
         "hardware": hardware,
-        "driver_version": read_settings(f"{driver}/version.info").get("Version"),
+        "driver_version": read_settings(f"{prefix}/driver/version.info").get("Version"),
         "super_pod_id": _read_super_pod(devices) if super_pod and hardware == "a3" else None,
         "devices": devices,
     }

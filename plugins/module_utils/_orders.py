@@ -5,10 +5,10 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from . import _logs
 from ._commands import HostError
 from ._member import Member
 
-_LOG_LINES = 25
 _ACTIONS = {
     "started": Member.start,
     "stopped": Member.stop,
@@ -25,9 +25,9 @@ def carry_out(orders: list[dict[str, Any]], check_mode: bool) -> dict[str, Any]:
     def one(order: dict[str, Any]) -> None:
         member, state = Member(order, check_mode), order.get("state", "started")
         try:
-            if state == "failed":
-                result["logs"][member.replica] = {"died": member.is_dead(), "lines": member.last_log_lines(_LOG_LINES)}
-            if _ACTIONS[state](member):
+            if state in ("failed", "logged"):
+                result["logs"][member.replica] = _logs.collect(member)
+            if state != "logged" and _ACTIONS[state](member):
                 result["diff"].append({"prepared": f"{member.name}: {state} (generation {member.generation_id})"})
         except (HostError, OSError) as error:
             result["problems"][member.replica] = str(error)

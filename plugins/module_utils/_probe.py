@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import http.client
 import json
+import math
 import re
 import socket
 import time
@@ -18,9 +19,8 @@ SILENT = "silent"  # It takes the request and says nothing.
 FAILING = "failing"
 NOT_READY = "not ready"
 
-ANSWERING = (SERVING, BUSY, WRONG_ANSWER)
-
 _QUICK_SECONDS = 5
+_HEALTH_SECONDS = 20
 _LARGEST_REPLY = 8 << 20
 
 
@@ -30,22 +30,35 @@ class Verdict(NamedTuple):
 
 
 def ask(probe: dict[str, Any], verify: dict[str, Any], secrets: dict[str, str], timeout: float) -> Verdict:
+    verdict = _ask_once(probe, verify, secrets, timeout)
+    # A serving replica is restarted on this verdict, so one bad answer is not enough.
+    return _ask_once(probe, verify, secrets, timeout) if verdict.state == FAILING else verdict
+
+
+def _ask_once(probe: dict[str, Any], verify: dict[str, Any], secrets: dict[str, str], timeout: float) -> Verdict:
     key = secrets.get(probe["key_variable"])
     headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
+    url, on_error = probe["health_url"], NOT_READY
     try:
-        status, _ = _request(probe["health_url"], None, headers, _QUICK_SECONDS)
-    except (OSError, http.client.HTTPException) as error:
-        return Verdict(SILENT if _timed_out(error) else NOT_READY, f"{probe['health_url']}: {_reason(error)}")
-    if status not in probe["healthy_statuses"]:
-        return Verdict(NOT_READY, f"{probe['health_url']} answers {status}")
-    if not verify["request"]:
-        return Verdict(SERVING)
-    try:
-        return _complete(probe, verify, headers, timeout)
+        status, _ = _request(url, None, headers, min(timeout, _HEALTH_SECONDS))
+        if status not in probe["healthy_statuses"]:
+            return Verdict(NOT_READY, f"{url} answers {status}")
+        if not verify["request"]:
+            return Verdict(SERVING)
+        url, on_error = probe["url"], FAILING
+        return (_complete if probe["task"] == "generate" else _score)(probe, verify, headers, timeout)
     except (OSError, http.client.HTTPException) as error:
         if not _timed_out(error):
-            return Verdict(FAILING, f"{probe['url']}: {_reason(error)}")
-        return Verdict(BUSY if _makes_progress(probe) else SILENT, f"{probe['url']} gave no answer in {timeout:.0f} s")
+            return Verdict(on_error, f"{url}: {_reason(error)}")
+        return Verdict(BUSY if _makes_progress(probe) else SILENT, f"{url} gave no answer in time")
+    except ValueError:  # Its text would quote the headers.
+        return Verdict(WRONG_ANSWER, f"no request can be made of {url} with this API key")
+
+
+def _refusal(url: str, status: int, reply: str) -> Verdict:
+    """A refusal of our request is no reason to restart an engine."""
+    state = BUSY if status in (429, 503) else WRONG_ANSWER if 400 <= status < 500 else FAILING
+    return Verdict(state, f"{url} answers {status}: {reply[:2000]}")
 
 
 def launcher_state(address: str, port: int) -> dict[str, Any]:
@@ -67,7 +80,7 @@ def _complete(probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, 
         plain = dict(common, prompt=verify["prompt"], max_tokens=16)
         plain_status, plain_reply = _request(f"{probe['url']}/v1/completions", plain, headers, timeout)
         if plain_status != 200:
-            return Verdict(FAILING, f"{probe['url']} answers {status}: {reply[:2000]}")
+            return _refusal(probe["url"], max(status, plain_status), reply)
         reply = plain_reply
     answer = _answer_in(reply)
     if answer is None:
@@ -75,6 +88,21 @@ def _complete(probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, 
     if verify["expect"] and not re.search(verify["expect"], answer):
         return Verdict(WRONG_ANSWER, f"the answer {answer!r} does not match {verify['expect']!r}")
     return Verdict(SERVING, answer)
+
+
+def _score(probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, str], timeout: float) -> Verdict:
+    """An embedding or a reranking. There is no text to match `expect` against."""
+    text, embeds = verify["prompt"], probe["task"] == "embed"
+    path, body = ("embeddings", {"input": text}) if embeds else ("rerank", {"query": text, "documents": [text]})
+    status, reply = _request(f"{probe['url']}/v1/{path}", {**body, "model": probe["model"]}, headers, timeout)
+    try:
+        data = json.loads(reply)
+        numbers = data["data"][0]["embedding"] if embeds else [data["results"][0]["relevance_score"]]
+        if status == 200 and numbers and all(map(math.isfinite, numbers)):
+            return Verdict(SERVING, f"a vector of {len(numbers)} numbers" if embeds else f"a score of {numbers[0]:.3f}")
+    except (ValueError, LookupError, TypeError):
+        pass
+    return _refusal(f"{probe['url']}/v1/{path}", status, reply)
 
 
 def _answer_in(reply: str) -> str | None:

@@ -18,7 +18,7 @@ DOUBTFUL = "doubtful"
 _STATE_FOR = {_probe.SERVING: READY, _probe.WRONG_ANSWER: FAILED, _probe.BUSY: LOADING}
 
 # The first request compiles graphs, which can take minutes.
-_FIRST_ANSWER_SECONDS = 300
+FIRST_ANSWER_SECONDS = 300
 
 
 def watch(references: list[dict[str, Any]], seconds: float) -> dict[str, dict[str, str]]:
@@ -36,7 +36,7 @@ def watch(references: list[dict[str, Any]], seconds: float) -> dict[str, dict[st
         time.sleep(0.5)
     for reference in pending:
         if results[reference["replica"]]["state"] == LOADING:
-            results[reference["replica"]]["detail"] = "".join(Member(reference).last_log_lines(1))
+            results[reference["replica"]]["detail"] = Member(reference).last_log_line()
     return results
 
 
@@ -57,7 +57,7 @@ def _look(reference: dict[str, Any]) -> tuple[str, str]:
 def _ask_while_watching(member: Member, verify: dict[str, Any]) -> _probe.Verdict:
     """A leader whose follower dies leaves the request hanging, so the members are watched meanwhile."""
     verdicts = [_probe.Verdict(_probe.NOT_READY)]
-    timeout = min(verify["timeout"], _FIRST_ANSWER_SECONDS)
+    timeout = min(verify["timeout"], FIRST_ANSWER_SECONDS)
     asking = threading.Thread(target=lambda: verdicts.append(member.ask(verify, timeout)), daemon=True)
     asking.start()
     asking.join(2)

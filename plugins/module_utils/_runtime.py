@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from typing import IO, Any, ContextManager
 
 from . import _labels
-from ._commands import HostError, find_program, run
+from ._commands import HostError, find_program, run, stream
 
 RUNTIMES = ("docker", "podman")
 
@@ -32,7 +32,7 @@ class Runtime:
         return next((found for found in self._inspect_containers(ids) if found["name"] == name), None)
 
     def image_id(self, reference: str) -> str | None:
-        image = self._inspect_image(reference)
+        image = self.inspect_image(reference)
         return str(image["Id"]).rpartition(":")[2] if image else None
 
     def pull(self, reference: str) -> None:
@@ -40,7 +40,7 @@ class Runtime:
 
     def uid_of(self, image: str, user: str | None) -> int:
         """The uid that a container of this image runs as."""
-        user = user or ((self._inspect_image(image) or {}).get("Config") or {}).get("User") or "0"
+        user = user or ((self.inspect_image(image) or {}).get("Config") or {}).get("User") or "0"
         name = user.partition(":")[0]
         if name == "root" or name.isdecimal():
             return 0 if name == "root" else int(name)
@@ -55,8 +55,17 @@ class Runtime:
     def remove(self, name: str) -> None:
         self._call("rm", "--force", "--volumes", name, timeout=300)
 
-    def log(self, name: str, lines: int) -> str:
-        return run([self.name, "logs", "--tail", str(lines), name], merge_streams=True).stdout
+    def log(self, name: str, lines: int, times: bool = False) -> str:
+        options = ["--tail", str(lines), *(["--timestamps"] if times else [])]
+        return run([self.name, "logs", *options, name], merge_streams=True).stdout
+
+    def archive(self, name: str, path: str) -> ContextManager[IO[bytes]]:
+        """A path in a container, as a tar stream."""
+        return stream([self.name, "cp", f"{name}:{path}", "-"])
+
+    def storage_directory(self) -> str:
+        field = "{{.DockerRootDir}}" if self.name == "docker" else "{{.Store.GraphRoot}}"
+        return run([self.name, "info", "--format", field]).stdout.strip()
 
     def _inspect_containers(self, ids: list[str]) -> list[dict[str, Any]]:
         if not ids:
@@ -68,7 +77,7 @@ class Runtime:
         except ValueError as error:
             raise HostError(f"{self.name} inspect failed: {output.stderr.strip()}") from error
 
-    def _inspect_image(self, reference: str) -> dict[str, Any] | None:
+    def inspect_image(self, reference: str) -> dict[str, Any] | None:
         output = run([self.name, "image", "inspect", reference])
         return dict(json.loads(output.stdout)[0]) if output.status == 0 else None
 

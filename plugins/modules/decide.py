@@ -12,9 +12,10 @@ extends_documentation_fragment:
   - npufleet.ascend._common
   - npufleet.ascend._common.internal
 options:
-  after_pull:
-    description: Whether images were pulled since the last decision.
-    type: bool
+  stage:
+    description: The last of the steps whose results are to be taken in.
+    type: str
+    choices: [observed, inspected, pulled]
     required: true
 """
 

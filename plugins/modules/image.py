@@ -15,7 +15,7 @@ extends_documentation_fragment:
   - npufleet.ascend._common.internal
 options:
   images:
-    description: The C(name) of each image, and the C(runtime) to pull it with.
+    description: The C(name) of each image, the C(runtime) to pull it with, and the C(searches) to make in its files.
     type: list
     elements: dict
     required: true
@@ -32,6 +32,10 @@ ids:
   description: The id of each image that the host now has.
   returned: success
   type: dict
+images:
+  description: What each of them was built for.
+  returned: success
+  type: dict
 failures:
   description: By image, why it could not be pulled.
   returned: success
@@ -41,12 +45,13 @@ failures:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._commands import HostError
+from ..module_utils._images import describe
 from ..module_utils._runtime import Runtime
 
 
 def main() -> None:
     module = AnsibleModule({"images": {"type": "list", "elements": "dict", "required": True}}, supports_check_mode=True)
-    ids, failures, diff = {}, {}, []
+    ids, described, failures, diff = {}, {}, {}, []
     for image in module.params["images"]:
         name, runtime = image["name"], Runtime(image["runtime"])
         before = runtime.image_id(name)
@@ -56,10 +61,10 @@ def main() -> None:
         except HostError as error:
             failures[name] = str(error)
             continue
-        ids[name] = runtime.image_id(name)
+        ids[name], described[name] = runtime.image_id(name), describe(image)
         if ids[name] != before or before is None:
             diff.append({"before": f"{name}: {before or 'absent'}\n", "after": f"{name}: {ids[name] or 'pulled'}\n"})
-    module.exit_json(changed=bool(diff), diff=diff, ids=ids, failures=failures)
+    module.exit_json(changed=bool(diff), diff=diff, ids=ids, images=described, failures=failures)
 
 
 if __name__ == "__main__":

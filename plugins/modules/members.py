@@ -18,7 +18,7 @@ options:
       - The C(owner), C(replica), C(generation), C(runtime) and C(state) of each member.
       - V(started) is the default state. V(stopped) keeps the container, V(discarded) keeps only its generation
         directories, and V(absent) keeps nothing.
-      - V(verified) records that it answered. V(failed) collects its log and stops it.
+      - V(verified) records that it answered. V(logged) collects its logs, and V(failed) also stops it.
     type: list
     elements: dict
     required: true
@@ -36,7 +36,7 @@ problems:
   returned: always
   type: dict
 logs:
-  description: By failed replica, its last log C(lines) and whether it C(died).
+  description: By replica, the logs that were collected.
   returned: always
   type: dict
 """

@@ -49,6 +49,8 @@ ansible_facts:
             - In the order of C(id), which is the N of C(/dev/davinciN).
             - Each has the fields of P(npufleet.ascend.from_npu_smi#filter), and C(ip), C(netmask), C(ipv6),
               C(link) (V(UP) or V(DOWN)), C(super_device_id) and the C(pids) that use it.
+            - C(saved_ip) is the address in C(/etc/hccn.conf). C(unread) quotes any answer of C(hccn_tool) that could
+              not be understood.
           type: list
           elements: dict
 """

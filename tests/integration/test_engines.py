@@ -16,7 +16,8 @@ def test_every_way_of_running_vllm_across_hosts_side_by_side(lab):
                 hosts=first, devices="4-7", model=MOE, executor="external", parallel={"tp": 2, "dp": 4, "ep": True}
             ),
             "ray": vllm(hosts=second, executor="ray", nodes=2, parallel={"tp": 8}),
-        }
+        },
+        ascend_ignore_findings=["memory.fit"],  # The lab's only MoE model is too large for half of two servers.
     )
     assert "2 nodes and 8 devices" in lab.chat("npu-01", "nnodes")
     assert "stand-in" in lab.chat("npu-02", "external", 8005)

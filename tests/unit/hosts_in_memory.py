@@ -8,6 +8,24 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.survey impor
 
 from ..planning import QWEN3_32B, Planned, inventory_of
 
+UNREACHABLE = {"unreachable": True, "msg": "timed out"}
+WEIGHTS = {
+    "files": ["config.json"],
+    "shards": 4,
+    "missing": [],
+    "damaged": {},
+    "absent_tensors": [],
+    "outside_links": [],
+    "fingerprint": "f",
+    "stated_bytes": None,
+    "presharded": None,
+    "config_uid": 0,
+    "config_mode": 0o640,
+    "bytes": 16 << 30,
+    "expert_bytes": 0,
+    "draft_bytes": 0,
+}
+
 
 def _device(host, number):
     return {
@@ -21,6 +39,8 @@ def _device(host, number):
         "memory_used_mb": 3400,
         "ip": f"198.51.100.{host * 16 - 15 + number}",
         "ipv6": None,
+        "saved_ip": None,
+        "unread": {},
         "link": "UP",
         "super_device_id": None,
     }
@@ -29,16 +49,21 @@ def _device(host, number):
 class Hosts:
     def __init__(self, count):
         self.variables = {f"npu-{n}": {"ansible_host": f"192.0.2.{n}"} for n in range(1, count + 1)}
-        self.unreachable = set()
+        self.silent, self.orders = {}, {}
+        self.inspected = {
+            host: {"image": {}, "weights": {}, "tls": {}, "pings": {}, "tcp": None, "free_bytes": 1 << 40}
+            for host in self.variables
+        }
         self.seen = {
             f"npu-{n}": {
                 "npu": {
                     "hardware": "a2",
-                    "driver_version": "25.2.0",
+                    "driver_version": "25.5.1",
                     "super_pod_id": None,
                     "devices": [_device(n, d) for d in range(8)],
                 },
                 "npu_error": None,
+                "npu_smi_ran": True,
                 "addresses": {f"192.0.2.{n}": "eth0"},
                 "main_address": f"192.0.2.{n}",
                 "listening_ports": [],
@@ -55,15 +80,45 @@ class Hosts:
         }
 
     def run(self, job, services, limit=None, **settings):
-        inventory, contact = inventory_of(services, self.variables, **settings), Contact()
-        for host, survey in surveys(inventory, True).items():
-            seen = self.seen[host]
-            images = {**dict.fromkeys(survey["images"], "image-id"), **seen["images"]}
-            models = {**dict.fromkeys(survey["models"], self.model()), **seen["models"]}
-            if limit is None or host in limit:
-                answer = {"observation": {**seen, "images": images, "models": models}}
-                contact.add(host, {"unreachable": True, "msg": "timed out"} if host in self.unreachable else answer, {})
-        return Run(decide(job, inventory, contact))
+        """As the plan role does: observe, decide, and if it is asked for, inspect and decide again."""
+        orders = {}
+        for stage in ("observed", "inspected"):
+            inventory, contact = inventory_of(services, self.variables, **settings), Contact(stage=stage)
+            for host, survey in surveys(inventory, True).items():
+                if limit is None or host in limit:
+                    inspected = {"inspection": self._inspection(host, orders[host])} if host in orders else {}
+                    contact.add(host, self._observation(host, survey), inspected, {})
+            decision = decide(job, inventory, contact)
+            orders = decision.work["inspections"]
+            if not orders:
+                return Run(decision)
+        raise AssertionError("a second inspection was asked for")
+
+    def _observation(self, host, survey):
+        if host in self.silent:
+            return self.silent[host]
+        seen = self.seen[host]
+        images = {**dict.fromkeys(survey["images"], "image-id"), **seen["images"]}
+        models = {**dict.fromkeys(survey["models"], self.model()), **seen["models"]}
+        return {"observation": {**seen, "images": images, "models": models}}
+
+    def _inspection(self, host, order):
+        self.orders[host] = order
+        differs = self.inspected[host]
+        image = {"architecture": "arm64", "soc_version": None, "found": {}, **differs["image"]}
+        return {
+            "machine": "aarch64",
+            "memory_bytes": 1 << 40,
+            "free_bytes": {"/var/lib": differs["free_bytes"]},
+            "weights": {directory: {**WEIGHTS, **differs["weights"]} for directory in order["weights"]},
+            "images": {wanted["name"]: image for wanted in order["images"]},
+            "tls": {str(device): {"switch": differs["tls"].get(device, 0), "said": "?"} for device in order["tls"]},
+            "pings": [
+                {**ping, "reached": True, "said": "?", **differs["pings"].get(ping["device"], {})}
+                for ping in order["pings"]
+            ],
+            "tcp": [{**target, "problem": differs["tcp"]} for target in order["tcp"]],
+        }
 
     @staticmethod
     def model(config=QWEN3_32B):

@@ -1,7 +1,7 @@
 import pytest
 
 from ..planning import mindie, vllm
-from .hosts_in_memory import Hosts
+from .hosts_in_memory import UNREACHABLE, Hosts
 
 PAIRS = {"s": vllm(nodes=2)}
 SINGLES = {"s": vllm()}
@@ -133,7 +133,7 @@ def test_another_owners_replicas_are_busy_and_never_touched():
 
 def test_an_unreachable_host_freezes_only_its_own_replicas():
     hosts = Hosts(4).deployed({"s": mindie(nodes=2)})
-    hosts.unreachable.add("npu-2")
+    hosts.silent["npu-2"] = UNREACHABLE
     run = hosts.run("deploy", {"s": mindie(nodes=2, revision="2")})
     assert (run.waves, run.errors, run.decision.refusal) == ([replaced("s-npu-3-0")], ["host.unreachable"], None)
     assert "npu-2" in run.decision.failure
@@ -142,7 +142,7 @@ def test_an_unreachable_host_freezes_only_its_own_replicas():
 def test_maintenance_stops_the_reachable_rest_of_a_replica():
     hosts = Hosts(4).deployed(PAIRS)
     hosts.variables["npu-2"]["ascend_maintenance"] = True
-    hosts.unreachable.add("npu-2")
+    hosts.silent["npu-2"] = UNREACHABLE
     run = hosts.run("deploy", PAIRS)
     assert (run.waves, run.decision.failure) == ([["stopped s-npu-1-0"]], None)
 

@@ -140,7 +140,7 @@ def test_an_accepted_inventory_gives_a_sound_plan_in_any_order(case):
     members = [member for replica in planned.decision.plan.replicas() for member in replica.members]
     for claims in (
         [(m.host.name, d) for m in members for d in m.devices],
-        [(m.host.name, p) for m in members for p, _ in m.ports],
+        [(m.host.name, p.number) for m in members for p in m.ports],
     ):
         assert len(claims) == len(set(claims))
     for replica in (replica for name in services for replica in planned.replicas(name)):

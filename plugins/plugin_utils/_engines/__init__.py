@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from .._inventory.values import BadValue, choice
+from . import sglang_dialect, signatures
 from .interface import Engine
 from .mindie import MindIE
 from .vllm import Vllm
 
 ENGINES: tuple[Engine, ...] = (MindIE(), Vllm())
+DIALECTS = (*(engine.dialect for engine in ENGINES), sglang_dialect.DIALECT)
+SIGNATURES = (*(signature for engine in ENGINES for signature in engine.signatures), *signatures.COMMON)
 
 _NOT_BUILT = ("sglang", "fastdeploy")
 

@@ -15,9 +15,14 @@ from .._inventory.command_line import CommandLine
 from .._inventory.service import Version
 from .._inventory.values import Parser, version_at_start
 from .._planner.layout import DEVICE_SIZES, Layout
+from .._planner.memory import Demand
+from .._planner.model import Model
 from .._words import counted, listed
+from .dialect import Dialect
+from .signatures import Signature
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
+_TAG_WORDS = {"a2": "a2", "910b": "a2", "a3": "a3", "310p": "310p", "a5": "950"}
 
 
 class Process(NamedTuple):
@@ -25,6 +30,13 @@ class Process(NamedTuple):
     env: dict[str, str]
     # What the launcher waits for first: a `description`, and `address` and `port`, or `argv` and what it `prints`.
     after: Mapping[str, Any] | None = None
+
+
+class Port(NamedTuple):
+    number: int
+    purpose: str
+    # Other members connect to it.
+    for_peers: bool = False
 
 
 class Probe(NamedTuple):
@@ -36,6 +48,7 @@ class Probe(NamedTuple):
     metrics_url: str
     # A regular expression for the counters that move while the engine works.
     progress_metrics: str
+    task: str = "generate"
     healthy_statuses: Sequence[int] = (200,)
     # The name of the secret that holds the API key.
     key_variable: str | None = None
@@ -47,15 +60,19 @@ class Launch:
 
     processes: Sequence[Process]
     probes: Sequence[Probe]
-    # Each port that the member binds, and what for.
-    ports: Sequence[tuple[int, str]]
+    ports: Sequence[Port]
     driver_paths: Sequence[str]
     # Bash, run first by the launcher: it sources the image's scripts.
     prepare: str
+    demand: Demand
     shm_size: str = "1g"
     files: Mapping[str, str] = field(default_factory=dict)
     # Variables that must not reach the engine from the image or the runtime.
     unset: Sequence[str] = ()
+    # Where the engine keeps logs of its own, under its user's home.
+    log_directories: Sequence[str] = ()
+    # The oldest driver that the vendor advises for this launch, and why.
+    advised_driver: tuple[Version, str] | None = None
 
 
 class Engine(ABC):
@@ -74,6 +91,10 @@ class Engine(ABC):
     repeatable_flags: Collection[str] = ()
     # Every path of the driver that a launch may ask for.
     driver_paths: Sequence[str]
+    dialect: Dialect
+    signatures: Sequence[Signature]
+    # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
+    image_searches: Mapping[str, Mapping[str, Any]]
 
     @abstractmethod
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
@@ -90,6 +111,19 @@ class Engine(ABC):
     @abstractmethod
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         """Checks the replica, and says what each of its members runs."""
+
+    @abstractmethod
+    def names_in_images(self, model: Model) -> Sequence[str]:
+        """What the search for `models` would find in an image that knows this model."""
+
+    def suits(self, tp: int, layout: Layout) -> bool:
+        """Whether the replica's model can be cut in this many parts."""
+        return not (layout.model.heads or tp) % tp
+
+    def hardware_in(self, image: str) -> str | None:
+        """The hardware that an image's tag names, if it names any."""
+        words = re.split(r"[-_]", _tag_of(image).lower().replace("300i-duo", "310p"))
+        return next((_TAG_WORDS[word] for word in words if word in _TAG_WORDS), None)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         """The smallest replica that can have these sizes, when tp is left to be worked out."""
@@ -113,7 +147,7 @@ class Engine(ABC):
 
     def version_in(self, image: str) -> Version:
         """The version in an image's tag, else the newest known."""
-        tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+        tag = _tag_of(image)
         # Rebuilt images put other versions first, as in cann8.2-910b-vllm0.10.0.
         for pattern in (rf"{self.name}[-_]?v?(\d.*)", r"^v?(\d.*)", r"[-_]v(\d.*)"):
             match = re.search(pattern, tag, re.IGNORECASE)
@@ -121,6 +155,10 @@ class Engine(ABC):
             if version and version >= self.oldest:
                 return version
         return self.newest
+
+
+def _tag_of(image: str) -> str:
+    return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
 
 
 def divisors(number: int) -> list[int]:

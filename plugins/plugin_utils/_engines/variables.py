@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...module_utils._findings import Findings
 from .._inventory.service import Service
 from .._planner.layout import Layout, Slot
+from .interface import Port
 
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PATH", "PYTHONPATH")
 
@@ -69,12 +70,17 @@ def socket_variables(slot: Slot, *names: str) -> dict[str, Computed]:
 
 def hccl_defaults(layout: Layout) -> dict[str, str]:
     """HCCL takes 32 ports from its base, so each replica on a host gets a base of its own."""
+    if layout.service.share_devices and layout.leader.hardware != "310p":
+        # Processes on one device would also meet on its own port.
+        return {"HCCL_HOST_SOCKET_PORT_RANGE": "auto", "HCCL_NPU_SOCKET_PORT_RANGE": "auto"}
+    if layout.service.share_devices:
+        return {"HCCL_IF_BASE_PORT": str(62048 + 32 * (layout.port % 101))}
     return {"HCCL_IF_BASE_PORT": str(60000 + 32 * layout.first_device)}
 
 
-def hccl_ports(layout: Layout, slot: Slot, env: Mapping[str, str]) -> list[tuple[int, str]]:
+def hccl_ports(layout: Layout, slot: Slot, env: Mapping[str, str]) -> list[Port]:
     """On the host, HCCL binds its base port plus the physical id of each device."""
     base = env.get("HCCL_IF_BASE_PORT", "")
     if not re.fullmatch(r"[0-9]{1,5}", base) or "HCCL_HOST_SOCKET_PORT_RANGE" in env or layout.world == 1:
         return []
-    return [(int(base) + device, "HCCL") for device in slot.devices]
+    return [Port(int(base) + device, "HCCL", for_peers=True) for device in slot.devices]

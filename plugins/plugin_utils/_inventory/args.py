@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils._findings import Findings
+from .._engines import DIALECTS
 from .._engines.interface import Engine
 from . import values
 from .command_line import CommandLine, shell_variable
 from .fields import Fields
+from .service import Version
 
 
 def named_options(line: CommandLine, engine: Engine, env: Mapping[str, str], findings: Findings) -> dict[str, Any]:
@@ -65,3 +68,21 @@ def take_secrets(options: dict[str, Any], engine: Engine, secrets: dict[str, str
             given[flag] = secrets.get(source) or secrets[variable]
         if secrets.setdefault(variable, given[flag]) != given[flag]:
             findings.refuse("args.conflict", f"--{flag} in args differs from secret_env.{variable}", "keep one of them")
+    for variable in engine.secret_flags.values():
+        if not re.fullmatch(r"([!-~]([ -~]*[!-~])?)?", secrets.get(variable, "")):
+            message = f"{variable} holds a line break, outer spaces or a character that no HTTP header can carry"
+            findings.refuse("value.invalid", message, "remove it; a YAML block and `echo` both add a line break")
+
+
+def own_options(options: Mapping[str, Any], engine: Engine, version: Version, findings: Findings) -> dict[str, Any]:
+    """What the engine makes of its options. One that belongs to another engine is named with its equivalent."""
+    foreign = {}
+    for name in (name for name in options if not engine.dialect.has(name)):
+        other = next((dialect for dialect in DIALECTS if dialect.has(name)), None)
+        if other:
+            foreign[name] = options[name]
+            message = f"--{name} is an option of {other.title}, not of {engine.dialect.title}"
+            findings.error("args.other_engine", message, engine.dialect.equivalent(name, other))
+    own = {name: value for name, value in options.items() if name not in foreign}
+    # Those are explained already, but are passed on if the operator overrules the error.
+    return {**engine.read_options(own, version, findings), **engine.read_options(foreign, version, Findings())}

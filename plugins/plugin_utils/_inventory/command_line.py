@@ -13,12 +13,17 @@ from .values import BadValue, literal
 _FLAG = re.compile(r"--?[A-Za-z]")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _SHELL_OPERATOR = re.compile(r"[0-9&]?>.*|<|&&?|\|\|?|;")
+_QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:[^"\\]|\\[\s\S])*"|\\.)|(?<!\S)#(?=\s|-|$).*|(?<![^\n])[ \t]*#.*""")
 _SHELL_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+
+
+class Words(list[Any]):
+    """Several words after one flag, as opposed to a list that the operator wrote as the value."""
 
 
 @dataclass
 class CommandLine:
-    """A switch has the value True, and a flag that is followed by several words has their list."""
+    """A switch has the value True."""
 
     options: list[tuple[str, Any]] = field(default_factory=list)
     # What stood before the first flag, as in `NAME=value vllm serve /data/model`.
@@ -49,7 +54,8 @@ def parse(value: Any) -> CommandLine:
 
 def split(line: str) -> list[str]:
     """As a shell would, but expanding nothing. YAML's folding turns a continuation into a backslash and a space."""
-    line = re.sub(r"(?m)^[ \t]*#.*$", "", literal(line).replace("\r\n", "\n").replace("\ufeff", ""))
+    line = literal(line).replace("\r\n", "\n").replace("\ufeff", "")
+    line = _QUOTED_OR_COMMENT.sub(lambda match: match[1] or "", line)
     line = re.sub(r"\\[ \t]*(?:\n|$)|(?<!\S)\\(?=\s)|\\(?=\s+--)", " ", line)
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
@@ -99,10 +105,13 @@ def _from_words(words: list[Any]) -> CommandLine:
     result = CommandLine()
     flags: list[tuple[str, list[Any]]] = []
     for word in words:
-        if isinstance(word, str) and _SHELL_OPERATOR.fullmatch(word):
+        # Whatever follows such a flag is its value, and must not be quoted in a finding.
+        if flags and not flags[-1][1] and flags[-1][0].endswith("-key") and not str(word).startswith("--"):
+            flags[-1][1].append(word)
+        elif isinstance(word, str) and _SHELL_OPERATOR.fullmatch(word):
             fix = "no shell runs it: remove redirections and &, and put other commands in setup"
             raise BadValue(f"holds the shell operator {shown(word)}", fix, "args.syntax")
-        if _is_flag(word) and not (word == "-m" and not flags):
+        elif _is_flag(word) and not (word == "-m" and not flags):
             flag, equals, value = word.partition("=")
             flags.append((_option_name(flag), [value] if equals else []))
         elif flags:
@@ -112,5 +121,5 @@ def _from_words(words: list[Any]) -> CommandLine:
             result.variables[name] = value
         elif word not in ("export", "nohup", "exec"):
             result.words.append(str(word))
-    result.options = [(name, given[0] if len(given) == 1 else given or True) for name, given in flags]
+    result.options = [(name, given[0] if len(given) == 1 else Words(given) or True) for name, given in flags]
     return result

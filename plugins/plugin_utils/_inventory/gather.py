@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ...module_utils._model_files import read_model_files
+from ...module_utils._weights import inspect_weights
 from .._plain import TooComplexError, to_plain
 from .fields import UNRESOLVED, key_name
 from .patterns import FLEET_GROUP
@@ -15,7 +16,8 @@ from .snapshot import Snapshot, is_host_variable, is_shared_variable
 
 Variables = Mapping[str, Any]
 # Evaluates one piece of text, or opens one vault value, with a host's variables. Raises CannotEvaluate.
-Evaluate = Callable[[Any, Variables], Any]
+# With the flag, a result that looks like JSON or a boolean must stay text.
+Evaluate = Callable[[Any, Variables, bool], Any]
 
 _JINJA = re.compile(r"\{[{%#]")
 
@@ -54,7 +56,7 @@ def add_model_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
             if key_name(key) == "model_config" and isinstance(value, str) and value.strip() not in snapshot.model_files:
                 candidates = [os.path.join(directory, os.path.expanduser(value.strip())) for directory in directories]
                 found = next(filter(os.path.exists, candidates), value.strip())
-                snapshot.model_files[value.strip()] = read_model_files(found)
+                snapshot.model_files[value.strip()] = {**read_model_files(found), "weights": inspect_weights(found)}
 
 
 class _Reader:
@@ -80,7 +82,7 @@ class _Reader:
         if isinstance(text, str) and not _JINJA.search(text):
             return to_plain(text)
         try:
-            return self._evaluate(text, variables)
+            return self._evaluate(text, variables, len(path) > 1 and key_name(path[-2]) in ("env", "secret_env"))
         except CannotEvaluate as error:
             # The message of a syntax error quotes the text, which may hold a secret.
             undefined = re.search(r"'[\w.]+' is undefined|has no attribute '[\w.]+'", str(error))

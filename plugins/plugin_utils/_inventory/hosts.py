@@ -67,6 +67,17 @@ class Host:
     def has_address(self) -> bool:
         return not self.address.startswith("<")
 
+    @property
+    def driver_version(self) -> str | None:
+        version: str | None = ((self.seen or {}).get("npu") or {}).get("driver_version")
+        return version
+
+    @property
+    def present_devices(self) -> tuple[int, ...]:
+        npu = (self.seen or {}).get("npu")
+        vanished = self.disabled - {device["id"] for device in npu["devices"]} if npu else ()
+        return tuple(device for device in self.devices if device not in vanished)
+
     def out_of_service(self, devices: Sequence[int]) -> bool:
         return self.maintenance or not self.disabled.isdisjoint(devices)
 
@@ -90,7 +101,9 @@ def resolve_host(
     npu = (seen or {}).get("npu") or {}
     found = {device["id"]: device for device in npu.get("devices", ())}
     hardware = stated.get("ascend_hardware") or (npu or look_alike or {}).get("hardware") or "a2"
-    devices = stated.get("ascend_devices") or tuple(found) or _assumed_devices(stated, hardware, look_alike)
+    # A disabled device that has vanished keeps its place, or the replicas after it would move.
+    known = tuple(sorted({*found, *stated.get("ascend_devices_disabled", ())})) if found else ()
+    devices = stated.get("ascend_devices") or known or _assumed_devices(stated, hardware, look_alike)
     _check_device_ids(stated, devices, hardware, findings)
     address = _address(name, stated, variables.get("ansible_host"), seen)
     in_super_pod = "ascend_super_pod_id" in stated or "ascend_super_device_ids" in stated

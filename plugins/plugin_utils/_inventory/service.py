@@ -44,6 +44,9 @@ class Service:
     pull: str = "missing"
     # A path on the controller, or the config itself.
     model_config: str | Mapping[str, Any] | None = None
+    weights_gib: float | None = None
+    task: str = "generate"
+    share_devices: bool = False
     devices: tuple[int, ...] | None = None
     nodes: int | None = None
     replicas: int | None = None

@@ -12,7 +12,7 @@ from .fields import Fields, read_fields, section
 from .service import ContainerSettings, Verify
 
 NOT_BUILT = (
-    *("image_archive", "model_source", "weights_gib", "task", "share_devices", "rollout", "gateway"),
+    *("image_archive", "model_source", "rollout", "gateway"),
     *("prefill", "decode", "connector", "router", "loras"),
 )
 
@@ -42,6 +42,13 @@ def _model_config(value: Any) -> Any:
     return values.text(value) if isinstance(value, str) and value.lstrip()[:1] != "{" else values.mapping(value)
 
 
+def _task(value: Any) -> str:
+    """With the names that vLLM's --task had."""
+    other_names = {"auto": "generate", "embedding": "embed", "score": "rerank"}
+    task: str = values.choice(("generate", "embed", "rerank"))(other_names.get(str(value), value))
+    return task
+
+
 def _verify(value: Any) -> dict[str, Any] | bool:
     return value if isinstance(value, dict) else values.boolean(value)
 
@@ -58,7 +65,10 @@ KEYS: dict[str, values.Parser] = {
     "pull": values.choice(("missing", "always", "never")),
     "engine_version": values.version,
     "model_config": _model_config,
+    "weights_gib": values.positive_number(1 << 20),
     "served_name": values.label,
+    "task": _task,
+    "share_devices": values.boolean,
     "devices": values.device_ids,
     "nodes": values.integer(1, 4096),
     "replicas": values.integer(0),
@@ -109,7 +119,7 @@ def _regular_expression(value: Any) -> str:
     return pattern
 
 
-def read_container(raw: dict[str, Any], findings: Findings) -> ContainerSettings:
+def read_container(raw: dict[str, Any], shares_devices: bool, findings: Findings) -> ContainerSettings:
     parsers = {
         "mounts": lambda value: tuple(map(_mount, values.lines(value))),
         "shm_size": _size,
@@ -117,7 +127,16 @@ def read_container(raw: dict[str, Any], findings: Findings) -> ContainerSettings
         "user": values.matching(r"[\w][\w.-]*(:[\w.-]+)?", "USER or USER:GROUP, in quotes"),
         "extra_args": _run_arguments,
     }
-    return ContainerSettings(**read_fields(raw, parsers, findings, "container"))
+    given = read_fields(raw, parsers, findings, "container")
+    # The driver gives a device to one container only, unless the others are privileged.
+    if shares_devices and "privileged" not in given:
+        given["privileged"] = True
+        message = "to share devices, the containers are privileged"
+        findings.warning("devices.shared_privileged", message, "state container.privileged: true to agree")
+    elif shares_devices and not given["privileged"]:
+        message = "unprivileged containers can share a device only after `npu-smi set -t device-share`"
+        findings.warning("devices.shared_unprivileged", message, "set that on the hosts, or allow container.privileged")
+    return ContainerSettings(**given)
 
 
 def _mount(entry: str) -> str:

@@ -43,7 +43,7 @@ def read_service(name: str, raw: Any, patterns: Patterns, findings: Findings) ->
     if engine is None:
         return None
     version = keys.get("engine_version") or engine.version_in(keys.get("image", ""))
-    own_options = engine.read_options(options, version, findings)
+    own_options = args.own_options(options, engine, version, findings)
     if missing or any(key.partition(".")[0] in _NEEDED_FOR_PLACEMENT for key in keys.bad):
         return None
     service = _build(name, keys, version, own_options)
@@ -60,7 +60,9 @@ def _read_sections(keys: Fields, findings: Findings) -> None:
     for variable in sorted(keys["env"].keys() & keys["secret_env"].keys()):
         del keys["env"][variable]
         findings.refuse("key.duplicate", f"{variable} is in both env and secret_env", "keep one of them")
-    keys["container"] = service_keys.read_container(keys.get("container", {}), findings)
+    keys["container"] = service_keys.read_container(
+        keys.get("container", {}), keys.get("share_devices", False), findings
+    )
     keys["verify"] = service_keys.read_verify(keys.get("verify", True), findings)
 
 
@@ -83,7 +85,23 @@ def _read_engine_parts(engine: Engine, keys: Fields, findings: Findings) -> dict
     for variable in set(engine.secret_flags.values()) & keys["env"].keys():  # A key is a secret wherever it is given.
         keys["secret_env"][variable] = keys["env"].pop(variable)
     args.take_secrets(options, engine, keys["secret_env"], findings)
+    _keep_secrets_apart(keys, options, findings)
     return options
+
+
+def _keep_secrets_apart(keys: Fields, options: dict[str, Any], findings: Findings) -> None:
+    """A short value would be found everywhere, and protects nothing."""
+    secrets = {name: value for name, value in keys["secret_env"].items() if len(value) >= 8}
+    for name, secret in secrets.items():
+        for variable in [variable for variable, value in keys["env"].items() if secret in value]:
+            keys["secret_env"][variable] = keys["env"].pop(variable)
+        flags = [flag for flag, value in options.items() if secret in str(value)]
+        for place in (*(f"--{flag}" for flag in flags), *(["setup"] if secret in keys.get("setup", "") else [])):
+            message = f"{place} holds the value of secret_env.{name}, which would show in the plan"
+            findings.refuse("secret.exposed", message, f"remove it; setup can read ${name}")
+            keys.pop("setup", None)
+        for flag in flags:
+            del options[flag]
 
 
 def _flag_parsers(engine: Engine) -> dict[str, values.Parser]:
@@ -112,7 +130,8 @@ def _read_overrides(
         within, matched = f"host_overrides.{pattern}", Fields()
         matched.read("hosts", pattern, patterns.match, findings, "host_overrides")
         changes = read_fields(raw, service_keys.OVERRIDABLE, findings, within)
-        env = service_keys.read_variables(changes.get("env", {}), f"{within}.env", findings)
+        pasted = changes.get("args", CommandLine()).variables
+        env = service_keys.read_variables({**pasted, **changes.get("env", {})}, f"{within}.env", findings)
         more = args.named_options(changes.get("args", CommandLine()), engine, {**service.env, **env}, findings)
         for flag in [flag for flag in more if flag in engine.flag_keys or flag in engine.secret_flags]:
             del more[flag]
@@ -136,6 +155,6 @@ def _read_overrides(
                 version=version,
                 model=changes.get("model", before.model),
                 env={**before.env, **env},
-                options=engine.read_options(options_by_host[host], version, findings),
+                options=args.own_options(options_by_host[host], engine, version, findings),
             )
     return overridden

@@ -20,6 +20,8 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_owner": values.matching(r"[A-Za-z0-9][\w-]{0,62}", "letters, digits, - and _"),
     "ascend_ignore_findings": values.names,
     "ascend_plan_file": values.text,
+    "ascend_logs_dir": values.text,
+    "ascend_ping_matrix": values.boolean,
 }
 _SETTINGS_NOT_BUILT = ("ascend_registries", "ascend_report_file", "ascend_inventory_file")
 _SERVICES = "ascend_services"
@@ -35,7 +37,7 @@ class Snapshot:
     shared: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     # Names that start with ascend_ and mean nothing to us.
     other_variables: list[str] = field(default_factory=list)
-    # By the path given as model_config: what `read_model_files` found on the controller.
+    # By the path given as model_config: what `read_model_files` found on the controller, with the `weights` beside it.
     model_files: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def share(self, name: str, value: Any, host: str) -> None:
@@ -67,8 +69,10 @@ class Settings:
     prune: bool
     owner: str
     plan_file: str | None
+    logs_dir: str
+    ping_matrix: bool
     # A run must not go on with a default in place of a setting that it could not read.
-    understood: bool
+    understood: bool = True
 
 
 @dataclass(frozen=True)
@@ -88,13 +92,18 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
         prune=given.get("ascend_prune", False),
         owner=given.get("ascend_owner", "default"),
         plan_file=given.get("ascend_plan_file"),
-        understood=not given.bad,
+        logs_dir=given.get("ascend_logs_dir", "ascend-logs"),
+        ping_matrix=given.get("ascend_ping_matrix", False),
     )
     findings = replace(findings, ignored=frozenset(given.get("ascend_ignore_findings", ())))
     for name in snapshot.other_variables:
         close = nearest(name, _KNOWN_VARIABLES, cutoff=0.85)
+        # Without one of these, a run would reach further than was meant.
+        narrows = close in ("ascend_only", "ascend_owner") and close not in given
         if close:
-            findings.warning("key.misspelt", f"the variable {name} means nothing here", f"did you mean {close}?")
+            report = findings.error if narrows else findings.warning
+            report("key.misspelt", f"the variable {name} means nothing here", f"did you mean {close}?")
+    settings = replace(settings, understood=not findings.errors())
     if not snapshot.hosts:
         fix = "put every NPU server in it; if it is there, look above for a warning that the inventory was not parsed"
         findings.refuse("inventory.no_hosts", f"the group {FLEET_GROUP} is missing or empty", fix)
@@ -108,7 +117,6 @@ def _read_settings(snapshot: Snapshot, findings: Findings) -> Fields:
     given = read_fields(raw, SETTINGS, findings, not_built=_SETTINGS_NOT_BUILT)
     for name, found in variants.items():
         if len(found) > 1:
-            given.bad.add(name)
             _refuse_variants(name, found, findings)
     return given
 

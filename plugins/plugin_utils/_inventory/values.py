@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ...module_utils._model_files import DEEPEST, is_too_deep
 from .._words import shown, suggestion
 
 Parser = Callable[[Any], Any]
@@ -116,7 +117,11 @@ def mapping(value: Any) -> dict[str, Any]:
     if isinstance(value, str) and value.lstrip().startswith("{"):
         try:
             value = json.loads(value)
-        except (ValueError, RecursionError) as error:
+            if is_too_deep(value):
+                raise RecursionError
+        except RecursionError:
+            raise BadValue(f"is nested beyond the limit of {DEEPEST} levels", "flatten it", "value.range") from None
+        except ValueError as error:
             fix = "put JSON in single quotes, with double quotes around its keys"
             raise BadValue(f"is not valid JSON: {error}", fix) from None
     if not isinstance(value, dict):

@@ -8,6 +8,8 @@ from typing import Any
 
 Result = Mapping[str, Any]
 
+STAGES = OBSERVED, INSPECTED, PULLED = "observed", "inspected", "pulled"
+
 
 @dataclass
 class Contact:
@@ -17,23 +19,28 @@ class Contact:
     # By host, the reason.
     unreachable: dict[str, str] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
+    # By host: the version that it has, and the one that is needed.
+    old_pythons: dict[str, Mapping[str, str]] = field(default_factory=dict)
     # By host, then image: why a pull failed.
     failed_pulls: dict[str, Mapping[str, str]] = field(default_factory=dict)
-    pulled: bool = False
+    # How far the run has come.
+    stage: str = OBSERVED
 
-    def add(self, host: str, observed: Result, pulled: Result) -> None:
-        """`pulled` is the result of the image module, and empty where that did not run."""
-        for result in (observed, pulled):
-            if result.get("unreachable"):
-                self.unreachable[host] = reason(result)
+    def add(self, host: str, observed: Result, inspected: Result, pulled: Result) -> None:
+        """The result of a task that did not run on the host is empty."""
+        results = [(observed, "observation"), (inspected, "inspection"), (pulled, "ids")]
+        for result, expected in results[: STAGES.index(self.stage) + 1]:
+            if (result or expected == "observation") and expected not in result:
+                (self.unreachable if result.get("unreachable") else self.unreadable)[host] = reason(result)
+                self.old_pythons.update({host: result["python"]} if "python" in result else {})
                 return
-        if "observation" not in observed:
-            self.unreadable[host] = reason(observed)
-            return
-        seen = observed["observation"]
-        self.observations[host] = {**seen, "images": {**seen["images"], **pulled.get("ids", {})}}
-        self.failed_pulls[host] = pulled.get("failures", {})
-        self.pulled = self.pulled or "ids" in pulled
+        seen = self.observations[host] = dict(observed["observation"])
+        if self.stage != OBSERVED:
+            seen["inspection"] = inspected.get("inspection")
+        if self.stage == PULLED and pulled:
+            seen["images"] = {**seen["images"], **pulled["ids"]}
+            seen["inspection"] = {**seen["inspection"], "images": {**seen["inspection"]["images"], **pulled["images"]}}
+            self.failed_pulls[host] = pulled["failures"]
 
 
 def reason(result: Result) -> str:

@@ -6,7 +6,8 @@ from dataclasses import asdict
 
 from .._planner.plan import Replica, ReplicaKey
 from .._words import listed
-from . import host_checks, occupancy, waves
+from . import fabric_checks, host_checks, inspection, occupancy, waves
+from .contact import PULLED
 from .fleet import Found, State
 from .generation import generation_of, image_id, spec
 from .situation import Outcome, Situation
@@ -14,14 +15,28 @@ from .waves import Change, Order
 
 
 def decide(situation: Situation) -> Outcome:
-    return _Deployment(situation).outcome
+    return _Deployment(situation, checks_everything=False).outcome
+
+
+def preflight(situation: Situation) -> Outcome:
+    """What a deploy would check if every replica were to start. It does none of the work."""
+    outcome = _Deployment(situation, checks_everything=True).outcome
+    for host, pulls in outcome.pulls.items():
+        for pull in (pull for pull in pulls if not situation.contact.observations[host]["images"][pull["name"]]):
+            message = f"{pull['name']} is not on the host yet, so it was not checked"
+            situation.findings.about(hosts=[host]).warning("image.unchecked", message, "deploy.yml pulls and checks it")
+    return Outcome(
+        inspections=outcome.inspections,
+        notes=outcome.notes | {c.key: f"would {c.action}" for wave in outcome.waves for c in wave},
+    )
 
 
 class _Deployment:
-    def __init__(self, situation: Situation) -> None:
+    def __init__(self, situation: Situation, checks_everything: bool) -> None:
         self._situation, self._findings = situation, situation.findings
         self.outcome = Outcome()
         self._changes: dict[ReplicaKey, Change] = {}
+        self._admitted: list[Replica] = []
         situation.refuse_unknown_names()
         for name in sorted({host for replica in situation.planned.values() for host in replica.hosts}):
             host = situation.plan.hosts[name]
@@ -34,9 +49,15 @@ class _Deployment:
         self._strays = {stray.key for stray in situation.strays()}
         for stray in situation.strays():
             self._deal_with_stray(stray)
-        for key, change in list(self._changes.items()):
-            if change.start:
-                self._check_start(situation.planned[key], change)
+        starting = {key for key, change in self._changes.items() if change.start}
+        for replica in self._admitted:
+            if checks_everything or replica.key in starting:
+                self._check_start(
+                    replica, self._changes.get(replica.key) or Change(replica.service.name, replica.key, "")
+                )
+        # A pull may yet bring a new image, and with it a start.
+        inspected = (r for r in self._admitted if checks_everything or r.key in starting or r.service.pull == "always")
+        self.outcome.inspections = inspection.orders(inspected, situation.settings.ping_matrix)
         self.outcome.waves = waves.schedule(list(self._changes.values()))
 
     def _change_for(self, replica: Replica) -> Change | None:
@@ -48,6 +69,7 @@ class _Deployment:
             return None
         if not situation.scope.admits(service, replica.name, replica.hosts):
             return None
+        self._admitted.append(replica)
         self._note_images(replica)
         generation = generation_of(replica)
         state, detail = found.health() if found else (None, "")
@@ -56,7 +78,7 @@ class _Deployment:
                 return Change(service, replica.key, "verify", watch=self._orders(replica, generation))
             self.outcome.notes[found.key] = "up to date"
             if state is State.WRONG_ANSWER:
-                fix = "correct verify.expect, or try restart.yml"
+                fix = "correct verify, or try restart.yml"
                 self._findings.about(service, replica.hosts).refuse(
                     "replica.wrong_answer", f"{replica.name}: {detail}", fix
                 )
@@ -100,11 +122,16 @@ class _Deployment:
             elif policy == "always" or not image_id(member):
                 pulls = self.outcome.pulls.setdefault(host, [])
                 if all(pull["name"] != image for pull in pulls):
-                    pulls.append({"name": image, "runtime": member.host.runtime})
+                    pulls.append(inspection.image_order(member))
 
     def _deal_with_stray(self, stray: Found) -> None:
         situation = self._situation
-        if situation.settings.prune and situation.admits(stray):
+        successors = (r for r in situation.plan.services.get(stray.service, ()) if r.in_service)
+        if situation.settings.prune and stray.may_serve and not all(situation.scope.sees(r.hosts) for r in successors):
+            self.outcome.notes[stray.key] = "left as it is"
+            message = f"{stray.name} is not pruned yet, since this run does not reach all replicas of the service"
+            self._findings.about(stray.service).warning("replica.undescribed", message, "prune again when it does")
+        elif situation.settings.prune and situation.admits(stray):
             self._changes[stray.key] = self._removal(stray)
         elif stray.containers:
             self.outcome.notes[stray.key] = "left as it is"
@@ -113,12 +140,7 @@ class _Deployment:
             self._findings.about(stray.service, stray.hosts).warning("replica.undescribed", message, fix)
 
     def _removal(self, stray: Found) -> Change:
-        gone = [host for host in stray.hosts if host not in self._situation.plan.hosts]
-        if gone:
-            message = f"{stray.name} may keep a member on {listed(gone)}, which the inventory no longer has"
-            self._findings.about(stray.service, gone).warning(
-                "replica.member_left", message, "remove that container by hand"
-            )
+        gone = self._situation.hosts_outside_inventory(stray)
         # With a member out of sight it looks broken, but it may well be serving.
         disrupts = stray.may_serve or (bool(gone) and stray.is_active)
         # Where a regrouped replica takes over the name, the directory already holds its new generation.
@@ -134,15 +156,24 @@ class _Deployment:
         for member in replica.members:
             host = member.host.name
             host_checks.check_member(replica, member, fleet.observations[host], self._findings)
-            ports = frozenset(port for port, _ in member.ports)
-            claim = occupancy.Claim(change.service, change.replica, host, frozenset(member.devices), ports)
+            devices, ports = frozenset(member.devices), frozenset(port.number for port in member.ports)
+            shared = replica.service.share_devices
+            claim = occupancy.Claim(
+                change.service, change.replica, host, devices, ports, shared, member.launch.demand.fraction
+            )
+            change.shared |= {(host, device) for device in devices if shared}
             occupancy.check_strangers(claim, fleet, self._findings)
             for holder, held in occupancy.our_holders(claim, fleet):
                 if holder.key != replica.key:
                     self._make_way(change, host, holder, held)
+        fabric_checks.check(replica, self._findings)
         # While a pull is still to come, the ids may yet change.
         ids = {image_id(member) for member in replica.members}
-        if len(ids) > 1 and None not in ids and (replica.service.pull != "always" or self._situation.contact.pulled):
+        if (
+            len(ids) > 1
+            and None not in ids
+            and (replica.service.pull != "always" or self._situation.contact.stage == PULLED)
+        ):
             message = f"{replica.members[0].service.image} is a different image on the hosts of {replica.name}"
             self._findings.about(change.service, replica.hosts).error(
                 "image.differs", message, "set pull: always, or name it by digest"
@@ -150,8 +181,10 @@ class _Deployment:
 
     def _make_way(self, change: Change, host: str, holder: Found, held: str) -> None:
         situation = self._situation
-        if holder.key not in self._changes and not holder.is_active and situation.scope.sees(holder.hosts):
-            self._changes[holder.key] = self._removal(holder)  # Nothing of it runs, and its name is needed.
+        prunable = situation.settings.prune and holder.key in self._strays and situation.admits(holder)
+        only_a_name = not holder.is_active and situation.scope.sees(holder.hosts)
+        if holder.key not in self._changes and (prunable or only_a_name):
+            self._changes[holder.key] = self._removal(holder)
         leaving = self._changes.get(holder.key)
         if leaving and leaving.leave:
             change.needs.append(leaving)

@@ -8,18 +8,27 @@ from typing import Any
 from ...module_utils._findings import Findings
 from .._inventory import addresses
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
-from .._planner.container import CONTROL_DEVICES, ESSENTIAL_PATHS
+from .._inventory.values import version_at_start
+from .._planner.container import CONTROL_DEVICES, ESSENTIAL_PATHS, size_in_bytes
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_source
+from .._planner.weights_size import GIB
 from .._words import device_set, listed
+from . import image_checks
 
 Seen = Mapping[str, Any]
+
+_LEAST_FREE_BYTES = 64 << 20
+_USUAL_IMAGE_BYTES = 20 * GIB
 
 
 def compare_with_inventory(host: Host, seen: Seen, findings: Findings) -> None:
     findings = findings.about(hosts=[host.name])
     if seen["npu"] is None:
-        findings.error("host.npu_smi", seen["npu_error"], "check the Ascend driver with `npu-smi info`")
+        if seen["npu_smi_ran"]:
+            findings.warning("host.unread_output", seen["npu_error"], "the devices were not checked; do so by hand")
+        else:
+            findings.error("host.npu_smi", seen["npu_error"], "check the Ascend driver with `npu-smi info`")
         return
     first = seen["npu"]["devices"][0]["name"]
     if seen["npu"]["hardware"] is None and "ascend_hardware" not in host.stated:
@@ -56,8 +65,12 @@ def _differences(host: Host, seen: Seen) -> list[tuple[str, object, object]]:
 def _device_differences(host: Host, number: int, device: Seen) -> list[tuple[str, object, object]]:
     found: list[tuple[str, object, object]] = []
     ip = host.device_ips.get(number)
-    # Without a link state, hccn_tool did not answer, and its silence says nothing of the address.
-    if ip and (device["link"] or device["ip"]) and ip not in map(addresses.as_address, (device["ip"], device["ipv6"])):
+    # Where hccn_tool was not asked or not understood, its silence says nothing of the address.
+    if (
+        ip
+        and (device["ip"] or (device["link"] and not device["unread"]))
+        and ip not in map(addresses.as_address, (device["ip"], device["ipv6"]))
+    ):
         found.append((f"ascend_device_ips of device {number}", ip, device["ip"] or device["ipv6"] or "no address"))
     if device["super_device_id"] and host.super_device_ids[number] != device["super_device_id"]:
         found.append(
@@ -73,9 +86,12 @@ def check_member(replica: Replica, member: Member, seen: Seen, findings: Finding
         findings.error("model.missing", problem, "put the weights on the host, or correct model")
     _check_paths(member, seen, findings)
     _check_addresses(replica, member, seen, findings)
-    for device in (seen["npu"] or {}).get("devices", ()):
-        if device["id"] in member.devices:
-            _check_device(replica, member, device, findings)
+    for device in member.seen_devices:
+        _check_health(device, findings)
+    _check_driver(member, findings)
+    if seen.get("inspection"):
+        _check_room(member, seen, findings)
+        image_checks.check(replica, member, seen["inspection"], findings)
 
 
 def _check_paths(member: Member, seen: Seen, findings: Findings) -> None:
@@ -106,13 +122,30 @@ def _check_addresses(replica: Replica, member: Member, seen: Seen, findings: Fin
         )
 
 
-def _check_device(replica: Replica, member: Member, device: Seen, findings: Findings) -> None:
-    number, health = device["id"], device["health"].lower()
+def _check_health(device: Seen, findings: Findings) -> None:
+    health = device["health"].lower()
     if health != "ok":
         report = findings.error if health in ("alarm", "critical") else findings.warning
         fix = f"see `npu-smi info -t health -i {device['card']} -c {device['chip']}`, or use ascend_devices_disabled"
-        report("device.health", f"device {number} reports {device['health']}", fix)
-    if len(replica.members) > 1 and device["link"] == "DOWN":
-        # A3 servers of one super pod reach each other without these links.
-        report = findings.warning if member.host.hardware == "a3" else findings.error
-        report("device.link_down", f"the link of device {number} is down", "check its cable, optics and switch port")
+        report("device.health", f"device {device['id']} reports {device['health']}", fix)
+
+
+def _check_driver(member: Member, findings: Findings) -> None:
+    version = version_at_start(member.host.driver_version or "")
+    if version and member.launch.advised_driver and version < member.launch.advised_driver[0]:
+        advised, why = member.launch.advised_driver
+        fix = f"the vendor advises {'.'.join(map(str, advised))} or later: {why}"
+        findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
+
+
+def _check_room(member: Member, seen: Seen, findings: Findings) -> None:
+    inspection, pulls = seen["inspection"], not seen["images"].get(member.service.image)
+    for directory, free in inspection["free_bytes"].items():
+        if free < _LEAST_FREE_BYTES or (pulls and free < _USUAL_IMAGE_BYTES):
+            report = findings.error if free < _LEAST_FREE_BYTES else findings.warning
+            need = "an engine's image takes about 20 GiB" if pulls else "a container writes logs and kernel caches"
+            report("host.disk", f"{directory} has {free / GIB:.2f} GiB free, and {need}", "make room there")
+    if member.service.container.shm_size and size_in_bytes(member.container["shm_size"]) > inspection["memory_bytes"]:
+        has = f"{inspection['memory_bytes'] / GIB:.0f} GiB"
+        message = f"container.shm_size is {member.container['shm_size']}, and the host has {has}"
+        findings.warning("container.shm", message, "lower it, so that the engine cannot fill the host's memory")

@@ -11,11 +11,12 @@ from .._inventory.snapshot import Inventory
 from .._planner.plan import Plan
 from .._words import counted, listed
 from . import assumptions, deploy, report, upkeep, waves
-from .contact import Contact
+from .contact import OBSERVED, Contact
 from .situation import Outcome, Situation
 
 # These leave the rest of the work to be done, and fail the run at its end.
 _DEFERRED = ("host.unreachable", "replica.not_serving", "replica.wrong_answer")
+_HOST_IS_DARK = ("host.unreadable", "host.python")
 # The only errors that stop a job which works from what runs.
 _ABOUT_THE_RUN = ("limit.splits_replica", "only.no_match", "only.required")
 
@@ -25,13 +26,16 @@ class Job(NamedTuple):
     needs_sound_inventory: bool
     asks_replicas: bool = False
     contacts_hosts: bool = True
-    changes_hosts: bool = True
+    # Whether tasks follow the decision, so that some errors can wait for them.
+    has_work: bool = True
 
 
 JOBS = {
-    "plan": Job(assumptions.report, needs_sound_inventory=True, contacts_hosts=False, changes_hosts=False),
+    "plan": Job(assumptions.report, needs_sound_inventory=True, contacts_hosts=False, has_work=False),
+    "preflight": Job(deploy.preflight, needs_sound_inventory=True, asks_replicas=True, has_work=False),
     "deploy": Job(deploy.decide, needs_sound_inventory=True, asks_replicas=True),
-    "status": Job(upkeep.status, needs_sound_inventory=False, asks_replicas=True, changes_hosts=False),
+    "status": Job(upkeep.status, needs_sound_inventory=False, asks_replicas=True, has_work=False),
+    "logs": Job(upkeep.logs, needs_sound_inventory=False),
     "restart": Job(upkeep.restart, needs_sound_inventory=True, asks_replicas=True),
     "stop": Job(upkeep.stop, needs_sound_inventory=False),
     "remove": Job(upkeep.remove, needs_sound_inventory=False),
@@ -41,7 +45,7 @@ JOBS = {
 @dataclass(frozen=True)
 class Decision:
     plan: Plan
-    report: str
+    report: str | None
     # Why the run stops now, and why it fails when the work is done.
     refusal: str | None
     failure: str | None
@@ -52,25 +56,39 @@ def decide(job_name: str, inventory: Inventory, contact: Contact) -> Decision:
     job = JOBS[job_name]
     situation = Situation(inventory, contact if job.contacts_hosts else None)
     outcome = job.decide(situation)
-    errors = [error for error in situation.findings.errors() if situation.scope.concerns(error)]
-    deferred = [error for error in errors if error.code in _DEFERRED]
-    if job.needs_sound_inventory or not inventory.settings.understood:
-        blocking = [error for error in errors if error not in deferred]
-    else:
-        blocking = [error for error in errors if error.code in _ABOUT_THE_RUN]
-        deferred += [error for error in errors if error.code == "host.unreadable"]
-    if not job.changes_hosts:
-        blocking, deferred = [*blocking, *deferred], []
+    if outcome.inspections and contact.stage == OBSERVED:
+        # Nothing is said yet, so that all findings come at once.
+        return Decision(situation.plan, None, None, None, _work(Outcome(inspections=outcome.inspections)))
+    blocking, deferred = _sort_errors(job, situation)
     if blocking:
-        outcome = replace(outcome, waves=[], pulls={}, specs={})
+        outcome = Outcome(notes=outcome.notes, assumptions=outcome.assumptions)
     refusal = _summary(blocking)
     return Decision(
         plan=situation.plan,
         report=report.render(situation, outcome),
-        refusal=refusal and refusal + (" Nothing was changed." if job.changes_hosts else ""),
+        refusal=refusal and refusal + (" Nothing was changed." if job.has_work else ""),
         failure=_summary(deferred),
-        work={"pulls": outcome.pulls, "specs": outcome.specs, "waves": [waves.as_data(wave) for wave in outcome.waves]},
+        work=_work(replace(outcome, inspections={})),
     )
+
+
+def _sort_errors(job: Job, situation: Situation) -> tuple[list[Finding], list[Finding]]:
+    """Those that stop the run now, and those that fail it when the work is done."""
+    scope, blocking, deferred = situation.scope, list[Finding](), list[Finding]()
+    strict = job.needs_sound_inventory or not situation.settings.understood
+    for error in situation.findings.errors():
+        counts = strict or error.code in (*_ABOUT_THE_RUN, *_DEFERRED, *_HOST_IS_DARK)
+        if counts and scope.concerns(error):
+            waits = error.code in _DEFERRED or (error.code in _HOST_IS_DARK and not strict)
+            (deferred if waits else blocking).append(error)
+        elif counts and not error.service and scope.is_fleet_wide:
+            deferred.append(error)
+    return (blocking, deferred) if job.has_work else ([*blocking, *deferred], [])
+
+
+def _work(outcome: Outcome) -> dict[str, Any]:
+    by_host = {name: getattr(outcome, name) for name in ("inspections", "pulls", "specs", "logs")}
+    return {**by_host, "waves": [waves.as_data(wave) for wave in outcome.waves]}
 
 
 def _summary(errors: list[Finding]) -> str | None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from ...module_utils._findings import Findings
 from ...module_utils._labels import name_for
 from .._words import id_ranges, listed
 from .fleet import Fleet, Found
+
+# An idle device shows up to about 4200 MB in use.
+_IDLE_MB = 5000
 
 
 class Claim(NamedTuple):
@@ -17,6 +20,9 @@ class Claim(NamedTuple):
     host: str
     devices: frozenset[int]
     ports: frozenset[int]
+    shared: bool
+    # The part of each device's memory that it takes; 0 where that is not known.
+    fraction: float = 0
 
 
 def our_holders(claim: Claim, fleet: Fleet) -> Iterator[tuple[Found, str]]:
@@ -24,6 +30,8 @@ def our_holders(claim: Claim, fleet: Fleet) -> Iterator[tuple[Found, str]]:
     for found in fleet.on(claim.host):
         identity = found.identities[claim.host]
         devices, ports = claim.devices.intersection(identity["devices"]), claim.ports.intersection(identity["ports"])
+        if claim.shared and identity["shared"] and found.service != claim.service:
+            devices = frozenset()
         # A replica that is down on this host but alive on another may come back at any moment.
         if found.is_active and (devices or ports):
             yield found, f"devices {id_ranges(devices)}" if devices else f"port {listed(sorted(ports))}"
@@ -48,11 +56,27 @@ def check_strangers(claim: Claim, fleet: Fleet, findings: Findings) -> None:
             message = f"a container that is not ours is named {container['name']}"
             findings.refuse("container.name_taken", message, "rename or remove it")
     for device in (seen["npu"] or {}).get("devices", ()):
-        if device["id"] in claim.devices - explained and device["pids"]:
-            message = f"device {device['id']} is in use by process {listed(device['pids'])}"
-            findings.error("device.busy", message, "end it, or choose other devices")
+        if device["id"] in claim.devices - explained:
+            _check_device_is_free(device, claim.fraction, findings)
     for port in sorted(claim.ports.intersection(seen["listening_ports"]) - _union(i["ports"] for i in ours)):
         findings.error("port.busy", f"something already listens on port {port}", "end it, or change port")
+
+
+def _check_device_is_free(device: Mapping[str, Any], fraction: float, findings: Findings) -> None:
+    used, total = device["memory_used_mb"], device["memory_total_mb"]
+    if device["pids"]:
+        message = (
+            f"device {device['id']} is in use by process {listed(device['pids'])}, with {used} of {total} MB taken"
+        )
+        findings.error("device.busy", message, "end it, or choose other devices")
+    elif used > _IDLE_MB:
+        # Old drivers list no processes, and memory can outlive the process that held it.
+        report = findings.error if total - used < fraction * (total - _IDLE_MB) else findings.warning
+        report(
+            "device.busy",
+            f"device {device['id']} has {used} of {total} MB taken",
+            "find what holds it with `npu-smi info`",
+        )
 
 
 def _is_active_on(found: Found, host: str) -> bool:

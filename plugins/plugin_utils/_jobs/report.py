@@ -17,6 +17,7 @@ def render(situation: Situation, outcome: Outcome) -> str:
     errors = sum(finding.level == ERROR for finding in findings)
     parts = [
         _table(rows) if rows else [],
+        _budgets(situation),
         ["Assumed, since no host was asked:", *assumed] if assumed else [],
         [line for finding in findings for line in _finding(finding)],
         [f"{counted(len(rows), 'replica')}, {counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"],
@@ -60,6 +61,20 @@ def _rows(situation: Situation, outcome: Outcome) -> Iterator[list[str]]:
         if key not in situation.planned and situation.scope.selects(found.service, found.name):
             devices = _devices([identity["devices"] for identity in found.identities.values()])
             yield [found.name, _hosts(found.hosts), devices, "-", _urls(found.endpoints), notes.get(key, "")]
+
+
+def _budgets(situation: Situation) -> list[str]:
+    """One line for each service, unless its replicas differ."""
+    lines: dict[str, None] = {}
+    for replica in situation.planned.values():
+        if replica.memory and situation.scope.selects(replica.service.name, replica.name):
+            data = replica.memory.as_data()
+            cache = f" + {data['cache_gib']} KV cache for {data['context']} tokens" if data["cache_gib"] else ""
+            longest = data["longest_context"]
+            limit = "" if longest is None else f"; the longest context that fits is {longest}"
+            weights = f"{data['weights_gib']} weights ({data['weights_from']})"
+            lines[f"  {replica.service.name}: {weights}{cache} of {data['budget_gib']}{limit}"] = None
+    return ["Memory of one device, in GiB:", *lines] if lines else []
 
 
 def _table(rows: list[list[str]]) -> list[str]:

@@ -18,6 +18,7 @@ class Scope:
         self._silent = {*contact.unreachable, *contact.unreadable}
         self._outside_limit = plan.hosts.keys() - contact.observations.keys() - self._silent
         replicas = [*((r.service.name, r.name, r.hosts) for r in plan.replicas())]
+        self._planned_names = {name for service, replica, _ in replicas for name in (service, replica)}
         replicas += [(found.service, found.name, found.hosts) for found in fleet.replicas.values()]
         self._names = {
             *plan.inventory.services,
@@ -40,7 +41,12 @@ class Scope:
     def concerns(self, finding: Finding) -> bool:
         if finding.service:
             return finding.service in self._services or self._names_a_replica_of(finding.service)
-        return not finding.hosts or not self._hosts.isdisjoint(finding.hosts) or not self._only
+        return not finding.hosts or not self._hosts.isdisjoint(finding.hosts)
+
+    @property
+    def is_fleet_wide(self) -> bool:
+        """What is asked for may be on any host: it is everything, or something that the plan does not place."""
+        return not self._only or not self._only <= self._planned_names
 
     def unknown_names(self) -> list[tuple[str, str]]:
         """Each name in ascend_only that matches nothing, with a hint."""
@@ -76,6 +82,12 @@ class Scope:
         for host, reason in self._contact.unreadable.items():
             about = findings.about(hosts=[host])
             report = about.warning if self._plan.hosts[host].maintenance else about.refuse
+            python = self._contact.old_pythons.get(host)
+            if python:
+                message = f"the host has Python {python['found']}, and this controller needs {python['needed']}"
+                fix = "set ansible_python_interpreter to a newer one, or use ansible-core 2.17 for 3.7, 2.19 for 3.8"
+                report("host.python", message, fix)
+                continue
             fix = "a host needs root (ansible_become), Python 3.7 or newer, and a Docker or Podman that answers"
             report("host.unreadable", f"cannot tell what runs on the host: {reason}", fix)
 

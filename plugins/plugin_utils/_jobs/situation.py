@@ -10,7 +10,7 @@ from typing import Any
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Replica, ReplicaKey
 from .._planner.planner import make_plan
-from .._words import natural_order
+from .._words import listed, natural_order
 from .contact import Contact
 from .fleet import Fleet, Found
 from .scope import Scope
@@ -22,9 +22,11 @@ class Outcome:
     """What a job decided."""
 
     waves: list[list[Change]] = field(default_factory=list)
-    # By host: the images to pull, and the specs to write.
+    # By host: what to look at more closely, the images to pull, the specs to write, and the logs to collect.
+    inspections: dict[str, dict[str, Any]] = field(default_factory=dict)
     pulls: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     specs: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    logs: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     # By replica: what is to be said of it in the table.
     notes: dict[ReplicaKey, str] = field(default_factory=dict)
     # What was assumed, and of which hosts or services.
@@ -67,7 +69,16 @@ class Situation:
         """For taking a replica down, which need not wait for a host in maintenance."""
         return self.scope.admits(found.service, found.name, found.hosts, excused=self.in_maintenance)
 
+    def hosts_outside_inventory(self, found: Found) -> list[str]:
+        return [host for host in found.hosts if host not in self.plan.hosts]
+
     def leave(self, found: Found, state: str) -> list[Order]:
+        gone = self.hosts_outside_inventory(found)
+        if gone:
+            message = f"{found.name} may keep a member on {listed(gone)}, which the inventory no longer has"
+            self.findings.about(found.service, gone).warning(
+                "replica.member_left", message, "remove that container by hand"
+            )
         return [(host, dict(self.fleet.reference(found, host), state=state)) for host in found.identities]
 
     def how_to_keep(self, stray: Found) -> str:

@@ -23,13 +23,14 @@ def surveys(inventory: Inventory, ask: bool) -> dict[str, dict[str, Any]]:
     for host, variables in inventory.snapshot.hosts.items():
         stated, here = read_variables(variables, Findings()), services[host]
         may_span_hosts = any(service.nodes != 1 and len(service.hosts.names) > 1 for service in here)
+        uses_links = any("HCCL_INTRA_ROCE_ENABLE" in service.env for service in here)
         result[host] = {
             "owner": inventory.settings.owner,
             "only": list(inventory.settings.only),
             "ask": ask,
             "verify": {service.name: asdict(service.verify) for service in here},
             "runtime": stated.get("ascend_container_runtime"),
-            "network": may_span_hosts or "ascend_device_ips" in stated,
+            "network": may_span_hosts or uses_links or "ascend_device_ips" in stated,
             "super_pod": "ascend_super_pod_id" in stated or "ascend_super_device_ids" in stated,
             "images": sorted({service.image for service in here}),
             "models": sorted({model_source(service) for service in here}),

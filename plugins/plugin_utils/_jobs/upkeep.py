@@ -1,4 +1,4 @@
-"""The jobs that work from what runs: status, restart, stop and remove."""
+"""The jobs that work from what runs: status, logs, restart, stop and remove."""
 
 from __future__ import annotations
 
@@ -58,6 +58,16 @@ def _drift(situation: Situation, found: Found) -> str | None:
     return None
 
 
+def logs(situation: Situation) -> Outcome:
+    """What can be reached is collected, even of a replica that is not whole."""
+    situation.refuse_unknown_names()
+    outcome = Outcome()
+    for found in situation.fleet.replicas.values():
+        for host in found.containers if situation.scope.selects(found.service, found.name) else ():
+            outcome.logs.setdefault(host, []).append(dict(situation.fleet.reference(found, host), state="logged"))
+    return outcome
+
+
 def stop(situation: Situation) -> Outcome:
     situation.refuse_unknown_names()
     running = [found for found in situation.fleet.replicas.values() if found.is_active and situation.admits(found)]
@@ -114,7 +124,12 @@ def _restart(situation: Situation, found: Found) -> list[Change]:
         )
     for host, identity in found.identities.items():
         claim = occupancy.Claim(
-            found.service, found.name, host, frozenset(identity["devices"]), frozenset(identity["ports"])
+            found.service,
+            found.name,
+            host,
+            frozenset(identity["devices"]),
+            frozenset(identity["ports"]),
+            identity["shared"],
         )
         occupancy.check_strangers(claim, fleet, findings)
         for holder, held in occupancy.our_holders(claim, fleet):
@@ -122,12 +137,22 @@ def _restart(situation: Situation, found: Found) -> list[Change]:
                 findings.refuse(
                     "replica.in_the_way", f"{found.name} needs {held}, held by {holder.name}", "run deploy.yml"
                 )
+    shared = frozenset(
+        (host, d) for host, identity in found.identities.items() if identity["shared"] for d in identity["devices"]
+    )
     orders = [
         (host, dict(fleet.reference(found, host), verify=found.containers[host]["verify"])) for host in found.hosts
     ]
     return [
         Change(
-            found.service, found.key, "restart", found.may_serve, situation.leave(found, "discarded"), orders, orders
+            found.service,
+            found.key,
+            "restart",
+            found.may_serve,
+            situation.leave(found, "discarded"),
+            orders,
+            orders,
+            shared=shared,
         )
     ]
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils import _readiness
+from . import diagnosis, log_report
 from .contact import Result, reason
 from .report import printable
 
@@ -40,25 +41,22 @@ def _member_state(replica: str, started: Result, watched: Result) -> tuple[str, 
 
 
 def describe_failures(causes: Mapping[str, list[str]], settled: Mapping[str, Result]) -> tuple[str, str] | None:
-    """A report with the members' last log lines, and a summary; None if the wave succeeded."""
+    """A report with each first cause and the members' last log lines, and a summary; None if the wave succeeded."""
     all_causes = {replica: list(found) for replica, found in causes.items()}
-    logs: dict[str, list[tuple[bool, str, list[str]]]] = {}
     for host, result in settled.items():
         if "problems" not in result:
             all_causes.setdefault(f"the work on {host}", []).append(reason(result))
         for replica, problem in result.get("problems", {}).items():
             all_causes.setdefault(replica, []).append(f"{host}: {problem}")
-        for replica, log in result.get("logs", {}).items():
-            logs.setdefault(replica, []).append((not log["died"], host, log["lines"]))
     if not all_causes:
         return None
-    lines = []
+    logs, lines, summaries = log_report.by_replica(settled), [], []
     for replica, found in all_causes.items():
+        by_host = logs.get(replica, {})
         lines += [f"ERROR [replica.failed] {replica} did not become ready", *(f"    {cause}" for cause in found)]
-        for alive, host, log in sorted(logs.get(replica, [])):
-            lines += [
-                f"  Last log lines on {host}{'' if alive else ', where it died'}:",
-                *(f"    | {line}" for line in log),
-            ]
-    summary = "; ".join(f"{replica} failed ({found[0]})" for replica, found in all_causes.items())
-    return printable("\n".join(lines)), printable(f"{summary}. No further replica was touched; the logs are above.")
+        lines += [*diagnosis.last_lines(by_host), *diagnosis.explain(by_host)]
+        first = diagnosis.earliest_cause(by_host)
+        known = first and first.signature.pattern and f"{first.host}: {first.signature.cause}"
+        summaries.append(f"{replica} failed ({known or found[0]})")
+    summary = f"{'; '.join(summaries)}. No further replica was touched; logs.yml saves the whole logs."
+    return printable("\n".join(lines)), printable(summary)

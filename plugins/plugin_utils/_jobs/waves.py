@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils._readiness import FIRST_ANSWER_SECONDS
 from .._planner.plan import ReplicaKey
 
 # What the modules on a host are told about one member, and the host.
@@ -26,6 +27,8 @@ class Change:
     watch: list[Order] = field(default_factory=list)
     # Changes that free devices or ports for this one.
     needs: list[Change] = field(default_factory=list)
+    # The (host, device) pairs that it shares with other services.
+    shared: frozenset[tuple[str, int]] = frozenset()
 
     @property
     def replica(self) -> str:
@@ -35,7 +38,7 @@ class Change:
 def schedule(changes: Sequence[Change]) -> list[list[Change]]:
     pending, waves = dict.fromkeys(changes), []
     while pending:
-        wave = _next_wave(pending)
+        wave = _one_sharer_at_a_time(_next_wave(pending))
         pending = {change: None for change in pending if change not in wave}
         waves.append(wave)
     return waves
@@ -56,6 +59,21 @@ def _next_wave(pending: dict[Change, None]) -> list[Change]:
             wave.update(dict.fromkeys(group))
             occupied.update(other.service for other in group)
     return list(_harmless(pending, wave))
+
+
+def _one_sharer_at_a_time(wave: list[Change]) -> list[Change]:
+    """An engine sizes its cache by the memory that is free, so another must not be loading on the same device."""
+    taken: set[tuple[str, int]] = set()
+    kept: dict[Change, None] = {}
+    candidates = dict.fromkeys(wave)
+    for change in wave:
+        group = _with_needs(change, candidates)
+        if change in kept or taken.isdisjoint(
+            device for other in group if other not in kept for device in other.shared
+        ):
+            kept.update(dict.fromkeys(group))
+            taken.update(device for other in group for device in other.shared)
+    return list(kept)
 
 
 def _harmless(pending: dict[Change, None], wave: dict[Change, None]) -> dict[Change, None]:
@@ -81,4 +99,6 @@ def as_data(wave: Sequence[Change]) -> dict[str, Any]:
         for step, by_host in data.items():
             for host, order in getattr(change, step):
                 by_host.setdefault(host, []).append(order)
-    return data
+    # Past this a host has gone dark: one last slow request may begin just before the time is up.
+    longest = max((order["verify"]["timeout"] for change in wave for _, order in change.watch), default=0)
+    return {**data, "patience": min(longest + min(longest, FIRST_ANSWER_SECONDS) + 60, 2**31 - 1)}

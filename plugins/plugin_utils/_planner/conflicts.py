@@ -3,43 +3,60 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 
 from ...module_utils._findings import Findings
-from .._words import id_ranges
-from .plan import Replica
+from .._words import id_ranges, listed
+from .plan import Member, Replica
 
 
 def check(replicas: Iterable[Replica], findings: Findings) -> None:
-    device_holders: dict[tuple[str, int], list[Replica]] = defaultdict(list)
-    port_holders: dict[tuple[str, int], list[tuple[Replica, str]]] = defaultdict(list)
-    for replica in replicas:
-        for member in replica.members:
-            for device in member.devices:
-                device_holders[member.host.name, device].append(replica)
-            for port, purpose in member.ports:
-                port_holders[member.host.name, port].append((replica, purpose))
-    shared: dict[tuple[str, str, str], list[int]] = defaultdict(list)
-    for (host, device), holders in device_holders.items():
-        for mine, theirs in permutations([holder.service.name for holder in holders], 2):
-            shared[host, mine, theirs].append(device)
-    for (host, mine, theirs), devices in shared.items():
-        message = f"devices {id_ranges(devices)} are also given to {theirs}"
-        findings.about(mine, [host]).refuse("devices.overlap", message, "give each service its own hosts or devices")
-    for (host, port), claims in port_holders.items():
-        _check_port(host, port, claims, shared, findings)
+    by_host: dict[str, list[Member]] = defaultdict(list)
+    for member in (member for replica in replicas for member in replica.members):
+        by_host[member.host.name].append(member)
+    for host, members in by_host.items():
+        on_host = findings.about(hosts=[host])
+        _check_ports(members, _check_devices(members, on_host), on_host)
 
 
-def _check_port(
-    host: str, port: int, claims: list[tuple[Replica, str]], shared: Container[tuple[str, str, str]], findings: Findings
-) -> None:
-    if port > 65535:
-        message = f"port {port} ({claims[0][1]}) is beyond 65535"
-        findings.about(claims[0][0].service.name, [host]).refuse("port.range", message, "choose a lower port")
-    for (mine, purpose), (theirs, their_purpose) in permutations(claims, 2):
-        # Ports follow devices, so moving the devices apart moves the ports too.
-        if (host, mine.service.name, theirs.service.name) not in shared:
-            message = f"port {port} is needed for {purpose} and also by {theirs.service.name} for {their_purpose}"
-            fix = "change port: each replica adds its distance in device ids, and 7100-7999 are used internally"
-            findings.about(mine.service.name, [host]).error("port.conflict", message, fix)
+def _check_devices(members: Sequence[Member], findings: Findings) -> set[tuple[str, str]]:
+    """Returns the pairs of services that overlap without leave."""
+    holders: dict[int, list[Member]] = defaultdict(list)
+    for member in members:
+        for device in member.devices:
+            holders[device].append(member)
+    overlaps: dict[tuple[str, str], list[int]] = defaultdict(list)
+    overfull: dict[tuple[tuple[str, float], ...], list[int]] = defaultdict(list)
+    for device, sharers in holders.items():
+        if not all(member.service.share_devices for member in sharers):
+            for mine, theirs in permutations(sharers, 2):
+                overlaps[mine.service.name, theirs.service.name].append(device)
+        elif sum(member.launch.demand.fraction for member in sharers) > 1.0001:
+            overfull[tuple((member.service.name, member.launch.demand.fraction) for member in sharers)].append(device)
+    for (name, other), devices in overlaps.items():
+        fix = "give each service its own hosts or devices, or say share_devices in both"
+        findings.about(name).refuse("devices.overlap", f"devices {id_ranges(devices)} are also given to {other}", fix)
+    for fractions, devices in overfull.items():
+        spelt = listed(f"{name} {fraction:g}" for name, fraction in fractions)
+        for name, _ in fractions:
+            message = f"the memory fractions on devices {id_ranges(devices)} add up to more than 1: {spelt}"
+            findings.about(name).error("devices.shared_memory", message, "lower them until they fit")
+    return set(overlaps)
+
+
+def _check_ports(members: Sequence[Member], overlaps: set[tuple[str, str]], findings: Findings) -> None:
+    claims: dict[int, list[tuple[str, str]]] = defaultdict(list)
+    for member in members:
+        for port in member.ports:
+            claims[port.number].append((member.service.name, port.purpose))
+            if port.number > 65535:
+                message = f"port {port.number} ({port.purpose}) is beyond 65535"
+                findings.about(member.service.name).refuse("port.range", message, "choose a lower port")
+    for number, claimants in claims.items():
+        for (mine, purpose), (theirs, their_purpose) in permutations(claimants, 2):
+            # Ports follow devices, so moving the devices apart moves the ports too.
+            if (mine, theirs) not in overlaps:
+                message = f"port {number} is needed for {purpose} and also by {theirs} for {their_purpose}"
+                fix = "change port: each replica adds its distance in device ids, and 7100-7999 are used internally"
+                findings.about(mine).error("port.conflict", message, fix)

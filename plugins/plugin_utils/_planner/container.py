@@ -20,9 +20,22 @@ def device_nodes(devices: tuple[int, ...]) -> list[str]:
     return [*(f"/dev/davinci{device}" for device in devices), *CONTROL_DEVICES]
 
 
+def size_in_bytes(size: str) -> int:
+    return int(size[:-1]) << 10 * " kmg".index(size[-1])
+
+
 def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Findings) -> dict[str, Any]:
     service = layout.service.on(slot.host.name)
     settings = service.container
+    if settings.shm_size and size_in_bytes(settings.shm_size) < size_in_bytes(launch.shm_size):
+        message = f"container.shm_size is {settings.shm_size}, below what this layout is known to need"
+        findings.warning("container.shm", message, f"use {launch.shm_size} or more, or leave it out")
+    tagged = service.engine.hardware_in(service.image)
+    if not slot.host.seen and tagged not in (None, slot.host.hardware):  # On a host, the image itself is asked.
+        message = f"the tag of {service.image} names {tagged}, and the hardware is {slot.host.hardware}"
+        findings.about(hosts=[slot.host.name]).warning(
+            "image.chip", message, "use the image's variant for this hardware"
+        )
     return {
         "name": name_for(owner, layout.name),
         "image": service.image,

@@ -13,8 +13,9 @@ from .model import Model
 DEVICE_SIZES = ("tp", "dp", "pp", "cp")
 
 # Each range holds one port for every device id. They lie below the API ports, Ray's workers and ephemeral ports.
-LAUNCHER_PORTS = 7100
-ENGINE_PORT_RANGES = range(7200, 8000, 100)
+_PORT_RANGES = range(7100, 8000, 100)
+# Services that share devices have the same ids, so theirs follow the API port, in blocks of ten.
+_SHARED_PORT_BLOCKS = range(20000, 29970, 10)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,13 @@ class Layout:
 
     def internal_port(self, number: int, slot: Slot | None = None) -> int:
         """The engine's n-th own port. Without a slot it is the leader's, on which all members agree."""
-        return ENGINE_PORT_RANGES[number] + (slot or self.slots[0]).devices[0]
+        if self.service.share_devices:
+            return _SHARED_PORT_BLOCKS[self.port % len(_SHARED_PORT_BLOCKS)] + number + 1
+        return _PORT_RANGES[number + 1] + (slot or self.slots[0]).devices[0]
+
+    def launcher_port(self, slot: Slot) -> int | None:
+        """The one before the engine's. A replica on one host has nobody to tell that it lives."""
+        return self.internal_port(-1, slot) if self.nodes > 1 else None
 
     def listen(self, slot: Slot) -> str:
         return self.service.listen or slot.host.address
@@ -78,5 +85,5 @@ class Layout:
 
     def logical_ids(self, slot: Slot) -> list[int]:
         """The runtime counts the devices that it can see from 0, and a privileged container sees all."""
-        visible = slot.host.devices if self.service.container.privileged else slot.devices
+        visible = sorted({*slot.devices, *(slot.host.present_devices if self.service.container.privileged else ())})
         return [visible.index(device) for device in slot.devices]

@@ -5,12 +5,31 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ...module_utils._model_files import CONFIG
 
 _LANGUAGE_SECTIONS = ("text_config", "llm_config", "language_config")
+_LENGTHS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length", "seq_len")
+# Signs that some layers keep less than a key and a value for every token.
+_THINNER_CACHES = (
+    "linear",
+    "mamba",
+    "ssm",
+    "hybrid",
+    "compress",
+    "sliding",
+    "attention_chunk",
+    "attn_type",
+    "kv_shared",
+)
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> Any:
+    """The hosts of a fleet mostly hold the same file."""
+    return json.loads(text)
 
 
 @dataclass(frozen=True)
@@ -20,10 +39,12 @@ class Model:
     files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     # Read from a host of the replica, so a file that is missing here is missing there.
     from_host: bool = False
+    # What `inspect_weights` found; empty where nobody has looked.
+    weights: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def from_texts(cls, texts: Mapping[str, str], from_host: bool) -> Model:
-        return cls({name: json.loads(text) for name, text in texts.items()}, from_host)
+    def from_texts(cls, texts: Mapping[str, str], from_host: bool, weights: Mapping[str, Any]) -> Model:
+        return cls({name: _parsed(text) for name, text in texts.items()}, from_host, weights)
 
     @property
     def config(self) -> Mapping[str, Any]:
@@ -69,5 +90,60 @@ class Model:
         return self.size("index_topk") is not None
 
     @property
+    def head_width(self) -> int | None:
+        hidden = self.size("hidden_size")
+        return self.size("head_dim", "kv_channels") or (hidden // self.heads if hidden and self.heads else None)
+
+    @property
+    def vision_heads(self) -> int | None:
+        vision = self.config.get("vision_config")
+        return Model({CONFIG: vision}).size("num_heads", "num_attention_heads") if isinstance(vision, dict) else None
+
+    @property
+    def dtype(self) -> str:
+        return str(self._language.get("dtype") or self._language.get("torch_dtype"))
+
+    @property
+    def quantisation(self) -> Mapping[str, Any]:
+        found = self._language.get("quantization_config")
+        return found if isinstance(found, dict) else {}
+
+    @property
     def context_length(self) -> int | None:
-        return self.size("max_position_embeddings", "max_sequence_length", "seq_length", "n_positions")
+        return self.size("model_max_length") or min(filter(None, map(self.size, _LENGTHS)), default=None)
+
+    @property
+    def scaled_context_length(self) -> int | None:
+        """With RoPE scaling, which some configs have already counted in and others have not."""
+        rope = self._language.get("rope_parameters") or self._language.get("rope_scaling")
+        if not isinstance(rope, dict) or not self.context_length or "gemma3" in str(self.config.get("model_type")):
+            return self.context_length
+        kind, factor = rope.get("rope_type") or rope.get("type"), rope.get("factor")
+        if kind in ("su", "longrope", "llama3") or not isinstance(factor, (int, float)) or not 0 < factor < 2**20:
+            return self.context_length
+        original = Model({CONFIG: rope}).size("original_max_position_embeddings") if kind == "yarn" else None
+        return int((original or self.context_length) * factor)
+
+    @property
+    def has_plain_cache(self) -> bool:
+        """Every layer is known to keep every token, so `cache_values_per_token` is no overestimate."""
+        unused = ("sliding",) if self._language.get("use_sliding_window") is False else ()
+        signs = [word for word in _THINNER_CACHES if word not in unused]
+        thinner = any(value and any(word in key for word in signs) for key, value in self._language.items())
+        return not thinner and self._cached_layers == self.layers and (self.has_mla or not self.has_sparse_attention)
+
+    @property
+    def _cached_layers(self) -> int | None:
+        kinds = self._language.get("layer_types")
+        if isinstance(kinds, list):
+            return kinds.count("full_attention")
+        return self.layers and self.layers // (self.size("full_attention_interval") or 1)
+
+    def cache_values_per_token(self, tp: int) -> int | None:
+        """On one device, over all layers. MLA keeps one latent vector, of which every device has a copy."""
+        latent = self.size("kv_lora_rank")
+        if latent and self._cached_layers:
+            return self._cached_layers * (latent + (self.size("qk_rope_head_dim") or 64))
+        if self._cached_layers and self.kv_heads and self.head_width:
+            return self._cached_layers * 2 * self.head_width * -(-self.kv_heads // tp)
+        return None

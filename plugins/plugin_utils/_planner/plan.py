@@ -9,11 +9,12 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from ...module_utils._generations import MASK
-from .._engines.interface import Launch
+from .._engines.interface import Launch, Port
 from .._inventory.hosts import Host
 from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
 from .layout import Layout
+from .memory import Budget
 
 FORMAT = 1
 
@@ -32,14 +33,25 @@ class Member:
     launcher_port: int | None
 
     @property
-    def ports(self) -> list[tuple[int, str]]:
-        return [*self.launch.ports, *([(self.launcher_port, "launcher")] if self.launcher_port else [])]
+    def ports(self) -> list[Port]:
+        return [
+            *self.launch.ports,
+            *([Port(self.launcher_port, "launcher", for_peers=True)] if self.launcher_port else []),
+        ]
+
+    @property
+    def seen_devices(self) -> list[Mapping[str, Any]]:
+        """What the host said of this member's devices."""
+        npu = (self.host.seen or {}).get("npu") or {}
+        return [device for device in npu.get("devices", ()) if device["id"] in self.devices]
 
 
 @dataclass(frozen=True)
 class Replica:
     layout: Layout
     members: Sequence[Member]
+    # None where the size of the weights is not known.
+    memory: Budget | None
 
     @property
     def name(self) -> str:
@@ -100,8 +112,13 @@ def plan_file(plan: Plan) -> str:
 
 
 def _replica(replica: Replica) -> dict[str, Any]:
-    members = [member_data(member) for member in replica.members]
-    return {"name": replica.name, "role": "mixed", "parallel": dict(replica.layout.sizes), "members": members}
+    return {
+        "name": replica.name,
+        "role": "mixed",
+        "parallel": dict(replica.layout.sizes),
+        "memory": replica.memory and replica.memory.as_data(),
+        "members": [member_data(member) for member in replica.members],
+    }
 
 
 def member_data(member: Member) -> dict[str, Any]:

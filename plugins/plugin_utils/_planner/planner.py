@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,10 +13,10 @@ from .._inventory.hosts import Host, resolve_host
 from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
 from .._words import listed, natural_order
-from . import conflicts, container
-from .layout import LAUNCHER_PORTS, Layout
+from . import conflicts, container, memory, weights_checks
+from .layout import Layout
 from .model import Model
-from .placement import place
+from .placement import Placement, place
 from .plan import Member, Plan, Replica
 
 Observations = Mapping[str, Mapping[str, Any]]
@@ -33,27 +34,32 @@ def make_plan(inventory: Inventory, observations: Observations | None = None) ->
 class _Planner:
     def __init__(self, inventory: Inventory, observations: Observations | None) -> None:
         self._inventory, self._live = inventory, observations is not None
-        self._models: dict[tuple[str, ...], Model] = {}
-        seen, variables = observations or {}, inventory.snapshot.hosts
-        # A host that cannot be asked must not move the others' replicas, so it is taken to be like them.
-        reports = [found["npu"] for found in seen.values() if found["npu"]]
-        look_alike = max(reports, key=lambda report: len(report["devices"]), default=None)
-        self.hosts: dict[str, Host] = {
-            name: resolve_host(
-                name, variables[name], inventory.findings, seen.get(name), None if name in seen else look_alike
-            )
-            for name in sorted(variables, key=natural_order)
-        }
+        self._seen = observations or {}
+        names = sorted(inventory.snapshot.hosts, key=natural_order)
+        self.hosts = {name: self._host(name) for name in names}
+
+    def _host(self, name: str, look_alike: Mapping[str, Any] | None = None) -> Host:
+        # What is wrong with a host that could not be asked may be only our assumption.
+        findings = Findings() if self._live and name not in self._seen else self._inventory.findings
+        return resolve_host(name, self._inventory.snapshot.hosts[name], findings, self._seen.get(name), look_alike)
+
+    def _placement(self, service: Service, findings: Findings) -> Placement | None:
+        """A host that cannot be asked must not move the others' replicas, so it is taken to be like them."""
+        unseen = [name for name in service.hosts.names if self._live and name not in self._seen]
+        reports = (self._seen[name]["npu"] for name in service.hosts.names if name in self._seen)
+        look_alike = max(filter(None, reports), key=lambda report: len(report["devices"]), default=None)
+        hosts = ChainMap({name: self._host(name, look_alike) for name in unseen}, self.hosts)
+        return place(service, hosts, Findings() if len(unseen) == len(service.hosts.names) else findings)
 
     def replicas(self, service: Service) -> list[Replica] | None:
         findings = self._inventory.findings.about(service=service.name)
         stated_model = self._stated_model(service, findings)
-        placement = place(service, self.hosts, findings)
+        placement = self._placement(service, findings)
         if placement is None:
             return None
         replicas = []
         for slots, distance in placement.replicas:
-            model = self._model_on(slots[0].host, service) or stated_model
+            model = _model_on(slots[0].host, service) or stated_model
             layout = Layout(service, slots, placement.sizes, distance, model)
             # Nothing is started for such a replica, and what is missing from its plan is not the inventory's fault.
             idle = any(s.host.out_of_service(s.devices) or (self._live and not s.host.seen) for s in slots)
@@ -70,11 +76,24 @@ class _Planner:
                 service=layout.service.on(slot.host.name),
                 launch=launch,
                 container=container.build(layout, slot, launch, self._inventory.settings.owner, findings),
-                launcher_port=LAUNCHER_PORTS + slot.devices[0] if layout.nodes > 1 else None,
+                launcher_port=layout.launcher_port(slot),
             )
             for slot, launch in zip(layout.slots, layout.service.engine.launch(layout, findings))
         ]
-        return Replica(layout, members)
+        self._check_weights(layout, findings)
+        budget = memory.budget(layout, members[0].launch.demand)
+        if budget:
+            memory.check(layout, budget, lambda tp: layout.service.engine.suits(tp, layout), findings)
+        return Replica(layout, members, budget)
+
+    def _check_weights(self, layout: Layout, findings: Findings) -> None:
+        service = layout.service.on(layout.leader.name)
+        if not self._live:
+            weights_checks.check_files(service, layout.model, findings)
+        models = {slot.host.name: model for slot in layout.slots if (model := _model_on(slot.host, service))}
+        for host, model in models.items():
+            weights_checks.check_files(service, model, findings.about(hosts=[host]))
+        weights_checks.check_alike({host: model.weights for host, model in models.items()}, findings)
 
     def _stated_model(self, service: Service, findings: Findings) -> Model:
         if not isinstance(service.model_config, str):
@@ -84,16 +103,14 @@ class _Planner:
             # With the hosts at hand, their copy is the one that counts.
             report = findings.warning if self._live else findings.error
             report("model.config", f"model_config: {found['problem']}", "name a config.json on the controller")
-        return Model.from_texts(found["files"], from_host=False)
+        return Model.from_texts(found["files"], from_host=False, weights=found["weights"])
 
-    def _model_on(self, host: Host, service: Service) -> Model | None:
-        texts = (host.seen or {}).get("models", {}).get(model_source(service.on(host.name)), {}).get("files")
-        if not texts:
-            return None
-        key = tuple(texts.values())
-        if key not in self._models:
-            self._models[key] = Model.from_texts(texts, from_host=True)
-        return self._models[key]
+
+def _model_on(host: Host, service: Service) -> Model | None:
+    seen, directory = host.seen or {}, model_source(service.on(host.name))
+    texts = seen.get("models", {}).get(directory, {}).get("files")
+    weights = (seen.get("inspection") or {}).get("weights", {}).get(directory, {})
+    return Model.from_texts(texts, from_host=True, weights=weights) if texts else None
 
 
 def model_source(service: Service) -> str:

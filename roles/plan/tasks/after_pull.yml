@@ -1,6 +1,6 @@
 ---
 - name: Plan again, with the ids of the images
   npufleet.ascend.decide:
-    after_pull: true
+    stage: pulled
   register: plan_result
   run_once: true

@@ -17,6 +17,10 @@
 
 - name: Plan and validate
   npufleet.ascend.decide:
-    after_pull: false
+    stage: observed
   register: plan_result
   run_once: true
+
+- name: Look closer at what is about to start
+  ansible.builtin.include_tasks: inspect.yml
+  when: plan_result.work.inspections | length > 0

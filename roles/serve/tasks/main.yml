@@ -1,4 +1,8 @@
 ---
+- name: Collect logs
+  ansible.builtin.include_tasks: logs.yml
+  when: plan_result.work.logs | length > 0
+
 - name: Stage the new generations
   ansible.builtin.include_tasks: stage.yml
   when: plan_result.work.specs | length > 0

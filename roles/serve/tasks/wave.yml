@@ -25,8 +25,9 @@
         orders: "{{ __serve_wave.watch[inventory_hostname] }}"
       when: inventory_hostname in __serve_wave.watch
       register: __serve_watched
+      timeout: "{{ __serve_wave.patience }}"
       ignore_unreachable: true
-      failed_when: false
+      ignore_errors: true
 
     - name: Judge each replica
       npufleet.ascend.judge_wave:
@@ -39,8 +40,9 @@
         orders: "{{ __serve_verdict.settle[inventory_hostname] }}"
       when: inventory_hostname in __serve_verdict.settle
       register: __serve_settled
+      timeout: 120
       ignore_unreachable: true
-      failed_when: false
+      ignore_errors: true
 
     - name: Go on only if every replica answered
       npufleet.ascend.end_wave:

@@ -29,6 +29,24 @@ class OpenAiApi:
             "POST /v1/completions": lambda request: self._complete(request, is_chat=False),
         }
 
+    def pooling_routes(self) -> Routes:
+        """What a pooling model serves in place of completions."""
+        embedding = {"data": [{"object": "embedding", "index": 0, "embedding": [0.6, 0.8]}]}
+        ranking = {"results": [{"index": 0, "relevance_score": 0.5}]}
+        return {
+            "GET /v1/models": self._list_models,
+            "POST /v1/embeddings": lambda request: self._pool(request, ("input",), embedding),
+            "POST /v1/rerank": lambda request: self._pool(request, ("query", "documents"), ranking),
+        }
+
+    def _pool(self, request: Request, needed: tuple[str, ...], result: dict[str, Any]) -> None:
+        body = json.loads(request.body)
+        if body.get("model") not in self._names or not all(map(body.get, needed)):
+            request.reply_json(400, {"error": {"message": f"A served model and {needed} are required.", "code": 400}})
+            return
+        self._group.step()
+        request.reply_json(200, {"model": body["model"], **result})
+
     def metrics(self, prefix: str) -> str:
         name = f"{prefix}num_requests_running"
         return f'# TYPE {name} gauge\n{name}{{model_name="{self._names[0]}"}} {len(self.running)}\n'

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ....module_utils._findings import Findings
@@ -11,8 +11,12 @@ from ..._inventory import values
 from ..._inventory.command_line import CommandLine
 from ..._inventory.service import Version
 from ..._planner.layout import Layout
+from ..._planner.model import Model
 from ..interface import Engine, Launch
-from . import launch, options, parallelism
+from . import launch, options, parallelism, signatures
+
+_LIBRARY_HOMES = ("usr/local/Ascend/atb-models", "usr/local/lib/python*/site-packages")
+_IMAGE_SEARCHES = {"models": {"globs": [f"{home}/atb_llm/models/*" for home in _LIBRARY_HOMES], "pattern": None}}
 
 
 class MindIE(Engine):
@@ -23,6 +27,9 @@ class MindIE(Engine):
     own_keys = dict.fromkeys(["mindie_config"], values.mapping)
     flag_keys = options.FLAG_KEYS
     driver_paths = launch.DRIVER_PATHS
+    dialect = options.DIALECT
+    signatures = signatures.SIGNATURES
+    image_searches = _IMAGE_SEARCHES
 
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
         return options.name_options(line, findings)
@@ -39,3 +46,8 @@ class MindIE(Engine):
 
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         return launch.members(layout, findings)
+
+    def names_in_images(self, model: Model) -> Sequence[str]:
+        """A family's directory also serves its later generations and its MoE variants."""
+        kind = str(model.config.get("model_type", "")).lower()
+        return [kind, kind.removesuffix("_moe"), kind.replace("_v3", "v2")] if kind else []

@@ -58,6 +58,14 @@ def build(layout: Layout, slot: Slot, config: Config, chosen: Mapping[str, Any],
     return env
 
 
+def memory_fraction(env: Mapping[str, str]) -> float:
+    """A value that is no fraction has its own finding."""
+    try:
+        return float(values.positive_number(1)(env.get("NPU_MEMORY_FRACTION")))
+    except values.BadValue:
+        return 1.0
+
+
 def unwanted(layout: Layout) -> list[str]:
     """A stale rank table breaks a start on one host, and a proxy breaks gRPC between hosts."""
     proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
@@ -95,7 +103,7 @@ def _computed(layout: Layout, slot: Slot, config: Config) -> dict[str, Computed]
     across, server = layout.nodes > 1, sections(config)[SERVER]
     rank_table = Computed(RANK_TABLE_PATH if across else None, "hosts and ascend_device_ips", across)
     # A privileged container sees every device, and npuDeviceIds counts them all.
-    visible = range(len(slot.host.devices if layout.service.container.privileged else slot.devices))
+    visible = range(len(slot.host.present_devices if layout.service.container.privileged else slot.devices))
     return {
         "MIES_CONFIG_JSON_PATH": Computed(CONFIG_PATH, "args and mindie_config"),
         # The name changed in 2.1.

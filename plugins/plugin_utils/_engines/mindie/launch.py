@@ -10,12 +10,13 @@ from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._planner import rank_tables
 from ..._planner.layout import Layout, Slot
-from ..interface import Launch, Probe, Process
+from ..._planner.memory import Demand
+from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
 from . import config as config_json
-from . import environment, overlays, raw_config, rules
+from . import environment, model_rules, overlays, raw_config, rules
 from .config import Config
-from .options import BACKEND, MODEL, SERVER, with_defaults
+from .options import BACKEND, DEPLOY, MODEL, SERVER, with_defaults
 
 _ON_ONE_HOST = ("/usr/local/Ascend/driver", "/usr/local/Ascend/firmware", "/usr/local/sbin")
 DRIVER_PATHS = (*_ON_ONE_HOST, "/etc/hccn.conf")
@@ -37,10 +38,12 @@ def members(layout: Layout, findings: Findings) -> list[Launch]:
 
 def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: Findings) -> Launch:
     service = layout.service.on(slot.host.name)
-    chosen = with_defaults(service.options, layout.model.context_length)
+    raw = service.engine_keys.get("mindie_config", {})
+    chosen = with_defaults({**service.options, **raw_config.as_options(raw)}, layout.model.context_length)
     config = config_json.build(layout, slot, chosen)
-    raw_config.apply(config, service.engine_keys.get("mindie_config", {}), layout.sizes, findings)
+    raw_config.apply(config, raw, layout.sizes, findings)
     rules.check_config(config, layout, service.version, findings)
+    model_rules.check(layout, config, chosen, findings)
     env = environment.build(layout, slot, config, chosen, findings)
     leads = slot is layout.slots[0]
     return Launch(
@@ -59,6 +62,22 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
             **overlays.files(layout, service.model, chosen, findings),
         },
         unset=environment.unwanted(layout),
+        log_directories=["mindie/log"],
+        demand=_demand(layout, config, env),
+        advised_driver=((23, 0, 7), "it is the oldest that MindIE supports"),
+    )
+
+
+def _demand(layout: Layout, config: Config, env: dict[str, str]) -> Demand:
+    parts = config_json.sections(config)
+    # With npuMemSize the cache has a size of its own, and the weights may fill the rest of the device.
+    sizes_itself = parts[MODEL]["npuMemSize"] == -1
+    return Demand(
+        fraction=environment.memory_fraction(env) if sizes_itself else 1.0,
+        context=parts[DEPLOY]["maxSeqLen"] if sizes_itself else None,
+        cache_split=layout.sizes["cp"] * layout.sizes["sp"],
+        fraction_option="--npu-memory-fraction",
+        context_option="--max-seq-len",
     )
 
 
@@ -75,13 +94,13 @@ def _probe(layout: Layout, config: Config) -> Probe:
     )
 
 
-def _ports(layout: Layout, config: Config, env: dict[str, str]) -> list[tuple[int, str]]:
+def _ports(layout: Layout, config: Config, env: dict[str, str]) -> list[Port]:
     server = config[SERVER]
     # MindIE lets its three listeners share a port.
     listeners = {server["metricsPort"]: "metrics", server["managementPort"]: "management", server["port"]: "API"}
-    ports = list(listeners.items())
+    ports = [Port(*listener) for listener in listeners.items()]
     if layout.nodes > 1 or config[BACKEND]["multiNodesInferPort"] == server["port"]:  # Refused even on one host.
-        ports.append((config[BACKEND]["multiNodesInferPort"], "multiNodesInferPort"))
+        ports.append(Port(config[BACKEND]["multiNodesInferPort"], "multiNodesInferPort", for_peers=True))
     if env.get("MASTER_PORT", "").isdecimal():
-        ports.append((int(env["MASTER_PORT"][:9]), "MASTER_PORT"))
+        ports.append(Port(int(env["MASTER_PORT"][:9]), "MASTER_PORT", for_peers=True))
     return ports

@@ -10,6 +10,7 @@ from ..._inventory.command_line import CommandLine
 from ..._inventory.fields import Fields
 from ..._inventory.values import BadValue, Parser, boolean, choice, integer, mapping, positive_number, text
 from ..._words import nearest, shown
+from ..dialect import Dialect
 
 SERVER = "ServerConfig"
 BACKEND = "BackendConfig"
@@ -56,7 +57,7 @@ OPTIONS: dict[str, Option] = {
     "models": Option(mapping, None, (MODEL, "models")),
     "async-scheduler-wait-time": Option(integer(1, 3600), 120, (MODEL, "async_scheduler_wait_time")),
     "cache-block-size": Option(integer(1, 128), 128, (SCHEDULE, "cacheBlockSize")),
-    "max-prefill-batch-size": Option(integer(0, 819200), 50, (SCHEDULE, "maxPrefillBatchSize")),
+    "max-prefill-batch-size": Option(integer(0, 819200), None, (SCHEDULE, "maxPrefillBatchSize")),
     "max-prefill-tokens": Option(integer(1, MOST_TOKENS), None, (SCHEDULE, "maxPrefillTokens")),
     "prefill-time-ms-per-req": Option(integer(0, 1000), 150, (SCHEDULE, "prefillTimeMsPerReq")),
     "prefill-policy-type": Option(integer(0, 3), 0, (SCHEDULE, "prefillPolicyType")),
@@ -111,6 +112,31 @@ FLAG_KEYS = {
     "served-model-name": "served_name",
 }
 
+DIALECT = Dialect(
+    "MindIE",
+    {*OPTIONS, *FLAG_KEYS},
+    {
+        **{size: f"parallel.{size}" for size in ("tp", "dp", "pp")},
+        "cp": "--context-parallel-size",
+        "model": "the key model",
+        "attention dp": "parallel.dp",
+        "ep": "--moe-expert-parallel-size (parallel.moe_ep)",
+        "context": "--max-seq-len",
+        "requests": "--max-batch-size",
+        "block": "--cache-block-size",
+        "memory": "--npu-memory-fraction",
+        "prefill tokens": "--max-prefill-tokens",
+        "chunked prefill": "--enable-split",
+        "no prefix cache": "--no-enable-prefix-caching",
+        "speculation": "--enable-multi-token-prediction",
+        "eager": "--enforce-eager",
+        "scheduling": "--prefill-policy-type",
+        "leader": "the order of hosts",
+        "log level": "--log-level",
+        "model overrides": "--rope-scaling, --rope-theta or --dtype",
+    },
+)
+
 _SHORT_FLAGS = {size.replace("_", "-"): flag for flag, size in SIZE_FLAGS.items()}
 # For these, -1 asks for the derived value.
 _DERIVABLE = (*SIZE_FLAGS, "max-input-token-len", "max-prefill-tokens", "max-iter-times")
@@ -142,6 +168,9 @@ def read_options(given: Mapping[str, Any], findings: Findings) -> dict[str, Any]
         switch = OPTIONS[name].needs
         if switch and switch != name and not result.get(switch):
             findings.warning("args.no_effect", f"--{name} has no effect without --{switch}", f"add --{switch}")
+    if result.get("cpu-mem-size") and not result.get("max-preempt-count"):
+        message = "--cpu-mem-size has no effect without --max-preempt-count, and is written as 0"
+        findings.warning("args.no_effect", message, "add --max-preempt-count")
     return dict(result)
 
 
@@ -154,10 +183,10 @@ def with_defaults(given: Mapping[str, Any], context_length: int | None) -> dict[
         "max-input-token-len": longest_input,
         "max-prefill-tokens": max(min(length, MOST_TOKENS), given.get("max-input-token-len", 0)),
         "max-iter-times": length,
+        "max-prefill-batch-size": min(50, chosen["max-batch-size"]),
         "split-start-batch-size": min(16, chosen["max-batch-size"]),
     }
     chosen.update({name: value for name, value in derived.items() if name not in given})
-    chosen["max-prefill-batch-size"] = min(chosen["max-prefill-batch-size"], chosen["max-batch-size"])
     if not chosen["max-preempt-count"]:  # Host memory holds only preempted requests.
         chosen["cpu-mem-size"] = 0
     return chosen

@@ -50,6 +50,22 @@ def apply(config: Config, raw: Mapping[str, Any], sizes: Mapping[str, int], find
         _Merge(config, sizes, findings).section(_TOP, config, raw)
 
 
+def as_options(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """The raw keys that an option also sets, so that the defaults which derive from them follow."""
+    backend = _entry(raw, BACKEND)
+    parts = {DEPLOY: _entry(backend, DEPLOY), SCHEDULE: _entry(backend, SCHEDULE)}
+    found = Fields()
+    for name, option in OPTIONS.items():
+        if isinstance(option.lands, tuple) and option.lands[1] in parts.get(option.lands[0], ()):
+            found.read(name, parts[option.lands[0]][option.lands[1]], option.parser, Findings())
+    return dict(found)
+
+
+def _entry(raw: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    found = raw.get(key)
+    return found if isinstance(found, Mapping) else {}
+
+
 class _Merge:
     def __init__(self, config: Config, sizes: Mapping[str, int], findings: Findings) -> None:
         self._sizes, self._findings = sizes, findings

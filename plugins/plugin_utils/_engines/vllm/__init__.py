@@ -2,15 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import CommandLine
 from ..._inventory.service import Version
 from ..._planner.layout import Layout
+from ..._planner.model import Model
 from ..interface import Engine, Launch
-from . import flags, launch, options, rules
+from . import flags, launch, model_rules, options, rules, signatures
+
+_PACKAGE_HOMES = (
+    "vllm-workspace/vllm*",
+    "usr/local/python*/lib/python*/site-packages",
+    "usr/local/lib/python*/*-packages",
+)
+_IMAGE_SEARCHES = {
+    "chip": {
+        "globs": [f"{home}/vllm_ascend/_build_info.py" for home in _PACKAGE_HOMES],
+        "pattern": r"__(?:device_type|soc_version)__ = .(\w+)",
+    },
+    "models": {
+        "globs": [
+            f"{home}/{registry}"
+            for home in _PACKAGE_HOMES
+            for registry in ("vllm/model_executor/models/registry.py", "vllm_ascend/models/__init__.py")
+        ],
+        "pattern": r'"([A-Z]\w+)"',
+    },
+}
 
 
 class Vllm(Engine):
@@ -23,6 +44,9 @@ class Vllm(Engine):
     secret_flags = options.SECRET_FLAGS
     repeatable_flags = options.REPEATABLE_FLAGS
     driver_paths = launch.DRIVER_PATHS
+    dialect = options.DIALECT
+    signatures = signatures.SIGNATURES
+    image_searches = _IMAGE_SEARCHES
 
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
         return options.name_options(line, findings)
@@ -38,3 +62,10 @@ class Vllm(Engine):
 
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         return launch.members(layout, findings)
+
+    def names_in_images(self, model: Model) -> Sequence[str]:
+        architectures = model.config.get("architectures")
+        return list(map(str, architectures)) if isinstance(architectures, list) else []
+
+    def suits(self, tp: int, layout: Layout) -> bool:
+        return model_rules.suits(tp, layout.model, layout.service)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from bisect import bisect_right
 from pathlib import Path
 
@@ -14,12 +15,17 @@ ABSENT, SWITCH, TOGGLE, VALUE, OPTIONAL_VALUE, LIST = "-stvol"
 _TABLE = json.loads(Path(__file__).with_name("flags.json").read_text(encoding="utf-8"))
 VERSIONS: list[Version] = [values.version(text) for text in _TABLE["versions"]]
 _KINDS: dict[str, str] = _TABLE["flags"]
+ALL = _KINDS.keys()
 # What -O stands for depends on the version, so it is passed on as it is.
-ALIASES: dict[str, str] = {short: name for short, name in _TABLE["aliases"].items() if short != "O"}
+_ALIASES: dict[str, str] = {short: name for short, name in _TABLE["aliases"].items() if short != "O"}
 
 
-def is_known(name: str) -> bool:
-    return name in _KINDS
+def long_name(name: str) -> str:
+    """vLLM takes any prefix that is unique. Those of the flags that the plan sets must not slip past it."""
+    meant = [] if name in _KINDS or name in _ALIASES else [flag for flag in _KINDS if flag.startswith(name)]
+    if len(meant) == 1 and re.search(r"parallel|served|executor|headless|node|master|api-key|hf-token", meant[0]):
+        return meant[0]
+    return _ALIASES.get(name, name)
 
 
 def has_negative(name: str) -> bool:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from ....module_utils._findings import Findings
+from ..._inventory.service import Service, Version
 from ..._planner.layout import Layout, Slot
-from ..interface import Launch, Probe, Process
+from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
-from . import modes, ray, rules, server
+from . import model_rules, modes, ray, rules, server
 from .modes import Mode
 from .options import SECRET_FLAGS
 
@@ -32,16 +33,19 @@ def members(layout: Layout, findings: Findings) -> list[Launch]:
 
 def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch:
     slot = layout.slots[node]
-    rules.check_member(layout, layout.service.on(slot.host.name), findings)
+    service = layout.service.on(slot.host.name)
+    rules.check_member(layout, service, findings)
+    needs_addresses = layout.nodes > 1 or "kv-transfer-config" in service.options
     local_ranks = range(modes.local_ranks(layout) if mode is Mode.EXTERNAL else 1)
     processes = [
         Process(server.argv(layout, mode, node, rank, findings), server.env(layout, mode, slot, rank, findings))
         for rank in local_ranks
     ]
     api_ports = [layout.port + rank for rank in local_ranks] if node == 0 or mode is Mode.EXTERNAL else []
-    ports = [*((port, "API") for port in api_ports), *hccl_ports(layout, slot, processes[0].env)]
+    ports = [*(Port(port, "API") for port in api_ports), *hccl_ports(layout, slot, processes[0].env)]
     if node == 0:
-        ports += [(server.rendezvous_port(layout, flag), f"--{flag}") for flag in server.rendezvous_flags(layout, mode)]
+        rendezvous = server.rendezvous_flags(layout, mode)
+        ports += [Port(server.rendezvous_port(layout, flag), f"--{flag}", for_peers=True) for flag in rendezvous]
     if mode is Mode.RAY:
         argv, env, _ = processes[0]
         processes = [ray.node(layout, slot, env), *([ray.server(layout, argv, env)] if node == 0 else [])]
@@ -50,9 +54,18 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         processes=processes,
         probes=[_probe(layout, slot, port) for port in api_ports],
         ports=ports,
-        driver_paths=_ON_310P if slot.host.hardware == "310p" else DRIVER_PATHS if layout.nodes > 1 else _ON_ONE_HOST,
+        driver_paths=_ON_310P if slot.host.hardware == "310p" else DRIVER_PATHS if needs_addresses else _ON_ONE_HOST,
         prepare=_PREPARE,
+        demand=model_rules.demand(layout),
+        shm_size=ray.SHM_SIZE if mode is Mode.RAY or service.executor == "ray" else "1g",
+        advised_driver=_advised_driver(service),
     )
+
+
+def _advised_driver(service: Service) -> tuple[Version, str] | None:
+    if service.version >= (0, 18, 0) and not service.options.get("enforce-eager"):
+        return (25, 5, 1), "older ones have failed to capture graphs"
+    return ((25, 0, 0), "older ones have failed with this image's CANN") if service.version >= (0, 11, 0) else None
 
 
 def _probe(layout: Layout, slot: Slot, port: int) -> Probe:
@@ -60,6 +73,7 @@ def _probe(layout: Layout, slot: Slot, port: int) -> Probe:
     return Probe(
         url=url,
         model=service.served_name,
+        task=service.task,
         health_url=f"{url}/health",
         metrics_url=f"{url}/metrics",
         progress_metrics="vllm:prompt_tokens_total|vllm:generation_tokens_total",

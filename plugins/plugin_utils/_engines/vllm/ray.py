@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from ..._inventory import addresses
 from ..._planner.layout import Layout, Slot
-from ..interface import Process
+from ..interface import Port, Process
 
 _WORKER_PORTS_FOR_EACH_DEVICE = 150
+# Ray asks for an object store of 10 GB or more, whatever /dev/shm holds. Unused shared memory costs nothing.
+SHM_SIZE = "16g"
 
 
 def cluster_address(layout: Layout) -> str:
@@ -43,6 +45,6 @@ def server(layout: Layout, argv: list[str], env: dict[str, str]) -> Process:
     return Process(argv, {**env, "RAY_ADDRESS": cluster_address(layout)}, whole)
 
 
-def ports(layout: Layout, slot: Slot) -> list[tuple[int, str]]:
+def ports(layout: Layout, slot: Slot) -> list[Port]:
     numbers = (2, 3, 4, 5, 6) if slot is layout.slots[0] else (3,)
-    return [(layout.internal_port(number, slot), "Ray") for number in numbers]
+    return [Port(layout.internal_port(number, slot), "Ray", for_peers=number == 2) for number in numbers]

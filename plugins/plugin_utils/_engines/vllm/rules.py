@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ....module_utils._model_files import CONFIG
 from ..._inventory.service import Service
 from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
 from ..interface import divisors
-from . import flags
-from .options import SIZE_FLAGS, as_mapping
+from . import flags, model_rules
+from .options import SIZE_FLAGS, as_mapping, tokens
+
+_DEFAULT_BUFFER_MB = 200
 
 
 def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
@@ -29,33 +29,19 @@ def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Find
 
 
 def check_member(layout: Layout, service: Service, findings: Findings) -> None:
-    overrides = as_mapping(service.options, "hf-overrides")
-    model = replace(layout.model, files={CONFIG: {**layout.model.config, **overrides}}) if overrides else layout.model
+    model = model_rules.with_overrides(layout.model, service)
     for key in ("cp", "dcp"):
         if layout.sizes[key] > 1 and flags.kind(SIZE_FLAGS[key], service.version) == flags.ABSENT:
             first = flags.spelt(flags.lifetime(SIZE_FLAGS[key])[0])
             findings.error("args.version", f"parallel.{key} needs vLLM {first}", "use a newer image")
-    _check_heads(layout.sizes["tp"], model, findings)
+    model_rules.check(layout, model, service, findings)
     _check_decode_context(layout.sizes, model, findings)
     _check_experts(layout, model, service, findings)
     _check_pipeline(layout, model, service, findings)
     _check_features(layout.sizes, model, service, findings)
+    _check_advice(layout, model, service, findings)
     if layout.leader.hardware == "310p":
         _check_310p(layout.sizes, model, service.options, findings)
-
-
-def _check_heads(tp: int, model: Model, findings: Findings) -> None:
-    heads, kv_heads = model.heads, 1 if model.has_mla else model.kv_heads
-    if not heads or not kv_heads:
-        return
-    # With fewer KV heads than devices, each is copied to the same number of them.
-    usable = [size for size in divisors(heads) if kv_heads % size == 0 or size % kv_heads == 0]
-    if heads % tp:
-        message = f"tp {tp} does not divide the {heads} attention heads"
-        findings.error("parallel.heads", message, f"use {listed(usable, 'or')}")
-    elif tp not in usable:
-        message = f"tp {tp} is neither a divisor nor a multiple of the {kv_heads} KV heads"
-        findings.error("parallel.kv_heads", message, f"use {listed(usable, 'or')}")
 
 
 def _check_decode_context(sizes: Mapping[str, int], model: Model, findings: Findings) -> None:
@@ -131,6 +117,32 @@ def _check_features(sizes: Mapping[str, int], model: Model, service: Service, fi
     graphs = as_mapping(service.options, "compilation-config").get("cudagraph_mode") != "NONE"
     if service.env.get("ASCEND_LAUNCH_BLOCKING") == "1" and graphs and not service.options.get("enforce-eager"):
         findings.error("vllm.feature", "ASCEND_LAUNCH_BLOCKING=1 does not work in graph mode", "add --enforce-eager")
+
+
+def _check_advice(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
+    additional = as_mapping(service.options, "additional-config")
+    for key in ("torchair_graph_config", "ascend_scheduler_config"):
+        if key in additional and service.version >= (0, 12, 0):
+            fix = "remove it; graphs are set by --compilation-config"
+            findings.warning("vllm.obsolete_setting", f"vllm-ascend no longer reads {key}", fix)
+    first_safe = 20000 + 1000 * len(layout.leader.devices)
+    kv_port = tokens(as_mapping(service.options, "kv-transfer-config").get("kv_port")) or 0
+    if 20000 <= kv_port < first_safe:
+        message = f"kv_port {kv_port} lies where Mooncake picks ports at random"
+        findings.warning("vllm.kv_port", message, f"use {first_safe} or above")
+    buffer, needed = tokens(service.env.get("HCCL_BUFFSIZE")) or _DEFAULT_BUFFER_MB, _buffer_mb(layout, model, service)
+    if buffer < needed:
+        message = f"expert parallelism is likely to need more than HCCL's buffer of {buffer} MB"
+        findings.warning("vllm.hccl_buffer", message, f"set env.HCCL_BUFFSIZE to {needed} or more")
+
+
+def _buffer_mb(layout: Layout, model: Model, service: Service) -> int:
+    """Twice the room for every expert to get one 16-bit vector of each token that a device decodes."""
+    if not layout.sizes["ep"] or layout.world == 1:
+        return 0
+    drafts = tokens(as_mapping(service.options, "speculative-config").get("num_speculative_tokens")) or 0
+    batch = -(-(tokens(service.options.get("max-num-seqs")) or 256) * (1 + drafts) // layout.sizes["tp"])
+    return max(4 * batch * (model.experts or 0) * (model.size("hidden_size") or 0) >> 20, _DEFAULT_BUFFER_MB)
 
 
 def _check_310p(sizes: Mapping[str, int], model: Model, options: Mapping[str, Any], findings: Findings) -> None:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import shell_variable
+from ..._inventory.service import Service
 from ..._planner.layout import Layout, Slot
+from ..._words import shown
 from ..variables import Computed, hccl_defaults, socket_variables, variables
+from .flags import ABSENT, kind
 from .modes import Mode, local_ranks, rank_size
 from .options import MORE_NAMES, PORT_FLAGS, SIZE_FLAGS, words
 
@@ -53,9 +57,10 @@ def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findi
             computed.check(f"--{name}", given, findings)
         planned[name] = computed.value if computed.is_set else None
     planned.update({flag: rendezvous_port(layout, flag) for flag in rendezvous_flags(layout, mode)})
+    _add_task(service, own, findings)
     if slot.host.hardware == "310p":
         own.setdefault("dtype", "float16")
-    _warn_of_shell_variables(own, findings)
+    _warn_of_what_is_unseen(own, findings)
     # In a fixed order, so that reordering `args` restarts nothing.
     options = [*((name, value) for name, value in planned.items() if value is not None), *sorted(own.items())]
     return [
@@ -64,6 +69,16 @@ def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findi
         service.model,
         *(word for name, value in options for word in words(name, value, service.version)),
     ]
+
+
+def _add_task(service: Service, options: dict[str, Any], findings: Findings) -> None:
+    if service.task == "generate":
+        if options.get("runner") == "pooling" or options.get("convert") in ("embed", "classify"):
+            findings.refuse("args.conflict", "a pooling model does not generate", "set task: embed or task: rerank")
+    elif kind("runner", service.version) == ABSENT:
+        options["task"] = "embed" if service.task == "embed" else "score"
+    else:
+        options.setdefault("runner", "pooling")
 
 
 def _computed_flags(layout: Layout, mode: Mode, node: int, local_rank: int) -> dict[str, Computed]:
@@ -87,11 +102,14 @@ def _computed_flags(layout: Layout, mode: Mode, node: int, local_rank: int) -> d
     }
 
 
-def _warn_of_shell_variables(options: dict[str, Any], findings: Findings) -> None:
+def _warn_of_what_is_unseen(options: dict[str, Any], findings: Findings) -> None:
     for name, value in options.items():
-        if shell_variable(value):
-            message = f"--{name} is passed on as the text {value}: no shell fills it in"
-            findings.warning("args.shell_variable", message, f"write the value, or set env.{shell_variable(value)}")
+        if isinstance(value, str) and re.match(r"\$[{A-Za-z_]|~/", value):
+            message = f"--{name} is passed on as the text {shown(value)}: no shell fills it in"
+            findings.warning("args.shell_variable", message, "write the value; a plain $NAME is also looked up in env")
+    if "config" in options:
+        message = "the options in the file of --config are not checked, and may undo the plan"
+        findings.warning("args.config_file", message, "write them in args")
 
 
 def env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findings) -> dict[str, str]:

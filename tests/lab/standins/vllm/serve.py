@@ -151,8 +151,9 @@ def _routes(flags: Namespace, api: OpenAiApi) -> Routes:
 
         return check_key
 
+    routes = api.pooling_routes() if flags.runner == "pooling" else api.routes()
     return {
-        **{name: guarded(route) for name, route in api.routes().items()},
+        **{name: guarded(route) for name, route in routes.items()},
         "GET /health": lambda request: request.reply(200),
         "GET /version": lambda request: request.reply_json(200, {"version": VERSION}),
         "GET /metrics": lambda request: request.reply(200, api.metrics(prefix="vllm:")),

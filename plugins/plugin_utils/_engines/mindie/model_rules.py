@@ -1,0 +1,89 @@
+"""What MindIE refuses in a model, or the vendor advises against: its shape, its chip, its export and its file modes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory.service import Service
+from ..._planner.layout import Layout
+from ..._planner.model import Model
+from ..._words import listed
+from ..interface import divisors
+from .config import Config, plugins_in, sections
+from .options import DEPLOY, MODEL
+
+
+def check(layout: Layout, config: Config, chosen: Mapping[str, Any], findings: Findings) -> None:
+    service, model, parts = layout.service.on(layout.leader.name), layout.model, sections(config)
+    if service.task != "generate":
+        findings.refuse("task.unavailable", f"MindIE's server cannot {service.task}", "use engine: vllm")
+    _check_shape(layout, model, findings)
+    length, limit = parts[DEPLOY]["maxSeqLen"], model.scaled_context_length
+    if limit and length > limit and not chosen["rope-scaling"]:
+        message = f"max-seq-len {length} is beyond the model's {limit}"
+        findings.warning("model.context", message, f"use at most {limit}, or extend it with rope-scaling")
+    if "vision_config" in model.config and parts[MODEL]["npuMemSize"] == -1:
+        message = "the vendor says that a multimodal model cannot size its cache by itself"
+        findings.warning("mindie.multimodal", message, "set npuMemSize in mindie_config's ModelConfig")
+    if "mtp" in plugins_in(config) and model.weights.get("bytes") and not model.weights["draft_bytes"]:
+        findings.warning("model.draft", "the weights hold no layer for multi-token prediction", "use an export with it")
+    if layout.leader.hardware == "310p":
+        _check_310p(model, chosen, findings)
+    _check_export(layout, model, parts[MODEL]["backendType"], findings)
+    _check_file_modes(service, model, findings)
+
+
+def _check_shape(layout: Layout, model: Model, findings: Findings) -> None:
+    """MindIE rounds these up for each device rather than refusing them, and what a model then does is not known."""
+    tp, moe_ep = layout.sizes["tp"], layout.sizes["moe_ep"]
+    if model.heads and model.heads % tp:
+        message = f"tp {tp} does not divide the {model.heads} attention heads, which MindIE then pads"
+        findings.warning("parallel.heads", message, f"use {listed(divisors(model.heads), 'or')}")
+    if model.experts and model.experts % moe_ep:
+        message = f"moe_ep {moe_ep} does not divide the {model.experts} experts"
+        findings.warning("parallel.experts", message, f"use moe_ep {listed(divisors(model.experts), 'or')}")
+    if model.is_dense and moe_ep > 1:
+        findings.warning("parallel.ep", f"moe_ep is {moe_ep}, but the model is dense", "remove moe_ep and moe_tp")
+
+
+def _check_310p(model: Model, chosen: Mapping[str, Any], findings: Findings) -> None:
+    if chosen["dtype"] == "bfloat16" or (chosen["dtype"] == "auto" and model.dtype == "bfloat16"):
+        findings.error("model.dtype", "310P has no bfloat16", "use dtype float16")
+    if model.has_mla:
+        findings.warning("model.chip", "the vendor documents no model with MLA on 310P", "use A2 or A3")
+
+
+def _check_export(layout: Layout, model: Model, backend: str, findings: Findings) -> None:
+    descriptions = [name for name in model.weights.get("files", ()) if name.startswith("quant_model_description")]
+    if descriptions and backend == "atb" and not model.config.get("quantize"):
+        kind = max(descriptions, key=len)[len("quant_model_description_") : -len(".json")] or "w8a8"
+        fix = f'use an export for MindIE, or add "quantize": "{kind}" to it if that is its type'
+        findings.error("model.export", "the weights are quantised, but config.json has no quantize field", fix)
+    method, group = model.quantisation.get("quant_method"), model.quantisation.get("group_size", 0)
+    if group not in (0, 64, 128, None):
+        message = f"the weights have group_size {group}, and MindIE takes 0, 64 or 128"
+        findings.error("model.export", message, "use an export for MindIE")
+    elif method and not model.config.get("quantize"):
+        message = f"the weights are quantised with {method}, which MindIE may not read"
+        findings.warning("model.quantization", message, "use an export from Huawei's ModelSlim, or BF16")
+    cut = model.weights.get("presharded")
+    if cut and cut["layout"] != "part directories":
+        findings.error("model.export", "the weights were sharded beforehand for vLLM", "use an export for MindIE")
+    elif cut and cut["parts"] != layout.world:
+        message = f"the weights were cut for {cut['parts']} devices, not {layout.world}"
+        findings.error("model.presharded", message, f"use tp {cut['parts']}")
+
+
+def _check_file_modes(service: Service, model: Model, findings: Findings) -> None:
+    """From 2.3 root is exempt. The weights are the operator's, so we never change them."""
+    if not (model.from_host and model.weights) or service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") == "0":
+        return
+    user = (service.container.user or "0").partition(":")[0].replace("root", "0")
+    owner, mode = model.weights["config_uid"], model.weights["config_mode"]
+    refused = mode & ~0o640 or (user.isdecimal() and int(user) != owner)
+    if refused and (user != "0" or service.version < (2, 3, 0)):
+        message = f"{service.model}/config.json has mode {mode:o} and owner {owner}; MindIE wants 640 and its own user"
+        fix = "chmod and chown it, or set env.MINDIE_CHECK_INPUTFILES_PERMISSION: 0"
+        (findings.warning if user == "0" else findings.error)("mindie.file_mode", message, fix)

@@ -1,0 +1,74 @@
+"""MindIE's own lines that give away why a start failed."""
+
+from __future__ import annotations
+
+from ..signatures import Signature
+
+SIGNATURES = (
+    Signature(
+        "config",
+        r"missing compulsory field|Checking Config Failed",
+        "MindIE refuses its config.json",
+        "correct args or mindie_config as this line says",
+    ),
+    Signature(
+        "port",
+        r"Socket bind failed|listen port is occupied",
+        "a port is still held",
+        "end what holds it, or change port",
+    ),
+    Signature(
+        "world_size", r"World size must equal to", "the parallel sizes do not add up to the devices", "correct parallel"
+    ),
+    Signature(
+        "dp_per_node",
+        r"Invalid DP number per node: 0",
+        "dp is probably below the number of hosts",
+        "use at least one dp rank for each host",
+    ),
+    Signature(
+        "warm_up",
+        r"Warmup failed, because of multimodal",
+        "the prefill workspace of a multimodal model does not fit",
+        "lower max-prefill-tokens, set npuMemSize, or use more devices",
+    ),
+    Signature(
+        "mindie_export",
+        r"MIE05E000000.*(group_size|only supported for value 0, 64)",
+        "the weights are quantised for another engine",
+        "use an export for MindIE",
+    ),
+    Signature(
+        "quantize",
+        r"linear type not matched",
+        "the model's config.json has no quantize field",
+        "add it, with the type in the description file's name",
+    ),
+    # With the check switched off MindIE logs the same words as a warning, and carries on.
+    Signature(
+        "file_mode",
+        r"^(?!.*WARN).*(Check_path: config\.json failed|Check path:.*(owner id diff|required no greater than))",
+        "MindIE refuses a file's owner or mode",
+        "give the model's files mode 640 and its directory 750, owned by the container's user",
+    ),
+    Signature(
+        "certificate",
+        r"ERROR.*tlsCert",
+        "HTTPS is on, and its certificate is missing",
+        "remove the TLS switches from mindie_config",
+    ),
+    Signature(
+        "tokenizer",
+        r"Failed to get vocab size from tokenizer wrapper",
+        "the tokenizer did not load",
+        "see the text after these words",
+        is_symptom=True,
+    ),
+    Signature(
+        "master",
+        r"Failed to establish connection to master",
+        "the leader did not listen within two minutes",
+        "see the leader's log, and any firewall between the hosts",
+        is_symptom=True,
+    ),
+)

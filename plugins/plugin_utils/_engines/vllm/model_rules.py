@@ -1,0 +1,145 @@
+"""What vLLM and its Ascend plugin refuse in a model: its dimensions against the sizes, its context, and its export."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ....module_utils._findings import Findings
+from ....module_utils._model_files import CONFIG
+from ..._inventory.service import Service
+from ..._planner.layout import Layout
+from ..._planner.memory import Demand
+from ..._planner.model import Model
+from ..._words import listed
+from ..interface import divisors
+from .options import as_mapping, tokens
+
+_DESCRIPTION = "quant_model_description.json"
+_VOCABULARY_PADDING = 64
+
+
+def with_overrides(model: Model, service: Service) -> Model:
+    """The model as vLLM sees it after --hf-overrides."""
+    overrides = {**as_mapping(service.options, "hf-overrides")}
+    if as_mapping(service.options, "rope-scaling"):
+        overrides["rope_scaling"] = as_mapping(service.options, "rope-scaling")
+    if not overrides or not model.config:
+        return model
+    config = {**model.config, **overrides}
+    if isinstance(model.config.get("text_config"), dict):
+        nested = overrides.get("text_config")
+        config["text_config"] = {**model.config["text_config"], **(nested if isinstance(nested, dict) else overrides)}
+    return replace(model, files={CONFIG: config})
+
+
+def check(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
+    tp = layout.sizes["tp"]
+    for code, message in list(_tp_faults(tp, model, service))[:1]:
+        usable = [size for size in divisors(model.heads or tp) if not any(_tp_faults(size, model, service))]
+        also = ", or --mm-encoder-tp-mode data" if code == "parallel.vision_heads" else ""
+        findings.error(code, message, f"use {listed(usable, 'or')}{also}")
+    _check_context(model, service, findings)
+    _check_export(layout, model, service, findings)
+    _check_chip(layout, model, service, findings)
+
+
+def suits(tp: int, model: Model, service: Service) -> bool:
+    return not any(_tp_faults(tp, model, service))
+
+
+def _tp_faults(tp: int, model: Model, service: Service) -> Iterator[tuple[str, str]]:
+    heads, kv_heads = model.heads, 1 if model.has_mla else model.kv_heads
+    if heads and heads % tp:
+        yield "parallel.heads", f"tp {tp} does not divide the {heads} attention heads"
+    # With fewer KV heads than devices, each is copied to the same number of them.
+    if kv_heads and kv_heads % tp and tp % kv_heads:
+        yield "parallel.kv_heads", f"tp {tp} is neither a divisor nor a multiple of the {kv_heads} KV heads"
+    padded = -(-(model.size("vocab_size") or 0) // _VOCABULARY_PADDING) * _VOCABULARY_PADDING
+    if padded % tp:
+        yield "parallel.vocabulary", f"tp {tp} does not divide the vocabulary of {padded}"
+    inner = model.size("intermediate_size")
+    if inner and model.is_dense and inner % tp:
+        yield "parallel.intermediate", f"tp {tp} does not divide the intermediate size of {inner}"
+    whole_encoder = service.options.get("mm-encoder-tp-mode") == "data" or service.options.get("language-model-only")
+    if model.vision_heads and model.vision_heads % tp and not whole_encoder:
+        yield "parallel.vision_heads", f"tp {tp} does not divide the {model.vision_heads} heads of the vision encoder"
+
+
+def _check_context(model: Model, service: Service, findings: Findings) -> None:
+    asked, limit = tokens(service.options.get("max-model-len")), model.scaled_context_length
+    allowed = service.env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "0") in ("1", "true") or "ALLOW_LONG" in service.setup
+    if asked and limit and asked > max(limit, model.size("model_max_length") or 0) and not allowed:
+        fix = f"use at most {limit}, or extend it with RoPE scaling in --hf-overrides"
+        findings.error("model.context", f"--max-model-len {asked} is beyond the model's {limit}", fix)
+    batch, requests = tokens(service.options.get("max-num-batched-tokens")), tokens(service.options.get("max-num-seqs"))
+    if batch and requests and batch < requests:
+        message = f"--max-num-batched-tokens {batch} is below --max-num-seqs {requests}"
+        findings.error("vllm.batch", message, f"raise it to {requests}")
+    # Older versions chunk the prefill whatever they are told.
+    unchunked = service.options.get("enable-chunked-prefill") is False and service.version >= (0, 12, 0)
+    context = asked or (None if "max-model-len" in service.options else limit)
+    if unchunked and batch and context and batch < context:
+        message = f"without chunked prefill, --max-num-batched-tokens {batch} must hold the context of {context}"
+        findings.error("vllm.batch", message, f"raise it to {context}, or allow chunked prefill")
+
+
+def _check_export(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
+    files, asked = model.weights.get("files", ()), service.options.get("quantization")
+    descriptions = [name for name in files if name.startswith("quant_model_description")]
+    if model.config.get("model_type") == "deepseekv2" or (descriptions and _DESCRIPTION not in descriptions):
+        sign = (
+            "model_type is deepseekv2"
+            if model.config.get("model_type") == "deepseekv2"
+            else f"they hold {descriptions[0]}"
+        )
+        fix = f"use an export for vllm-ascend, which has {_DESCRIPTION} and the original model_type"
+        findings.error("model.export", f"the weights were exported for MindIE: {sign}", fix)
+    elif asked == "ascend" and model.weights and model.from_host and not descriptions and not model.quantisation:
+        findings.error(
+            "model.export", f"--quantization is ascend, but the weights have no {_DESCRIPTION}", "remove the flag"
+        )
+    elif descriptions and asked != "ascend" and (asked or service.version < (0, 18, 0)):
+        findings.warning("model.quantization", "the weights are quantised for Ascend", "set --quantization ascend")
+    cut = model.weights.get("presharded")
+    if cut and cut["layout"] != "rank files":
+        findings.error("model.export", "the weights were cut into parts for MindIE", "use an export for vllm-ascend")
+    elif cut and cut["parts"] != layout.sizes["tp"]:
+        message = f"the weights were sharded beforehand for tp {cut['parts']}, not {layout.sizes['tp']}"
+        findings.error("model.presharded", message, f"use tp {cut['parts']}")
+    if cut and cut["layout"] == "rank files" and "sharded" not in str(service.options.get("load-format")):
+        findings.error("model.presharded", "the weights were sharded beforehand", "set --load-format sharded_state")
+
+
+def _check_chip(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
+    if model.quantisation.get("quant_method") == "fp8":
+        # An operator's model_config may be the original's, and the weights a conversion.
+        converted = not model.from_host and (
+            service.options.get("quantization") == "ascend" or re.search(r"(?i)w[48]a\d|bf16", service.model)
+        )
+        report = findings.error if service.version < (0, 23, 0) and not converted else findings.warning
+        report("model.fp8", "the weights are FP8, which these chips cannot compute in", "use a W8A8 or BF16 export")
+    if layout.leader.hardware == "310p" and model.experts and service.version < (0, 18, 0):
+        report = findings.error if service.version < (0, 12, 0) else findings.warning
+        report("model.chip", "this release of vllm-ascend may lack the MoE kernels for 310P", "use 0.23 or later")
+
+
+def demand(layout: Layout) -> Demand:
+    service = layout.service.on(layout.leader.name)
+    options, model = service.options, with_overrides(layout.model, service)
+    context = tokens(options["max-model-len"]) if "max-model-len" in options else model.scaled_context_length
+    narrow = (
+        "8" in str(options.get("kv-cache-dtype"))
+        or "c8" in f"{service.model} {options.get('additional-config')}".lower()
+    )
+    by_hand = ("cpu-offload-gb", "offload-group-size", "kv-cache-memory-bytes", "num-gpu-blocks-override")
+    return Demand(
+        fraction=float(options.get("gpu-memory-utilization", 0.92 if service.version >= (0, 20, 0) else 0.9)),
+        context=context if service.task == "generate" else None,
+        cache_split=layout.sizes["dcp"] * layout.sizes["cp"],
+        fraction_option="--gpu-memory-utilization",
+        context_option="--max-model-len",
+        cache_bytes_per_value=1 if narrow else 2,
+        is_binding=not any(flag in options for flag in by_hand),
+    )

@@ -1,0 +1,143 @@
+"""The networks between the members of a replica: the NPUs' own, and TCP between the hosts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._inventory.addresses import as_address
+from .._planner.plan import Member, Replica
+from .._words import id_ranges, listed
+
+Report = Callable[[str, str, str], None]
+_SET_ADDRESS = "`hccn_tool -i {} -ip -s address A netmask M`"
+
+
+def check(replica: Replica, findings: Findings) -> None:
+    findings = findings.about(replica.service.name)
+    members = [member for member in replica.members if _uses_npu_network(replica, member)]
+    broken = {(member.host.name, device) for member in members for device in _check_devices(member, findings)}
+    for member in members:
+        _check_pings(replica, member, broken, findings.about(hosts=[member.host.name]))
+        _check_connections(replica, member, findings)
+    _check_tls(members, findings)
+    _check_drivers(replica, findings)
+
+
+def _uses_npu_network(replica: Replica, member: Member) -> bool:
+    inside_a_host = member.service.env.get("HCCL_INTRA_ROCE_ENABLE") == "1" and len(member.devices) > 1
+    return member.host.hardware != "310p" and (len(replica.members) > 1 or inside_a_host)
+
+
+def _level(member: Member, findings: Findings) -> Report:
+    """Servers of one super pod reach each other without these links."""
+    return findings.warning if member.host.in_super_pod else findings.error
+
+
+def _inspected(member: Member) -> Mapping[str, Any]:
+    return (member.host.seen or {}).get("inspection") or {"pings": [], "tcp": [], "tls": {}}
+
+
+def _check_devices(member: Member, findings: Findings) -> list[int]:
+    """Returns the devices with a fault, whose failed pings would say nothing new."""
+    findings = findings.about(hosts=[member.host.name])
+    report, broken = _level(member, findings), []
+    for device in member.seen_devices:
+        number, live, saved = device["id"], as_address(device["ip"]), as_address(device["saved_ip"])
+        for query, said in device["unread"].items():
+            _unread(f"hccn_tool -i {number} {query} -g", said, findings)
+        if device["link"] == "DOWN":
+            report(
+                "fabric.link_down", f"the link of device {number} is down", "check its cable, optics and switch port"
+            )
+        elif not live and not device["ipv6"] and not device["unread"]:
+            report(
+                "fabric.no_address", f"device {number} has no address", f"set one with {_SET_ADDRESS.format(number)}"
+            )
+        elif saved and live != saved:
+            message = f"device {number} has the address {live}, but /etc/hccn.conf says {saved}"
+            report(
+                "fabric.stale_address",
+                message,
+                f"set the right one with {_SET_ADDRESS.format(number)}, which writes both",
+            )
+        else:
+            continue
+        broken.append(number)
+    return broken
+
+
+def _check_pings(replica: Replica, member: Member, broken: set[tuple[str, int]], findings: Findings) -> None:
+    pings = [ping for ping in _inspected(member)["pings"] if ping["replica"] == replica.name and not ping["reached"]]
+    pings = [
+        ping
+        for ping in pings
+        if broken.isdisjoint({(member.host.name, ping["device"]), (ping["peer"], ping["peer_device"])})
+    ]
+    for ping in (ping for ping in pings if ping["reached"] is None):
+        _unread(f"hccn_tool -i {ping['device']} -ping", ping["said"], findings)
+    failed = [ping for ping in pings if ping["reached"] is False]
+    # Twins alone answer on every device of a host that has no switch; on a single device, the other end is at fault.
+    if {ping["device"] for ping in failed if ping.get("twin_reached")} == set(member.devices):
+        message = "each device reaches only its twin on the next host, as when servers are cabled back to back"
+        findings.warning("fabric.no_switch", message, "expert parallelism across hosts needs a switch between them")
+    elif failed:
+        pairs = (
+            f"device {p['device']} cannot reach device {p['peer_device']} of {p['peer']} ({p['address']})"
+            for p in failed
+        )
+        _level(member, findings)(
+            "fabric.unreachable", listed(pairs, most=4), "check their netmasks, gateways and the switch"
+        )
+
+
+def _check_connections(replica: Replica, member: Member, findings: Findings) -> None:
+    blocked = [
+        target for target in _inspected(member)["tcp"] if target["replica"] == replica.name and target["problem"]
+    ]
+    for peer in dict.fromkeys(target["peer"] for target in blocked):
+        targets = [target for target in blocked if target["peer"] == peer]
+        address, problem = targets[0]["address"], targets[0]["problem"]
+        ports = listed(sorted(target["port"] for target in targets))
+        message = f"{member.host.name} cannot connect to {peer} on {address} port {ports}: {problem}"
+        fix = "open the firewall between the hosts of a replica, or correct ascend_address"
+        findings.about(hosts=[member.host.name, peer]).error("fabric.tcp", message, fix)
+
+
+def _check_tls(members: list[Member], findings: Findings) -> None:
+    switches = {}
+    for member in members:
+        answers = _inspected(member)["tls"]
+        for device in (device for device in member.devices if str(device) in answers):
+            if answers[str(device)]["switch"] is None:
+                _unread(
+                    f"hccn_tool -i {device} -tls -g",
+                    answers[str(device)]["said"],
+                    findings.about(hosts=[member.host.name]),
+                )
+            else:
+                switches[member.host.name, device] = answers[str(device)]["switch"]
+    counts = Counter(switches.values())
+    # On a tie, off: MindIE advises it.
+    usual = min(counts, key=lambda switch: (-counts[switch], switch), default=0)
+    for member in members:
+        odd = [device for device in member.devices if switches.get((member.host.name, device), usual) != usual]
+        if odd:
+            message = f"the TLS switch of device {id_ranges(odd)} is {'off' if usual else 'on'}, unlike the others'"
+            fix = f"set it with `hccn_tool -i {odd[0]} -tls -s enable {usual}`"
+            findings.about(hosts=[member.host.name]).error("fabric.tls", message, fix)
+
+
+def _check_drivers(replica: Replica, findings: Findings) -> None:
+    versions = {
+        member.host.name: member.host.driver_version for member in replica.members if member.host.driver_version
+    }
+    if len(set(versions.values())) > 1:
+        message = f"the drivers differ: {listed(f'{version} on {host}' for host, version in versions.items())}"
+        findings.about(hosts=versions).error("driver.differs", message, "install one version on the hosts of a replica")
+
+
+def _unread(command: str, said: str, findings: Findings) -> None:
+    findings.warning("host.unread_output", f"cannot read what `{command}` said: {said!r}", "check this by hand")

@@ -1,0 +1,59 @@
+"""What to look at more closely on each host, for the replicas that are about to start."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .._planner.plan import Member, Replica
+from .._planner.planner import model_source
+
+_USERS = {"globs": ["etc/passwd"], "pattern": r"^([^:\n]+:[^:\n]*:\d+):"}
+
+
+def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, dict[str, Any]]:
+    by_host: dict[str, dict[str, Any]] = {}
+    for replica in replicas:
+        for index, member in enumerate(replica.members):
+            empty: dict[str, Any] = {key: [] for key in ("weights", "images", "tls", "pings", "tcp")}
+            order = by_host.setdefault(member.host.name, {"runtime": member.host.runtime, **empty})
+            for key, entry in (("weights", model_source(member.service)), ("images", image_order(member))):
+                order[key] += [entry] if entry not in order[key] else []
+            if len(replica.members) > 1 and member.host.hardware != "310p":
+                order["tls"] += member.devices
+                order["pings"] += _pings(replica, index, ping_matrix)
+                order["tcp"] += _connections(replica, index)
+    return by_host
+
+
+def image_order(member: Member) -> dict[str, Any]:
+    searches = {"users": _USERS, **member.service.engine.image_searches}
+    return {"name": member.service.image, "runtime": member.host.runtime, "searches": searches}
+
+
+def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[dict[str, Any]]:
+    """Each device pings one on the next host, so every device is tried in both directions at a linear cost.
+
+    It is the one after its twin: twins also reach each other when the servers have no switch between them.
+    """
+    member, following = replica.members[index], replica.members[(index + 1) % len(replica.members)]
+    for position, device in enumerate(member.devices):
+        targets = [(following, (position + 1) % len(member.devices))]
+        if matrix:
+            targets = [
+                (peer, other) for peer in replica.members if peer is not member for other in range(len(peer.devices))
+            ]
+        for peer, other in targets:
+            address, twin = (peer.host.device_ips.get(peer.devices[at]) for at in (other, position))
+            if address and device in member.host.device_ips:
+                target = {"peer": peer.host.name, "peer_device": peer.devices[other], "address": address}
+                yield {"replica": replica.name, "device": device, **target, "twin": twin if other != position else None}
+
+
+def _connections(replica: Replica, index: int) -> Iterator[dict[str, Any]]:
+    """Followers call the leader's ports, and each member the next one's."""
+    peers = {(index + 1) % len(replica.members), 0} - {index}
+    for peer in (replica.members[at] for at in sorted(peers)):
+        ports = {port.purpose: port.number for port in peer.ports if port.for_peers}
+        for port in ports.values() if peer.host.has_address else ():
+            yield {"replica": replica.name, "peer": peer.host.name, "address": peer.host.address, "port": port}

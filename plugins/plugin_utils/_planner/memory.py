@@ -1,0 +1,146 @@
+"""Will it fit: one device's share of the weights and of the KV cache, against its memory.
+
+An error rests on lower bounds alone. What is likely but not certain to fail is a warning.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from ...module_utils._findings import Findings
+from .._words import counted
+from .layout import DEVICE_SIZES, Layout
+from .model import Model
+from .weights_size import GIB, WeightsSize, weights_size
+
+# What the driver keeps: a 64 GiB device offers about 61.
+_RESERVED_GIB = {"a2": 3.0, "a3": 3.0, "310p": 1.0}
+# Activations, graphs and HCCL's buffers.
+_WORKSPACE_GIB = 2.0
+
+
+class Demand(NamedTuple):
+    """What an engine's options ask of each device."""
+
+    fraction: float
+    # The longest sequence that the cache must hold; None where the engine fits it to the memory.
+    context: int | None
+    # Over how many devices one sequence's cache is cut, besides tp and pp.
+    cache_split: int
+    # The options that set the fraction and the context.
+    fraction_option: str
+    context_option: str
+    cache_bytes_per_value: int = 2
+    # Where the operator sized the cache or moved weights off the device, our figures decide nothing.
+    is_binding: bool = True
+
+
+@dataclass(frozen=True)
+class Budget:
+    demand: Demand
+    device_gib: float
+    usable_gib: float
+    size: WeightsSize
+    sizes: Mapping[str, int]
+    model: Model
+
+    @property
+    def gib(self) -> float:
+        return self.demand.fraction * self.usable_gib
+
+    def weights_gib(self, least: bool = False) -> float:
+        """Experts are spread over all devices, with or without expert parallelism; the rest is copied for dp and cp."""
+        experts, others = self.size.parts(least)
+        one_copy = self.sizes["tp"] * self.sizes["pp"]
+        return (experts / (one_copy * self.sizes["dp"] * self.sizes["cp"]) + others / one_copy) / GIB
+
+    @property
+    def gib_per_token(self) -> float:
+        values = self.model.cache_values_per_token(self.sizes["tp"]) or 0
+        return values * self.demand.cache_bytes_per_value / self.sizes["pp"] / self.demand.cache_split / GIB
+
+    @property
+    def cache_gib(self) -> float:
+        return self.gib_per_token * (self.demand.context or 0)
+
+    @property
+    def longest_context(self) -> int | None:
+        room = max(self.gib - self.weights_gib() - _WORKSPACE_GIB, 0)
+        return int(room / self.gib_per_token) // 128 * 128 if self.gib_per_token else None
+
+    @property
+    def fits(self) -> bool:
+        return self.weights_gib() + self.cache_gib + _WORKSPACE_GIB <= self.gib
+
+    @property
+    def cannot_fit(self) -> bool:
+        cache = self.cache_gib if self.model.has_plain_cache else 0
+        return self.demand.is_binding and self.weights_gib(least=True) + cache > self.gib
+
+    def as_data(self) -> dict[str, Any]:
+        figures = {
+            "device_gib": self.device_gib,
+            "budget_gib": self.gib,
+            "weights_gib": self.weights_gib(),
+            "cache_gib": self.cache_gib,
+        }
+        return {
+            **{name: round(value, 1) for name, value in figures.items()},
+            "weights_from": self.size.source,
+            "context": self.demand.context,
+            "longest_context": self.longest_context,
+        }
+
+
+def budget(layout: Layout, demand: Demand) -> Budget | None:
+    size = weights_size(layout.service.on(layout.leader.name), layout.model)
+    if size is None:
+        return None
+    device_gib = min(slot.host.memory_gib for slot in layout.slots)
+    usable_gib = max(device_gib - _RESERVED_GIB[layout.leader.hardware], 0.1)
+    return Budget(demand, device_gib, usable_gib, size, layout.sizes, layout.model)
+
+
+def check(layout: Layout, found: Budget, suits: Callable[[int], bool], findings: Findings) -> None:
+    """`suits` says whether the engine can run this model with a given tp."""
+    if found.fits or not found.demand.is_binding:
+        return
+    cache = f" and {found.cache_gib:.1f} for a context of {found.demand.context}" if found.cache_gib else ""
+    message = (
+        f"each device needs {found.weights_gib():.1f} GiB for the weights ({found.size.source}){cache}, and has "
+        f"{found.gib:.1f} ({found.demand.fraction_option} {found.demand.fraction:g} of {found.usable_gib:.0f} usable)"
+    )
+    fix = "; or ".join(_remedies(layout, found, suits)) or "use quantised weights, or devices with more memory"
+    if found.cannot_fit:
+        findings.error("memory.fit", message, fix)
+    else:
+        findings.warning("memory.tight", f"{message}, with about {_WORKSPACE_GIB:g} more needed to work in", fix)
+
+
+def _remedies(layout: Layout, found: Budget, suits: Callable[[int], bool]) -> Iterator[str]:
+    sizes = _smallest_layout(layout, found, suits)
+    if sizes:
+        spelt = ", ".join(f"{key}: {size}" for key, size in sizes.items() if size > 1 or key == "tp")
+        yield f"use parallel: {{{spelt}}}, on {counted(sizes['tp'] * sizes['dp'] * sizes['pp'], 'device')}"
+    if found.longest_context and found.longest_context >= 1024:
+        yield f"set {found.demand.context_option} {found.longest_context}"
+    for fraction in (0.9, 0.95):
+        if replace(found, demand=found.demand._replace(fraction=fraction)).fits:
+            yield f"set {found.demand.fraction_option} {fraction}"
+            break
+    if found.size.source == "estimated":
+        yield "state weights_gib, if the weights are smaller"
+
+
+def _smallest_layout(layout: Layout, found: Budget, suits: Callable[[int], bool]) -> dict[str, int] | None:
+    """tp grows first, within a host. Beyond that MoE models spread by dp, and dense ones by pp."""
+    on_a_host = min(len(slot.host.devices) for slot in layout.slots)
+    degrees = [tp for tp in range(1, on_a_host + 1) if on_a_host % tp == 0 and suits(tp)] or [1]
+    single = dict.fromkeys(DEVICE_SIZES, 1)
+    candidates = [{**single, "tp": tp} for tp in degrees]
+    factors = [] if layout.leader.hardware == "310p" else [2, 4, 8, 16]
+    candidates += [{**single, "tp": degrees[-1], "dp" if found.model.experts else "pp": factor} for factor in factors]
+    plain = found.demand._replace(cache_split=1)
+    return next((sizes for sizes in candidates if replace(found, sizes=sizes, demand=plain).fits), None)

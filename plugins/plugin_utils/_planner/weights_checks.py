@@ -1,0 +1,68 @@
+"""Whether a directory of weights is whole, whichever engine is to load it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._inventory.service import Service
+from .._words import counted, listed
+from .model import Model
+
+
+def check_files(service: Service, model: Model, findings: Findings) -> None:
+    weights = model.weights
+    if not weights or (not model.from_host and not weights["shards"]):  # A controller may hold only the small files.
+        return
+    where = service.model if model.from_host else f"model_config ({service.model_config})"
+    # What the controller holds is not what is served.
+    report, again = (findings.error if model.from_host else findings.warning), "copy the weights again"
+    if weights["missing"]:
+        report(
+            "model.shard_missing",
+            f"{where} lacks {counted(len(weights['missing']), 'shard')}: {listed(weights['missing'], most=3)}",
+            again,
+        )
+    elif not weights["shards"] and not weights["presharded"] and service.options.get("load-format") != "dummy":
+        report("model.shard_missing", f"{where} holds no weights", again)
+    for name, problem in list(weights["damaged"].items())[:3]:
+        report("model.shard_damaged", f"{where}/{name} is damaged: {problem}", again)
+    if weights["absent_tensors"]:
+        message = f"the index of {where} names tensors that their shards lack, such as {weights['absent_tensors'][0]}"
+        findings.warning("model.index", message, "the shards may be of different exports; copy them again")
+    if model.from_host:
+        _check_links(service, weights, findings)
+    _check_code(service, model, where, findings)
+
+
+def _check_links(service: Service, weights: Mapping[str, Any], findings: Findings) -> None:
+    mounted = [f"{mount.split(':')[1]}/" for mount in service.container.mounts]
+    for directory in weights["outside_links"]:
+        if not f"{directory}/".startswith(tuple(mounted)):
+            message = f"files in {service.model} are links into {directory}, which the container does not have"
+            findings.error("model.links", message, f"add {directory}:{directory}:ro to container.mounts")
+
+
+def _check_code(service: Service, model: Model, where: str, findings: Findings) -> None:
+    classes = model.config.get("auto_map")
+    named = (
+        classes.get("AutoConfig") if isinstance(classes, dict) and service.options.get("trust-remote-code") else None
+    )
+    if isinstance(named, str) and "--" not in named and f"{named.partition('.')[0]}.py" not in model.weights["files"]:
+        message = f"config.json names {named.partition('.')[0]}.py, which {where} lacks"
+        report = findings.error if model.from_host else findings.warning
+        report("model.code_missing", message, "copy the Python files from the original model")
+
+
+def check_alike(by_host: Mapping[str, Mapping[str, Any]], findings: Findings) -> None:
+    whole = {
+        host: found["fingerprint"]
+        for host, found in by_host.items()
+        if found and not found["missing"] and not found["damaged"]
+    }
+    if len(set(whole.values())) > 1:
+        first, *_ = whole
+        others = [host for host, fingerprint in whole.items() if fingerprint != whole[first]]
+        message = f"the weights or config.json on {listed(others)} differ from those on {first}"
+        findings.about(hosts=[first, *others]).error("model.differs", message, "copy one host's weights to the others")

@@ -1,0 +1,14 @@
+---
+- name: Inspect weights, images and networks
+  npufleet.ascend.inspect_host:
+    order: "{{ plan_result.work.inspections[inventory_hostname] }}"
+  when: inventory_hostname in plan_result.work.inspections
+  register: __plan_inspected
+  ignore_unreachable: true
+  failed_when: false
+
+- name: Plan and validate, with what was found
+  npufleet.ascend.decide:
+    stage: inspected
+  register: plan_result
+  run_once: true

@@ -1,0 +1,31 @@
+"""The finding codes that the source can raise."""
+
+import ast
+import re
+
+from ..planning import ROOT
+
+_AREAS = (
+    "args container device devices driver executor fabric host hosts image inventory key limit memory mindie model only "
+    "parallel placement port rank_table replica secret service task value vllm"
+)
+_LEVELS = {"error": "error", "refuse": "error", "warning": "warning"}
+
+
+def _is_code(node):
+    text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+    return bool(re.fullmatch(rf"({'|'.join(_AREAS.split())})\.\w+", text)) and not text.endswith((".py", ".sh"))
+
+
+def levels_by_code():
+    """The levels that are plain from the call; empty where the level is chosen at run time."""
+    found = {}
+    for path in ROOT.glob("plugins/*_utils/**/*.py"):
+        tree = ast.parse(path.read_text())
+        for node in ast.walk(tree):
+            if _is_code(node):
+                found.setdefault(node.value, set())
+            level = isinstance(node, ast.Call) and _LEVELS.get(getattr(node.func, "attr", None))
+            if level and node.args and isinstance(node.args[0], ast.Constant):
+                found.setdefault(node.args[0].value, set()).add(level)
+    return found
