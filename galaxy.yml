@@ -15,6 +15,7 @@ build_ignore:
   - "*.tar.gz"
   - "*__pycache__"
   - Makefile
+  - ascend-logs
   - playbooks/collections
   - pyproject.toml
   - tests

@@ -1,6 +1,7 @@
 """vllm-ascend's documented deployments, as an operator would write them."""
 
 import json
+import re
 
 from .planning import PUBLISHED, fleet, vllm
 
@@ -20,6 +21,13 @@ def model_config(deployment):
         "architectures": [facts["architecture"]],
         **({"text_config": fields} if facts["fields_under_text_config"] else fields),
     }
+
+
+def weights_gib(deployment):
+    facts = _DATA["models"].get(deployment["model_facts"])
+    bits = re.search(r"(?i)w(\d)a", deployment["model"])
+    parameters = facts and facts["parameters_billion"]
+    return parameters and parameters * 1e9 * int(bits[1] if bits else 16) / 8 / 2**30
 
 
 def inventory(deployment):

@@ -55,7 +55,7 @@ def fleet(count, devices=8, **variables):
         f"npu-{n}": {
             "ansible_host": f"192.0.2.{n}",
             "ascend_device_ips": f"2001:db8:{n}::1-{devices:x}"
-            if n > 15
+            if count > 15
             else f"198.51.100.{n * 16 - 15}-{n * 16 - 16 + devices}",
             **({"ascend_hardware": "a3"} if devices == 16 else {}),
             **variables,

@@ -1,7 +1,7 @@
 from ..driving import mindie, vllm
 
 
-def test_a_follower_that_dies_fails_the_run_at_once_with_its_log(lab):
+def test_a_follower_that_dies_fails_the_run_at_once_with_its_log(lab, tmp_path):
     env = {"STANDIN_CRASH_ON": "npu-02"}
     slow = vllm(hosts="npu-03", env={"STANDIN_LOAD_SECONDS": 600})
     run = lab.play(
@@ -11,6 +11,11 @@ def test_a_follower_that_dies_fails_the_run_at_once_with_its_log(lab):
     run.failed_with("s-npu-01-0 did not become ready", "Last log lines on npu-02, where it died", "NPU out of memory")
     assert "slow-npu-03-0: loading after" in run.text
     assert list(lab.containers()) == [("npu-03", "ascend-slow-npu-03-0")]
+
+    logs = lab.play("logs", "broken", ascend_only="s", ascend_logs_dir=str(tmp_path)).succeeded()
+    assert all("First cause [log.out_of_memory] on npu-02" in output.text for output in (run, logs))
+    assert sorted(path.name for path in tmp_path.glob("s-npu-01-0/*")) == ["npu-01.log", "npu-02.log"]
+    assert "errors in /root/ascend/log/debug/plog" in (tmp_path / "s-npu-01-0/npu-02.log").read_text()
 
 
 def test_a_bad_update_stops_at_the_first_replica_however_often_it_is_run(lab):

@@ -49,7 +49,7 @@ def _device(host, number):
 class Hosts:
     def __init__(self, count):
         self.variables = {f"npu-{n}": {"ansible_host": f"192.0.2.{n}"} for n in range(1, count + 1)}
-        self.silent, self.orders = {}, {}
+        self.silent, self.pulls, self.orders = {}, {}, {}
         self.inspected = {
             host: {"image": {}, "weights": {}, "tls": {}, "pings": {}, "tcp": None, "free_bytes": 1 << 40}
             for host in self.variables
@@ -82,12 +82,12 @@ class Hosts:
     def run(self, job, services, limit=None, **settings):
         """As the plan role does: observe, decide, and if it is asked for, inspect and decide again."""
         orders = {}
-        for stage in ("observed", "inspected"):
+        for stage in ("observed", "pulled" if self.pulls else "inspected"):
             inventory, contact = inventory_of(services, self.variables, **settings), Contact(stage=stage)
             for host, survey in surveys(inventory, True).items():
                 if limit is None or host in limit:
                     inspected = {"inspection": self._inspection(host, orders[host])} if host in orders else {}
-                    contact.add(host, self._observation(host, survey), inspected, {})
+                    contact.add(host, self._observation(host, survey), inspected, self.pulls.get(host, {}))
             decision = decide(job, inventory, contact)
             orders = decision.work["inspections"]
             if not orders:

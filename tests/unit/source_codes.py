@@ -6,15 +6,17 @@ import re
 from ..planning import ROOT
 
 _AREAS = (
-    "args container device devices driver executor fabric host hosts image inventory key limit memory mindie model only "
-    "parallel placement port rank_table replica secret service task value vllm"
+    "args container device devices driver env executor fabric host hosts image inventory key limit memory mindie "
+    "model only parallel placement port rank_table replica secret service task value vllm"
 )
+# Spelt like codes, but keys of a service.
+_KEYS = ("parallel.dp", "env.VLLM_LOGGING_LEVEL")
 _LEVELS = {"error": "error", "refuse": "error", "warning": "warning"}
 
 
 def _is_code(node):
     text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
-    return bool(re.fullmatch(rf"({'|'.join(_AREAS.split())})\.\w+", text)) and not text.endswith((".py", ".sh"))
+    return bool(re.fullmatch(rf"({'|'.join(_AREAS.split())})\.\w+", text)) and text not in _KEYS
 
 
 def levels_by_code():

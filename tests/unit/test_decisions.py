@@ -173,3 +173,72 @@ def test_the_host_supplies_what_the_inventory_leaves_out():
     assert (leader["address"], leader["processes"][0]["env"]["GLOO_SOCKET_IFNAME"]) == ("192.0.2.1", "eth0")
     assert "198.51.100.24" in leader["files"]["/etc/ascend-serve/ranktable.json"]
     assert "/opt/Ascend/driver:/usr/local/Ascend/driver:ro" in leader["container"]["mounts"]
+
+
+def test_a_silent_host_is_taken_to_be_like_the_others_of_its_service():
+    hosts, services = Hosts(3), {"s": vllm(hosts="npu-1,npu-2"), "t": vllm(hosts="npu-3", parallel={"tp": 4})}
+    for host in ("npu-1", "npu-2"):
+        del hosts.seen[host]["npu"]["devices"][4:]
+    hosts.deployed(services).silent["npu-2"] = UNREACHABLE
+    run = hosts.run("deploy", services, ascend_prune=True)
+    assert (run.waves, run.errors, run.warnings) == ([], ["host.unreachable"], [])
+
+
+def test_nothing_is_pruned_while_its_successor_is_out_of_reach():
+    hosts = Hosts(2).deployed({"s": vllm(hosts="npu-1")})
+    assert hosts.run("deploy", {"s": vllm(hosts="npu-2")}, limit=["npu-1"], ascend_prune=True).waves == []
+    assert hosts.run("deploy", {"s": vllm(hosts="npu-2")}, ascend_prune=True).waves == [
+        ["start s-npu-2-0"],
+        ["absent s-npu-1-0"],
+    ]
+
+
+def test_a_disabled_device_that_vanishes_moves_nothing():
+    services = {"s": vllm(parallel={"tp": 2})}
+    hosts = Hosts(1).deployed(services)
+    del hosts.seen["npu-1"]["npu"]["devices"][3]
+    run = hosts.run("deploy", services, ascend_devices_disabled=[3])
+    assert (run.findings, run.waves) == ([], [["stopped s-npu-1-2"]])
+
+
+def test_a_broken_host_that_nothing_uses_fails_the_run_only_at_its_end():
+    hosts = Hosts(2)
+    hosts.silent["npu-2"] = {"msg": "docker ps failed"}
+    run = hosts.run("deploy", {"s": vllm(hosts="npu-1")})
+    assert run.waves == [["start s-npu-1-0"]] and "npu-2" in run.decision.failure
+
+
+def test_removing_a_dropped_service_fails_if_a_host_is_silent():
+    hosts = Hosts(2).deployed({"t": vllm(hosts="npu-2")})
+    hosts.silent["npu-2"] = UNREACHABLE
+    assert "npu-2" in hosts.run("remove", {}, ascend_only="t").decision.failure
+
+
+def test_a_misspelt_selection_stops_nothing():
+    assert Hosts(1).deployed(SINGLES).run("stop", SINGLES, ascend_onyl="t").waves == []
+
+
+def test_services_that_share_devices_start_in_turn_and_do_not_hold_each_other_up():
+    services = {
+        name: vllm(share_devices=True, port=port, args="--gpu-memory-utilization 0.4")
+        for name, port in (("a", 8000), ("b", 9000))
+    }
+    assert Hosts(1).run("deploy", services).waves == [["start a-npu-1-0"], ["start b-npu-1-0"]]
+    run = Hosts(1).deployed(services).run("deploy", {**services, "b": {**services["b"], "revision": "2"}})
+    assert run.waves == [replaced("b-npu-1-0")]
+
+
+def test_only_what_is_about_to_start_is_checked_by_deploy_and_everything_by_preflight():
+    hosts = Hosts(2).deployed(PAIRS)
+    hosts.device("npu-2", 3).update(link="DOWN")
+    hosts.orders.clear()
+    assert (hosts.run("deploy", PAIRS).findings, hosts.orders) == ([], {})
+    assert hosts.run("preflight", PAIRS).errors == ["fabric.link_down"]
+
+
+@pytest.mark.parametrize(("matrix", "pings"), [(False, 8), (True, 8 * 24)])
+def test_pings_grow_with_the_devices_unless_the_matrix_is_asked_for(matrix, pings):
+    hosts = Hosts(4)
+    hosts.run("preflight", {"s": vllm(nodes=4)}, ascend_ping_matrix=matrix)
+    assert [len(order["pings"]) for order in hosts.orders.values()] == [pings] * 4
+    assert len({ping["address"] for order in hosts.orders.values() for ping in order["pings"]}) == 32

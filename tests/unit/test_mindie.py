@@ -129,3 +129,13 @@ def test_the_filter_completes_sizes(sizes, nodes, completed):
 def test_the_filter_fails_with_the_reason(sizes, reason):
     with pytest.raises(AnsibleFilterError, match=reason):
         parallelism(sizes, engine="mindie", nodes=4, devices_per_node=8)
+
+
+def test_derived_defaults_follow_raw_keys_too():
+    raw = {"BackendConfig": {"ModelDeployConfig": {"maxSeqLen": 32768}, "ScheduleConfig": {"maxBatchSize": 20}}}
+    parts = mindie_sections(member(mindie_config=raw))
+    assert (parts["deploy"]["maxInputTokenLen"], parts["schedule"]["maxPrefillBatchSize"]) == (32768, 20)
+
+
+def test_the_memory_fraction_may_come_from_env_beside_other_options():
+    assert env(member(env={"NPU_MEMORY_FRACTION": 0.95}, args="--max-seq-len 1024"))["NPU_MEMORY_FRACTION"] == "0.95"

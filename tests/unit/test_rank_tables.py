@@ -1,4 +1,3 @@
-import copy
 import json
 
 import pytest
@@ -7,19 +6,7 @@ from ansible_collections.npufleet.ascend.plugins.filter.rank_table import rank_t
 from ansible_collections.npufleet.ascend.plugins.filter.rank_table_findings import rank_table_findings
 
 from ..planning import PUBLISHED, fleet
-
-
-def pod(number, pod_id):
-    return {
-        "ansible_host": f"192.0.2.{number}",
-        "ascend_hardware": "a3",
-        "ascend_device_ips": f"198.51.100.{number}1-{number}2",
-        "ascend_super_pod_id": pod_id,
-        "ascend_super_device_ids": [number * 100, number * 100 + 1],
-    }
-
-
-PODS = {"a": pod(1, 0), "b": pod(2, 0), "c": pod(3, 7)}
+from .rank_table_cases import FAULTS, PODS, changed
 
 
 def devices(table):
@@ -79,46 +66,10 @@ def test_the_filter_fails_with_the_reason(hosts, hostvars, reason):
         rank_table(hosts, hostvars)
 
 
-def changed(path, value):
-    table = entry = copy.deepcopy(rank_table(list(PODS), PODS))
-    *parents, last = (int(part) if part.isdecimal() else part for part in path.split("."))
-    for part in parents:
-        entry = entry[part]
-    entry[last] = value
-    return table
-
-
-@pytest.mark.parametrize(
-    ("path", "value", "code"),
-    [
-        ("status", "initializing", "status"),
-        ("version", "3", "version"),
-        ("server_count", "2", "server_count"),
-        ("server_count", 3, "type"),
-        ("server_list.0.device", [], "shape"),
-        ("server_list.0.device.0.rank_id", 0, "type"),
-        ("server_list.0.device.0.rank_id", "9", "ranks"),
-        ("server_list.0.device.0.device_id", "1", "device_id"),
-        ("server_list.0.device.0.device_ip", "198.51.*.1", "address"),
-        ("server_list.0.device.0.device_ip", "198.51.100.12", "duplicate_ip"),
-        ("server_list.0.device.0.device_ip", "2001:db8::1", "address_family"),
-        ("server_list.0.device.0.device_ip", "", "device_ip"),
-        ("server_list.0.device.0.device_port", "70000", "port"),
-        ("server_list.0.device.0.super_device_id", "101", "super_pod"),
-        ("super_pod_list.1.super_pod_id", "0", "super_pod"),
-        ("super_pod_list.1.server_list.0.server_id", "elsewhere", "super_pod"),
-    ],
-)
-def test_each_fault_is_named_in_data_and_in_text(path, value, code):
-    table = changed(path, value)
-    for form in (table, json.dumps(table)):
-        assert [finding["code"] for finding in rank_table_findings(form)] == [f"rank_table.{code}"]
-
-
-def test_ranks_interleaved_across_servers():
-    table = changed("server_list.0.device.1.rank_id", "2")
-    table["server_list"][1]["device"][0]["rank_id"] = "1"
-    assert [finding["code"] for finding in rank_table_findings(table)] == ["rank_table.interleaved"]
+@pytest.mark.parametrize(("name", "fault"), FAULTS.items(), ids=FAULTS)
+def test_each_fault_is_the_only_finding_in_data_and_in_text(name, fault):
+    for form in (changed(fault), json.dumps(changed(fault))):
+        assert [finding["code"] for finding in rank_table_findings(form)] == [f"rank_table.{name}"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from ..planning import QWEN3_30B_MOE, env, flags, fleet, plan_one, vllm
+from ..planning import QWEN3_30B_MOE, env, flags, fleet, mindie, plan_one, vllm
 
 
 def servers(service, hosts=2):
@@ -107,3 +107,32 @@ def test_310p_gets_float16_and_no_hccn_tool():
 def test_the_version_comes_from_the_tag(tag, version):
     planned = plan_one(vllm(image=f"example.com:5000/vllm-ascend:{tag}"))
     assert planned.decision.plan.inventory.services["s"].version == version
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"task": "embed"}, {"runner": "pooling"}),
+        ({"args": "--task score"}, {"runner": "pooling"}),
+        ({"task": "rerank", "engine_version": "0.9.1"}, {"task": "score"}),
+    ],
+)
+def test_pooling_tasks_by_version(keys, expected):
+    assert {
+        flag: value for flag, value in servers(vllm(**keys), 1)[0].items() if flag in ("task", "runner")
+    } == expected
+
+
+@pytest.mark.parametrize(
+    ("service", "equivalent"),
+    [
+        (vllm(args="--max-seq-len 1"), "use --max-model-len"),
+        (vllm(args="--disable-radix-cache"), "use --no-enable-prefix-caching"),
+        (mindie(args="--gpu-memory-utilization 0.9"), "use --npu-memory-fraction"),
+        (mindie(args="--context-length 1"), "use --max-seq-len"),
+    ],
+)
+def test_another_engines_flag_is_answered_with_the_equivalent(service, equivalent):
+    planned = plan_one(service)
+    assert (planned.errors, planned.warnings) == (["args.other_engine"], [])
+    assert equivalent in planned.said("args.other_engine")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import CommandLine
 from ..._inventory.fields import Fields
-from ..._inventory.values import BadValue, Parser, boolean, choice, integer, mapping, positive_number, text
+from ..._inventory.values import Parser, boolean, choice, integer, mapping, positive_number, text
 from ..._words import nearest, shown
 from ..dialect import Dialect
 
@@ -32,10 +32,7 @@ class Option(NamedTuple):
 
 
 def _policy(value: Any) -> int:
-    number: int = integer(0, 7)(value)
-    if number in (1, 2, 3):
-        raise BadValue(f"is {number}", "use 0, 4, 5, 6 or 7", "value.range")
-    return number
+    return int(choice("04567")(value))
 
 
 _SPLIT, _BUFFER = "enable-split", "enable-buffer-response"
