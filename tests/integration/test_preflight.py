@@ -48,8 +48,11 @@ def test_faults_that_only_show_between_hosts(lab):
 
 
 def test_an_image_is_judged_by_its_files_without_being_run(lab):
-    recipe = "FROM 192.0.2.1:5000/ascend/vllm-ascend:v0.23.0\\nCOPY info /vllm-workspace/vllm-ascend/vllm_ascend/_build_info.py"
-    build = f"cd $(mktemp -d); echo \"__device_type__ = 'A3'\" > info; printf '{recipe}' > Dockerfile; docker build -t own:1 ."
+    build = """cd $(mktemp -d)
+    echo "__device_type__ = 'A3'" > info
+    echo FROM 192.0.2.1:5000/ascend/vllm-ascend:v0.23.0 > Dockerfile
+    echo COPY info /vllm-workspace/vllm-ascend/vllm_ascend/_build_info.py >> Dockerfile
+    docker build -t own:1 ."""
     lab.shell("npu-01", build)
     lab.play("preflight", {"s": vllm(hosts="npu-01", image="own:1")}).failed_with(
         "own:1 is built for a3, and the host has a2"

@@ -10,8 +10,13 @@ JUDGED = ["parallel.heads", "parallel.dcp", "parallel.ep", "model.context", "exe
 NOT_JUDGED = ["parallel.kv_heads", "parallel.vocabulary", "parallel.intermediate", "memory.fit"]
 MLA = {
     **{key: value for key, value in QWEN3_32B.items() if key != "head_dim"},
-    "architectures": ["DeepseekV3ForCausalLM"], "model_type": "deepseek_v3", "n_routed_experts": 64,
-    "kv_lora_rank": 512, "qk_rope_head_dim": 64, "qk_nope_head_dim": 128, "v_head_dim": 128,
+    "architectures": ["DeepseekV3ForCausalLM"],
+    "model_type": "deepseek_v3",
+    "n_routed_experts": 64,
+    "kv_lora_rank": 512,
+    "qk_rope_head_dim": 64,
+    "qk_nope_head_dim": 128,
+    "v_head_dim": 128,
 }
 ROPE = [
     None,
