@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COLLECTIONS := $(CURDIR)/playbooks/collections
 
-.PHONY: demo test test-real lint test-unit test-lab venv
+.PHONY: demo test test-resilience test-real lint test-unit test-lab venv
 
 demo: venv
 	@tests/demo/run
@@ -13,7 +13,8 @@ lint: venv
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p ansible_collections.npufleet.ascend.plugins
-	$(BIN)/mypy roles/serve/files/launcher.py tools tests/lab/fleet tests/lab/standins
+	cd roles/serve/files && ../../../$(BIN)/mypy --strict --cache-dir=/dev/null launcher.py
+	$(BIN)/mypy tools tests/lab/fleet tests/lab/standins
 	PATH="$(CURDIR)/$(BIN):$$PATH" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" ansible-lint --offline
 
 test-unit: venv
@@ -21,7 +22,12 @@ test-unit: venv
 
 # Needs root.
 test-lab: venv
-	$(BIN)/pytest tests/lab/tests tests/integration
+	$(BIN)/pytest tests/lab/tests
+	$(BIN)/pytest -n 2 tests/integration
+
+# Needs root, and takes about half an hour.
+test-resilience: venv
+	$(BIN)/pytest -s tests/resilience
 
 # Needs root, and downloads vLLM, PyTorch and a small model (4.4 GB).
 test-real: venv

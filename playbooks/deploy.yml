@@ -8,4 +8,5 @@
     - role: npufleet.ascend.plan
       plan_job: deploy
     - role: npufleet.ascend.image
+    - role: npufleet.ascend.gateway
     - role: npufleet.ascend.serve

@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -36,10 +37,23 @@ class Output:
         return self
 
 
-def execute(*argv, cwd=ROOT, timeout=900, **env):
-    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+def _process_options(cwd=ROOT, **env):
     environment = {**os.environ, "PATH": f"{ROOT}/.venv/bin:{os.environ['PATH']}", **_PLAIN_OUTPUT, **env}
-    return Output(subprocess.run(list(map(str, argv)), cwd=cwd, env=environment, timeout=timeout, **options))
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return {**streams, "text": True, "cwd": cwd, "env": environment}
+
+
+def execute(*argv, timeout=900, **options):
+    return Output(subprocess.run(list(map(str, argv)), timeout=timeout, **_process_options(**options)))
+
+
+@contextmanager
+def _playbook_command(playbook, services, variables):
+    path = playbook if "." in str(playbook) else ROOT / f"playbooks/{playbook}.yml"
+    with tempfile.TemporaryDirectory() as directory:
+        extra = Path(directory, "services.json")
+        extra.write_text(json.dumps({"ascend_services": services, **variables}))
+        yield "ansible-playbook", path, "-e", f"@{extra}"
 
 
 class Lab:
@@ -57,11 +71,26 @@ class Lab:
             return dict(zip(self.nodes, pool.map(lambda node: self.shell(node, script), self.nodes)))
 
     def play(self, playbook, services, *arguments, options=None, **variables):
-        path = playbook if "." in str(playbook) else ROOT / f"playbooks/{playbook}.yml"
-        with tempfile.TemporaryDirectory() as directory:
-            extra = Path(directory, "services.json")
-            extra.write_text(json.dumps({"ascend_services": services, **variables}))
-            return self.call("run", "ansible-playbook", path, "-e", f"@{extra}", *arguments, **options or {})
+        with _playbook_command(playbook, services, variables) as command:
+            return self.call("run", *command, *arguments, **options or {})
+
+    @contextmanager
+    def background(self, *arguments, **options):
+        """The process and all that it forked are killed when the block ends."""
+        argv = [str(word) for word in (ROOT / "tests/lab/lab", *arguments)]
+        options = _process_options(LAB_NAME=self.name, PYTHONUNBUFFERED="1", **options)
+        with subprocess.Popen(argv, start_new_session=True, **options) as process:
+            try:
+                yield process
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    @contextmanager
+    def playing(self, playbook, services, *arguments, wrapper=(), **options):
+        with _playbook_command(playbook, services, {}) as command:
+            with self.background("run", *wrapper, *command, *arguments, **options) as process:
+                yield process
 
     def deploy(self, services, *arguments, **variables):
         return self.play("deploy", services, *arguments, **variables).succeeded()
@@ -87,7 +116,9 @@ class Lab:
         """Keeps the images, whose pulls would dominate the tests' time."""
         self.call("heal").succeeded()
         clear = "$runtime ps -aq | xargs -r $runtime rm -f"
-        self.on_every_node(f"for runtime in docker podman; do {clear}; done; rm -rf /var/lib/npufleet-ascend")
+        stored = "/var/lib/npufleet-ascend /run/npufleet-ascend /etc/systemd/system/npufleet* /etc/systemd/system/*/npufleet*"
+        self.on_every_node(f"for runtime in docker podman; do {clear}; done; rm -rf {stored}")
+        self.shell("gw-01", f"runtime=docker; {clear}; rm -rf {stored}")
 
 
 @contextmanager

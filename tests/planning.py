@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.gather import add_model_files, take_snapshot
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.gather import add_files, take_snapshot
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import read_inventory
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.contact import Contact
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import decide
@@ -69,7 +69,7 @@ def inventory_of(services, hosts=1, groups=None, **settings):
     shared = {"ascend_services": services, **settings} if services is not None else settings
     groups = {"all": list(hosts), "ascend": list(hosts), **(groups or {})}
     snapshot = take_snapshot(groups, lambda host: {**shared, **hosts[host]}, lambda text, *_: str(text), {})
-    add_model_files(snapshot, ["."])
+    add_files(snapshot, ["."])
     return read_inventory(snapshot)
 
 

@@ -8,6 +8,7 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..plugin_utils._jobs.holders import has_ended
 from ..plugin_utils._jobs.report import printable
 from ..plugin_utils._jobs.waiting import Waiting
 from ..plugin_utils._plain import to_plain
@@ -28,5 +29,6 @@ class ActionModule(ActionBase):
                 Display().display(printable(f"[{host}] {line}"))
             if waiting.has_failure:
                 given_up.touch()
-            if not waiting.pending or given_up.exists():
+            # A worker whose controller was killed would go on renewing the run's hold.
+            if not waiting.pending or given_up.exists() or has_ended(arguments["hold"]):
                 return {"changed": False, "replicas": waiting.results}

@@ -40,8 +40,12 @@ class ActionModule(ActionBase):
                 return {"failed": True, "msg": f"cannot write ascend_plan_file: {error}"}
         if decision.refusal:
             return {"failed": True, "msg": decision.refusal}
+        holding = decision.work["holding"]
+        hold = {**read["run"], "owner": holding["owner"], "services": holding["services"]}
         return {
             "changed": False,
+            "hold": hold,
+            "hold_at_gateways": dict(hold, services=holding["at_gateways"]),
             "report": decision.report,
             "endpoints": {name: decision.plan.endpoints(name) for name in decision.plan.services},
             "logs_dir": inventory.settings.logs_dir,

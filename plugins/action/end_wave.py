@@ -5,7 +5,8 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..plugin_utils._jobs.wave_outcome import describe_failures
+from ..plugin_utils._jobs.contact import gateway_problems
+from ..plugin_utils._jobs.wave_outcome import conclude
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._registered import results_of
 
@@ -14,13 +15,14 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        verdict = to_plain(self._task.args["verdict"])
+        wave, verdict = (to_plain(self._task.args[name]) for name in ("wave", "verdict"))
         settled = {
             host: result for host, (result,) in results_of(task_vars, verdict["settle"], "__serve_settled").items()
         }
-        failures = describe_failures(verdict["causes"], settled)
-        if failures is None:
-            return {"changed": False}
-        report, summary = failures
-        Display().display(f"\n{report}\n")
-        return {"failed": True, "msg": summary}
+        report, following = conclude(wave, verdict, settled)
+        if report:
+            Display().display(f"\n{report}\n")
+        # A gateway host that does not answer holds nothing up, and is named at the end.
+        admitted = to_plain(task_vars.get("__gateway_stepped", {}))
+        following["failures"] += gateway_problems(admitted, "failed")
+        return {"changed": False, "next": following}

@@ -9,10 +9,11 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.release import __version__
 
-from ..plugin_utils._inventory.gather import CannotEvaluate, add_model_files, take_snapshot
+from ..plugin_utils._inventory.gather import CannotEvaluate, add_files, take_snapshot
 from ..plugin_utils._inventory.snapshot import read_inventory
+from ..plugin_utils._jobs.holders import this_run
 from ..plugin_utils._jobs.jobs import JOBS
-from ..plugin_utils._jobs.survey import sealed_secrets, surveys
+from ..plugin_utils._jobs.survey import sealed_for_gateways, sealed_secrets, surveys
 from ..plugin_utils._plain import to_plain
 
 # Before 2.19, a template whose text looks like data is turned into data.
@@ -31,10 +32,11 @@ class ActionModule(ActionBase):
         )
         sources = [os.path.abspath(source) for source in task_vars["ansible_inventory_sources"]]
         beside_inventory = [source if os.path.isdir(source) else os.path.dirname(source) for source in sources]
-        add_model_files(snapshot, [".", *beside_inventory, task_vars["playbook_dir"]])
+        add_files(snapshot, [".", *beside_inventory, task_vars["playbook_dir"]])
         result = {
             "changed": False,
             "job": job_name,
+            "run": this_run(os.getppid()),
             "snapshot": json.dumps(vars(snapshot)),
             "surveys": {},
             "sealed": {},
@@ -42,6 +44,7 @@ class ActionModule(ActionBase):
         if job.contacts_hosts:
             inventory = read_inventory(snapshot)
             result.update(surveys=surveys(inventory, job.asks_replicas), sealed=sealed_secrets(inventory))
+            result.update(sealed_for_gateways=sealed_for_gateways(inventory))
         return result
 
     def _evaluate(self, text: Any, variables: Mapping[str, Any], as_text: bool) -> Any:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import stat
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 
 class FileState(NamedTuple):
@@ -51,3 +53,14 @@ def write_file(path: Path, wanted: FileState) -> None:
     except OSError:
         os.unlink(temporary)
         raise
+
+
+@contextmanager
+def locked(directory: Path) -> Iterator[None]:
+    """Keeps other threads and modules out. The lock is on the directory itself, so it leaves no file behind."""
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

@@ -2,7 +2,8 @@
 
 /var/lib/npufleet-ascend/CONTAINER/GENERATION/
     spec.json       the member as planned, with the format number
-    launcher.py     the container's command
+    launcher.py     the container's command, with the other *.py that it imports
+    token           what the members know each other by
     secrets.json    the values of secret_env
     verified        the id of the container that was seen to answer
     NAME, overlay-N the engine's own files, and those laid over the model's
@@ -47,14 +48,15 @@ class Generation:
             text = text.replace(piece, MASK)
         return text
 
-    def stale_files(self, spec: dict[str, Any], launcher: str, uid: int) -> dict[str, FileState]:
+    def stale_files(self, spec: dict[str, Any], launcher: dict[str, str], uid: int) -> dict[str, FileState]:
         texts = {name: spec["files"][path] for path, name in _stored_names(spec).items()}
         # The spec is written last, so that a directory that has one is whole.
-        texts.update({"launcher.py": launcher, "spec.json": json.dumps(spec, indent=1, sort_keys=True) + "\n"})
+        texts.update({**launcher, "spec.json": json.dumps(spec, indent=1, sort_keys=True) + "\n"})
         return self._stale({name: FileState(text, _FILE_MODE, uid) for name, text in texts.items()})
 
-    def stale_secrets(self, secrets: dict[str, str]) -> dict[str, FileState]:
-        return self._stale({"secrets.json": FileState(json.dumps(secrets, sort_keys=True), 0o600, self.owner())})
+    def stale_secrets(self, secrets: dict[str, str], token: str) -> dict[str, FileState]:
+        texts = {"secrets.json": json.dumps(secrets, sort_keys=True), "token": token}
+        return self._stale({name: FileState(text, 0o600, self.owner()) for name, text in texts.items()})
 
     def owner(self) -> int:
         return self.directory.stat().st_uid if self.directory.exists() else 0
@@ -93,12 +95,15 @@ class Generation:
             return None
 
 
-def stored_identities() -> dict[str, dict[str, Any]]:
-    """By container name, who the directories on this host belong to, whether or not the container exists."""
-    specs = {
-        path.parent.name: Generation(path.parent.name, path.name).spec() for path in sorted(ROOT.glob("[!.]*/[!.]*"))
-    }
-    return {name: spec["identity"] for name, spec in specs.items() if spec}
+def stored_generations() -> dict[str, dict[str, Any]]:
+    """By container name, whether or not it exists: the last verified generation, else any."""
+    stored = {}
+    for path in sorted(ROOT.glob("[!.]*/[!.]*"), key=lambda path: ((path / "verified").exists(), path)):
+        spec = Generation(path.parent.name, path.name).spec()
+        if spec:
+            summary = {key: spec[key] for key in ("identity", "runtime", "verify")}
+            stored[path.parent.name] = dict(summary, verified=(path / "verified").exists())
+    return stored
 
 
 def has_generations(container_name: str) -> bool:
@@ -108,7 +113,11 @@ def has_generations(container_name: str) -> bool:
 def remove_generations(container_name: str) -> None:
     if has_generations(container_name):
         shutil.rmtree(ROOT / container_name)
-    with contextlib.suppress(OSError):  # It goes with the last replica.
+    remove_root_if_empty()
+
+
+def remove_root_if_empty() -> None:
+    with contextlib.suppress(OSError):
         ROOT.rmdir()
 
 

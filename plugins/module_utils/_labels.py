@@ -8,7 +8,7 @@ from typing import Any
 FORMAT = 1
 
 _TEXTS = ("owner", "service", "replica", "generation")
-_JSON = ("members", "devices", "ports", "endpoints", "shared")
+_JSON = ("members", "devices", "ports", "endpoints", "shared", "launcher")
 
 
 def encode(identity: dict[str, Any]) -> dict[str, str]:

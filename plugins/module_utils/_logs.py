@@ -12,22 +12,29 @@ from ._member import Member
 _OUTPUT_LINES = 1000
 _ERRORS_IN_A_FILE = 40
 _MOST_FILES = 64
-_LAUNCHER_GAVE_UP = "[launcher] failed:"
+_LAUNCHER_ENDS = ("[launcher] failed:", "[launcher] stopping: the ")
+_LAUNCHER_STABLE = "[launcher] stable"
+_FIRST_FAILURE = "/tmp/ascend-serve-first-failure.log"
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[-T ](\d\d:\d\d:\d\d)(?:[.,](\d+(?:\.\d+)?))?")
 
 
 def collect(member: Member) -> dict[str, Any]:
     """Each line is a pair of its time, which sorts as text, and its text. Secrets are masked."""
     if member.container() is None:
-        return {"died": True, "output": [], "since_failure": [], "files": {}}
+        return {"died": True, "output": [], "first_failure": [], "since_failure": [], "files": {}}
     mask = member.generation.masked
     stamped = (line.partition(" ") for line in mask(member.runtime.log(member.name, 20000, times=True)).splitlines())
     output = [[_time_in(stamp), text[:1000]] for stamp, _, text in stamped if text.strip()]
-    # The first failure is the one that matters; the restarts after it would bury it.
-    end = next((index + 1 for index, (_, text) in enumerate(output) if text.startswith(_LAUNCHER_GAVE_UP)), len(output))
+    # What matters is the first failure since it last served for a while; the restarts after it would bury it.
+    begin = max((index for index, (_, text) in enumerate(output) if text == _LAUNCHER_STABLE), default=0)
+    ends = (index for index in range(begin, len(output)) if output[index][1].startswith(_LAUNCHER_ENDS))
+    end = next(ends, len(output) - 1) + 1
     recent = output[max(end, len(output) - _OUTPUT_LINES) :]
+    failed = bool(output) and output[end - 1][1].startswith(_LAUNCHER_ENDS[0])
+    kept = [["", mask(line)[:1000]] for _, lines in _files_in(member, _FIRST_FAILURE) for line in lines]
     return {
-        "died": member.is_dead(),
+        "died": failed or (member.is_dead() and not any(text.startswith("[launcher]") for _, text in output)),
+        "first_failure": kept[-_OUTPUT_LINES:],
         "output": output[:end][-_OUTPUT_LINES:],
         "since_failure": recent,
         "files": {

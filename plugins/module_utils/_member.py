@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from . import _labels, _probe
+from . import _boot, _labels, _probe
 from ._commands import HostError
 from ._generations import CONTAINER_DIRECTORY, Generation, has_generations, remove_generations
 from ._runtime import Runtime
@@ -51,24 +51,26 @@ class Member:
         if self.runtime.image_id(wanted["image"]) != spec["image_id"]:
             wanted["image"] = spec["image_id"]  # The tag has moved since this generation was made.
         self.runtime.run(wanted, _labels.encode(spec["identity"]), ["python3", f"{CONTAINER_DIRECTORY}/launcher.py"])
+        _boot.want(self.name, self.runtime.name)
         self._wait_for_launcher(spec)
         return True
 
     def stop(self) -> bool:
         container = self.container()
         active = bool(container and container["active"])
-        if active and not self.check_mode:
-            self.runtime.stop(self.name)
+        if not self.check_mode:
+            _boot.unwant(self.name)
+            if active:
+                self.runtime.stop(self.name)
         return active
 
     def discard(self) -> bool:
         """Removes the container and keeps the generations. MindIE must not restart in a used container."""
-        container = self.container()
-        if container and not self.check_mode:
-            if container["active"]:
-                self.runtime.stop(self.name)
+        self.stop()
+        exists = self.container() is not None
+        if exists and not self.check_mode:
             self.runtime.remove(self.name)
-        return container is not None
+        return exists
 
     def remove(self) -> bool:
         changed = self.discard() or has_generations(self.name)
@@ -82,6 +84,7 @@ class Member:
             raise HostError("its container has stopped")
         changed = not self.generation.is_verified(container["id"])
         if changed and not self.check_mode:
+            _boot.want(self.name, self.runtime.name)  # The run that started it may have been killed before this.
             self.generation.mark_verified(container["id"])
         return changed
 
@@ -104,7 +107,7 @@ class Member:
     def _wait_for_launcher(self, spec: dict[str, Any]) -> None:
         """Once this returns, the other members may take a closed launcher port for a death."""
         deadline = time.monotonic() + _LAUNCHER_START_SECONDS
-        while spec["launcher_port"] and launcher_starts(spec) is None and not self.is_dead():
+        while launcher_status(spec["identity"]) is None and not self.is_dead():
             if time.monotonic() > deadline:
                 raise HostError("the image's entrypoint did not run the launcher")
             time.sleep(0.1)
@@ -114,9 +117,9 @@ def has_died(container: dict[str, Any]) -> bool:
     return not container["running"] or container["restarts"] > 0
 
 
-def launcher_starts(spec: dict[str, Any]) -> int | None:
-    """How often the container has started, boots included. Only members of multi-host replicas tell."""
+def launcher_status(identity: dict[str, Any]) -> dict[str, Any] | None:
     try:
-        return int(_probe.launcher_state(spec["address"], spec["launcher_port"])["starts"])
-    except (OSError, KeyError):
+        status = _probe.launcher_state(*identity["launcher"])
+    except OSError:
         return None
+    return status if status.get("generation") == identity["generation"] else None

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ipaddress
 import os
 import re
+import sys
+from typing import Iterator
 
 from ._commands import run
 from ._files import read_text
 
-_LISTEN_STATE = "0A"
+_ESTABLISHED, _LISTENING = "01", "0A"
 
 
 def interfaces_by_address() -> dict[str, str]:
@@ -31,5 +34,19 @@ def main_address(addresses: dict[str, str]) -> str | None:
 
 
 def listening_ports() -> list[int]:
-    rows = (line.split() for table in ("tcp", "tcp6") for line in read_text(f"/proc/net/{table}").splitlines()[1:])
-    return sorted({int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN_STATE})
+    return sorted({_endpoint(row[1])[1] for row in _tcp_sockets() if row[3] == _LISTENING})
+
+
+def connected_peers() -> set[tuple[str, int]]:
+    return {_endpoint(row[2]) for row in _tcp_sockets() if row[3] == _ESTABLISHED}
+
+
+def _tcp_sockets() -> Iterator[list[str]]:
+    return (line.split() for table in ("tcp", "tcp6") for line in read_text(f"/proc/net/{table}").splitlines()[1:])
+
+
+def _endpoint(text: str) -> tuple[str, int]:
+    """The kernel prints an address as 32-bit words in the machine's byte order."""
+    address, _, port = text.partition(":")
+    words = (int(address[start : start + 8], 16).to_bytes(4, sys.byteorder) for start in range(0, len(address), 8))
+    return str(ipaddress.ip_address(b"".join(words))), int(port, 16)

@@ -6,12 +6,12 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import _network, _npu
+from . import _holds, _network, _npu, _probe
 from ._commands import HostError
-from ._generations import stored_identities
-from ._member import Member, launcher_starts
+from ._generations import stored_generations
+from ._member import Member, launcher_status
 from ._model_files import read_model_files
-from ._runtime import Runtime, installed_runtimes
+from ._runtime import Runtime, all_containers, default_runtime
 
 _ANSWER_SECONDS = 30
 
@@ -29,7 +29,7 @@ def observe(survey: dict[str, Any]) -> dict[str, Any]:
         "missing_paths": [path for path in survey["paths"] if not os.path.exists(path)],
         "missing_driver_paths": [p for p in survey["driver_paths"] if not os.path.exists(_npu.relocated(p, prefix))],
         "models": {path: read_model_files(path) for path in survey["models"]},
-        "stored": stored_identities(),
+        "holds": _holds.current(),
     }
     with ThreadPoolExecutor(1) as pool:
         devices = pool.submit(_devices, survey)
@@ -44,19 +44,13 @@ def _devices(survey: dict[str, Any]) -> dict[str, Any]:
 
 
 def _containers(survey: dict[str, Any]) -> dict[str, Any]:
-    installed = installed_runtimes()
-    chosen = Runtime(survey["runtime"] or (installed or ["docker"])[0])
-    containers = {container["id"]: container for container in chosen.containers()}
-    # The other runtime's containers hold devices too. Where `docker` is Podman's alias, the ids are the same.
-    for other in set(installed) - {chosen.name}:
-        try:
-            containers = {**{container["id"]: container for container in Runtime(other).containers()}, **containers}
-        except HostError:
-            continue
+    chosen = Runtime(survey["runtime"] or default_runtime())
+    with _holds.alone():
+        containers, stored = all_containers(chosen.name), stored_generations()
     with ThreadPoolExecutor(16) as pool:
-        described = list(pool.map(lambda container: _with_health(container, survey), containers.values()))
+        described = list(pool.map(lambda container: _with_health(container, survey), containers))
     images = {reference: chosen.image_id(reference) for reference in survey["images"]}
-    return {"runtime": chosen.name, "containers": described, "images": images}
+    return {"runtime": chosen.name, "containers": described, "stored": stored, "images": images}
 
 
 def _with_health(container: dict[str, Any], survey: dict[str, Any]) -> dict[str, Any]:
@@ -68,13 +62,15 @@ def _with_health(container: dict[str, Any], survey: dict[str, Any]) -> dict[str,
     # The inventory's way of asking, or else the one that it was deployed with.
     verify = spec and survey["verify"].get(identity["service"], spec["verify"])
     verdict = None
-    if verify and container["running"] and _is_asked(identity, survey):
+    launcher = launcher_status(identity) if container["running"] else None
+    is_up = container["running"] and (launcher is None or launcher["state"] == _probe.SERVING)
+    if verify and is_up and _is_asked(identity, survey):
         verdict = member.ask(verify, _ANSWER_SECONDS)._asdict()
     return {
         **container,
         "verify": verify,
         "verified": member.generation.is_verified(container["id"]),
-        "starts": launcher_starts(spec) if spec and spec["launcher_port"] and container["running"] else None,
+        "launcher": launcher,
         "verdict": verdict,
     }
 

@@ -1,4 +1,7 @@
-"""Asks a member whether it serves. What to ask comes from the plan; this file knows no engine."""
+"""Asks a member whether it serves. What to ask comes from the plan; this file knows no engine.
+
+The launcher imports it too, inside the container, so it must import nothing of the collection.
+"""
 
 from __future__ import annotations
 
@@ -63,21 +66,24 @@ def _refusal(url: str, status: int, reply: str) -> Verdict:
 
 def launcher_state(address: str, port: int) -> dict[str, Any]:
     """What the launcher of a member says of itself. Raises OSError if there is none."""
-    with socket.create_connection((address, port), timeout=_QUICK_SECONDS) as connection:
-        try:
-            return dict(json.loads(connection.makefile("rb").readline(4096)))
-        except (ValueError, TypeError) as error:
-            raise ConnectionRefusedError(f"port {port} is not a launcher's") from error
+    try:
+        _, reply = _request(f"http://{f'[{address}]' if ':' in address else address}:{port}/", None, {}, _QUICK_SECONDS)
+        return dict(json.loads(reply))
+    except urllib.error.URLError as error:
+        raise error.reason if isinstance(error.reason, OSError) else error from None
+    except (ValueError, TypeError, http.client.HTTPException) as error:
+        raise ConnectionRefusedError(f"port {port} is not a launcher's") from error
 
 
 def _complete(probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, str], timeout: float) -> Verdict:
     # A reasoning model needs room to reach the words that are expected.
-    common = {"model": probe["model"], "max_tokens": 256 if verify["expect"] else 16, "temperature": 0, "stream": False}
+    tokens = verify.get("tokens") or (256 if verify["expect"] else 16)
+    common = {"model": probe["model"], "max_tokens": tokens, "temperature": 0, "stream": False}
     chat = dict(common, messages=[{"role": "user", "content": verify["prompt"]}])
     status, reply = _request(f"{probe['url']}/v1/chat/completions", chat, headers, timeout)
     if status != 200:
         # A base model has no chat template, and a short context has no room for one.
-        plain = dict(common, prompt=verify["prompt"], max_tokens=16)
+        plain = dict(common, prompt=verify["prompt"], max_tokens=min(tokens, 16))
         plain_status, plain_reply = _request(f"{probe['url']}/v1/completions", plain, headers, timeout)
         if plain_status != 200:
             return _refusal(probe["url"], max(status, plain_status), reply)
@@ -119,17 +125,21 @@ def _answer_in(reply: str) -> str | None:
         return None
 
 
-def _makes_progress(probe: dict[str, Any]) -> bool:
-    def counters() -> list[str]:
-        _, metrics = _request(probe["metrics_url"], None, {}, _QUICK_SECONDS)
-        return re.findall(rf"^(?:{probe['progress_metrics']})\b.*", metrics, re.MULTILINE)
-
+def counters(probe: dict[str, Any]) -> list[str] | None:
+    """The metrics that move while the engine works: none if they are switched off, and None if it does not answer."""
     try:
-        before = counters()
-        time.sleep(_QUICK_SECONDS)
-        return counters() != before
+        _, metrics = _request(probe["metrics_url"], None, {}, _QUICK_SECONDS)
     except (OSError, http.client.HTTPException):
+        return None
+    return re.findall(rf"^(?:{probe['progress_metrics']})\b.*", metrics, re.MULTILINE)
+
+
+def _makes_progress(probe: dict[str, Any]) -> bool:
+    before = counters(probe)
+    if not before:
         return False
+    time.sleep(_QUICK_SECONDS)
+    return counters(probe) not in (None, before)
 
 
 def _request(url: str, body: dict[str, Any] | None, headers: dict[str, str], timeout: float) -> tuple[int, str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _probe
 from ._commands import HostError
-from ._member import Member
+from ._member import Member, launcher_status
 
 READY = "ready"
 LOADING = "loading"
@@ -46,9 +46,15 @@ def _look(reference: dict[str, Any]) -> tuple[str, str]:
         trouble = _trouble(member)
         if trouble:
             return trouble
+        if not member.spec()["probes"]:  # A follower only has to run; its leader answers for the replica.
+            return READY, ""
         verdict = _ask_while_watching(member, reference["verify"])
         if verdict.state == _probe.NOT_READY:
             return LOADING, verdict.detail
+        # The gateway goes by the launcher, so a replica is not ready before that says so too.
+        launcher = launcher_status(member.spec()["identity"]) or {}
+        if verdict.state == _probe.SERVING and launcher.get("state") != _probe.SERVING:
+            return LOADING, ""
         return _trouble(member) or (_STATE_FOR.get(verdict.state, DOUBTFUL), verdict.detail)
     except HostError as error:
         return FAILED, str(error)

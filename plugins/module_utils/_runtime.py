@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from typing import IO, Any, ContextManager
@@ -15,8 +16,21 @@ RUNTIMES = ("docker", "podman")
 _STOP_SECONDS = 30
 
 
+def default_runtime() -> str:
+    return (installed_runtimes() or ["docker"])[0]
+
+
 def installed_runtimes() -> list[str]:
     return [name for name in RUNTIMES if find_program(name)]
+
+
+def all_containers(chosen: str) -> list[dict[str, Any]]:
+    """The other runtime's containers hold devices too. Where `docker` is Podman's alias, the ids are the same."""
+    containers = {container["id"]: container for container in Runtime(chosen).containers()}
+    for other in set(installed_runtimes()) - {chosen}:
+        with contextlib.suppress(HostError):
+            containers = {**{container["id"]: container for container in Runtime(other).containers()}, **containers}
+    return list(containers.values())
 
 
 class Runtime:
@@ -24,11 +38,11 @@ class Runtime:
         self.name = name
 
     def containers(self) -> list[dict[str, Any]]:
-        return self._inspect_containers(self._call("ps", "--all", "--quiet", "--no-trunc").split())
+        return self._inspect_containers(self.call("ps", "--all", "--quiet", "--no-trunc").split())
 
     def container(self, name: str) -> dict[str, Any] | None:
         # Listing tells a missing container from a runtime that does not answer; inspecting does not.
-        ids = self._call("ps", "--all", "--quiet", "--no-trunc", "--filter", f"name={name}").split()
+        ids = self.call("ps", "--all", "--quiet", "--no-trunc", "--filter", f"name={name}").split()
         return next((found for found in self._inspect_containers(ids) if found["name"] == name), None)
 
     def image_id(self, reference: str) -> str | None:
@@ -36,7 +50,7 @@ class Runtime:
         return str(image["Id"]).rpartition(":")[2] if image else None
 
     def pull(self, reference: str) -> None:
-        self._call("pull", reference, timeout=None)
+        self.call("pull", reference, timeout=None)
 
     def uid_of(self, image: str, user: str | None) -> int:
         """The uid that a container of this image runs as."""
@@ -44,16 +58,22 @@ class Runtime:
         name = user.partition(":")[0]
         if name == "root" or name.isdecimal():
             return 0 if name == "root" else int(name)
-        return int(self._call("run", "--rm", "--network", "none", "--user", user, "--entrypoint", "id", image, "-u"))
+        return int(self.call("run", "--rm", "--network", "none", "--user", user, "--entrypoint", "id", image, "-u"))
 
     def run(self, container: dict[str, Any], labels: dict[str, str], command: list[str]) -> None:
-        self._call(*run_arguments(self.name, container, labels), *command, timeout=300)
+        self.call(*run_arguments(self.name, container, labels), *command, timeout=300)
+
+    def lasting_options(self) -> list[str]:
+        """For a container that is to run for months."""
+        options = ["--restart", "unless-stopped", "--stop-timeout", str(_STOP_SECONDS)]
+        options += ["--log-driver", "json-file", "--log-opt", "max-size=100m"]
+        return options + (["--log-opt", "max-file=3"] if self.name == "docker" else [])
 
     def stop(self, name: str) -> None:
-        self._call("stop", "-t", str(_STOP_SECONDS), name, timeout=_STOP_SECONDS + 120)
+        self.call("stop", "-t", str(_STOP_SECONDS), name, timeout=_STOP_SECONDS + 120)
 
     def remove(self, name: str) -> None:
-        self._call("rm", "--force", "--volumes", name, timeout=300)
+        self.call("rm", "--force", "--volumes", name, timeout=300)
 
     def log(self, name: str, lines: int, times: bool = False) -> str:
         options = ["--tail", str(lines), *(["--timestamps"] if times else [])]
@@ -81,7 +101,7 @@ class Runtime:
         output = run([self.name, "image", "inspect", reference])
         return dict(json.loads(output.stdout)[0]) if output.status == 0 else None
 
-    def _call(self, *arguments: str, timeout: float | None = 60) -> str:
+    def call(self, *arguments: str, timeout: float | None = 60) -> str:
         output = run([self.name, *arguments], timeout=timeout)
         if output.status != 0:
             raise HostError(f"{self.name} {arguments[0]} failed: {(output.stderr.strip() or output.text)[-600:]}")
@@ -89,10 +109,15 @@ class Runtime:
 
 
 def run_arguments(runtime: str, container: dict[str, Any], labels: dict[str, str]) -> list[str]:
-    arguments = ["run", "--detach", "--name", container["name"], "--restart", "unless-stopped", "--network", "host"]
-    arguments += ["--stop-timeout", str(_STOP_SECONDS), "--log-driver", "json-file", "--log-opt", "max-size=100m"]
-    if runtime == "docker":
-        arguments += ["--log-opt", "max-file=3"]
+    arguments = [
+        "run",
+        "--detach",
+        "--name",
+        container["name"],
+        "--network",
+        "host",
+        *Runtime(runtime).lasting_options(),
+    ]
     if not any(argument.startswith("--ipc") for argument in container["extra_args"]):
         arguments += ["--ipc", "private", "--shm-size", container["shm_size"]]
     if container["privileged"]:
@@ -116,6 +141,7 @@ def _summary(runtime: str, entry: dict[str, Any]) -> dict[str, Any]:
         "runtime": runtime,
         "id": entry["Id"],
         "name": name,
+        "image_id": entry["Image"].rpartition(":")[2],
         # Active: it holds its devices, or is about to take them again.
         "active": bool(state.get("Running") or state.get("Restarting") or state.get("Paused")),
         "running": state["Status"] == "running",

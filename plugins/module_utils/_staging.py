@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import hmac
 import json
 import shlex
 from typing import Any
@@ -12,7 +13,7 @@ from ._member import Member
 from ._runtime import run_arguments
 
 
-def stage(spec: dict[str, Any], launcher: str, check_mode: bool) -> dict[str, str] | None:
+def stage(spec: dict[str, Any], launcher: dict[str, str], check_mode: bool) -> dict[str, str] | None:
     """Returns the difference from what the member runs now, or None if the directory is already as wanted."""
     member, container = _member(spec), spec["container"]
     # A user's name is looked up by running the image, which check mode must not do.
@@ -33,10 +34,10 @@ def stage(spec: dict[str, Any], launcher: str, check_mode: bool) -> dict[str, st
 
 
 def store_secrets(spec: dict[str, Any], sealed: str, check_mode: bool) -> bool:
-    if not spec["secret_names"]:
-        return False
-    generation = _member(spec).generation
-    stale = generation.stale_secrets(json.loads(base64.b64decode(sealed))[spec["identity"]["service"]])
+    generation, identity, opened = _member(spec).generation, spec["identity"], json.loads(base64.b64decode(sealed))
+    # Every member of the replica derives the same token from the run's random seed.
+    token = hmac.new(opened["seed"].encode(), f"{identity['replica']} {identity['generation']}".encode(), "sha256")
+    stale = generation.stale_secrets(opened["services"].get(identity["service"], {}), token.hexdigest())
     if not check_mode:
         generation.write(stale)
     return bool(stale)

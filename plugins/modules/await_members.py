@@ -22,6 +22,10 @@ options:
     description: How long one call on the host may watch before it reports back.
     type: float
     default: 5
+  hold:
+    description: The run's hold, which is renewed meanwhile.
+    type: dict
+    required: true
 """
 
 EXAMPLES = r"""
@@ -39,15 +43,26 @@ replicas:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._commands import HostError
+from ..module_utils._holds import kept
 from ..module_utils._readiness import watch
 
 
 def main() -> None:
     module = AnsibleModule(
-        {"orders": {"type": "list", "elements": "dict", "required": True}, "seconds": {"type": "float", "default": 5}},
+        {
+            "orders": {"type": "list", "elements": "dict", "required": True},
+            "hold": {"type": "dict", "required": True},
+            "seconds": {"type": "float", "default": 5},
+        },
         supports_check_mode=True,
     )
-    module.exit_json(changed=False, replicas=watch(module.params["orders"], module.params["seconds"]))
+    try:
+        with kept(module.params["hold"]):
+            replicas = watch(module.params["orders"], module.params["seconds"])
+    except HostError as error:
+        module.fail_json(msg=str(error))
+    module.exit_json(changed=False, replicas=replicas)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: end_wave
-short_description: Stop the run if a replica of the wave failed
+short_description: Report the failures of a wave, and decide what goes back
 version_added: 0.1.0
 author: The npufleet.ascend maintainers
 description:
@@ -16,6 +16,10 @@ options:
     description: The result of M(npufleet.ascend.judge_wave).
     type: dict
     required: true
+  wave:
+    description: The wave that was judged.
+    type: dict
+    required: true
 """
 
 EXAMPLES = r"""
@@ -25,4 +29,8 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+next:
+  description: The wave that rolls back, with the C(failures) so far.
+  returned: success
+  type: dict
 """

@@ -20,8 +20,8 @@ options:
     elements: dict
     required: true
   launcher:
-    description: The source of the launcher.
-    type: str
+    description: The text of each of the launcher's files, by name.
+    type: dict
     required: true
 """
 
@@ -44,7 +44,7 @@ def main() -> None:
     module = AnsibleModule(
         {
             "specs": {"type": "list", "elements": "dict", "required": True},
-            "launcher": {"type": "str", "required": True},
+            "launcher": {"type": "dict", "required": True},
         },
         supports_check_mode=True,
     )

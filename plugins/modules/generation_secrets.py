@@ -7,7 +7,7 @@ short_description: Write the secrets that members start with
 version_added: 0.1.0
 author: The npufleet.ascend maintainers
 description:
-  - Writes the values of C(secret_env) into each generation directory, in a file that only the container's user reads.
+  - Writes the values of C(secret_env), and the token by which members know each other, for the container's user only.
 extends_documentation_fragment:
   - npufleet.ascend._common
   - npufleet.ascend._common.internal

@@ -22,6 +22,9 @@ options:
     type: list
     elements: dict
     required: true
+  hold:
+    description: The run's hold, which is renewed meanwhile. Collecting logs needs none.
+    type: dict
 """
 
 EXAMPLES = r"""
@@ -43,12 +46,21 @@ logs:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._commands import HostError
+from ..module_utils._holds import alone, kept
 from ..module_utils._orders import carry_out
 
 
 def main() -> None:
-    module = AnsibleModule({"orders": {"type": "list", "elements": "dict", "required": True}}, supports_check_mode=True)
-    result = carry_out(module.params["orders"], module.check_mode)
+    module = AnsibleModule(
+        {"orders": {"type": "list", "elements": "dict", "required": True}, "hold": {"type": "dict"}},
+        supports_check_mode=True,
+    )
+    try:
+        with kept(None if module.check_mode else module.params["hold"]), alone():
+            result = carry_out(module.params["orders"], module.check_mode)
+    except HostError as error:
+        module.fail_json(msg=str(error))
     if result["problems"]:
         module.fail_json(msg="; ".join(f"{name}: {why}" for name, why in result["problems"].items()), **result)
     module.exit_json(**result)

@@ -1,4 +1,5 @@
 from ..driving import mindie, vllm
+from ..traffic import seconds_until, status_of
 
 
 def test_a_follower_that_dies_fails_the_run_at_once_with_its_log(lab, tmp_path):
@@ -18,8 +19,8 @@ def test_a_follower_that_dies_fails_the_run_at_once_with_its_log(lab, tmp_path):
     assert "errors in /root/ascend/log/debug/plog" in (tmp_path / "s-npu-01-0/npu-02.log").read_text()
 
 
-def test_a_bad_update_stops_at_the_first_replica_however_often_it_is_run(lab):
-    good = vllm(hosts="npu-01", parallel={"tp": 4})
+def test_without_rollback_a_bad_update_stops_at_the_first_replica_however_often_it_is_run(lab):
+    good = vllm(hosts="npu-01", parallel={"tp": 4}, rollout={"rollback": False})
     lab.deploy({"s": good})
     spared = {key: value for key, value in lab.containers().items() if key[1] == "ascend-s-npu-01-4"}
 
@@ -39,11 +40,15 @@ def test_a_bad_update_stops_at_the_first_replica_however_often_it_is_run(lab):
     assert len(lab.containers()) == 2 and spared.items() <= lab.containers().items()
 
 
-def test_a_replica_whose_follower_was_restarted_is_replaced_whole(lab):
+def test_a_replica_whose_follower_was_killed_heals_by_itself(lab):
     services = {"s": vllm(hosts="npu-01,npu-02", parallel={"tp": 8, "dp": 2}, verify=False)}
     lab.deploy(services)
-    lab.shell("npu-02", "docker restart ascend-s-npu-01-0")
+    before = lab.containers()
+    lab.shell("npu-02", "docker exec ascend-s-npu-01-0 sh -c 'kill -9 $(pgrep -P 1)'")
 
-    lab.play("status", services).failed_with("replica.not_serving")
-    lab.deploy(services)
+    def restarted_together():
+        return len(set(lab.containers().values()) - set(before.values())) == 2
+
+    seconds_until(lambda: restarted_together() and status_of(lab, "http://192.0.2.11:7100/") == "200", 60)
     assert "2 nodes" in lab.chat("npu-01", "s")
+    assert lab.deploy(services).changed == 0

@@ -3,6 +3,7 @@
 import pytest
 
 from ..driving import running_lab
+from ..traffic import seconds_until, status_of
 from .environments import CACHE, engine_environment, library_environment, model_directory
 
 
@@ -30,9 +31,17 @@ def service():
     }
 
 
-def test_a_two_node_replica_names_the_capital_of_france(service):
+def test_a_two_node_replica_names_the_capital_of_france_and_heals(service):
     with running_lab(2, "--share", CACHE) as lab:
         lab.deploy({"smol": service})
         assert "--headless" in lab.shell("npu-02", "docker logs ascend-smol-npu-01-0 2>&1")
         assert "Paris" in lab.chat("npu-01", "smol", question="What is the capital of France?")
         assert lab.deploy({"smol": service}).changed == 0
+
+        before = lab.containers()
+        lab.shell("npu-02", "docker exec ascend-smol-npu-01-0 sh -c 'kill -9 $(pgrep -P 1 -f serve)'")
+        seconds_until(lambda: len(set(lab.containers().values()) - set(before.values())) == 2, 60)
+        seconds = seconds_until(lambda: status_of(lab, "http://192.0.2.11:7100/") == "200", 600)
+        print(f"real vLLM serves again {seconds:.0f} s after both members restarted")
+        # Two dp ranks take turns, so a follower that had not come back would hang some of these.
+        assert all("Paris" in lab.chat("npu-01", "smol", question="What is the capital of France?") for _ in range(4))

@@ -71,6 +71,7 @@ class Hosts:
                 "missing_paths": [],
                 "missing_driver_paths": [],
                 "stored": {},
+                "holds": [],
                 "runtime": "docker",
                 "containers": [],
                 "images": {},
@@ -129,6 +130,7 @@ class Hosts:
         assert not run.errors, run.findings
         for host, specs in run.decision.work["specs"].items():
             self.seen[host]["containers"] += [_container(spec) for spec in specs]
+            self.seen[host]["stored"].update({spec["container"]["name"]: dict(spec, verified=True) for spec in specs})
         return self
 
     def container(self, host, index=0):
@@ -138,7 +140,7 @@ class Hosts:
         return self.seen[host]["npu"]["devices"][number]
 
     def stop(self, host, index=0):
-        self.container(host, index).update(active=False, running=False, verdict=None, starts=None)
+        self.container(host, index).update(active=False, running=False, verdict=None, launcher=None)
         return self
 
 
@@ -152,7 +154,7 @@ def _container(spec):
         "active": True,
         "running": True,
         "restarts": 0,
-        "starts": 1 if spec["launcher_port"] else None,
+        "launcher": {"state": "serving", "starts": 1, "failures": 0, "first_failure": None},
         "verified": True,
         "verify": spec["verify"],
         "verdict": {"state": "serving", "detail": ""},

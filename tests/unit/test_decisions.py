@@ -52,7 +52,13 @@ def test_a_tag_that_moved_rolls_the_service():
 
 
 @pytest.mark.parametrize(
-    "damage", [{"starts": 2}, {"running": False}, {"verdict": {"state": "silent", "detail": ""}}], ids=str
+    "damage",
+    [
+        {"launcher": {"state": "backing off", "starts": 4, "failures": 3, "first_failure": "x"}},
+        {"running": False},
+        {"verdict": {"state": "silent", "detail": ""}},
+    ],
+    ids=str,
 )
 def test_a_damaged_member_gets_the_whole_replica_replaced(damage):
     hosts = Hosts(2).deployed(PAIRS)

@@ -17,6 +17,7 @@ LABELS_1 = {
     "ascend_ports": "[7100,8000]",
     "ascend_endpoints": '["http://192.0.2.1:8000"]',
     "ascend_shared": "false",
+    "ascend_launcher": '["192.0.2.1",7100]',
 }
 
 

@@ -88,6 +88,8 @@ class Engine(ABC):
     flag_keys: Mapping[str, str]
     # Flags that hold a secret, and the variable that does the same.
     secret_flags: Mapping[str, str] = NOTHING
+    # The secret that clients must send as their bearer token, if the engine has one.
+    key_variable: str | None = None
     repeatable_flags: Collection[str] = ()
     # Every path of the driver that a launch may ask for.
     driver_paths: Sequence[str]

@@ -156,6 +156,13 @@ COMMON = (
         "use more devices, a shorter context or smaller batches",
     ),
     Signature(
+        "hang",
+        r"\[launcher\] failed: the engine has neither",
+        "the engine hung, and was restarted",
+        "if it was only slow, raise verify.hung_after",
+        is_symptom=True,
+    ),
+    Signature(
         "setup",
         r"\[launcher\] failed: setup",
         "a line of setup failed",

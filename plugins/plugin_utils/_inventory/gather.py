@@ -7,10 +7,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from ...module_utils._files import read_text
 from ...module_utils._model_files import read_model_files
 from ...module_utils._weights import inspect_weights
 from .._plain import TooComplexError, to_plain
+from .._words import natural_order
 from .fields import UNRESOLVED, key_name
+from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES, PEM_START
 from .patterns import FLEET_GROUP
 from .snapshot import Snapshot, is_host_variable, is_shared_variable
 
@@ -41,22 +44,39 @@ def take_snapshot(
                 snapshot.hosts[host][name] = reader.read(variables[name], variables)
             else:
                 others.add(name)
+    for host in sorted(snapshot.groups.get(GATEWAY_GROUP, ()), key=natural_order):
+        variables = variables_of(host)
+        own = (name for name in GATEWAY_VARIABLES if name in variables)
+        snapshot.gateway_hosts[host] = {name: reader.read(variables[name], variables) for name in own}
     if not snapshot.hosts and "ascend_plan_file" in of_run:
         snapshot.share("ascend_plan_file", reader.read(of_run["ascend_plan_file"], of_run), "")
     snapshot.other_variables = sorted(others)
     return snapshot
 
 
-def add_model_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
-    """Reads each `model_config` path. A relative one is looked for in the directories, in turn."""
+def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
+    """Reads the files on the controller that services name. A relative path is looked for in each directory in turn."""
+
+    def located(path: str) -> str:
+        candidates = (os.path.join(directory, os.path.expanduser(path)) for directory in directories)
+        return next(filter(os.path.exists, candidates), path)
+
     mappings = (variant["value"] for variants in snapshot.shared.values() for variant in variants)
-    definitions = (service for value in mappings if isinstance(value, dict) for service in value.values())
-    for definition in (definition for definition in definitions if isinstance(definition, dict)):
-        for key, value in definition.items():
-            if key_name(key) == "model_config" and isinstance(value, str) and value.strip() not in snapshot.model_files:
-                candidates = [os.path.join(directory, os.path.expanduser(value.strip())) for directory in directories]
-                found = next(filter(os.path.exists, candidates), value.strip())
-                snapshot.model_files[value.strip()] = {**read_model_files(found), "weights": inspect_weights(found)}
+    for definition in (service for value in mappings if isinstance(value, dict) for service in value.values()):
+        config = _under(definition, "model_config")
+        if isinstance(config, str) and config.strip() not in snapshot.model_files:
+            found = located(config.strip())
+            snapshot.model_files[config.strip()] = {**read_model_files(found), "weights": inspect_weights(found)}
+        for pem in (_under(definition, "gateway", "tls", key) for key in ("cert", "key")):
+            if isinstance(pem, str) and PEM_START not in pem and os.path.isfile(located(pem.strip())):
+                snapshot.pem_files[pem.strip()] = read_text(located(pem.strip()))
+
+
+def _under(value: Any, *keys: str) -> Any:
+    for wanted in keys:
+        entries = value.items() if isinstance(value, dict) else ()
+        value = next((entry for key, entry in entries if key_name(key) == wanted), None)
+    return value
 
 
 class _Reader:
@@ -86,7 +106,7 @@ class _Reader:
         except CannotEvaluate as error:
             # The message of a syntax error quotes the text, which may hold a secret.
             undefined = re.search(r"'[\w.]+' is undefined|has no attribute '[\w.]+'", str(error))
-            is_open = not any(key_name(key).startswith(("secret", "args")) for key in path) and len(path) > 1
+            is_open = not any(key_name(key).startswith(("secret", "args", "gateway")) for key in path) and len(path) > 1
             return {
                 UNRESOLVED: undefined[0]
                 if undefined

@@ -21,6 +21,28 @@ class Verify:
     prompt: str = "Say hello."
     expect: str | None = None
     timeout: int = 3600
+    # Seconds without an answer or progress after which the launcher restarts the engine. None: by the context.
+    hung_after: int | None = None
+
+
+@dataclass(frozen=True)
+class Rollout:
+    max_unavailable: str = "1"
+    drain_timeout: int = 300
+    rollback: bool = True
+
+    def most_unavailable(self, replicas: int) -> int:
+        number = int(self.max_unavailable.removesuffix("%"))
+        return max(replicas * number // 100, 1) if self.max_unavailable.endswith("%") else number
+
+
+@dataclass(frozen=True)
+class GatewaySettings:
+    port: int = 9000
+    image: str | None = None
+    api_keys: tuple[str, ...] = field(default=(), repr=False)
+    # The certificate and its key.
+    pem: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -64,6 +86,8 @@ class Service:
     revision: str = ""
     container: ContainerSettings = ContainerSettings()
     verify: Verify = Verify()
+    rollout: Rollout = Rollout()
+    gateway: GatewaySettings | None = None
     # By host, the service with its `host_overrides` applied.
     overridden: Mapping[str, Service] = field(default_factory=dict)
 

@@ -12,7 +12,7 @@ from .fields import Fields, read_fields, section
 from .service import ContainerSettings, Verify
 
 NOT_BUILT = (
-    *("image_archive", "model_source", "rollout", "gateway"),
+    *("image_archive", "model_source"),
     *("prefill", "decode", "connector", "router", "loras"),
 )
 
@@ -49,7 +49,7 @@ def _task(value: Any) -> str:
     return task
 
 
-def _verify(value: Any) -> dict[str, Any] | bool:
+def _mapping_or_switch(value: Any) -> dict[str, Any] | bool:
     return value if isinstance(value, dict) else values.boolean(value)
 
 
@@ -81,7 +81,9 @@ KEYS: dict[str, values.Parser] = {
     "revision": values.label,
     "container": section,
     "host_overrides": section,
-    "verify": _verify,
+    "verify": _mapping_or_switch,
+    "rollout": section,
+    "gateway": _mapping_or_switch,
 }
 
 
@@ -106,7 +108,12 @@ def _variable(value: Any) -> str:
 def read_verify(raw: dict[str, Any] | bool, findings: Findings) -> Verify:
     if isinstance(raw, bool):
         return Verify(request=raw)
-    parsers = {"prompt": values.text, "expect": _regular_expression, "timeout": values.integer(1)}
+    parsers = {
+        "prompt": values.text,
+        "expect": _regular_expression,
+        "timeout": values.integer(1),
+        "hung_after": values.integer(0),
+    }
     return Verify(**read_fields(raw, parsers, findings, "verify"))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import fields as dataclass_fields
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from ...module_utils._findings import Findings
 from .._engines import ENGINES, engine_named
 from .._engines.interface import Engine
 from .._words import shown
-from . import args, service_keys, values
+from . import args, gateways, service_keys, values
 from .command_line import CommandLine
 from .fields import Fields, key_name, read_fields
 from .patterns import FLEET_GROUP, Patterns
@@ -23,7 +24,9 @@ _PARALLEL = "parallel."
 _NEEDED_FOR_PLACEMENT = ("hosts", "devices", "nodes", "replicas", "parallel", "executor", "port", "image", "model")
 
 
-def read_service(name: str, raw: Any, patterns: Patterns, findings: Findings) -> Service | None:
+def read_service(
+    name: str, raw: Any, patterns: Patterns, pem_files: Mapping[str, str | None], findings: Findings
+) -> Service | None:
     """None if the service cannot be placed; every fault that can be found is reported all the same."""
     findings = findings.about(service=name)
     if not re.fullmatch(_NAME, name):
@@ -35,6 +38,8 @@ def read_service(name: str, raw: Any, patterns: Patterns, findings: Findings) ->
     if "hosts" not in keys and "hosts" not in keys.bad:
         keys.read("hosts", FLEET_GROUP, patterns.choose, findings)
     _read_sections(keys, findings)
+    keys["rollout"] = gateways.read_rollout(keys.get("rollout", {}), findings)
+    keys["gateway"] = gateways.read_gateway(keys.get("gateway", False), pem_files, findings)
     engine: Engine | None = keys.get("engine")
     options = _read_engine_parts(engine, keys, findings) if engine else {}
     missing = [key for key in ("engine", "image", "model") if key not in keys and key not in keys.bad]

@@ -8,8 +8,9 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from .._words import listed, natural_order, nearest
-from . import hosts, values
+from . import hosts, service_keys, values
 from .fields import Fields, read_fields, section
+from .gateways import GatewayHost, read_gateway_host
 from .patterns import FLEET_GROUP, Patterns
 from .service import Service
 from .services import read_service
@@ -20,6 +21,7 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_owner": values.matching(r"[A-Za-z0-9][\w-]{0,62}", "letters, digits, - and _"),
     "ascend_ignore_findings": values.names,
     "ascend_plan_file": values.text,
+    "ascend_gateway_image": service_keys.KEYS["image"],
     "ascend_logs_dir": values.text,
     "ascend_ping_matrix": values.boolean,
 }
@@ -39,6 +41,11 @@ class Snapshot:
     other_variables: list[str] = field(default_factory=list)
     # By the path given as model_config: what `read_model_files` found on the controller, with the `weights` beside it.
     model_files: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    # By host of the gateways: its own variables.
+    gateway_hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # By the path given for a gateway's certificate or key: its text, if it can be read.
+    pem_files: dict[str, str | None] = field(default_factory=dict)
 
     def share(self, name: str, value: Any, host: str) -> None:
         variants = self.shared.setdefault(name, [])
@@ -70,6 +77,7 @@ class Settings:
     owner: str
     plan_file: str | None
     logs_dir: str
+    gateway_image: str
     ping_matrix: bool
     # A run must not go on with a default in place of a setting that it could not read.
     understood: bool = True
@@ -82,6 +90,7 @@ class Inventory:
     # None for a service that is described too badly to be placed.
     services: Mapping[str, Service | None]
     findings: Findings
+    gateway_hosts: Mapping[str, GatewayHost] = field(default_factory=dict)
 
 
 def read_inventory(snapshot: Snapshot) -> Inventory:
@@ -93,6 +102,7 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
         owner=given.get("ascend_owner", "default"),
         plan_file=given.get("ascend_plan_file"),
         logs_dir=given.get("ascend_logs_dir", "ascend-logs"),
+        gateway_image=given.get("ascend_gateway_image", "haproxy:3.0"),
         ping_matrix=given.get("ascend_ping_matrix", False),
     )
     findings = replace(findings, ignored=frozenset(given.get("ascend_ignore_findings", ())))
@@ -108,7 +118,8 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
         fix = "put every NPU server in it; if it is there, look above for a warning that the inventory was not parsed"
         findings.refuse("inventory.no_hosts", f"the group {FLEET_GROUP} is missing or empty", fix)
         return Inventory(snapshot, replace(settings, understood=False), {}, findings)
-    return Inventory(snapshot, settings, _read_services(snapshot, findings), findings)
+    gateway_hosts = {name: read_gateway_host(name, own, findings) for name, own in snapshot.gateway_hosts.items()}
+    return Inventory(snapshot, settings, _read_services(snapshot, findings), findings, gateway_hosts)
 
 
 def _read_settings(snapshot: Snapshot, findings: Findings) -> Fields:
@@ -130,7 +141,7 @@ def _read_services(snapshot: Snapshot, findings: Findings) -> dict[str, Service 
     for variable in variables:
         for name, variants in _definitions(variable, snapshot.shared[variable], findings).items():
             about = findings.about(service=name)
-            services[name] = read_service(name, variants[0]["value"], patterns, findings)
+            services[name] = read_service(name, variants[0]["value"], patterns, snapshot.pem_files, findings)
             _check_one_definition(variable, services[name], variants, snapshot.shared[variable], about)
             if origins.setdefault(name, variable) != variable:
                 services[name] = None

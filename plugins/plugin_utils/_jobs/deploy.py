@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-
 from .._planner.plan import Replica, ReplicaKey
 from .._words import listed
-from . import fabric_checks, host_checks, inspection, occupancy, waves
+from . import changes, fabric_checks, host_checks, inspection, occupancy, rollout, routing
 from .contact import PULLED
 from .fleet import Found, State
 from .generation import generation_of, image_id, spec
 from .situation import Outcome, Situation
-from .waves import Change, Order
+from .waves import Change
 
 
 def decide(situation: Situation) -> Outcome:
-    return _Deployment(situation, checks_everything=False).outcome
+    outcome = _Deployment(situation, checks_everything=False).outcome
+    outcome.gateway_sync, outcome.retirement = (
+        routing.sync_orders(situation),
+        routing.retirement(situation, removing=False),
+    )
+    return outcome
 
 
 def preflight(situation: Situation) -> Outcome:
@@ -58,24 +61,27 @@ class _Deployment:
         # A pull may yet bring a new image, and with it a start.
         inspected = (r for r in self._admitted if checks_everything or r.key in starting or r.service.pull == "always")
         self.outcome.inspections = inspection.orders(inspected, situation.settings.ping_matrix)
-        self.outcome.waves = waves.schedule(list(self._changes.values()))
+        self.outcome.waves = rollout.schedule(situation, list(self._changes.values()))
 
     def _change_for(self, replica: Replica) -> Change | None:
         situation, found = self._situation, self._situation.found(replica)
         service = replica.service.name
         if not replica.in_service:
             if found and found.is_active and situation.admits(found):
-                return Change(service, replica.key, "stop", found.may_serve, leave=situation.leave(found, "stopped"))
+                return changes.departure(situation, found, "stop", "stopped")
             return None
         if not situation.scope.admits(service, replica.name, replica.hosts):
             return None
         self._admitted.append(replica)
         self._note_images(replica)
         generation = generation_of(replica)
-        state, detail = found.health() if found else (None, "")
+        specs = {
+            member.host.name: spec(replica, member, generation, situation.settings.owner) for member in replica.members
+        }
+        state, detail = found.health() if found else (State.STOPPED, "")
         if found and found.generation == generation and state in (State.SERVING, State.WRONG_ANSWER, State.LOADING):
             if found.awaits_verification:
-                return Change(service, replica.key, "verify", watch=self._orders(replica, generation))
+                return changes.verification(situation, replica, specs)
             self.outcome.notes[found.key] = "up to date"
             if state is State.WRONG_ANSWER:
                 fix = "correct verify, or try restart.yml"
@@ -83,30 +89,10 @@ class _Deployment:
                     "replica.wrong_answer", f"{replica.name}: {detail}", fix
                 )
             return None
-        for member in replica.members:
-            self.outcome.specs.setdefault(member.host.name, []).append(
-                spec(replica, member, generation, situation.settings.owner)
-            )
-        orders = self._orders(replica, generation)
-        if not found:
-            return Change(service, replica.key, "start", start=orders, watch=orders)
-        action = (
-            "start"
-            if state is State.STOPPED
-            else "update"
-            if state is State.SERVING
-            else f"replace ({found.health()[0].value})"
-        )
-        return Change(
-            service, replica.key, action, found.may_serve, situation.leave(found, "discarded"), orders, orders
-        )
-
-    def _orders(self, replica: Replica, generation: str) -> list[Order]:
-        order = {"owner": self._situation.settings.owner, "replica": replica.name, "generation": generation}
-        verify = asdict(replica.service.verify)
-        return [
-            (member.host.name, dict(order, runtime=member.host.runtime, verify=verify)) for member in replica.members
-        ]
+        for host, member_spec in specs.items():
+            self.outcome.specs.setdefault(host, []).append(member_spec)
+        action = {State.STOPPED: "start", State.SERVING: "update"}.get(state, f"replace ({state.value})")
+        return changes.start(situation, replica, action, specs)
 
     def _note_images(self, replica: Replica) -> None:
         findings = self._findings.about(replica.service.name)
@@ -140,16 +126,8 @@ class _Deployment:
             self._findings.about(stray.service, stray.hosts).warning("replica.undescribed", message, fix)
 
     def _removal(self, stray: Found) -> Change:
-        gone = self._situation.hosts_outside_inventory(stray)
-        # With a member out of sight it looks broken, but it may well be serving.
-        disrupts = stray.may_serve or (bool(gone) and stray.is_active)
-        # Where a regrouped replica takes over the name, the directory already holds its new generation.
         heirs = {host for (name, hosts) in self._situation.planned if name == stray.name for host in hosts}
-        leave = [
-            (host, dict(order, state="discarded") if host in heirs else order)
-            for host, order in self._situation.leave(stray, "absent")
-        ]
-        return Change(stray.service, stray.key, "remove", disrupts, leave)
+        return changes.departure(self._situation, stray, "remove", "absent", heirs)
 
     def _check_start(self, replica: Replica, change: Change) -> None:
         fleet = self._situation.fleet
@@ -161,7 +139,6 @@ class _Deployment:
             claim = occupancy.Claim(
                 change.service, change.replica, host, devices, ports, shared, member.launch.demand.fraction
             )
-            change.shared |= {(host, device) for device in devices if shared}
             occupancy.check_strangers(claim, fleet, self._findings)
             for holder, held in occupancy.our_holders(claim, fleet):
                 if holder.key != replica.key:

@@ -58,6 +58,8 @@ def last_lines(logs: Logs) -> list[str]:
 def as_text(log: Mapping[str, Any]) -> str:
     """One member's logs, for a file."""
     lines = [f"{time} {text}" for time, text in (*log["output"], *log["since_failure"])]
+    if log["first_failure"]:
+        lines += ["", "==> the launcher's copy of the first failure <==", *(text for _, text in log["first_failure"])]
     for name, entries in log["files"].items():
         lines += ["", f"==> errors in {name} <==", *(text for _, text in entries)]
     return "\n".join(lines) + "\n"
@@ -65,5 +67,9 @@ def as_text(log: Mapping[str, Any]) -> str:
 
 def _lines(logs: Logs) -> Iterator[tuple[str, str, str, str]]:
     for host, log in logs.items():
-        sources = {**log["files"], "the container's output": log["output"]}
+        sources = {
+            **log["files"],
+            "the container's output": log["output"],
+            "the first failure": log.get("first_failure", ()),
+        }
         yield from ((time, host, source, text) for source, lines in sources.items() for time, text in lines)

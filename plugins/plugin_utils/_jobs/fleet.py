@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any
 
 from ...module_utils import _probe
+from ...module_utils._labels import name_for
 from .._planner.plan import ReplicaKey
 from .._words import listed, natural_order
 
@@ -22,6 +23,9 @@ class State(Enum):
     # Whole, but a request failed or hung. It may still be of use to others, so it is treated with care.
     NOT_ANSWERING = "not answering"
     BROKEN = "broken"
+    # Its launchers are starting it again.
+    HEALING = "healing"
+    CRASH_LOOP = "crash loop"
     STOPPED = "stopped"
 
 
@@ -56,7 +60,7 @@ class Found:
     def awaits_verification(self) -> bool:
         """Still in its first start, which no run has seen through."""
         members = self.containers.values()
-        restarted = any(member["restarts"] or (member["starts"] or 1) > 1 for member in members)
+        restarted = any(member["restarts"] or (member["launcher"] or {}).get("starts", 1) > 1 for member in members)
         return not restarted and not all(member["verified"] for member in members)
 
     @property
@@ -71,12 +75,24 @@ class Found:
         if down:
             return State.BROKEN, f"no member runs on {listed(down)}"
         running = list(self.containers.values())
-        # The others never take such a member back, although the leader may go on answering some requests.
-        if self.generation is None or len({member["starts"] for member in running}) > 1:
-            return State.BROKEN, "a member was restarted without the others"
+        if self.generation is None:
+            return State.BROKEN, "its members are of different generations"
+        if any(member["launcher"] and member["launcher"]["state"] != _probe.SERVING for member in running):
+            return self._health_by_launchers()
         if not all(member["verify"] for member in running):
             return State.NOT_ANSWERING, "its generation directory is gone, so it cannot be asked"
         return self._health_by_answer(running)
+
+    def _health_by_launchers(self) -> tuple[State, str]:
+        launchers = {host: member["launcher"] for host, member in self.containers.items() if member["launcher"]}
+        host, worst = max(launchers.items(), key=lambda pair: (pair[1]["failures"], pair[1]["state"] != _probe.SERVING))
+        detail = f"the member on {host} is {worst['state']}"
+        if worst["failures"] > 1:
+            return (
+                State.CRASH_LOOP,
+                f"{detail}, after {worst['failures']} failures; the first: {worst['first_failure']}",
+            )
+        return State.LOADING if self.awaits_verification else State.HEALING, detail
 
     def _health_by_answer(self, members: list[Container]) -> tuple[State, str]:
         verdicts = [member["verdict"] for member in members if member["verdict"]]
@@ -91,7 +107,8 @@ class Found:
 
     @property
     def may_serve(self) -> bool:
-        return self.health()[0] in (State.SERVING, State.WRONG_ANSWER, State.NOT_ANSWERING)
+        answers = self.health()[0] in (State.SERVING, State.WRONG_ANSWER, State.NOT_ANSWERING)
+        return answers and not self.awaits_verification
 
 
 class Fleet:
@@ -101,13 +118,23 @@ class Fleet:
         self._by_host: dict[str, list[Found]] = {host: [] for host in observations}
         for host in sorted(observations, key=natural_order):
             containers = {container["name"]: container for container in observations[host]["containers"]}
-            identities = {**observations[host]["stored"], **{name: c["identity"] for name, c in containers.items()}}
+            identities = {name: c["identity"] for name, c in {**observations[host]["stored"], **containers}.items()}
             for name, identity in sorted(identities.items()):
                 if identity and identity["owner"] == owner:
                     self._add(host, identity, containers.get(name))
 
     def on(self, host: str) -> list[Found]:
         return self._by_host.get(host, [])
+
+    def last_verified(self, key: ReplicaKey) -> dict[str, Mapping[str, Any]] | None:
+        """By host, the generation to go back to, if every member still has the same one."""
+        name, hosts = key
+        stored = {host: self.observations[host]["stored"].get(name_for(self.owner, name)) for host in hosts}
+        if not all(
+            found and found["verified"] and tuple(found["identity"]["members"]) == hosts for found in stored.values()
+        ):
+            return None
+        return stored if len({found["identity"]["generation"] for found in stored.values()}) == 1 else None
 
     def others_on(self, host: str) -> Iterator[Container]:
         """Foreign containers and those of other owners."""

@@ -62,6 +62,7 @@ def spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[
             "members": list(replica.hosts),
             "devices": list(member.devices),
             "ports": sorted(port.number for port in member.ports),
+            "launcher": [member.host.address, member.launcher_port],
             "shared": replica.service.share_devices,
             "endpoints": [probe.url for probe in launch.probes],
         },
@@ -74,6 +75,7 @@ def spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[
         "secret_names": sorted(member.service.secret_env),
         "probes": [probe._asdict() for probe in launch.probes],
         "verify": asdict(member.service.verify),
+        "hung_after": _hung_after(member),
         "launcher_port": member.launcher_port,
         "peers": [
             {"host": peer.host.name, "address": peer.host.address, "port": peer.launcher_port}
@@ -81,3 +83,9 @@ def spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[
             if peer is not member
         ],
     }
+
+
+def _hung_after(member: Member) -> int:
+    """No counter may move during one prefill, which is given a second for every thousand tokens of context."""
+    given = member.service.verify.hung_after
+    return 15 + (member.launch.demand.context or 131072) // 1000 if given is None else given

@@ -10,15 +10,16 @@ from ...module_utils._findings import Finding
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Plan
 from .._words import counted, listed
-from . import assumptions, deploy, report, upkeep, waves
+from . import assumptions, deploy, holding, report, upkeep
 from .contact import OBSERVED, Contact
 from .situation import Outcome, Situation
+from .wave_outcome import step_of
 
 # These leave the rest of the work to be done, and fail the run at its end.
 _DEFERRED = ("host.unreachable", "replica.not_serving", "replica.wrong_answer")
 _HOST_IS_DARK = ("host.unreadable", "host.python")
 # The only errors that stop a job which works from what runs.
-_ABOUT_THE_RUN = ("limit.splits_replica", "only.no_match", "only.required")
+_ABOUT_THE_RUN = ("limit.splits_replica", "only.no_match", "only.required", "run.held")
 
 
 class Job(NamedTuple):
@@ -28,17 +29,18 @@ class Job(NamedTuple):
     contacts_hosts: bool = True
     # Whether tasks follow the decision, so that some errors can wait for them.
     has_work: bool = True
+    holds: bool = False
 
 
 JOBS = {
     "plan": Job(assumptions.report, needs_sound_inventory=True, contacts_hosts=False, has_work=False),
     "preflight": Job(deploy.preflight, needs_sound_inventory=True, asks_replicas=True, has_work=False),
-    "deploy": Job(deploy.decide, needs_sound_inventory=True, asks_replicas=True),
+    "deploy": Job(deploy.decide, holds=True, needs_sound_inventory=True, asks_replicas=True),
     "status": Job(upkeep.status, needs_sound_inventory=False, asks_replicas=True, has_work=False),
     "logs": Job(upkeep.logs, needs_sound_inventory=False),
-    "restart": Job(upkeep.restart, needs_sound_inventory=True, asks_replicas=True),
-    "stop": Job(upkeep.stop, needs_sound_inventory=False),
-    "remove": Job(upkeep.remove, needs_sound_inventory=False),
+    "restart": Job(upkeep.restart, holds=True, needs_sound_inventory=True, asks_replicas=True),
+    "stop": Job(upkeep.stop, holds=True, needs_sound_inventory=False),
+    "remove": Job(upkeep.remove, holds=True, needs_sound_inventory=False),
 }
 
 
@@ -55,10 +57,12 @@ class Decision:
 def decide(job_name: str, inventory: Inventory, contact: Contact) -> Decision:
     job = JOBS[job_name]
     situation = Situation(inventory, contact if job.contacts_hosts else None)
+    if job.holds:
+        holding.refuse_held_services(situation)
     outcome = job.decide(situation)
     if outcome.inspections and contact.stage == OBSERVED:
         # Nothing is said yet, so that all findings come at once.
-        return Decision(situation.plan, None, None, None, _work(Outcome(inspections=outcome.inspections)))
+        return Decision(situation.plan, None, None, None, _work(situation, Outcome(inspections=outcome.inspections)))
     blocking, deferred = _sort_errors(job, situation)
     if blocking:
         outcome = Outcome(notes=outcome.notes, assumptions=outcome.assumptions)
@@ -68,7 +72,7 @@ def decide(job_name: str, inventory: Inventory, contact: Contact) -> Decision:
         report=report.render(situation, outcome),
         refusal=refusal and refusal + (" Nothing was changed." if job.has_work else ""),
         failure=_summary(deferred),
-        work=_work(replace(outcome, inspections={})),
+        work=_work(situation, replace(outcome, inspections={})),
     )
 
 
@@ -86,9 +90,20 @@ def _sort_errors(job: Job, situation: Situation) -> tuple[list[Finding], list[Fi
     return (blocking, deferred) if job.has_work else ([*blocking, *deferred], [])
 
 
-def _work(outcome: Outcome) -> dict[str, Any]:
+def _work(situation: Situation, outcome: Outcome) -> dict[str, Any]:
     by_host = {name: getattr(outcome, name) for name in ("inspections", "pulls", "specs", "logs")}
-    return {**by_host, "waves": [waves.as_data(wave) for wave in outcome.waves]}
+    gateways = list(situation.plan.inventory.gateway_hosts)
+    last = {"retire": outcome.retirement} if outcome.retirement else {}
+    # With no wave to come, one call does it all.
+    with_sync = {} if outcome.waves else {**last, "release": True}
+    return {
+        **by_host,
+        "waves": [step_of([change.as_data() for change in wave]) for wave in outcome.waves],
+        "holding": holding.to_hold(situation, outcome),
+        "gateways": gateways if outcome.waves or (last and not outcome.gateway_sync) else [],
+        "gateway_sync": {host: {"sync": orders, **with_sync} for host, orders in outcome.gateway_sync.items()},
+        "gateway_end": last,
+    }
 
 
 def _summary(errors: list[Finding]) -> str | None:

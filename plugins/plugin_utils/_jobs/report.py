@@ -17,6 +17,7 @@ def render(situation: Situation, outcome: Outcome) -> str:
     errors = sum(finding.level == ERROR for finding in findings)
     parts = [
         _table(rows) if rows else [],
+        _gateways(situation),
         _budgets(situation),
         ["Assumed, since no host was asked:", *assumed] if assumed else [],
         [line for finding in findings for line in _finding(finding)],
@@ -61,6 +62,17 @@ def _rows(situation: Situation, outcome: Outcome) -> Iterator[list[str]]:
         if key not in situation.planned and situation.scope.selects(found.service, found.name):
             devices = _devices([identity["devices"] for identity in found.identities.values()])
             yield [found.name, _hosts(found.hosts), devices, "-", _urls(found.endpoints), notes.get(key, "")]
+
+
+def _gateways(situation: Situation) -> list[str]:
+    plan = situation.plan
+    routed = (
+        name
+        for name, service in plan.inventory.services.items()
+        if service and service.gateway and name in plan.services
+    )
+    lines = [f"  {name}: {', '.join(plan.endpoints(name))}" for name in routed if situation.scope.includes(name)]
+    return ["Gateways:", *lines] if lines else []
 
 
 def _budgets(situation: Situation) -> list[str]:

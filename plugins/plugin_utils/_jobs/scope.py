@@ -68,6 +68,14 @@ class Scope:
     def sees(self, hosts: Sequence[str]) -> bool:
         return self._outside_limit.isdisjoint(hosts) and not self.is_frozen(hosts)
 
+    def sees_all_of(self, hosts: Sequence[str]) -> bool:
+        """Unlike `sees`, this is false for a host that the inventory no longer has."""
+        return all(host in self._contact.observations for host in hosts)
+
+    def includes(self, service: str) -> bool:
+        """Whether some replica of the service is selected and inside --limit."""
+        return service in self._services
+
     def is_frozen(self, hosts: Sequence[str], excused: Collection[str] = ()) -> bool:
         return any(host in self._silent and host not in excused for host in hosts)
 

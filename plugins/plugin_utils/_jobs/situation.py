@@ -27,6 +27,9 @@ class Outcome:
     pulls: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     specs: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     logs: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    # By gateway host, what it should serve; and which gateways may go once the waves are done.
+    gateway_sync: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    retirement: dict[str, Any] | None = None
     # By replica: what is to be said of it in the table.
     notes: dict[ReplicaKey, str] = field(default_factory=dict)
     # What was assumed, and of which hosts or services.
@@ -69,11 +72,8 @@ class Situation:
         """For taking a replica down, which need not wait for a host in maintenance."""
         return self.scope.admits(found.service, found.name, found.hosts, excused=self.in_maintenance)
 
-    def hosts_outside_inventory(self, found: Found) -> list[str]:
-        return [host for host in found.hosts if host not in self.plan.hosts]
-
     def leave(self, found: Found, state: str) -> list[Order]:
-        gone = self.hosts_outside_inventory(found)
+        gone = [host for host in found.hosts if host not in self.plan.hosts]
         if gone:
             message = f"{found.name} may keep a member on {listed(gone)}, which the inventory no longer has"
             self.findings.about(found.service, gone).warning(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import secrets
 from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
@@ -44,11 +45,30 @@ def surveys(inventory: Inventory, ask: bool) -> dict[str, dict[str, Any]]:
 
 def sealed_secrets(inventory: Inventory) -> dict[str, str]:
     """By host, one opaque string: Ansible would print a nested value, and mask a short one everywhere."""
-    by_host = {
-        host: {service.name: service.secret_env for service in services if service.secret_env}
+    seed = secrets.token_hex(32)
+    return {
+        host: _sealed({"seed": seed, "services": {service.name: service.secret_env for service in services}})
         for host, services in _services_by_host(inventory).items()
     }
-    return {host: base64.b64encode(json.dumps(found).encode()).decode() for host, found in by_host.items() if found}
+
+
+def sealed_for_gateways(inventory: Inventory) -> str:
+    return _sealed(
+        {
+            service.name: {
+                "api_keys": service.gateway.api_keys,
+                "pem": service.gateway.pem,
+                "engine_key": service.secret_env.get(service.engine.key_variable or ""),
+            }
+            for service in filter(None, inventory.services.values())
+            if service.gateway
+        }
+    )
+
+
+def _sealed(value: Any) -> str:
+    # The padding keeps an empty value from being so short that Ansible finds and masks it in other text.
+    return base64.b64encode(json.dumps(value).ljust(48).encode()).decode()
 
 
 def _services_by_host(inventory: Inventory) -> dict[str, list[Service]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import occupancy, waves
+from . import changes, occupancy, rollout, routing
 from .fleet import Found, State
 from .generation import generation_of
 from .situation import Outcome, Situation
@@ -41,7 +41,7 @@ def _describe(situation: Situation, found: Found) -> str:
     findings, drift = situation.findings.about(found.service, found.hosts), _drift(situation, found)
     if state is not State.SERVING:
         message = f"{found.name} does not serve ({state.value})" + (f": {detail}" if detail else "")
-        findings.refuse("replica.not_serving", message, "deploy.yml starts it again; remove.yml clears it away")
+        findings.refuse("replica.not_serving", message, "logs.yml names the cause; deploy.yml starts it anew")
     if drift:
         findings.warning("replica.drift", f"{found.name} has drifted: {drift}", "deploy.yml --check --diff shows more")
     answer = f", answers {detail[:60]!r}" if state is State.SERVING and detail else ""
@@ -71,7 +71,7 @@ def logs(situation: Situation) -> Outcome:
 def stop(situation: Situation) -> Outcome:
     situation.refuse_unknown_names()
     running = [found for found in situation.fleet.replicas.values() if found.is_active and situation.admits(found)]
-    return _all_at_once([Change(f.service, f.key, "stop", leave=situation.leave(f, "stopped")) for f in running])
+    return _all_at_once([changes.departure(situation, found, "stop", "stopped") for found in running])
 
 
 def remove(situation: Situation) -> Outcome:
@@ -85,22 +85,24 @@ def remove(situation: Situation) -> Outcome:
     for name, hint in situation.scope.unknown_names():
         situation.findings.warning("only.nothing_to_remove", f"there is no {name} on the hosts", hint)
     chosen = [found for found in situation.fleet.replicas.values() if situation.admits(found)]
-    return _all_at_once([Change(f.service, f.key, "remove", leave=situation.leave(f, "absent")) for f in chosen])
+    outcome = _all_at_once([changes.departure(situation, found, "remove", "absent") for found in chosen])
+    outcome.retirement = routing.retirement(situation, removing=True)
+    return outcome
 
 
-def _all_at_once(changes: list[Change]) -> Outcome:
-    return Outcome([changes] if changes else [])
+def _all_at_once(wave: list[Change]) -> Outcome:
+    return Outcome([wave] if wave else [])
 
 
 def restart(situation: Situation) -> Outcome:
     """Starts each replica again as it was deployed: a restart applies no change of the inventory."""
     situation.refuse_unknown_names()
-    changes = []
+    restarts = []
     for key, found in situation.fleet.replicas.items():
         planned = situation.planned.get(key)
         wanted = planned.in_service if planned else found.is_active
         if wanted and situation.scope.admits(found.service, found.name, found.hosts):
-            changes += _restart(situation, found)
+            restarts += _restart(situation, found)
     for replica in situation.planned.values():
         service = replica.service.name
         if (
@@ -109,7 +111,7 @@ def restart(situation: Situation) -> Outcome:
             and situation.scope.admits(service, replica.name, replica.hosts)
         ):
             _refuse_restart(situation, service, replica.name)
-    return Outcome(waves.schedule(changes))
+    return Outcome(rollout.schedule(situation, restarts))
 
 
 def _restart(situation: Situation, found: Found) -> list[Change]:
@@ -137,24 +139,7 @@ def _restart(situation: Situation, found: Found) -> list[Change]:
                 findings.refuse(
                     "replica.in_the_way", f"{found.name} needs {held}, held by {holder.name}", "run deploy.yml"
                 )
-    shared = frozenset(
-        (host, d) for host, identity in found.identities.items() if identity["shared"] for d in identity["devices"]
-    )
-    orders = [
-        (host, dict(fleet.reference(found, host), verify=found.containers[host]["verify"])) for host in found.hosts
-    ]
-    return [
-        Change(
-            found.service,
-            found.key,
-            "restart",
-            found.may_serve,
-            situation.leave(found, "discarded"),
-            orders,
-            orders,
-            shared=shared,
-        )
-    ]
+    return [changes.restart(situation, found)]
 
 
 def _refuse_restart(situation: Situation, service: str, replica: str) -> None:

@@ -1,4 +1,4 @@
-"""Judges a wave by what its members reported: which replicas are verified, and which failed."""
+"""A wave as the serve role runs it: its orders by host, the verdict on each replica, and what follows a failure."""
 
 from __future__ import annotations
 
@@ -10,26 +10,49 @@ from . import diagnosis, log_report
 from .contact import Result, reason
 from .report import printable
 
-Wave = Mapping[str, Mapping[str, list[dict[str, Any]]]]
+Step = Mapping[str, Any]
 
 
-def judge(wave: Wave, reports: Mapping[str, Sequence[Result]]) -> dict[str, Any]:
-    """From each host's results of starting and watching. A replica still loading when another fails is left to load."""
-    states: dict[str, list[str]] = {}
-    causes: dict[str, list[str]] = {}
-    for host, orders in wave["watch"].items():
-        for order in orders:
-            state, detail = _member_state(order["replica"], *reports[host])
-            states.setdefault(order["replica"], []).append(state)
-            if state == _readiness.FAILED:
-                causes.setdefault(order["replica"], []).append(f"{host}: {detail}")
-    verdicts = {replica: "verified" for replica, found in states.items() if set(found) == {_readiness.READY}}
-    verdicts.update(dict.fromkeys(causes, "failed"))
-    settle = {
-        host: [dict(order, state=verdicts[order["replica"]]) for order in orders if order["replica"] in verdicts]
-        for host, orders in wave["watch"].items()
+def step_of(changes: Sequence[Mapping[str, Any]], failures: Sequence[str] = ()) -> dict[str, Any]:
+    """`failures` are those of the steps that led to this one."""
+    step: dict[str, Any] = {"leave": {}, "start": {}, "watch": {}}
+    for change in changes:
+        for name, by_host in step.items():
+            for host, order in change[name]:
+                by_host.setdefault(host, []).append(order)
+    # Past this a host has gone dark: one last slow request may begin just before the time is up.
+    longest = max((order["verify"]["timeout"] for change in changes for _, order in change["watch"]), default=0)
+    return {
+        **step,
+        "drain": [change["drain"] for change in changes if change["drain"]],
+        "patience": min(longest + min(longest, _readiness.FIRST_ANSWER_SECONDS) + 60, 2**31 - 1),
+        "changes": list(changes),
+        "failures": list(failures),
     }
-    return {"settle": {host: orders for host, orders in settle.items() if orders}, "causes": causes}
+
+
+def judge(step: Step, reports: Mapping[str, Sequence[Result]]) -> dict[str, Any]:
+    """From each host's results of starting and watching. A replica that is still loading gets no verdict."""
+    verdicts, causes = {}, {}
+    watched = [change for change in step["changes"] if change["watch"]]
+    for change in watched:
+        states = {host: _member_state(change["replica"], *reports[host]) for host, _ in change["watch"]}
+        failed = [f"{host}: {detail}" for host, (state, detail) in states.items() if state == _readiness.FAILED]
+        if failed:
+            verdicts[change["replica"]], causes[change["replica"]] = "failed", failed
+        elif all(state == _readiness.READY for state, _ in states.values()):
+            verdicts[change["replica"]] = "verified"
+    # A replica that goes back needs the devices again that it had left to others.
+    going_back = {change["replica"] for change in watched if change["fallback"] and change["replica"] in causes}
+    for change in watched:
+        if change["replica"] not in causes and going_back.intersection(change["needs"]):
+            verdicts[change["replica"]] = "failed"
+    settle: dict[str, list[dict[str, Any]]] = {}
+    for change in (change for change in watched if change["replica"] in verdicts):
+        for host, order in change["watch"]:
+            settle.setdefault(host, []).append(dict(order, state=verdicts[change["replica"]]))
+    admit = [change["admit"] for change in watched if verdicts.get(change["replica"]) == "verified"]
+    return {"verdicts": verdicts, "causes": causes, "settle": settle, "admit": admit}
 
 
 def _member_state(replica: str, started: Result, watched: Result) -> tuple[str, str]:
@@ -40,23 +63,32 @@ def _member_state(replica: str, started: Result, watched: Result) -> tuple[str, 
     return watched["replicas"][replica]["state"], watched["replicas"][replica]["detail"]
 
 
-def describe_failures(causes: Mapping[str, list[str]], settled: Mapping[str, Result]) -> tuple[str, str] | None:
-    """A report with each first cause and the members' last log lines, and a summary; None if the wave succeeded."""
-    all_causes = {replica: list(found) for replica, found in causes.items()}
+def conclude(step: Step, verdict: Mapping[str, Any], settled: Mapping[str, Result]) -> tuple[str, dict[str, Any]]:
+    """A report of the failures, and the step that follows.
+
+    That step takes each failed replica back, and sees through those that took a serving replica away and still load.
+    """
+    causes = {replica: list(found) for replica, found in verdict["causes"].items()}
     for host, result in settled.items():
-        if "problems" not in result:
-            all_causes.setdefault(f"the work on {host}", []).append(reason(result))
-        for replica, problem in result.get("problems", {}).items():
-            all_causes.setdefault(replica, []).append(f"{host}: {problem}")
-    if not all_causes:
-        return None
-    logs, lines, summaries = log_report.by_replica(settled), [], []
-    for replica, found in all_causes.items():
+        for order in verdict["settle"][host]:
+            problem = result["problems"].get(order["replica"]) if "problems" in result else reason(result)
+            if problem:
+                causes.setdefault(order["replica"], []).append(f"{host}: {problem}")
+    logs, lines, failures = log_report.by_replica(settled), [], list(step["failures"])
+    for replica, found in causes.items():
         by_host = logs.get(replica, {})
         lines += [f"ERROR [replica.failed] {replica} did not become ready", *(f"    {cause}" for cause in found)]
         lines += [*diagnosis.last_lines(by_host), *diagnosis.explain(by_host)]
         first = diagnosis.earliest_cause(by_host)
         known = first and first.signature.pattern and f"{first.host}: {first.signature.cause}"
-        summaries.append(f"{replica} failed ({known or found[0]})")
-    summary = f"{'; '.join(summaries)}. No further replica was touched; logs.yml saves the whole logs."
-    return printable("\n".join(lines)), printable(summary)
+        failures.append(printable(f"{replica} failed ({known or found[0]})"))
+    following = []
+    for change in (change for change in step["changes"] if change["watch"]):
+        state = verdict["verdicts"].get(change["replica"])
+        if state == "failed" and change["fallback"]:
+            following.append(dict(change["fallback"], goes_back=True))
+        elif state is None and change["disrupts"]:
+            following.append(dict(change, leave=[], start=[], drain=None))
+        elif state == "verified" and change.get("goes_back"):
+            failures.append(f"{change['replica']} was rolled back, and serves its last verified generation")
+    return printable("\n".join(lines)), step_of(following, failures)

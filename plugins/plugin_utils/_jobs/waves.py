@@ -1,15 +1,15 @@
-"""Orders changes into waves, so that no service loses more than one serving replica at a time."""
+"""Orders changes into waves, so that no service loses more serving replicas at a time than it may."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._readiness import FIRST_ANSWER_SECONDS
 from .._planner.plan import ReplicaKey
 
-# What the modules on a host are told about one member, and the host.
+# The host, and what the modules there are told about one member.
 Order = tuple[str, dict[str, Any]]
 
 
@@ -25,6 +25,11 @@ class Change:
     leave: list[Order] = field(default_factory=list)
     start: list[Order] = field(default_factory=list)
     watch: list[Order] = field(default_factory=list)
+    # What the gateways take out of rotation before, and put in after.
+    drain: dict[str, Any] | None = None
+    admit: dict[str, Any] | None = None
+    # The way back to the last verified generation.
+    fallback: Change | None = None
     # Changes that free devices or ports for this one.
     needs: list[Change] = field(default_factory=list)
     # The (host, device) pairs that it shares with other services.
@@ -34,30 +39,46 @@ class Change:
     def replica(self) -> str:
         return self.key[0]
 
+    def as_data(self) -> dict[str, Any]:
+        return {
+            **{
+                name: getattr(self, name)
+                for name in ("replica", "disrupts", "leave", "start", "watch", "drain", "admit")
+            },
+            "fallback": self.fallback and self.fallback.as_data(),
+            "needs": [need.replica for need in self.needs],
+        }
 
-def schedule(changes: Sequence[Change]) -> list[list[Change]]:
+
+def schedule(changes: Sequence[Change], budgets: Mapping[str, int]) -> list[list[Change]]:
     pending, waves = dict.fromkeys(changes), []
     while pending:
-        wave = _one_sharer_at_a_time(_next_wave(pending))
-        pending = {change: None for change in pending if change not in wave}
+        wave = _one_sharer_at_a_time(_next_wave(pending, budgets))
+        for change in wave:
+            del pending[change]
         waves.append(wave)
     return waves
 
 
-def _next_wave(pending: dict[Change, None]) -> list[Change]:
-    # What is down or new goes first, all at once. If that fails, no serving replica has been touched.
+def _next_wave(pending: dict[Change, None], budgets: Mapping[str, int]) -> list[Change]:
+    # What is down or new goes first, all at once, and counts against the budget.
     wave = _harmless(pending, {})
-    occupied = {change.service for change in wave if change.watch}
-    # Replacements come before removals, and among them first the one that takes the fewest replicas away.
-    for change in sorted(
-        pending, key=lambda c: (not c.watch, sum(other.disrupts for other in _with_needs(c, pending)))
-    ):
-        if change in wave or change.service in occupied:
+    unavailable = Counter(change.service for change in wave if change.watch)
+    starting = {change.service for change in pending if change.watch}
+    # First the one that takes the fewest replicas away.
+    for change in sorted(pending, key=lambda c: sum(other.disrupts for other in _with_needs(c, pending))):
+        # A service that moves is at its new place before it leaves the old one.
+        if change in wave or (not change.watch and change.service in starting):
             continue
         group = [other for other in _with_needs(change, pending) if other not in wave]
-        if all(other.service not in occupied for other in group if other.disrupts):
+        cost = Counter(other.service for other in group if other.disrupts)
+        # A service with nothing down may pass its budget where one new replica needs several old ones out of its way.
+        if all(
+            not unavailable[service] or unavailable[service] + count <= budgets[service]
+            for service, count in cost.items()
+        ):
             wave.update(dict.fromkeys(group))
-            occupied.update(other.service for other in group)
+            unavailable.update(cost)
     return list(_harmless(pending, wave))
 
 
@@ -68,9 +89,7 @@ def _one_sharer_at_a_time(wave: list[Change]) -> list[Change]:
     candidates = dict.fromkeys(wave)
     for change in wave:
         group = _with_needs(change, candidates)
-        if change in kept or taken.isdisjoint(
-            device for other in group if other not in kept for device in other.shared
-        ):
+        if taken.isdisjoint(device for other in group if other not in kept for device in other.shared):
             kept.update(dict.fromkeys(group))
             taken.update(device for other in group for device in other.shared)
     return list(kept)
@@ -90,15 +109,3 @@ def _with_needs(change: Change, pending: dict[Change, None]) -> list[Change]:
     for member in group:
         group += [need for need in member.needs if need in pending and need not in group]
     return group
-
-
-def as_data(wave: Sequence[Change]) -> dict[str, Any]:
-    """Each step's orders by host, as the serve role reads them."""
-    data: dict[str, Any] = {"leave": {}, "start": {}, "watch": {}}
-    for change in wave:
-        for step, by_host in data.items():
-            for host, order in getattr(change, step):
-                by_host.setdefault(host, []).append(order)
-    # Past this a host has gone dark: one last slow request may begin just before the time is up.
-    longest = max((order["verify"]["timeout"] for change in wave for _, order in change.watch), default=0)
-    return {**data, "patience": min(longest + min(longest, FIRST_ANSWER_SECONDS) + 60, 2**31 - 1)}

@@ -73,9 +73,9 @@ class Layout:
             return _SHARED_PORT_BLOCKS[self.port % len(_SHARED_PORT_BLOCKS)] + number + 1
         return _PORT_RANGES[number + 1] + (slot or self.slots[0]).devices[0]
 
-    def launcher_port(self, slot: Slot) -> int | None:
-        """The one before the engine's. A replica on one host has nobody to tell that it lives."""
-        return self.internal_port(-1, slot) if self.nodes > 1 else None
+    def launcher_port(self, slot: Slot) -> int:
+        """The one before the engine's."""
+        return self.internal_port(-1, slot)
 
     def listen(self, slot: Slot) -> str:
         return self.service.listen or slot.host.address

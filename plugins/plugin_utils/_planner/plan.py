@@ -10,6 +10,7 @@ from typing import Any
 from ...module_utils._findings import Findings
 from ...module_utils._generations import MASK
 from .._engines.interface import Launch, Port
+from .._inventory.addresses import endpoint
 from .._inventory.hosts import Host
 from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
@@ -30,14 +31,11 @@ class Member:
     service: Service
     launch: Launch
     container: dict[str, Any]
-    launcher_port: int | None
+    launcher_port: int
 
     @property
     def ports(self) -> list[Port]:
-        return [
-            *self.launch.ports,
-            *([Port(self.launcher_port, "launcher", for_peers=True)] if self.launcher_port else []),
-        ]
+        return [*self.launch.ports, Port(self.launcher_port, "launcher", for_peers=True)]
 
     @property
     def seen_devices(self) -> list[Mapping[str, Any]]:
@@ -93,6 +91,11 @@ class Plan:
         return (replica for replicas in self.services.values() for replica in replicas)
 
     def endpoints(self, service: str) -> list[str]:
+        """For clients: the gateways if there are any."""
+        described = self.inventory.services[service]
+        if described and described.gateway:
+            scheme, port = "https" if described.gateway.pem else "http", described.gateway.port
+            return [f"{scheme}://{endpoint(host.address, port)}" for host in self.inventory.gateway_hosts.values()]
         return [url for replica in self.services[service] if replica.in_service for url in replica.endpoints]
 
 
@@ -116,6 +119,7 @@ def _replica(replica: Replica) -> dict[str, Any]:
         "name": replica.name,
         "role": "mixed",
         "parallel": dict(replica.layout.sizes),
+        "endpoints": replica.endpoints,
         "memory": replica.memory and replica.memory.as_data(),
         "members": [member_data(member) for member in replica.members],
     }

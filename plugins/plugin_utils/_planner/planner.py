@@ -13,7 +13,7 @@ from .._inventory.hosts import Host, resolve_host
 from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
 from .._words import listed, natural_order
-from . import conflicts, container, memory, weights_checks
+from . import conflicts, container, gateway_checks, memory, weights_checks
 from .layout import Layout
 from .model import Model
 from .placement import Placement, place
@@ -28,6 +28,7 @@ def make_plan(inventory: Inventory, observations: Observations | None = None) ->
     services = {name: planner.replicas(service) for name, service in inventory.services.items() if service}
     plan = Plan(inventory, planner.hosts, {name: found for name, found in services.items() if found is not None})
     conflicts.check(plan.replicas(), inventory.findings)
+    gateway_checks.check(plan, inventory.findings)
     return plan
 
 

@@ -1,50 +1,32 @@
 ---
-# Every old member leaves before any new one starts, or a new follower could join an old leader.
+- name: Drain
+  ansible.builtin.import_role:
+    name: npufleet.ascend.gateway
+    tasks_from: step
+  vars:
+    gateway_title: drain the old replicas
+    gateway_step: {drain: "{{ __serve_wave.drain }}"}
+  when: __serve_wave.drain | length > 0
+
+# Every old member leaves before any new one starts, since a new one may need the devices of several.
 - name: Take the old members away
   npufleet.ascend.members:
     orders: "{{ __serve_wave.leave[inventory_hostname] }}"
+    hold: "{{ plan_result.hold }}"
   when: inventory_hostname in __serve_wave.leave
-  any_errors_fatal: true
 
 # Failures are judged for the whole replica below. No step waits for another host's, so one fork is enough.
 - name: Start the new members
   npufleet.ascend.members:
     orders: "{{ __serve_wave.start[inventory_hostname] }}"
+    hold: "{{ plan_result.hold }}"
   when: inventory_hostname in __serve_wave.start
   register: __serve_started
   ignore_unreachable: true
   failed_when: false
 
 - name: See the replicas through to an answer
+  ansible.builtin.include_tasks: verify.yml
   when:
     - __serve_wave.watch | length > 0
     - not ansible_check_mode
-  block:
-    - name: Wait for a real answer
-      npufleet.ascend.await_members:
-        orders: "{{ __serve_wave.watch[inventory_hostname] }}"
-      when: inventory_hostname in __serve_wave.watch
-      register: __serve_watched
-      timeout: "{{ __serve_wave.patience }}"
-      ignore_unreachable: true
-      ignore_errors: true
-
-    - name: Judge each replica
-      npufleet.ascend.judge_wave:
-        wave: "{{ __serve_wave }}"
-      register: __serve_verdict
-      run_once: true
-
-    - name: Record what answered, and stop what failed
-      npufleet.ascend.members:
-        orders: "{{ __serve_verdict.settle[inventory_hostname] }}"
-      when: inventory_hostname in __serve_verdict.settle
-      register: __serve_settled
-      timeout: 120
-      ignore_unreachable: true
-      ignore_errors: true
-
-    - name: Go on only if every replica answered
-      npufleet.ascend.end_wave:
-        verdict: "{{ __serve_verdict }}"
-      run_once: true

@@ -42,7 +42,14 @@ def write_inventory(lab: Lab, images: dict[str, str], models: dict[str, str]) ->
 
     connection = {"ansible_user": "root", "ansible_python_interpreter": NODE_PYTHON}
     inventory = {
-        "all": {"vars": {"lab_images": images, "lab_models": models, "lab_registry": REGISTRY}},
+        "all": {
+            "vars": {
+                "lab_images": images,
+                "lab_models": models,
+                "lab_registry": REGISTRY,
+                "ascend_gateway_image": images["haproxy"],
+            }
+        },
         "ascend": {"hosts": members(True), "vars": {"ascend_hardware": lab.shape.hardware, **connection}},
         "ascend_gateway": {"hosts": members(False), "vars": connection},
     }

@@ -30,6 +30,14 @@ def base_layer() -> Layer:
     return Layer((directory / "layer.tar.gz").read_bytes(), (directory / "diff_id").read_text())
 
 
+def program_layer(program: Path) -> Layer:
+    """One more of the machine's programs, with the libraries that it needs."""
+    layer = LayerBuilder()
+    for path in (program, *_shared_libraries([program])):
+        _copy(layer, path)
+    return layer.finish()
+
+
 def _programs() -> list[Path]:
     coreutils = run("dpkg-query", "--listfiles", "coreutils").splitlines()
     names = {*TOOLS.split(), *(Path(path).name for path in coreutils if Path(path).parent.name == "bin")}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import shlex
 import socket
 import stat
 import subprocess
@@ -18,6 +20,7 @@ from .node import Node
 
 STANDARD_DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9), "tty": (5, 0)}
 DRIVER_USER = 1000
+UNITS = "/etc/systemd/system"
 
 
 def boot(node: Node, controller_network: Path) -> NoReturn:
@@ -32,8 +35,9 @@ def boot(node: Node, controller_network: Path) -> NoReturn:
         _start_driver(node)
     for share in map(Path, node.lab.shape.shares):
         kernel.bind(share, node.private_tree / share.relative_to("/"), read_only=True)
+    enabled_units = [unit.name for unit in node.overlay_tree.glob(f"{UNITS.lstrip('/')}/*.service") if unit.is_file()]
     kernel.switch_root(node.private_tree)
-    _start_daemons()
+    _start_daemons([unit for unit in enabled_units if Path(UNITS, "multi-user.target.wants", unit).exists()])
     Path(f"/run/booted-{node.host.name}").touch()
     os.execvpe("catatonit", ["catatonit", "--", "sleep", "infinity"], CLEAN_ENVIRONMENT)
 
@@ -101,11 +105,14 @@ def _make_device(path: Path, numbers: tuple[int, int], mode: int) -> None:
     path.chmod(mode)
 
 
-def _start_daemons() -> None:
+def _start_daemons(enabled_units: list[str]) -> None:
     daemons = [["/usr/sbin/sshd", "-D", "-e"], ["dockerd"]]
     if Path("/var/lib/containers/storage").exists():
         # What podman-restart.service does at boot.
         daemons.append(["podman", "start", "--all", "--filter", "restart-policy=always"])
+    # What systemd does with the units that were enabled on this node, as opposed to on the machine.
+    for unit in enabled_units:
+        daemons += map(shlex.split, re.findall(r"^ExecStart=(.+)", Path(UNITS, unit).read_text(), re.MULTILINE))
     for argv in daemons:
         subprocess.Popen(argv, env=CLEAN_ENVIRONMENT, start_new_session=True)
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..standins import cann
 from ..standins.mindie import install
 from ..standins.mindie.shipped import shipped_config
+from .base_layer import program_layer
 from .commands import SYSTEM_PATH
 from .layers import Layer, LayerBuilder
 from .standin_files import entry_script, standin_sources
@@ -48,8 +50,12 @@ class Image:
     entrypoint: list[str] | None = None
     environment: dict[str, str] = field(default_factory=dict)
     workdir: str = "/"
+    # A real program of the machine, in place of any files.
+    program: str | None = None
 
     def layer(self) -> Layer:
+        if self.program:
+            return program_layer(Path(self.program))
         layer = LayerBuilder()
         layer.directory("/workspace")
         for path, text in self.files.items():
@@ -80,6 +86,7 @@ def catalogue(hardware: str) -> dict[str, Image]:
         "sglang": _without_engine("sglang"),
         "fastdeploy": _without_engine("fastdeploy"),
         "broken": Image("lab/broken", "never-ready", broken, CANN_ENTRYPOINT),
+        "haproxy": Image("lab/haproxy", "debian", program="/usr/sbin/haproxy"),
         "base": Image("lab/base", "no-engine"),
     }
 

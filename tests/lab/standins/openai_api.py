@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
+import os
 import re
+import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .group import Follower, Leader
 from .http_server import Request, Routes
 
-TOKEN_SECONDS = 0.01
+TOKEN_SECONDS = float(os.environ.get("STANDIN_TOKEN_SECONDS", 0.01))
+MOST_RUNNING = int(os.environ.get("STANDIN_MOST_RUNNING", 256))
 
 
 class OpenAiApi:
@@ -21,6 +24,8 @@ class OpenAiApi:
         self._names = names
         self._group = group
         self.running: set[Request] = set()
+        self._slots = threading.Semaphore(MOST_RUNNING)
+        self._generated = 0
 
     def routes(self) -> Routes:
         return {
@@ -48,8 +53,19 @@ class OpenAiApi:
         request.reply_json(200, {"model": body["model"], **result})
 
     def metrics(self, prefix: str) -> str:
-        name = f"{prefix}num_requests_running"
-        return f'# TYPE {name} gauge\n{name}{{model_name="{self._names[0]}"}} {len(self.running)}\n'
+        figures = {
+            "num_requests_running": ("gauge", len(self.running)),
+            "generation_tokens_total": ("counter", self._generated),
+        }
+        label = f'{{model_name="{self._names[0]}"}}'
+        return "".join(
+            f"# TYPE {prefix}{name} {kind}\n{prefix}{name}{label} {value}\n" for name, (kind, value) in figures.items()
+        )
+
+    def _generate_token(self) -> None:
+        self._group.step()
+        time.sleep(TOKEN_SECONDS)
+        self._generated += 1
 
     def _list_models(self, request: Request) -> None:
         models = [{"id": name, "object": "model", "created": 0, "owned_by": self._engine} for name in self._names]
@@ -68,12 +84,13 @@ class OpenAiApi:
             return
         self.running.add(request)
         try:
-            self._group.step()
-            completion = Completion(body, self._answer(), is_chat)
-            if body.get("stream"):
-                request.reply_events(completion.events())
-            else:
-                request.reply_json(200, completion.whole())
+            with self._slots:
+                self._group.step()
+                completion = Completion(body, self._answer(), is_chat, self._generate_token)
+                if body.get("stream"):
+                    request.reply_events(completion.events())
+                else:
+                    request.reply_json(200, completion.whole())
         finally:
             self.running.discard(request)
 
@@ -99,7 +116,8 @@ class OpenAiApi:
 class Completion:
     """One answer, a word to a token."""
 
-    def __init__(self, body: dict[str, Any], answer: str, is_chat: bool) -> None:
+    def __init__(self, body: dict[str, Any], answer: str, is_chat: bool, generate_token: Callable[[], None]) -> None:
+        self._generate_token = generate_token
         words = re.findall(r"\s*\S+", answer)
         self._tokens = words[: _token_limit(body)]
         self._finish_reason = "stop" if self._tokens == words else "length"
@@ -108,13 +126,15 @@ class Completion:
         self._identity = {"id": f"cmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": body["model"]}
 
     def whole(self) -> dict[str, object]:
+        for _ in self._tokens:
+            self._generate_token()
         text = "".join(self._tokens)
         content = {"message": {"role": "assistant", "content": text}} if self._is_chat else {"text": text}
         return {**self._envelope("chat.completion", content, self._finish_reason), "usage": self._usage()}
 
     def events(self) -> Iterator[dict[str, object]]:
         for number, token in enumerate(self._tokens, start=1):
-            time.sleep(TOKEN_SECONDS)
+            self._generate_token()
             content = {"delta": {"role": "assistant", "content": token}} if self._is_chat else {"text": token}
             finish_reason = self._finish_reason if number == len(self._tokens) else None
             yield self._envelope("chat.completion.chunk", content, finish_reason)

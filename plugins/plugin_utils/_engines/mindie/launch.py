@@ -90,7 +90,7 @@ def _probe(layout: Layout, config: Config) -> Probe:
         health_url=addresses.url(management, server["managementPort"], "/v2/health/ready"),
         healthy_statuses=(200, 503),  # 503 means busy.
         metrics_url=addresses.url(management, server["metricsPort"], "/metrics"),
-        progress_metrics="prompt_tokens_total|generation_tokens_total",
+        progress_metrics="prompt_tokens_total|generation_tokens_total|npu_cache_usage_perc",
     )
 
 

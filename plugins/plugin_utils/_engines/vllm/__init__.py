@@ -42,6 +42,7 @@ class Vllm(Engine):
     sizes = options.SIZES
     flag_keys = options.FLAG_KEYS
     secret_flags = options.SECRET_FLAGS
+    key_variable = options.SECRET_FLAGS["api-key"]
     repeatable_flags = options.REPEATABLE_FLAGS
     driver_paths = launch.DRIVER_PATHS
     dialect = options.DIALECT

@@ -11,7 +11,6 @@ from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
 from . import model_rules, modes, ray, rules, server
 from .modes import Mode
-from .options import SECRET_FLAGS
 
 _ON_310P = (
     "/usr/local/dcmi",
@@ -76,6 +75,6 @@ def _probe(layout: Layout, slot: Slot, port: int) -> Probe:
         task=service.task,
         health_url=f"{url}/health",
         metrics_url=f"{url}/metrics",
-        progress_metrics="vllm:prompt_tokens_total|vllm:generation_tokens_total",
-        key_variable=SECRET_FLAGS["api-key"],
+        progress_metrics="vllm:(?:prompt_tokens_total|generation_tokens_total|kv_cache_usage_perc|gpu_cache_usage_perc)",
+        key_variable=service.engine.key_variable,
     )

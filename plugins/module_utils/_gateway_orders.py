@@ -1,0 +1,103 @@
+"""Carries out one step of a run on the gateways of this host."""
+
+from __future__ import annotations
+
+import socket
+import time
+from typing import Any
+
+from . import _holds, _network, _probe
+from ._commands import HostError
+from ._gateway import Gateway, stored_states
+from ._haproxy_config import api_address
+
+_ADMISSION_SECONDS = 15
+
+
+def carry_out(owner: str, step: dict[str, Any], secrets: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    diffs, warnings = [], []
+    orders = {kind: step.get(kind, []) for kind in ("sync", "drain", "admit")}
+    for service in sorted({order["service"] for kind in orders.values() for order in kind}):
+        own = {kind: [order for order in found if order["service"] == service] for kind, found in orders.items()}
+        with _holds.alone():
+            diffs.append(_update(Gateway(owner, service, check_mode), own, secrets.get(service), check_mode))
+    if not check_mode:
+        present = {state["service"] for state in stored_states(owner)}
+        warnings += _wait_for_requests([order for order in orders["drain"] if order["service"] in present])
+    if "retire" in step:
+        retired, left = _retire(owner, step["retire"], check_mode)
+        diffs += [{"prepared": f"{name}: absent"} for name in retired]
+        warnings += [
+            f"the inventory no longer describes the gateway of {name}; ascend_prune=true removes it" for name in left
+        ]
+    return {"changed": any(diffs), "diff": [diff for diff in diffs if diff], "notes": warnings}
+
+
+def _update(gateway: Gateway, orders: dict[str, list[Any]], secrets: Any, check_mode: bool) -> dict[str, str] | None:
+    state = gateway.state or {"settings": None, "secrets": None, "replicas": {}}
+    settings, replicas = state["settings"], dict(state["replicas"])
+    for order in orders["sync"]:
+        settings = order["settings"] or settings
+        # A replica that was not seen whole stays as it is.
+        seen = set(order["seen_hosts"])
+        unseen = {key: entry for key, entry in replicas.items() if not seen.issuperset(entry["hosts"])}
+        replicas = {**{entry["key"]: entry for entry in order["replicas"]}, **unseen}
+    if settings is None:
+        return None
+    for order in orders["drain"]:
+        replicas.pop(order["key"], None)
+    for order in orders["admit"]:
+        if not check_mode:
+            _require_reachable(order)
+        replicas[order["key"]] = order
+    return gateway.apply(settings, secrets or state["secrets"], replicas)
+
+
+def _require_reachable(replica: dict[str, Any]) -> None:
+    """Or the next replica would be drained while the gateway has nothing in its place."""
+    deadline = time.monotonic() + _ADMISSION_SECONDS
+    for server in replica["servers"]:
+        while True:
+            try:
+                socket.create_connection(api_address(server), 3).close()
+                problem = _probe.launcher_state(*server["launcher"])["state"]
+            except OSError as error:
+                problem = str(error)
+            if problem == _probe.SERVING:
+                break
+            if time.monotonic() > deadline:
+                raise HostError(
+                    f"the gateway cannot use {server['url']} and its launcher's port {server['launcher'][1]}: {problem}"
+                )
+            time.sleep(0.5)
+
+
+def _wait_for_requests(drains: list[dict[str, Any]]) -> list[str]:
+    """Each request has a connection of its own. The kernel also counts those of workers from before a reload."""
+    began, cut = time.monotonic(), []
+    while drains:
+        connected = _network.connected_peers()
+        drains = [drain for drain in drains if not connected.isdisjoint(map(api_address, drain["servers"]))]
+        late = [drain for drain in drains if time.monotonic() - began >= drain["timeout"]]
+        cut += [
+            f"{drain['key'].split()[0]} still had requests after drain_timeout ({drain['timeout']} s)" for drain in late
+        ]
+        drains = [drain for drain in drains if drain not in late]
+        time.sleep(0.2 if drains else 0)
+    return cut
+
+
+def _retire(owner: str, order: dict[str, Any], check_mode: bool) -> tuple[list[str], list[str]]:
+    """The gateways that were removed, and the services of those that the inventory does not describe but that stay."""
+    retired, left = [], []
+    for state in stored_states(owner):
+        service = state["service"]
+        if service in order["keep"] or (order["only"] and service not in order["only"]):
+            continue
+        if order["removes"] and (service in order["even_if_used"] or not state["replicas"]):
+            gateway = Gateway(owner, service, check_mode)
+            gateway.remove()
+            retired.append(gateway.name)
+        elif not order["removes"]:
+            left.append(service)
+    return retired, left

@@ -1,0 +1,108 @@
+"""Renders the files of one service's gateway. No text of the operator's stands in the configuration itself."""
+
+from __future__ import annotations
+
+import hashlib
+import ipaddress
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+CONFIG = "haproxy.cfg"
+
+# Everything else is refused, so no engine's management route is in reach.
+ROUTES = """
+/v1/chat/completions /v1/completions /v1/responses /v1/messages /v1/models /v1/embeddings /v1/rerank /v2/rerank /rerank
+/v1/score /score /classify /v1/audio/transcriptions /v1/audio/translations /tokenize /detokenize /v1/tokenizer
+/generate /generate_stream /infer /infer_token
+"""
+
+_COMMON = """\
+global
+    default-path config
+    log stdout format raw local0 notice
+    uid 65534
+    gid 65534
+    maxconn 8000
+
+defaults
+    mode http
+    log global
+    option http-no-delay
+    # A connection that is kept alive would stay with the process, the servers and the keys from before a reload.
+    option httpclose
+    timeout connect 2s
+    timeout check 3s
+    timeout http-request 60s
+    # A long answer that is not streamed is silent until it is whole.
+    timeout client 2h
+    timeout server 2h
+    retries 3
+    option redispatch 1
+    retry-on conn-failure empty-response
+"""
+
+_BACKEND = """\
+backend replicas
+    balance leastconn
+    http-reuse never
+    # The launcher answers 200 only while every member of its replica serves.
+    option httpchk GET /
+    default-server check inter 1s fastinter 500ms fall 3 rise 1 on-marked-down shutdown-sessions
+"""
+
+
+def render(settings: dict[str, Any], secrets: dict[str, Any], replicas: dict[str, Any]) -> dict[str, str]:
+    files = {
+        "keys": "".join(f"{hashlib.sha256(key.encode()).hexdigest().upper()}\n" for key in sorted(secrets["api_keys"])),
+        "engine-key": f"key {secrets['engine_key']}\n" if secrets["api_keys"] and secrets["engine_key"] else "",
+        "tls.pem": secrets["pem"] or "",
+    }
+    files = {name: text for name, text in files.items() if text}
+    backend = _BACKEND + "".join(f"    {line}\n" for line in _servers(replicas))
+    return {**files, CONFIG: "\n".join([_COMMON, _frontend(settings, set(files)), backend])}
+
+
+def _frontend(settings: dict[str, Any], files: set[str]) -> str:
+    port = int(settings["port"])
+    lines = [
+        f"bind {f':::{port} v4v6' if settings['ipv6'] else f':{port}'}"
+        + (" ssl crt tls.pem" if "tls.pem" in files else ""),
+        *(f"acl inference path {routes}" for routes in ROUTES.strip().splitlines()),
+        "http-request return status 200 if { path /health } { nbsrv(replicas) gt 0 }",
+        "http-request return status 503 if { path /health }",
+        f"{_refusal(404, 'Only inference routes are served here.')} unless inference",
+    ]
+    if "keys" in files:
+        lines.append(
+            f"{_refusal(401, 'A valid API key is needed.')} unless {{ http_auth_bearer,sha2(256),hex -m str -f keys }}"
+        )
+    if "engine-key" in files:
+        lines.append('http-request set-header Authorization "Bearer %[str(key),map(engine-key)]"')
+    return "frontend clients\n" + "".join(f"    {line}\n" for line in [*lines, "default_backend replicas"])
+
+
+def _refusal(status: int, message: str) -> str:
+    body = f'{{"error": {{"message": "{message}", "code": {status}}}}}'
+    return f"http-request return status {status} content-type application/json string '{body}'"
+
+
+def _servers(replicas: dict[str, Any]) -> list[str]:
+    servers = [(key.partition(" ")[0], server) for key in sorted(replicas) for server in replicas[key]["servers"]]
+    lines = []
+    for replica, server in servers:
+        (address, port), (check_address, check_port) = api_address(server), server["launcher"]
+        name = re.sub(r"[^\w.-]", "_", f"{replica}.{address}.{port}", flags=re.ASCII)
+        lines.append(f"server {name} {address}:{port} addr {_checked(check_address)} port {int(check_port)}")
+    return list(dict.fromkeys(lines))
+
+
+def api_address(server: dict[str, Any]) -> tuple[str, int]:
+    parts = urlsplit(server["url"])
+    return str(ipaddress.ip_address(parts.hostname or "")), parts.port or 80
+
+
+def _checked(address: str) -> str:
+    # HAProxy takes what follows the last colon for a port.
+    parsed = ipaddress.ip_address(address)
+    return f"{parsed}:" if parsed.version == 6 else str(parsed)

@@ -1,0 +1,86 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gateway
+short_description: Carry out one step on the gateways of a host
+version_added: 0.1.0
+author: The npufleet.ascend maintainers
+description:
+  - Starts or reloads each service's HAProxy, takes replicas out of rotation and waits for their requests, or puts
+    them in. A configuration is validated before it is loaded.
+extends_documentation_fragment:
+  - npufleet.ascend._common
+  - npufleet.ascend._common.diff
+  - npufleet.ascend._common.internal
+options:
+  step:
+    description: The orders to C(sync), C(drain), C(admit) and C(retire), and whether to C(release) the hold afterwards.
+    type: dict
+    required: true
+  hold:
+    description: The run's hold, which is taken here too.
+    type: dict
+    required: true
+  sealed:
+    description: The keys and certificates as one opaque string. The action plugin fills it in.
+    type: str
+  dead:
+    description: The ids of runs that are known to have ended. The action plugin fills it in.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Use the role that this step belongs to
+  ansible.builtin.import_role:
+    name: npufleet.ascend.gateway
+"""
+
+RETURN = r"""
+held_by:
+  description: The hold of the run that is in the way.
+  returned: when it is refused
+  type: dict
+"""
+
+import base64
+import json
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import _holds
+from ..module_utils._commands import HostError
+from ..module_utils._gateway_orders import carry_out
+
+
+def main() -> None:
+    module = AnsibleModule(
+        {
+            "step": {"type": "dict", "required": True},
+            "hold": {"type": "dict", "required": True},
+            "sealed": {"type": "str", "no_log": True},
+            "dead": {"type": "list", "elements": "str", "default": []},
+        },
+        supports_check_mode=True,
+    )
+    step, hold, sealed = (module.params[name] for name in ("step", "hold", "sealed"))
+    secrets = json.loads(base64.b64decode(sealed)) if sealed else {}
+    try:
+        if not module.check_mode:
+            _holds.take(hold, module.params["dead"])
+        with _holds.kept(None if module.check_mode else hold):
+            result = carry_out(hold["owner"], step, secrets, module.check_mode)
+    except (HostError, OSError) as error:
+        _holds.release(hold)
+        module.fail_json(msg=str(error), held_by=getattr(error, "other", None))
+    if step.get("release"):
+        _holds.release(hold)
+    for note in result.pop("notes"):
+        module.warn(note)
+    module.exit_json(**result)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""Reads a service's `gateway` and `rollout`, and the hosts of the gateways."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils._findings import Findings
+from . import addresses, service_keys, values
+from .fields import read_fields, section
+from .hosts import VARIABLES
+from .service import GatewaySettings, Rollout
+
+GATEWAY_GROUP = "ascend_gateway"
+GATEWAY_VARIABLES = ("ansible_host", "ascend_address", "ascend_container_runtime")
+PEM_START = "-----BEGIN "
+
+
+@dataclass(frozen=True)
+class GatewayHost:
+    name: str
+    # An address, or a name that clients can look up.
+    address: str
+    runtime: str | None
+
+
+def read_gateway_host(name: str, variables: Mapping[str, Any], findings: Findings) -> GatewayHost:
+    stated = read_fields(
+        {key: value for key, value in variables.items() if key in VARIABLES}, VARIABLES, findings.about(hosts=[name])
+    )
+    login = variables.get("ansible_host")
+    address = (
+        stated.get("ascend_address")
+        or addresses.as_address(login or name)
+        or (login if isinstance(login, str) else name)
+    )
+    return GatewayHost(name, address, stated.get("ascend_container_runtime"))
+
+
+def read_rollout(raw: dict[str, Any], findings: Findings) -> Rollout:
+    parsers = {"max_unavailable": _count_or_percentage, "drain_timeout": _seconds, "rollback": values.boolean}
+    return Rollout(**read_fields(raw, parsers, findings, "rollout"))
+
+
+def _count_or_percentage(value: Any) -> str:
+    word = values.tidy(str(value)).replace(" ", "")
+    if not re.fullmatch(r"[1-9][0-9]{0,5}|([1-9][0-9]?|100)%", word):
+        raise values.BadValue(f"is {word[:20]}", "use a count from 1, or a percentage such as 25%")
+    return word
+
+
+def _seconds(value: Any) -> int:
+    seconds: int = values.integer(0, 86400)(value.strip().removesuffix("s") if isinstance(value, str) else value)
+    return seconds
+
+
+def read_gateway(
+    raw: dict[str, Any] | bool, files: Mapping[str, str | None], findings: Findings
+) -> GatewaySettings | None:
+    if raw is False:
+        return None
+    parsers = {
+        "port": values.integer(1, 65535),
+        "api_keys": _api_keys,
+        "image": service_keys.KEYS["image"],
+        "tls": section,
+    }
+    given = read_fields({} if raw is True else raw, parsers, findings, "gateway")
+    if "tls" not in given:
+        return GatewaySettings(**given)
+    kinds = {"cert": "CERTIFICATE", "key": "PRIVATE KEY"}
+    tls = read_fields(
+        given.pop("tls"), {key: _pem(kind, files) for key, kind in kinds.items()}, findings, "gateway.tls"
+    )
+    for key in (key for key in kinds if key not in tls and key not in tls.bad):
+        findings.refuse("key.missing", f"gateway.tls.{key} is missing", "give both cert and key")
+    return GatewaySettings(**given, pem="".join(f"{tls.get(key, '').strip()}\n" for key in kinds))
+
+
+def _api_keys(value: Any) -> tuple[str, ...]:
+    keys = tuple(key.strip() for key in values.lines(value))
+    if not keys or not all(re.fullmatch(r"[!-~]+", key) for key in keys):
+        fix = "give a list of keys of printable ASCII without spaces; to ask for none, remove api_keys"
+        raise values.BadValue("is empty, or holds a key that no client could send", fix)
+    return keys
+
+
+def _pem(kind: str, files: Mapping[str, str | None]) -> values.Parser:
+    def parse(value: Any) -> str:
+        given = values.text(value)
+        text = given if PEM_START in given else files.get(given)
+        # The value is not quoted: it may be a key that has lost its first line.
+        if text is None or not re.search(rf"{PEM_START}(RSA |EC )?{kind}-----", text):
+            fix = "give the PEM text, or the path of a PEM file on the controller; a key must not have a passphrase"
+            raise values.BadValue(f"is not a readable {kind.lower()}", fix, "gateway.tls")
+        return text.replace("\r\n", "\n")
+
+    return parse

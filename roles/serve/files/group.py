@@ -1,0 +1,184 @@
+"""The launchers of a replica watch each other, so that its members start together and stop together.
+
+Each follower keeps one connection to the leader's launcher port, with a heartbeat in both directions. A member joins by
+proving that it holds the generation's token. Anyone else can only read the status, over HTTP on the same port.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hmac
+import json
+import os
+import socket
+import threading
+import time
+from pathlib import Path
+from typing import Any, Callable
+
+from children import Failure
+from journal import say
+
+# A power cut or a partition closes no connection, so silence has to count.
+_SILENCE_SECONDS = 8
+_GREETING_SECONDS = 3
+_HEARTBEAT_SECONDS = 0.5
+_LONGEST_LINE = 4096
+
+
+class Line:
+    """A connection that carries one JSON object a line."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection, self._reader = connection, connection.makefile("rb")
+
+    def read(self) -> bytes:
+        line = self._reader.readline(_LONGEST_LINE)
+        if not line.endswith(b"\n"):
+            raise ConnectionError("the connection was closed")
+        return line
+
+    def receive(self) -> dict[str, Any]:
+        return dict(json.loads(self.read()))
+
+    def send(self, **message: Any) -> None:
+        self.connection.sendall(json.dumps(message).encode() + b"\n")
+
+    def close(self) -> None:
+        self._reader.close()
+        self.connection.close()
+
+
+_BROKEN_LINE = (OSError, ValueError, TypeError, KeyError, RecursionError)
+
+
+class Group:
+    def __init__(
+        self, spec: dict[str, Any], directory: Path, record: dict[str, Any], leave: Callable[[str], None]
+    ) -> None:
+        self._spec, self._directory, self._record, self._leave = spec, directory, record, leave
+        self._members: list[str] = spec["identity"]["members"]
+        self._leads = spec["host"] == self._members[0]
+        # On the leader: each follower's connection, and whether its engine is ready.
+        self._followers: dict[str, Line] = {}
+        self._ready_followers: set[str] = set()
+        self._leader_says_whole = False
+        self._lock = threading.Lock()
+        self._go = threading.Event()
+        self.state = "starting"
+
+    @property
+    def is_whole(self) -> bool:
+        others = self._ready_followers == set(self._members[1:]) if self._leads else self._leader_says_whole
+        return self.state == "serving" and others
+
+    def listen(self) -> None:
+        address, port = self._spec["address"], self._spec["launcher_port"]
+        listener = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            listener.bind((address, port))
+        except OSError as error:
+            listener.close()
+            raise Failure(f"cannot listen on {address} port {port}: {error.strerror}") from error
+        listener.listen(128)
+        threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
+
+    def gather(self) -> None:
+        """Returns when every member is prepared."""
+        if len(self._members) == 1:
+            return
+        self.state = "waiting for the other members"
+        say(self.state)
+        if not self._leads:
+            threading.Thread(target=self._follow, daemon=True).start()
+        while not self._go.wait(0.1):
+            with self._lock:
+                if self._leads and len(self._followers) == len(self._members) - 1:
+                    self._go.set()
+
+    def _accept(self, listener: socket.socket) -> None:
+        while True:
+            try:
+                threading.Thread(target=self._greet, args=(listener.accept()[0],), daemon=True).start()
+            except (OSError, RuntimeError):  # Out of descriptors or threads, until some callers time out.
+                time.sleep(0.1)
+
+    def _greet(self, connection: socket.socket) -> None:
+        connection.settimeout(_GREETING_SECONDS)
+        with contextlib.suppress(*_BROKEN_LINE), contextlib.closing(Line(connection)) as line:
+            first = line.read()
+            if first.startswith(b"GET "):
+                self._tell_status(line)
+            elif self._leads:
+                self._admit(line, json.loads(first))
+
+    def _tell_status(self, line: Line) -> None:
+        for _ in range(100):
+            if not line.read().strip():
+                break
+        whole = self.is_whole
+        state = "waiting for the other members" if self.state == "serving" and not whole else self.state
+        body = json.dumps({**self._record, "generation": self._spec["identity"]["generation"], "state": state})
+        head = f"HTTP/1.0 {'200 OK' if whole else '503 Service Unavailable'}\r\nContent-Length: {len(body)}\r\n\r\n"
+        line.connection.sendall((head + body).encode())
+
+    def _proof(self, role: str, host: str, challenge: str) -> str:
+        """The token is read each time: a run that was killed halfway may replace it while we wait."""
+        identity = self._spec["identity"]
+        message = json.dumps([role, host, challenge, identity["replica"], identity["generation"]]).encode()
+        return hmac.new((self._directory / "token").read_bytes(), message, "sha256").hexdigest()
+
+    def _admit(self, line: Line, hello: dict[str, Any]) -> None:
+        host, challenge = hello["host"], os.urandom(16).hex()
+        line.send(challenge=challenge)
+        if host not in self._members[1:] or not hmac.compare_digest(
+            line.receive()["proof"], self._proof("follower", host, challenge)
+        ):
+            return
+        line.send(proof=self._proof("leader", host, hello["challenge"]))
+        with self._lock:
+            if self._go.is_set():  # It has rebooted faster than we could miss it.
+                self._leave(f"the member on {host} has started again")
+                return
+            self._followers[host] = line
+        try:
+            self._lead(line, host)
+        finally:
+            with self._lock:
+                if self._go.is_set():
+                    self._leave(f"the member on {host} is gone")
+                elif self._followers.get(host) is line:
+                    del self._followers[host]
+
+    def _lead(self, line: Line, host: str) -> None:
+        line.connection.settimeout(_SILENCE_SECONDS)
+        while True:
+            line.send(go=self._go.is_set(), whole=self.is_whole)
+            if line.receive()["ready"]:
+                self._ready_followers.add(host)
+            time.sleep(_HEARTBEAT_SECONDS)
+
+    def _follow(self) -> None:
+        leader = next(peer for peer in self._spec["peers"] if peer["host"] == self._members[0])
+        while not self._go.is_set():
+            with contextlib.suppress(*_BROKEN_LINE):
+                connection = socket.create_connection((leader["address"], leader["port"]), _GREETING_SECONDS)
+                with contextlib.closing(Line(connection)) as line:
+                    self._keep_up(line)
+            time.sleep(0.2)
+        self._leave(f"the leader on {leader['host']} is gone")
+
+    def _keep_up(self, line: Line) -> None:
+        host, challenge = self._spec["host"], os.urandom(16).hex()
+        line.send(host=host, challenge=challenge)
+        line.send(proof=self._proof("follower", host, line.receive()["challenge"]))
+        if not hmac.compare_digest(line.receive()["proof"], self._proof("leader", host, challenge)):
+            return
+        line.connection.settimeout(_SILENCE_SECONDS)
+        while True:
+            heartbeat = line.receive()
+            self._leader_says_whole = heartbeat["whole"]
+            if heartbeat["go"]:
+                self._go.set()
+            line.send(ready=self.state == "serving")
