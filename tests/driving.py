@@ -88,9 +88,11 @@ class Lab:
 
     @contextmanager
     def playing(self, playbook, services, *arguments, wrapper=(), **options):
-        with _playbook_command(playbook, services, {}) as command:
-            with self.background("run", *wrapper, *command, *arguments, **options) as process:
-                yield process
+        with (
+            _playbook_command(playbook, services, {}) as command,
+            self.background("run", *wrapper, *command, *arguments, **options) as process,
+        ):
+            yield process
 
     def deploy(self, services, *arguments, **variables):
         return self.play("deploy", services, *arguments, **variables).succeeded()
@@ -116,7 +118,7 @@ class Lab:
         """Keeps the images, whose pulls would dominate the tests' time."""
         self.call("heal").succeeded()
         clear = "$runtime ps -aq | xargs -r $runtime rm -f"
-        stored = "/var/lib/npufleet-ascend /run/npufleet-ascend /etc/systemd/system/npufleet* /etc/systemd/system/*/npufleet*"
+        stored = "/var/lib/npufleet* /run/npufleet* /etc/systemd/system/npufleet* /etc/systemd/system/*/npufleet*"
         self.on_every_node(f"for runtime in docker podman; do {clear}; done; rm -rf {stored}")
         self.shell("gw-01", f"runtime=docker; {clear}; rm -rf {stored}")
 

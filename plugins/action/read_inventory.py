@@ -9,7 +9,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.release import __version__
 
-from ..plugin_utils._inventory.gather import CannotEvaluate, add_files, take_snapshot
+from ..plugin_utils._inventory.gather import CannotEvaluate, add_files, take_snapshot, with_byte_order_mark
 from ..plugin_utils._inventory.snapshot import read_inventory
 from ..plugin_utils._jobs.holders import this_run
 from ..plugin_utils._jobs.jobs import JOBS
@@ -31,6 +31,7 @@ class ActionModule(ActionBase):
             task_vars["groups"], lambda host: {**hostvars.raw_get(host), **of_the_play}, self._evaluate, task_vars
         )
         sources = [os.path.abspath(source) for source in task_vars["ansible_inventory_sources"]]
+        snapshot.marked_sources = with_byte_order_mark(sources)
         beside_inventory = [source if os.path.isdir(source) else os.path.dirname(source) for source in sources]
         add_files(snapshot, [".", *beside_inventory, task_vars["playbook_dir"]])
         result = {

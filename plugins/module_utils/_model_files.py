@@ -10,6 +10,7 @@ CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
 
 _LARGEST_FILE = 16 << 20
+_MOST_COLLECTIONS = 200_000
 DEEPEST = 32
 
 
@@ -37,9 +38,11 @@ def read_object(path: Path, largest: int = _LARGEST_FILE) -> tuple[str, dict[str
         raise ValueError(f"{path} is not a regular file within the limit of {largest >> 20} MiB")
     try:
         text = path.read_text(encoding="utf-8-sig")
+        if text.count("[") + text.count("{") > _MOST_COLLECTIONS:
+            raise ValueError(f"it passes the limit of {_MOST_COLLECTIONS} lists and objects")
         parsed = json.loads(text)
     except ValueError as error:
-        raise ValueError(f"{path} is not JSON: {error}") from error
+        raise ValueError(f"{path} cannot be read as JSON: {error}") from error
     except RecursionError:
         parsed = None
     if parsed is None or is_too_deep(parsed):

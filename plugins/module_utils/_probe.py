@@ -49,7 +49,11 @@ def _ask_once(probe: dict[str, Any], verify: dict[str, Any], secrets: dict[str, 
         if not verify["request"]:
             return Verdict(SERVING)
         url, on_error = probe["url"], FAILING
-        return (_complete if probe["task"] == "generate" else _score)(probe, verify, headers, timeout)
+        if probe["task"] == "generate":
+            return _complete(probe, verify, headers, timeout)
+        verdict = _score(probe, verify, headers, timeout, embeds=probe["task"] == "embed")
+        # A task that was taken from --runner pooling may be either.
+        return _score(probe, verify, headers, timeout, embeds=False) if verdict.state == WRONG_ANSWER else verdict
     except (OSError, http.client.HTTPException) as error:
         if not _timed_out(error):
             return Verdict(on_error, f"{url}: {_reason(error)}")
@@ -96,9 +100,11 @@ def _complete(probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, 
     return Verdict(SERVING, answer)
 
 
-def _score(probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, str], timeout: float) -> Verdict:
+def _score(
+    probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, str], timeout: float, embeds: bool
+) -> Verdict:
     """An embedding or a reranking. There is no text to match `expect` against."""
-    text, embeds = verify["prompt"], probe["task"] == "embed"
+    text = verify["prompt"]
     path, body = ("embeddings", {"input": text}) if embeds else ("rerank", {"query": text, "documents": [text]})
     status, reply = _request(f"{probe['url']}/v1/{path}", {**body, "model": probe["model"]}, headers, timeout)
     try:

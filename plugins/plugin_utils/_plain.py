@@ -1,4 +1,4 @@
-"""Copies Ansible's lazy and tagged values into built-in types."""
+"""Plain data: copying Ansible's lazy and tagged values into it, and merging it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 _DEEPEST = 32
-_MOST_VALUES = 1_000_000
+_MOST_VALUES = 200_000
 
 
 class TooComplexError(ValueError):
@@ -39,3 +39,12 @@ def to_plain(value: Any, on_text: Callable[[Any, tuple[str, ...]], Any] | None =
 def _exact_text(value: Any) -> str:
     # str() hands Ansible's subclasses back unchanged.
     return str.__str__(str(value))
+
+
+def merged(base: Any, over: Any) -> Any:
+    """Mappings merge deeply, and lists of objects by index."""
+    if isinstance(base, dict) and isinstance(over, dict):
+        return {**base, **{key: merged(base.get(key), value) for key, value in over.items()}}
+    if isinstance(base, list) and isinstance(over, list) and over and all(isinstance(x, dict) for x in base + over):
+        return [*map(merged, base, over), *base[len(over) :], *over[len(base) :]]
+    return over

@@ -75,6 +75,8 @@ def without_host(hosts):
 
 
 FOREIGN = {"runtime": "docker", "name": "ascend-s-npu-1-0", "active": False, "identity": None, "devices": []}
+HOLDER = {"user": "ops", "controller": "awx-1", "pid": 7, "since": "noon", "machine": "another"}
+HOLD = {"id": "1f", "owner": "default", "services": ["s"], "holder": HOLDER}
 TWINS_ONLY = {number: {"reached": False, "twin_reached": True} for number in range(8)}
 
 CASES = {
@@ -132,6 +134,9 @@ CASES = {
     "model.draft": case(weights(draft_bytes=1), mindie(args="--enable-multi-token-prediction"))[::-1],
     "memory.fit": case(weights(bytes=900 << 30), vllm()),
     "mindie.file_mode": case(weights(config_mode=0o644), mindie(engine_version="2.1.RC1")),
+    "run.held": case(seen(holds=[HOLD])),
+    "rollout.unavailable": case(lambda hosts: hosts.stop("npu-2"), vllm(), "restart", True, ascend_only="s-npu-1-0"),
+    "rollout.downtime": (case(None, job="restart", deployed=True)[1], case(None, vllm(), "restart", True)[1]),
     "only.required": later("remove", {}, {"ascend_only": "s"}),
     "only.nothing_to_remove": later("remove", {"ascend_only": "t"}, {"ascend_only": "s"}),
     "limit.splits_replica": later("stop", {"limit": ["npu-1"]}, {"limit": ["npu-1", "npu-2"]}),

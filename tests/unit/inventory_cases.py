@@ -54,6 +54,12 @@ def kv_port(port):
     return {"args": {"kv-transfer-config": {"kv_port": str(port)}}}
 
 
+def routed(gateway, **keys):
+    return plan({"s": vllm(gateway=gateway, **keys)}, 1, {"ascend_gateway": ["gw"]})
+
+
+PEM = {"cert": "-----BEGIN CERTIFICATE-----", "key": "-----BEGIN PRIVATE KEY-----"}
+
 CASES = {
     "inventory.no_hosts": (lambda: plan_one(vllm(), {}), lambda: plan_one(vllm())),
     "inventory.no_services": (lambda: plan(None), lambda: plan({})),
@@ -216,5 +222,8 @@ CASES = {
     "host.address": host({"ansible_host": "127.0.0.1"}, count=2),
     "image.chip": v({"image": "example.com/v:v0.23.0-310p"}, {"image": "example.com/v:v0.23.0-openeuler"}),
     "rank_table.device_ip": host({"ascend_device_ips": None}, service=mindie(nodes=2), count=2),
+    "gateway.no_hosts": (lambda: plan_one(vllm(gateway={})), lambda: routed({})),
+    "gateway.listen": (lambda: routed({}, listen="localhost"), lambda: routed({}, listen="0.0.0.0")),
+    "gateway.tls": (lambda: routed({"tls": {**PEM, "key": "/absent.pem"}}), lambda: routed({"tls": PEM})),
     "only.no_match": host({"ascend_only": "t"}, {"ascend_only": "s"}),
 }

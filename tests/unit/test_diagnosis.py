@@ -25,6 +25,11 @@ def test_a_lost_peer_is_blamed_only_if_nothing_else_is_known():
     assert cause(a=lost, b=log(("09:00", "ValueError: odd"))) == ("peer", "a")
 
 
+def test_a_signature_is_not_found_in_a_harmless_line_or_behind_its_symptom():
+    assert cause(a=log(("10:00", "INFO pid=507033 supports [DT_FLOAT,DT_BFLOAT16]"))) is None
+    assert cause(a=log(("10:00", "aclnnMoeDistributeDispatchV4 failed: HCCL_BUFFSIZE is too SMALL"))) == ("buffer", "a")
+
+
 def test_an_unknown_error_is_quoted_and_a_clean_log_names_nothing():
     assert cause(a=log(("10:00", "KeyError: 'x'"))) == ("unknown", "a")
     assert cause(a=log(("10:00", "[WARN] Check_path: config.json failed"), ("10:01", "Daemon start success!"))) is None

@@ -128,5 +128,5 @@ def test_every_confirmed_report_has_a_case_and_its_log_line_a_cause():
     def named(line):
         return earliest_cause({"h": {"files": {}, "output": [["", f"[ERROR] {line}"]]}}).signature.name != "unknown"
 
-    # The first is a line of a source file; the second is a notice that working starts print too.
-    assert [r["id"] for r in confirmed if r["log_signature"] and not named(r["log_signature"])] == ["F003", "F044"]
+    # That one quotes a source file, not a log.
+    assert [r["id"] for r in confirmed if r["log_signature"] and not named(r["log_signature"])] == ["F003"]

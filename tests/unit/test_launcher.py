@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shutil
@@ -8,44 +9,61 @@ import sys
 import time
 
 import pytest
+from ansible_collections.npufleet.ascend.plugins.module_utils._probe import launcher_state
 
 from ..planning import ROOT
+from ..traffic import seconds_until
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 @pytest.fixture
 def launch(tmp_path):
     started = []
 
-    def start(*scripts, secrets=None, env=None, after=None, **spec):
-        processes = [{"argv": ["bash", "-c", script], "env": env or {}, "after": after} for script in scripts]
-        defaults = {"identity": {"generation": "g"}, "launcher_port": None, "prepare": "", "setup": "", "unset": []}
-        (tmp_path / "spec.json").write_text(
-            json.dumps({**defaults, "processes": processes, "secret_names": list(secrets or ()), **spec})
-        )
-        (tmp_path / "secrets.json").write_text(json.dumps(secrets))
-        shutil.copy(ROOT / "roles/serve/files/launcher.py", tmp_path)
+    def start(*scripts, secrets=None, env=None, after=None, host="a", ports=None, token="t", **spec):
+        """`ports` has the launcher port of each member; they share the working directory, and nothing else."""
+        ports, directory = ports or {"a": free_port()}, tmp_path / f"{host}-{token}"
+        shutil.copytree(ROOT / "roles/serve/files", directory, dirs_exist_ok=True)
+        defaults = {
+            "identity": {"replica": "r", "generation": "g", "members": list(ports)},
+            "host": host, "address": "127.0.0.1", "launcher_port": ports[host],
+            "peers": [
+                {"host": peer, "address": "127.0.0.1", "port": port} for peer, port in ports.items() if peer != host
+            ],
+            "prepare": "", "setup": "", "unset": [], "probes": [], "verify": {"timeout": 60}, "hung_after": 0,
+            "processes": [{"argv": ["bash", "-c", script], "env": env or {}, "after": after} for script in scripts],
+        }
+        (directory / "spec.json").write_text(json.dumps({**defaults, "secret_names": list(secrets or ()), **spec}))
+        (directory / "secrets.json").write_text(json.dumps(secrets))
+        (directory / "token").write_text(token)
         # A container's first process leads a session.
-        options = {"cwd": tmp_path, "env": {**os.environ, "TMPDIR": str(tmp_path)}, "start_new_session": True}
-        started.append(subprocess.Popen([sys.executable, "launcher.py"], stdout=subprocess.PIPE, text=True, **options))
+        options = {"cwd": tmp_path, "env": {**os.environ, "TMPDIR": str(directory)}, "start_new_session": True}
+        started.append(
+            subprocess.Popen([sys.executable, directory / "launcher.py"], stdout=subprocess.PIPE, text=True, **options)
+        )
         return started[-1]
 
     yield start
     for launcher in started:
         launcher.terminate()
-        launcher.communicate(timeout=30)
+        launcher.wait(timeout=30)
+        launcher.stdout.close()
 
 
 def printed(launcher):
     return [
-        line for line in launcher.communicate(timeout=30)[0].splitlines() if not line.startswith("[launcher] starting")
+        line
+        for line in launcher.communicate(timeout=30)[0].splitlines()
+        if not line.startswith(("[launcher] starting", "[launcher] exiting"))
     ]
 
 
 def wait_for(path):
-    deadline = time.monotonic() + 20
-    while not path.exists():
-        assert time.monotonic() < deadline, f"{path} never appeared"
-        time.sleep(0.02)
+    seconds_until(path.exists, 20)
 
 
 def test_setup_exports_reach_the_engine_and_our_variables_come_last(launch):
@@ -97,11 +115,73 @@ def test_the_prepare_script_may_choose_the_program(launch):
     assert "-c text" in printed(launch("text", prepare="export ASCEND_SERVE_PROGRAM=/bin/echo"))
 
 
-def test_a_member_tells_how_often_it_has_started(launch, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    printed(launch("true"))
-    launch("touch up; exec sleep 60", address="127.0.0.1", launcher_port=port)
-    wait_for(tmp_path / "up")
-    with socket.create_connection(("127.0.0.1", port), 5) as connection:
-        assert json.loads(connection.makefile().readline()) == {"generation": "g", "starts": 2}
+def status(port):
+    return launcher_state("127.0.0.1", port)
+
+
+def wait_for_state(port, state):
+    def has_it():
+        with contextlib.suppress(OSError):
+            return status(port)["state"] == state
+
+    seconds_until(has_it, 20)
+
+
+def test_failures_are_counted_backed_off_from_and_the_first_is_kept(launch, tmp_path):
+    ports = {"a": free_port()}
+    for script in ("echo the first; exit 3", "echo the second; exit 4"):
+        assert not any("backing off" in line for line in printed(launch(script, ports=ports)))
+    launch("exec sleep 60", ports=ports)
+    wait_for_state(ports["a"], "backing off")
+    assert (
+        status(ports["a"]).items() >= {"starts": 3, "failures": 2, "first_failure": "bash exited with status 3"}.items()
+    )
+    kept = (tmp_path / "a-t/ascend-serve-first-failure.log").read_text()
+    assert "the first" in kept and "the second" not in kept
+
+
+@pytest.mark.parametrize("lost", ["a", "c"], ids=["leader", "follower"])
+def test_members_start_together_and_stop_together(launch, tmp_path, lost):
+    ports = {host: free_port() for host in "abc"}
+    script = "touch up-{0}; until [ -e die-{0} ]; do sleep 0.05; done; exit 9"
+    members = {host: launch(script.format(host), host=host, ports=ports) for host in "ab"}
+    for host in "ab":
+        wait_for_state(ports[host], "waiting for the other members")
+    assert not list(tmp_path.glob("up-*"))
+
+    members["c"] = launch(script.format("c"), host="c", ports=ports)
+    wait_for_state(ports["b"], "serving")
+    (tmp_path / f"die-{lost}").touch()
+    assert {host: member.wait(20) for host, member in members.items()} == {**dict.fromkeys("abc", 1), lost: 9}
+
+
+def test_a_stranger_can_neither_join_nor_restart_anything(launch, tmp_path):
+    ports = {host: free_port() for host in "ab"}
+    leader = launch("touch up; exec sleep 60", ports=ports)
+
+    def strangers():
+        for token, generation in (("wrong", "g"), ("t", "older")):
+            identity = {"replica": "r", "generation": generation, "members": ["a", "b"]}
+            own = {"a": ports["a"], "b": free_port()}
+            stranger = launch("touch joined", host="b", ports=own, token=token, identity=identity)
+            wait_for_state(own["b"], "waiting for the other members")
+            time.sleep(1)
+            stranger.terminate()
+            stranger.wait(20)
+        for junk in (
+            b"",
+            b"\xff" * 9000,
+            b"[]\n",
+            b'{"host": "b"}\n{"proof": 1}\n',
+            b'{"go": true}\n',
+            b"POST /stop\n\n",
+        ):
+            with socket.create_connection(("127.0.0.1", ports["a"]), 5) as connection:
+                connection.sendall(junk)
+
+    strangers()
+    assert not (tmp_path / "up").exists()
+    launch("exec sleep 60", host="b", ports=ports)
+    wait_for_state(ports["a"], "serving")
+    strangers()
+    assert (leader.poll(), status(ports["a"])["state"], (tmp_path / "joined").exists()) == (None, "serving", False)

@@ -139,3 +139,21 @@ def test_derived_defaults_follow_raw_keys_too():
 
 def test_the_memory_fraction_may_come_from_env_beside_other_options():
     assert env(member(env={"NPU_MEMORY_FRACTION": 0.95}, args="--max-seq-len 1024"))["NPU_MEMORY_FRACTION"] == "0.95"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"plugin_params": "{not json"},
+        {"plugin_params": '{"plugin_type": "mtp", "num_speculative_tokens": 9}'},
+        {"plugin_params": {"plugin_type": "splitfuse"}},
+        {"plugin_params": {"plugin_type": "prefix-cache"}},
+        {"plugin_params": {"plugin_type": "la", "level": 4, "window": 5, "guess_set_size": 5}},
+        {"npuMemSize": 0},
+        {"npuMemSize": 200},
+    ],
+    ids=str,
+)
+def test_raw_keys_are_held_to_mindies_rules(keys):
+    raw = {"BackendConfig": {"ModelDeployConfig": {"ModelConfig": [keys]}}}
+    assert len(plan_one(mindie(mindie_config=raw, weights_gib=10)).errors) == 1

@@ -51,6 +51,10 @@ ascend_services={"s": {"engine": "mindie", "image": "example.com/m:2.3.0", "mode
     assert [replica["name"] for replica in plan["services"]["s"]["replicas"]] == ["s-npu-2-0"]
 
 
+def test_a_byte_order_mark_that_ansible_cannot_read_is_named(run_plan):
+    run_plan("\ufeff[ascend]\r\nnpu-1\r\n", name="hosts.ini")[0].failed_with("byte order mark")
+
+
 def test_templates_are_evaluated_and_unsafe_text_is_not(run_plan):
     keys = (
         """port: '{{ base + 1 }}', nodes: '{{ no | default(omit) }}', args: {chat-template: !unsafe '{{ messages }}'}"""

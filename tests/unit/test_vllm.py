@@ -136,3 +136,28 @@ def test_another_engines_flag_is_answered_with_the_equivalent(service, equivalen
     planned = plan_one(service)
     assert (planned.errors, planned.warnings) == (["args.other_engine"], [])
     assert equivalent in planned.said("args.other_engine")
+
+
+YARN = {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 32768}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"args": "--max-model-len 65536", "env": {"VLLM_ALLOW_LONG_MAX_MODEL_LEN": "True"}},
+        {"args": {"max-model-len": 65536, "hf-overrides": {"rope_scaling": YARN}}},
+        {"args": {"max-model-len": 65536, **{f"hf-overrides.rope_parameters.{k}": str(v) for k, v in YARN.items()}}},
+        {"args": "--max-model-len AUTO --runner pooling"},
+        {
+            "model_config": {
+                "model_type": "internvl_chat",
+                "llm_config": QWEN3_30B_MOE,
+                "vision_config": {"num_heads": 25},
+            }
+        },
+    ],
+    ids=range(5),
+)
+def test_what_vllm_accepts_is_no_error(keys):
+    config = {**QWEN3_30B_MOE, "rope_parameters": {"rope_type": "default"}}
+    assert plan_one(vllm(**{"model_config": config, **keys})).errors == []

@@ -82,7 +82,7 @@ def test_an_index_that_a_quantiser_left_behind_is_passed_over(model):
 
 @pytest.mark.parametrize(
     ("text", "limit"),
-    [('{"a":' * 40 + "1" + "}" * 40, "32 levels"), ("[" * 200000, "32 levels"), (" " * (17 << 20), "16 MiB")],
+    [('{"a":' * 40 + "1" + "}" * 40, "32 levels"), ("[" * 100000, "32 levels"), (" " * (17 << 20), "16 MiB")],
     ids=["deep", "deeper than Python's stack", "huge"],
 )
 def test_a_config_beyond_the_limits_is_refused(model, text, limit):

@@ -118,6 +118,10 @@ class Engine(ABC):
     def names_in_images(self, model: Model) -> Sequence[str]:
         """What the search for `models` would find in an image that knows this model."""
 
+    def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Defaults for keys of the service that follow from its options."""
+        return {}
+
     def suits(self, tp: int, layout: Layout) -> bool:
         """Whether the replica's model can be cut in this many parts."""
         return not (layout.model.heads or tp) % tp

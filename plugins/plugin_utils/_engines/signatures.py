@@ -31,7 +31,7 @@ COMMON = (
     ),
     Signature(
         "model_type",
-        r"does not recognize this architecture|unsupported model type",
+        r"does not recognize this architecture|unsupported model type|Model architectures .* are not supported",
         "the image is older than the model",
         "use a newer image",
     ),
@@ -52,7 +52,7 @@ COMMON = (
     ),
     Signature(
         "rank_table",
-        r"Config_Error_Ranktable|EI0014",
+        r"Config_Error_Ranktable|EI0014|Ranktable file is (invalid|not exist)",
         "HCCL refuses the rank table, or lacks the driver's topology files",
         "remove a stale /etc/hccl_rootinfo.json; mount the whole driver directory",
     ),
@@ -78,6 +78,7 @@ COMMON = (
         r"HcclAllocComResourceByTiling|aclnnMoeDistributeDispatchV4",
         "links between hosts failed, as they do when servers are cabled back to back",
         f"use a switch, or keep expert parallelism inside a host; {_RUN_PREFLIGHT}",
+        is_symptom=True,
     ),
     Signature(
         "hccl_port",
@@ -98,7 +99,12 @@ COMMON = (
     Signature(
         "previous_process", r"EJ0001", "the previous process has not left the device yet", "wait 10 s and deploy again"
     ),
-    Signature("device_open", r"\b507033\b", "the device cannot be opened", "check its health with `npu-smi info`"),
+    Signature(
+        "device_open",
+        r"(code|result|ret)\D{0,6}507033\b",
+        "the device cannot be opened",
+        "check its health with `npu-smi info`",
+    ),
     Signature(
         "device_index",
         r"input data rang\[0-|Set visible device failed",
@@ -112,7 +118,12 @@ COMMON = (
         "check the driver's installation and the image",
     ),
     Signature("shm", r"exceeds memory available in /dev/shm", "shared memory is too small", "raise container.shm_size"),
-    Signature("bfloat16", r"DT_BFLOAT16", "this chip has no bfloat16", "use dtype float16"),
+    Signature(
+        "bfloat16",
+        r"(?i)(not support|not implemented for).*DT_BFLOAT16(?!,DT_|\])|DT_BFLOAT16.*not support",
+        "this chip has no bfloat16",
+        "use dtype float16",
+    ),
     Signature(
         "buffer",
         r"HCCL_BUFFSIZE\w* is too SMALL",

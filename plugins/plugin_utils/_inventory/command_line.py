@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._words import shown
-from .values import BadValue, literal
+from .values import BadValue, boolean, literal
 
 _FLAG = re.compile(r"--?[A-Za-z]")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
@@ -89,12 +89,13 @@ def _split_entry(entry: Any, starts_the_list: bool) -> list[Any]:
     """An entry of a list is one word, unless it is a flag with its value or the command itself."""
     if not isinstance(entry, str):
         return [entry]
-    flag, *rest = entry.split(None, 1) or [""]
-    if not _is_flag(flag):
+    if not _is_flag(entry.lstrip()):
         return split(entry) if starts_the_list else [entry]
-    if not rest or "=" in flag:
-        return [entry.strip()]
-    return [flag, rest[0].strip()] if rest[0][0] in "{[" else split(entry)
+    name, separator, value = re.split(r"(=|\s+|$)", entry.strip(), maxsplit=1)
+    # Unquoted JSON and templates would lose their quotes to the shell's rules.
+    if value[:1] in ("{", "[") or (separator == "=" and not re.search(r"""^["']|\s(--|\\$)""", value)):
+        return [f"{name}={value}"]
+    return split(entry)
 
 
 def _is_flag(word: Any) -> bool:
@@ -123,3 +124,11 @@ def _from_words(words: list[Any]) -> CommandLine:
             result.words.append(str(word))
     result.options = [(name, given[0] if len(given) == 1 else Words(given) or True) for name, given in flags]
     return result
+
+
+def as_switch(value: Any) -> bool | None:
+    """None if the value is no boolean in any spelling."""
+    try:
+        return boolean(value)
+    except BadValue:
+        return None

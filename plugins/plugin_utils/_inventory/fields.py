@@ -63,7 +63,10 @@ def section(value: Any) -> dict[str, Any]:
 
 def _refuse_unresolved(raw: Any, parser: Parser) -> None:
     if isinstance(raw, dict) and UNRESOLVED in raw:
-        fix = "define the variable; mark text that only looks like Jinja with !unsafe"
+        too_much = "nested more than" in str(raw[UNRESOLVED])
+        fix = (
+            "make it smaller" if too_much else "define the variable; mark text that only looks like Jinja with !unsafe"
+        )
         raise BadValue(f"cannot be evaluated: {raw[UNRESOLVED]}", fix, "value.template")
     if isinstance(raw, (dict, list)) and parser is not section:
         for entry in raw.values() if isinstance(raw, dict) else raw:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -37,7 +38,7 @@ def take_snapshot(
     others: set[str] = set()
     for host in sorted(snapshot.groups.get(FLEET_GROUP, ())):
         variables, snapshot.hosts[host] = variables_of(host), {}
-        for name in (to_plain(name) for name in variables if str(name).startswith(("ascend_", "ansible_host"))):
+        for name in (to_plain(name) for name in variables if str(name).lower().startswith(("ascend_", "ansible_host"))):
             if is_shared_variable(name):
                 snapshot.share(name, reader.read(variables[name], variables), host)
             elif is_host_variable(name):
@@ -66,10 +67,21 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
         config = _under(definition, "model_config")
         if isinstance(config, str) and config.strip() not in snapshot.model_files:
             found = located(config.strip())
-            snapshot.model_files[config.strip()] = {**read_model_files(found), "weights": inspect_weights(found)}
+            snapshot.model_files[config.strip()] = {
+                **read_model_files(found),
+                "weights": inspect_weights(found if os.path.isdir(found) else os.path.dirname(found) or "."),
+            }
         for pem in (_under(definition, "gateway", "tls", key) for key in ("cert", "key")):
             if isinstance(pem, str) and PEM_START not in pem and os.path.isfile(located(pem.strip())):
                 snapshot.pem_files[pem.strip()] = read_text(located(pem.strip()))
+
+
+def with_byte_order_mark(sources: Iterable[str]) -> list[str]:
+    def is_marked(path: str) -> bool:
+        with open(path, "rb") as file:
+            return file.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+    return [path for path in sources if os.path.isfile(path) and os.access(path, os.R_OK) and is_marked(path)]
 
 
 def _under(value: Any, *keys: str) -> Any:

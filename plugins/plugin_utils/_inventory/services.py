@@ -87,6 +87,7 @@ def _read_engine_parts(engine: Engine, keys: Fields, findings: Findings) -> dict
     keys.bad.update(_PARALLEL + key for key in sizes.bad)
     options = args.named_options(keys.get("args", CommandLine()), engine, keys["env"], findings)
     args.take_keys(options, engine, keys, _flag_parsers(engine), findings)
+    keys.update({**engine.implied_keys(options), **keys})
     for variable in set(engine.secret_flags.values()) & keys["env"].keys():  # A key is a secret wherever it is given.
         keys["secret_env"][variable] = keys["env"].pop(variable)
     args.take_secrets(options, engine, keys["secret_env"], findings)
@@ -159,6 +160,9 @@ def _read_overrides(
                 image=image,
                 version=version,
                 model=changes.get("model", before.model),
+                # What was stated of the service's model does not hold for another.
+                model_config=None if "model" in changes else before.model_config,
+                weights_gib=None if "model" in changes else before.weights_gib,
                 env={**before.env, **env},
                 options=args.own_options(options_by_host[host], engine, version, findings),
             )

@@ -47,6 +47,9 @@ class Snapshot:
     # By the path given for a gateway's certificate or key: its text, if it can be read.
     pem_files: dict[str, str | None] = field(default_factory=dict)
 
+    # Inventory files that start with a byte order mark, which keeps Ansible from parsing INI and UTF-16.
+    marked_sources: list[str] = field(default_factory=list)
+
     def share(self, name: str, value: Any, host: str) -> None:
         variants = self.shared.setdefault(name, [])
         variant = next(
@@ -110,12 +113,15 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
         close = nearest(name, _KNOWN_VARIABLES, cutoff=0.85)
         # Without one of these, a run would reach further than was meant.
         narrows = close in ("ascend_only", "ascend_owner") and close not in given
+        narrows = narrows or name.lower() in _KNOWN_VARIABLES  # Ansible's variables are case-sensitive.
         if close:
             report = findings.error if narrows else findings.warning
             report("key.misspelt", f"the variable {name} means nothing here", f"did you mean {close}?")
     settings = replace(settings, understood=not findings.errors())
     if not snapshot.hosts:
         fix = "put every NPU server in it; if it is there, look above for a warning that the inventory was not parsed"
+        if snapshot.marked_sources:
+            fix = f"{listed(snapshot.marked_sources)} starts with a byte order mark (BOM); save it as UTF-8 without one"
         findings.refuse("inventory.no_hosts", f"the group {FLEET_GROUP} is missing or empty", fix)
         return Inventory(snapshot, replace(settings, understood=False), {}, findings)
     gateway_hosts = {name: read_gateway_host(name, own, findings) for name, own in snapshot.gateway_hosts.items()}

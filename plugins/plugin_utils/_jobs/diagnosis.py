@@ -13,7 +13,9 @@ from .._engines.signatures import Signature
 Logs = Mapping[str, Mapping[str, Any]]
 
 _SHOWN_LINES = 20
-_PATTERNS = [(re.compile(signature.pattern), signature) for signature in SIGNATURES]
+_PATTERNS = [
+    (re.compile(signature.pattern), signature) for signature in sorted(SIGNATURES, key=lambda found: found.is_symptom)
+]
 _ANY_ERROR = re.compile(r"\bERROR\b|\w+(Error|Exception): ")
 _UNKNOWN = Signature("unknown", "", "no known signature; this is the earliest error", "read the logs from this line on")
 

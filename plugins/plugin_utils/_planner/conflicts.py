@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
 
 from ...module_utils._findings import Findings
@@ -13,14 +13,19 @@ from .plan import Member, Replica
 
 def check(replicas: Iterable[Replica], findings: Findings) -> None:
     by_host: dict[str, list[Member]] = defaultdict(list)
-    for member in (member for replica in replicas for member in replica.members):
-        by_host[member.host.name].append(member)
+    shares: dict[int, float] = {}
+    for replica in replicas:
+        for member in replica.members:
+            by_host[member.host.name].append(member)
+            # With a cache of fixed size and weights of unknown size, there is nothing to add up.
+            fraction = 0 if member.launch.demand.fixed_cache_gib else member.launch.demand.fraction
+            shares[id(member)] = round(replica.memory.share, 2) if replica.memory else fraction
     for host, members in by_host.items():
         on_host = findings.about(hosts=[host])
-        _check_ports(members, _check_devices(members, on_host), on_host)
+        _check_ports(members, _check_devices(members, shares, on_host), on_host)
 
 
-def _check_devices(members: Sequence[Member], findings: Findings) -> set[tuple[str, str]]:
+def _check_devices(members: Sequence[Member], shares: Mapping[int, float], findings: Findings) -> set[tuple[str, str]]:
     """Returns the pairs of services that overlap without leave."""
     holders: dict[int, list[Member]] = defaultdict(list)
     for member in members:
@@ -32,8 +37,8 @@ def _check_devices(members: Sequence[Member], findings: Findings) -> set[tuple[s
         if not all(member.service.share_devices for member in sharers):
             for mine, theirs in permutations(sharers, 2):
                 overlaps[mine.service.name, theirs.service.name].append(device)
-        elif sum(member.launch.demand.fraction for member in sharers) > 1.0001:
-            overfull[tuple((member.service.name, member.launch.demand.fraction) for member in sharers)].append(device)
+        elif sum(shares[id(member)] for member in sharers) > 1.0001:
+            overfull[tuple((member.service.name, shares[id(member)]) for member in sharers)].append(device)
     for (name, other), devices in overlaps.items():
         fix = "give each service its own hosts or devices, or say share_devices in both"
         findings.about(name).refuse("devices.overlap", f"devices {id_ranges(devices)} are also given to {other}", fix)

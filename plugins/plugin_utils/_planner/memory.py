@@ -5,7 +5,7 @@ An error rests on lower bounds alone. What is likely but not certain to fail is 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -33,6 +33,9 @@ class Demand(NamedTuple):
     fraction_option: str
     context_option: str
     cache_bytes_per_value: int = 2
+    weights_factor: int = 1
+    # A cache whose size the operator gave.
+    fixed_cache_gib: int = 0
     # Where the operator sized the cache or moved weights off the device, our figures decide nothing.
     is_binding: bool = True
 
@@ -54,7 +57,11 @@ class Budget:
         """Experts are spread over all devices, with or without expert parallelism; the rest is copied for dp and cp."""
         experts, others = self.size.parts(least)
         one_copy = self.sizes["tp"] * self.sizes["pp"]
-        return (experts / (one_copy * self.sizes["dp"] * self.sizes["cp"]) + others / one_copy) / GIB
+        return (
+            (experts / (one_copy * self.sizes["dp"] * self.sizes["cp"]) + others / one_copy)
+            * self.demand.weights_factor
+            / GIB
+        )
 
     @property
     def gib_per_token(self) -> float:
@@ -63,7 +70,7 @@ class Budget:
 
     @property
     def cache_gib(self) -> float:
-        return self.gib_per_token * (self.demand.context or 0)
+        return self.demand.fixed_cache_gib or self.gib_per_token * (self.demand.context or 0)
 
     @property
     def longest_context(self) -> int | None:
@@ -76,8 +83,17 @@ class Budget:
 
     @property
     def cannot_fit(self) -> bool:
-        cache = self.cache_gib if self.model.has_plain_cache else 0
+        cache = self.cache_gib if self.model.has_plain_cache or self.demand.fixed_cache_gib else 0
         return self.demand.is_binding and self.weights_gib(least=True) + cache > self.gib
+
+    @property
+    def share(self) -> float:
+        """How much of the device the engine takes."""
+        return (
+            (self.weights_gib() + self.cache_gib) / self.usable_gib
+            if self.demand.fixed_cache_gib
+            else self.demand.fraction
+        )
 
     def as_data(self) -> dict[str, Any]:
         figures = {
@@ -103,30 +119,33 @@ def budget(layout: Layout, demand: Demand) -> Budget | None:
     return Budget(demand, device_gib, usable_gib, size, layout.sizes, layout.model)
 
 
-def check(layout: Layout, found: Budget, suits: Callable[[int], bool], findings: Findings) -> None:
-    """`suits` says whether the engine can run this model with a given tp."""
+def check(layout: Layout, found: Budget, findings: Findings) -> None:
     if found.fits or not found.demand.is_binding:
         return
-    cache = f" and {found.cache_gib:.1f} for a context of {found.demand.context}" if found.cache_gib else ""
+    of_context = f"a context of {found.demand.context}" if found.demand.context else "its KV cache"
+    cache = f" and {found.cache_gib:.1f} for {of_context}" if found.cache_gib else ""
     message = (
         f"each device needs {found.weights_gib():.1f} GiB for the weights ({found.size.source}){cache}, and has "
         f"{found.gib:.1f} ({found.demand.fraction_option} {found.demand.fraction:g} of {found.usable_gib:.0f} usable)"
     )
-    fix = "; or ".join(_remedies(layout, found, suits)) or "use quantised weights, or devices with more memory"
+    fix = "; or ".join(_remedies(layout, found)) or "use quantised weights, or devices with more memory"
     if found.cannot_fit:
         findings.error("memory.fit", message, fix)
     else:
         findings.warning("memory.tight", f"{message}, with about {_WORKSPACE_GIB:g} more needed to work in", fix)
 
 
-def _remedies(layout: Layout, found: Budget, suits: Callable[[int], bool]) -> Iterator[str]:
-    sizes = _smallest_layout(layout, found, suits)
+def _remedies(layout: Layout, found: Budget) -> Iterator[str]:
+    sizes = _smallest_layout(layout, found)
     if sizes:
-        spelt = ", ".join(f"{key}: {size}" for key, size in sizes.items() if size > 1 or key == "tp")
-        yield f"use parallel: {{{spelt}}}, on {counted(sizes['tp'] * sizes['dp'] * sizes['pp'], 'device')}"
+        devices = sizes["tp"] * sizes["dp"] * sizes["pp"]
+        given = layout.service.parallel
+        experts = {"ep": "true"} if given.get("ep") else {"moe_ep": devices} if given.get("moe_ep", 1) > 1 else {}
+        shown = {**{key: size for key, size in sizes.items() if size > 1 or key == "tp"}, **experts}
+        yield f"use parallel: {{{', '.join(f'{key}: {size}' for key, size in shown.items())}}}, on {counted(devices, 'device')}"
     if found.longest_context and found.longest_context >= 1024:
         yield f"set {found.demand.context_option} {found.longest_context}"
-    for fraction in (0.9, 0.95):
+    for fraction in (0.9, 0.92, 0.95, 0.96):
         if replace(found, demand=found.demand._replace(fraction=fraction)).fits:
             yield f"set {found.demand.fraction_option} {fraction}"
             break
@@ -134,13 +153,16 @@ def _remedies(layout: Layout, found: Budget, suits: Callable[[int], bool]) -> It
         yield "state weights_gib, if the weights are smaller"
 
 
-def _smallest_layout(layout: Layout, found: Budget, suits: Callable[[int], bool]) -> dict[str, int] | None:
+def _smallest_layout(layout: Layout, found: Budget) -> dict[str, int] | None:
     """tp grows first, within a host. Beyond that MoE models spread by dp, and dense ones by pp."""
     on_a_host = min(len(slot.host.devices) for slot in layout.slots)
-    degrees = [tp for tp in range(1, on_a_host + 1) if on_a_host % tp == 0 and suits(tp)] or [1]
+    degrees = [
+        tp for tp in range(1, on_a_host + 1) if on_a_host % tp == 0 and layout.service.engine.suits(tp, layout)
+    ] or [1]
     single = dict.fromkeys(DEVICE_SIZES, 1)
     candidates = [{**single, "tp": tp} for tp in degrees]
-    factors = [] if layout.leader.hardware == "310p" else [2, 4, 8, 16]
+    spreads_evenly = (n for n in range(2, 17) if (found.model.experts or 0) % (n * degrees[-1]) == 0)
+    factors = [] if layout.leader.hardware == "310p" else list(spreads_evenly) or [2, 4, 8, 16]
     candidates += [{**single, "tp": degrees[-1], "dp" if found.model.experts else "pp": factor} for factor in factors]
     plain = found.demand._replace(cache_split=1)
     return next((sizes for sizes in candidates if replace(found, sizes=sizes, demand=plain).fits), None)

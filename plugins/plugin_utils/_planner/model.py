@@ -129,6 +129,9 @@ class Model:
         """Every layer is known to keep every token, so `cache_values_per_token` is no overestimate."""
         unused = ("sliding",) if self._language.get("use_sliding_window") is False else ()
         signs = [word for word in _THINNER_CACHES if word not in unused]
+        attention_types = self._language.get("attn_type_list")
+        if isinstance(attention_types, list) and all(kind == 1 for kind in attention_types):
+            signs.remove("attn_type")
         thinner = any(value and any(word in key for word in signs) for key, value in self._language.items())
         return not thinner and self._cached_layers == self.layers and (self.has_mla or not self.has_sparse_attention)
 

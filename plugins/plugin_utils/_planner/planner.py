@@ -60,7 +60,8 @@ class _Planner:
             return None
         replicas = []
         for slots, distance in placement.replicas:
-            model = _model_on(slots[0].host, service) or stated_model
+            stated = stated_model if service.on(slots[0].host.name).model_config else Model()
+            model = _model_on(slots[0].host, service) or stated
             layout = Layout(service, slots, placement.sizes, distance, model)
             # Nothing is started for such a replica, and what is missing from its plan is not the inventory's fault.
             idle = any(s.host.out_of_service(s.devices) or (self._live and not s.host.seen) for s in slots)
@@ -82,9 +83,11 @@ class _Planner:
             for slot, launch in zip(layout.slots, layout.service.engine.launch(layout, findings))
         ]
         self._check_weights(layout, findings)
-        budget = memory.budget(layout, members[0].launch.demand)
+        # The member with the least room decides.
+        budgets = [budget for member in members if (budget := memory.budget(layout, member.launch.demand))]
+        budget = max(budgets, key=lambda found: found.cache_gib - found.gib, default=None)
         if budget:
-            memory.check(layout, budget, lambda tp: layout.service.engine.suits(tp, layout), findings)
+            memory.check(layout, budget, findings)
         return Replica(layout, members, budget)
 
     def _check_weights(self, layout: Layout, findings: Findings) -> None:

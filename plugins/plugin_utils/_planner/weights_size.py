@@ -50,8 +50,8 @@ def _bits(service: Service, model: Model) -> tuple[int, int]:
     if type(stated) is int and 0 < stated <= 16:
         return stated, stated
     declared = model.config.get("quantize"), model.quantisation.get("quant_method")
-    hints = str((*declared, service.model, model.weights.get("files")))
-    match = re.search(r"w(4|8)a\d|(?:int|fp)(4|8)", hints, re.IGNORECASE)
+    hints = str((*declared, service.model.rpartition("/")[2], model.weights.get("files")))
+    match = re.search(r"w(4|8)a\d|(?:int|fp)(4|8)", hints, re.IGNORECASE) or re.search(r"(?i)w(4|8)a\d", service.model)
     if match:
         bits = int(match[1] or match[2])
         return bits, 2 if "a8s" in hints.lower() else bits  # Sparse exports are compressed further.

@@ -131,3 +131,9 @@ def plugins_in(config: Config) -> list[str]:
         return [name.strip() for name in names.split(",") if name.strip()]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []
+
+
+def nested(value: Any, *keys: str) -> Config:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}

@@ -14,7 +14,7 @@ from ..._planner.layout import Layout, Slot
 from ..variables import Computed, hccl_defaults, socket_variables, variables
 from .config import Config, plugins_in, sections
 from .options import MODEL, SCHEDULE, SERVER
-from .rules import SPECULATION_PLUGINS
+from .plugin_rules import SPECULATION_PLUGINS
 
 CONFIG_PATH = f"{CONTAINER_DIRECTORY}/config.json"
 RANK_TABLE_PATH = f"{CONTAINER_DIRECTORY}/ranktable.json"

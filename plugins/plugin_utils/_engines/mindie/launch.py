@@ -14,7 +14,7 @@ from ..._planner.memory import Demand
 from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
 from . import config as config_json
-from . import environment, model_rules, overlays, raw_config, rules
+from . import environment, model_rules, overlays, plugin_rules, raw_config, rules
 from .config import Config
 from .options import BACKEND, DEPLOY, MODEL, SERVER, with_defaults
 
@@ -33,6 +33,9 @@ def members(layout: Layout, findings: Findings) -> list[Launch]:
         table = rank_tables.build(layout.slots, findings)
         if table:
             files[environment.RANK_TABLE_PATH] = _rank_table.render(table)
+    if any(layout.service.on(host).options != layout.service.on(layout.leader.name).options for host in layout.hosts):
+        message = "host_overrides gives the members of one replica different options, which MindIE cannot reconcile"
+        findings.error("replica.mixed_overrides", message, "override them for all hosts of the replica")
     return [_member(layout, slot, files, findings) for slot in layout.slots]
 
 
@@ -43,6 +46,7 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
     config = config_json.build(layout, slot, chosen)
     raw_config.apply(config, raw, layout.sizes, findings)
     rules.check_config(config, layout, service.version, findings)
+    plugin_rules.check(config, layout, chosen, findings)
     model_rules.check(layout, config, chosen, findings)
     env = environment.build(layout, slot, config, chosen, findings)
     leads = slot is layout.slots[0]
@@ -75,6 +79,7 @@ def _demand(layout: Layout, config: Config, env: dict[str, str]) -> Demand:
     return Demand(
         fraction=environment.memory_fraction(env) if sizes_itself else 1.0,
         context=parts[DEPLOY]["maxSeqLen"] if sizes_itself else None,
+        fixed_cache_gib=max(parts[MODEL]["npuMemSize"], 0),
         cache_split=layout.sizes["cp"] * layout.sizes["sp"],
         fraction_option="--npu-memory-fraction",
         context_option="--max-seq-len",

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
+from ....module_utils._model_files import CONFIG
 from ..._inventory.service import Service
+from ..._plain import merged
 from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
@@ -20,8 +22,13 @@ def check(layout: Layout, config: Config, chosen: Mapping[str, Any], findings: F
     if service.task != "generate":
         findings.refuse("task.unavailable", f"MindIE's server cannot {service.task}", "use engine: vllm")
     _check_shape(layout, model, findings)
-    length, limit = parts[DEPLOY]["maxSeqLen"], model.scaled_context_length
-    if limit and length > limit and not chosen["rope-scaling"]:
+    scaled = (
+        Model({CONFIG: merged(dict(model.config), {"rope_scaling": chosen["rope-scaling"]})})
+        if chosen["rope-scaling"]
+        else model
+    )
+    length, limit = parts[DEPLOY]["maxSeqLen"], scaled.scaled_context_length
+    if limit and length > limit:
         message = f"max-seq-len {length} is beyond the model's {limit}"
         findings.warning("model.context", message, f"use at most {limit}, or extend it with rope-scaling")
     if "vision_config" in model.config and parts[MODEL]["npuMemSize"] == -1:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine
+from ..._inventory.command_line import CommandLine, as_switch
 from ..._inventory.fields import Fields
 from ..._inventory.values import Parser, boolean, choice, integer, mapping, positive_number, text
 from ..._words import nearest, shown
@@ -135,8 +135,11 @@ DIALECT = Dialect(
 )
 
 _SHORT_FLAGS = {size.replace("_", "-"): flag for flag, size in SIZE_FLAGS.items()}
-# For these, -1 asks for the derived value.
-_DERIVABLE = (*SIZE_FLAGS, "max-input-token-len", "max-prefill-tokens", "max-iter-times")
+# The values that ask for the derived one.
+_DERIVED = {
+    **dict.fromkeys(SIZE_FLAGS, ("-1",)),
+    **dict.fromkeys(("max-input-token-len", "max-prefill-tokens", "max-iter-times"), ("-1", "0")),
+}
 
 
 def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, Any]]:
@@ -146,9 +149,9 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
     for name, value in line.options:
         name = _SHORT_FLAGS.get(name, name)
         negated = OPTIONS.get(name.removeprefix("no-")) if name.startswith("no-") else None
-        if negated and negated.parser is boolean and isinstance(value, bool):
-            yield name.removeprefix("no-"), not value
-        elif name not in _DERIVABLE or str(value).strip() != "-1":
+        if negated and negated.parser is boolean and as_switch(value) is not None:
+            yield name.removeprefix("no-"), not as_switch(value)
+        elif str(value).strip() not in _DERIVED.get(name, ()):
             yield name, value
 
 

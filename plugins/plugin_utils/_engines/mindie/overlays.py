@@ -8,8 +8,8 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ....module_utils._model_files import CONFIG, GENERATION_CONFIG
+from ..._plain import merged
 from ..._planner.layout import Layout
-from .raw_config import merged
 
 _DTYPES = {"half": "float16", "float": "float32", "auto": None}
 
@@ -40,4 +40,8 @@ def _config_changes(layout: Layout, chosen: Mapping[str, Any]) -> dict[str, Any]
     changes = {"torch_dtype": dtype, "rope_scaling": chosen["rope-scaling"], "rope_theta": chosen["rope-theta"]}
     if "dtype" in layout.model.config:  # The name that newer exports use.
         changes["dtype"] = dtype
-    return {key: value for key, value in changes.items() if value}
+    changes = {key: value for key, value in changes.items() if value}
+    language = layout.model.config.get("text_config")
+    if changes and isinstance(language, dict):  # A multimodal model's language part has its own, which win.
+        changes["text_config"] = {**changes, **({"dtype": dtype} if dtype and "dtype" in language else {})}
+    return changes

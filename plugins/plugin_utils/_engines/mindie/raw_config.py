@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory import values
+from ..._inventory import addresses, values
 from ..._inventory.fields import Fields
+from ..._plain import merged
 from ..._words import nearest, shown
-from .config import Config, sections
+from .config import Config, nested, sections
 from .options import BACKEND, DEPLOY, MODEL, OPTIONS, SCHEDULE, SERVER, SIZE_FLAGS
 
 _TOP = "the top level"
@@ -30,14 +31,30 @@ _PLANNED = {
     (MODEL, "worldSize"): "devices and parallel",
     (MODEL, "modelWeightPath"): "model",
 }
-_NOT_BUILT = ((SERVER, "httpsEnabled"), (SERVER, "inferMode"), (SERVER, "distDPServerEnabled"))
+_NOT_BUILT = (
+    (SERVER, "httpsEnabled"),
+    (SERVER, "inferMode"),
+    (SERVER, "distDPServerEnabled"),
+    (BACKEND, "interNodeTLSEnabled"),
+)
 _PARSERS: dict[tuple[str, str] | str, values.Parser] = {
     **{option.lands: option.parser for option in OPTIONS.values()},
     **{(SERVER, key): values.integer(1024, 65535) for key in ("port", "managementPort", "metricsPort")},
     (BACKEND, "multiNodesInferPort"): values.integer(1024, 65535),
     (BACKEND, "tokenizerProcessNumber"): values.integer(1, 32),
     # 3.0 also takes -1, 0 and 1.
-    (DEPLOY, "truncation"): lambda value: value if type(value) is int else values.boolean(value),
+    (DEPLOY, "truncation"): lambda value: (values.integer(-1, 1) if type(value) is int else values.boolean)(value),
+    **{(SERVER, key): addresses.address for key in ("ipAddress", "managementIpAddress")},
+    (SERVER, "maxRequestLength"): values.integer(1, 100),
+    (SERVER, "maxJsonDepth"): values.integer(10, 100),
+    **{(DEPLOY, key): values.integer(0) for key in ("speculationGamma", "maxLoras", "maxLoraRank")},
+    (MODEL, "npuMemSize"): lambda value: -1 if str(value) == "-1" else values.integer(1)(value),
+    (SCHEDULE, "templateName"): values.choice(("Standard_LLM",)),
+    (SCHEDULE, "maxN"): values.integer(1, 8192),
+    (SCHEDULE, "stageSelectPolicy"): values.integer(0, 2),
+    **{(SCHEDULE, key): values.integer(1, 64) for key in ("maxNumPartialPrefills", "maxLongPartialPrefills")},
+    (SCHEDULE, "longPrefillTokenThreshold"): values.integer(1, 8192),
+    (SCHEDULE, "prefillChunkSize"): values.integer(0),
     (MODEL, "backendType"): values.choice(("atb", "ms", "torch")),
     (SCHEDULE, "templateType"): values.choice(("Standard", "Mix")),
 }
@@ -52,18 +69,12 @@ def apply(config: Config, raw: Mapping[str, Any], sizes: Mapping[str, int], find
 
 def as_options(raw: Mapping[str, Any]) -> dict[str, Any]:
     """The raw keys that an option also sets, so that the defaults which derive from them follow."""
-    backend = _entry(raw, BACKEND)
-    parts = {DEPLOY: _entry(backend, DEPLOY), SCHEDULE: _entry(backend, SCHEDULE)}
+    parts = {section: nested(raw, BACKEND, section) for section in (DEPLOY, SCHEDULE)}
     found = Fields()
     for name, option in OPTIONS.items():
         if isinstance(option.lands, tuple) and option.lands[1] in parts.get(option.lands[0], ()):
             found.read(name, parts[option.lands[0]][option.lands[1]], option.parser, Findings())
     return dict(found)
-
-
-def _entry(raw: Mapping[str, Any], key: str) -> Mapping[str, Any]:
-    found = raw.get(key)
-    return found if isinstance(found, Mapping) else {}
 
 
 class _Merge:
@@ -133,12 +144,3 @@ class _Merge:
 
 def _unchanged(value: Any) -> Any:
     return value
-
-
-def merged(base: Any, over: Any) -> Any:
-    """Mappings merge deeply, and lists of objects by index."""
-    if isinstance(base, dict) and isinstance(over, dict):
-        return {**base, **{key: merged(base.get(key), value) for key, value in over.items()}}
-    if isinstance(base, list) and isinstance(over, list) and over and all(isinstance(x, dict) for x in base + over):
-        return [*map(merged, base, over), *base[len(over) :], *over[len(base) :]]
-    return over

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.service import Version
 from ..._planner.layout import Layout
 from ..._words import id_ranges
-from .config import Config, plugins_in, sections
+from .config import Config, nested, sections
 from .options import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
 
-SPECULATION_PLUGINS = ("la", "memory_decoding")
 _KV_POOLS = ("", "unifiedcache", "mooncake", "memcache")
 
 
@@ -56,7 +54,7 @@ def check_config(config: Config, layout: Layout, version: Version, findings: Fin
     _check_batches(parts, version, findings)
     _check_lengths(parts, version, findings)
     _check_backends(parts, version, findings)
-    _check_plugins(plugins_in(config), layout, findings)
+    _check_advice(parts, layout, findings)
     _check_model_parallelism(parts[MODEL], layout, findings)
 
 
@@ -73,6 +71,11 @@ def _check_names(model: Config, findings: Findings) -> None:
 def _check_ports(server: Config, findings: Findings) -> None:
     if server["port"] < 1024:
         findings.error("port.range", f"MindIE refuses port {server['port']}", "use 1024 or above")
+    listeners = (server["ipAddress"], server["managementIpAddress"])
+    if any(map(addresses.is_wildcard, listeners)) and not server["allowAllZeroIpListening"]:
+        findings.error("mindie.listen", "a wildcard address needs allowAllZeroIpListening", "use the key listen")
+    if len(set(listeners)) == 1 and server["port"] == server["metricsPort"] != server["managementPort"]:
+        findings.error("port.conflict", "on one address, metricsPort cannot be port alone", "give it a port of its own")
     if not addresses.is_loopback(server["managementIpAddress"]):
         message = f"anyone who reaches {server['managementIpAddress']} can stop the engine through /stopService"
         findings.warning("mindie.management_exposed", message, "guard the management port with a firewall")
@@ -104,6 +107,8 @@ def _check_lengths(parts: dict[str, Config], version: Version, findings: Finding
     if prefill < longest_input and not (schedule["templateType"] == "Mix" and version >= (3, 0, 0)):
         message = f"max-prefill-tokens {prefill} is below max-input-token-len {longest_input}"
         findings.error("mindie.prefill_tokens", message, f"raise it to {longest_input}, or shorten the input")
+    if type(deploy["truncation"]) is int and version < (3, 0, 0):
+        findings.error("value.invalid", "before MindIE 3.0, truncation is true or false", "use --truncation")
     for name, value in (("max-input-token-len", longest_input), ("max-iter-times", schedule["maxIterTimes"])):
         if value > deploy["maxSeqLen"]:
             message = f"{name} {value} is above max-seq-len {deploy['maxSeqLen']}, which limits it"
@@ -119,26 +124,25 @@ def _check_backends(parts: dict[str, Config], version: Version, findings: Findin
             findings.error("mindie.backend", f"the backend {name} needs MindIE 3.0", "use a 3.0 image")
 
 
-def _check_plugins(plugins: list[str], layout: Layout, findings: Findings) -> None:
-    for plugin in (plugin for plugin in SPECULATION_PLUGINS if plugin in plugins):
-        rivals = [other for other in (*SPECULATION_PLUGINS, "mtp", "splitfuse") if other in plugins and other != plugin]
-        for rival in rivals:
-            first, second = sorted((plugin, rival))
-            findings.error("mindie.plugins", f"the plugins {first} and {second} exclude each other", "keep one")
-        if layout.nodes > 1:
-            findings.error("mindie.plugins", f"the plugin {plugin} does not work across hosts", "use mtp, or one host")
-    if "mtp" in plugins and "splitfuse" in plugins:
-        message = "the vendor documents mtp with splitfuse only for DeepSeek-V3.2's prefill nodes"
-        findings.warning("mindie.plugins_undocumented", message, "keep one, unless your model's guide has both")
+def _check_advice(parts: dict[str, Config], layout: Layout, findings: Findings) -> None:
+    schedule = parts[SCHEDULE]
+    if layout.leader.hardware == "310p" and schedule["maxBatchSize"] > 2000:
+        findings.warning(
+            "mindie.batch_size", "on 300I Duo the vendor allows a batch of 2000 at most", "lower max-batch-size"
+        )
+    if schedule.get("splitStartBatchSize", 0) > schedule["maxBatchSize"]:
+        findings.warning(
+            "mindie.batch_size", "split-start-batch-size is above max-batch-size, so nothing is split", "lower it"
+        )
 
 
 def _check_model_parallelism(model: Config, layout: Layout, findings: Findings) -> None:
     sizes = layout.sizes
-    family = _nested(model, "models", "deepseekv2")
+    family = nested(model, "models", "deepseekv2")
     if family.get("ep_level") == 2 and sizes["moe_tp"] != 1:
         message = f"ep_level 2 needs moe_tp 1, not {sizes['moe_tp']}"
         findings.error("parallel.ep_level", message, f"use moe_tp 1 and moe_ep {layout.world}")
-    options = _nested(family, "parallel_options")
+    options = nested(family, "parallel_options")
     o_proj, lm_head = (
         options[key] if type(options.get(key)) is int else 0 for key in ("o_proj_local_tp", "lm_head_local_tp")
     )
@@ -150,9 +154,3 @@ def _check_model_parallelism(model: Config, layout: Layout, findings: Findings) 
     if model["backendType"] == "atb" and sizes["cp"] > 1 and (sizes["cp"] != 2 or sizes["sp"] == 1):
         message = f"cp {sizes['cp']} with sp {sizes['sp']}: the vendor documents only cp 2 together with sp"
         findings.warning("parallel.cp", message, "use cp 2 and sp equal to tp")
-
-
-def _nested(value: Any, *keys: str) -> Config:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}

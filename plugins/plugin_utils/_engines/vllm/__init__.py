@@ -70,3 +70,8 @@ class Vllm(Engine):
 
     def suits(self, tp: int, layout: Layout) -> bool:
         return model_rules.suits(tp, layout.model, layout.service)
+
+    def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        if options.get("convert") == "classify" or "ForSequenceClassification" in str(options.get("hf-overrides")):
+            return {"task": "rerank"}
+        return {"task": "embed"} if options.get("runner") == "pooling" or options.get("convert") == "embed" else {}

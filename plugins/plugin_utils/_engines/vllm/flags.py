@@ -21,9 +21,11 @@ _ALIASES: dict[str, str] = {short: name for short, name in _TABLE["aliases"].ite
 
 
 def long_name(name: str) -> str:
-    """vLLM takes any prefix that is unique. Those of the flags that the plan sets must not slip past it."""
+    """vLLM takes any prefix that is unique. Those of the flags that the plan sets or judges must not slip past it."""
     meant = [] if name in _KINDS or name in _ALIASES else [flag for flag in _KINDS if flag.startswith(name)]
-    if len(meant) == 1 and re.search(r"parallel|served|executor|headless|node|master|api-key|hf-token", meant[0]):
+    if len(meant) == 1 and re.search(
+        r"parallel|max-model|memory-util|served|executor|headless|node|master|api-key|hf-token", meant[0]
+    ):
         return meant[0]
     return _ALIASES.get(name, name)
 

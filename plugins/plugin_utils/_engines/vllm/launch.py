@@ -55,7 +55,7 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         ports=ports,
         driver_paths=_ON_310P if slot.host.hardware == "310p" else DRIVER_PATHS if needs_addresses else _ON_ONE_HOST,
         prepare=_PREPARE,
-        demand=model_rules.demand(layout),
+        demand=model_rules.demand(layout, service),
         shm_size=ray.SHM_SIZE if mode is Mode.RAY or service.executor == "ray" else "1g",
         advised_driver=_advised_driver(service),
     )

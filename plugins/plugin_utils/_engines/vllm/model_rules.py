@@ -18,6 +18,7 @@ from .options import as_mapping, tokens
 
 _DESCRIPTION = "quant_model_description.json"
 _VOCABULARY_PADDING = 64
+_NO_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "plamo2", "glm4")
 
 
 def with_overrides(model: Model, service: Service) -> Model:
@@ -27,6 +28,8 @@ def with_overrides(model: Model, service: Service) -> Model:
         overrides["rope_scaling"] = as_mapping(service.options, "rope-scaling")
     if not overrides or not model.config:
         return model
+    if "rope_scaling" in overrides:  # The older name, which wins over a config's rope_parameters.
+        overrides["rope_parameters"] = overrides["rope_scaling"]
     config = {**model.config, **overrides}
     if isinstance(model.config.get("text_config"), dict):
         nested = overrides.get("text_config")
@@ -63,13 +66,17 @@ def _tp_faults(tp: int, model: Model, service: Service) -> Iterator[tuple[str, s
     if inner and model.is_dense and inner % tp:
         yield "parallel.intermediate", f"tp {tp} does not divide the intermediate size of {inner}"
     whole_encoder = service.options.get("mm-encoder-tp-mode") == "data" or service.options.get("language-model-only")
-    if model.vision_heads and model.vision_heads % tp and not whole_encoder:
+    falls_back = "intern" in str(model.config.get("model_type"))  # InternViT runs whole where it does not divide.
+    if model.vision_heads and model.vision_heads % tp and not whole_encoder and not falls_back:
         yield "parallel.vision_heads", f"tp {tp} does not divide the {model.vision_heads} heads of the vision encoder"
 
 
 def _check_context(model: Model, service: Service, findings: Findings) -> None:
     asked, limit = tokens(service.options.get("max-model-len")), model.scaled_context_length
-    allowed = service.env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "0") in ("1", "true") or "ALLOW_LONG" in service.setup
+    allowed = (
+        service.env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "0").strip().lower() in ("1", "true")
+        or "ALLOW_LONG" in service.setup
+    )
     if asked and limit and asked > max(limit, model.size("model_max_length") or 0) and not allowed:
         fix = f"use at most {limit}, or extend it with RoPE scaling in --hf-overrides"
         findings.error("model.context", f"--max-model-len {asked} is beyond the model's {limit}", fix)
@@ -100,6 +107,9 @@ def _check_export(layout: Layout, model: Model, service: Service, findings: Find
         findings.error(
             "model.export", f"--quantization is ascend, but the weights have no {_DESCRIPTION}", "remove the flag"
         )
+    elif asked == "ascend" and model.quantisation.get("quant_method") in ("gptq", "awq"):
+        message = f"--quantization is ascend, but the weights are quantised with {model.quantisation['quant_method']}"
+        findings.error("model.export", message, "use an export for vllm-ascend")
     elif descriptions and asked != "ascend" and (asked or service.version < (0, 18, 0)):
         findings.warning("model.quantization", "the weights are quantised for Ascend", "set --quantization ascend")
     cut = model.weights.get("presharded")
@@ -120,19 +130,21 @@ def _check_chip(layout: Layout, model: Model, service: Service, findings: Findin
         )
         report = findings.error if service.version < (0, 23, 0) and not converted else findings.warning
         report("model.fp8", "the weights are FP8, which these chips cannot compute in", "use a W8A8 or BF16 export")
+    dtype = service.options.get("dtype", "float16" if layout.leader.hardware == "310p" else "auto")
+    if dtype in ("float16", "half") and model.config.get("model_type") in _NO_FLOAT16:
+        fix = "use bfloat16, which needs A2 or A3"
+        findings.error("model.dtype", f"vLLM refuses float16 for {model.config['model_type']}", fix)
     if layout.leader.hardware == "310p" and model.experts and service.version < (0, 18, 0):
         report = findings.error if service.version < (0, 12, 0) else findings.warning
         report("model.chip", "this release of vllm-ascend may lack the MoE kernels for 310P", "use 0.23 or later")
 
 
-def demand(layout: Layout) -> Demand:
-    service = layout.service.on(layout.leader.name)
+def demand(layout: Layout, service: Service) -> Demand:
     options, model = service.options, with_overrides(layout.model, service)
     context = tokens(options["max-model-len"]) if "max-model-len" in options else model.scaled_context_length
-    narrow = (
-        "8" in str(options.get("kv-cache-dtype"))
-        or "c8" in f"{service.model} {options.get('additional-config')}".lower()
-    )
+    narrow = "8" in str(options.get("kv-cache-dtype")) or "c8" in str(options.get("additional-config"))
+    narrow = narrow or bool(re.search(r"(?i)a\dc8", service.model))
+    wide = options.get("dtype") in ("float", "float32")
     by_hand = ("cpu-offload-gb", "offload-group-size", "kv-cache-memory-bytes", "num-gpu-blocks-override")
     return Demand(
         fraction=float(options.get("gpu-memory-utilization", 0.92 if service.version >= (0, 20, 0) else 0.9)),
@@ -140,6 +152,7 @@ def demand(layout: Layout) -> Demand:
         cache_split=layout.sizes["dcp"] * layout.sizes["cp"],
         fraction_option="--gpu-memory-utilization",
         context_option="--max-model-len",
-        cache_bytes_per_value=1 if narrow else 2,
-        is_binding=not any(flag in options for flag in by_hand),
+        cache_bytes_per_value=1 if narrow else 4 if wide else 2,
+        weights_factor=2 if wide else 1,
+        is_binding=not any(flag in options for flag in by_hand) and model.layers == layout.model.layers,
     )

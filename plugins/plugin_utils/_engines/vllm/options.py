@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -9,9 +10,10 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._inventory.command_line import CommandLine, Words, shell_variable
+from ..._inventory.command_line import CommandLine, Words, as_switch, shell_variable
 from ..._inventory.fields import Fields
 from ..._inventory.service import Version
+from ..._plain import merged
 from ..._words import nearest, shown
 from ..dialect import Dialect
 from . import flags
@@ -43,6 +45,8 @@ PORT_FLAGS = ("data-parallel-rpc-port", "master-port")
 # These change how the server is reached, so that it could not be verified.
 _NOT_BUILT = ("ssl-certfile", "ssl-keyfile", "uds", "grpc", "data-parallel-multi-port-external-lb")
 _REPLACEMENTS = {
+    "speculative-model": "use --speculative-config",
+    "num-speculative-tokens": "use --speculative-config",
     "enable-reasoning": "use --reasoning-parser alone",
     "rope-scaling": "use --hf-overrides",
     "rope-theta": "use --hf-overrides",
@@ -104,8 +108,8 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
         name = flags.long_name(name) + dot + keys
         if name == "distributed-executor-backend" and value == "uni":  # What vLLM picks for one device anyway.
             continue
-        if name.startswith("no-") and flags.has_negative(name[3:]) and isinstance(value, bool):
-            yield name[3:], not value
+        if name.startswith("no-") and flags.has_negative(name[3:]) and as_switch(value) is not None:
+            yield name[3:], not as_switch(value)
         elif name == "served-model-name" and isinstance(value, list) and value:
             yield name, value[0]
             yield MORE_NAMES, value[1:]
@@ -150,6 +154,11 @@ def _report_absent(spelling: str, version: Version, findings: Findings) -> None:
     name = spelling.partition(".")[0]
     if spelling == MORE_NAMES or re.fullmatch(r"O\d?", name):
         return
+    if name in _REPLACEMENTS and name not in flags.ALL and version >= flags.VERSIONS[0]:
+        findings.error(
+            "args.version", f"--{name} was gone by vLLM {flags.spelt(flags.VERSIONS[0])}", _REPLACEMENTS[name]
+        )
+        return
     if name not in flags.ALL or version < flags.VERSIONS[0]:
         close = nearest(name, flags.names(version), cutoff=0.8)
         fix = f"did you mean --{close}?" if close else "check that the image's vLLM has it"
@@ -181,9 +190,10 @@ def _count(value: Any) -> str:
 
 
 _TYPED: dict[str, values.Parser] = {
-    "max-model-len": lambda value: str(value) if str(value) in ("-1", "auto") else _count(value),
+    "max-model-len": lambda value: word if (word := str(value).strip().lower()) in ("-1", "auto") else _count(value),
     "max-num-batched-tokens": _count,
-    "max-num-seqs": values.integer(1),
+    **dict.fromkeys(("max-num-seqs", "block-size", "max-loras", "max-lora-rank"), values.integer(1)),
+    "api-server-count": values.integer(0),
     "gpu-memory-utilization": values.positive_number(1),
     "dtype": values.choice(("auto", "half", "float16", "bfloat16", "float", "float32")),
 }
@@ -217,7 +227,14 @@ def as_mapping(options: Mapping[str, Any], name: str) -> Mapping[str, Any]:
         whole = values.mapping(options.get(name, {}))
     except values.BadValue:
         whole = {}
-    return {**whole, **{key.partition(".")[2]: value for key, value in options.items() if key.startswith(f"{name}.")}}
+    for key, value in options.items():
+        if key.startswith(f"{name}."):
+            with contextlib.suppress(ValueError, TypeError, RecursionError):
+                value = json.loads(value)
+            for part in reversed(key.split(".")[1:]):
+                value = {part: value}
+            whole = merged(whole, value)
+    return whole
 
 
 def words(name: str, value: Any, version: Version) -> list[str]:

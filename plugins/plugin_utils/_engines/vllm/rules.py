@@ -114,7 +114,10 @@ def _check_features(sizes: Mapping[str, int], model: Model, service: Service, fi
             findings.error("vllm.feature", "FlashComm1 on a MoE model needs expert parallelism", "set ep: true")
     if additional.get("recompute_scheduler_enable") is True and "kv-transfer-config" not in service.options:
         findings.error("vllm.feature", "recompute_scheduler_enable is only for decode nodes", "remove it")
-    graphs = as_mapping(service.options, "compilation-config").get("cudagraph_mode") != "NONE"
+    if service.options.get("enable-auto-tool-choice") and "tool-call-parser" not in service.options:
+        findings.error("vllm.feature", "--enable-auto-tool-choice needs a parser", "set --tool-call-parser")
+    mode = as_mapping(service.options, "compilation-config").get("cudagraph_mode", "default")
+    graphs = "O0" not in service.options and str(mode).upper() != "NONE"
     if service.env.get("ASCEND_LAUNCH_BLOCKING") == "1" and graphs and not service.options.get("enforce-eager"):
         findings.error("vllm.feature", "ASCEND_LAUNCH_BLOCKING=1 does not work in graph mode", "add --enforce-eager")
 

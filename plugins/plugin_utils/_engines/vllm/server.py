@@ -73,8 +73,10 @@ def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findi
 
 def _add_task(service: Service, options: dict[str, Any], findings: Findings) -> None:
     if service.task == "generate":
-        if options.get("runner") == "pooling" or options.get("convert") in ("embed", "classify"):
-            findings.refuse("args.conflict", "a pooling model does not generate", "set task: embed or task: rerank")
+        if options.get("runner") == "pooling":
+            findings.refuse("args.conflict", "task is generate, but --runner is pooling", "keep one of them")
+    elif options.get("runner") == "generate":
+        findings.refuse("args.conflict", f"task is {service.task}, but --runner is generate", "keep one of them")
     elif kind("runner", service.version) == ABSENT:
         options["task"] = "embed" if service.task == "embed" else "score"
     else:

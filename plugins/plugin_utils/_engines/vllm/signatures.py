@@ -12,6 +12,27 @@ SIGNATURES = (
         "a port is taken; kv_port may lie in the transport's random range",
         "use a kv_port from 28000, or from 36000 with 16 devices",
     ),
+    Signature("address", r"Address already in use", "a port is taken", "end what holds it, or change port"),
+    Signature(
+        "length",
+        r"greater than the derived max_model_len",
+        "the context is beyond the model's",
+        "lower --max-model-len",
+    ),
+    Signature(
+        "mindie_weights",
+        r"model of type deepseekv2 to instantiate",
+        "the weights were exported for MindIE",
+        "use an export for vllm-ascend",
+        is_symptom=True,
+    ),
+    Signature(
+        "ray",
+        r"Failed to connect to GCS|seconds waiting for clients",
+        "Ray's nodes did not all meet",
+        "see the other members' logs, and any firewall",
+        is_symptom=True,
+    ),
     Signature(
         "memory_held",
         r"on startup is less than desired",

@@ -1,0 +1,75 @@
+"""What MindIE's plugins need, and which of them go together."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory import values
+from ..._inventory.fields import Fields
+from ..._planner.layout import Layout
+from ..._words import suggestion
+from .config import Config, nested, plugins_in, sections
+from .options import DEPLOY, MODEL, OPTIONS, SCHEDULE
+
+SPECULATION_PLUGINS = ("la", "memory_decoding")
+
+# Each plugin's parameters, with the option whose range they share.
+_PARAMETERS = {
+    "mtp": {"num_speculative_tokens": "multi-token-prediction-tokens"},
+    "la": {"level": "lookahead-level", "window": "lookahead-window", "guess_set_size": "lookahead-guess-set-size"},
+    "memory_decoding": {"decoding_length": "memory-decoding-length"},
+    "splitfuse": {},
+    "prefix_cache": {},
+}
+
+
+def check(config: Config, layout: Layout, chosen: Mapping[str, Any], findings: Findings) -> None:
+    parts, plugins = sections(config), plugins_in(config)
+    _check_parameters(parts, plugins, findings)
+    for plugin in (plugin for plugin in SPECULATION_PLUGINS if plugin in plugins):
+        for rival in (
+            other for other in (*SPECULATION_PLUGINS, "mtp", "splitfuse") if other in plugins and other != plugin
+        ):
+            first, second = sorted((plugin, rival))
+            findings.error("mindie.plugins", f"the plugins {first} and {second} exclude each other", "keep one")
+        if layout.nodes > 1:
+            findings.error("mindie.plugins", f"the plugin {plugin} does not work across hosts", "use mtp, or one host")
+    if plugins and parts[DEPLOY].get("LoraModules"):
+        findings.error("mindie.plugins", f"LoRA does not work with the plugin {plugins[0]}", "keep one")
+    _check_advice(parts, plugins, layout, chosen, findings)
+
+
+def _check_parameters(parts: dict[str, Config], plugins: list[str], findings: Findings) -> None:
+    """Our own options are in range already; mindie_config may have replaced what they wrote."""
+    given = Fields()
+    given.read("plugin_params", parts[MODEL].get("plugin_params") or {}, values.mapping, findings)
+    for plugin in plugins:
+        if plugin not in _PARAMETERS:
+            findings.error("mindie.plugins", f"MindIE has no plugin {plugin}", suggestion(plugin, _PARAMETERS))
+        for key, option in _PARAMETERS.get(plugin, {}).items():
+            given.read(key, given["plugin_params"].get(key), OPTIONS[option].parser, findings, f"plugin_params' {key}")
+    lookahead = (given.get("level", 1) - 1) * (given.get("window", 0) + given.get("guess_set_size", 0))
+    gamma = max(lookahead, given.get("decoding_length", 0))
+    if parts[DEPLOY].get("speculationGamma", 0) < gamma:
+        findings.error("mindie.plugins", "speculationGamma is too small for the plugin", f"set it to {gamma}")
+    if "splitfuse" in plugins and parts[SCHEDULE]["templateType"] != "Mix":
+        findings.error("mindie.plugins", "the plugin splitfuse needs templateType Mix", "use --enable-split")
+
+
+def _check_advice(
+    parts: dict[str, Config], plugins: list[str], layout: Layout, chosen: Mapping[str, Any], findings: Findings
+) -> None:
+    if "mtp" in plugins and "splitfuse" in plugins:
+        message = "the vendor documents mtp with splitfuse only for DeepSeek-V3.2's prefill nodes"
+        findings.warning("mindie.plugins_undocumented", message, "keep one, unless your model's guide has both")
+    for plugin in (
+        plugin for plugin in ("splitfuse", *SPECULATION_PLUGINS) if plugin in plugins and chosen["rope-scaling"]
+    ):
+        message = f"the vendor does not document {plugin} with a context that rope-scaling extends"
+        findings.warning("mindie.plugins_undocumented", message, "keep one")
+    nz_layout = nested(parts[MODEL], "models", "deepseekv2", "kv_cache_options").get("enable_nz")
+    if "prefix_cache" in plugins and layout.model.has_mla and parts[MODEL]["backendType"] == "atb" and not nz_layout:
+        fix = "add --models with deepseekv2.kv_cache_options.enable_nz set to true"
+        findings.warning("mindie.plugins_undocumented", "DeepSeek's prefix cache needs the NZ layout", fix)
