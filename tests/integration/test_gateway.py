@@ -29,7 +29,7 @@ def test_tls_keys_and_routes(lab, tmp_path):
     execute(
         "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, *subject
     ).succeeded()
-    secret = "k3y#{%[x]}'\"\\"
+    secret = "k3y#%[x]${y}'\"\\"
     gateway = {"api_keys": [secret], "tls": {"cert": str(certificate), "key": key.read_text()}}
     services = {
         "s": vllm(hosts="npu-01", secret_env={"VLLM_API_KEY": "k3y-of-the-engine"}, gateway=gateway),

@@ -6,7 +6,8 @@ import re
 from ..planning import ROOT
 
 _AREAS = (
-    "args container device devices driver env executor fabric gateway host hosts image inventory key limit memory mindie "
+    "args container device devices driver env executor fabric gateway host hosts image inventory key limit memory "
+    "mindie "
     "model only parallel placement port rank_table replica rollout run secret service task value vllm"
 )
 # Spelt like codes, but keys of a service.

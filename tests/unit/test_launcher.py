@@ -30,11 +30,18 @@ def launch(tmp_path):
         shutil.copytree(ROOT / "roles/serve/files", directory, dirs_exist_ok=True)
         defaults = {
             "identity": {"replica": "r", "generation": "g", "members": list(ports)},
-            "host": host, "address": "127.0.0.1", "launcher_port": ports[host],
+            "host": host,
+            "address": "127.0.0.1",
+            "launcher_port": ports[host],
             "peers": [
                 {"host": peer, "address": "127.0.0.1", "port": port} for peer, port in ports.items() if peer != host
             ],
-            "prepare": "", "setup": "", "unset": [], "probes": [], "verify": {"timeout": 60}, "hung_after": 0,
+            "prepare": "",
+            "setup": "",
+            "unset": [],
+            "probes": [],
+            "verify": {"timeout": 60},
+            "hung_after": 0,
             "processes": [{"argv": ["bash", "-c", script], "env": env or {}, "after": after} for script in scripts],
         }
         (directory / "spec.json").write_text(json.dumps({**defaults, "secret_names": list(secrets or ()), **spec}))

@@ -142,7 +142,8 @@ def _remedies(layout: Layout, found: Budget) -> Iterator[str]:
         given = layout.service.parallel
         experts = {"ep": "true"} if given.get("ep") else {"moe_ep": devices} if given.get("moe_ep", 1) > 1 else {}
         shown = {**{key: size for key, size in sizes.items() if size > 1 or key == "tp"}, **experts}
-        yield f"use parallel: {{{', '.join(f'{key}: {size}' for key, size in shown.items())}}}, on {counted(devices, 'device')}"
+        mapping = ", ".join(f"{key}: {size}" for key, size in shown.items())
+        yield f"use parallel: {{{mapping}}}, on {counted(devices, 'device')}"
     if found.longest_context and found.longest_context >= 1024:
         yield f"set {found.demand.context_option} {found.longest_context}"
     for fraction in (0.9, 0.92, 0.95, 0.96):

@@ -47,7 +47,8 @@ SIGNATURES = (
     # With the check switched off MindIE logs the same words as a warning, and carries on.
     Signature(
         "file_mode",
-        r"^(?!.*WARN).*(Check_path: config\.json failed|Check path:.*(owner id diff|required no greater than|is a link))",
+        r"^(?!.*WARN).*(Check_path: config\.json failed"
+        r"|Check path:.*(owner id diff|required no greater than|is a link))",
         "MindIE refuses a file's owner or mode",
         "give the model's files mode 640 and its directory 750, owned by the container's user",
     ),
