@@ -7,8 +7,7 @@ from ..planning import ROOT
 
 _AREAS = (
     "args container device devices driver env executor fabric gateway host hosts image inventory key limit memory "
-    "mindie "
-    "model only parallel placement port rank_table replica rollout run secret service task value vllm"
+    "mindie model only parallel placement port rank_table replica rollout run secret service task value vllm"
 )
 # Spelt like codes, but keys of a service.
 _KEYS = ("parallel.dp", "env.VLLM_LOGGING_LEVEL")
