@@ -68,7 +68,7 @@ def inventory_of(services, hosts=1, groups=None, **settings):
     hosts = fleet(hosts) if isinstance(hosts, int) else hosts
     shared = {"ascend_services": services, **settings} if services is not None else settings
     groups = {"all": list(hosts), "ascend": list(hosts), **(groups or {})}
-    snapshot = take_snapshot(groups, lambda host: {**shared, **hosts.get(host, {})}, lambda text, *_: str(text), {})
+    snapshot = take_snapshot(groups, lambda host: {**shared, **hosts.get(host, {})}, lambda text, *_: str(text), shared)
     add_files(snapshot, ["."])
     return read_inventory(snapshot)
 

@@ -63,6 +63,7 @@ PEM = {"cert": "-----BEGIN CERTIFICATE-----", "key": "-----BEGIN PRIVATE KEY----
 CASES = {
     "inventory.no_hosts": (lambda: plan_one(vllm(), {}), lambda: plan_one(vllm())),
     "inventory.no_services": (lambda: plan(None), lambda: plan({})),
+    "inventory.sliced": tuple(lambda count=count: plan({}, awx_job_slice_count=count) for count in (2, 1)),
     "inventory.differs": host({"ascend_services": {"s": vllm(port=9)}}, count=2),
     "key.unknown": v({"replica": 1}, {"replicas": 1}),
     "key.misspelt": host({"ascend_adress": "192.0.2.9"}, {"ascend_address": "192.0.2.9"}),

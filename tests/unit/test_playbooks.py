@@ -115,3 +115,8 @@ def test_ansible_doc_has_a_page_for_everything(kind):
     pages = json.JSONDecoder().raw_decode(output.text[output.text.index("{") :])[0]
     assert sorted(pages) == sorted(names)
     assert all(page.get("examples") or page["entry_points"] for page in pages.values())
+
+
+def test_a_sliced_job_is_refused(run_plan):
+    output, _ = run_plan(two_hosts(""), "-e", "awx_job_slice_count=2")
+    output.failed_with("inventory.sliced")

@@ -23,6 +23,7 @@ Variables = Mapping[str, Any]
 # With the flag, a result that looks like JSON or a boolean must stay text.
 Evaluate = Callable[[Any, Variables, bool], Any]
 
+_UNSLICED = ("None", "", "0", "1")
 _JINJA = re.compile(r"\{[{%#]")
 
 
@@ -33,7 +34,7 @@ class CannotEvaluate(Exception):
 def take_snapshot(
     groups: Mapping[str, Sequence[str]], variables_of: Callable[[str], Variables], evaluate: Evaluate, of_run: Variables
 ) -> Snapshot:
-    """`of_run` counts only if the fleet has no host: the plan file is to be written even then."""
+    """Our variables in `of_run` count only if the fleet has no host: the plan file is to be written even then."""
     snapshot, reader = Snapshot(groups=to_plain(groups)), _Reader(evaluate)
     others: set[str] = set()
     for host in sorted(snapshot.groups.get(FLEET_GROUP, ())):
@@ -52,6 +53,9 @@ def take_snapshot(
     if not snapshot.hosts and "ascend_plan_file" in of_run:
         snapshot.share("ascend_plan_file", reader.read(of_run["ascend_plan_file"], of_run), "")
     snapshot.other_variables = sorted(others)
+    snapshot.is_slice = any(
+        str(of_run.get(f"{prefix}_job_slice_count")) not in _UNSLICED for prefix in ("awx", "tower")
+    )
     return snapshot
 
 

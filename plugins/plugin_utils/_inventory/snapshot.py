@@ -49,6 +49,8 @@ class Snapshot:
 
     # Inventory files that start with a byte order mark, which keeps Ansible from parsing INI and UTF-16.
     marked_sources: list[str] = field(default_factory=list)
+    # In a sliced AWX job the inventory itself lacks the hosts of the other slices.
+    is_slice: bool = False
 
     def share(self, name: str, value: Any, host: str) -> None:
         variants = self.shared.setdefault(name, [])
@@ -117,6 +119,9 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
         if close:
             report = findings.error if narrows else findings.warning
             report("key.misspelt", f"the variable {name} means nothing here", f"did you mean {close}?")
+    if snapshot.is_slice:
+        fix = "set the job template's job slicing to 1"
+        findings.refuse("inventory.sliced", "this job sees only a slice of the inventory", fix)
     settings = replace(settings, understood=not findings.errors())
     if not snapshot.hosts:
         fix = "put every NPU server in it; if it is there, look above for a warning that the inventory was not parsed"
