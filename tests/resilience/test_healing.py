@@ -105,7 +105,8 @@ def test_a_host_that_boots_before_its_weights_and_devices_comes_back(lab, runtim
     finally:
         lab.shell("npu-01", "mv /data/late /data/Qwen3-32B")
     time.sleep(7)
-    assert status_of(lab, LAUNCHER) == "000"
+    if runtime == "docker":  # Podman makes the device nodes from the numbers that it recorded.
+        assert status_of(lab, LAUNCHER) == "000"
     lab.shell("npu-01", "mv /dev/late /dev/davinci3")
     seconds_until(lambda: status_of(lab, LAUNCHER) == "200", 40)
     assert "stand-in" in lab.chat("npu-01", "s")
