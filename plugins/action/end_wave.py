@@ -5,7 +5,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..plugin_utils._jobs.contact import gateway_problems
+from ..plugin_utils._jobs.gateway_results import obstacles
 from ..plugin_utils._jobs.wave_outcome import conclude
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._registered import results_of
@@ -22,7 +22,6 @@ class ActionModule(ActionBase):
         report, following = conclude(wave, verdict, settled)
         if report:
             Display().display(f"\n{report}\n")
-        # A gateway host that does not answer holds nothing up, and is named at the end.
-        admitted = to_plain(task_vars.get("__gateway_stepped", {}))
-        following["failures"] += gateway_problems(admitted, "failed")
+        synced, admitted = (to_plain(task_vars.get(name, {})) for name in ("__gateway_synced", "__gateway_stepped"))
+        following["failures"] += obstacles(synced, admitted, to_plain(task_vars["plan_result"]["work"]["is_routed"]))
         return {"changed": False, "next": following}

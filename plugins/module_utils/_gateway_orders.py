@@ -25,11 +25,11 @@ def carry_out(owner: str, step: dict[str, Any], secrets: dict[str, Any], check_m
         present = {state["service"] for state in stored_states(owner)}
         warnings += _wait_for_requests([order for order in orders["drain"] if order["service"] in present])
     if "retire" in step:
-        retired, left = _retire(owner, step["retire"], check_mode)
-        diffs += [{"prepared": f"{name}: absent"} for name in retired]
-        warnings += [
-            f"the inventory no longer describes the gateway of {name}; ascend_prune=true removes it" for name in left
-        ]
+        for state in stored_states(owner):
+            if not step["retire"]["only"] or state["service"] in step["retire"]["only"]:
+                diff, notes = _retire(Gateway(owner, state["service"], check_mode), state, step["retire"])
+                diffs.append(diff)
+                warnings += notes
     return {"changed": any(diffs), "diff": [diff for diff in diffs if diff], "notes": warnings}
 
 
@@ -50,7 +50,8 @@ def _update(gateway: Gateway, orders: dict[str, list[Any]], secrets: Any, check_
         if not check_mode:
             _require_reachable(order)
         replicas[order["key"]] = order
-    return gateway.apply(settings, secrets or state["secrets"], replicas)
+    is_described = any(order["settings"] for order in orders["sync"])
+    return gateway.apply(settings, secrets if is_described else state["secrets"], replicas)
 
 
 def _require_reachable(replica: dict[str, Any]) -> None:
@@ -87,17 +88,19 @@ def _wait_for_requests(drains: list[dict[str, Any]]) -> list[str]:
     return cut
 
 
-def _retire(owner: str, order: dict[str, Any], check_mode: bool) -> tuple[list[str], list[str]]:
-    """The gateways that were removed, and the services of those that the inventory does not describe but that stay."""
-    retired, left = [], []
-    for state in stored_states(owner):
-        service = state["service"]
-        if service in order["keep"] or (order["only"] and service not in order["only"]):
-            continue
-        if order["removes"] and (service in order["even_if_used"] or not state["replicas"]):
-            gateway = Gateway(owner, service, check_mode)
-            gateway.remove()
-            retired.append(gateway.name)
-        elif not order["removes"]:
-            left.append(service)
-    return retired, left
+def _retire(gateway: Gateway, state: dict[str, Any], order: dict[str, Any]) -> tuple[dict[str, str] | None, list[str]]:
+    """What the inventory no longer describes goes only on request: the gateway, or replicas on hosts that it lost."""
+    service, hosts = state["service"], set(order["known_hosts"])
+    known = {key: entry for key, entry in state["replicas"].items() if not hosts.isdisjoint(entry["hosts"])}
+    is_kept = service in order["keep"]
+    if not order["removes"]:
+        left = [f"{key.split()[0]}, which is in rotation" for key in state["replicas"] if key not in known]
+        left += [] if is_kept else [f"the gateway of {service}"]
+        return None, [f"the inventory no longer describes {what}; ascend_prune=true removes it" for what in left]
+    if not is_kept and (service in order["even_if_used"] or not known):
+        gateway.remove()
+        return {"prepared": f"{gateway.name}: absent"}, []
+    # The last replicas that a service has are better than none.
+    if known and known != state["replicas"]:
+        return gateway.apply(state["settings"], state["secrets"], known), []
+    return None, []

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from ..driving import mindie, vllm
@@ -89,3 +91,22 @@ def test_the_others_roll_past_an_unreachable_host(lab):
     assert traffic.problems == []
     assert restarted(before, lab.containers()) == {"ascend-s-npu-01-0", "ascend-s-npu-03-0"}
     assert "192.0.2.12:8000" in lab.shell("gw-01", "cat /var/lib/npufleet-ascend/.gateways/*/conf/haproxy.cfg")
+
+
+def test_a_silent_gateway_stops_the_rollout_and_a_lost_host_stays_in_rotation_until_pruned(lab, tmp_path):
+    service = vllm(hosts="npu-01,npu-02", gateway={})
+    lab.deploy({"s": service})
+    before = lab.containers()
+    (tmp_path / "silent.ini").write_text("gw-01 ansible_port=1\n")
+    run = lab.play("deploy", {"s": {**service, "revision": "2"}}, *lab.inventories(tmp_path / "silent.ini"))
+    run.failed_with("the gateway host gw-01", "cannot be drained")
+    assert lab.containers() == before
+
+    own = Path(lab.inventories()[1]).read_text()
+    (tmp_path / "fewer.json").write_text(own.replace("npu-02", "npu-09").replace("192.0.2.12", "192.0.2.14"))
+    fewer = ({"s": {**service, "hosts": "npu-01"}}, "-i", tmp_path / "fewer.json", "--limit", "npu-01")
+    servers = "grep -c '^    server' /var/lib/npufleet-ascend/.gateways/*/conf/haproxy.cfg"
+    assert "s-npu-02-0, which is in rotation" in " ".join(lab.deploy(*fewer).text.split())
+    assert lab.shell("gw-01", servers) == "2"
+    lab.deploy(*fewer, ascend_prune=True)
+    assert lab.shell("gw-01", servers) == "1"

@@ -1,5 +1,6 @@
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._haproxy_config import render
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.gateway_results import obstacles
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.wave_outcome import conclude, judge
 
 from ..planning import plan, vllm
@@ -104,3 +105,58 @@ def test_names_and_keys_cannot_write_haproxy_configuration():
         "s-x__bind_1.2001_db8__1.8000",
         "2001:db8::1:8000",
     ]
+
+
+@pytest.mark.parametrize("job", ["deploy", "restart"])
+def test_a_replica_that_does_not_answer_goes_before_the_good_one(job):
+    hosts = Hosts(2).deployed({"s": vllm()})
+    hosts.container("npu-2")["verdict"] = {"state": "silent", "detail": ""}
+    run = hosts.run(job, {"s": vllm(revision="2")})
+    assert [list(wave["start"]) for wave in run.decision.work["waves"]] == [["npu-2"], ["npu-1"]]
+    assert "rollout.downtime" not in run.warnings
+
+
+def test_a_restart_does_not_make_a_generation_verified():
+    hosts = Hosts(2).deployed({"s": vllm()})
+    hosts.container("npu-2").update(verified=False, restarts=1, verdict={"state": "wrong answer", "detail": ""})
+    work = hosts.run("deploy", {"s": vllm(gateway={})}, groups=GATEWAYS).decision.work
+    assert [list(wave["start"]) for wave in work["waves"]] == [["npu-2"]]
+    assert [entry["hosts"] for entry in work["gateway_sync"]["gw-1"]["sync"][0]["replicas"]] == [["npu-1"]]
+
+
+def test_a_killed_restart_is_finished_by_the_next():
+    services = {"s": vllm(gateway={})}
+    hosts = Hosts(2).deployed(services, groups=GATEWAYS)
+    hosts.seen["npu-2"]["containers"] = []
+    work = hosts.run("restart", services, groups=GATEWAYS).decision.work
+    (order,) = work["gateway_sync"]["gw-1"]["sync"]
+    assert [list(wave["start"]) for wave in work["waves"]] == [["npu-2"], ["npu-1"]]
+    assert (order["settings"], [entry["hosts"] for entry in order["replicas"]]) == (None, [["npu-1"]])
+    assert hosts.run("restart", services, groups=GATEWAYS, ascend_only="s-npu-1-0").errors == ["rollout.unavailable"]
+
+
+def test_taking_the_last_replicas_away_for_any_reason_is_downtime():
+    hosts = Hosts(2).deployed({"s": vllm(parallel={"tp": 8})})
+    assert (
+        "rollout.downtime" in hosts.run("deploy", {"s": vllm(parallel={"tp": 8, "dp": 2})}, ascend_prune=True).warnings
+    )
+    hosts = Hosts(1).deployed({"s": vllm()})
+    hosts.variables["npu-1"]["ascend_maintenance"] = True
+    assert "rollout.downtime" in hosts.run("deploy", {"s": vllm()}).warnings
+
+
+def test_hung_after_reaches_running_replicas():
+    hosts = Hosts(1).deployed({"s": vllm()})
+    (spec,) = hosts.run("deploy", {"s": vllm(verify={"hung_after": 900})}).decision.work["specs"]["npu-1"]
+    assert spec["hung_after"] == 900
+
+
+@pytest.mark.parametrize(
+    ("silent_at_first", "silent_now", "is_routed", "stops"),
+    [("", "a", True, True), ("a", "a", True, False), ("ab", "ab", True, True), ("ab", "ab", False, False)],
+)
+def test_which_silent_gateways_stop_a_rollout(silent_at_first, silent_now, is_routed, stops):
+    def task(silent):
+        return {"results": [{"__gateway_host": host, **(UNREACHABLE if host in silent else {})} for host in "ab"]}
+
+    assert bool(obstacles(task(silent_at_first), task(silent_now), is_routed)) == stops

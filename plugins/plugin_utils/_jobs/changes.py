@@ -20,7 +20,8 @@ def departure(situation: Situation, found: Found, action: str, state: str, heirs
     ]
     # With a member out of sight it looks broken, but it may well be serving.
     disrupts = found.may_serve or (found.is_active and not situation.scope.sees_all_of(found.hosts))
-    return Change(found.service, found.key, action, disrupts, leave, drain=routing.drain(situation, found))
+    drain = routing.drain(situation, found)
+    return Change(found.service, found.key, action, disrupts, found.is_ailing, leave, drain=drain)
 
 
 def start(situation: Situation, replica: Replica, action: str, specs: Mapping[str, Mapping[str, Any]]) -> Change:
@@ -50,9 +51,9 @@ def verification(situation: Situation, replica: Replica, specs: Mapping[str, Map
     return change
 
 
-def restart(situation: Situation, found: Found) -> Change:
+def restart(situation: Situation, found: Found, members: Mapping[str, Mapping[str, Any]]) -> Change:
     change = departure(situation, found, "restart", "discarded")
-    _arrive(change, found.containers)
+    _arrive(change, members)
     return change
 
 

@@ -43,16 +43,6 @@ class Contact:
             self.failed_pulls[host] = pulled["failures"]
 
 
-def gateway_problems(looped: Result, kind: str) -> list[str]:
-    """From the result of a task that went through the gateway hosts: those that `failed`, or were `unreachable`."""
-    troubled = (
-        result
-        for result in looped.get("results", ())
-        if result.get(kind) and (kind == "unreachable" or not result.get("unreachable"))
-    )
-    return [f"the gateway host {result['__gateway_host']}: {reason(result)}" for result in troubled]
-
-
 def reason(result: Result) -> str:
     """Why a task failed, in a line. With -vvv, ssh's own chatter comes before the cause."""
     said = "\n".join(str(result.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))

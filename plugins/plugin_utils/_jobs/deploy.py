@@ -79,9 +79,10 @@ class _Deployment:
             member.host.name: spec(replica, member, generation, situation.settings.owner) for member in replica.members
         }
         state, detail = found.health() if found else (State.STOPPED, "")
-        if found and found.generation == generation and state in (State.SERVING, State.WRONG_ANSWER, State.LOADING):
-            if found.awaits_verification:
-                return changes.verification(situation, replica, specs)
+        stands = state in (State.SERVING, State.WRONG_ANSWER, State.LOADING)
+        if found and found.generation == generation and stands and found.awaits_verification:
+            return changes.verification(situation, replica, specs)
+        if found and found.generation == generation and stands and not found.is_unproven:
             self.outcome.notes[found.key] = "up to date"
             if state is State.WRONG_ANSWER:
                 fix = "correct verify, or try restart.yml"

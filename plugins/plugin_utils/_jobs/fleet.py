@@ -57,6 +57,15 @@ class Found:
         return generations.pop() if len(generations) == 1 else None
 
     @property
+    def is_unproven(self) -> bool:
+        """No run has seen it answer. Of a member whose generation directory is gone, that is not known."""
+        return any(member["verify"] and not member["verified"] for member in self.containers.values())
+
+    @property
+    def is_ailing(self) -> bool:
+        return self.is_unproven or self.health()[0] is State.NOT_ANSWERING
+
+    @property
     def awaits_verification(self) -> bool:
         """Still in its first start, which no run has seen through."""
         members = self.containers.values()

@@ -32,6 +32,8 @@ def generation_of(replica: Replica) -> str:
             "setup": member.service.setup,
             "revision": member.service.revision,
             "secrets": _fingerprint(replica.service.name, replica.service.secret_env),
+            # The launcher reads it only when it starts.
+            **({} if member.service.verify.hung_after is None else {"hung_after": member.service.verify.hung_after}),
         }
         for member in replica.members
     ]

@@ -93,6 +93,7 @@ def _sort_errors(job: Job, situation: Situation) -> tuple[list[Finding], list[Fi
 def _work(situation: Situation, outcome: Outcome) -> dict[str, Any]:
     by_host = {name: getattr(outcome, name) for name in ("inspections", "pulls", "specs", "logs")}
     gateways = list(situation.plan.inventory.gateway_hosts)
+    routed = {name for name, service in situation.plan.inventory.services.items() if service and service.gateway}
     last = {"retire": outcome.retirement} if outcome.retirement else {}
     # With no wave to come, one call does it all.
     with_sync = {} if outcome.waves else {**last, "release": True}
@@ -103,6 +104,7 @@ def _work(situation: Situation, outcome: Outcome) -> dict[str, Any]:
         "gateways": gateways if outcome.waves or (last and not outcome.gateway_sync) else [],
         "gateway_sync": {host: {"sync": orders, **with_sync} for host, orders in outcome.gateway_sync.items()},
         "gateway_end": last,
+        "is_routed": any(change.admit and change.service in routed for wave in outcome.waves for change in wave),
     }
 
 

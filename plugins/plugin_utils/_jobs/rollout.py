@@ -11,7 +11,7 @@ from .fleet import State
 from .situation import Situation
 from .waves import Change
 
-_DOWN = (State.STOPPED, State.BROKEN, State.HEALING, State.CRASH_LOOP)
+_DOWN = (State.STOPPED, State.BROKEN, State.HEALING, State.CRASH_LOOP, State.NOT_ANSWERING)
 
 
 def schedule(situation: Situation, changes: Sequence[Change]) -> list[list[Change]]:
@@ -33,7 +33,7 @@ def _budget(situation: Situation, name: str, changes: Sequence[Change]) -> int:
     others = (
         situation.found(r) for r in planned if r.in_service and r.key not in mended and situation.scope.sees(r.hosts)
     )
-    down = [found.name for found in others if found and found.containers and found.health()[0] in _DOWN]
+    down = [found.name for found in others if found and found.health()[0] in _DOWN]
     if len(down) >= allowed:
         message = f"{listed(down)} is down already, and rollout.max_unavailable is {allowed}"
         situation.findings.about(name).error(
@@ -43,11 +43,12 @@ def _budget(situation: Situation, name: str, changes: Sequence[Change]) -> int:
 
 
 def _warn_of_downtime(situation: Situation, planned_waves: Sequence[Sequence[Change]]) -> None:
-    serving = Counter(found.service for found in situation.fleet.replicas.values() if found.may_serve)
+    replicas = situation.fleet.replicas.values()
+    serving = Counter(found.service for found in replicas if found.may_serve and not found.is_ailing)
     for number, wave in enumerate(planned_waves, 1):
-        serving.subtract(change.service for change in wave if change.disrupts)
-        for service in {change.service: None for change in wave if change.disrupts and change.watch}:
-            if serving[service] <= 0:
-                message = f"downtime: in wave {number} no other replica serves, until the new one has loaded"
-                situation.findings.about(service).warning("rollout.downtime", message, "a spare replica avoids it")
+        taken = Counter(change.service for change in wave if change.disrupts and not change.ailing)
+        serving.subtract(taken)
+        for service in (name for name in taken if serving[name] <= 0 and name in situation.plan.services):
+            message = f"downtime: from wave {number} no replica serves, until one has loaded"
+            situation.findings.about(service).warning("rollout.downtime", message, "a spare replica avoids it")
         serving.update(change.service for change in wave if change.watch)

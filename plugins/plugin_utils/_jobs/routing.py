@@ -36,15 +36,15 @@ def drain(situation: Situation, found: Found) -> dict[str, Any]:
     return dict(entry_of(found), timeout=timeout if found.is_active else 0)
 
 
-def sync_orders(situation: Situation) -> dict[str, list[dict[str, Any]]]:
-    """By gateway host. Saying it in full on every deploy also undoes the drains of a run that was killed."""
+def sync_orders(situation: Situation, with_settings: bool = True) -> dict[str, list[dict[str, Any]]]:
+    """By gateway host. Saying it in full on every run also undoes the drains of a run that was killed."""
     inventory, in_rotation = situation.plan.inventory, defaultdict[str, list[Any]](list)
     for found in situation.fleet.replicas.values():
         in_rotation[found.service] += [entry_of(found)] if _is_in_rotation(situation, found) else []
     seen_hosts = sorted(situation.contact.observations)
 
     def order(name: str, address: str, runtime: str | None) -> dict[str, Any]:
-        service = inventory.services.get(name)
+        service = inventory.services.get(name) if with_settings else None
         settings = (
             service
             and service.gateway
@@ -68,7 +68,7 @@ def _is_in_rotation(situation: Situation, found: Found) -> bool:
     """One that is healing stays in: the gateway's own checks keep requests away until it is whole."""
     seen = [host for host in found.hosts if host in situation.contact.observations]
     present = all(host in found.containers and found.containers[host]["active"] for host in seen)
-    return present and not found.awaits_verification and bool(found.endpoints)
+    return present and not found.is_unproven and bool(found.endpoints)
 
 
 def retirement(situation: Situation, removing: bool) -> dict[str, Any]:
@@ -80,6 +80,7 @@ def retirement(situation: Situation, removing: bool) -> dict[str, Any]:
     return {
         "keep": [] if removing else described,
         "only": list(situation.settings.only),
+        "known_hosts": sorted(situation.plan.inventory.snapshot.hosts),
         "removes": removing or situation.settings.prune,
         "even_if_used": [] if removing else list(services),
     }

@@ -111,12 +111,15 @@ def restart(situation: Situation) -> Outcome:
             and situation.scope.admits(service, replica.name, replica.hosts)
         ):
             _refuse_restart(situation, service, replica.name)
-    return Outcome(rollout.schedule(situation, restarts))
+    rotation = routing.sync_orders(situation, with_settings=False)
+    return Outcome(rollout.schedule(situation, restarts), gateway_sync=rotation)
 
 
 def _restart(situation: Situation, found: Found) -> list[Change]:
     fleet, findings = situation.fleet, situation.findings.about(found.service, found.hosts)
-    if found.generation is None or not all(container["verify"] for container in found.containers.values()):
+    # A run that was killed may have taken members away and not yet started them.
+    members = found.containers if found.generation else fleet.last_verified(found.key)
+    if not members or not all(member["verify"] for member in members.values()):
         _refuse_restart(situation, found.service, found.name)
         return []
     drift = _drift(situation, found)
@@ -139,7 +142,7 @@ def _restart(situation: Situation, found: Found) -> list[Change]:
                 findings.refuse(
                     "replica.in_the_way", f"{found.name} needs {held}, held by {holder.name}", "run deploy.yml"
                 )
-    return [changes.restart(situation, found)]
+    return [changes.restart(situation, found, members)]
 
 
 def _refuse_restart(situation: Situation, service: str, replica: str) -> None:

@@ -22,6 +22,8 @@ class Change:
     action: str
     # It takes away a replica that may be answering requests.
     disrupts: bool = False
+    # That replica fails our request or was never verified, so it is the one to take first.
+    ailing: bool = False
     leave: list[Order] = field(default_factory=list)
     start: list[Order] = field(default_factory=list)
     watch: list[Order] = field(default_factory=list)
@@ -65,8 +67,8 @@ def _next_wave(pending: dict[Change, None], budgets: Mapping[str, int]) -> list[
     wave = _harmless(pending, {})
     unavailable = Counter(change.service for change in wave if change.watch)
     starting = {change.service for change in pending if change.watch}
-    # First the one that takes the fewest replicas away.
-    for change in sorted(pending, key=lambda c: sum(other.disrupts for other in _with_needs(c, pending))):
+    # After the ailing ones, first the one that takes the fewest replicas away.
+    for change in sorted(pending, key=lambda c: (not c.ailing, sum(n.disrupts for n in _with_needs(c, pending)))):
         # A service that moves is at its new place before it leaves the old one.
         if change in wave or (not change.watch and change.service in starting):
             continue

@@ -8,6 +8,14 @@
     gateway_step: {drain: "{{ __serve_wave.drain }}"}
   when: __serve_wave.drain | length > 0
 
+- name: Go on only if the gateways have drained
+  npufleet.ascend.judge_drain:
+  run_once: true
+  when:
+    - __serve_wave.changes | selectattr('disrupts') | length > 0
+    - __serve_wave.failures | length == 0
+    - plan_result.work.is_routed
+
 # Every old member leaves before any new one starts, since a new one may need the devices of several.
 - name: Take the old members away
   npufleet.ascend.members:

@@ -1,0 +1,32 @@
+"""Reads the results of the tasks that go through the gateway hosts."""
+
+from __future__ import annotations
+
+from .contact import Result, reason
+
+
+def unreachable(*tasks: Result) -> list[str]:
+    return list(dict.fromkeys(_named(r) for task in tasks for r in _by_host(task) if r.get("unreachable")))
+
+
+def obstacles(synced: Result, stepped: Result, is_routed: bool) -> list[str]:
+    """Why a rollout may not go on after a drain or an admission.
+
+    A gateway that has not answered since the run began is taken to be down, as long as another one did answer.
+    If the run starts nothing behind a gateway, none has to answer.
+    """
+    silent = {result["__gateway_host"] for result in _by_host(synced) if result.get("unreachable")}
+    down = silent if len(silent) < len(_by_host(synced)) else set()
+    return [
+        _named(result)
+        for result in _by_host(stepped)
+        if (is_routed and result["__gateway_host"] not in down if result.get("unreachable") else result.get("failed"))
+    ]
+
+
+def _by_host(task: Result) -> list[Result]:
+    return list(task.get("results", ()))
+
+
+def _named(result: Result) -> str:
+    return f"the gateway host {result['__gateway_host']}: {reason(result)}"
