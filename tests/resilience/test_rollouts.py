@@ -97,7 +97,7 @@ def test_a_silent_gateway_stops_the_rollout_and_a_lost_host_stays_in_rotation_un
     service = vllm(hosts="npu-01,npu-02", gateway={})
     lab.deploy({"s": service})
     before = lab.containers()
-    (tmp_path / "silent.ini").write_text("gw-01 ansible_port=1\n")
+    (tmp_path / "silent.ini").write_text("gw-01 ansible_port=1 ansible_ssh_extra_args=-oControlPath=none\n")
     run = lab.play("deploy", {"s": {**service, "revision": "2"}}, *lab.inventories(tmp_path / "silent.ini"))
     run.failed_with("the gateway host gw-01", "cannot be drained")
     assert lab.containers() == before
