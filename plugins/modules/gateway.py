@@ -39,6 +39,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+silent:
+  description: True if the host could not be reached. The action plugin fills it in.
+  returned: when it is so
+  type: bool
 held_by:
   description: The hold of the run that is in the way.
   returned: when it is refused

@@ -5,6 +5,8 @@ import pytest
 from ..driving import mindie, vllm
 from ..traffic import GATEWAY, SLOW, status_of, streaming
 
+SILENT = "ansible_port=1 ansible_ssh_extra_args=-oControlPath=none"
+
 
 def restarted(before, after):
     return {name for (node, name), identity in before.items() if after.get((node, name)) != identity}
@@ -97,10 +99,15 @@ def test_a_silent_gateway_stops_the_rollout_and_a_lost_host_stays_in_rotation_un
     service = vllm(hosts="npu-01,npu-02", gateway={})
     lab.deploy({"s": service})
     before = lab.containers()
-    (tmp_path / "silent.ini").write_text("gw-01 ansible_port=1 ansible_ssh_extra_args=-oControlPath=none\n")
+    (tmp_path / "silent.ini").write_text(f"gw-01 {SILENT}\n")
     run = lab.play("deploy", {"s": {**service, "revision": "2"}}, *lab.inventories(tmp_path / "silent.ini"))
     run.failed_with("the gateway host gw-01", "cannot be drained")
     assert lab.containers() == before
+
+    (tmp_path / "second.ini").write_text(f"[ascend_gateway]\ngw-02 ansible_host=192.0.2.10 {SILENT}\n")
+    service["revision"] = "2"
+    lab.play("deploy", {"s": service}, *lab.inventories(tmp_path / "second.ini")).failed_with("the gateway host gw-02")
+    assert len(restarted(before, lab.containers())) == 2
 
     own = Path(lab.inventories()[1]).read_text()
     (tmp_path / "fewer.json").write_text(own.replace("npu-02", "npu-09").replace("192.0.2.12", "192.0.2.14"))

@@ -157,6 +157,6 @@ def test_hung_after_reaches_running_replicas():
 )
 def test_which_silent_gateways_stop_a_rollout(silent_at_first, silent_now, is_routed, stops):
     def task(silent):
-        return {"results": [{"__gateway_host": host, **(UNREACHABLE if host in silent else {})} for host in "ab"]}
+        return {"results": [{"__gateway_host": host, "silent": host in silent} for host in "ab"]}
 
     assert bool(obstacles(task(silent_at_first), task(silent_now), is_routed)) == stops

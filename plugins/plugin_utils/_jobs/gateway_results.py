@@ -6,7 +6,7 @@ from .contact import Result, reason
 
 
 def unreachable(*tasks: Result) -> list[str]:
-    return list(dict.fromkeys(_named(r) for task in tasks for r in _by_host(task) if r.get("unreachable")))
+    return list(dict.fromkeys(_named(r) for task in tasks for r in _by_host(task) if r.get("silent")))
 
 
 def obstacles(synced: Result, stepped: Result, is_routed: bool) -> list[str]:
@@ -15,12 +15,12 @@ def obstacles(synced: Result, stepped: Result, is_routed: bool) -> list[str]:
     A gateway that has not answered since the run began is taken to be down, as long as another one did answer.
     If the run starts nothing behind a gateway, none has to answer.
     """
-    silent = {result["__gateway_host"] for result in _by_host(synced) if result.get("unreachable")}
+    silent = {result["__gateway_host"] for result in _by_host(synced) if result.get("silent")}
     down = silent if len(silent) < len(_by_host(synced)) else set()
     return [
         _named(result)
         for result in _by_host(stepped)
-        if (is_routed and result["__gateway_host"] not in down if result.get("unreachable") else result.get("failed"))
+        if (is_routed and result["__gateway_host"] not in down if result.get("silent") else result.get("failed"))
     ]
 
 

@@ -9,4 +9,3 @@
   delegate_to: "{{ __gateway_host }}"
   run_once: true
   register: __gateway_stepped
-  ignore_unreachable: true
