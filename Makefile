@@ -25,7 +25,7 @@ test-lab: venv
 	$(BIN)/pytest tests/lab/tests
 	$(BIN)/pytest -n 2 tests/integration
 
-# Needs root, and takes about half an hour.
+# Needs root, and is too slow for CI.
 test-resilience: venv
 	$(BIN)/pytest -s tests/resilience
 
