@@ -35,6 +35,18 @@ class Findings:
         """The same collection, with new findings attributed to this service and these hosts."""
         return replace(self, service=service or self.service, hosts=tuple(hosts) or self.hosts)
 
+    def apart(self) -> Findings:
+        """An empty collection like this one, for `gather`."""
+        return replace(self, _hosts_by_finding={})
+
+    def gather(self, parts: dict[str, Findings]) -> None:
+        """A finding that not all of the parts have starts with the name of its own."""
+        for name, part in parts.items():
+            for finding, hosts in part._hosts_by_finding.items():
+                if not all(finding in other._hosts_by_finding for other in parts.values()):
+                    finding = replace(finding, message=f"{name}: {finding.message}")
+                self._hosts_by_finding.setdefault(finding, {}).update(hosts)
+
     def warning(self, code: str, message: str, fix: str) -> None:
         self._add(WARNING, code, message, fix)
 

@@ -70,7 +70,7 @@ CASES = {
     "key.missing": v({"model": None}),
     "key.duplicate": v({"env": {"A": "1"}}, secret_env={"A": "2"}),
     "key.other_engine": v({"mindie_config": {}}),
-    "key.unsupported": v({"engine": "sglang"}),
+    "key.unsupported": v({"args": "--uds /run/vllm.sock"}),
     "value.invalid": v({"pull": "sometimes"}, {"pull": "Always"}),
     "value.range": host({"ascend_device_ips": "10.0.0.0-10.255.255.255"}),
     "value.unquoted": v({"secret_env": {"PIN": 1234}}, {"secret_env": {"PIN": "1234"}}),

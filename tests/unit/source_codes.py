@@ -7,10 +7,11 @@ from ..planning import ROOT
 
 _AREAS = (
     "args container device devices driver env executor fabric gateway host hosts image inventory key limit memory "
-    "mindie model only parallel placement port rank_table replica rollout run secret service task value vllm"
+    "mindie model only parallel placement port rank_table replica rollout run secret service task value vllm "
+    "fastdeploy lora sglang split tls"
 )
 # Spelt like codes, but keys of a service.
-_KEYS = ("parallel.dp", "env.VLLM_LOGGING_LEVEL")
+_KEYS = ("parallel.dp", "env.VLLM_LOGGING_LEVEL", "tls.client", "tls.pem")
 _LEVELS = {"error": "error", "refuse": "error", "warning": "warning"}
 
 

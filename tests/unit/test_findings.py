@@ -1,14 +1,14 @@
 import re
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 
 from ..planning import ROOT
-from . import host_cases, inventory_cases, rank_table_cases
 from .source_codes import levels_by_code
 
-CASES = [
-    (code, *runs) for cases in (inventory_cases, host_cases, rank_table_cases) for code, runs in cases.CASES.items()
-]
+MODULES = [import_module(f".{path.stem}", __package__) for path in sorted(Path(__file__).parent.glob("*_cases.py"))]
+CASES = [(code, *runs) for module in MODULES for code, runs in module.CASES.items()]
 DOCUMENTED = dict(
     re.findall(
         r"^\| `(\w+\.\w+)` \| (error|warning|either) \| .+ \| .+ \|$", (ROOT / "docs/findings.md").read_text(), re.M

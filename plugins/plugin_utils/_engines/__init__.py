@@ -1,24 +1,25 @@
-"""The engines. Adding one takes a package and a line here."""
+"""The engines. Adding one takes a package that defines ENGINE, and a line here."""
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any
 
-from .._inventory.values import BadValue, choice
+from .._inventory.values import choice
 from . import sglang_dialect, signatures
 from .interface import Engine
-from .mindie import MindIE
-from .vllm import Vllm
 
-ENGINES: tuple[Engine, ...] = (MindIE(), Vllm())
+# A flag that several other engines have is said to be of the first.
+_PACKAGES = (
+    "mindie",
+    "vllm",
+)
+
+ENGINES: tuple[Engine, ...] = tuple(import_module(f".{name}", __name__).ENGINE for name in _PACKAGES)
 DIALECTS = (*(engine.dialect for engine in ENGINES), sglang_dialect.DIALECT)
 SIGNATURES = (*(signature for engine in ENGINES for signature in engine.signatures), *signatures.COMMON)
-
-_NOT_BUILT = ("sglang", "fastdeploy")
 
 
 def engine_named(value: Any) -> Engine:
     by_name = {name: engine for engine in ENGINES for name in (engine.name, *engine.other_names)}
-    if str(value).strip().lower() in _NOT_BUILT:
-        raise BadValue(f"{value} is not supported by this release", f"use {' or '.join(by_name)}", "key.unsupported")
     return by_name[choice(by_name)(value)]

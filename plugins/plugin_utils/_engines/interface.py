@@ -14,7 +14,7 @@ from ...module_utils._findings import Findings
 from .._inventory.command_line import CommandLine
 from .._inventory.service import Version
 from .._inventory.values import Parser, version_at_start
-from .._planner.layout import DEVICE_SIZES, Layout
+from .._planner.layout import DEVICE_SIZES, Layout, Split
 from .._planner.memory import Demand
 from .._planner.model import Model
 from .._words import counted, listed
@@ -39,6 +39,45 @@ class Port(NamedTuple):
     for_peers: bool = False
 
 
+class Condition(NamedTuple):
+    """A sign of trouble in the reply to a GET, which is looked for after the health check."""
+
+    url: str
+    # A regular expression. Its named groups fill in `message`, and so does {meaning}, by the group `code`.
+    pattern: str
+    message: str
+    meanings: Mapping[str, str] = NOTHING
+    # True where waiting will not help.
+    is_failure: bool = False
+
+
+class AdapterCalls(NamedTuple):
+    """Where {"lora_name": ..., "lora_path": ...} is posted to load or unload an adapter while the engine runs."""
+
+    load_url: str
+    unload_url: str
+    # Regular expressions for the body of a 200: it is done, or it has to be asked again.
+    done: str = ""
+    again: str | None = None
+
+
+class Call(NamedTuple):
+    """A request to a router. {id} in `url` is the first group that the pattern finds at the URL of `lookup`."""
+
+    method: str
+    url: str
+    body: Mapping[str, Any] | None = None
+    lookup: tuple[str, str] | None = None
+
+
+class Backend(NamedTuple):
+    """How a router is told that a replica has come or gone. A call may be repeated, and an answer below 500 counts."""
+
+    replica: Layout
+    join: Sequence[Call]
+    leave: Sequence[Call]
+
+
 class Probe(NamedTuple):
     """How to ask one HTTP server whether it serves."""
 
@@ -48,10 +87,14 @@ class Probe(NamedTuple):
     metrics_url: str
     # A regular expression for the counters that move while the engine works.
     progress_metrics: str
+    # generate, embed or rerank; or health, for a server that takes no request of ours.
     task: str = "generate"
     healthy_statuses: Sequence[int] = (200,)
     # The name of the secret that holds the API key.
     key_variable: str | None = None
+    conditions: Sequence[Condition] = ()
+    # None where a change of `loras` needs a restart.
+    adapter_calls: AdapterCalls | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +107,8 @@ class Launch:
     driver_paths: Sequence[str]
     # Bash, run first by the launcher: it sources the image's scripts.
     prepare: str
-    demand: Demand
+    # None for a router or controller.
+    demand: Demand | None
     shm_size: str = "1g"
     files: Mapping[str, str] = field(default_factory=dict)
     # Variables that must not reach the engine from the image or the runtime.
@@ -73,6 +117,11 @@ class Launch:
     log_directories: Sequence[str] = ()
     # The oldest driver that the vendor advises for this launch, and why.
     advised_driver: tuple[Version, str] | None = None
+    # Further mounts, as source:target[:ro], and further flags of `docker run`.
+    mounts: Sequence[str] = ()
+    run_flags: Sequence[str] = ()
+    # Of a router that can change its backends while it runs: its launcher keeps those in that serve.
+    backends: Sequence[Backend] = ()
 
 
 class Engine(ABC):
@@ -84,6 +133,10 @@ class Engine(ABC):
     sizes: Mapping[str, Parser]
     # Keys of a service that only this engine has.
     own_keys: Mapping[str, Parser] = NOTHING
+    # Which of `loras` and `tls` it supports.
+    optional_keys: Collection[str] = ()
+    # The containers without devices that pair prefill with decode, on each of router.hosts. Clients call the router.
+    pairing_roles: Sequence[str] = ("router",)
     # Flags that mean the same as a key, such as `port` or `parallel.tp`.
     flag_keys: Mapping[str, str]
     # Flags that hold a secret, and the variable that does the same.
@@ -112,7 +165,11 @@ class Engine(ABC):
 
     @abstractmethod
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
-        """Checks the replica, and says what each of its members runs."""
+        """Checks the replica, whatever its role, and says what each of its members runs."""
+
+    @abstractmethod
+    def check_split(self, split: Split, findings: Findings) -> None:
+        """The rules between prefill and decode."""
 
     @abstractmethod
     def names_in_images(self, model: Model) -> Sequence[str]:
@@ -121,6 +178,17 @@ class Engine(ABC):
     def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         """Defaults for keys of the service that follow from its options."""
         return {}
+
+    def pairing(self, split: Split) -> Any:
+        """Plain data that both sides must agree on. When it changes, all replicas are replaced at once."""
+        return [split.prefill[0].service.connector, dict(split.prefill[0].sizes), dict(split.decode[0].sizes)]
+
+    def needs_privilege(self, layout: Layout) -> str | None:
+        """Why the replica's containers must be privileged, if they must."""
+        renumbered = any(slot.devices != tuple(range(len(slot.devices))) for slot in layout.slots)
+        if layout.split and renumbered:
+            return "KV transfer needs the devices' physical ids, and an unprivileged container counts from 0"
+        return None
 
     def suits(self, tp: int, layout: Layout) -> bool:
         """Whether the replica's model can be cut in this many parts."""

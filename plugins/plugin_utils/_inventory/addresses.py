@@ -53,8 +53,8 @@ def endpoint(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def url(host: str, port: int, path: str = "") -> str:
-    return f"http://{endpoint(host, port)}{path}"
+def url(host: str, port: int, path: str = "", secure: bool = False) -> str:
+    return f"{'https' if secure else 'http'}://{endpoint(host, port)}{path}"
 
 
 def device_addresses(value: Any) -> list[str] | dict[int, str]:

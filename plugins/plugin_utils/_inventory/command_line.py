@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -50,6 +51,19 @@ def parse(value: Any) -> CommandLine:
     result = _from_words(words)
     result.options += options
     return result
+
+
+def as_words(value: Any) -> list[str]:
+    """For a program whose flags we do not know: any of the three forms as the words to pass on."""
+    line = parse(value)
+    if line.words or line.variables:
+        raise BadValue("holds more than flags", "leave out the program and its variables", "args.syntax")
+    words = []
+    for name, given in line.options:
+        operands = [] if given is True else given if isinstance(given, list) else [given]
+        texts = (literal(word) if isinstance(word, str) else json.dumps(word) for word in operands)
+        words += [] if given is False else [f"--{name}", *texts]
+    return words
 
 
 def split(line: str) -> list[str]:

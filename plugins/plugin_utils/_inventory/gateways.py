@@ -9,13 +9,13 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from . import addresses, service_keys, values
+from .certificates import pem
 from .fields import read_fields, section
 from .hosts import VARIABLES
 from .service import GatewaySettings, Rollout
 
 GATEWAY_GROUP = "ascend_gateway"
 GATEWAY_VARIABLES = ("ansible_host", "ascend_address", "ascend_container_runtime")
-PEM_START = "-----BEGIN "
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def read_gateway(
         return GatewaySettings(**given)
     kinds = {"cert": "CERTIFICATE", "key": "PRIVATE KEY"}
     tls = read_fields(
-        given.pop("tls"), {key: _pem(kind, files) for key, kind in kinds.items()}, findings, "gateway.tls"
+        given.pop("tls"), {key: pem(kind, files, "gateway.tls") for key, kind in kinds.items()}, findings, "gateway.tls"
     )
     for key in (key for key in kinds if key not in tls and key not in tls.bad):
         findings.refuse("key.missing", f"gateway.tls.{key} is missing", "give both cert and key")
@@ -85,16 +85,3 @@ def _api_keys(value: Any) -> tuple[str, ...]:
         fix = "give a list of keys of printable ASCII without spaces; to ask for none, remove api_keys"
         raise values.BadValue("is empty, or holds a key that no client could send", fix)
     return keys
-
-
-def _pem(kind: str, files: Mapping[str, str | None]) -> values.Parser:
-    def parse(value: Any) -> str:
-        given = values.text(value)
-        text = given if PEM_START in given else files.get(given)
-        # The value is not quoted: it may be a key that has lost its first line.
-        if text is None or not re.search(rf"{PEM_START}(RSA |EC )?{kind}-----", text):
-            fix = "give the PEM text, or the path of a PEM file on the controller; a key must not have a passphrase"
-            raise values.BadValue(f"is not a readable {kind.lower()}", fix, "gateway.tls")
-        return text.replace("\r\n", "\n")
-
-    return parse

@@ -13,9 +13,11 @@ from ...module_utils._model_files import read_model_files
 from ...module_utils._weights import inspect_weights
 from .._plain import TooComplexError, to_plain
 from .._words import natural_order
+from .certificates import PEM_START
 from .fields import UNRESOLVED, key_name
-from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES, PEM_START
+from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES
 from .patterns import FLEET_GROUP
+from .service import SIDES
 from .snapshot import Snapshot, is_host_variable, is_shared_variable
 
 Variables = Mapping[str, Any]
@@ -67,7 +69,8 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
         return next(filter(os.path.exists, candidates), path)
 
     mappings = (variant["value"] for variants in snapshot.shared.values() for variant in variants)
-    for definition in (service for value in mappings if isinstance(value, dict) for service in value.values()):
+    services = [service for value in mappings if isinstance(value, dict) for service in value.values()]
+    for definition in (*services, *(_under(service, side) for service in services for side in SIDES)):
         config = _under(definition, "model_config")
         if isinstance(config, str) and config.strip() not in snapshot.model_files:
             found = located(config.strip())
@@ -75,8 +78,8 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
                 **read_model_files(found),
                 "weights": inspect_weights(found if os.path.isdir(found) else os.path.dirname(found) or "."),
             }
-        for pem in (_under(definition, "gateway", "tls", key) for key in ("cert", "key")):
-            if isinstance(pem, str) and PEM_START not in pem and os.path.isfile(located(pem.strip())):
+        for pem in _texts_in([_under(definition, "gateway", "tls"), _under(definition, "tls")]):
+            if PEM_START not in pem and os.path.isfile(located(pem.strip())):
                 snapshot.pem_files[pem.strip()] = read_text(located(pem.strip()))
 
 
@@ -86,6 +89,12 @@ def with_byte_order_mark(sources: Iterable[str]) -> list[str]:
             return file.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
     return [path for path in sources if os.path.isfile(path) and os.access(path, os.R_OK) and is_marked(path)]
+
+
+def _texts_in(raw: Any) -> list[Any]:
+    texts: list[Any] = []
+    to_plain(raw, lambda text, _: texts.append(text))
+    return texts
 
 
 def _under(value: Any, *keys: str) -> Any:
@@ -122,7 +131,10 @@ class _Reader:
         except CannotEvaluate as error:
             # The message of a syntax error quotes the text, which may hold a secret.
             undefined = re.search(r"'[\w.]+' is undefined|has no attribute '[\w.]+'", str(error))
-            is_open = not any(key_name(key).startswith(("secret", "args", "gateway")) for key in path) and len(path) > 1
+            is_open = (
+                not any(key_name(key).startswith(("secret", "args", "gateway", "tls")) for key in path)
+                and len(path) > 1
+            )
             return {
                 UNRESOLVED: undefined[0]
                 if undefined
@@ -144,9 +156,7 @@ class _Reader:
 
     def _names_in(self, raw: Any) -> frozenset[str]:
         if id(raw) not in self._names:
-            texts: list[Any] = []
-            to_plain(raw, lambda text, _: texts.append(text))
-            self._names[id(raw)] = raw, frozenset(_identifiers(texts))
+            self._names[id(raw)] = raw, frozenset(_identifiers(_texts_in(raw)))
         return self._names[id(raw)][1]
 
 

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from .patterns import HostChoice
 
 if TYPE_CHECKING:
     from .._engines.interface import Engine
+    from .certificates import Certificates
 
 Version = tuple[int, int, int]
+SIDES = ("prefill", "decode")
+# The roles that clients call.
+FRONT_ROLES = ("mixed", "router")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class ContainerSettings:
     privileged: bool = False
     user: str | None = None
     extra_args: tuple[str, ...] = ()
+    # Whether the operator has decided on `privileged`, either way.
+    privilege_is_stated: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,8 @@ class Service:
     parallel: Mapping[str, int] = field(default_factory=dict)
     executor: str | None = None
     port: int | None = None
+    # Without `port`, a replica's is this plus its first device id.
+    port_base: int = 8000
     listen: str | None = None
     # The engine's own options from `args`, as the engine read them.
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -88,8 +96,38 @@ class Service:
     verify: Verify = Verify()
     rollout: Rollout = Rollout()
     gateway: GatewaySettings | None = None
+    # By name, the directory of each LoRA adapter.
+    loras: Mapping[str, str] = field(default_factory=dict)
+    tls: Certificates | None = field(default=None, repr=False)
+    # mixed; or for a part of a prefill/decode service: prefill, decode, router or controller.
+    role: str = "mixed"
+    # Of a prefill/decode service: one service for each role, the sides first.
+    parts: tuple[Service, ...] = ()
+    # As the operator spelt it; the engine judges it.
+    connector: str | None = None
+    # The words of router.args.
+    router_args: tuple[str, ...] = ()
     # By host, the service with its `host_overrides` applied.
     overridden: Mapping[str, Service] = field(default_factory=dict)
 
     def on(self, host: str) -> Service:
         return self.overridden.get(host, self)
+
+    @property
+    def pools(self) -> tuple[Service, ...]:
+        """The services whose replicas are placed: the parts if there are any."""
+        return self.parts or (self,)
+
+    @property
+    def has_devices(self) -> bool:
+        return self.role in ("mixed", *SIDES)
+
+    @property
+    def api_key(self) -> str | None:
+        return self.secret_env.get(self.engine.key_variable or "")
+
+    def changed(self, **changes: Any) -> Service:
+        """On every host, whatever its overrides."""
+        return replace(
+            self, **changes, overridden={host: replace(own, **changes) for host, own in self.overridden.items()}
+        )

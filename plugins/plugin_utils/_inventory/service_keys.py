@@ -11,10 +11,7 @@ from . import addresses, command_line, values
 from .fields import Fields, read_fields, section
 from .service import ContainerSettings, Verify
 
-NOT_BUILT = (
-    *("image_archive", "model_source"),
-    *("prefill", "decode", "connector", "router", "loras"),
-)
+NOT_BUILT = ("image_archive", "model_source")
 
 _IMAGE = (
     r"((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:[0-9]+)?/)?"
@@ -84,6 +81,12 @@ KEYS: dict[str, values.Parser] = {
     "verify": _mapping_or_switch,
     "rollout": section,
     "gateway": _mapping_or_switch,
+    "loras": section,
+    "tls": section,
+    "prefill": section,
+    "decode": section,
+    "connector": values.text,
+    "router": section,
 }
 
 
@@ -103,6 +106,17 @@ def _variable(value: Any) -> str:
     if isinstance(value, (bool, int, float)):
         return str(value).lower()
     return values.literal(value)
+
+
+def read_loras(raw: dict[str, Any], findings: Findings) -> dict[str, str]:
+    loras = Fields()
+    for name, directory in raw.items():
+        if not re.fullmatch(r"[A-Za-z0-9][\w./-]{0,255}", name, re.ASCII):
+            message = f"loras has {shown(name)}, which cannot be the name of a model"
+            findings.refuse("value.invalid", message, "use letters, digits, dots, /, - and _")
+        elif directory is not None:
+            loras.read(name, directory, values.absolute_path, findings, f"loras.{name}")
+    return dict(sorted(loras.items()))
 
 
 def read_verify(raw: dict[str, Any] | bool, findings: Findings) -> Verify:
@@ -143,7 +157,7 @@ def read_container(raw: dict[str, Any], shares_devices: bool, findings: Findings
     elif shares_devices and not given["privileged"]:
         message = "unprivileged containers can share a device only after `npu-smi set -t device-share`"
         findings.warning("devices.shared_unprivileged", message, "set that on the hosts, or allow container.privileged")
-    return ContainerSettings(**given)
+    return ContainerSettings(**given, privilege_is_stated="privileged" in given)
 
 
 def _mount(entry: str) -> str:

@@ -12,7 +12,7 @@ from ...module_utils._findings import Findings
 from .._engines import ENGINES, engine_named
 from .._engines.interface import Engine
 from .._words import shown
-from . import args, gateways, service_keys, values
+from . import args, certificates, gateways, service_keys, values
 from .command_line import CommandLine
 from .fields import Fields, key_name, read_fields
 from .patterns import FLEET_GROUP, Patterns
@@ -40,6 +40,10 @@ def read_service(
     _read_sections(keys, findings)
     keys["rollout"] = gateways.read_rollout(keys.get("rollout", {}), findings)
     keys["gateway"] = gateways.read_gateway(keys.get("gateway", False), pem_files, findings)
+    if "tls" in keys:
+        keys["tls"] = certificates.read(keys["tls"], pem_files, findings)
+    for key in (key for key in ("connector", "router") if keys.pop(key, None) is not None):
+        findings.refuse("split.incomplete", f"{key} is given without prefill and decode", "add both, or remove it")
     engine: Engine | None = keys.get("engine")
     options = _read_engine_parts(engine, keys, findings) if engine else {}
     missing = [key for key in ("engine", "image", "model") if key not in keys and key not in keys.bad]
@@ -68,6 +72,7 @@ def _read_sections(keys: Fields, findings: Findings) -> None:
     keys["container"] = service_keys.read_container(
         keys.get("container", {}), keys.get("share_devices", False), findings
     )
+    keys["loras"] = service_keys.read_loras(keys.get("loras", {}), findings)
     keys["verify"] = service_keys.read_verify(keys.get("verify", True), findings)
 
 
@@ -76,6 +81,10 @@ def _read_engine_parts(engine: Engine, keys: Fields, findings: Findings) -> dict
     for other in ENGINES:
         for key in (other.own_keys.keys() - engine.own_keys.keys()) & keys.keys():
             findings.refuse("key.other_engine", f"{key} is a key of {other.name}, not of {engine.name}", "remove it")
+    for key in (key for key in ("loras", "tls") if keys.get(key) and key not in engine.optional_keys):
+        del keys[key]
+        fix = "remove it; a gateway gives any engine TLS" if key == "tls" else "merge the adapter into the weights"
+        findings.refuse("key.unsupported", f"{key} is not supported with {engine.name}", fix)
     given_sizes = keys.pop("parallel", {})
     for key in [key for key in given_sizes if key_name(key) not in engine.sizes]:
         keys.bad.add("parallel")

@@ -13,7 +13,7 @@ from .fields import Fields, read_fields, section
 from .gateways import GatewayHost, read_gateway_host
 from .patterns import FLEET_GROUP, Patterns
 from .service import Service
-from .services import read_service
+from .sides import read_whole_service
 
 SETTINGS: dict[str, values.Parser] = {
     "ascend_only": values.names,
@@ -44,7 +44,7 @@ class Snapshot:
 
     # By host of the gateways: its own variables.
     gateway_hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # By the path given for a gateway's certificate or key: its text, if it can be read.
+    # By the path given for a certificate or key: its text, if it can be read.
     pem_files: dict[str, str | None] = field(default_factory=dict)
 
     # Inventory files that start with a byte order mark, which keeps Ansible from parsing INI and UTF-16.
@@ -152,7 +152,7 @@ def _read_services(snapshot: Snapshot, findings: Findings) -> dict[str, Service 
     for variable in variables:
         for name, variants in _definitions(variable, snapshot.shared[variable], findings).items():
             about = findings.about(service=name)
-            services[name] = read_service(name, variants[0]["value"], patterns, snapshot.pem_files, findings)
+            services[name] = read_whole_service(name, variants[0]["value"], patterns, snapshot.pem_files, findings)
             _check_one_definition(variable, services[name], variants, snapshot.shared[variable], about)
             if origins.setdefault(name, variable) != variable:
                 services[name] = None

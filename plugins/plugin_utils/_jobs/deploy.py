@@ -136,9 +136,9 @@ class _Deployment:
             host = member.host.name
             host_checks.check_member(replica, member, fleet.observations[host], self._findings)
             devices, ports = frozenset(member.devices), frozenset(port.number for port in member.ports)
-            shared = replica.service.share_devices
+            shared, demand = replica.service.share_devices, member.launch.demand
             claim = occupancy.Claim(
-                change.service, change.replica, host, devices, ports, shared, member.launch.demand.fraction
+                change.service, change.replica, host, devices, ports, shared, demand.fraction if demand else 0
             )
             occupancy.check_strangers(claim, fleet, self._findings)
             for holder, held in occupancy.our_holders(claim, fleet):

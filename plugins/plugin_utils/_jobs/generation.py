@@ -90,4 +90,4 @@ def spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[
 def _hung_after(member: Member) -> int:
     """No counter may move during one prefill, which is given a second for every thousand tokens of context."""
     given = member.service.verify.hung_after
-    return 15 + (member.launch.demand.context or 131072) // 1000 if given is None else given
+    return 15 + ((member.launch.demand and member.launch.demand.context) or 131072) // 1000 if given is None else given

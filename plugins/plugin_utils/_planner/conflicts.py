@@ -18,7 +18,8 @@ def check(replicas: Iterable[Replica], findings: Findings) -> None:
         for member in replica.members:
             by_host[member.host.name].append(member)
             # With a cache of fixed size and weights of unknown size, there is nothing to add up.
-            fraction = 0 if member.launch.demand.fixed_cache_gib else member.launch.demand.fraction
+            demand = member.launch.demand
+            fraction = demand.fraction if demand and not demand.fixed_cache_gib else 0
             shares[id(member)] = round(replica.memory.share, 2) if replica.memory else fraction
     for host, members in by_host.items():
         on_host = findings.about(hosts=[host])
@@ -40,8 +41,9 @@ def _check_devices(members: Sequence[Member], shares: Mapping[int, float], findi
         elif sum(shares[id(member)] for member in sharers) > 1.0001:
             overfull[tuple((member.service.name, shares[id(member)]) for member in sharers)].append(device)
     for (name, other), devices in overlaps.items():
-        fix = "give each service its own hosts or devices, or say share_devices in both"
-        findings.about(name).refuse("devices.overlap", f"devices {id_ranges(devices)} are also given to {other}", fix)
+        whom = "both prefill and decode" if name == other else f"{other} too"
+        fix = "give each its own hosts or devices, or say share_devices in both"
+        findings.about(name).refuse("devices.overlap", f"devices {id_ranges(set(devices))} are given to {whom}", fix)
     for fractions, devices in overfull.items():
         spelt = listed(f"{name} {fraction:g}" for name, fraction in fractions)
         for name, _ in fractions:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any
 
 from ...module_utils._findings import Findings
@@ -9,6 +11,7 @@ from ...module_utils._generations import CONTAINER_DIRECTORY
 from ...module_utils._labels import name_for
 from ...module_utils._npu import STANDARD_PREFIX, relocated
 from .._engines.interface import Launch
+from .._inventory.service import Service
 from .layout import Layout, Slot
 
 CONTROL_DEVICES = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")
@@ -17,11 +20,25 @@ ESSENTIAL_PATHS = tuple(f"{STANDARD_PREFIX}/{path}" for path in ("driver", "driv
 
 
 def device_nodes(devices: tuple[int, ...]) -> list[str]:
-    return [*(f"/dev/davinci{device}" for device in devices), *CONTROL_DEVICES]
+    return [*(f"/dev/davinci{device}" for device in devices), *(CONTROL_DEVICES if devices else ())]
 
 
 def size_in_bytes(size: str) -> int:
     return int(size[:-1]) << 10 * " kmg".index(size[-1])
+
+
+def with_privilege(layout: Layout, findings: Findings) -> Layout:
+    """Privilege changes how devices are counted, so it is settled before the engine is asked what to run."""
+    settings, reason = layout.service.container, layout.service.engine.needs_privilege(layout)
+    if reason is None or settings.privileged:
+        return layout
+    if settings.privilege_is_stated:
+        message = f"container.privileged is false, and this may fail: {reason}"
+        findings.warning("container.privileged", message, "remove it, unless the service is known to work this way")
+        return layout
+    message = f"the containers are privileged: {reason}"
+    findings.warning("container.privileged", message, "state container.privileged: true to agree")
+    return replace(layout, service=layout.service.changed(container=replace(settings, privileged=True)))
 
 
 def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Findings) -> dict[str, Any]:
@@ -31,7 +48,9 @@ def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Find
         message = f"container.shm_size is {settings.shm_size}, below what this layout is known to need"
         findings.warning("container.shm", message, f"use {launch.shm_size} or more, or leave it out")
     tagged = service.engine.hardware_in(service.image)
-    if not slot.host.seen and tagged not in (None, slot.host.hardware):  # On a host, the image itself is asked.
+    if (
+        slot.devices and not slot.host.seen and tagged not in (None, slot.host.hardware)
+    ):  # On a host, the image itself is asked.
         message = f"the tag of {service.image} names {tagged}, and the hardware is {slot.host.hardware}"
         findings.about(hosts=[slot.host.name]).warning(
             "image.chip", message, "use the image's variant for this hardware"
@@ -41,23 +60,37 @@ def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Find
         "image": service.image,
         # A3 fails without the m.
         "devices": [f"{node}:{node}:rwm" for node in device_nodes(slot.devices)],
-        "mounts": _mounts(slot, launch, service.model, settings.mounts, findings),
+        "mounts": _mounts(slot, launch, service, findings),
         "shm_size": settings.shm_size or launch.shm_size,
         "privileged": settings.privileged,
         "user": settings.user,
-        "extra_args": list(settings.extra_args),
+        "extra_args": [*launch.run_flags, *settings.extra_args],
     }
 
 
-def _mounts(slot: Slot, launch: Launch, model: str, given: tuple[str, ...], findings: Findings) -> list[str]:
+def _mounts(slot: Slot, launch: Launch, service: Service, findings: Findings) -> list[str]:
     """The operator's mount replaces ours on the same target."""
-    seen = slot.host.seen or {}
+    seen, model, given = slot.host.seen or {}, service.model, service.container.mounts
     absent = set(seen.get("missing_driver_paths", ())) - set(ESSENTIAL_PATHS)
     prefix = seen.get("driver_prefix", STANDARD_PREFIX)
     by_target = {path: f"{relocated(path, prefix)}:{path}:ro" for path in launch.driver_paths if path not in absent}
-    by_target[model] = f"{model}:{model}:ro"
+    by_target.update({mount.split(":")[1]: mount for mount in launch.mounts})
+    for path in (model, *_adapter_homes(service)) if slot.devices else ():
+        by_target[path] = f"{path}:{path}:ro"
     targets = [mount.split(":")[1] for mount in given]
     for target in [*targets, model]:
         if target == "/" or f"{target}/".startswith(f"{CONTAINER_DIRECTORY}/") or targets.count(target) > 1:
             findings.refuse("container.mount", f"{target} is taken inside the container", "mount it somewhere else")
     return list({**by_target, **dict(zip(targets, given))}.values())
+
+
+def _adapter_homes(service: Service) -> list[str]:
+    """An adapter's parent is mounted, so that its siblings can be loaded later; but no directory as wide as /data."""
+    paths = map(PurePosixPath, service.loras.values())
+    homes = {path.parent if len(path.parts) > 3 and not _is_of_the_system(path.parent) else path for path in paths}
+    return sorted(map(str, homes))
+
+
+def _is_of_the_system(path: PurePosixPath) -> bool:
+    """Mounting it would hide the image's own files, or show far more than adapters."""
+    return len(path.parts) == 3 and path.parts[1] in ("usr", "var", "etc", "home", "root")

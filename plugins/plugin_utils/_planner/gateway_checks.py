@@ -22,10 +22,13 @@ def check(plan: Plan, findings: Findings) -> None:
         about = findings.about(service=name)
         if not gateway_hosts:
             about.refuse("gateway.no_hosts", f"the group {GATEWAY_GROUP} is missing or empty", "put a host in it")
-        if addresses.is_loopback(service.listen or "") and set(gateway_hosts) != set(service.hosts.names[:1]):
+        if addresses.is_loopback(service.listen or "") and set(gateway_hosts) != set(service.pools[-1].hosts.names[:1]):
             about.error(
                 "gateway.listen", f"the gateway cannot reach replicas that listen on {service.listen}", "remove listen"
             )
+        if service.tls and not service.gateway.api_keys:
+            message = "the gateway presents the client certificate for anyone who calls it"
+            about.warning("gateway.open", message, "set gateway.api_keys")
         port = service.gateway.port
         for mine, theirs in ((name, taken[port]), (taken[port], name)) if port in taken else ():
             message = f"port {port} is needed on the gateway's hosts, and also by {theirs}"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from .._inventory import addresses
 from .._inventory.hosts import Host
@@ -16,6 +17,8 @@ DEVICE_SIZES = ("tp", "dp", "pp", "cp")
 _PORT_RANGES = range(7100, 8000, 100)
 # Services that share devices have the same ids, so theirs follow the API port, in blocks of ten.
 _SHARED_PORT_BLOCKS = range(20000, 29970, 10)
+# A router has no device, so its block follows the API port too. A controller takes the block's second half.
+_ROUTER_PORT_BLOCKS = range(4000, 4940, 20)
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,26 @@ class Layout:
     # How far the replica's first device is from the service's first; the operator's ports move by as much.
     distance: int
     model: Model
+    # The other replicas of a prefill/decode service, and this one.
+    split: Split | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def role(self) -> str:
+        return self.service.role
+
+    @property
+    def in_service(self) -> bool:
+        return not any(slot.host.out_of_service(slot.devices) for slot in self.slots)
+
+    @property
+    def adapters(self) -> dict[str, Mapping[str, Any]]:
+        """By name, the adapter_config.json of each LoRA adapter that the leader was seen to have."""
+        seen = (self.leader.seen or {}).get("adapters", {})
+        return {name: seen[path]["config"] for name, path in self.service.loras.items() if path in seen}
 
     @property
     def name(self) -> str:
-        return f"{self.service.name}-{self.leader.name}-{self.first_device}"
+        return f"{self.service.name}-{self.leader.name}-{self.first_device if self.service.has_devices else self.role}"
 
     @property
     def leader(self) -> Host:
@@ -65,10 +84,13 @@ class Layout:
 
     @property
     def port(self) -> int:
-        return self.service.port + self.distance if self.service.port else 8000 + self.first_device
+        return self.service.port + self.distance if self.service.port else self.service.port_base + self.first_device
 
     def internal_port(self, number: int, slot: Slot | None = None) -> int:
         """The engine's n-th own port. Without a slot it is the leader's, on which all members agree."""
+        if not self.service.has_devices:
+            block = _ROUTER_PORT_BLOCKS[self.port % len(_ROUTER_PORT_BLOCKS)]
+            return block + (0 if self.role == "router" else 10) + number + 1
         if self.service.share_devices:
             return _SHARED_PORT_BLOCKS[self.port % len(_SHARED_PORT_BLOCKS)] + number + 1
         return _PORT_RANGES[number + 1] + (slot or self.slots[0]).devices[0]
@@ -87,3 +109,16 @@ class Layout:
         """The runtime counts the devices that it can see from 0, and a privileged container sees all."""
         visible = sorted({*slot.devices, *(slot.host.present_devices if self.service.container.privileged else ())})
         return [visible.index(device) for device in slot.devices]
+
+
+@dataclass(frozen=True)
+class Split:
+    """The replicas of a prefill/decode service by role, those out of service too. Each side has at least one."""
+
+    prefill: list[Layout] = field(default_factory=list)
+    decode: list[Layout] = field(default_factory=list)
+    router: list[Layout] = field(default_factory=list)
+    controller: list[Layout] = field(default_factory=list)
+
+    def opposite(self, role: str) -> list[Layout]:
+        return self.decode if role == "prefill" else self.prefill

@@ -12,7 +12,7 @@ from ...module_utils._generations import MASK
 from .._engines.interface import Launch, Port
 from .._inventory.addresses import endpoint
 from .._inventory.hosts import Host
-from .._inventory.service import Service
+from .._inventory.service import FRONT_ROLES, Service
 from .._inventory.snapshot import Inventory
 from .layout import Layout
 from .memory import Budget
@@ -73,7 +73,11 @@ class Replica:
 
     @property
     def in_service(self) -> bool:
-        return not any(member.host.out_of_service(member.devices) for member in self.members)
+        return self.layout.in_service
+
+    @property
+    def role(self) -> str:
+        return self.layout.role
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,8 @@ class Plan:
         if described and described.gateway:
             scheme, port = "https" if described.gateway.pem else "http", described.gateway.port
             return [f"{scheme}://{endpoint(host.address, port)}" for host in self.inventory.gateway_hosts.values()]
-        return [url for replica in self.services[service] if replica.in_service for url in replica.endpoints]
+        fronts = (replica for replica in self.services[service] if replica.in_service and replica.role in FRONT_ROLES)
+        return [url for replica in fronts for url in replica.endpoints]
 
 
 def plan_file(plan: Plan) -> str:
@@ -117,7 +122,7 @@ def plan_file(plan: Plan) -> str:
 def _replica(replica: Replica) -> dict[str, Any]:
     return {
         "name": replica.name,
-        "role": "mixed",
+        "role": replica.role,
         "parallel": dict(replica.layout.sizes),
         "endpoints": replica.endpoints,
         "memory": replica.memory and replica.memory.as_data(),

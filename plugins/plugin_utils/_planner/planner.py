@@ -10,11 +10,11 @@ from ...module_utils._findings import Findings
 from ...module_utils._model_files import CONFIG
 from .._inventory import addresses
 from .._inventory.hosts import Host, resolve_host
-from .._inventory.service import Service
+from .._inventory.service import SIDES, Service
 from .._inventory.snapshot import Inventory
 from .._words import listed, natural_order
-from . import conflicts, container, gateway_checks, memory, weights_checks
-from .layout import Layout
+from . import adapter_checks, conflicts, container, gateway_checks, memory, split_checks, weights_checks
+from .layout import DEVICE_SIZES, Layout, Slot, Split
 from .model import Model
 from .placement import Placement, place
 from .plan import Member, Plan, Replica
@@ -54,21 +54,47 @@ class _Planner:
 
     def replicas(self, service: Service) -> list[Replica] | None:
         findings = self._inventory.findings.about(service=service.name)
+        if service.parts:
+            return self._split_replicas(service, findings)
+        layouts = self._layouts(service, None, findings)
+        return None if layouts is None else [self._replica(layout, findings) for layout in layouts]
+
+    def _split_replicas(self, service: Service, findings: Findings) -> list[Replica] | None:
+        split, by_side = Split(), {side: findings.apart() for side in SIDES}
+        for part in service.parts:
+            layouts = self._layouts(part, split, by_side.get(part.role, findings))
+            if layouts == []:
+                message = "it has no replica, so no request could be answered"
+                by_side[part.role].refuse("split.incomplete", message, "set replicas to 1 or more")
+            getattr(split, part.role).extend(layouts or ())
+        replicas = None
+        if split.prefill and split.decode:
+            everything = (*split.prefill, *split.decode, *split.controller, *split.router)
+            replicas = [self._replica(layout, by_side.get(layout.role, findings)) for layout in everything]
+            split_checks.check(split, findings)
+        findings.gather(by_side)
+        return replicas
+
+    def _layouts(self, service: Service, split: Split | None, findings: Findings) -> list[Layout] | None:
+        if not service.has_devices:
+            bare = (Slot(self.hosts[name], ()) for name in service.hosts.names)
+            return [Layout(service, (slot,), dict.fromkeys(DEVICE_SIZES, 1), 0, Model(), split) for slot in bare]
         stated_model = self._stated_model(service, findings)
         placement = self._placement(service, findings)
         if placement is None:
             return None
-        replicas = []
+        layouts = []
         for slots, distance in placement.replicas:
             stated = stated_model if service.on(slots[0].host.name).model_config else Model()
             model = _model_on(slots[0].host, service) or stated
-            layout = Layout(service, slots, placement.sizes, distance, model)
-            # Nothing is started for such a replica, and what is missing from its plan is not the inventory's fault.
-            idle = any(s.host.out_of_service(s.devices) or (self._live and not s.host.seen) for s in slots)
-            replicas.append(self._replica(layout, Findings() if idle else findings))
-        return replicas
+            layout = Layout(service, slots, placement.sizes, distance, model, split)
+            layouts.append(container.with_privilege(layout, findings))
+        return layouts
 
     def _replica(self, layout: Layout, findings: Findings) -> Replica:
+        # Nothing is started for such a replica, and what is missing from its plan is not the inventory's fault.
+        if not layout.in_service or (self._live and not all(slot.host.seen for slot in layout.slots)):
+            findings = Findings()
         if layout.nodes > 1:
             _check_hosts_go_together(layout, findings.about(hosts=layout.hosts))
         members = [
@@ -83,8 +109,11 @@ class _Planner:
             for slot, launch in zip(layout.slots, layout.service.engine.launch(layout, findings))
         ]
         self._check_weights(layout, findings)
+        adapter_checks.check(layout, findings)
         # The member with the least room decides.
-        budgets = [budget for member in members if (budget := memory.budget(layout, member.launch.demand))]
+        budgets = [
+            b for member in members if member.launch.demand and (b := memory.budget(layout, member.launch.demand))
+        ]
         budget = max(budgets, key=lambda found: found.cache_gib - found.gib, default=None)
         if budget:
             memory.check(layout, budget, findings)
@@ -92,6 +121,8 @@ class _Planner:
 
     def _check_weights(self, layout: Layout, findings: Findings) -> None:
         service = layout.service.on(layout.leader.name)
+        if not service.has_devices:
+            return
         if not self._live:
             weights_checks.check_files(service, layout.model, findings)
         models = {slot.host.name: model for slot in layout.slots if (model := _model_on(slot.host, service))}

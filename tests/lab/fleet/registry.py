@@ -9,7 +9,7 @@ from . import controller
 from .base_layer import base_layer
 from .cgroups import Cgroup
 from .commands import LabError, run, spawn, tail, wait_until
-from .images import Image
+from .images.image import Image
 from .layers import Layer, digest_of
 from .layout import CONTROLLER_ADDRESS, REGISTRY, REGISTRY_PORT, Lab, write_file
 

@@ -10,7 +10,7 @@ from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.command_line import CommandLine
 from ..._inventory.service import Version
-from ..._planner.layout import Layout
+from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from ..interface import Engine, Launch
 from . import launch, options, parallelism, signatures
@@ -47,7 +47,13 @@ class MindIE(Engine):
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         return launch.members(layout, findings)
 
+    def check_split(self, split: Split, findings: Findings) -> None:
+        findings.refuse("key.unsupported", "prefill and decode are not supported by this release", "remove them")
+
     def names_in_images(self, model: Model) -> Sequence[str]:
         """A family's directory also serves its later generations and its MoE variants."""
         kind = str(model.config.get("model_type", "")).lower()
         return [kind, kind.removesuffix("_moe"), kind.replace("_v3", "v2")] if kind else []
+
+
+ENGINE = MindIE()

@@ -8,7 +8,7 @@ from typing import Any
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import CommandLine
 from ..._inventory.service import Version
-from ..._planner.layout import Layout
+from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from ..interface import Engine, Launch
 from . import flags, launch, model_rules, options, rules, signatures
@@ -64,6 +64,9 @@ class Vllm(Engine):
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         return launch.members(layout, findings)
 
+    def check_split(self, split: Split, findings: Findings) -> None:
+        findings.refuse("key.unsupported", "prefill and decode are not supported by this release", "remove them")
+
     def names_in_images(self, model: Model) -> Sequence[str]:
         architectures = model.config.get("architectures")
         return list(map(str, architectures)) if isinstance(architectures, list) else []
@@ -75,3 +78,6 @@ class Vllm(Engine):
         if options.get("convert") == "classify" or "ForSequenceClassification" in str(options.get("hf-overrides")):
             return {"task": "rerank"}
         return {"task": "embed"} if options.get("runner") == "pooling" or options.get("convert") == "embed" else {}
+
+
+ENGINE = Vllm()

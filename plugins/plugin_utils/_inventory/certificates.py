@@ -1,0 +1,135 @@
+"""Reads the operator's certificates. `cryptography` comes with ansible-core."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from ...module_utils._findings import Findings
+from . import values
+from .fields import Fields, read_fields, section
+
+PEM_START = "-----BEGIN "
+_USES = {ExtendedKeyUsageOID.SERVER_AUTH: "server", ExtendedKeyUsageOID.CLIENT_AUTH: "client"}
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A certificate with its key."""
+
+    cert: str
+    key: str = field(repr=False)
+    # None for a key that is not RSA.
+    rsa_bits: int | None
+    # The IP addresses among its alternative names.
+    addresses: frozenset[str]
+    # server, client, or both.
+    uses: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Certificates:
+    ca: str
+    server: Identity
+    # What probes and gateways present.
+    client: Identity
+    by_host: Mapping[str, Identity]
+
+    def on(self, host: str) -> Identity:
+        return self.by_host.get(host, self.server)
+
+    def files(self, host: str) -> dict[str, str]:
+        """By their names in a generation directory."""
+        own = self.on(host)
+        return {
+            "tls-ca.pem": self.ca,
+            "tls-cert.pem": own.cert,
+            "tls-key.pem": own.key,
+            "tls-client.pem": self.client.cert + self.client.key,
+        }
+
+
+def pem(kind: str, files: Mapping[str, str | None], code: str) -> values.Parser:
+    def parse(value: Any) -> str:
+        given = values.text(value)
+        text = given if PEM_START in given else files.get(given)
+        # The value is not quoted: it may be a key that has lost its first line.
+        if text is None or not re.search(rf"{PEM_START}(RSA |EC )?{kind}-----", text):
+            fix = "give the PEM text, or the path of a PEM file on the controller; a key must not have a passphrase"
+            raise values.BadValue(f"is not a readable {kind.lower()}", fix, code)
+        return text.replace("\r\n", "\n").strip() + "\n"
+
+    return parse
+
+
+def read(raw: dict[str, Any], files: Mapping[str, str | None], findings: Findings) -> Certificates | None:
+    pair = {"cert": pem("CERTIFICATE", files, "tls.unreadable"), "key": pem("PRIVATE KEY", files, "tls.unreadable")}
+    given = read_fields(raw, {**pair, "ca": pair["cert"], "client": section, "hosts": section}, findings, "tls")
+    if not _is_complete(given, ("ca", "cert", "key"), "tls", findings):
+        return None
+    if not hasattr(x509.Certificate, "not_valid_after_utc"):
+        findings.refuse("tls.unreadable", "the controller's Python package cryptography is too old", "use 42 or later")
+        return None
+
+    def other(within: str, definition: Any) -> Identity | None:
+        return _identity(read_fields(definition, pair, findings, within), given["ca"], within, findings)
+
+    server = _identity(given, given["ca"], "tls", findings)
+    client = other("tls.client", given["client"]) if "client" in given else server
+    by_host = {host: other(f"tls.hosts.{host}", own) for host, own in given.get("hosts", {}).items()}
+    if server is None or client is None:
+        return None
+    if "client" not in client.uses:
+        message = "the certificate that probes and gateways would present is not for client use"
+        findings.error("tls.certificate", message, "give tls.client a cert and key with the clientAuth usage")
+    return Certificates(given["ca"], server, client, {host: own for host, own in by_host.items() if own})
+
+
+def _is_complete(given: Fields, keys: tuple[str, ...], within: str, findings: Findings) -> bool:
+    for key in (key for key in keys if key not in given and key not in given.bad):
+        findings.refuse("key.missing", f"{within}.{key} is missing", f"give {', '.join(keys)}")
+    return all(key in given for key in keys)
+
+
+def _identity(given: Fields, ca: str, within: str, findings: Findings) -> Identity | None:
+    if not _is_complete(given, ("cert", "key"), within, findings):
+        return None
+    try:
+        cert, *chain = x509.load_pem_x509_certificates(given["cert"].encode())
+        issuers = [*chain, *x509.load_pem_x509_certificates(ca.encode())]
+        key = serialization.load_pem_private_key(given["key"].encode(), None, unsafe_skip_rsa_key_validation=True)
+        extensions = {type(extension.value): extension.value for extension in cert.extensions}
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        findings.refuse("tls.unreadable", f"the cert, key or ca of {within} is damaged", "export them again as PEM")
+        return None
+    if key.public_key() != cert.public_key():
+        findings.error("tls.certificate", f"{within}.key is not the key of {within}.cert", "give a matching pair")
+    if not any(_is_issued_by(cert, issuer) for issuer in issuers):
+        findings.error("tls.certificate", f"{within}.cert is not signed by tls.ca", "add its issuer to tls.ca")
+    if cert.not_valid_after_utc < datetime.now(timezone.utc):
+        findings.error("tls.certificate", f"{within}.cert expired on {cert.not_valid_after_utc:%Y-%m-%d}", "renew it")
+    names, uses = extensions.get(x509.SubjectAlternativeName), extensions.get(x509.ExtendedKeyUsage, _USES)
+    return Identity(
+        cert=given["cert"],
+        key=given["key"],
+        rsa_bits=key.key_size if isinstance(key, rsa.RSAPrivateKey) else None,
+        addresses=frozenset(map(str, names.get_values_for_type(x509.IPAddress) if names else ())),
+        uses=frozenset(name for use, name in _USES.items() if use in uses),
+    )
+
+
+def _is_issued_by(cert: x509.Certificate, issuer: x509.Certificate) -> bool:
+    try:
+        cert.verify_directly_issued_by(issuer)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True

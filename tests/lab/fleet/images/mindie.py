@@ -1,0 +1,51 @@
+"""MindIE's images, in both install layouts."""
+
+from __future__ import annotations
+
+import json
+
+from ...standins.mindie import install
+from ...standins.mindie.shipped import shipped_config
+from ..standin_files import entry_script
+from .image import LIBRARY, Image
+
+_PRODUCT = {"a2": "800I-A2", "a3": "800I-A3", "310p": "300I-Duo"}
+
+
+def images(hardware: str, common: dict[str, str]) -> dict[str, Image]:
+    tag = f"{_PRODUCT[hardware]}-py311-openeuler24.03-lts"
+    return {
+        "mindie": Image("ascendhub/mindie", f"2.3.0-{tag}", {**common, **classic_files()}),
+        "mindie_wheel": Image("ascendhub/mindie", f"3.0.0-{tag}", {**common, **_wheel_files()}),
+    }
+
+
+def _files(layout: install.Layout, name: str, script: str) -> dict[str, str]:
+    return {
+        layout.daemon: entry_script(LIBRARY, "mindie.daemon", repr(name)),
+        layout.default_config: json.dumps(shipped_config(), indent=4),
+        script: f"""\
+rm -rf /dev/shm/*
+export MIES_INSTALL_PATH={layout.home}
+export LD_LIBRARY_PATH={layout.libraries}:$LD_LIBRARY_PATH
+export MINDIE_LOG_TO_STDOUT=0 MINDIE_LOG_TO_FILE=1 MINDIE_LOG_LEVEL=info
+export HCCL_BUFFSIZE=120 TASK_QUEUE_ENABLE=1
+""",
+    }
+
+
+def classic_files() -> dict[str, str]:
+    return {
+        **_files(install.CLASSIC, "classic", "/usr/local/Ascend/mindie/set_env.sh"),
+        f"{install.CLASSIC.models}/set_env.sh": f"export ATB_SPEED_HOME_PATH={install.CLASSIC.models}\n",
+    }
+
+
+def _wheel_files() -> dict[str, str]:
+    return {
+        **_files(install.WHEEL, "wheel", f"{install.WHEEL.home}/set_env.sh"),
+        f"{install.WHEEL.home}/__init__.py": "",
+        f"{install.WHEEL.models}/__init__.py": "",
+        # Debian's Python does not look in site-packages by itself.
+        "/usr/lib/python3/dist-packages/mindie.pth": f"{install.SITE_PACKAGES}\n",
+    }

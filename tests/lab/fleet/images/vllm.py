@@ -1,0 +1,19 @@
+"""The image of vllm-ascend."""
+
+from __future__ import annotations
+
+from ..standin_files import entry_script
+from .image import CANN_ENTRYPOINT, LIBRARY, SOC_VERSION, Image
+
+_SUFFIX = {"a2": "", "a3": "-a3", "310p": "-310p"}
+
+
+def images(hardware: str, common: dict[str, str]) -> dict[str, Image]:
+    files = {
+        **common,
+        "/usr/local/bin/vllm": entry_script(LIBRARY, "vllm.serve"),
+        "/usr/local/bin/ray": entry_script(LIBRARY, "vllm.ray_cli"),
+    }
+    environment = {"SOC_VERSION": SOC_VERSION[hardware], "TASK_QUEUE_ENABLE": "1", "OMP_NUM_THREADS": "1"}
+    tag = f"v0.23.0{_SUFFIX[hardware]}"
+    return {"vllm": Image("ascend/vllm-ascend", tag, files, CANN_ENTRYPOINT, environment, "/workspace")}
