@@ -9,13 +9,26 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .group import Follower, Leader
 from .http_server import Request, Routes
 
 TOKEN_SECONDS = float(os.environ.get("STANDIN_TOKEN_SECONDS", 0.01))
 MOST_RUNNING = int(os.environ.get("STANDIN_MOST_RUNNING", 256))
+
+
+class Handover(NamedTuple):
+    """What came of a request's dealings with the other side of a prefill/decode pair."""
+
+    # Added to the answer, so that a test sees which way the request went.
+    remark: str = ""
+    # Added to a reply that is not streamed.
+    fields: dict[str, Any] | None = None
+
+
+class HandoverFailure(Exception):
+    """The request is answered with 500 and this text."""
 
 
 class OpenAiApi:
@@ -26,6 +39,10 @@ class OpenAiApi:
         self.running: set[Request] = set()
         self._slots = threading.Semaphore(MOST_RUNNING)
         self._generated = 0
+        # By name, the directory of each loaded LoRA adapter.
+        self.adapters: dict[str, str] = {}
+        # Called with each valid request and its body, before any token is made.
+        self.hand_over: Callable[[Request, dict[str, Any]], Handover] = lambda request, body: Handover()
 
     def routes(self) -> Routes:
         return {
@@ -69,6 +86,10 @@ class OpenAiApi:
 
     def _list_models(self, request: Request) -> None:
         models = [{"id": name, "object": "model", "created": 0, "owned_by": self._engine} for name in self._names]
+        models += [
+            {**models[0], "id": name, "root": path, "parent": self._names[0]}
+            for name, path in list(self.adapters.items())
+        ]
         request.reply_json(200, {"object": "list", "data": models})
 
     def _complete(self, request: Request, is_chat: bool) -> None:
@@ -86,18 +107,23 @@ class OpenAiApi:
         try:
             with self._slots:
                 self._group.step()
-                completion = Completion(body, self._answer(), is_chat, self._generate_token)
+                remark, fields = self.hand_over(request, body)
+                adapter = f" I use the adapter {body['model']}." if body["model"] in self.adapters else ""
+                completion = Completion(body, self._answer() + adapter + remark, is_chat, self._generate_token)
                 if body.get("stream"):
                     request.reply_events(completion.events())
                 else:
-                    request.reply_json(200, completion.whole())
+                    request.reply_json(200, {**completion.whole(), **(fields or {})})
+        except HandoverFailure as failure:
+            print(f"ERROR {failure}", flush=True)
+            request.reply_json(500, {"error": {"message": str(failure), "type": "InternalServerError", "code": 500}})
         finally:
             self.running.discard(request)
 
     def _refusal(self, body: object, is_chat: bool) -> tuple[int, str] | None:
         if not isinstance(body, dict):
             return 400, "The body is not a JSON object."
-        if body.get("model") not in self._names:
+        if body.get("model") not in [*self._names, *self.adapters]:
             return 404, f"The model `{body.get('model')}` does not exist."
         if is_chat and not (isinstance(body.get("messages"), list) and body["messages"]):
             return 400, "messages must be a list that is not empty."
