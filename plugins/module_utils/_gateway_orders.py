@@ -51,7 +51,11 @@ def _update(gateway: Gateway, orders: dict[str, list[Any]], secrets: Any, check_
             _require_reachable(order)
         replicas[order["key"]] = order
     is_described = any(order["settings"] for order in orders["sync"])
-    return gateway.apply(settings, secrets if is_described else state["secrets"], replicas)
+    secrets = dict(secrets if is_described else state["secrets"])
+    if any(server["url"].startswith("https:") for entry in replicas.values() for server in entry["servers"]):
+        # Replicas that still ask for certificates keep getting the old ones.
+        secrets["engine_tls"] = secrets.get("engine_tls") or (state["secrets"] or {}).get("engine_tls", [])
+    return gateway.apply(settings, secrets, replicas)
 
 
 def _require_reachable(replica: dict[str, Any]) -> None:

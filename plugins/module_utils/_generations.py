@@ -5,6 +5,9 @@
     launcher.py     the container's command, with the other *.py that it imports
     token           what the members know each other by
     secrets.json    the values of secret_env
+    tls-*.pem       the operator's certificates and keys
+    adapters.json   the LoRA adapters that the running engine was given
+    draining        there while the routers are to send it nothing
     verified        the id of the container that was seen to answer
     NAME, overlay-N the engine's own files, and those laid over the model's
 """
@@ -54,8 +57,8 @@ class Generation:
         texts.update({**launcher, "spec.json": json.dumps(spec, indent=1, sort_keys=True) + "\n"})
         return self._stale({name: FileState(text, _FILE_MODE, uid) for name, text in texts.items()})
 
-    def stale_secrets(self, secrets: dict[str, str], token: str) -> dict[str, FileState]:
-        texts = {"secrets.json": json.dumps(secrets, sort_keys=True), "token": token}
+    def stale_secrets(self, secrets: dict[str, str], files: dict[str, str]) -> dict[str, FileState]:
+        texts = {"secrets.json": json.dumps(secrets, sort_keys=True), **files}
         return self._stale({name: FileState(text, 0o600, self.owner()) for name, text in texts.items()})
 
     def owner(self) -> int:
@@ -74,6 +77,17 @@ class Generation:
             f"{self.directory}:{CONTAINER_DIRECTORY}:ro",
             *(f"{self.directory / name}:{path}:ro" for path, name in overlays.items()),
         ]
+
+    def adapters(self) -> dict[str, str]:
+        return self._load("adapters.json") or {}
+
+    def note_adapters(self, adapters: dict[str, str]) -> None:
+        if adapters != self.adapters():
+            self.write({"adapters.json": FileState(json.dumps(adapters), _FILE_MODE, self.owner())})
+
+    def mark_draining(self, is_draining: bool) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            (Path.touch if is_draining else Path.unlink)(self.directory / "draining")
 
     def is_verified(self, container_id: str) -> bool:
         return read_text(self.directory / "verified") == container_id

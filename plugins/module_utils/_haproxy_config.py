@@ -50,6 +50,7 @@ backend replicas
     option httpchk GET /
     default-server check inter 1s fastinter 500ms fall 3 rise 1 on-marked-down shutdown-sessions
 """
+_ENGINE_TLS = "ssl verify required ca-file engine-ca.pem crt engine-client.pem no-check-ssl"
 
 
 def render(settings: dict[str, Any], secrets: dict[str, Any], replicas: dict[str, Any]) -> dict[str, str]:
@@ -57,6 +58,7 @@ def render(settings: dict[str, Any], secrets: dict[str, Any], replicas: dict[str
         "keys": "".join(f"{hashlib.sha256(key.encode()).hexdigest().upper()}\n" for key in sorted(secrets["api_keys"])),
         "engine-key": f"key {secrets['engine_key']}\n" if secrets["api_keys"] and secrets["engine_key"] else "",
         "tls.pem": secrets["pem"] or "",
+        **dict(zip(("engine-ca.pem", "engine-client.pem"), secrets.get("engine_tls", ()))),
     }
     files = {name: text for name, text in files.items() if text}
     backend = _BACKEND + "".join(f"    {line}\n" for line in _servers(replicas))
@@ -93,7 +95,8 @@ def _servers(replicas: dict[str, Any]) -> list[str]:
     for replica, server in servers:
         (address, port), (check_address, check_port) = api_address(server), server["launcher"]
         name = re.sub(r"[^\w.-]", "_", f"{replica}.{address}.{port}", flags=re.ASCII)
-        lines.append(f"server {name} {address}:{port} addr {_checked(check_address)} port {int(check_port)}")
+        tls = f" {_ENGINE_TLS}" if server["url"].startswith("https:") else ""
+        lines.append(f"server {name} {address}:{port} addr {_checked(check_address)} port {int(check_port)}{tls}")
     return list(dict.fromkeys(lines))
 
 

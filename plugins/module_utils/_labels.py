@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import Any, Mapping
 
 FORMAT = 1
 
 _TEXTS = ("owner", "service", "replica", "generation")
 _JSON = ("members", "devices", "ports", "endpoints", "shared", "launcher")
+# Left out where they have these values.
+USUAL = {"role": "mixed", "front": True}
 
 
 def encode(identity: dict[str, Any]) -> dict[str, str]:
     labels = {"ascend_format": str(FORMAT)}
     labels.update({f"ascend_{key}": identity[key] for key in _TEXTS})
-    labels.update({f"ascend_{key}": json.dumps(identity[key], separators=(",", ":")) for key in _JSON})
+    as_json = (*_JSON, *(key for key, usual in USUAL.items() if identity.get(key, usual) != usual))
+    labels.update({f"ascend_{key}": json.dumps(identity[key], separators=(",", ":")) for key in as_json})
     return labels
 
 
@@ -23,10 +26,20 @@ def decode(labels: dict[str, str], container_name: str) -> dict[str, Any] | None
     try:
         identity = {key: labels[f"ascend_{key}"] for key in _TEXTS}
         identity.update({key: json.loads(labels[f"ascend_{key}"]) for key in _JSON})
+        identity.update({key: json.loads(labels.get(f"ascend_{key}", json.dumps(USUAL[key]))) for key in USUAL})
     except (KeyError, ValueError):
         return None
     # An image committed from one of our containers hands the labels on to other people's containers.
     return identity if container_name == name_for(identity["owner"], identity["replica"]) else None
+
+
+def pool_name(service: str, role: str) -> str:
+    """Of the replicas that can stand in for each other."""
+    return service if role == USUAL["role"] else f"{service} {role}"
+
+
+def pool_of(identity: Mapping[str, Any]) -> str:
+    return pool_name(identity["service"], identity.get("role", USUAL["role"]))
 
 
 def name_for(owner: str, replica: str) -> str:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import time
 from typing import Any
+from urllib.parse import urlsplit
 
-from . import _boot, _labels, _probe
+from . import _boot, _labels, _network, _probe
 from ._commands import HostError
 from ._generations import CONTAINER_DIRECTORY, Generation, has_generations, remove_generations
 from ._runtime import Runtime
 
 _LAUNCHER_START_SECONDS = 120
+# How long a router may take to drop a replica, and to hand on a request that it has just accepted.
+_ROUTER_SECONDS = 3
 
 
 class Member:
@@ -45,6 +48,8 @@ class Member:
             return False
         spec = self.spec()
         self.discard()
+        self.generation.mark_draining(False)
+        self.generation.note_adapters(spec.get("adapters", {}))
         wanted: dict[str, Any] = dict(
             spec["container"], mounts=[*spec["container"]["mounts"], *self.generation.mounts(spec)]
         )
@@ -92,14 +97,30 @@ class Member:
         container = self.container()
         return container is None or has_died(container)
 
-    def ask(self, verify: dict[str, Any], timeout: float) -> _probe.Verdict:
+    def ask(self, verify: dict[str, Any], timeout: float, probes: list[Any] | None = None) -> _probe.Verdict:
         """The first bad verdict of the member's servers. A member that has none serves by running."""
         verdict = _probe.Verdict(_probe.SERVING)
-        for probe in self.spec()["probes"]:
-            verdict = _probe.ask(probe, verify, self.generation.secrets(), timeout)
+        for probe in self.spec()["probes"] if probes is None else probes:
+            verdict = _probe.ask(self.client(probe), verify, timeout)
             if verdict.state != _probe.SERVING:
                 break
         return verdict._replace(detail=self.generation.masked(verdict.detail)[:400])
+
+    def client(self, probe: dict[str, Any]) -> _probe.Client:
+        return _probe.Client(probe, self.generation.directory, self.generation.secrets())
+
+    def drain(self, timeout: float) -> bool:
+        """The routers' launchers see the mark and send no more. Then its connections end, the idle ones too."""
+        if self.check_mode:
+            return True
+        ports = {urlsplit(url).port for url in self.spec()["identity"]["endpoints"]}
+        began = time.monotonic()
+        while True:
+            self.generation.mark_draining(True)
+            waited = time.monotonic() - began
+            if waited >= timeout or (waited >= _ROUTER_SECONDS and ports.isdisjoint(_network.connected_ports())):
+                return True
+            time.sleep(0.2)
 
     def last_log_line(self) -> str:
         return "".join(self.generation.masked(self.runtime.log(self.name, 5)).strip().splitlines()[-1:])[:200]

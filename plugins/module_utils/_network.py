@@ -41,6 +41,10 @@ def connected_peers() -> set[tuple[str, int]]:
     return {_endpoint(row[2]) for row in _tcp_sockets() if row[3] == _ESTABLISHED}
 
 
+def connected_ports() -> set[int]:
+    return {_endpoint(row[1])[1] for row in _tcp_sockets() if row[3] == _ESTABLISHED}
+
+
 def _tcp_sockets() -> Iterator[list[str]]:
     return (line.split() for table in ("tcp", "tcp6") for line in read_text(f"/proc/net/{table}").splitlines()[1:])
 

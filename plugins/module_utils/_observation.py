@@ -6,9 +6,11 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import _holds, _network, _npu, _probe
+from . import _adapters, _holds, _network, _npu, _probe
+from ._adapter_files import describe_adapter
 from ._commands import HostError
 from ._generations import stored_generations
+from ._labels import pool_of
 from ._member import Member, launcher_status
 from ._model_files import read_model_files
 from ._runtime import Runtime, all_containers, default_runtime
@@ -29,6 +31,7 @@ def observe(survey: dict[str, Any]) -> dict[str, Any]:
         "missing_paths": [path for path in survey["paths"] if not os.path.exists(path)],
         "missing_driver_paths": [p for p in survey["driver_paths"] if not os.path.exists(_npu.relocated(p, prefix))],
         "models": {path: read_model_files(path) for path in survey["models"]},
+        "adapters": {path: describe_adapter(path) for path in survey["adapters"]},
         "holds": _holds.current(),
     }
     with ThreadPoolExecutor(1) as pool:
@@ -60,18 +63,22 @@ def _with_health(container: dict[str, Any], survey: dict[str, Any]) -> dict[str,
     member = Member(dict(identity, runtime=container["runtime"]))
     spec = member.generation.spec()
     # The inventory's way of asking, or else the one that it was deployed with.
-    verify = spec and survey["verify"].get(identity["service"], spec["verify"])
-    verdict = None
+    verify = spec and survey["verify"].get(pool_of(identity), spec["verify"])
+    verdict = adapters = None
     launcher = launcher_status(identity) if container["running"] else None
     is_up = container["running"] and (launcher is None or launcher["state"] == _probe.SERVING)
     if verify and is_up and _is_asked(identity, survey):
         verdict = member.ask(verify, _ANSWER_SECONDS)._asdict()
+        adapters = _adapters.served(member)
     return {
         **container,
         "verify": verify,
         "verified": member.generation.is_verified(container["id"]),
         "launcher": launcher,
         "verdict": verdict,
+        "pairing": (spec or {}).get("pairing"),
+        # What it would start with, and what it serves.
+        "adapters": [found for found in (spec and spec.get("adapters", {}), adapters) if found is not None],
     }
 
 

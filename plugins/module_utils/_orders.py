@@ -5,7 +5,7 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import _logs
+from . import _adapters, _logs
 from ._commands import HostError
 from ._member import Member
 
@@ -19,6 +19,14 @@ _ACTIONS = {
 }
 
 
+def _act(member: Member, state: str, order: dict[str, Any]) -> bool:
+    if state == "drained":
+        return member.drain(order["timeout"])
+    if state == "adapted":
+        return _adapters.bring_in_line(member, order["adapters"], order["verify"])
+    return _ACTIONS[state](member)
+
+
 def carry_out(orders: list[dict[str, Any]], check_mode: bool) -> dict[str, Any]:
     result: dict[str, Any] = {"diff": [], "problems": {}, "logs": {}}
 
@@ -27,7 +35,7 @@ def carry_out(orders: list[dict[str, Any]], check_mode: bool) -> dict[str, Any]:
         try:
             if state in ("failed", "logged"):
                 result["logs"][member.replica] = _logs.collect(member)
-            if state != "logged" and _ACTIONS[state](member):
+            if state != "logged" and _act(member, state, order):
                 result["diff"].append({"prepared": f"{member.name}: {state} (generation {member.generation_id})"})
         except (HostError, OSError) as error:
             result["problems"][member.replica] = str(error)

@@ -10,9 +10,11 @@ import json
 import math
 import re
 import socket
+import ssl
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 from typing import Any, NamedTuple
 
 SERVING = "serving"
@@ -32,34 +34,66 @@ class Verdict(NamedTuple):
     detail: str = ""
 
 
-def ask(probe: dict[str, Any], verify: dict[str, Any], secrets: dict[str, str], timeout: float) -> Verdict:
-    verdict = _ask_once(probe, verify, secrets, timeout)
+class Client:
+    """Calls one server with its API key and, over TLS, with the certificates of a generation directory."""
+
+    def __init__(self, probe: dict[str, Any], directory: Path, secrets: dict[str, str]) -> None:
+        key = secrets.get(probe["key_variable"])
+        self.probe, self._directory = probe, directory
+        self._headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
+
+    def request(self, url: str, body: Any, timeout: float, method: str | None = None) -> tuple[int, str]:
+        request = urllib.request.Request(url, json.dumps(body).encode() if body else None, self._headers, method=method)
+        return _send(request, timeout, self._tls() if url.startswith("https:") else None)
+
+    def _tls(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False  # Management ports are on loopback, which no certificate names.
+        context.load_verify_locations(self._directory / "tls-ca.pem")
+        context.load_cert_chain(self._directory / "tls-client.pem")
+        return context
+
+
+def ask(client: Client, verify: dict[str, Any], timeout: float) -> Verdict:
+    verdict = _ask_once(client, verify, timeout)
     # A serving replica is restarted on this verdict, so one bad answer is not enough.
-    return _ask_once(probe, verify, secrets, timeout) if verdict.state == FAILING else verdict
+    return _ask_once(client, verify, timeout) if verdict.state == FAILING else verdict
 
 
-def _ask_once(probe: dict[str, Any], verify: dict[str, Any], secrets: dict[str, str], timeout: float) -> Verdict:
-    key = secrets.get(probe["key_variable"])
-    headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
+def _ask_once(client: Client, verify: dict[str, Any], timeout: float) -> Verdict:
+    probe = client.probe
     url, on_error = probe["health_url"], NOT_READY
     try:
-        status, _ = _request(url, None, headers, min(timeout, _HEALTH_SECONDS))
-        if status not in probe["healthy_statuses"]:
-            return Verdict(NOT_READY, f"{url} answers {status}")
-        if not verify["request"]:
-            return Verdict(SERVING)
+        trouble = _check_health(client, min(timeout, _HEALTH_SECONDS)) if url else None
+        if trouble or not verify["request"] or probe["task"] == "health":
+            return trouble or Verdict(SERVING)
         url, on_error = probe["url"], FAILING
         if probe["task"] == "generate":
-            return _complete(probe, verify, headers, timeout)
-        verdict = _score(probe, verify, headers, timeout, embeds=probe["task"] == "embed")
+            return _complete(client, verify, timeout)
+        verdict = _score(client, verify, timeout, embeds=probe["task"] == "embed")
         # A task that was taken from --runner pooling may be either.
-        return _score(probe, verify, headers, timeout, embeds=False) if verdict.state == WRONG_ANSWER else verdict
+        return _score(client, verify, timeout, embeds=False) if verdict.state == WRONG_ANSWER else verdict
     except (OSError, http.client.HTTPException) as error:
         if not _timed_out(error):
             return Verdict(on_error, f"{url}: {_reason(error)}")
-        return Verdict(BUSY if _makes_progress(probe) else SILENT, f"{url} gave no answer in time")
+        return Verdict(BUSY if _makes_progress(client) else SILENT, f"{url} gave no answer in time")
     except ValueError:  # Its text would quote the headers.
         return Verdict(WRONG_ANSWER, f"no request can be made of {url} with this API key")
+
+
+def _check_health(client: Client, timeout: float) -> Verdict | None:
+    url = client.probe["health_url"]
+    status, _ = client.request(url, None, timeout)
+    if status not in client.probe["healthy_statuses"]:
+        return Verdict(NOT_READY, f"{url} answers {status}")
+    for condition in client.probe.get("conditions", ()):
+        found = re.search(condition["pattern"], client.request(condition["url"], None, timeout)[1])
+        if found:
+            fields = found.groupdict("")
+            meaning = condition["meanings"].get(fields.get("code"), "a code that is not known")
+            message = condition["message"].format(**fields, meaning=meaning)
+            return Verdict(FAILING if condition["is_failure"] else NOT_READY, message)
+    return None
 
 
 def _refusal(url: str, status: int, reply: str) -> Verdict:
@@ -71,7 +105,8 @@ def _refusal(url: str, status: int, reply: str) -> Verdict:
 def launcher_state(address: str, port: int) -> dict[str, Any]:
     """What the launcher of a member says of itself. Raises OSError if there is none."""
     try:
-        _, reply = _request(f"http://{f'[{address}]' if ':' in address else address}:{port}/", None, {}, _QUICK_SECONDS)
+        url = f"http://{f'[{address}]' if ':' in address else address}:{port}/"
+        _, reply = _send(urllib.request.Request(url), _QUICK_SECONDS, None)
         return dict(json.loads(reply))
     except urllib.error.URLError as error:
         raise error.reason if isinstance(error.reason, OSError) else error from None
@@ -79,16 +114,17 @@ def launcher_state(address: str, port: int) -> dict[str, Any]:
         raise ConnectionRefusedError(f"port {port} is not a launcher's") from error
 
 
-def _complete(probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, str], timeout: float) -> Verdict:
+def _complete(client: Client, verify: dict[str, Any], timeout: float) -> Verdict:
+    probe = client.probe
     # A reasoning model needs room to reach the words that are expected.
     tokens = verify.get("tokens") or (256 if verify["expect"] else 16)
     common = {"model": probe["model"], "max_tokens": tokens, "temperature": 0, "stream": False}
     chat = dict(common, messages=[{"role": "user", "content": verify["prompt"]}])
-    status, reply = _request(f"{probe['url']}/v1/chat/completions", chat, headers, timeout)
+    status, reply = client.request(f"{probe['url']}/v1/chat/completions", chat, timeout)
     if status != 200:
         # A base model has no chat template, and a short context has no room for one.
         plain = dict(common, prompt=verify["prompt"], max_tokens=min(tokens, 16))
-        plain_status, plain_reply = _request(f"{probe['url']}/v1/completions", plain, headers, timeout)
+        plain_status, plain_reply = client.request(f"{probe['url']}/v1/completions", plain, timeout)
         if plain_status != 200:
             return _refusal(probe["url"], max(status, plain_status), reply)
         reply = plain_reply
@@ -100,13 +136,11 @@ def _complete(probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, 
     return Verdict(SERVING, answer)
 
 
-def _score(
-    probe: dict[str, Any], verify: dict[str, Any], headers: dict[str, str], timeout: float, embeds: bool
-) -> Verdict:
+def _score(client: Client, verify: dict[str, Any], timeout: float, embeds: bool) -> Verdict:
     """An embedding or a reranking. There is no text to match `expect` against."""
-    text = verify["prompt"]
+    probe, text = client.probe, verify["prompt"]
     path, body = ("embeddings", {"input": text}) if embeds else ("rerank", {"query": text, "documents": [text]})
-    status, reply = _request(f"{probe['url']}/v1/{path}", {**body, "model": probe["model"]}, headers, timeout)
+    status, reply = client.request(f"{probe['url']}/v1/{path}", {**body, "model": probe["model"]}, timeout)
     try:
         data = json.loads(reply)
         numbers = data["data"][0]["embedding"] if embeds else [data["results"][0]["relevance_score"]]
@@ -131,26 +165,29 @@ def _answer_in(reply: str) -> str | None:
         return None
 
 
-def counters(probe: dict[str, Any]) -> list[str] | None:
+def counters(client: Client) -> list[str] | None:
     """The metrics that move while the engine works: none if they are switched off, and None if it does not answer."""
+    probe = client.probe
+    if not probe["metrics_url"]:
+        return []
     try:
-        _, metrics = _request(probe["metrics_url"], None, {}, _QUICK_SECONDS)
-    except (OSError, http.client.HTTPException):
+        _, metrics = client.request(probe["metrics_url"], None, _QUICK_SECONDS)
+    except (OSError, ValueError, http.client.HTTPException):
         return None
     return re.findall(rf"^(?:{probe['progress_metrics']})\b.*", metrics, re.MULTILINE)
 
 
-def _makes_progress(probe: dict[str, Any]) -> bool:
-    before = counters(probe)
+def _makes_progress(client: Client) -> bool:
+    before = counters(client)
     if not before:
         return False
     time.sleep(_QUICK_SECONDS)
-    return counters(probe) not in (None, before)
+    return counters(client) not in (None, before)
 
 
-def _request(url: str, body: dict[str, Any] | None, headers: dict[str, str], timeout: float) -> tuple[int, str]:
-    request = urllib.request.Request(url, json.dumps(body).encode() if body else None, headers)
-    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def _send(request: urllib.request.Request, timeout: float, tls: ssl.SSLContext | None) -> tuple[int, str]:
+    handlers = [urllib.request.ProxyHandler({}), *([urllib.request.HTTPSHandler(context=tls)] if tls else [])]
+    without_proxy = urllib.request.build_opener(*handlers)
     try:
         response = without_proxy.open(request, timeout=timeout)
     except urllib.error.HTTPError as error:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from typing import Any
 
-from . import _probe
+from . import _adapters, _probe
 from ._commands import HostError
 from ._member import Member, launcher_status
 
@@ -19,6 +20,8 @@ _STATE_FOR = {_probe.SERVING: READY, _probe.WRONG_ANSWER: FAILED, _probe.BUSY: L
 
 # The first request compiles graphs, which can take minutes.
 FIRST_ANSWER_SECONDS = 300
+# How long a router's launcher takes to put a replica in.
+_JOINING_SECONDS = 1
 
 
 def watch(references: list[dict[str, Any]], seconds: float) -> dict[str, dict[str, str]]:
@@ -48,6 +51,8 @@ def _look(reference: dict[str, Any]) -> tuple[str, str]:
             return trouble
         if not member.spec()["probes"]:  # A follower only has to run; its leader answers for the replica.
             return READY, ""
+        if member.spec()["identity"].get("front") and _any_loads(reference.get("relies_on", ())):
+            return LOADING, ""
         verdict = _ask_while_watching(member, reference["verify"])
         if verdict.state == _probe.NOT_READY:
             return LOADING, verdict.detail
@@ -55,9 +60,32 @@ def _look(reference: dict[str, Any]) -> tuple[str, str]:
         launcher = launcher_status(member.spec()["identity"]) or {}
         if verdict.state == _probe.SERVING and launcher.get("state") != _probe.SERVING:
             return LOADING, ""
+        if verdict.state == _probe.SERVING:
+            verdict = _ask_further(member, reference) or verdict
         return _trouble(member) or (_STATE_FOR.get(verdict.state, DOUBTFUL), verdict.detail)
     except HostError as error:
         return FAILED, str(error)
+
+
+def _any_loads(launchers: list[Any]) -> bool:
+    """A replica that is down, or that has failed before, is not waited for."""
+    for launcher in launchers:
+        with contextlib.suppress(OSError):
+            status = _probe.launcher_state(*launcher)
+            if status["state"] not in (_probe.SERVING, "draining") and not status["failures"]:
+                return True
+    return False
+
+
+def _ask_further(member: Member, reference: dict[str, Any]) -> _probe.Verdict | None:
+    """The first bad verdict of a request under each adapter's name, and of some through the service's router."""
+    probes, routed = _adapters.probes_for(member, member.spec().get("adapters", ())), reference.get("through")
+    if routed and _any_loads(reference["relies_on"]):
+        return _probe.Verdict(_probe.BUSY)
+    if routed:
+        time.sleep(_JOINING_SECONDS)
+    verdict = member.ask(dict(reference["verify"], expect=None), FIRST_ANSWER_SECONDS, [*probes, *(routed or ())])
+    return None if verdict.state == _probe.SERVING else verdict
 
 
 def _ask_while_watching(member: Member, verify: dict[str, Any]) -> _probe.Verdict:

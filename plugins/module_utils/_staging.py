@@ -9,6 +9,7 @@ import shlex
 from typing import Any
 
 from ._generations import Generation
+from ._labels import pool_of
 from ._member import Member
 from ._runtime import run_arguments
 
@@ -37,7 +38,8 @@ def store_secrets(spec: dict[str, Any], sealed: str, check_mode: bool) -> bool:
     generation, identity, opened = _member(spec).generation, spec["identity"], json.loads(base64.b64decode(sealed))
     # Every member of the replica derives the same token from the run's random seed.
     token = hmac.new(opened["seed"].encode(), f"{identity['replica']} {identity['generation']}".encode(), "sha256")
-    stale = generation.stale_secrets(opened["services"].get(identity["service"], {}), token.hexdigest())
+    own = opened["pools"][pool_of(identity)]
+    stale = generation.stale_secrets(own["env"], {**own["files"], "token": token.hexdigest()})
     if not check_mode:
         generation.write(stale)
     return bool(stale)

@@ -31,11 +31,11 @@ def inspect_weights(location: str) -> dict[str, Any]:
     fingerprint = hashlib.sha256(json.dumps(config, sort_keys=True).encode())
     for name in present:
         try:
-            sizes, sample = _read_shard(directory / name)
+            entries, sample = _read_shard(directory / name)
         except (OSError, ValueError) as error:
             damaged[name] = str(error)
             continue
-        tensors.update(sizes)
+        tensors.update({tensor: entry["loaded_bytes"] for tensor, entry in entries.items()})
         fingerprint.update(name.encode(errors="replace") + sample)
     readable = {name for name in present if name not in damaged and name.endswith(".safetensors")}
     return {
@@ -89,8 +89,13 @@ def _shards_without_index(names: list[str]) -> list[str]:
     return sorted(shards)
 
 
-def _read_shard(path: Path) -> tuple[dict[str, int], bytes]:
-    """Each tensor's size once loaded, and a sample that tells different weights of one shape apart."""
+def read_header(path: Path) -> dict[str, Any]:
+    """By tensor, its entry. Raises ValueError if the file is not whole."""
+    return _read_shard(path)[0]
+
+
+def _read_shard(path: Path) -> tuple[dict[str, Any], bytes]:
+    """Each tensor's entry, and a sample that tells different weights of one shape apart."""
     size = path.stat().st_size
     with path.open("rb") as file:
         start = file.read(24)
@@ -106,19 +111,17 @@ def _read_shard(path: Path) -> tuple[dict[str, int], bytes]:
         file.seek(8)
         header = file.read(length)
     try:
-        spans = {
-            name: (*entry["data_offsets"], entry["dtype"])
-            for name, entry in json.loads(header).items()
-            if name != "__metadata__"
-        }
-        expected = 8 + length + max((end for _, end, _ in spans.values()), default=0)
-        # Engines load float32 weights as 16 bits unless they are told otherwise.
-        sizes = {name: (end - begin) // (2 if dtype == "F32" else 1) for name, (begin, end, dtype) in spans.items()}
+        entries = {name: entry for name, entry in json.loads(header).items() if name != "__metadata__"}
+        for entry in entries.values():
+            begin, end = entry["data_offsets"]
+            # Engines load float32 weights as 16 bits unless they are told otherwise.
+            entry["loaded_bytes"] = (end - begin) // (2 if entry["dtype"] == "F32" else 1)
+        expected = 8 + length + max((entry["data_offsets"][1] for entry in entries.values()), default=0)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError("its header is not that of a safetensors file") from error
     if size != expected:
         raise ValueError(f"it has {size} bytes, and its header says {expected}")
-    return sizes, header + sample
+    return entries, header + sample
 
 
 def _sizes(tensors: dict[str, int], config: dict[str, Any]) -> dict[str, int]:

@@ -18,6 +18,8 @@ options:
       - The C(owner), C(replica), C(generation), C(runtime) and C(state) of each member.
       - V(started) is the default state. V(stopped) keeps the container, V(discarded) keeps only its generation
         directories, and V(absent) keeps nothing.
+      - V(drained) takes it out of its routers, and waits up to C(timeout) for its requests. V(adapted) loads and
+        unloads LoRA adapters until it has those in C(adapters).
       - V(verified) records that it answered. V(logged) collects its logs, and V(failed) also stops it.
     type: list
     elements: dict

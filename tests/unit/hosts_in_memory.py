@@ -157,6 +157,8 @@ def _container(spec):
         "launcher": {"state": "serving", "starts": 1, "failures": 0, "first_failure": None},
         "verified": True,
         "verify": spec["verify"],
+        "pairing": spec["pairing"],
+        "adapters": [spec["adapters"]],
         "verdict": {"state": "serving", "detail": ""},
     }
 

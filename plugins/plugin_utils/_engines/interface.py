@@ -96,6 +96,13 @@ class Probe(NamedTuple):
     # None where a change of `loras` needs a restart.
     adapter_calls: AdapterCalls | None = None
 
+    def as_data(self) -> dict[str, Any]:
+        return {
+            **self._asdict(),
+            "conditions": [dict(found._asdict(), meanings=dict(found.meanings)) for found in self.conditions],
+            "adapter_calls": self.adapter_calls and self.adapter_calls._asdict(),
+        }
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -135,7 +142,8 @@ class Engine(ABC):
     own_keys: Mapping[str, Parser] = NOTHING
     # Which of `loras` and `tls` it supports.
     optional_keys: Collection[str] = ()
-    # The containers without devices that pair prefill with decode, on each of router.hosts. Clients call the router.
+    # The containers without devices that pair prefill with decode, on each of router.hosts. Clients call the router,
+    # or without one the prefill replicas.
     pairing_roles: Sequence[str] = ("router",)
     # Flags that mean the same as a key, such as `port` or `parallel.tp`.
     flag_keys: Mapping[str, str]

@@ -121,7 +121,12 @@ def _from_words(words: list[Any]) -> CommandLine:
     flags: list[tuple[str, list[Any]]] = []
     for word in words:
         # Whatever follows such a flag is its value, and must not be quoted in a finding.
-        if flags and not flags[-1][1] and flags[-1][0].endswith("-key") and not str(word).startswith("--"):
+        if (
+            flags
+            and not flags[-1][1]
+            and flags[-1][0].endswith(("-key", "-password"))
+            and not str(word).startswith("--")
+        ):
             flags[-1][1].append(word)
         elif isinstance(word, str) and _SHELL_OPERATOR.fullmatch(word):
             fix = "no shell runs it: remove redirections and &, and put other commands in setup"

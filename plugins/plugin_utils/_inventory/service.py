@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from ...module_utils._labels import pool_name
 from .patterns import HostChoice
 
 if TYPE_CHECKING:
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
 
 Version = tuple[int, int, int]
 SIDES = ("prefill", "decode")
-# The roles that clients call.
-FRONT_ROLES = ("mixed", "router")
 
 
 @dataclass(frozen=True)
@@ -119,8 +118,17 @@ class Service:
         return self.parts or (self,)
 
     @property
+    def pool(self) -> str:
+        return pool_name(self.name, self.role)
+
+    @property
     def has_devices(self) -> bool:
         return self.role in ("mixed", *SIDES)
+
+    @property
+    def is_front(self) -> bool:
+        """Whether clients call its replicas."""
+        return self.role in ("mixed", "router" if self.engine.pairing_roles else "prefill")
 
     @property
     def api_key(self) -> str | None:

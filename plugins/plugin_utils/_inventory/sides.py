@@ -80,11 +80,14 @@ def _side(
     for key in (key for key in _OF_THE_WHOLE if own.pop(key, None) not in (None, common.get(key))):
         findings.refuse("split.shared_key", f"{key} holds for the whole service", f"move it out of {side}")
     laid = _laid_over({key: value for key, value in common.items() if key not in SIDES}, own)
+    takes_the_port = side == "prefill" and not engine.pairing_roles
+    if takes_the_port and "port" in whole:
+        laid.setdefault("port", whole["port"])
     service = read_service(name, laid, patterns, pem_files, findings)
     if service is None:
         return None
     # The sides keep clear of the router's port.
-    base = 8200 if 8100 <= whole.get("port", _ROUTER_PORT) < 8200 else 8100
+    base = _ROUTER_PORT if takes_the_port else 8200 if 8100 <= whole.get("port", _ROUTER_PORT) < 8200 else 8100
     return service.changed(role=side, connector=whole.get("connector"), port_base=base)
 
 
@@ -164,6 +167,8 @@ def _whole(prefill: Service, decode: Service, whole: Fields, patterns: Patterns,
         findings.refuse("split.shared_key", f"{key} differs between prefill and decode", "give it once, for both")
     if prefill.task != "generate" or decode.task != "generate":
         findings.refuse("split.task", "prefill and decode are for the task generate", "remove them, or task")
+    if "router" in whole and not engine.pairing_roles:
+        findings.refuse("key.unsupported", f"{engine.name} pairs prefill and decode without a router", "remove router")
     parsers = {
         "hosts": patterns.choose,
         "args": lambda value: tuple(command_line.as_words(value)),

@@ -12,6 +12,8 @@ def report(situation: Situation) -> Outcome:
     situation.refuse_unknown_names()
     outcome = Outcome()
     for replica in situation.plan.replicas():
+        if not replica.service.has_devices:
+            continue
         if not replica.layout.model.config:
             outcome.assume("a model that suits the sizes (model_config)", replica.service.name)
         for member in replica.members:

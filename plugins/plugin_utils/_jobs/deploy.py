@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from .._planner.plan import Replica, ReplicaKey
 from .._words import listed
-from . import changes, fabric_checks, host_checks, inspection, occupancy, rollout, routing
+from . import changes, fabric_checks, host_checks, inspection, occupancy, pairing, rollout, routing
 from .contact import PULLED
 from .fleet import Found, State
-from .generation import generation_of, image_id, spec
+from .generation import generation_of, image_id, loads_adapters_live, spec
 from .situation import Outcome, Situation
 from .waves import Change
 
@@ -41,7 +44,9 @@ class _Deployment:
         self._changes: dict[ReplicaKey, Change] = {}
         self._admitted: list[Replica] = []
         situation.refuse_unknown_names()
-        for name in sorted({host for replica in situation.planned.values() for host in replica.hosts}):
+        for name in sorted(
+            {host for replica in situation.planned.values() if replica.service.has_devices for host in replica.hosts}
+        ):
             host = situation.plan.hosts[name]
             if host.seen and not host.maintenance:
                 host_checks.compare_with_inventory(host, host.seen, self._findings)
@@ -53,14 +58,14 @@ class _Deployment:
         for stray in situation.strays():
             self._deal_with_stray(stray)
         starting = {key for key, change in self._changes.items() if change.start}
-        for replica in self._admitted:
-            if checks_everything or replica.key in starting:
-                self._check_start(
-                    replica, self._changes.get(replica.key) or Change(replica.service.name, replica.key, "")
-                )
+        checked = [replica for replica in self._admitted if checks_everything or replica.key in starting]
+        for replica in checked:
+            self._check_start(replica, self._changes.get(replica.key) or Change(replica.service.name, replica.key, ""))
+        fabric_checks.check_tls_switches(checked, self._findings)
         # A pull may yet bring a new image, and with it a start.
         inspected = (r for r in self._admitted if checks_everything or r.key in starting or r.service.pull == "always")
         self.outcome.inspections = inspection.orders(inspected, situation.settings.ping_matrix)
+        pairing.order(situation, self._changes.values())
         self.outcome.waves = rollout.schedule(situation, list(self._changes.values()))
 
     def _change_for(self, replica: Replica) -> Change | None:
@@ -89,11 +94,17 @@ class _Deployment:
                 self._findings.about(service, replica.hosts).refuse(
                     "replica.wrong_answer", f"{replica.name}: {detail}", fix
                 )
-            return None
-        for host, member_spec in specs.items():
-            self.outcome.specs.setdefault(host, []).append(member_spec)
+            if not (loads_adapters_live(replica) and found.lacks_adapters(replica.service.loras)):
+                return None
+            self._stage(specs)
+            return changes.adaptation(situation, replica, found)
+        self._stage(specs)
         action = {State.STOPPED: "start", State.SERVING: "update"}.get(state, f"replace ({state.value})")
         return changes.start(situation, replica, action, specs)
+
+    def _stage(self, specs: Mapping[str, dict[str, Any]]) -> None:
+        for host, member_spec in specs.items():
+            self.outcome.specs.setdefault(host, []).append(member_spec)
 
     def _note_images(self, replica: Replica) -> None:
         findings = self._findings.about(replica.service.name)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ...module_utils._findings import Findings
@@ -22,13 +22,26 @@ def check(replica: Replica, findings: Findings) -> None:
     for member in members:
         _check_pings(replica, member, broken, findings.about(hosts=[member.host.name]))
         _check_connections(replica, member, findings)
-    _check_tls(members, findings)
     _check_drivers(replica, findings)
+
+
+def check_tls_switches(replicas: Iterable[Replica], findings: Findings) -> None:
+    """Those of a replica must agree, and so must all those of a prefill/decode service."""
+    groups: dict[tuple[str, str], list[Member]] = defaultdict(list)
+    for replica in replicas:
+        members = (member for member in replica.members if _uses_npu_network(replica, member))
+        groups[replica.service.name, "" if replica.layout.split else replica.name] += members
+    for (service, _), group in groups.items():
+        _check_tls(group, findings.about(service))
 
 
 def _uses_npu_network(replica: Replica, member: Member) -> bool:
     inside_a_host = member.service.env.get("HCCL_INTRA_ROCE_ENABLE") == "1" and len(member.devices) > 1
-    return member.host.hardware != "310p" and (len(replica.members) > 1 or inside_a_host)
+    split = replica.layout.split
+    across = split and {host for layout in split.opposite(replica.role) for host in layout.hosts} - {member.host.name}
+    return bool(
+        member.devices and member.host.hardware != "310p" and (len(replica.members) > 1 or inside_a_host or across)
+    )
 
 
 def _level(member: Member, findings: Findings) -> Report:

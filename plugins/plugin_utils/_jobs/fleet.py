@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from ...module_utils import _probe
-from ...module_utils._labels import name_for
+from ...module_utils._labels import USUAL, name_for, pool_name
 from .._planner.plan import ReplicaKey
 from .._words import listed, natural_order
 
@@ -43,6 +43,24 @@ class Found:
     @property
     def key(self) -> ReplicaKey:
         return self.name, self.hosts
+
+    @property
+    def role(self) -> str:
+        return str(self._label("role"))
+
+    @property
+    def is_front(self) -> bool:
+        return bool(self._label("front"))
+
+    @property
+    def pool(self) -> str:
+        return pool_name(self.service, self.role)
+
+    def _label(self, key: str) -> object:
+        return next(iter(self.identities.values())).get(key, USUAL[key])
+
+    def lacks_adapters(self, wanted: Mapping[str, str]) -> bool:
+        return any(seen != wanted for member in self.containers.values() for seen in member.get("adapters", ()))
 
     @property
     def is_active(self) -> bool:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
 
 from ...module_utils import _generations
+from ...module_utils._findings import Findings
+from .._engines.interface import Launch
 from .._planner.plan import Member, Replica, member_data
 
 _ROUNDS = 100_000
@@ -27,17 +29,61 @@ def generation_of(replica: Replica) -> str:
             "host": member.host.name,
             "runtime": member.host.runtime,
             "container": dict(member.container, image=image_id(member)),
-            "files": dict(member.launch.files),
-            "processes": [[process.argv, process.env] for process in member.launch.processes],
+            "files": dict(launch.files),
+            "processes": [[process.argv, process.env] for process in launch.processes],
             "setup": member.service.setup,
             "revision": member.service.revision,
             "secrets": _fingerprint(replica.service.name, replica.service.secret_env),
-            # The launcher reads it only when it starts.
-            **({} if member.service.verify.hung_after is None else {"hung_after": member.service.verify.hung_after}),
+            **{name: value for name, value in _read_at_start(member).items() if value is not None},
         }
-        for member in replica.members
+        for member, launch in zip(replica.members, _lasting_launches(replica))
     ]
-    return hashlib.sha256(json.dumps(seen_by_engine, sort_keys=True).encode()).hexdigest()[:16]
+    return _digest(seen_by_engine)
+
+
+def _read_at_start(member: Member) -> dict[str, Any]:
+    tls = member.service.tls
+    return {
+        "hung_after": member.service.verify.hung_after,
+        "backends": _backends(member) or None,
+        "certificates": tls and [tls.ca, tls.on(member.host.name).cert, tls.client.cert],
+    }
+
+
+def loads_adapters_live(replica: Replica) -> bool:
+    probes = [probe for member in replica.members for probe in member.launch.probes]
+    return bool(replica.service.loras) and all(probe.adapter_calls for probe in probes)
+
+
+def _lasting_launches(replica: Replica) -> list[Launch]:
+    """Without what can change while the engine runs."""
+    if not loads_adapters_live(replica):
+        return [member.launch for member in replica.members]
+    service = replica.service.changed(loras={"adapter": "/adapter"})
+    return service.engine.launch(replace(replica.layout, service=service), Findings())
+
+
+def pairing_of(replica: Replica) -> str | None:
+    """Replicas of a service that differ in this cannot work together."""
+    service, split = replica.service, replica.layout.split
+    key = _fingerprint(service.name, {"key": service.api_key} if split and service.api_key else {})
+    return _digest([service.engine.name, service.engine.pairing(split), key, bool(service.tls)]) if split else None
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _backends(member: Member) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": backend.replica.name,
+            "launcher": backend.replica.launcher,
+            "join": [call._asdict() for call in backend.join],
+            "leave": [call._asdict() for call in backend.leave],
+        }
+        for backend in member.launch.backends
+    ]
 
 
 def _fingerprint(service: str, secrets: Mapping[str, str]) -> str | None:
@@ -60,6 +106,8 @@ def spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[
             "owner": owner,
             "service": replica.service.name,
             "replica": replica.name,
+            "role": replica.role,
+            "front": replica.service.is_front,
             "generation": generation,
             "members": list(replica.hosts),
             "devices": list(member.devices),
@@ -75,7 +123,10 @@ def spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[
         "log_directories": list(launch.log_directories),
         "unset": list(launch.unset),
         "secret_names": sorted(member.service.secret_env),
-        "probes": [probe._asdict() for probe in launch.probes],
+        "probes": [probe.as_data() for probe in launch.probes],
+        "pairing": pairing_of(replica),
+        "backends": _backends(member),
+        "adapters": dict(member.service.loras),
         "verify": asdict(member.service.verify),
         "hung_after": _hung_after(member),
         "launcher_port": member.launcher_port,

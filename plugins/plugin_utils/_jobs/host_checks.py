@@ -9,7 +9,7 @@ from ...module_utils._findings import Findings
 from .._inventory import addresses
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
 from .._inventory.values import version_at_start
-from .._planner.container import CONTROL_DEVICES, ESSENTIAL_PATHS, size_in_bytes
+from .._planner.container import ESSENTIAL_PATHS, device_nodes, size_in_bytes
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_source
 from .._planner.weights_size import GIB
@@ -81,7 +81,7 @@ def _device_differences(host: Host, number: int, device: Seen) -> list[tuple[str
 
 def check_member(replica: Replica, member: Member, seen: Seen, findings: Findings) -> None:
     findings = findings.about(replica.service.name, [member.host.name])
-    problem = seen["models"][model_source(member.service)]["problem"]
+    problem = member.devices and seen["models"][model_source(member.service)]["problem"]
     if problem:
         findings.error("model.missing", problem, "put the weights on the host, or correct model")
     _check_paths(member, seen, findings)
@@ -95,7 +95,7 @@ def check_member(replica: Replica, member: Member, seen: Seen, findings: Finding
 
 
 def _check_paths(member: Member, seen: Seen, findings: Findings) -> None:
-    wanted = {*CONTROL_DEVICES, *(mount.split(":")[0] for mount in member.service.container.mounts)}
+    wanted = {*device_nodes(member.devices), *(mount.split(":")[0] for mount in member.service.container.mounts)}
     replaced = {mount.split(":")[1] for mount in member.service.container.mounts}
     of_driver = [
         path for path in seen["missing_driver_paths"] if path in member.launch.driver_paths and path not in replaced

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .._planner.layout import Slot
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_source
 
@@ -18,8 +19,8 @@ def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, dict[str
             empty: dict[str, Any] = {key: [] for key in ("weights", "images", "tls", "pings", "tcp")}
             order = by_host.setdefault(member.host.name, {"runtime": member.host.runtime, **empty})
             for key, entry in (("weights", model_source(member.service)), ("images", image_order(member))):
-                order[key] += [entry] if entry not in order[key] else []
-            if len(replica.members) > 1 and member.host.hardware != "310p":
+                order[key] += [entry] if entry not in order[key] and (member.devices or key == "images") else []
+            if member.devices and (len(replica.members) > 1 or replica.layout.split) and member.host.hardware != "310p":
                 order["tls"] += member.devices
                 order["pings"] += _pings(replica, index, ping_matrix)
                 order["tcp"] += _connections(replica, index)
@@ -36,18 +37,28 @@ def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[dict[str, Any
 
     It is the one after its twin: twins also reach each other when the servers have no switch between them.
     """
-    member, following = replica.members[index], replica.members[(index + 1) % len(replica.members)]
+    slots, member = replica.layout.slots, replica.members[index]
+    peers = [*(slots if matrix else [slots[(index + 1) % len(slots)]]), *_across(replica, index, matrix)]
     for position, device in enumerate(member.devices):
-        targets = [(following, (position + 1) % len(member.devices))]
-        if matrix:
-            targets = [
-                (peer, other) for peer in replica.members if peer is not member for other in range(len(peer.devices))
-            ]
+        targets = [
+            (peer, other)
+            for peer in peers
+            if peer.host.name != member.host.name
+            for other in (range(len(peer.devices)) if matrix else [(position + 1) % len(peer.devices)])
+        ]
         for peer, other in targets:
-            address, twin = (peer.host.device_ips.get(peer.devices[at]) for at in (other, position))
+            address, twin = (peer.host.device_ips.get(peer.devices[at % len(peer.devices)]) for at in (other, position))
             if address and device in member.host.device_ips:
                 target = {"peer": peer.host.name, "peer_device": peer.devices[other], "address": address}
                 yield {"replica": replica.name, "device": device, **target, "twin": twin if other != position else None}
+
+
+def _across(replica: Replica, index: int, matrix: bool) -> list[Slot]:
+    """KV caches travel between the sides over the same links."""
+    split = replica.layout.split
+    others = (layout for layout in (split.opposite(replica.role) if split else ()) if layout.in_service)
+    slots = [slot for layout in others for slot in layout.slots if slot.host.seen]
+    return slots if matrix or not slots else [slots[index % len(slots)]]
 
 
 def _connections(replica: Replica, index: int) -> Iterator[dict[str, Any]]:

@@ -97,8 +97,12 @@ def _work(situation: Situation, outcome: Outcome) -> dict[str, Any]:
     last = {"retire": outcome.retirement} if outcome.retirement else {}
     # With no wave to come, one call does it all.
     with_sync = {} if outcome.waves else {**last, "release": True}
+    adapters: dict[str, list[Any]] = {}
+    for host, order in (order for wave in outcome.waves for change in wave for order in change.adapt):
+        adapters.setdefault(host, []).append(order)
     return {
         **by_host,
+        "adapters": adapters,
         "waves": [step_of([change.as_data() for change in wave]) for wave in outcome.waves],
         "holding": holding.to_hold(situation, outcome),
         "gateways": gateways if outcome.waves or (last and not outcome.gateway_sync) else [],

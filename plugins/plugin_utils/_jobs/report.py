@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils._findings import ERROR, Finding
+from .._planner.plan import Replica
 from .._words import counted, id_ranges, listed
 from .situation import Outcome, Situation
 
@@ -54,7 +55,7 @@ def _rows(situation: Situation, outcome: Outcome) -> Iterator[list[str]]:
                 replica.name,
                 _hosts(replica.hosts),
                 devices,
-                _sizes(replica.layout.sizes),
+                _layout(replica),
                 _urls(replica.endpoints),
                 notes.get(key, idle),
             ]
@@ -85,7 +86,7 @@ def _budgets(situation: Situation) -> list[str]:
             longest = data["longest_context"]
             limit = "" if longest is None else f"; the longest context that fits is {longest}"
             weights = f"{data['weights_gib']} weights ({data['weights_from']})"
-            lines[f"  {replica.service.name}: {weights}{cache} of {data['budget_gib']}{limit}"] = None
+            lines[f"  {replica.service.pool}: {weights}{cache} of {data['budget_gib']}{limit}"] = None
     return ["Memory of one device, in GiB:", *lines] if lines else []
 
 
@@ -100,8 +101,13 @@ def _hosts(hosts: Sequence[str]) -> str:
 
 
 def _devices(by_member: Sequence[Sequence[int]]) -> str:
-    spelt = [id_ranges(devices) for devices in by_member]
+    spelt = [id_ranges(devices) or "-" for devices in by_member]
     return spelt[0] if len(set(spelt)) == 1 else " / ".join(spelt)
+
+
+def _layout(replica: Replica) -> str:
+    sizes = _sizes(replica.layout.sizes) if replica.service.has_devices else ""
+    return sizes if replica.role == "mixed" else f"{replica.role} {sizes}".strip()
 
 
 def _sizes(sizes: Mapping[str, int]) -> str:

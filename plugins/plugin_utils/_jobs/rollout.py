@@ -15,20 +15,20 @@ _DOWN = (State.STOPPED, State.BROKEN, State.HEALING, State.CRASH_LOOP, State.NOT
 
 
 def schedule(situation: Situation, changes: Sequence[Change]) -> list[list[Change]]:
-    disrupted = dict.fromkeys(change.service for change in changes if change.disrupts)
-    budgets = {service: _budget(situation, service, changes) for service in disrupted}
+    disrupted = {change.pool: change for change in changes if change.disrupts}
+    budgets = {pool: _budget(situation, one.service, one.role, changes) for pool, one in disrupted.items()}
     result = waves.schedule(changes, budgets)
     _warn_of_downtime(situation, result)
     return result
 
 
-def _budget(situation: Situation, name: str, changes: Sequence[Change]) -> int:
+def _budget(situation: Situation, name: str, role: str, changes: Sequence[Change]) -> int:
     """Replicas that are down, and that this run will not mend, use the budget up.
 
     Those on a host that does not answer do not count: nothing is known of them, and the others are to go on.
     """
-    service, planned = situation.plan.inventory.services.get(name), situation.plan.services.get(name, ())
-    allowed = service.rollout.most_unavailable(len(planned)) if service else 1
+    planned = [replica for replica in situation.plan.services.get(name, ()) if replica.role == role]
+    allowed = situation.rollout_of(name, role).most_unavailable(len(planned))
     mended = {change.key for change in changes}
     others = (
         situation.found(r) for r in planned if r.in_service and r.key not in mended and situation.scope.sees(r.hosts)
@@ -44,11 +44,18 @@ def _budget(situation: Situation, name: str, changes: Sequence[Change]) -> int:
 
 def _warn_of_downtime(situation: Situation, planned_waves: Sequence[Sequence[Change]]) -> None:
     replicas = situation.fleet.replicas.values()
-    serving = Counter(found.service for found in replicas if found.may_serve and not found.is_ailing)
+    serving = Counter(found.pool for found in replicas if found.may_serve and not found.is_ailing)
     for number, wave in enumerate(planned_waves, 1):
-        taken = Counter(change.service for change in wave if change.disrupts and not change.ailing)
-        serving.subtract(taken)
-        for service in (name for name in taken if serving[name] <= 0 and name in situation.plan.services):
-            message = f"downtime: from wave {number} no replica serves, until one has loaded"
-            situation.findings.about(service).warning("rollout.downtime", message, "a spare replica avoids it")
-        serving.update(change.service for change in wave if change.watch)
+        taken = [change for change in wave if change.disrupts and not change.ailing and change.role != "controller"]
+        serving.subtract(change.pool for change in taken)
+        for change in (change for change in taken if change.service in situation.plan.services):
+            about, kind = situation.findings.about(change.service), "" if change.role == "mixed" else f"{change.role} "
+            if serving[change.pool] <= 0:
+                message = f"downtime: from wave {number} no {kind}replica serves, until one has loaded"
+                together = sum(other.service == change.service for other in taken) > 1 and change.role != "mixed"
+                fix = "a second service on other devices avoids it" if together else "a spare replica avoids it"
+                about.warning("rollout.downtime", message, fix)
+            elif not change.drain and not change.quiesce:
+                message = f"this router cannot drain, so requests on a {kind}replica fail when it stops"
+                about.warning("rollout.downtime", message, "have clients retry, or update when there are few")
+        serving.update(change.pool for change in wave if change.watch)

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._inventory.service import Rollout
 from .._planner.plan import ReplicaKey
 from .fleet import Found
 from .situation import Situation
@@ -31,8 +30,7 @@ def entry_of(found: Found) -> dict[str, Any]:
 
 def drain(situation: Situation, found: Found) -> dict[str, Any]:
     """A replica that does not serve has no request that waiting would save."""
-    service = situation.plan.inventory.services.get(found.service)
-    timeout = (service.rollout if service else Rollout()).drain_timeout
+    timeout = situation.rollout_of(found.service, found.role).drain_timeout
     return dict(entry_of(found), timeout=timeout if found.is_active else 0)
 
 
@@ -68,7 +66,7 @@ def _is_in_rotation(situation: Situation, found: Found) -> bool:
     """One that is healing stays in: the gateway's own checks keep requests away until it is whole."""
     seen = [host for host in found.hosts if host in situation.contact.observations]
     present = all(host in found.containers and found.containers[host]["active"] for host in seen)
-    return present and not found.is_unproven and bool(found.endpoints)
+    return present and not found.is_unproven and found.is_front and bool(found.endpoints)
 
 
 def retirement(situation: Situation, removing: bool) -> dict[str, Any]:

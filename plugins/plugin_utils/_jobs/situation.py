@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._inventory.service import Rollout
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Replica, ReplicaKey
 from .._planner.planner import make_plan
@@ -62,6 +63,10 @@ class Situation:
 
     def found(self, replica: Replica) -> Found | None:
         return self.fleet.replicas.get(replica.key)
+
+    def rollout_of(self, name: str, role: str) -> Rollout:
+        service = self.plan.inventory.services.get(name)
+        return next((pool for pool in service.pools if pool.role == role), service).rollout if service else Rollout()
 
     def strays(self) -> Iterator[Found]:
         """Replicas that the inventory no longer describes."""

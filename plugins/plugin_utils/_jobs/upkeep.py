@@ -55,6 +55,8 @@ def _drift(situation: Situation, found: Found) -> str | None:
         return "the inventory no longer describes it"
     if found.generation not in (None, generation_of(situation.planned[found.key])):
         return "the inventory or the image has changed since it started"
+    if found.lacks_adapters(situation.planned[found.key].service.loras):
+        return "its adapters are not those of the inventory"
     return None
 
 

@@ -15,7 +15,7 @@ Step = Mapping[str, Any]
 
 def step_of(changes: Sequence[Mapping[str, Any]], failures: Sequence[str] = ()) -> dict[str, Any]:
     """`failures` are those of the steps that led to this one."""
-    step: dict[str, Any] = {"leave": {}, "start": {}, "watch": {}}
+    step: dict[str, Any] = {"quiesce": {}, "leave": {}, "start": {}, "watch": {}}
     for change in changes:
         for name, by_host in step.items():
             for host, order in change[name]:
@@ -52,6 +52,7 @@ def judge(step: Step, reports: Mapping[str, Sequence[Result]]) -> dict[str, Any]
         for host, order in change["watch"]:
             settle.setdefault(host, []).append(dict(order, state=verdicts[change["replica"]]))
     admit = [change["admit"] for change in watched if verdicts.get(change["replica"]) == "verified"]
+    admit = [entry for entry in admit if entry]
     return {"verdicts": verdicts, "causes": causes, "settle": settle, "admit": admit}
 
 
@@ -88,7 +89,7 @@ def conclude(step: Step, verdict: Mapping[str, Any], settled: Mapping[str, Resul
         if state == "failed" and change["fallback"]:
             following.append(dict(change["fallback"], goes_back=True))
         elif state is None and change["disrupts"]:
-            following.append(dict(change, leave=[], start=[], drain=None))
+            following.append(dict(change, quiesce=[], leave=[], start=[], drain=None))
         elif state == "verified" and change.get("goes_back"):
             failures.append(f"{change['replica']} was rolled back, and serves its last verified generation")
     return printable("\n".join(lines)), step_of(following, failures)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils._labels import pool_name
 from .._planner.plan import ReplicaKey
 
 # The host, and what the modules there are told about one member.
@@ -20,10 +21,14 @@ class Change:
     service: str
     key: ReplicaKey
     action: str
+    role: str = "mixed"
     # It takes away a replica that may be answering requests.
     disrupts: bool = False
     # That replica fails our request or was never verified, so it is the one to take first.
     ailing: bool = False
+    # Before any wave: the adapters to load and unload. Before leaving: the drain at the service's own routers.
+    adapt: list[Order] = field(default_factory=list)
+    quiesce: list[Order] = field(default_factory=list)
     leave: list[Order] = field(default_factory=list)
     start: list[Order] = field(default_factory=list)
     watch: list[Order] = field(default_factory=list)
@@ -32,7 +37,7 @@ class Change:
     admit: dict[str, Any] | None = None
     # The way back to the last verified generation.
     fallback: Change | None = None
-    # Changes that free devices or ports for this one.
+    # Changes that free devices or ports for this one, or that it cannot become ready without.
     needs: list[Change] = field(default_factory=list)
     # The (host, device) pairs that it shares with other services.
     shared: frozenset[tuple[str, int]] = frozenset()
@@ -41,11 +46,15 @@ class Change:
     def replica(self) -> str:
         return self.key[0]
 
+    @property
+    def pool(self) -> str:
+        return pool_name(self.service, self.role)
+
     def as_data(self) -> dict[str, Any]:
         return {
             **{
                 name: getattr(self, name)
-                for name in ("replica", "disrupts", "leave", "start", "watch", "drain", "admit")
+                for name in ("replica", "disrupts", "quiesce", "leave", "start", "watch", "drain", "admit")
             },
             "fallback": self.fallback and self.fallback.as_data(),
             "needs": [need.replica for need in self.needs],
@@ -65,23 +74,31 @@ def schedule(changes: Sequence[Change], budgets: Mapping[str, int]) -> list[list
 def _next_wave(pending: dict[Change, None], budgets: Mapping[str, int]) -> list[Change]:
     # What is down or new goes first, all at once, and counts against the budget.
     wave = _harmless(pending, {})
-    unavailable = Counter(change.service for change in wave if change.watch)
+    unavailable = Counter(change.pool for change in wave if change.watch)
+    # The one role of each service that this wave works on.
+    roles = {change.service: change.role for change in sorted(wave, key=_is_router, reverse=True) if change.watch}
     starting = {change.service for change in pending if change.watch}
-    # After the ailing ones, first the one that takes the fewest replicas away.
-    for change in sorted(pending, key=lambda c: (not c.ailing, sum(n.disrupts for n in _with_needs(c, pending)))):
+
+    def urgency(change: Change) -> tuple[bool, bool, int]:
+        """Routers last. Before them the ailing ones, then the one that takes the fewest replicas away."""
+        return _is_router(change), not change.ailing, sum(other.disrupts for other in _with_needs(change, pending))
+
+    for change in sorted(pending, key=urgency):
         # A service that moves is at its new place before it leaves the old one.
         if change in wave or (not change.watch and change.service in starting):
             continue
         group = [other for other in _with_needs(change, pending) if other not in wave]
-        cost = Counter(other.service for other in group if other.disrupts)
-        # A service with nothing down may pass its budget where one new replica needs several old ones out of its way.
-        if all(
-            not unavailable[service] or unavailable[service] + count <= budgets[service]
-            for service, count in cost.items()
-        ):
+        cost = Counter(other.pool for other in group if other.disrupts)
+        # A pool with nothing down may pass its budget where one new replica needs several old ones out of its way.
+        affordable = all(not unavailable[pool] or unavailable[pool] + n <= budgets[pool] for pool, n in cost.items())
+        if affordable and roles.setdefault(change.service, change.role) == change.role:
             wave.update(dict.fromkeys(group))
             unavailable.update(cost)
     return list(_harmless(pending, wave))
+
+
+def _is_router(change: Change) -> bool:
+    return change.role in ("router", "controller")
 
 
 def _one_sharer_at_a_time(wave: list[Change]) -> list[Change]:

@@ -19,10 +19,10 @@ def check(plan: Plan, findings: Findings) -> None:
     for name, service in plan.inventory.services.items():
         if service is None or service.gateway is None:
             continue
-        about = findings.about(service=name)
+        about, front = findings.about(service=name), next(pool for pool in service.pools if pool.is_front)
         if not gateway_hosts:
             about.refuse("gateway.no_hosts", f"the group {GATEWAY_GROUP} is missing or empty", "put a host in it")
-        if addresses.is_loopback(service.listen or "") and set(gateway_hosts) != set(service.pools[-1].hosts.names[:1]):
+        if addresses.is_loopback(service.listen or "") and set(gateway_hosts) != set(front.hosts.names[:1]):
             about.error(
                 "gateway.listen", f"the gateway cannot reach replicas that listen on {service.listen}", "remove listen"
             )

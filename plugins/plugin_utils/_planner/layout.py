@@ -99,6 +99,11 @@ class Layout:
         """The one before the engine's."""
         return self.internal_port(-1, slot)
 
+    @property
+    def launcher(self) -> tuple[str, int]:
+        """The leader's launcher, which says whether the whole replica serves."""
+        return self.leader.address, self.launcher_port(self.slots[0])
+
     def listen(self, slot: Slot) -> str:
         return self.service.listen or slot.host.address
 

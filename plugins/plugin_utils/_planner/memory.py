@@ -33,7 +33,7 @@ class Demand(NamedTuple):
     fraction_option: str
     context_option: str
     cache_bytes_per_value: int = 2
-    weights_factor: int = 1
+    weights_factor: float = 1
     # A cache whose size the operator gave.
     fixed_cache_gib: int = 0
     # Where the operator sized the cache or moved weights off the device, our figures decide nothing.

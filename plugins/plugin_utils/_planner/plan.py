@@ -12,7 +12,7 @@ from ...module_utils._generations import MASK
 from .._engines.interface import Launch, Port
 from .._inventory.addresses import endpoint
 from .._inventory.hosts import Host
-from .._inventory.service import FRONT_ROLES, Service
+from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
 from .layout import Layout
 from .memory import Budget
@@ -100,7 +100,7 @@ class Plan:
         if described and described.gateway:
             scheme, port = "https" if described.gateway.pem else "http", described.gateway.port
             return [f"{scheme}://{endpoint(host.address, port)}" for host in self.inventory.gateway_hosts.values()]
-        fronts = (replica for replica in self.services[service] if replica.in_service and replica.role in FRONT_ROLES)
+        fronts = (replica for replica in self.services[service] if replica.in_service and replica.service.is_front)
         return [url for replica in fronts for url in replica.endpoints]
 
 

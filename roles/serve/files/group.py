@@ -24,6 +24,8 @@ _SILENCE_SECONDS = 8
 _GREETING_SECONDS = 3
 _HEARTBEAT_SECONDS = 0.5
 _LONGEST_LINE = 4096
+# The mark of a run that was killed runs out, so that the replica is used again.
+_DRAINING_SECONDS = 600
 
 
 class Line:
@@ -119,9 +121,17 @@ class Group:
                 break
         whole = self.is_whole
         state = "waiting for the other members" if self.state == "serving" and not whole else self.state
+        if whole and self._is_draining():
+            whole, state = False, "draining"
         body = json.dumps({**self._record, "generation": self._spec["identity"]["generation"], "state": state})
         head = f"HTTP/1.0 {'200 OK' if whole else '503 Service Unavailable'}\r\nContent-Length: {len(body)}\r\n\r\n"
         line.connection.sendall((head + body).encode())
+
+    def _is_draining(self) -> bool:
+        try:
+            return time.time() - (self._directory / "draining").stat().st_mtime < _DRAINING_SECONDS
+        except OSError:
+            return False
 
     def _proof(self, role: str, host: str, challenge: str) -> str:
         """The token is read each time: a run that was killed halfway may replace it while we wait."""

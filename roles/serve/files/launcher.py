@@ -18,9 +18,11 @@ import time
 from pathlib import Path
 from typing import Any
 
+import roster
 from children import Children, Failure
 from group import Group
 from journal import Journal, say
+from probe import Client
 from watchdog import Watchdog
 
 # An engine's `prepare` script exports these when the image's layout decides them.
@@ -48,7 +50,7 @@ class Launcher:
     def __init__(self, directory: Path) -> None:
         self._spec = spec = json.loads((directory / "spec.json").read_bytes())
         self._secrets = json.loads((directory / "secrets.json").read_bytes()) if spec["secret_names"] else {}
-        self._children, self._journal = Children(), Journal()
+        self._directory, self._children, self._journal = directory, Children(), Journal()
         self._group = Group(spec, directory, self._journal.record, lambda why: self._end_with(MemberLost(why)))
         self._ending: Exception = Stop()
 
@@ -110,7 +112,11 @@ class Launcher:
         self._children.start(argv[0], argv, env, cwd=directory if os.access(directory, os.W_OK) else tempfile.mkdtemp())
 
     def _watch(self) -> None:
-        watchdogs = [Watchdog(probe, self._spec, self._secrets) for probe in self._spec["probes"]]
+        # A probe's conditions are about other replicas, and restarting this one would not mend them.
+        clients = [Client(dict(probe, conditions=()), self._directory, self._secrets) for probe in self._spec["probes"]]
+        watchdogs = [Watchdog(client, self._spec) for client in clients]
+        for backend in self._spec.get("backends", ()):
+            threading.Thread(target=roster.follow, args=(clients[0], backend), daemon=True).start()
         # A run that waits for this start has given up by then, and said so better.
         deadline = time.monotonic() + self._spec["verify"]["timeout"] + 60
         if not all(watchdog.wait_for_first_answer(deadline) for watchdog in watchdogs):

@@ -15,9 +15,11 @@ _ANSWERS = (probes.SERVING, probes.BUSY, probes.WRONG_ANSWER)
 
 
 class Watchdog:
-    def __init__(self, probe: dict[str, Any], spec: dict[str, Any], secrets: dict[str, str]) -> None:
-        self._probe, self._secrets = probe, secrets
+    def __init__(self, client: probes.Client, spec: dict[str, Any]) -> None:
+        self._client = client
         self._verify = dict(spec["verify"], expect=None, tokens=1)
+        if spec.get("pairing") and spec["identity"]["front"]:  # Its answers depend on other replicas.
+            self._verify["request"] = False
         self._hung_after: int = spec["hung_after"]
 
     def wait_for_first_answer(self, deadline: float) -> bool:
@@ -32,7 +34,7 @@ class Watchdog:
         counters, last_sign = None, time.monotonic()
         while True:
             time.sleep(_ROUND_SECONDS)
-            current, quiet = probes.counters(self._probe), time.monotonic() - last_sign
+            current, quiet = probes.counters(self._client), time.monotonic() - last_sign
             if current is not None and current != counters:
                 counters, last_sign = current, time.monotonic()
             elif quiet >= _IDLE_SECONDS:
@@ -45,7 +47,7 @@ class Watchdog:
 
     def _stands_still(self, counters: list[str] | None, before_asking: list[str] | None) -> bool:
         """Counters that could not be read before our request were tried again by the request itself."""
-        return before_asking is None or probes.counters(self._probe) in (None, counters)
+        return before_asking is None or probes.counters(self._client) in (None, counters)
 
     def _ask(self, timeout: float) -> probes.Verdict:
-        return probes.ask(self._probe, self._verify, self._secrets, timeout)
+        return probes.ask(self._client, self._verify, timeout)

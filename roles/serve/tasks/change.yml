@@ -8,6 +8,13 @@
         observed: "{{ plan_result.work.holding.observed[inventory_hostname] }}"
       when: inventory_hostname in plan_result.work.holding.observed
 
+    # Before the specs, or a member that heals would start with an adapter that cannot be loaded.
+    - name: Load and unload adapters
+      npufleet.ascend.members:
+        orders: "{{ plan_result.work.adapters[inventory_hostname] }}"
+        hold: "{{ plan_result.hold }}"
+      when: inventory_hostname in plan_result.work.adapters
+
     - name: Write specs and engine files
       npufleet.ascend.generation:
         specs: "{{ plan_result.work.specs[inventory_hostname] }}"

@@ -16,6 +16,12 @@
     - __serve_wave.failures | length == 0
     - plan_result.work.is_routed
 
+- name: Drain at the routers of prefill and decode
+  npufleet.ascend.members:
+    orders: "{{ __serve_wave.quiesce[inventory_hostname] }}"
+    hold: "{{ plan_result.hold }}"
+  when: inventory_hostname in __serve_wave.quiesce
+
 # Every old member leaves before any new one starts, since a new one may need the devices of several.
 - name: Take the old members away
   npufleet.ascend.members:

@@ -23,6 +23,7 @@ PACKAGE_OF_PROGRAM = {
     "openssl": "openssl",
     "podman": "podman",
     "ps": "procps",
+    "redis-server": "redis-server",
     "ssh": "openssh-client",
     "sshd": "openssh-server",
     "/usr/bin/python3": "python3",

@@ -1,0 +1,46 @@
+"""Keeps a router's list of backends to the replicas that serve, as their launchers tell."""
+
+from __future__ import annotations
+
+import http.client
+import re
+import time
+from typing import Any, NoReturn
+from urllib.parse import quote
+
+import probe as probes
+from journal import say
+
+_ROUND_SECONDS = 0.5
+_CALL_SECONDS = 30
+
+
+def follow(router: probes.Client, backend: dict[str, Any]) -> NoReturn:
+    is_listed = None
+    while True:
+        serves = _serves(backend)
+        if serves != is_listed and all(_make(router, call) for call in backend["join" if serves else "leave"]):
+            is_listed = serves
+            say(f"{backend['name']} is {'in' if serves else 'out of'} rotation")
+        time.sleep(_ROUND_SECONDS)
+
+
+def _serves(backend: dict[str, Any]) -> bool:
+    try:
+        return probes.launcher_state(*backend["launcher"]).get("state") == probes.SERVING
+    except OSError:
+        return False
+
+
+def _make(router: probes.Client, call: dict[str, Any]) -> bool:
+    try:
+        url = call["url"]
+        if call["lookup"]:
+            status, listing = router.request(call["lookup"][0], None, _CALL_SECONDS)
+            found = re.search(call["lookup"][1], listing)
+            if not found:  # The router does not have it.
+                return status < 500
+            url = url.replace("{id}", quote(found.group(1), safe=""))
+        return router.request(url, call["body"], _CALL_SECONDS, call["method"])[0] < 500
+    except (OSError, http.client.HTTPException):
+        return False
