@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COLLECTIONS := $(CURDIR)/playbooks/collections
 
-.PHONY: demo test test-resilience test-real lint test-unit test-lab venv
+.PHONY: demo test test-features test-resilience test-real lint test-unit test-lab venv
 
 demo: venv
 	@tests/demo/run
@@ -25,7 +25,10 @@ test-lab: venv
 	$(BIN)/pytest tests/lab/tests
 	$(BIN)/pytest -n 2 tests/integration
 
-# Needs root, and is too slow for CI.
+# These two need root, and are too slow for CI.
+test-features: venv
+	$(BIN)/pytest -n 2 tests/features
+
 test-resilience: venv
 	$(BIN)/pytest -s tests/resilience
 
