@@ -13,7 +13,7 @@ def test_the_sides_roll_without_losing_a_request_and_heal(lab):
     updated = lab.containers()
     assert len(updated) == 6 and all(updated[key] != before[key] for key in before)
 
-    lab.shell("npu-04", "kill -9 $(pgrep -f 'vllm serve' | head -n 1)")
+    lab.shell("npu-04", "kill -9 $(pgrep -f 'bin/vll[m] serve' | head -n 1)")
     seconds_until(lambda: lab.containers().get(("npu-04", "ascend-s-npu-04-0"), "") not in ("", *updated.values()), 60)
     seconds_until(
         lambda: lab.shell("npu-01", "docker logs ascend-s-npu-01-router 2>&1").count("npu-04-0 is in rot") > 1, 60

@@ -28,7 +28,7 @@ def test_adapters_change_without_a_restart_and_survive_a_crash(lab):
     listed = lab.call("run", "curl", "-s", "http://192.0.2.11:8000/v1/models").text
     assert '"b"' in listed and '"a"' not in listed
 
-    lab.shell("npu-01", "kill -9 $(pgrep -f 'vllm serve' | head -n 1)")
+    lab.shell("npu-01", "kill -9 $(pgrep -f 'bin/vll[m] serve' | head -n 1)")
     seconds_until(
         lambda: lab.containers() not in ({}, running) and status_of(lab, "http://192.0.2.11:7100") == "200", 60
     )

@@ -76,6 +76,8 @@ class Backend(NamedTuple):
     replica: Layout
     join: Sequence[Call]
     leave: Sequence[Call]
+    # For a router that may drop a replica long after it was told to.
+    repeats_join: bool = False
 
 
 class Probe(NamedTuple):
@@ -118,6 +120,8 @@ class Launch:
     demand: Demand | None
     shm_size: str = "1g"
     files: Mapping[str, str] = field(default_factory=dict)
+    # By path, the part of a file that this member reads, if not all. Only a change of that part restarts it.
+    parts_read: Mapping[str, str] = field(default_factory=dict)
     # Variables that must not reach the engine from the image or the runtime.
     unset: Sequence[str] = ()
     # Where the engine keeps logs of its own, under its user's home.

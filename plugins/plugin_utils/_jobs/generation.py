@@ -29,7 +29,7 @@ def generation_of(replica: Replica) -> str:
             "host": member.host.name,
             "runtime": member.host.runtime,
             "container": dict(member.container, image=image_id(member)),
-            "files": dict(launch.files),
+            "files": {**launch.files, **launch.parts_read},
             "processes": [[process.argv, process.env] for process in launch.processes],
             "setup": member.service.setup,
             "revision": member.service.revision,
@@ -80,6 +80,7 @@ def _backends(member: Member) -> list[dict[str, Any]]:
             "name": backend.replica.name,
             "launcher": backend.replica.launcher,
             "join": [call._asdict() for call in backend.join],
+            "repeats_join": backend.repeats_join,
             "leave": [call._asdict() for call in backend.leave],
         }
         for backend in member.launch.backends

@@ -93,7 +93,9 @@ class Layout:
             return block + (0 if self.role == "router" else 10) + number + 1
         if self.service.share_devices:
             return _SHARED_PORT_BLOCKS[self.port % len(_SHARED_PORT_BLOCKS)] + number + 1
-        return _PORT_RANGES[number + 1] + (slot or self.slots[0]).devices[0]
+        # The vendor's prefill/decode recipes serve on 7100 and up, so such a side's own ports make way.
+        aside = 10000 if self.split and 7000 <= (self.service.port or 0) < 8000 else 0
+        return _PORT_RANGES[number + 1] + aside + (slot or self.slots[0]).devices[0]
 
     def launcher_port(self, slot: Slot) -> int:
         """The one before the engine's."""

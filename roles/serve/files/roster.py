@@ -22,6 +22,8 @@ def follow(router: probes.Client, backend: dict[str, Any]) -> NoReturn:
         if serves != is_listed and all(_make(router, call) for call in backend["join" if serves else "leave"]):
             is_listed = serves
             say(f"{backend['name']} is {'in' if serves else 'out of'} rotation")
+        elif serves and backend["repeats_join"]:
+            all(_make(router, call) for call in backend["join"])
         time.sleep(_ROUND_SECONDS)
 
 
