@@ -78,6 +78,8 @@ class Backend(NamedTuple):
     leave: Sequence[Call]
     # For a router that may drop a replica long after it was told to.
     repeats_join: bool = False
+    # For one that takes no name back meanwhile: what stands for {alias} in the bodies, the next one after each leave.
+    aliases: Sequence[str] = ("",)
 
 
 class Probe(NamedTuple):

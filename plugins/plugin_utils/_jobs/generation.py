@@ -81,6 +81,7 @@ def _backends(member: Member) -> list[dict[str, Any]]:
             "launcher": backend.replica.launcher,
             "join": [call._asdict() for call in backend.join],
             "repeats_join": backend.repeats_join,
+            "aliases": list(backend.aliases),
             "leave": [call._asdict() for call in backend.leave],
         }
         for backend in member.launch.backends

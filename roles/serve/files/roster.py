@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import http.client
+import itertools
+import json
 import re
 import time
 from typing import Any, NoReturn
@@ -16,14 +18,15 @@ _CALL_SECONDS = 30
 
 
 def follow(router: probes.Client, backend: dict[str, Any]) -> NoReturn:
-    is_listed = None
+    aliases = itertools.cycle(backend["aliases"])
+    alias, is_listed = next(aliases), None
     while True:
         serves = _serves(backend)
-        if serves != is_listed and all(_make(router, call) for call in backend["join" if serves else "leave"]):
-            is_listed = serves
+        is_due = serves != is_listed or (serves and backend["repeats_join"])
+        calls = backend["join" if serves else "leave"]
+        if is_due and all(_make(router, call, alias) for call in calls) and serves != is_listed:
+            alias, is_listed = alias if serves else next(aliases), serves
             say(f"{backend['name']} is {'in' if serves else 'out of'} rotation")
-        elif serves and backend["repeats_join"]:
-            all(_make(router, call) for call in backend["join"])
         time.sleep(_ROUND_SECONDS)
 
 
@@ -34,7 +37,8 @@ def _serves(backend: dict[str, Any]) -> bool:
         return False
 
 
-def _make(router: probes.Client, call: dict[str, Any]) -> bool:
+def _make(router: probes.Client, call: dict[str, Any], alias: str) -> bool:
+    body = json.loads(json.dumps(call["body"]).replace("{alias}", alias))
     try:
         url = call["url"]
         if call["lookup"]:
@@ -43,6 +47,6 @@ def _make(router: probes.Client, call: dict[str, Any]) -> bool:
             if not found:  # The router does not have it.
                 return status < 500
             url = url.replace("{id}", quote(found.group(1), safe=""))
-        return router.request(url, call["body"], _CALL_SECONDS, call["method"])[0] < 500
+        return router.request(url, body, _CALL_SECONDS, call["method"])[0] < 500
     except (OSError, http.client.HTTPException):
         return False
