@@ -1,4 +1,4 @@
-"""MindIE, on one host and across hosts."""
+"""MindIE, on one host, across hosts, and with prefill and decode apart."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..._inventory.service import Version
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from ..interface import Engine, Launch
-from . import launch, options, parallelism, signatures
+from . import daemons, launch, motor, options, parallelism, signatures, split_rules
 
 _LIBRARY_HOMES = ("usr/local/Ascend/atb-models", "usr/local/lib/python*/site-packages")
 _IMAGE_SEARCHES = {"models": {"globs": [f"{home}/atb_llm/models/*" for home in _LIBRARY_HOMES], "pattern": None}}
@@ -25,6 +25,8 @@ class MindIE(Engine):
     newest = (3, 0, 0)
     sizes = dict.fromkeys(options.SIZE_FLAGS.values(), values.integer(1, 65536))
     own_keys = dict.fromkeys(["mindie_config"], values.mapping)
+    optional_keys = ("loras", "tls")
+    pairing_roles = ("controller", "router")
     flag_keys = options.FLAG_KEYS
     driver_paths = launch.DRIVER_PATHS
     dialect = options.DIALECT
@@ -45,10 +47,18 @@ class MindIE(Engine):
         parallelism.check_sizes(sizes, nodes, per_node, findings)
 
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
+        if layout.split and layout.role == "controller":
+            return [motor.controller(layout, layout.split, findings)]
+        if layout.split and layout.role == "router":
+            return [motor.coordinator(layout, layout.split, findings)]
         return launch.members(layout, findings)
 
     def check_split(self, split: Split, findings: Findings) -> None:
-        findings.refuse("key.unsupported", "prefill and decode are not supported by this release", "remove them")
+        split_rules.check(split, findings)
+
+    def pairing(self, split: Split) -> Any:
+        sides = (split.prefill[0], split.decode[0])
+        return [[dict(side.sizes), side.nodes, daemons.is_distributed(side)] for side in sides]
 
     def names_in_images(self, model: Model) -> Sequence[str]:
         """A family's directory also serves its later generations and its MoE variants."""

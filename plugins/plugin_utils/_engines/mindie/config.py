@@ -8,33 +8,23 @@ from typing import Any
 
 from ..._inventory import addresses
 from ..._planner.layout import Layout, Slot
+from . import daemons, tls
 from .options import BACKEND, DEPLOY, MODEL, OPTIONS, SCHEDULE, SERVER
-
-Config = dict[str, Any]
-
-
-def sections(config: Config) -> dict[str, Config]:
-    deploy = config[BACKEND][DEPLOY]
-    return {
-        SERVER: config[SERVER],
-        BACKEND: config[BACKEND],
-        DEPLOY: deploy,
-        MODEL: deploy[MODEL][0],
-        SCHEDULE: config[BACKEND][SCHEDULE],
-    }
+from .sections import Config, sections
 
 
 def build(layout: Layout, slot: Slot, chosen: Mapping[str, Any]) -> Config:
     """Every key that some version reads unconditionally is written; the others ignore what they do not know."""
-    config = {
+    distributed = daemons.is_distributed(layout)
+    config: Config = {
         "Version": "1.0.0",
         SERVER: _server(layout, slot),
         BACKEND: {
             "backendName": "mindieservice_llm_engine",
             "modelInstanceNumber": 1,
-            "npuDeviceIds": [layout.logical_ids(slot)],
+            "npuDeviceIds": [layout.logical_ids(slot)[: daemons.size(layout)]],
             "tokenizerProcessNumber": 8,
-            "multiNodesInferEnabled": layout.nodes > 1,
+            "multiNodesInferEnabled": layout.nodes > 1 and not distributed,
             "multiNodesInferPort": layout.internal_port(2),
             "interNodeTLSEnabled": False,
             DEPLOY: {MODEL: [_model(layout)]},
@@ -49,12 +39,19 @@ def build(layout: Layout, slot: Slot, chosen: Mapping[str, Any]) -> Config:
             section, key = option.lands
             parts[section][key] = chosen[name]
     _add_plugins(parts, chosen)
+    if daemons.is_side(layout):
+        parts[SERVER].update(inferMode="dmi", managementIpAddress=slot.host.address, distDPServerEnabled=distributed)
+        parts[SCHEDULE]["distributedEnable"] = distributed
+    if distributed:
+        parts[SERVER].update(daemons.ports(layout, 0))
+    if layout.service.tls:
+        tls.switch_on(config, layout)
     return config
 
 
 def listen_address(layout: Layout, slot: Slot) -> str:
-    """Across hosts MIES_CONTAINER_IP overrides ipAddress, and must be the address in the rank table."""
-    return slot.host.address if layout.nodes > 1 else layout.listen(slot)
+    """With a rank table MIES_CONTAINER_IP overrides ipAddress, and must be the address in the table."""
+    return slot.host.address if layout.nodes > 1 or daemons.is_side(layout) else layout.listen(slot)
 
 
 def _server(layout: Layout, slot: Slot) -> Config:
@@ -79,16 +76,17 @@ def _server(layout: Layout, slot: Slot) -> Config:
 def _model(layout: Layout) -> Config:
     service = layout.service
     always = ("tp",) if layout.sizes["pp"] > 1 else ("tp", "moe_tp")
+    written = layout.sizes if daemons.is_side(layout) else {*always, *service.parallel}
     return {
         "modelInstanceType": "Standard",
         "modelName": service.served_name,
         "modelWeightPath": service.on(layout.leader.name).model,
-        "worldSize": layout.per_node,
+        "worldSize": daemons.size(layout),
         "npuMemSize": -1,
         "backendType": "atb",
         "kv_trans_timeout": 10,
         "kv_link_timeout": 1080,
-        **{key: size for key, size in sorted(layout.sizes.items()) if key in always or key in service.parallel},
+        **{key: size for key, size in sorted(layout.sizes.items()) if key in written},
     }
 
 
@@ -131,9 +129,3 @@ def plugins_in(config: Config) -> list[str]:
         return [name.strip() for name in names.split(",") if name.strip()]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []
-
-
-def nested(value: Any, *keys: str) -> Config:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}

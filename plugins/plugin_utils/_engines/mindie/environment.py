@@ -12,11 +12,12 @@ from ..._inventory.fields import Fields
 from ..._inventory.service import Service
 from ..._planner.layout import Layout, Slot
 from ..variables import Computed, hccl_defaults, socket_variables, variables
-from .config import Config, plugins_in, sections
+from . import daemons
+from .config import plugins_in
 from .options import MODEL, SCHEDULE, SERVER
 from .plugin_rules import SPECULATION_PLUGINS
+from .sections import Config, sections
 
-CONFIG_PATH = f"{CONTAINER_DIRECTORY}/config.json"
 RANK_TABLE_PATH = f"{CONTAINER_DIRECTORY}/ranktable.json"
 
 DEFAULTS = {
@@ -42,9 +43,16 @@ DEFAULTS_ACROSS_HOSTS = {
     "HCCL_OP_EXPANSION_MODE": "AIV",
     "HCCL_RDMA_PCIE_DIRECT_POST_NOSTRICT": "TRUE",
 }
+DEFAULTS_OF_SIDES = {"HCCL_EXEC_TIMEOUT": "60", "HCCL_RDMA_RETRY_CNT": "7", "HCCL_RDMA_TIMEOUT": "18"}
+DEFAULTS_OF_DP_RANKS = {"DP_MOVE_UP_ENABLE": "1", "DP_PARTITION_UP_ENABLE": "1", "MINDIE_ENABLE_DP_DISTRIBUTED": "1"}
+PROXIES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _EAGER = {"TASK_QUEUE_ENABLE": "0", "ATB_OPERATION_EXECUTE_ASYNC": "0", "ASCEND_LAUNCH_BLOCKING": "1"}
 _LOG_LEVELS = {"Verbose": "DEBUG", "Warning": "WARN"}
 _ASYNC = "MINDIE_ASYNC_SCHEDULING_ENABLE"
+
+
+def config_path(daemon: int) -> str:
+    return f"{CONTAINER_DIRECTORY}/config{daemon or ''}.json"
 
 
 def build(layout: Layout, slot: Slot, config: Config, chosen: Mapping[str, Any], findings: Findings) -> dict[str, str]:
@@ -55,6 +63,8 @@ def build(layout: Layout, slot: Slot, config: Config, chosen: Mapping[str, Any],
     if speculates and env.get(_ASYNC) == "1":
         message = "lookahead and memory decoding fail with asynchronous scheduling"
         findings.error("mindie.plugins", message, f"remove {_ASYNC} from env")
+    if service.loras and env.get(_ASYNC) == "1":
+        findings.error("mindie.lora", "LoRA does not work with asynchronous scheduling", f"remove {_ASYNC} from env")
     return env
 
 
@@ -68,22 +78,26 @@ def memory_fraction(env: Mapping[str, str]) -> float:
 
 def unwanted(layout: Layout) -> list[str]:
     """A stale rank table breaks a start on one host, and a proxy breaks gRPC between hosts."""
-    proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
-    on_one_host = ["RANK_TABLE_FILE", "RANKTABLEFILE", "MIES_CONTAINER_IP"]
+    tables = ["RANK_TABLE_FILE", "RANKTABLEFILE"]
+    if daemons.is_side(layout):
+        return ["ASCEND_RT_VISIBLE_DEVICES", *PROXIES, *(tables if layout.nodes == 1 else ())]
     return [
         "ASCEND_RT_VISIBLE_DEVICES",
         "MIES_CONTAINER_MANAGEMENT_IP",
-        *(proxies if layout.nodes > 1 else on_one_host),
+        *(PROXIES if layout.nodes > 1 else [*tables, "MIES_CONTAINER_IP"]),
     ]
 
 
 def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], speculates: bool) -> dict[str, str]:
     parts = sections(config)
-    schedules_ahead = parts[SCHEDULE]["maxBatchSize"] > 50 and not speculates and not chosen["enforce-eager"]
+    in_step = speculates or chosen["enforce-eager"] or layout.service.loras or layout.role == "prefill"
+    schedules_ahead = parts[SCHEDULE]["maxBatchSize"] > 50 and not in_step
     defaults = {
         **DEFAULTS,
         **hccl_defaults(layout),
         **(DEFAULTS_ACROSS_HOSTS if layout.nodes > 1 else {}),
+        **(DEFAULTS_OF_SIDES if daemons.is_side(layout) else {}),
+        **(DEFAULTS_OF_DP_RANKS if daemons.is_distributed(layout) else {}),
         **(_EAGER if chosen["enforce-eager"] else {}),
         _ASYNC: str(int(schedules_ahead)),
         "ATB_LLM_ENABLE_AUTO_TRANSPOSE": "0" if _is_deepseek(layout) else "1",
@@ -94,24 +108,28 @@ def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], specula
     }
     if parts[MODEL]["backendType"] == "atb":
         defaults["MINDIE_LLM_FRAMEWORK_BACKEND"] = "ATB"
+    if daemons.is_distributed(layout):  # The vendor's start script takes it away from these daemons.
+        del defaults["HCCL_OP_EXPANSION_MODE"]
     if _needs_master(layout, config):
         defaults["MASTER_PORT"] = str(layout.internal_port(4))
     return defaults
 
 
 def _computed(layout: Layout, slot: Slot, config: Config) -> dict[str, Computed]:
-    across, server = layout.nodes > 1, sections(config)[SERVER]
+    across, is_side, server = layout.nodes > 1, daemons.is_side(layout), sections(config)[SERVER]
     rank_table = Computed(RANK_TABLE_PATH if across else None, "hosts and ascend_device_ips", across)
     # A privileged container sees every device, and npuDeviceIds counts them all.
     visible = range(len(slot.host.present_devices if layout.service.container.privileged else slot.devices))
     return {
-        "MIES_CONFIG_JSON_PATH": Computed(CONFIG_PATH, "args and mindie_config"),
+        "MIES_CONFIG_JSON_PATH": Computed(config_path(0), "args and mindie_config"),
         # The name changed in 2.1.
         "RANKTABLEFILE": rank_table,
         "RANK_TABLE_FILE": rank_table,
         "WORLD_SIZE": Computed(layout.world, "parallel", across),
-        "MIES_CONTAINER_IP": Computed(slot.host.address if across else server["ipAddress"], "ascend_address", across),
-        "MIES_CONTAINER_MANAGEMENT_IP": Computed(server["managementIpAddress"], "mindie_config", False),
+        "MIES_CONTAINER_IP": Computed(
+            slot.host.address if across else server["ipAddress"], "ascend_address", across or is_side
+        ),
+        "MIES_CONTAINER_MANAGEMENT_IP": Computed(server["managementIpAddress"], "mindie_config", is_side),
         "HOST_IP": Computed(slot.host.address, "ascend_address", across),
         "MASTER_IP": Computed(layout.leader.address, "the order of hosts", _needs_master(layout, config)),
         "ASCEND_RT_VISIBLE_DEVICES": Computed(",".join(map(str, visible)), "devices", False),

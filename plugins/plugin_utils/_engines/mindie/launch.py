@@ -13,10 +13,21 @@ from ..._planner.layout import Layout, Slot
 from ..._planner.memory import Demand
 from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
-from . import config as config_json
-from . import environment, model_rules, overlays, plugin_rules, raw_config, rules
-from .config import Config
-from .options import BACKEND, DEPLOY, MODEL, SERVER, with_defaults
+from . import (
+    daemons,
+    environment,
+    links,
+    lora,
+    model_rules,
+    overlays,
+    plugin_rules,
+    raw_config,
+    rules,
+    split_rules,
+    tls,
+)
+from .options import BACKEND, DEPLOY, MODEL, SERVER
+from .sections import Config, sections
 
 _ON_ONE_HOST = ("/usr/local/Ascend/driver", "/usr/local/Ascend/firmware", "/usr/local/sbin")
 DRIVER_PATHS = (*_ON_ONE_HOST, "/etc/hccn.conf")
@@ -27,6 +38,9 @@ _PREPARE = Path(__file__).with_name("prepare.sh").read_text(encoding="utf-8")
 
 def members(layout: Layout, findings: Findings) -> list[Launch]:
     rules.check_replica(layout, findings)
+    tls.check(layout, findings)
+    if daemons.is_side(layout):
+        split_rules.check_side(layout, findings)
     files = {}
     # Unlike HCCL, MindIE wants every device's address even inside a super pod.
     if layout.nodes > 1 and all([rank_tables.has_device_ips(slot, findings) for slot in layout.slots]):  # noqa: C419
@@ -41,27 +55,31 @@ def members(layout: Layout, findings: Findings) -> list[Launch]:
 
 def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: Findings) -> Launch:
     service = layout.service.on(slot.host.name)
-    raw = service.engine_keys.get("mindie_config", {})
-    chosen = with_defaults({**service.options, **raw_config.as_options(raw)}, layout.model.context_length)
-    config = config_json.build(layout, slot, chosen)
-    raw_config.apply(config, raw, layout.sizes, findings)
+    config, chosen = raw_config.finished(layout, slot, findings)
     rules.check_config(config, layout, service.version, findings)
     plugin_rules.check(config, layout, chosen, findings)
     model_rules.check(layout, config, chosen, findings)
+    lora.check(config, layout, findings)
     env = environment.build(layout, slot, config, chosen, findings)
     leads = slot is layout.slots[0]
+    configs = {environment.config_path(n): own for n, own in enumerate(daemons.configs(layout, slot, config))}
+    # A follower opens no HTTP port.
+    listening = list(configs.values()) if leads or daemons.is_distributed(layout) else []
+    # The launcher replaces the program by the one that it finds in the image.
+    program = "mindie_llm_server" if service.version >= (3, 0, 0) else _DAEMON
     return Launch(
-        # The launcher replaces the program by the one that it finds in the image.
-        processes=[Process(["mindie_llm_server" if service.version >= (3, 0, 0) else _DAEMON], env)],
-        # A follower opens no HTTP port.
-        probes=[_probe(layout, config)] if leads else [],
-        ports=[*(_ports(layout, config, env) if leads else []), *hccl_ports(layout, slot, env)],
-        driver_paths=DRIVER_PATHS if layout.nodes > 1 else _ON_ONE_HOST,
-        prepare=_PREPARE,
-        # The vendor's table: 2, 3, 5 and 9 GB for dp 2, 4, 8 and 16.
-        shm_size=f"{1 if layout.sizes['dp'] == 1 else (layout.sizes['dp'] + 3) // 2}g",
+        processes=[Process([program], {**env, "MIES_CONFIG_JSON_PATH": path}) for path in configs],
+        probes=[_probe(layout, slot, own) for own in listening],
+        ports=[
+            *(port for own in listening for port in _listeners(layout, own)),
+            *(_leader_ports(config, env) if leads else []),
+            *hccl_ports(layout, slot, env),
+        ],
+        driver_paths=DRIVER_PATHS if layout.nodes > 1 or daemons.is_side(layout) else _ON_ONE_HOST,
+        prepare=_PREPARE + (tls.PREPARE if service.tls else ""),
+        shm_size=f"{_shm_gib(layout, len(configs))}g",
         files={
-            environment.CONFIG_PATH: json.dumps(config, indent=2) + "\n",
+            **{path: json.dumps(own, indent=2) + "\n" for path, own in configs.items()},
             **shared_files,
             **overlays.files(layout, service.model, chosen, findings),
         },
@@ -72,8 +90,15 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
     )
 
 
+def _shm_gib(layout: Layout, daemon_count: int) -> int:
+    """The vendor's table for one daemon: 1, 2, 3, 5 and 9 GB for dp 1, 2, 4, 8 and 16."""
+    if daemons.is_distributed(layout):
+        return 2 * daemon_count
+    return 1 if layout.sizes["dp"] == 1 else (layout.sizes["dp"] + 3) // 2
+
+
 def _demand(layout: Layout, config: Config, env: dict[str, str]) -> Demand:
-    parts = config_json.sections(config)
+    parts = sections(config)
     # With npuMemSize the cache has a size of its own, and the weights may fill the rest of the device.
     sizes_itself = parts[MODEL]["npuMemSize"] == -1
     return Demand(
@@ -86,26 +111,38 @@ def _demand(layout: Layout, config: Config, env: dict[str, str]) -> Demand:
     )
 
 
-def _probe(layout: Layout, config: Config) -> Probe:
-    server, own = config[SERVER], layout.leader.address
+def _probe(layout: Layout, slot: Slot, config: Config) -> Probe:
+    server, own, secure = config[SERVER], slot.host.address, config[SERVER]["httpsEnabled"]
+    api = own if layout.nodes > 1 else addresses.reachable(server["ipAddress"], own)
     management = addresses.reachable(server["managementIpAddress"], own)
+    management_url = addresses.url(management, server["managementPort"], secure=secure)
     return Probe(
-        url=addresses.url(own if layout.nodes > 1 else addresses.reachable(server["ipAddress"], own), server["port"]),
-        model=config_json.sections(config)[MODEL]["modelName"],
-        health_url=addresses.url(management, server["managementPort"], "/v2/health/ready"),
+        url=addresses.url(api, server["port"], secure=secure),
+        model=sections(config)[MODEL]["modelName"],
+        health_url=f"{management_url}/v2/health/ready",
         healthy_statuses=(200, 503),  # 503 means busy.
-        metrics_url=addresses.url(management, server["metricsPort"], "/metrics"),
+        metrics_url=addresses.url(management, server["metricsPort"], "/metrics", secure),
         progress_metrics="prompt_tokens_total|generation_tokens_total|npu_cache_usage_perc",
+        # A prefill or decode server answers only the coordinator.
+        task="health" if daemons.is_side(layout) else "generate",
+        conditions=links.conditions(layout, management_url),
+        adapter_calls=lora.calls(config, layout, management_url),
     )
 
 
-def _ports(layout: Layout, config: Config, env: dict[str, str]) -> list[Port]:
-    server = config[SERVER]
+def _listeners(layout: Layout, config: Config) -> list[Port]:
+    server, is_side = config[SERVER], daemons.is_side(layout)
     # MindIE lets its three listeners share a port.
     listeners = {server["metricsPort"]: "metrics", server["managementPort"]: "management", server["port"]: "API"}
-    ports = [Port(*listener) for listener in listeners.items()]
-    if layout.nodes > 1 or config[BACKEND]["multiNodesInferPort"] == server["port"]:  # Refused even on one host.
-        ports.append(Port(config[BACKEND]["multiNodesInferPort"], "multiNodesInferPort", for_peers=True))
+    ports = [Port(*listener, for_peers=is_side) for listener in listeners.items()]
+    return [*ports, Port(server["interCommPort"], "interCommPort", for_peers=True)] if is_side else ports
+
+
+def _leader_ports(config: Config, env: dict[str, str]) -> list[Port]:
+    ports, backend = [], config[BACKEND]
+    # A clash with the API is refused even on one host.
+    if backend["multiNodesInferEnabled"] or backend["multiNodesInferPort"] == config[SERVER]["port"]:
+        ports.append(Port(backend["multiNodesInferPort"], "multiNodesInferPort", for_peers=True))
     if env.get("MASTER_PORT", "").isdecimal():
         ports.append(Port(int(env["MASTER_PORT"][:9]), "MASTER_PORT", for_peers=True))
     return ports

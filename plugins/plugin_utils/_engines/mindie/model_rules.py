@@ -13,8 +13,9 @@ from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
 from ..interface import divisors
-from .config import Config, plugins_in, sections
+from .config import plugins_in
 from .options import DEPLOY, MODEL
+from .sections import Config, sections
 
 
 def check(layout: Layout, config: Config, chosen: Mapping[str, Any], findings: Findings) -> None:

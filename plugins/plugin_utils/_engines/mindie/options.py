@@ -48,6 +48,8 @@ OPTIONS: dict[str, Option] = {
     "max-seq-len": Option(integer(1), None, (DEPLOY, "maxSeqLen")),
     "max-input-token-len": Option(integer(1, MOST_TOKENS), None, (DEPLOY, "maxInputTokenLen")),
     "truncation": Option(boolean, False, (DEPLOY, "truncation")),
+    "max-loras": Option(integer(0), None, (DEPLOY, "maxLoras")),
+    "max-lora-rank": Option(integer(0), None, (DEPLOY, "maxLoraRank")),
     "cpu-mem-size": Option(integer(0), 0, (MODEL, "cpuMemSize")),
     "npu-memory-fraction": Option(positive_number(1), 0.8, "NPU_MEMORY_FRACTION"),
     "trust-remote-code": Option(boolean, False, (MODEL, "trustRemoteCode")),

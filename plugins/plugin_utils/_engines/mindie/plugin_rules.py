@@ -10,8 +10,9 @@ from ..._inventory import values
 from ..._inventory.fields import Fields
 from ..._planner.layout import Layout
 from ..._words import suggestion
-from .config import Config, nested, plugins_in, sections
+from .config import plugins_in
 from .options import DEPLOY, MODEL, OPTIONS, SCHEDULE
+from .sections import Config, nested, sections
 
 SPECULATION_PLUGINS = ("la", "memory_decoding")
 
@@ -61,7 +62,7 @@ def _check_parameters(parts: dict[str, Config], plugins: list[str], findings: Fi
 def _check_advice(
     parts: dict[str, Config], plugins: list[str], layout: Layout, chosen: Mapping[str, Any], findings: Findings
 ) -> None:
-    if "mtp" in plugins and "splitfuse" in plugins:
+    if "mtp" in plugins and "splitfuse" in plugins and layout.role != "prefill":
         message = "the vendor documents mtp with splitfuse only for DeepSeek-V3.2's prefill nodes"
         findings.warning("mindie.plugins_undocumented", message, "keep one, unless your model's guide has both")
     for plugin in (

@@ -9,9 +9,12 @@ from ....module_utils._findings import Findings
 from ..._inventory import addresses, values
 from ..._inventory.fields import Fields
 from ..._plain import merged
+from ..._planner.layout import Layout, Slot
 from ..._words import nearest, shown
-from .config import Config, nested, sections
-from .options import BACKEND, DEPLOY, MODEL, OPTIONS, SCHEDULE, SERVER, SIZE_FLAGS
+from . import config as config_json
+from . import daemons, lora
+from .options import BACKEND, DEPLOY, MODEL, OPTIONS, SCHEDULE, SERVER, SIZE_FLAGS, with_defaults
+from .sections import Config, nested, sections
 
 _TOP = "the top level"
 _SECTIONS = (SERVER, BACKEND, DEPLOY, MODEL, SCHEDULE)
@@ -19,8 +22,8 @@ _SECTIONS = (SERVER, BACKEND, DEPLOY, MODEL, SCHEDULE)
 _OTHER_KEYS = {
     SERVER: "maxRequestLength maxJsonDepth HealthCheckConfig",
     BACKEND: "",
-    DEPLOY: "speculationGamma maxLoras maxLoraRank LoraModules",
-    MODEL: f"plugin_params {' '.join(SIZE_FLAGS.values())}",
+    DEPLOY: "speculationGamma LoraModules",
+    MODEL: f"plugin_params modelCutPolicy {' '.join(SIZE_FLAGS.values())}",
     SCHEDULE: "maxN stageSelectPolicy maxNumPartialPrefills maxLongPartialPrefills longPrefillTokenThreshold "
     "prefillChunkSize dynamicBatchSizeEnable distributedEnable splitType splitStartType enableSplit enablePrefixCache",
 }
@@ -30,16 +33,20 @@ _PLANNED = {
     (BACKEND, "multiNodesInferEnabled"): "nodes",
     (MODEL, "worldSize"): "devices and parallel",
     (MODEL, "modelWeightPath"): "model",
+    (SERVER, "inferMode"): "prefill and decode",
+    (SERVER, "distDPServerEnabled"): "prefill, decode and executor",
+    (SERVER, "httpsEnabled"): "tls",
+    (BACKEND, "interNodeTLSEnabled"): "tls and nodes",
 }
-_NOT_BUILT = (
-    (SERVER, "httpsEnabled"),
-    (SERVER, "inferMode"),
-    (SERVER, "distDPServerEnabled"),
-    (BACKEND, "interNodeTLSEnabled"),
-)
+_PLANNED_FOR_SIDES = {
+    **{(SERVER, key): "ascend_address" for key in ("ipAddress", "managementIpAddress")},
+    (SERVER, "interCommTLSEnabled"): "tls",
+    (SCHEDULE, "distributedEnable"): "executor",
+}
+_PLANNED_FOR_DP_RANKS = {(SERVER, key): "port" for key in daemons.PORT_KEYS}
 _PARSERS: dict[tuple[str, str] | str, values.Parser] = {
     **{option.lands: option.parser for option in OPTIONS.values()},
-    **{(SERVER, key): values.integer(1024, 65535) for key in ("port", "managementPort", "metricsPort")},
+    **{(SERVER, key): values.integer(1024, 65535) for key in daemons.PORT_KEYS},
     (BACKEND, "multiNodesInferPort"): values.integer(1024, 65535),
     (BACKEND, "tokenizerProcessNumber"): values.integer(1, 32),
     # 3.0 also takes -1, 0 and 1.
@@ -47,7 +54,7 @@ _PARSERS: dict[tuple[str, str] | str, values.Parser] = {
     **{(SERVER, key): addresses.address for key in ("ipAddress", "managementIpAddress")},
     (SERVER, "maxRequestLength"): values.integer(1, 100),
     (SERVER, "maxJsonDepth"): values.integer(10, 100),
-    **{(DEPLOY, key): values.integer(0) for key in ("speculationGamma", "maxLoras", "maxLoraRank")},
+    (DEPLOY, "speculationGamma"): values.integer(0),
     (MODEL, "npuMemSize"): lambda value: -1 if str(value) == "-1" else values.integer(1)(value),
     (SCHEDULE, "templateName"): values.choice(("Standard_LLM",)),
     (SCHEDULE, "maxN"): values.integer(1, 8192),
@@ -61,13 +68,20 @@ _PARSERS: dict[tuple[str, str] | str, values.Parser] = {
 _PARSERS_BY_TYPE: dict[type, values.Parser] = {bool: values.boolean, int: values.integer(-1), str: values.literal}
 
 
-def apply(config: Config, raw: Mapping[str, Any], sizes: Mapping[str, int], findings: Findings) -> None:
-    """A value that is refused is left out, so that the config keeps its shape for the checks that follow."""
+def finished(layout: Layout, slot: Slot, findings: Findings) -> tuple[Config, dict[str, Any]]:
+    """The config of a member's first daemon, and the options that went into it."""
+    service = layout.service.on(slot.host.name)
+    raw = service.engine_keys.get("mindie_config", {})
+    chosen = with_defaults({**service.options, **_as_options(raw)}, layout.model.context_length)
+    config = config_json.build(layout, slot, chosen)
     if raw:
-        _Merge(config, sizes, findings).section(_TOP, config, raw)
+        _Merge(config, layout, findings).section(_TOP, config, raw)
+    if service.loras:
+        lora.add(config, layout)
+    return config, chosen
 
 
-def as_options(raw: Mapping[str, Any]) -> dict[str, Any]:
+def _as_options(raw: Mapping[str, Any]) -> dict[str, Any]:
     """The raw keys that an option also sets, so that the defaults which derive from them follow."""
     parts = {section: nested(raw, BACKEND, section) for section in (DEPLOY, SCHEDULE)}
     found = Fields()
@@ -78,8 +92,15 @@ def as_options(raw: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class _Merge:
-    def __init__(self, config: Config, sizes: Mapping[str, int], findings: Findings) -> None:
-        self._sizes, self._findings = sizes, findings
+    """A value that is refused is left out, so that the config keeps its shape for the checks that follow."""
+
+    def __init__(self, config: Config, layout: Layout, findings: Findings) -> None:
+        self._sizes, self._findings = layout.sizes, findings
+        self._planned = {
+            **_PLANNED,
+            **(_PLANNED_FOR_SIDES if daemons.is_side(layout) else {}),
+            **(_PLANNED_FOR_DP_RANKS if daemons.is_distributed(layout) else {}),
+        }
         self._known = {
             _TOP: set(config),
             **{name: {*part, *_OTHER_KEYS[name].split()} for name, part in sections(config).items()},
@@ -116,14 +137,10 @@ class _Merge:
         )
         if read.bad:
             return
-        if read[key] != planned and (is_size or (section, key) in _PLANNED):
+        if read[key] != planned and (is_size or (section, key) in self._planned):
             message = f"mindie_config sets {key} to {read[key]}, but the plan has {planned}"
-            source = _PLANNED.get((section, key), f"parallel.{key}")
+            source = self._planned.get((section, key), f"parallel.{key}")
             self._findings.refuse("args.computed", message, f"remove it: it follows from {source}")
-        elif read[key] != planned and (section, key) in _NOT_BUILT:
-            self._findings.refuse(
-                "key.unsupported", f"{key}: {read[key]} is not supported by this release", "remove it"
-            )
         else:
             target[key] = merged(planned, read[key])
 

@@ -9,16 +9,17 @@ from ..._inventory import addresses
 from ..._inventory.service import Version
 from ..._planner.layout import Layout
 from ..._words import id_ranges
-from .config import Config, nested, sections
+from . import daemons
 from .options import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
+from .sections import Config, nested, sections
 
 _KV_POOLS = ("", "unifiedcache", "mooncake", "memcache")
 
 
 def check_replica(layout: Layout, findings: Findings) -> None:
     service = layout.service
-    if service.executor not in (None, "mp"):
-        findings.error("executor.unavailable", f"MindIE has no executor {service.executor}", "remove executor")
+    if service.executor not in (None, "mp") and not (daemons.is_side(layout) and service.executor == "external"):
+        findings.error("executor.unavailable", f"MindIE has no executor {service.executor} here", "remove executor")
     arguments = " ".join(service.container.extra_args)
     if re.search(r"--ipc[ =](host|container:)|/dev/shm", arguments) or any(
         "/dev/shm" in mount.split(":")[1] for mount in service.container.mounts
@@ -31,13 +32,13 @@ def check_replica(layout: Layout, findings: Findings) -> None:
 
 def _check_across_hosts(layout: Layout, findings: Findings) -> None:
     listen = layout.service.listen
-    if listen and listen != layout.leader.address:
+    if listen and listen != layout.leader.address and not daemons.is_side(layout):
         report = findings.warning if addresses.is_wildcard(listen) else findings.error
         message = f"listen is {listen}, but across hosts MindIE listens on the leader's address in the rank table"
         report("mindie.listen", message, "remove listen; ascend_address chooses the address")
     for slot in layout.slots:
         on_host = findings.about(hosts=[slot.host.name])
-        if not slot.host.has_address:
+        if not slot.host.has_address and not daemons.is_side(layout):
             on_host.refuse("host.address", "MindIE's rank table needs the host's address", "set ascend_address")
         if tuple(layout.logical_ids(slot)) != slot.devices:
             message = (
@@ -76,7 +77,7 @@ def _check_ports(server: Config, findings: Findings) -> None:
         findings.error("mindie.listen", "a wildcard address needs allowAllZeroIpListening", "use the key listen")
     if len(set(listeners)) == 1 and server["port"] == server["metricsPort"] != server["managementPort"]:
         findings.error("port.conflict", "on one address, metricsPort cannot be port alone", "give it a port of its own")
-    if not addresses.is_loopback(server["managementIpAddress"]):
+    if not addresses.is_loopback(server["managementIpAddress"]) and server["inferMode"] != "dmi":
         message = f"anyone who reaches {server['managementIpAddress']} can stop the engine through /stopService"
         findings.warning("mindie.management_exposed", message, "guard the management port with a firewall")
 

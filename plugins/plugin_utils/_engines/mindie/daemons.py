@@ -1,0 +1,65 @@
+"""How many daemons a prefill or decode replica runs, and where the controller expects them."""
+
+from __future__ import annotations
+
+import copy
+
+from ..._inventory.service import SIDES
+from ..._planner.layout import Layout, Slot
+from .options import BACKEND, SERVER
+from .sections import Config, nested
+
+# In the order in which the controller counts them up.
+PORT_KEYS = ("port", "managementPort", "metricsPort", "interCommPort")
+_FIRST_PORT = 10000
+
+
+def is_side(layout: Layout) -> bool:
+    return layout.role in SIDES
+
+
+def is_distributed(layout: Layout) -> bool:
+    """Whether each dp rank has a daemon of its own, as the vendor runs a large expert-parallel decode."""
+    if not is_side(layout) or layout.nodes == 1 or layout.per_node % rank_size(layout):
+        return False
+    asked = asks_for_distribution(layout)
+    return layout.role == "decode" and layout.sizes["moe_ep"] > 1 and layout.sizes["dp"] > 1 if asked is None else asked
+
+
+def asks_for_distribution(layout: Layout) -> bool | None:
+    if layout.service.executor:
+        return layout.service.executor == "external"
+    stated = nested(layout.service.engine_keys, "mindie_config", SERVER).get("distDPServerEnabled")
+    return stated if isinstance(stated, bool) else None
+
+
+def rank_size(layout: Layout) -> int:
+    return layout.world // layout.sizes["dp"]
+
+
+def size(layout: Layout) -> int:
+    """The devices of one daemon."""
+    return rank_size(layout) if is_distributed(layout) else layout.per_node
+
+
+def first_port(layout: Layout) -> int:
+    """The controller has one such number, for every host of both sides."""
+    sides = (layout.split.decode[0], layout.split.prefill[0]) if layout.split else ()
+    first = next(filter(is_distributed, sides), layout)
+    return first.service.port or _FIRST_PORT + len(PORT_KEYS) * first.first_device
+
+
+def ports(layout: Layout, index: int) -> dict[str, int]:
+    start = first_port(layout) + len(PORT_KEYS) * index
+    return {key: start + offset for offset, key in enumerate(PORT_KEYS)}
+
+
+def configs(layout: Layout, slot: Slot, first: Config) -> list[Config]:
+    """The other daemons of a host differ from its first only in ports and devices."""
+    result, devices, each = [first], layout.logical_ids(slot), size(layout)
+    for index in range(1, len(devices) // each):
+        config = copy.deepcopy(first)
+        config[SERVER].update(ports(layout, index))
+        config[BACKEND]["npuDeviceIds"] = [devices[index * each : (index + 1) * each]]
+        result.append(config)
+    return result

@@ -1,0 +1,82 @@
+"""The global rank table, from which the controller learns of the coordinator and of every server."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._planner import rank_tables
+from ..._planner.layout import Layout, Split
+from . import daemons, raw_config
+from .options import SERVER
+
+_PORT_NAMES = dict(zip(daemons.PORT_KEYS, ("predict_port", "mgmt_port", "metric_port", "inter_comm_port")))
+
+
+def has_group_per_replica(split: Split) -> bool:
+    """MindIE's multi-node mode, the only one in which the controller knows of dp ranks and of followers."""
+    sides = (split.prefill[0], split.decode[0])
+    return any(side.nodes > 1 or side.sizes["dp"] > 1 or side.sizes["cp"] > 1 for side in sides)
+
+
+def roles_are_pinned(split: Split) -> bool:
+    """Otherwise the controller deals out the roles by a ratio."""
+    prefill, decode = split.prefill[0], split.decode[0]
+    return prefill.nodes != decode.nodes or daemons.is_distributed(prefill) or daemons.is_distributed(decode)
+
+
+def listed_replicas(split: Split) -> list[Layout]:
+    """Prefill comes first, since a ratio is dealt out in this order."""
+    return [layout for layout in (*split.prefill, *split.decode) if layout.in_service]
+
+
+def build(split: Split, address: str) -> dict[str, Any]:
+    """A replica whose devices are not known is left out; it has findings of its own."""
+    found = [(layout, _group(layout)) for layout in listed_replicas(split)]
+    known = [(layout, group) for layout, group in found if group]
+    if has_group_per_replica(split):
+        servers = [{"deploy_server": _deploy_server(layout, split), **group} for layout, group in known]
+    else:
+        servers = [_joined([group for _, group in known])]
+    pairing = {"server_list": [{"server_ip": address}]}
+    groups = [
+        {"group_id": str(number), "server_count": str(len(group["server_list"])), **group}
+        for number, group in enumerate([pairing, pairing, *servers])
+    ]
+    return {"version": "1.0", "status": "completed", "server_group_list": groups}
+
+
+def _deploy_server(layout: Layout, split: Split) -> str:
+    """Any other value than 0 means a daemon for each dp rank, and where both sides have that, 2 means prefill."""
+    if not daemons.is_distributed(layout):
+        return "0"
+    return "2" if layout.role == "prefill" and daemons.is_distributed(split.decode[0]) else "1"
+
+
+def _group(layout: Layout) -> dict[str, Any] | None:
+    table = rank_tables.build(layout.slots, Findings())
+    if table is None or not all(rank_tables.has_device_ips(slot, Findings()) for slot in layout.slots):
+        return None
+    servers = []
+    for slot, server in zip(layout.slots, table["server_list"]):
+        config = raw_config.finished(layout, slot, Findings())[0]
+        ports = {name: str(config[SERVER][key]) for key, name in _PORT_NAMES.items()}
+        devices = zip(server["device"], layout.logical_ids(slot))
+        servers.append(
+            {
+                "server_id": server["server_id"],
+                "server_ip": slot.host.address,
+                **({} if daemons.is_distributed(layout) else ports),
+                "device": [{**device, "device_logical_id": str(logical)} for device, logical in devices],
+            }
+        )
+    return {"server_list": servers, **{key: table[key] for key in table.keys() & {"super_pod_list"}}}
+
+
+def _joined(groups: list[dict[str, Any]]) -> dict[str, Any]:
+    pods: dict[str, dict[str, Any]] = {}
+    for pod in (pod for group in groups for pod in group.get("super_pod_list", ())):
+        pods.setdefault(pod["super_pod_id"], {}).update({host["server_id"]: host for host in pod["server_list"]})
+    pod_list = [{"super_pod_id": pod, "server_list": list(hosts.values())} for pod, hosts in pods.items()]
+    servers = [server for group in groups for server in group["server_list"]]
+    return {"server_list": servers, **({"super_pod_list": pod_list} if pods else {})}

@@ -1,0 +1,34 @@
+"""Reads a prefill or decode server's own account of its role, and of its links to the other side."""
+
+from __future__ import annotations
+
+from ..._planner.layout import Layout
+from ..interface import Condition
+from . import global_table
+
+_NETWORK = "run preflight.yml with ascend_ping_matrix=true"
+# PDErrorCode of MindIE's workers.
+_MEANINGS = {
+    "2000": "PD_UNLINK_ERROR: an earlier link could not be closed; restart both sides",
+    "2001": f"PD_LINK_ERROR: the devices could not connect, or their TLS switches differ; {_NETWORK}",
+    "2002": "PD_SWITCH_ROLE_ERROR: the server could not change its role; restart it",
+    "2003": f"PD_PULL_KV_ERROR: decode could not fetch the KV cache; {_NETWORK}",
+    "2004": "PD_PULL_KV_UNKNOWN_ERROR: fetching the KV cache failed for no known reason; see logs.yml",
+    "2005": "PD_UNKNOWN_ERROR: MindIE gives no reason; see logs.yml",
+    "2006": f"TRANSFER_KV_ERROR: the KV cache could not be sent; {_NETWORK}",
+    "2007": "CLEAR_KV_ERROR: the KV cache could not be freed; restart the server",
+    "2008": "PD_LINK_QUERY_ERROR: the state of the link could not be read; see logs.yml",
+    "pull kv failed": f"decode could not fetch the KV cache; {_NETWORK}",
+}
+_FAILED_LINK = r'"target"\s*:\s*"?(?P<peer>\d+)"?\s*,\s*"link"\s*:\s*"failed\s*:\s*(?P<code>[^".]*)'
+
+
+def conditions(layout: Layout, management_url: str) -> list[Condition]:
+    if layout.split is None:
+        return []
+    url = f"{management_url}/v{2 if global_table.has_group_per_replica(layout.split) else 1}/status"
+    return [
+        Condition(url, _FAILED_LINK, "its link to instance {peer} failed with {code} ({meaning})", _MEANINGS, True),
+        Condition(url, r'"roleStatus"\s*:\s*"RoleUnknown"', "the controller has not given it a role"),
+        Condition(url, r'"roleStatus"\s*:\s*"RoleSwitching"', "it is loading its weights or linking to its peers"),
+    ]

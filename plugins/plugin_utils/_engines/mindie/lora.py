@@ -1,0 +1,75 @@
+"""LoRA adapters: their keys in config.json, their rules, and the calls that change them while MindIE runs."""
+
+from __future__ import annotations
+
+import re
+
+from ....module_utils._findings import Findings
+from ..._planner.layout import Layout
+from ..interface import AdapterCalls
+from .options import DEPLOY, MODEL
+from .sections import Config, nested, sections
+
+# Memory is set aside for them at the start. They cannot follow `loras`, or a new adapter would mean a restart.
+_ROOM = {"maxLoras": 8, "maxLoraRank": 64}
+_MOST_ADVISED = 10
+_RESERVED_NAMES = ("base", "sort")
+
+
+def add(config: Config, layout: Layout) -> None:
+    """Runs on the finished config, whose modelName each adapter must repeat."""
+    parts = sections(config)
+    if _can_load_live(config, layout):
+        parts[DEPLOY].update({key: parts[DEPLOY].get(key, room) for key, room in _ROOM.items()})
+    parts[DEPLOY]["LoraModules"] = [
+        {"name": name, "path": path, "baseModelName": parts[MODEL]["modelName"]}
+        for name, path in sorted(layout.service.loras.items())
+    ]
+
+
+def _can_load_live(config: Config, layout: Layout) -> bool:
+    """2.3 can only in its Python graph mode, which 3.0 has folded into the usual one."""
+    version, model = layout.service.on(layout.leader.name).version, sections(config)[MODEL]
+    families = nested(model, "models").values()
+    has_python_graph = any(nested(family, "engine").get("graph") == "python" for family in families)
+    # The calls reach only the leader's first dp rank.
+    is_whole = layout.nodes == 1 and layout.sizes["dp"] == 1
+    return is_whole and (version >= (3, 0, 0) or (version >= (2, 3, 0) and has_python_graph))
+
+
+def calls(config: Config, layout: Layout, management_url: str) -> AdapterCalls | None:
+    if not (layout.service.loras and _can_load_live(config, layout) and all(map(sections(config)[DEPLOY].get, _ROOM))):
+        return None
+    return AdapterCalls(
+        f"{management_url}/v1/load_lora_adapter",
+        f"{management_url}/v1/unload_lora_adapter",
+        done=r"Success:|has already been added|cannot be found",
+        again=r"waiting to unload|unloading",
+    )
+
+
+def check(config: Config, layout: Layout, findings: Findings) -> None:
+    loras, deploy = layout.service.loras, sections(config)[DEPLOY]
+    if not loras:
+        return
+    if layout.split:
+        findings.refuse("mindie.lora", "MindIE has no LoRA with prefill and decode", "remove loras")
+    if "LoraModules" in nested(layout.service.engine_keys, "mindie_config", "BackendConfig", DEPLOY):
+        findings.refuse("args.conflict", "both loras and mindie_config's LoraModules are given", "keep loras")
+    if layout.model.config.get("quantize") or layout.model.quantisation:
+        findings.error("mindie.lora", "MindIE has no LoRA on quantised weights", "use the BF16 or FP16 model")
+    for name in loras:
+        if name in _RESERVED_NAMES or not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", name):
+            fix = "use letters, digits, - and _, and neither base nor sort"
+            findings.error("lora.name", f"MindIE refuses the adapter name {name!r}", fix)
+    if 0 < deploy.get("maxLoras", 0) < len(loras):
+        message = f"{len(loras)} adapters are more than max-loras {deploy['maxLoras']}"
+        findings.error("mindie.lora", message, f"set --max-loras to {len(loras)} or more")
+    elif len(loras) > _MOST_ADVISED:
+        message = f"the vendor advises at most {_MOST_ADVISED} adapters, and there are {len(loras)}"
+        findings.warning("mindie.lora", message, "spread them over several services")
+    for name, adapter in layout.adapters.items():
+        rank = (adapter or {}).get("r")
+        if isinstance(rank, int) and 0 < deploy.get("maxLoraRank", 0) < rank:
+            message = f"{name} has rank {rank}, above max-lora-rank {deploy['maxLoraRank']}"
+            findings.error("mindie.lora", message, f"set --max-lora-rank to {rank}")

@@ -1,0 +1,75 @@
+"""Launches the controller, which gives the servers their roles, and the coordinator, which clients call."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from ....module_utils._findings import Findings
+from ....module_utils._generations import CONTAINER_DIRECTORY
+from ..._inventory import addresses
+from ..._planner.layout import Layout, Split
+from ..interface import Launch, Port, Probe, Process
+from ..variables import Computed, variables
+from . import environment, global_table, motor_config
+from .sections import Config
+
+_PROGRAMS = "/usr/local/Ascend/mindie/latest/mindie-service/bin"
+_PREPARE = Path(__file__).with_name("prepare_motor.sh").read_text(encoding="utf-8")
+_LOGGING = {"MINDIE_LOG_LEVEL": "INFO", "MINDIE_LOG_TO_FILE": "0", "MINDIE_LOG_TO_STDOUT": "1"}
+
+
+def controller(layout: Layout, split: Split, findings: Findings) -> Launch:
+    address, ports = layout.leader.address, motor_config.controller_ports(layout)
+    url = addresses.url(address, ports["http_server"])
+    path = f"{CONTAINER_DIRECTORY}/ms_controller.json"
+    files = {
+        path: motor_config.controller(layout, split),
+        motor_config.TABLE_PATH: global_table.build(split, address),
+        **motor_config.ESTIMATOR_FILES,
+    }
+    paths = {"MINDIE_MS_CONTROLLER_CONFIG_FILE_PATH": path, "GLOBAL_RANK_TABLE_FILE_PATH": motor_config.TABLE_PATH}
+    probe = Probe(url, layout.service.served_name, f"{url}/v1/health", "", "", task="health")
+    return _launch(layout, "controller", [], paths, files, ports, probe, findings)
+
+
+def coordinator(layout: Layout, split: Split, findings: Findings) -> Launch:
+    address, listen = layout.leader.address, layout.listen(layout.slots[0])
+    ports, path = motor_config.coordinator_ports(layout), f"{CONTAINER_DIRECTORY}/ms_coordinator.json"
+    probe = Probe(
+        url=layout.api_url(layout.slots[0], layout.port),
+        model=layout.service.served_name,
+        # It answers 503 until the controller has told it of a prefill and a decode server.
+        health_url=addresses.url(address, ports["status_port"], "/v1/readiness"),
+        metrics_url=addresses.url(address, ports["external_port"], "/metrics"),
+        progress_metrics="prompt_tokens_total|generation_tokens_total",
+    )
+    files, paths = {path: motor_config.coordinator(layout, split)}, {"MINDIE_MS_COORDINATOR_CONFIG_FILE_PATH": path}
+    return _launch(layout, "coordinator", [listen, address], paths, files, ports, probe, findings)
+
+
+def _launch(
+    layout: Layout,
+    part: str,
+    arguments: list[str],
+    paths: dict[str, str],
+    files: dict[str, Config],
+    ports: dict[str, int],
+    probe: Probe,
+    findings: Findings,
+) -> Launch:
+    computed = {name: Computed(path, "prefill and decode") for name, path in paths.items()}
+    computed["POD_IP"] = Computed(layout.leader.address, "ascend_address")
+    program = f"mindie_motor_{part}" if layout.service.version >= (3, 0, 0) else f"{_PROGRAMS}/ms_{part}"
+    return Launch(
+        processes=[Process([program, *arguments], variables(layout.service, _LOGGING, computed, findings))],
+        probes=[probe],
+        ports=[Port(number, f"the {part}'s {key}") for key, number in ports.items()],
+        driver_paths=(),
+        prepare=f"part={part}\n{_PREPARE}",
+        demand=None,
+        files={path: json.dumps(content, indent=2) + "\n" for path, content in files.items()},
+        # With the first two the controller would ask Kubernetes' ClusterD for the table.
+        unset=["MINDX_TASK_ID", "MINDX_SERVER_IP", *environment.PROXIES],
+        log_directories=["mindie/log"],
+    )

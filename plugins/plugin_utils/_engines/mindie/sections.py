@@ -1,0 +1,26 @@
+"""Finds the parts of MindIE's config.json."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .options import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
+
+Config = dict[str, Any]
+
+
+def sections(config: Config) -> dict[str, Config]:
+    deploy = config[BACKEND][DEPLOY]
+    return {
+        SERVER: config[SERVER],
+        BACKEND: config[BACKEND],
+        DEPLOY: deploy,
+        MODEL: deploy[MODEL][0],
+        SCHEDULE: config[BACKEND][SCHEDULE],
+    }
+
+
+def nested(value: Any, *keys: str) -> Config:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
