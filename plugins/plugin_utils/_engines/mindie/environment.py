@@ -117,6 +117,7 @@ def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], specula
 
 def _computed(layout: Layout, slot: Slot, config: Config) -> dict[str, Computed]:
     across, is_side, server = layout.nodes > 1, daemons.is_side(layout), sections(config)[SERVER]
+    address = slot.host.address if across else server["ipAddress"]
     rank_table = Computed(RANK_TABLE_PATH if across else None, "hosts and ascend_device_ips", across)
     # A privileged container sees every device, and npuDeviceIds counts them all.
     visible = range(len(slot.host.present_devices if layout.service.container.privileged else slot.devices))
@@ -126,9 +127,7 @@ def _computed(layout: Layout, slot: Slot, config: Config) -> dict[str, Computed]
         "RANKTABLEFILE": rank_table,
         "RANK_TABLE_FILE": rank_table,
         "WORLD_SIZE": Computed(layout.world, "parallel", across),
-        "MIES_CONTAINER_IP": Computed(
-            slot.host.address if across else server["ipAddress"], "ascend_address", across or is_side
-        ),
+        "MIES_CONTAINER_IP": Computed(address, "ascend_address", across or is_side),
         "MIES_CONTAINER_MANAGEMENT_IP": Computed(server["managementIpAddress"], "mindie_config", is_side),
         "HOST_IP": Computed(slot.host.address, "ascend_address", across),
         "MASTER_IP": Computed(layout.leader.address, "the order of hosts", _needs_master(layout, config)),

@@ -116,18 +116,16 @@ def _probe(layout: Layout, slot: Slot, config: Config) -> Probe:
     api = own if layout.nodes > 1 else addresses.reachable(server["ipAddress"], own)
     management = addresses.reachable(server["managementIpAddress"], own)
     management_url = addresses.url(management, server["managementPort"], secure=secure)
-    return Probe(
+    probe = Probe(
         url=addresses.url(api, server["port"], secure=secure),
         model=sections(config)[MODEL]["modelName"],
         health_url=f"{management_url}/v2/health/ready",
         healthy_statuses=(200, 503),  # 503 means busy.
         metrics_url=addresses.url(management, server["metricsPort"], "/metrics", secure),
         progress_metrics="prompt_tokens_total|generation_tokens_total|npu_cache_usage_perc",
-        # A prefill or decode server answers only the coordinator.
-        task="health" if daemons.is_side(layout) else "generate",
-        conditions=links.conditions(layout, management_url),
         adapter_calls=lora.calls(config, layout, management_url),
     )
+    return links.watched(probe, management_url) if daemons.is_side(layout) else probe
 
 
 def _listeners(layout: Layout, config: Config) -> list[Port]:

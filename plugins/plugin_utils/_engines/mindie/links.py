@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from ..._planner.layout import Layout
-from ..interface import Condition
-from . import global_table
+from ..interface import Condition, Probe
 
 _NETWORK = "run preflight.yml with ascend_ping_matrix=true"
 # PDErrorCode of MindIE's workers.
@@ -23,12 +21,12 @@ _MEANINGS = {
 _FAILED_LINK = r'"target"\s*:\s*"?(?P<peer>\d+)"?\s*,\s*"link"\s*:\s*"failed\s*:\s*(?P<code>[^".]*)'
 
 
-def conditions(layout: Layout, management_url: str) -> list[Condition]:
-    if layout.split is None:
-        return []
-    url = f"{management_url}/v{2 if global_table.has_group_per_replica(layout.split) else 1}/status"
-    return [
+def watched(probe: Probe, management_url: str) -> Probe:
+    """Such a server answers only the coordinator. Its health check fails with a link, which a restart does not mend."""
+    url = f"{management_url}/v1/status"  # /v2/status calls a failed link "ok".
+    conditions = [
         Condition(url, _FAILED_LINK, "its link to instance {peer} failed with {code} ({meaning})", _MEANINGS, True),
         Condition(url, r'"roleStatus"\s*:\s*"RoleUnknown"', "the controller has not given it a role"),
         Condition(url, r'"roleStatus"\s*:\s*"RoleSwitching"', "it is loading its weights or linking to its peers"),
     ]
+    return probe._replace(task="health", health_url=url, healthy_statuses=(200,), conditions=conditions)

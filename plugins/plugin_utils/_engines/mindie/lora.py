@@ -13,7 +13,7 @@ from .sections import Config, nested, sections
 # Memory is set aside for them at the start. They cannot follow `loras`, or a new adapter would mean a restart.
 _ROOM = {"maxLoras": 8, "maxLoraRank": 64}
 _MOST_ADVISED = 10
-_RESERVED_NAMES = ("base", "sort")
+_RESERVED_NAMES = ("base", "sorted")
 
 
 def add(config: Config, layout: Layout) -> None:
@@ -32,9 +32,7 @@ def _can_load_live(config: Config, layout: Layout) -> bool:
     version, model = layout.service.on(layout.leader.name).version, sections(config)[MODEL]
     families = nested(model, "models").values()
     has_python_graph = any(nested(family, "engine").get("graph") == "python" for family in families)
-    # The calls reach only the leader's first dp rank.
-    is_whole = layout.nodes == 1 and layout.sizes["dp"] == 1
-    return is_whole and (version >= (3, 0, 0) or (version >= (2, 3, 0) and has_python_graph))
+    return version >= (3, 0, 0) or (version >= (2, 3, 0) and has_python_graph)
 
 
 def calls(config: Config, layout: Layout, management_url: str) -> AdapterCalls | None:
@@ -44,7 +42,7 @@ def calls(config: Config, layout: Layout, management_url: str) -> AdapterCalls |
         f"{management_url}/v1/load_lora_adapter",
         f"{management_url}/v1/unload_lora_adapter",
         done=r"Success:|has already been added|cannot be found",
-        again=r"waiting to unload|unloading",
+        again=r"is waiting to unload|currently being unloaded",
     )
 
 
@@ -58,9 +56,12 @@ def check(config: Config, layout: Layout, findings: Findings) -> None:
         findings.refuse("args.conflict", "both loras and mindie_config's LoraModules are given", "keep loras")
     if layout.model.config.get("quantize") or layout.model.quantisation:
         findings.error("mindie.lora", "MindIE has no LoRA on quantised weights", "use the BF16 or FP16 model")
-    for name in loras:
+    for name, path in loras.items():
+        if not re.fullmatch(r"[A-Za-z0-9_./-]+", path):
+            fix = "keep it on a path of letters, digits, dots, - and _"
+            findings.error("mindie.model_path", f"MindIE refuses the adapter's path {path!r}", fix)
         if name in _RESERVED_NAMES or not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", name):
-            fix = "use letters, digits, - and _, and neither base nor sort"
+            fix = "use letters, digits, - and _, and neither base nor sorted"
             findings.error("lora.name", f"MindIE refuses the adapter name {name!r}", fix)
     if 0 < deploy.get("maxLoras", 0) < len(loras):
         message = f"{len(loras)} adapters are more than max-loras {deploy['maxLoras']}"

@@ -43,11 +43,11 @@ def check(layout: Layout, findings: Findings) -> None:
         message = "tls is not supported together with MindIE's prefill and decode"
         findings.refuse("key.unsupported", message, "remove tls, and give the gateway a certificate")
         return
-    _check_strength(service.tls.client.rsa_bits, findings)
     for slot in layout.slots:
         own, on_host = service.tls.on(slot.host.name), findings.about(hosts=[slot.host.name])
-        _check_strength(own.rsa_bits, findings)
         leads = slot is layout.slots[0]
+        if leads:
+            _check_strength(own.rsa_bits, on_host)
         use = "server" if leads else "client"
         if use not in own.uses:
             message = f"MindIE is a TLS {use} on this host, and its certificate is not for that use"
@@ -57,9 +57,7 @@ def check(layout: Layout, findings: Findings) -> None:
             fix = f"add IP:{slot.host.address} to its subjectAltName, or give the host its own in tls.hosts"
             on_host.error("tls.certificate", message, fix)
     if service.version < (3, 0, 0):
-        message = (
-            "before 3.0 the vendor documents only keys with a KMC-encrypted passphrase; a plain key may be refused"
-        )
+        message = "before 3.0 the vendor documents only keys with a KMC passphrase, so a plain key may be refused"
         findings.warning("mindie.tls", message, "use a 3.0 image")
     if (service.container.user or "0").partition(":")[0] not in ("0", "root"):
         message = f"the certificates are copied into MindIE's install directory, as user {service.container.user}"
@@ -67,6 +65,8 @@ def check(layout: Layout, findings: Findings) -> None:
 
 
 def _check_strength(bits: int | None, findings: Findings) -> None:
-    if bits and bits < _FEWEST_RSA_BITS:
-        message = f"an RSA key in tls has {bits} bits, and MindIE wants {_FEWEST_RSA_BITS} or more"
-        findings.error("tls.certificate", message, "issue the certificate for a longer key")
+    """MindIE counts the bits of any kind of key, so no elliptic curve passes."""
+    if (bits or 0) < _FEWEST_RSA_BITS:
+        kind = f"has {bits} bits" if bits else "is not RSA"
+        message = f"a key in tls {kind}, and MindIE wants {_FEWEST_RSA_BITS} bits or more"
+        findings.error("tls.certificate", message, f"issue the certificate for an RSA key of {_FEWEST_RSA_BITS} bits")
