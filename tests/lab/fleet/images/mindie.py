@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 
-from ...standins.mindie import install
+from ...standins.mindie import install, motor_config
 from ...standins.mindie.shipped import shipped_config
 from ..standin_files import entry_script
 from .image import LIBRARY, Image
 
 _PRODUCT = {"a2": "800I-A2", "a3": "800I-A3", "310p": "300I-Duo"}
+_MOTOR = ("controller", "coordinator")
 
 
 def images(hardware: str, common: dict[str, str]) -> dict[str, Image]:
@@ -24,6 +25,14 @@ def _files(layout: install.Layout, name: str, script: str) -> dict[str, str]:
     return {
         layout.daemon: entry_script(LIBRARY, "mindie.daemon", repr(name)),
         layout.default_config: json.dumps(shipped_config(), indent=4),
+        **{
+            f"{layout.motor}/{path}": json.dumps(content, indent=4)
+            for path, content in motor_config.shipped_files().items()
+        },
+        **{
+            f"{layout.motor}/bin/ms_{program}": entry_script(LIBRARY, f"mindie.{program}", repr(name))
+            for program in _MOTOR
+        },
         script: f"""\
 rm -rf /dev/shm/*
 export MIES_INSTALL_PATH={layout.home}
@@ -46,6 +55,8 @@ def _wheel_files() -> dict[str, str]:
         **_files(install.WHEEL, "wheel", f"{install.WHEEL.home}/set_env.sh"),
         f"{install.WHEEL.home}/__init__.py": "",
         f"{install.WHEEL.models}/__init__.py": "",
+        f"{install.WHEEL.motor}/__init__.py": "",
+        **{f"/usr/local/bin/mindie_motor_{name}": entry_script(LIBRARY, f"mindie.{name}") for name in _MOTOR},
         # Debian's Python does not look in site-packages by itself.
         "/usr/lib/python3/dist-packages/mindie.pth": f"{install.SITE_PACKAGES}\n",
     }

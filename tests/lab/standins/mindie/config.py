@@ -39,7 +39,11 @@ class Config:
         self.metrics_port: int = self.server["metricsPort"]
         self.group_port: int = self.backend.get("multiNodesInferPort", 1120)
         self.is_multi_node: bool = self.backend["multiNodesInferEnabled"]
-        _refuse([*self._listener_problems(), *self._model_problems(), *self._schedule_problems()])
+        self.is_dmi: bool = self.server["inferMode"] == "dmi"
+        self.is_one_dp_rank: bool = self.server["distDPServerEnabled"]
+        self.inter_comm_port: int = self.server.get("interCommPort", 1211)
+        problems = self._listener_problems(), self._model_problems(), self._schedule_problems(), self._split_problems()
+        _refuse([problem for found in problems for problem in found])
 
     def _section(self, name: str, content: Any) -> Section:
         _refuse(schema.problems(name, content, self._major_version))
@@ -70,6 +74,18 @@ class Config:
         for lora in self.deploy.get("LoraModules", []):
             if not isinstance(lora, dict) or lora.get("baseModelName") != self.model["modelName"]:
                 yield "The baseModelName of each of LoraModules should equal modelName"
+            elif not all(isinstance(lora.get(key), str) and lora[key] for key in ("name", "path")):
+                yield "Each of LoraModules needs a name and a path"
+
+    def _split_problems(self) -> Iterator[str]:
+        if self.is_dmi and self.server.get("interCommTLSEnabled", True):
+            yield "Failed to init grpc communication manager: the stand-in needs interCommTLSEnabled to be false"
+        if self.is_dmi and self.deploy.get("LoraModules"):
+            yield "LoraModules cannot be used with inferMode dmi"
+        if self.is_one_dp_rank != self.schedule.get("distributedEnable", False):
+            yield "distDPServerEnabled and distributedEnable should be equal"
+        if self.is_one_dp_rank and (self.is_multi_node or not self.is_dmi):
+            yield "distDPServerEnabled needs inferMode dmi, and multiNodesInferEnabled to be false"
 
     def _schedule_problems(self) -> Iterator[str]:
         schedule = self.schedule

@@ -6,41 +6,39 @@ import os
 import signal
 import time
 
-from .. import host_network
-from ..failure import StartFailure
-from ..group import Leader
 from ..http_server import Request, Routes, serve_in_background
-from ..openai_api import OpenAiApi
+from . import process
+from .api import Api
 from .config import Config
+from .tls import Plane
 
 DRAIN_SECONDS = 30
 
 
-def open_endpoint(config: Config, group: Leader) -> None:
-    loras = [lora["name"] for lora in config.deploy.get("LoraModules", [])]
-    api = OpenAiApi("MindIE", [config.model["modelName"], *loras], group)
-    planes: tuple[tuple[str, int, Routes], ...] = (
-        (config.address, config.port, api.routes()),
-        (config.management_address, config.management_port, _management_routes(config, api, group)),
+def open_endpoint(config: Config, planes: list[Plane], business: Routes, management: Routes, api: Api) -> None:
+    """`planes` is empty, or secures the listeners in the order business, management, metrics."""
+    wanted: tuple[tuple[str, int, Routes], ...] = (
+        (config.address, config.port, business),
+        (config.management_address, config.management_port, {**_management_routes(config, api), **management}),
         (config.management_address, config.metrics_port, {"GET /metrics": lambda request: _metrics(request, api)}),
     )
-    listeners: dict[tuple[str, int], Routes] = {}
-    for address, port, routes in planes:
-        listeners.setdefault((address, port), {}).update(routes)
-    try:
-        # The real daemon tries each port on all addresses first.
-        for _, port in listeners:
-            host_network.listen("0.0.0.0", port).close()
-        for (address, port), routes in listeners.items():
-            serve_in_background(host_network.listen(address, port), routes)
-    except OSError as error:
-        raise StartFailure(f"Socket bind failed: listen port is occupied or not local ({error.strerror})") from None
+    listeners: dict[tuple[str, int], tuple[int, Routes]] = {}
+    for index, (address, port, routes) in enumerate(wanted):
+        listeners.setdefault((address, port), (index, {}))[1].update(routes)
+    # The real daemon tries each port on all addresses first.
+    for _, port in listeners:
+        process.listen("0.0.0.0", port).close()
+    for place, (index, routes) in listeners.items():
+        listener = process.listen(*place)
+        serve_in_background(planes[index].guard(listener) if planes else listener, routes)
 
 
-def _management_routes(config: Config, api: OpenAiApi, group: Leader) -> Routes:
+def _management_routes(config: Config, api: Api) -> Routes:
     def infer_one_token(request: Request) -> None:
-        group.step()
-        request.reply_json(200, {"status": "healthy"})
+        if api.step():
+            request.reply_json(200, {"status": "healthy"})
+        else:
+            request.reply_json(500, {"error": "No model is loaded."})
 
     def stop(request: Request) -> None:
         request.reply(200)
@@ -59,7 +57,7 @@ def _management_routes(config: Config, api: OpenAiApi, group: Leader) -> Routes:
     return routes
 
 
-def _metrics(request: Request, api: OpenAiApi) -> None:
+def _metrics(request: Request, api: Api) -> None:
     if os.environ.get("MIES_SERVICE_MONITOR_MODE") == "1":
         request.reply(200, api.metrics(prefix=""))
     else:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import stat
+from typing import Any
 
 from ..failure import StartFailure
 
@@ -28,10 +30,17 @@ def read_guarded(path: str, major_version: int) -> str:
         raise StartFailure(f"Check path: {path} failed, by: {error.strerror}") from None
 
 
-def check_model_directory(directory: str) -> None:
-    config = os.path.join(directory, "config.json")
+def read_json(path: str, major_version: int) -> Any:
+    try:
+        return json.loads(read_guarded(path, major_version))
+    except ValueError as error:
+        raise StartFailure(f"{path} is not JSON: {error}\nChecking Config Failed") from None
+
+
+def check_model_directory(directory: str, config_name: str = "config.json") -> None:
+    config = os.path.join(directory, config_name)
     if not os.path.isfile(config):
-        raise StartFailure(f"Check path: {config} failed, by: modelWeightPath holds no such file")
+        raise StartFailure(f"Check path: {config} failed, by: the directory holds no such file")
     if _has_opted_out():
         return
     if os.stat(config).st_mode & stat.S_IWOTH:

@@ -14,6 +14,8 @@ class Layout:
     daemon: str
     # The model library, which ATB_SPEED_HOME_PATH must name.
     models: str
+    # Where the controller and the coordinator are.
+    motor: str
 
     @property
     def default_config(self) -> str:
@@ -25,6 +27,12 @@ class Layout:
 
 
 _SERVICE = "/usr/local/Ascend/mindie/latest/mindie-service"
-CLASSIC = Layout(2, _SERVICE, f"{_SERVICE}/bin/mindieservice_daemon", "/usr/local/Ascend/atb-models")
-WHEEL = Layout(3, f"{SITE_PACKAGES}/mindie_llm", "/usr/local/bin/mindie_llm_server", f"{SITE_PACKAGES}/atb_llm")
+CLASSIC = Layout(2, _SERVICE, f"{_SERVICE}/bin/mindieservice_daemon", "/usr/local/Ascend/atb-models", _SERVICE)
+WHEEL = Layout(
+    3,
+    f"{SITE_PACKAGES}/mindie_llm",
+    "/usr/local/bin/mindie_llm_server",
+    f"{SITE_PACKAGES}/atb_llm",
+    f"{SITE_PACKAGES}/mindie_motor",
+)
 LAYOUTS = {"classic": CLASSIC, "wheel": WHEEL}

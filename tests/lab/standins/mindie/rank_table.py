@@ -16,11 +16,11 @@ Server = dict[str, Any]
 
 
 class RankTable:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, fewest_servers: int = 2) -> None:
         try:
             self.content: dict[str, Any] = json.loads(text)
             self.servers: list[Server] = self.content["server_list"]
-            self._check_for_mindie()
+            self._check_for_mindie(fewest_servers)
         except (ValueError, TypeError, KeyError) as error:
             raise StartFailure(f"Ranktable file is invalid: {error!r}") from None
         self.world_size = sum(len(server["device"]) for server in self.servers)
@@ -56,9 +56,9 @@ class RankTable:
             self._check_super_pods(driver, own, devices)
         return devices
 
-    def _check_for_mindie(self) -> None:
-        if not 2 <= _decimal(self.content, "server_count", 60) == len(self.servers):
-            raise ValueError("server_count must be 2 to 60 and equal the length of server_list")
+    def _check_for_mindie(self, fewest_servers: int) -> None:
+        if not fewest_servers <= _decimal(self.content, "server_count", 60) == len(self.servers):
+            raise ValueError(f"server_count must be {fewest_servers} to 60 and equal the length of server_list")
         sizes = {len(server["device"]) for server in self.servers}
         if len(sizes) > 1 or not 1 <= min(sizes) <= 32:
             raise ValueError("every server must have the same number of devices, 1 to 32")

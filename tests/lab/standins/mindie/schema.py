@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
+
+from ..host_network import is_address
 
 UINT_MAX = 2**32 - 1
 
@@ -41,6 +44,8 @@ def optional(**keys: Key) -> dict[str, Key]:
 
 
 SWITCH, OBJECT, LIST, PORT = Key((bool,)), Key((dict,)), Key((list,)), number(1024, 65535)
+# How the keys of the business, management and metrics planes begin.
+TLS_PLANES = ("tls", "managementTls", "metricsTls")
 
 TOP = {
     "Version": text(),
@@ -62,6 +67,9 @@ SERVER = {
     "distDPServerEnabled": SWITCH,
     **optional(managementIpAddress=text(), managementPort=PORT, interCommPort=PORT, interCommTLSEnabled=SWITCH),
     **optional(fullTextEnabled=SWITCH, openAiSupport=text(), maxRequestLength=number(1, 100)),
+    **optional(tlsCaPath=text()),
+    **optional(**{f"{plane}{name}": text() for plane in TLS_PLANES for name in ("Cert", "Pk", "CrlPath")}),
+    **optional(**{f"{plane}{name}": LIST for plane in TLS_PLANES for name in ("CaFile", "CrlFiles")}),
 }
 BACKEND = {
     "backendName": text("(?=.{1,50}$)[a-z]+(_[a-z]+)*"),
@@ -145,14 +153,21 @@ CHANGED_IN_3 = {
 
 
 def problems(section: str, content: Any, major_version: int) -> list[str]:
+    keys = {**SECTIONS[section], **(CHANGED_IN_3.get(section, {}) if major_version >= 3 else {})}
+    return key_problems(section, content, keys)
+
+
+def key_problems(section: str, content: Any, keys: Mapping[str, Any], addresses: tuple[str, ...] = ()) -> list[str]:
+    """A mapping in place of a Key stands for an object with those keys."""
     if not isinstance(content, dict):
         return [f"{section} should be an object"]
-    keys = {**SECTIONS[section], **(CHANGED_IN_3.get(section, {}) if major_version >= 3 else {})}
     found = []
     for name, key in keys.items():
-        if name in content:
+        if not isinstance(key, Key):
+            found += key_problems(f"{section}.{name}", content.get(name), key)
+        elif name in content:
             problem = key.problem(content[name])
             found += [f"{section}.{name} {problem}"] if problem else []
         elif key.required:
             found.append(f"{section}: missing compulsory field {name}")
-    return found
+    return found or [f"{section}.{name} is not an address" for name in addresses if not is_address(content[name])]

@@ -45,6 +45,12 @@ def shipped_config() -> dict[str, Any]:
         "tokenTimeout": 600,
         "e2eTimeout": 600,
         "distDPServerEnabled": False,
+        "interCommPort": 1121,
+        "interCommTLSEnabled": True,
+        "tlsCaPath": "security/ca/",
+        **_plane("tls", "", "ca.pem"),
+        **_plane("managementTls", "management/", "management_ca.pem"),
+        **_plane("metricsTls", "metrics/", "metrics_ca.pem"),
     }
     backend = {
         "backendName": "mindieservice_llm_engine",
@@ -58,9 +64,19 @@ def shipped_config() -> dict[str, Any]:
         "interNodeTlsCaFiles": ["ca.pem"],
         "interNodeTlsCert": "security/grpc/certs/server.pem",
         "interNodeTlsPk": "security/grpc/keys/server.key.pem",
-        "interNodeTlsCrlPath": "",
-        "interNodeTlsCrlFiles": [],
+        "interNodeTlsCrlPath": "security/grpc/certs/",
+        "interNodeTlsCrlFiles": ["server_crl.pem"],
         "ModelDeployConfig": {"maxSeqLen": 2560, "maxInputTokenLen": 2048, "truncation": False, "ModelConfig": [model]},
         "ScheduleConfig": schedule,
     }
     return {"Version": "1.0.0", "ServerConfig": server, "BackendConfig": backend}
+
+
+def _plane(prefix: str, directory: str, authority: str) -> dict[str, Any]:
+    return {
+        f"{prefix}CaFile": [authority],
+        f"{prefix}Cert": f"security/certs/{directory}server.pem",
+        f"{prefix}Pk": f"security/keys/{directory}server.key.pem",
+        f"{prefix}CrlPath": f"security/{directory}certs/",
+        f"{prefix}CrlFiles": ["server_crl.pem"],
+    }
