@@ -47,7 +47,8 @@ class Image:
         layer = LayerBuilder()
         layer.directory("/workspace")
         for path, text in self.files.items():
-            mode = 0o755 if text.startswith("#!") else 0o640 if path.endswith("conf/config.json") else 0o644
+            is_private = path.endswith("conf/config.json") or "/mindie-service/conf/" in path
+            mode = 0o755 if text.startswith("#!") else 0o640 if is_private else 0o644
             layer.file(path, text.encode(), mode)
         return layer.finish()
 
