@@ -1,4 +1,4 @@
-"""vllm-ascend, on one host and across hosts."""
+"""vllm-ascend, on one host, across hosts, and with prefill and decode apart."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..._inventory.service import Version
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from ..interface import Engine, Launch
-from . import flags, launch, model_rules, options, rules, signatures
+from . import connectors, flags, launch, model_rules, options, rules, signatures, split_rules, transfer
 
 _PACKAGE_HOMES = (
     "vllm-workspace/vllm*",
@@ -40,6 +40,7 @@ class Vllm(Engine):
     oldest = (0, 7, 0)
     newest = flags.VERSIONS[-1]
     sizes = options.SIZES
+    optional_keys = ("loras",)
     flag_keys = options.FLAG_KEYS
     secret_flags = options.SECRET_FLAGS
     key_variable = options.SECRET_FLAGS["api-key"]
@@ -65,7 +66,14 @@ class Vllm(Engine):
         return launch.members(layout, findings)
 
     def check_split(self, split: Split, findings: Findings) -> None:
-        findings.refuse("key.unsupported", "prefill and decode are not supported by this release", "remove them")
+        split_rules.check(split, findings)
+
+    def pairing(self, split: Split) -> Any:
+        first = split.prefill[0]
+        connector = connectors.of(first.service.on(first.leader.name))
+        # In LLMDataDist's table, decode's ids follow those of all of prefill.
+        ids_before_decode = len(split.prefill) * first.world if connector is connectors.DATADIST else None
+        return [connector.name, transfer.sizes(split), ids_before_decode]
 
     def names_in_images(self, model: Model) -> Sequence[str]:
         architectures = model.config.get("architectures")

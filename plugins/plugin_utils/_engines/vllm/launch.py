@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from ....module_utils._findings import Findings
@@ -9,7 +10,7 @@ from ..._inventory.service import Service, Version
 from ..._planner.layout import Layout, Slot
 from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
-from . import model_rules, modes, ray, rules, server
+from . import connectors, datadist, lora, model_rules, modes, ray, router, rules, server, split_rules, transfer
 from .modes import Mode
 
 _ON_310P = (
@@ -26,8 +27,32 @@ _PREPARE = Path(__file__).with_name("prepare.sh").read_text(encoding="utf-8")
 
 
 def members(layout: Layout, findings: Findings) -> list[Launch]:
+    if layout.split and layout.role == "router":
+        return [router.launch(layout, layout.split, findings)]
+    completed = {host: _completed(layout, layout.service.on(host), findings) for host in layout.hosts}
+    layout = replace(layout, service=replace(layout.service, overridden=completed))
     mode = modes.choose(layout, layout.service.on(layout.leader.name).version, findings)
-    return [_member(layout, mode, node, findings) for node in range(layout.nodes)]
+    launches = [_member(layout, mode, node, findings) for node in range(layout.nodes)]
+    return [_with_transfer(launch, layout, mode, node, findings) for node, launch in enumerate(launches)]
+
+
+def _completed(layout: Layout, service: Service, findings: Findings) -> Service:
+    """With the options and variables that follow from `loras` and from its side."""
+    if layout.split:
+        split_rules.check_side(layout, service, findings)
+        service = transfer.with_connector(layout, layout.split, service, findings)
+    return lora.with_adapters(layout, service, findings)
+
+
+def _with_transfer(launch: Launch, layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch:
+    if not layout.split:
+        return launch
+    slot = layout.slots[node]
+    launch = replace(launch, ports=[*launch.ports, *transfer.ports(layout, mode, node)])
+    if connectors.of(layout.service.on(slot.host.name)) is not connectors.DATADIST:
+        return launch
+    datadist.check(layout, slot, findings)
+    return replace(launch, files={datadist.PATH: datadist.table(layout.split)})
 
 
 def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch:
@@ -40,7 +65,7 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         Process(server.argv(layout, mode, node, rank, findings), server.env(layout, mode, slot, rank, findings))
         for rank in local_ranks
     ]
-    api_ports = [layout.port + rank for rank in local_ranks] if node == 0 or mode is Mode.EXTERNAL else []
+    api_ports = modes.api_ports(layout, node)
     ports = [*(Port(port, "API") for port in api_ports), *hccl_ports(layout, slot, processes[0].env)]
     if node == 0:
         rendezvous = server.rendezvous_flags(layout, mode)
@@ -72,9 +97,10 @@ def _probe(layout: Layout, slot: Slot, port: int) -> Probe:
     return Probe(
         url=url,
         model=service.served_name,
-        task=service.task,
+        task=service.task if not layout.split or split_rules.takes_plain_requests(layout, service) else "health",
         health_url=f"{url}/health",
         metrics_url=f"{url}/metrics",
         progress_metrics="vllm:(?:prompt_tokens_total|generation_tokens_total|kv_cache_usage_perc|gpu_cache_usage_perc)",
         key_variable=service.engine.key_variable,
+        adapter_calls=lora.calls(layout, service, url),
     )

@@ -32,6 +32,12 @@ def local_ranks(layout: Layout) -> int:
     return max(layout.per_node // rank_size(layout), 1)
 
 
+def api_ports(layout: Layout, node: int) -> list[int]:
+    if layout.service.executor == "external":
+        return [layout.port + rank for rank in range(local_ranks(layout))]
+    return [layout.port] if node == 0 else []
+
+
 def choose(layout: Layout, version: Version, findings: Findings) -> Mode:
     mode = _mode(layout, version)
     size, per_node = rank_size(layout), layout.per_node

@@ -192,7 +192,7 @@ def _count(value: Any) -> str:
 _TYPED: dict[str, values.Parser] = {
     "max-model-len": lambda value: word if (word := str(value).strip().lower()) in ("-1", "auto") else _count(value),
     "max-num-batched-tokens": _count,
-    **dict.fromkeys(("max-num-seqs", "block-size", "max-loras", "max-lora-rank"), values.integer(1)),
+    **dict.fromkeys(("max-num-seqs", "block-size", "max-loras", "max-cpu-loras", "max-lora-rank"), values.integer(1)),
     "api-server-count": values.integer(0),
     "gpu-memory-utilization": values.positive_number(1),
     "dtype": values.choice(("auto", "half", "float16", "bfloat16", "float", "float32")),

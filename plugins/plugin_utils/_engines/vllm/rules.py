@@ -11,7 +11,7 @@ from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
 from ..interface import divisors
-from . import flags, model_rules
+from . import connectors, flags, model_rules
 from .options import SIZE_FLAGS, as_mapping, tokens
 
 _DEFAULT_BUFFER_MB = 200
@@ -98,7 +98,8 @@ def _check_pipeline(layout: Layout, model: Model, service: Service, findings: Fi
         if len(layers) != pp or min(layers) < 0 or sum(layers) != (model.layers or sum(layers)):
             fix = f"give {pp} numbers that add up to the {model.layers or 'number of'} layers"
             findings.error("parallel.pp", f"VLLM_PP_LAYER_PARTITION is {partition}", fix)
-    if pp > 1 and "mtp" in str(as_mapping(service.options, "speculative-config").get("method")):
+    has_mtp = "mtp" in str(as_mapping(service.options, "speculative-config").get("method"))
+    if pp > 1 and has_mtp and layout.role != "prefill":
         findings.error("parallel.pp", "pp with MTP works only on a prefill node", "remove pp or the speculation")
     if pp > 1 and layout.sizes["dp"] > 1 and layout.nodes > 1 and model.experts:
         message = "the vendor advises against pp together with dp for MoE across hosts on RoCE"
@@ -129,8 +130,9 @@ def _check_advice(layout: Layout, model: Model, service: Service, findings: Find
             fix = "remove it; graphs are set by --compilation-config"
             findings.warning("vllm.obsolete_setting", f"vllm-ascend no longer reads {key}", fix)
     first_safe = 20000 + 1000 * len(layout.leader.devices)
-    kv_port = tokens(as_mapping(service.options, "kv-transfer-config").get("kv_port")) or 0
-    if 20000 <= kv_port < first_safe:
+    transfer = connectors.own_entry(as_mapping(service.options, connectors.FLAG))
+    kv_port = tokens(transfer.get("kv_port")) or 0
+    if 20000 <= kv_port < first_safe and transfer.get("kv_connector") != connectors.DATADIST.name:
         message = f"kv_port {kv_port} lies where Mooncake picks ports at random"
         findings.warning("vllm.kv_port", message, f"use {first_safe} or above")
     buffer, needed = tokens(service.env.get("HCCL_BUFFSIZE")) or _DEFAULT_BUFFER_MB, _buffer_mb(layout, model, service)

@@ -126,7 +126,7 @@ def env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findi
         # Left to itself vLLM takes the default route's address, and an air-gapped host may have no such route.
         "VLLM_HOST_IP": Computed(slot.host.address, "ascend_address"),
     }
-    if layout.nodes > 1 or mode is Mode.EXTERNAL:
+    if layout.nodes > 1 or mode is Mode.EXTERNAL or layout.split:
         computed["HCCL_IF_IP"] = Computed(slot.host.address, "ascend_address")
         computed.update(socket_variables(slot, "GLOO_SOCKET_IFNAME", "TP_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))
     if mode is Mode.RAY:

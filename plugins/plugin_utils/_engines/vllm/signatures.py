@@ -79,6 +79,36 @@ SIGNATURES = (
         "remove LD_LIBRARY_PATH from env",
     ),
     Signature(
+        "kv_sizes",
+        r"KV transfer '\w+' config has a conflicting",
+        "kv-transfer-config contradicts the sizes",
+        "remove the sizes from it",
+    ),
+    Signature(
+        "kv_rank_table",
+        r"Can't read the target server_id",
+        "LLMDataDist did not find this host and device in its rank table",
+        "check ascend_address, and allow container.privileged",
+    ),
+    Signature(
+        "no_mooncake",
+        r"No module named 'mooncake|Please install mooncake",
+        "the image lacks Mooncake",
+        "use an image of 0.11.0 or later",
+    ),
+    Signature(
+        "no_proxy",
+        r"can't open file '.*load_balance_proxy",
+        "the router's image lacks vllm-ascend's examples",
+        "set router.image to an official image",
+    ),
+    Signature(
+        "lora_rank",
+        r"is greater than max_lora_rank",
+        "an adapter's rank is too high",
+        "raise --max-lora-rank",
+    ),
+    Signature(
         "slow_load",
         r"Timed out waiting for engines to send initial message",
         "the load outlasted vLLM's wait, or an engine died",

@@ -1,0 +1,77 @@
+"""The rank table of the LLMDataDist connector, which is not HCCL's."""
+
+from __future__ import annotations
+
+import json
+from itertools import count
+
+from ....module_utils._findings import Findings
+from ....module_utils._generations import CONTAINER_DIRECTORY
+from ..._inventory.service import Service
+from ..._planner.layout import Layout, Slot, Split
+from ..._planner.rank_tables import has_device_ips
+from ..._words import id_ranges
+
+PATH = f"{CONTAINER_DIRECTORY}/ranktable.json"
+PATH_VARIABLE = "DISAGGREGATED_PREFILL_RANK_TABLE_PATH"
+
+Row = dict[str, str]
+
+
+def port_variable(service: Service) -> str:
+    return "VLLM_ASCEND_LLMDD_RPC_PORT" if service.version >= (0, 10, 1) else "VLLM_LLMDD_RPC_PORT"
+
+
+def table(split: Split) -> str:
+    rows = _rows(split)
+    content = {
+        "version": "1.2",
+        "server_count": str(len({host for layout in (*split.prefill, *split.decode) for host in layout.hosts})),
+        "prefill_device_list": [row for (role, *_), row in rows.items() if role == "prefill"],
+        "decode_device_list": [row for (role, *_), row in rows.items() if role == "decode"],
+        "status": "completed",
+    }
+    return json.dumps(content, indent=2) + "\n"
+
+
+def own_rows(split: Split, role: str, slot: Slot) -> str:
+    """All that a member reads of the table. It learns of its peers from the peers themselves."""
+    rows = _rows(split)
+    return json.dumps([rows[role, slot.host.name, device] for device in slot.devices])
+
+
+def check(layout: Layout, slot: Slot, findings: Findings) -> None:
+    host, findings = slot.host, findings.about(hosts=[slot.host.name])
+    has_device_ips(slot, findings)
+    if layout.logical_ids(slot) != list(slot.devices):
+        message = (
+            f"LLMDataDist finds devices {id_ranges(slot.devices)} in its rank table by their physical ids, "
+            f"and the container counts them as {id_ranges(layout.logical_ids(slot))}"
+        )
+        findings.error("split.connector", message, "allow container.privileged, on a host with no gap in its ids")
+    if host.hardware != "a3":
+        return
+    if host.super_pod_id is None or not set(slot.devices) <= host.super_device_ids.keys():
+        message = "on A3, LLMDataDist's rank table needs ascend_super_pod_id and ascend_super_device_ids"
+        findings.refuse("rank_table.super_pod", message, "copy them from `npu-smi info -t spod-info -i CARD -c CHIP`")
+    if host.device_ips and "ascend_device_ips" not in host.stated:
+        message = "on A3, LLMDataDist wants the devices' virtual addresses, and these are their RoCE addresses"
+        findings.warning("split.advice", message, "set ascend_device_ips from `hccn_tool -i N -vnic -g`")
+
+
+def _rows(split: Split) -> dict[tuple[str, str, int], Row]:
+    numbers = count(1)
+    return {
+        (layout.role, slot.host.name, device): _row(slot, device, next(numbers))
+        for layout in (*split.prefill, *split.decode)
+        for slot in layout.slots
+        for device in slot.devices
+    }
+
+
+def _row(slot: Slot, device: int, cluster_id: int) -> Row:
+    host = slot.host
+    row = {"server_id": host.address, "device_id": str(device), "device_ip": host.device_ips.get(device, "")}
+    if host.hardware == "a3":
+        row.update(super_pod_id=host.super_pod_id or "", super_device_id=host.super_device_ids.get(device, ""))
+    return {**row, "cluster_id": str(cluster_id)}

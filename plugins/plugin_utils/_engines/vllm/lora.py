@@ -1,0 +1,89 @@
+"""LoRA adapters: the flags that serve them, and what vLLM refuses in them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory.service import Service
+from ..._planner.layout import Layout
+from ..._words import listed
+from ..interface import AdapterCalls
+
+_LIVE = "VLLM_ALLOW_RUNTIME_LORA_UPDATING"
+_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
+_DEFAULT_RANK = 16
+
+
+def with_adapters(layout: Layout, service: Service, findings: Findings) -> Service:
+    """The service of one host as if the operator had written the flags."""
+    if not service.loras:
+        return service
+    _check(layout, service, findings)
+    options = {
+        **service.options,
+        "enable-lora": True,
+        "lora-modules": [_module(*lora) for lora in service.loras.items()],
+    }
+    return replace(service, options=options, env={**({_LIVE: "1"} if _is_live(layout, service) else {}), **service.env})
+
+
+def calls(layout: Layout, service: Service, url: str) -> AdapterCalls | None:
+    if not service.loras or not _is_live(layout, service):
+        return None
+    return AdapterCalls(f"{url}/v1/load_lora_adapter", f"{url}/v1/unload_lora_adapter")
+
+
+def _is_live(layout: Layout, service: Service) -> bool:
+    return _has_one_api_server(layout, service) and _is_on(service.env.get(_LIVE, "1"))
+
+
+def _has_one_api_server(layout: Layout, service: Service) -> bool:
+    """Each has its own list of adapters, and newer releases start one for each dp rank."""
+    usual = 1 if service.executor == "external" else layout.sizes["dp"]
+    return bool(service.options.get("api-server-count", usual) <= 1)
+
+
+def _is_on(text: str) -> bool:
+    return text.strip().lower() in ("1", "true")
+
+
+def _module(name: str, path: str) -> str:
+    return json.dumps({"name": name, "path": path}) if "=" in path or "," in path else f"{name}={path}"
+
+
+def _check(layout: Layout, service: Service, findings: Findings) -> None:
+    options = service.options
+    if "lora-modules" in options:
+        findings.refuse("args.conflict", "both loras and --lora-modules list adapters", "list them all in loras")
+    if options.get("enable-lora") is False:
+        findings.refuse("args.conflict", "loras lists adapters, but --enable-lora is off", "keep one of them")
+    if _is_on(service.env.get(_LIVE, "")) and options.get("api-server-count", 1) > 1:
+        findings.error("lora.vllm", f"{_LIVE} does not work with several API servers", "remove it")
+    if layout.sizes["ep"]:
+        findings.error(
+            "lora.vllm", "vllm-ascend has no LoRA with expert parallelism", "remove ep, or merge the adapter"
+        )
+    at_once = options.get("max-loras", 1)
+    if options.get("max-cpu-loras") is not None and options["max-cpu-loras"] < at_once:
+        message = f"--max-cpu-loras {options['max-cpu-loras']} is below --max-loras {at_once}"
+        findings.error("lora.vllm", message, f"raise it to {at_once}")
+    highest = options.get("max-lora-rank", _DEFAULT_RANK)
+    if highest not in _RANKS:
+        findings.error("lora.vllm", f"vLLM has no --max-lora-rank {highest}", f"use {listed(_RANKS, 'or')}")
+    for name, config in layout.adapters.items():
+        _check_adapter(name, config or {}, highest, findings)
+
+
+def _check_adapter(name: str, config: Mapping[str, Any], highest: int, findings: Findings) -> None:
+    rank = config.get("r")
+    if type(rank) is int and rank > highest:
+        enough = next((size for size in _RANKS if size >= rank), None)
+        fix = f"set --max-lora-rank {enough}" if enough else "merge the adapter into the weights"
+        findings.error("lora.vllm", f"{name} has rank {rank}, and --max-lora-rank is {highest}", fix)
+    for key in (key for key in ("use_dora", "modules_to_save") if config.get(key)):
+        message = f"{name} was trained with {key}, which vLLM cannot serve"
+        findings.error("lora.vllm", message, "merge the adapter into the weights")

@@ -1,0 +1,108 @@
+"""The router of a prefill/decode service: the proxy that ships in the image, with the connector's flow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ....module_utils._findings import Findings
+from ..._inventory import addresses
+from ..._inventory.service import Service, Version
+from ..._planner.layout import Layout, Split
+from ..._words import listed
+from ..interface import Backend, Call, Launch, Port, Probe, Process
+from ..variables import variables
+from . import connectors, modes
+from .flags import spelt
+
+_EXAMPLES = "/vllm-workspace/vllm-ascend/examples"
+_CHANGES_BACKENDS = (0, 13, 0)
+_PLANNED_FLAGS = ("host", "port", "prefiller-hosts", "prefiller-ports", "decoder-hosts", "decoder-ports")
+# With the release that brought each.
+_COMMON_FLAGS = dict.fromkeys(("max-retries", "retry-delay"), (0, 9, 1))
+_PULL_FLAGS = {
+    **_COMMON_FLAGS,
+    **dict.fromkeys(("max-waiting-retries", "waiting-retry-interval"), _CHANGES_BACKENDS),
+    **dict.fromkeys(("workers", "log-level"), (0, 21, 0)),
+}
+# The proxy shows the engines this variable. A shell copies the secret, which keeps it out of the plan.
+_WITH_KEY = ("bash", "-c", 'OPENAI_API_KEY=$VLLM_API_KEY exec "$@"', "router")
+
+
+def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
+    service, slot, prefill = layout.service, layout.slots[0], split.prefill[0].service
+    pushes = connectors.of(prefill.on(split.prefill[0].leader.name)) is connectors.LAYERWISE
+    version = service.version if service.image == prefill.image else service.engine.version_in(service.image)
+    # Its routes for changing backends cannot read an IPv6 address.
+    has_ipv6 = any(":" in host for host, _ in _servers([*split.prefill, *split.decode]))
+    changes_backends = not pushes and version >= _CHANGES_BACKENDS and not has_ipv6
+    listen = _callback_address(layout, findings) if pushes else layout.listen(slot)
+    argv = ["python3", _script(pushes, version), "--host", listen, "--port", str(layout.port)]
+    for name, side in (("prefiller", split.prefill), ("decoder", split.decode)):
+        serving = [replica for replica in side if replica.in_service or changes_backends]
+        hosts, ports = zip(*_servers(serving or side))
+        argv += [f"--{name}-hosts", *hosts, f"--{name}-ports", *map(str, ports)]
+    if changes_backends and "--waiting-retry-interval" not in service.router_args:
+        argv += ["--waiting-retry-interval", "1"]  # How long a replica that has come back stays unused.
+    _check_args(service, pushes, version, findings)
+    if service.api_key:
+        argv = [*_WITH_KEY, *argv]
+        message = "the router asks clients for no key: VLLM_API_KEY guards only the engines behind it"
+        findings.warning("split.open_router", message, "let clients reach only a gateway with api_keys")
+    url = layout.api_url(slot, layout.port)
+    return Launch(
+        processes=[Process([*argv, *service.router_args], variables(service, {"PYTHONUNBUFFERED": "1"}, {}, findings))],
+        probes=[Probe(url, service.served_name, f"{url}/healthcheck", metrics_url="", progress_metrics="")],
+        ports=[Port(layout.port, "the router", for_peers=pushes)],
+        driver_paths=(),
+        prepare="",
+        demand=None,
+        backends=[_backend(url, replica) for replica in (*split.prefill, *split.decode) if changes_backends],
+    )
+
+
+def _script(pushes: bool, version: Version) -> str:
+    directory = "disaggregated_prefill_v1" if version >= (0, 10, 0) else "disaggregate_prefill_v1"
+    return f"{_EXAMPLES}/{directory}/load_balance_proxy_{'layerwise_' if pushes else ''}server_example.py"
+
+
+def _servers(replicas: Sequence[Layout]) -> list[tuple[str, int]]:
+    return [
+        (addresses.reachable(replica.listen(slot), slot.host.address), port)
+        for replica in replicas
+        for node, slot in enumerate(replica.slots)
+        for port in modes.api_ports(replica, node)
+    ]
+
+
+def _backend(url: str, replica: Layout) -> Backend:
+    body = {"type": replica.role, "instances": [addresses.endpoint(*server) for server in _servers([replica])]}
+    return Backend(
+        replica, [Call("POST", f"{url}/instances/add", body)], [Call("POST", f"{url}/instances/remove", body)]
+    )
+
+
+def _callback_address(layout: Layout, findings: Findings) -> str:
+    """Decode calls the layerwise proxy back at the very address that it listens on."""
+    listen = layout.listen(layout.slots[0])
+    address = addresses.reachable(listen, layout.leader.address)
+    if address != listen:
+        message = f"the layerwise proxy refuses to listen on {listen}, so it takes its host's address"
+        findings.warning("split.advice", message, "move listen into prefill and decode, or remove it")
+    if ":" in address:
+        message = f"the layerwise proxy cannot tell decode to call back at the IPv6 address {address}"
+        findings.error("host.address", message, "give the router's host an IPv4 ascend_address")
+    return address
+
+
+def _check_args(service: Service, pushes: bool, version: Version, findings: Findings) -> None:
+    known = _COMMON_FLAGS if pushes else _PULL_FLAGS
+    for name in (word[2:] for word in service.router_args if word.startswith("--")):
+        if any(planned.startswith(name) for planned in _PLANNED_FLAGS):
+            fix = "remove it: it follows from listen, port, prefill and decode"
+            findings.refuse("args.computed", f"router.args has --{name}, which the plan sets", fix)
+        elif name not in known:
+            message = f"router.args has --{name}, which is not a known flag of this proxy, and is passed on"
+            findings.warning("args.unknown_flag", message, f"it takes {listed(f'--{flag}' for flag in known)}")
+        elif version < known[name]:
+            message = f"the proxy's --{name} came with {spelt(known[name])}, and this is {spelt(version)}"
+            findings.error("args.version", message, "remove it, or give the router a newer image")

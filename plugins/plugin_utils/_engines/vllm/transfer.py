@@ -1,0 +1,121 @@
+"""What a side of a prefill/decode service needs to send or receive KV caches: its config, variables and ports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory import values
+from ..._inventory.fields import Fields
+from ..._inventory.service import SIDES, Service
+from ..._planner.layout import Layout, Split
+from ..interface import Port
+from ..variables import Computed
+from . import connectors, datadist
+from .connectors import DATADIST, EXTRA, FLAG
+from .modes import Mode
+from .options import as_mapping
+
+_ROLES = {"prefill": "kv_producer", "decode": "kv_consumer"}
+# Mooncake's transport picks ports at random below 36000. Each range holds a block for every device id.
+_FIRST_PORTS = {"prefill": 36000, "decode": 38000}
+_PORTS_FOR_EACH_DEVICE = 100
+# Services that share devices have the same ids, so theirs follow the API port.
+_SHARED_PORT_BLOCKS = range(40000, 59000, 64)
+_DATADIST_CONFIG = {
+    "kv_buffer_device": "npu",
+    "kv_parallel_size": 1,
+    "kv_connector_module_path": "vllm_ascend.distributed.llmdatadist_c_mgr_connector",
+}
+
+
+def with_connector(layout: Layout, split: Split, service: Service, findings: Findings) -> Service:
+    """The service of one host as if the operator had written the connector's settings in full."""
+    connectors.check(service, findings)
+    given, env = _given(service, findings), dict(service.env)
+    entry = connectors.own_entry(given)
+    config = _config(layout, split, service, entry, findings)
+    if entry is not given:
+        _overrule(given, "kv_role", Computed(_ROLES[layout.role], "the side"), findings)
+        entries = [config if other is entry else other for other in connectors.entries(given)]
+        config = {**given, EXTRA: {**given[EXTRA], "connectors": entries}}
+    if connectors.of(service) is DATADIST:
+        variable = datadist.port_variable(service)
+        env[variable] = str(_first_port(layout, env.get(variable), variable, findings))
+        _overrule(env, datadist.PATH_VARIABLE, Computed(datadist.PATH, "the hosts of prefill and decode"), findings)
+    options = {name: value for name, value in service.options.items() if name.partition(".")[0] != FLAG}
+    return replace(service, options={**options, FLAG: config}, env=env)
+
+
+def ports(layout: Layout, mode: Mode, node: int) -> list[Port]:
+    """Each device listens on the first port plus its rank in the replica. `layout` has its connector's settings."""
+    service, ranks_before = layout.service.on(layout.hosts[node]), node * layout.per_node
+    if connectors.of(service) is DATADIST:
+        first = int(service.env[datadist.port_variable(service)]) + (ranks_before if mode is Mode.EXTERNAL else 0)
+    else:
+        first = int(connectors.own_entry(service.options[FLAG])["kv_port"]) + ranks_before
+    return [Port(first + rank, f"KV transfer of {layout.role}", for_peers=True) for rank in range(layout.per_node)]
+
+
+def sizes(split: Split) -> dict[str, dict[str, Any]]:
+    """They describe one replica of each side, however many there are."""
+    found: dict[str, dict[str, Any]] = {}
+    for side, layout in zip(SIDES, (split.prefill[0], split.decode[0])):
+        found[side] = {"dp_size": layout.sizes["dp"], "tp_size": layout.sizes["tp"]}
+        if layout.sizes["pp"] > 1:
+            partition = layout.service.on(layout.leader.name).env.get("VLLM_PP_LAYER_PARTITION")
+            found[side].update(pp_size=layout.sizes["pp"], **({"pp_layer_partition": partition} if partition else {}))
+    return found
+
+
+def _given(service: Service, findings: Findings) -> dict[str, Any]:
+    _section(service.options, FLAG, f"--{FLAG}", findings)
+    return dict(as_mapping(service.options, FLAG))
+
+
+def _config(
+    layout: Layout, split: Split, service: Service, given: Mapping[str, Any], findings: Findings
+) -> dict[str, Any]:
+    connector = connectors.of(service)
+    config = {**(_DATADIST_CONFIG if connector is DATADIST else {}), **given}
+    if config.get("kv_connector") != "MooncakeConnector":  # With its module, that is the name of the class.
+        config["kv_connector"] = connector.name
+    _overrule(config, "kv_role", Computed(_ROLES[layout.role], "the side"), findings)
+    port = _first_port(layout, given.get("kv_port"), "kv_port", findings)
+    if str(given.get("kv_port")) != str(port):
+        config["kv_port"] = port
+    if connector is not DATADIST:
+        config[EXTRA] = extra = _section(given, EXTRA, EXTRA, findings)
+        for side, planned in sizes(split).items():
+            extra[side] = stated = _section(extra, side, f"{EXTRA}.{side}", findings)
+            for key, size in {**({"pp_size": 1} if "pp_size" in stated else {}), **planned}.items():
+                source = f"{side}.env" if key == "pp_layer_partition" else f"{side}.parallel"
+                _overrule(stated, key, Computed(size, source), findings, f"{EXTRA}.{side}.")
+    return config
+
+
+def _section(within: Mapping[str, Any], key: str, label: str, findings: Findings) -> dict[str, Any]:
+    read = Fields()
+    if within.get(key) is not None:
+        read.read(key, within[key], values.mapping, findings, label)
+    return dict(read.get(key, {}))
+
+
+def _overrule(settings: dict[str, Any], key: str, planned: Computed, findings: Findings, prefix: str = "") -> None:
+    if settings.get(key) is not None:
+        planned.check(prefix + key, settings[key], findings)
+    settings[key] = planned.value
+
+
+def _first_port(layout: Layout, given: object, label: str, findings: Findings) -> int:
+    read = Fields()
+    if given is not None:
+        read.read(label, given, values.integer(1024, 65535), findings)
+    if label in read:
+        # It moves past the ports that the replicas before this one take on the same hosts.
+        return int(read[label]) + layout.distance * layout.nodes
+    if layout.service.share_devices:
+        return _SHARED_PORT_BLOCKS[layout.port % len(_SHARED_PORT_BLOCKS)]
+    return _FIRST_PORTS[layout.role] + _PORTS_FOR_EACH_DEVICE * layout.first_device
