@@ -9,20 +9,21 @@ import sys
 import threading
 import time
 from argparse import Namespace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import cann, hccl, host_network, model
 from ..channel import Channel, hang
-from ..driver import Driver
+from ..driver import Device, Driver
 from ..failure import StartFailure
 from ..group import Follower, Leader, Member
 from ..http_server import Request, Route, Routes, serve_in_background
 from ..openai_api import OpenAiApi
 from . import flags as command_line
-from . import ray_executor, rules, topology
+from . import kv_config, kv_transfer, lora, ray_executor, rules, topology
 from .topology import Role
 
-VERSION = "0.23.0"
+# Only the choice of KV connectors follows it.
+VERSION = os.environ.get("STANDIN_VLLM_VERSION", "0.23.0")
 HANDSHAKE_SECONDS = 300
 
 
@@ -50,14 +51,15 @@ def _serve(flags: Namespace) -> NoReturn:
     directory = flags.model_tag or flags.model or ""
     _info(f"vLLM stand-in version {VERSION}, model {directory}")
     rules.check_sizes(flags)
-    rules.check_model(flags, model.read_config(directory), driver.hardware)
-    rules.require(
-        not flags.ssl_certfile and not flags.kv_transfer_config, "The stand-in has no TLS and no KV transfer."
-    )
+    config = model.read_config(directory)
+    rules.check_model(flags, config, driver.hardware)
+    rules.require(not flags.ssl_certfile, "The stand-in has no TLS.")
+    adapters = lora.at_start(flags)
     _check_host_network()
+    transfer = _open_transfer(flags, config, driver) if flags.kv_transfer_config else None
     api_socket = None if flags.headless else _reserve_api_port(flags.host, flags.port)
     group: Leader | Follower
-    if "ray" in (flags.distributed_executor_backend, flags.data_parallel_backend):
+    if _uses_ray(flags):
         group = ray_executor.start_workers(flags, directory, driver)
     else:
         group = _form_group(flags, topology.role_of(flags), driver)
@@ -67,14 +69,34 @@ def _serve(flags: Namespace) -> NoReturn:
         threading.Thread(target=group.take_part, daemon=True).start()
     if api_socket:
         api_socket.listen(512)
-        serve_in_background(
-            api_socket, _routes(flags, OpenAiApi("vLLM", flags.served_model_name or [directory], group))
-        )
+        api = OpenAiApi("vLLM", flags.served_model_name or [directory], group)
+        api.adapters.update(adapters)
+        if transfer:
+            api.hand_over = transfer.hand_over
+        serve_in_background(api_socket, _routes(flags, api))
         _info(f"Starting vLLM server on http://{host_network.endpoint(flags.host, flags.port)}")
         print("INFO:     Application startup complete.", flush=True)
     else:
         _info("Engine is ready in headless mode.")
     hang()
+
+
+def _uses_ray(flags: Namespace) -> bool:
+    return "ray" in (flags.distributed_executor_backend, flags.data_parallel_backend)
+
+
+def _open_transfer(flags: Namespace, config: dict[str, Any], driver: Driver) -> kv_transfer.KvTransfer:
+    rules.require(not _uses_ray(flags), "The stand-in has no KV transfer with Ray.")
+    rules.require(driver.hardware != "310p", "KV cache transfer is not supported for 310P.")
+    settings, role = kv_config.read(flags, config, VERSION), topology.role_of(flags)
+    kv_transfer.require_transport(settings.connector)
+    counts_locally = settings.connector == kv_config.DATADIST and role.mode != "external"
+    offset = 0 if counts_locally else role.ranks[0] * role.devices // len(role.ranks)
+    return kv_transfer.KvTransfer(settings, config, driver.host, _devices(role, driver), offset)
+
+
+def _devices(role: Role, driver: Driver) -> list[Device]:
+    return cann.pick(cann.visible_devices(driver), list(range(role.devices)))
 
 
 def _check_host_network() -> None:
@@ -96,7 +118,7 @@ def _reserve_api_port(address: str, port: int) -> socket.socket:
 
 
 def _form_group(flags: Namespace, role: Role, driver: Driver) -> Leader | Follower:
-    devices = cann.pick(cann.visible_devices(driver), list(range(role.devices)))
+    devices = _devices(role, driver)
     cann.open_devices(driver, devices, flags.gpu_memory_utilization)
     shared = (
         "tensor_parallel_size",
@@ -151,7 +173,10 @@ def _routes(flags: Namespace, api: OpenAiApi) -> Routes:
 
         return check_key
 
-    routes = api.pooling_routes() if flags.runner == "pooling" else api.routes()
+    routes = {
+        **(api.pooling_routes() if flags.runner == "pooling" else api.routes()),
+        **lora.routes(flags, api.adapters),
+    }
     return {
         **{name: guarded(route) for name, route in routes.items()},
         "GET /health": lambda request: request.reply(200),

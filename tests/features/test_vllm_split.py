@@ -1,0 +1,49 @@
+"""vllm-ascend with prefill and decode apart, in the lab."""
+
+from ..driving import vllm
+
+
+def side(hosts, devices="0-1", **keys):
+    return {"hosts": hosts, "devices": devices, "replicas": len(hosts.split(",")), **keys}
+
+
+def test_a_request_passes_three_nodes_and_a_new_decode_replica_restarts_no_engine(lab):
+    service = vllm(served_name="m", prefill=side("npu-01"), decode=side("npu-02"), router={"hosts": "npu-03"})
+    service["secret_env"] = {"VLLM_API_KEY": "between-router-and-engines"}
+    lab.deploy({"s": service})
+    assert "Prefill ran on npu-01 and decode on npu-02" in lab.chat("npu-03", "m")
+    engines = {key: found for key, found in lab.containers().items() if key[0] != "npu-03"}
+    assert len(engines) == 2
+
+    assert lab.deploy({"s": service}).changed == 0
+
+    lab.deploy({"s": {**service, "decode": side("npu-02,npu-04")}})
+    assert engines.items() <= lab.containers().items()
+    lab.shell("npu-02", "docker ps -q | xargs docker stop")
+    answers = (lab.call("run", "curl", "-s", "192.0.2.13:8000/healthcheck").text for _ in range(100))
+    assert any('"decode_instances": 1' in answer for answer in answers)
+    assert "Prefill ran on npu-01 and decode on npu-04" in lab.chat("npu-03", "m")
+
+
+def test_the_other_connectors_and_both_sides_on_one_host(lab):
+    moe = {"model": "{{ lab_models.moe }}", "served_name": "m", "parallel": {"dp": 2, "ep": True}}
+    services = {
+        "layerwise": vllm(
+            **moe,
+            connector="MooncakeLayerwiseConnector",
+            prefill=side("npu-01", "0-3"),
+            decode={**side("npu-02,npu-03", "0"), "replicas": 1, "executor": "external"},
+        ),
+        "datadist": vllm(
+            served_name="m",
+            engine_version="0.11.0",
+            env={"STANDIN_VLLM_VERSION": "0.11.0"},
+            prefill=side("npu-04", "0-1"),
+            decode=side("npu-04", "2-3"),
+        ),
+    }
+    # Decode's devices are not the host's first, so it is privileged.
+    lab.deploy(services, ascend_container_runtime="podman")
+
+    assert "Prefill ran on npu-01 and decode on npu-02" in lab.chat("npu-01", "m")
+    assert "Prefill ran on npu-04 and decode on npu-04" in lab.chat("npu-04", "m")
