@@ -8,6 +8,7 @@ from .planning import PUBLISHED, fleet, vllm
 _FILE = PUBLISHED / "vllm_deployments.json"
 _DATA = json.loads(_FILE.read_text()) if _FILE.exists() else {"deployments": [], "models": {}}
 MIXED = [deployment for deployment in _DATA["deployments"] if deployment["mode"] == "mixed"]
+SPLIT = [deployment for deployment in _DATA["deployments"] if deployment["mode"] == "pd"]
 
 
 def model_config(deployment):
@@ -32,23 +33,46 @@ def weights_gib(deployment):
 
 def inventory(deployment):
     """The service and its hosts."""
-    leader, *followers = deployment["members"]
-    sizes = {"tp": "tp", "dp": "dp", "pp": "pp", "cp": "pcp", "dcp": "dcp", "ep": "expert_parallel"}
-    args = {**leader["flags"], **({"data-parallel-rpc-port": leader["dp_rpc_port"]} if leader["dp_rpc_port"] else {})}
     service = vllm(
         image="example.com/vllm-ascend:v0.23.0" + {"A2": "", "A3": "-a3", "310P": "-310p"}[deployment["hardware"]],
-        parallel={ours: leader[theirs] for ours, theirs in sizes.items()},
-        devices=f"0-{deployment['npus_per_node'] - 1}",
-        replicas=1,
-        port=leader["port"],
-        args=args,
-        env=leader["env"],
         model_config=model_config(deployment),
-        host_overrides={
+    )
+    if deployment["mode"] == "pd":
+        service["connector"] = deployment["members"][0]["kv_transfer_config"]["kv_connector"]
+        service.update({side: _side(members_of(deployment, side)) for side in ("prefill", "decode")})
+    else:
+        service.update(_pool(deployment["members"]), devices=f"0-{deployment['npus_per_node'] - 1}", replicas=1)
+    devices = 16 if deployment["hardware"] == "A3" else 8
+    return service, fleet(deployment["nodes"], devices, ascend_hardware=deployment["hardware"])
+
+
+def members_of(deployment, side):
+    return [member for member in deployment["members"] if member["role"] == side]
+
+
+def _side(members):
+    leader = members[0]
+    first = int(leader["env"].get("ASCEND_RT_VISIBLE_DEVICES", 0))
+    return {
+        **_pool(members),
+        "hosts": [f"npu-{member['node'] + 1}" for member in members],
+        "devices": list(range(first, first + leader["npus_used"])),
+        "executor": "external" if leader["launch"] == "external_dp" else None,
+    }
+
+
+def _pool(members):
+    leader, *followers = members
+    sizes = {"tp": "tp", "dp": "dp", "pp": "pp", "cp": "pcp", "dcp": "dcp", "ep": "expert_parallel"}
+    args = {**leader["flags"], **({"data-parallel-rpc-port": leader["dp_rpc_port"]} if leader["dp_rpc_port"] else {})}
+    return {
+        "parallel": {ours: leader[theirs] for ours, theirs in sizes.items()},
+        "port": leader["port"],
+        "args": args,
+        "env": dict(leader["env"]),
+        "host_overrides": {
             f"npu-{m['node'] + 1}": {"args": m["flags"]}
             for m in followers
             if m["flags"] and m["flags"] != leader["flags"]
         },
-    )
-    devices = 16 if deployment["hardware"] == "A3" else 8
-    return service, fleet(deployment["nodes"], devices, ascend_hardware=deployment["hardware"])
+    }

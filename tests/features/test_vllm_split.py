@@ -32,7 +32,7 @@ def test_the_other_connectors_and_both_sides_on_one_host(lab):
             **moe,
             connector="MooncakeLayerwiseConnector",
             prefill=side("npu-01", "0-3"),
-            decode={**side("npu-02,npu-03", "0"), "replicas": 1, "executor": "external"},
+            decode={**side("npu-02,npu-03", [0]), "replicas": 1, "executor": "external"},
         ),
         "datadist": vllm(
             served_name="m",

@@ -20,7 +20,57 @@ def test_vllm_deployment_plans_to_its_documented_sizes_flags_and_ranks(deploymen
             _assert_flags(given, expected, deployment["nodes"])
 
 
-def _assert_flags(given, expected, nodes):
+@pytest.mark.parametrize("pasted", [False, True], ids=["generated", "pasted"])
+@pytest.mark.parametrize("deployment", documented.SPLIT, ids=lambda deployment: deployment["id"])
+def test_vllm_prefill_and_decode_plan_to_their_documented_sizes_ranks_and_connector(deployment, pasted):
+    service, hosts = documented.inventory(deployment)
+    for member in deployment["members"] if pasted else ():
+        overrides = service[member["role"]]["host_overrides"].setdefault(f"npu-{member['node'] + 1}", {"args": {}})
+        overrides["args"] = {**overrides["args"], "kv-transfer-config": member["kv_transfer_config"]}
+
+    planned = plan_one(service, hosts)
+
+    assert planned.errors == []
+    *engines, router = planned.replicas()
+    assert len(engines) == len({member["group"] for member in deployment["members"]})
+    members = [(replica, member) for replica in engines for member in replica["members"]]
+    assert len(members) == len(deployment["members"])
+    endpoints = {"prefill": [], "decode": []}
+    for (replica, member), expected in zip(members, deployment["members"]):
+        assert (replica["role"], member["host"]) == (expected["role"], f"npu-{expected['node'] + 1}")
+        assert (len(member["devices"]), len(member["processes"])) == (expected["npus_used"], expected["processes"])
+        for local_rank, process in enumerate(member["processes"]):
+            given = flags(process)
+            _assert_ranks(given, expected, local_rank, leader=env(replica["members"][0])["VLLM_HOST_IP"])
+            _assert_connector(json.loads(given["kv-transfer-config"]), expected["kv_transfer_config"], pasted)
+            endpoints[replica["role"]] += [] if expected["headless"] else [(given["host"], given["port"])]
+    proxy = router["members"][0]["processes"][0]
+    assert ("layerwise" in proxy["argv"][1]) == ("Layerwise" in service["connector"])
+    for side, word in (("prefill", "prefiller"), ("decode", "decoder")):
+        listed = (flags(proxy)[f"{word}-{part}"] for part in ("hosts", "ports"))
+        assert list(zip(*([words] if isinstance(words, str) else words for words in listed))) == endpoints[side]
+
+
+def _assert_ranks(given, expected, local_rank, leader):
+    if expected["launch"] == "external_dp":
+        assert int(given["data-parallel-rank"]) == expected["dp_start_rank"] + local_rank
+        expected = {**expected, "dp_local": expected["dp"], "dp_start_rank": 0, "port": expected["port"] + local_rank}
+    if expected["launch"] == "mp_nnodes":
+        assert (int(given["nnodes"]), int(given["node-rank"])) == (expected["nnodes"], expected["node_rank"])
+    spans_hosts = expected["dp_local"] < expected["dp"] or expected["launch"] == "external_dp"
+    _assert_flags(given, expected, 1 + spans_hosts, leader)
+
+
+def _assert_connector(given, expected, pasted):
+    if pasted:
+        assert given == expected
+        return
+    sizes = {side: expected["kv_connector_extra_config"][side] for side in ("prefill", "decode")}
+    assert given.pop("kv_port") >= 36000
+    assert given == {**{key: expected[key] for key in ("kv_connector", "kv_role")}, "kv_connector_extra_config": sizes}
+
+
+def _assert_flags(given, expected, nodes, leader="192.0.2.1"):
     sizes = {"tp": "tensor", "dp": "data", "pp": "pipeline", "pcp": "prefill-context", "dcp": "decode-context"}
     assert {key: int(given.get(f"{name}-parallel-size", 1)) for key, name in sizes.items()} == {
         key: expected[key] for key in sizes
@@ -31,7 +81,7 @@ def _assert_flags(given, expected, nodes):
     assert int(given.get("data-parallel-start-rank", 0)) == (expected["dp_start_rank"] or 0)
     if nodes > 1 and expected["dp"] > 1:
         assert (given["data-parallel-address"], int(given["data-parallel-rpc-port"])) == (
-            "192.0.2.1",
+            leader,
             expected["dp_rpc_port"],
         )
     if not expected["headless"]:

@@ -52,7 +52,8 @@ def _with_transfer(launch: Launch, layout: Layout, mode: Mode, node: int, findin
     if connectors.of(layout.service.on(slot.host.name)) is not connectors.DATADIST:
         return launch
     datadist.check(layout, slot, findings)
-    return replace(launch, files={datadist.PATH: datadist.table(layout.split)})
+    table, own_rows = datadist.table(layout.split), datadist.own_rows(layout.split, layout.role, slot)
+    return replace(launch, files={datadist.PATH: table}, parts_read={datadist.PATH: own_rows})
 
 
 def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch:

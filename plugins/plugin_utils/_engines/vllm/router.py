@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from ipaddress import IPv4Address
 
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
@@ -32,8 +33,9 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
     service, slot, prefill = layout.service, layout.slots[0], split.prefill[0].service
     pushes = connectors.of(prefill.on(split.prefill[0].leader.name)) is connectors.LAYERWISE
     version = service.version if service.image == prefill.image else service.engine.version_in(service.image)
+    replicas = [*split.prefill, *split.decode]
     # Its routes for changing backends cannot read an IPv6 address.
-    has_ipv6 = any(":" in host for host, _ in _servers([*split.prefill, *split.decode]))
+    has_ipv6 = any(":" in host for host, _ in _servers(replicas))
     changes_backends = not pushes and version >= _CHANGES_BACKENDS and not has_ipv6
     listen = _callback_address(layout, findings) if pushes else layout.listen(slot)
     argv = ["python3", _script(pushes, version), "--host", listen, "--port", str(layout.port)]
@@ -56,7 +58,7 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
         driver_paths=(),
         prepare="",
         demand=None,
-        backends=[_backend(url, replica) for replica in (*split.prefill, *split.decode) if changes_backends],
+        backends=[backend for replica in replicas for backend in _backends(url, replica)] if changes_backends else (),
     )
 
 
@@ -74,11 +76,21 @@ def _servers(replicas: Sequence[Layout]) -> list[tuple[str, int]]:
     ]
 
 
-def _backend(url: str, replica: Layout) -> Backend:
-    body = {"type": replica.role, "instances": [addresses.endpoint(*server) for server in _servers([replica])]}
-    return Backend(
-        replica, [Call("POST", f"{url}/instances/add", body)], [Call("POST", f"{url}/instances/remove", body)]
-    )
+def _backends(url: str, replica: Layout) -> list[Backend]:
+    """One for each host that serves. From 0.21 a busy proxy takes no instance back under the name that it left by."""
+    servers, backends = _servers([replica]), []
+    for address in dict(servers):
+        body = {"type": replica.role, "instances": [f"{{alias}}:{port}" for host, port in servers if host == address]}
+        join, leave = ([Call("POST", f"{url}/instances/{verb}", body)] for verb in ("add", "remove"))
+        backends.append(Backend(replica, join, leave, repeats_join=True, aliases=_spellings(address)))
+    return backends
+
+
+def _spellings(address: str) -> list[str]:
+    """The C library also reads an IPv4 address as one hexadecimal number, with any count of leading zeros."""
+    if addresses.as_address(address) is None:  # A placeholder, in a plan made without the host.
+        return [address]
+    return [address, *(f"0x{int(IPv4Address(address)):0{digits}x}" for digits in range(8, 23))]
 
 
 def _callback_address(layout: Layout, findings: Findings) -> str:
