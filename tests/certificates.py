@@ -2,11 +2,17 @@
 
 import ipaddress
 from datetime import datetime, timedelta, timezone
+from functools import cache
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID
+
+
+@cache
+def _key(number):
+    return rsa.generate_private_key(65537, 3072)
 
 
 class Authority:
@@ -14,8 +20,8 @@ class Authority:
         self._key, self._name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={name}")
         self.pem = self._sign(self._name, self._key, 1, x509.BasicConstraints(True, None))
 
-    def issue(self, addresses=("192.0.2.1", "192.0.2.2"), days=1, for_clients=True):
-        key = ec.generate_private_key(ec.SECP256R1())
+    def issue(self, addresses=("192.0.2.1", "192.0.2.2"), days=1, for_clients=True, key_number=0):
+        key = _key(key_number)
         uses = [ExtendedKeyUsageOID.SERVER_AUTH, *([ExtendedKeyUsageOID.CLIENT_AUTH] if for_clients else [])]
         names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address)) for address in addresses])
         cert = self._sign(x509.Name.from_rfc4514_string("CN=node"), key, days, names, x509.ExtendedKeyUsage(uses))

@@ -10,6 +10,8 @@
     draining        there while the routers are to send it nothing
     verified        the id of the container that was seen to answer
     NAME, overlay-N the engine's own files, and those laid over the model's
+/var/lib/npufleet-ascend/CONTAINER/.state/
+    what a controller keeps from one generation to the next
 """
 
 from __future__ import annotations
@@ -27,6 +29,7 @@ from ._files import FileState, file_state, read_text, write_file
 FORMAT = 1
 ROOT = Path("/var/lib/npufleet-ascend")
 CONTAINER_DIRECTORY = "/etc/ascend-serve"
+STATE_DIRECTORY = "/var/lib/ascend-serve"
 MASK = "********"
 
 # The widest mode that MindIE accepts.
@@ -78,6 +81,14 @@ class Generation:
             *(f"{self.directory / name}:{path}:ro" for path, name in overlays.items()),
         ]
 
+    def prepare_state(self) -> str:
+        """Returns its mount."""
+        state = self.directory.with_name(".state")
+        state.mkdir(mode=0o750, exist_ok=True)
+        for path in (state, *state.iterdir()):
+            os.chown(path, self.owner(), -1, follow_symlinks=False)
+        return f"{state}:{STATE_DIRECTORY}"
+
     def adapters(self) -> dict[str, str]:
         return self._load("adapters.json") or {}
 
@@ -96,7 +107,7 @@ class Generation:
         """From now on this is the generation to come back to, so the others can go."""
         write_file(self.directory / "verified", FileState(container_id, _FILE_MODE, os.geteuid()))
         for sibling in self.directory.parent.iterdir():
-            if sibling != self.directory:
+            if sibling != self.directory and not sibling.name.startswith("."):
                 shutil.rmtree(sibling)
 
     def _stale(self, files: dict[str, FileState]) -> dict[str, FileState]:

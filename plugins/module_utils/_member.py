@@ -53,6 +53,8 @@ class Member:
         wanted: dict[str, Any] = dict(
             spec["container"], mounts=[*spec["container"]["mounts"], *self.generation.mounts(spec)]
         )
+        if spec["identity"].get("role") == "controller":
+            wanted["mounts"].append(self.generation.prepare_state())
         if self.runtime.image_id(wanted["image"]) != spec["image_id"]:
             wanted["image"] = spec["image_id"]  # The tag has moved since this generation was made.
         self.runtime.run(wanted, _labels.encode(spec["identity"]), ["python3", f"{CONTAINER_DIRECTORY}/launcher.py"])

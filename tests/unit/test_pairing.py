@@ -122,7 +122,7 @@ def test_a_sibling_adapter_is_loaded_live_and_one_elsewhere_rolls():
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"key": AUTHORITY.issue()["key"]}, "is not the key of"),
+        ({"key": AUTHORITY.issue(key_number=1)["key"]}, "is not the key of"),
         (AUTHORITY.issue(days=-1), "expired"),
         (AUTHORITY.issue(for_clients=False), "not for client use"),
     ],
