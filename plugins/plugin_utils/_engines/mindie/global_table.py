@@ -21,8 +21,11 @@ def has_group_per_replica(split: Split) -> bool:
 
 def roles_are_pinned(split: Split) -> bool:
     """Otherwise the controller deals out the roles by a ratio."""
-    prefill, decode = split.prefill[0], split.decode[0]
-    return prefill.nodes != decode.nodes or daemons.is_distributed(prefill) or daemons.is_distributed(decode)
+    return split.prefill[0].nodes != split.decode[0].nodes or has_dp_daemons(split)
+
+
+def has_dp_daemons(split: Split) -> bool:
+    return daemons.is_distributed(split.prefill[0]) or daemons.is_distributed(split.decode[0])
 
 
 def listed_replicas(split: Split) -> list[Layout]:

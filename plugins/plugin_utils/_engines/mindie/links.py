@@ -21,9 +21,13 @@ _MEANINGS = {
 _FAILED_LINK = r'"target"\s*:\s*"?(?P<peer>\d+)"?\s*,\s*"link"\s*:\s*"failed\s*:\s*(?P<code>[^".]*)'
 
 
+def status_url(management_url: str) -> str:
+    return f"{management_url}/v1/status"  # /v2/status calls a failed link "ok".
+
+
 def watched(probe: Probe, management_url: str) -> Probe:
     """Such a server answers only the coordinator. Its health check fails with a link, which a restart does not mend."""
-    url = f"{management_url}/v1/status"  # /v2/status calls a failed link "ok".
+    url = status_url(management_url)
     conditions = [
         Condition(url, _FAILED_LINK, "its link to instance {peer} failed with {code} ({meaning})", _MEANINGS, True),
         Condition(url, r'"roleStatus"\s*:\s*"RoleUnknown"', "the controller has not given it a role"),

@@ -28,11 +28,13 @@ def add(config: Config, layout: Layout) -> None:
 
 
 def _can_load_live(config: Config, layout: Layout) -> bool:
-    """2.3 can only in its Python graph mode, which 3.0 has folded into the usual one."""
+    """2.3 can in its Python graph mode. 3.0 has dropped that mode, and can for dense Qwen models and with torch."""
     version, model = layout.service.on(layout.leader.name).version, sections(config)[MODEL]
+    if version >= (3, 0, 0):
+        return model["backendType"] == "torch" or layout.model.config.get("model_type") in (None, "qwen2", "qwen3")
     families = nested(model, "models").values()
     has_python_graph = any(nested(family, "engine").get("graph") == "python" for family in families)
-    return version >= (3, 0, 0) or (version >= (2, 3, 0) and has_python_graph)
+    return version >= (2, 3, 0) and has_python_graph
 
 
 def calls(config: Config, layout: Layout, management_url: str) -> AdapterCalls | None:

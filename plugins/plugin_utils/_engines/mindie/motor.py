@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ....module_utils._findings import Findings
@@ -11,11 +13,15 @@ from ..._inventory import addresses
 from ..._planner.layout import Layout, Split
 from ..interface import Launch, Port, Probe, Process
 from ..variables import Computed, variables
-from . import environment, global_table, motor_config
+from . import daemons, environment, global_table, links, motor_config, raw_config
+from .options import SERVER
 from .sections import Config
 
 _PROGRAMS = "/usr/local/Ascend/mindie/latest/mindie-service/bin"
-_PREPARE = Path(__file__).with_name("prepare_motor.sh").read_text(encoding="utf-8")
+_PREPARE, _PREPARE_KEEPER, _KEEPER = (
+    Path(__file__).with_name(name).read_text(encoding="utf-8")
+    for name in ("prepare_motor.sh", "prepare_keeper.sh", "role_keeper.py")
+)
 _LOGGING = {"MINDIE_LOG_LEVEL": "INFO", "MINDIE_LOG_TO_FILE": "0", "MINDIE_LOG_TO_STDOUT": "1"}
 
 
@@ -30,7 +36,26 @@ def controller(layout: Layout, split: Split, findings: Findings) -> Launch:
     }
     paths = {"MINDIE_MS_CONTROLLER_CONFIG_FILE_PATH": path, "GLOBAL_RANK_TABLE_FILE_PATH": motor_config.TABLE_PATH}
     probe = Probe(url, layout.service.served_name, f"{url}/v1/health", "", "", task="health")
-    return _launch(layout, "controller", [], paths, files, ports, probe, findings)
+    launch = _launch(layout, "controller", [], paths, files, ports, probe, findings)
+    return _with_keeper(launch, split) if global_table.has_dp_daemons(split) else launch
+
+
+def _with_keeper(launch: Launch, split: Split) -> Launch:
+    urls = {
+        layout.name: [links.status_url(addresses.url(*found)) for found in _management_ports(layout)]
+        for layout in global_table.listed_replicas(split)
+    }
+    files = {
+        f"{CONTAINER_DIRECTORY}/servers.json": json.dumps(urls, indent=2) + "\n",
+        f"{CONTAINER_DIRECTORY}/role_keeper.py": _KEEPER,
+    }
+    return replace(launch, prepare=launch.prepare + _PREPARE_KEEPER, files={**launch.files, **files})
+
+
+def _management_ports(layout: Layout) -> Iterator[tuple[str, int]]:
+    for slot in layout.slots if daemons.is_distributed(layout) else layout.slots[:1]:
+        for config in daemons.configs(layout, slot, raw_config.finished(layout, slot, Findings())[0]):
+            yield slot.host.address, config[SERVER]["managementPort"]
 
 
 def coordinator(layout: Layout, split: Split, findings: Findings) -> Launch:

@@ -12,6 +12,7 @@ from . import daemons, global_table, raw_config
 from .options import SERVER
 from .sections import Config
 
+STATE_DIRECTORY = "/var/lib/ascend-serve"
 TABLE_PATH = f"{CONTAINER_DIRECTORY}/global_ranktable.json"
 _MODEL_PATH = f"{CONTAINER_DIRECTORY}/digs_model.json"
 _MACHINE_PATH = f"{CONTAINER_DIRECTORY}/digs_machine.json"
@@ -109,11 +110,12 @@ def controller(layout: Layout, split: Split) -> Config:
         "disappeared_server_waiting_seconds": 7200,
         "http_timeout_seconds": 5,
         "http_retries": 3,
-        # The launcher heals, so no node manager runs, and no state outlives the container.
+        # The launcher heals, so no node manager runs.
         "node_manager_port": layout.internal_port(2),
         "fault_recovery_func_dict": dict.fromkeys(("lingqu_link", "oom", "hbm", "roce"), False),
         "scaling_rule_file_path": "./conf/elastic_scaling.json",
-        "process_manager": {"to_file": False, "file_path": "./logs/controller_process_status.json"},
+        # Without this file, a controller that starts beside servers with roles never gets going.
+        "process_manager": {"to_file": True, "file_path": f"{STATE_DIRECTORY}/controller_process_status.json"},
         "cluster_status": {"to_file": False, "file_path": "./logs/cluster_status_output.json"},
         **_plain_and_logged("controller", _CONTROLLER_PLANES),
     }
