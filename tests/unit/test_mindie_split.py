@@ -115,6 +115,15 @@ def test_executor_chooses_the_daemons(executor, expected):
     assert ("mindie.roles" in planned.warnings) is (executor == "mp")
 
 
+def test_an_expert_parallel_decode_that_fills_one_host_has_dp_daemons():
+    planned = plan_one(split(decode={"parallel": {"dp": 4, "tp": 2, "moe_ep": 8}}), 2)
+    (decode,) = members(planned, "decode")
+    assert len(decode["processes"]) == 4
+    assert file_named_by(decode, "RANK_TABLE_FILE")["server_count"] == "1"
+    assert [group["deploy_server"] for group in groups(planned)[2:]] == ["0", "1"]
+    assert "mindie.roles" not in planned.warnings
+
+
 def test_replicas_on_one_host_share_a_group_with_their_own_ports():
     raw = {"ServerConfig": {"managementPort": 1500}}
     decode = {"hosts": "npu-1", "devices": "4-5", "mindie_config": raw}
@@ -180,13 +189,14 @@ def test_a_host_in_maintenance_is_left_out_of_the_table():
         ({"loras": LORAS}, "mindie.lora", "remove loras"),
         ({"parallel": {"pp": 2}}, "mindie.split", "remove pp"),
         ({"decode": {"parallel": {"tp": 4}}}, "mindie.split", "differ in size"),
-        ({"executor": "external"}, "executor.unavailable", "two hosts"),
-        ({"mindie_config": {"ServerConfig": {"inferMode": "standard"}}}, "args.computed", "inferMode"),
+        ({"executor": "external", "parallel": {"tp": 4}}, "mindie.split", "share a host"),
+        ({"decode": {"hosts": "npu-2,npu-3", "nodes": 2, "executor": "external"}}, "executor.unavailable", "raise dp"),
+        ({"mindie_config": {"ServerConfig": {"inferMode": "standard"}}}, "key.unsupported", "inferMode"),
         ({"port": 80}, "port.range", "1024"),
     ],
 )
 def test_refusals(keys, code, words):
-    planned = plan_one(split(**keys), 2)
+    planned = plan_one(split(**keys), 3)
     assert code in planned.errors
     assert words in planned.said(code)
 

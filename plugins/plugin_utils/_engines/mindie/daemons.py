@@ -20,10 +20,18 @@ def is_side(layout: Layout) -> bool:
 
 def is_distributed(layout: Layout) -> bool:
     """Whether each dp rank has a daemon of its own, as the vendor runs a large expert-parallel decode."""
-    if not is_side(layout) or layout.nodes == 1 or layout.per_node % rank_size(layout):
+    if not is_side(layout) or layout.per_node % rank_size(layout):
         return False
     asked = asks_for_distribution(layout)
-    return layout.role == "decode" and layout.sizes["moe_ep"] > 1 and layout.sizes["dp"] > 1 if asked is None else asked
+    if asked is not None:
+        return asked
+    # The controller expects at most one such replica on a host.
+    is_large = layout.nodes > 1 or layout.per_node == len(layout.leader.devices)
+    return layout.role == "decode" and is_large and layout.sizes["moe_ep"] > 1 and layout.sizes["dp"] > 1
+
+
+def needs_rank_table(layout: Layout) -> bool:
+    return layout.nodes > 1 or is_distributed(layout)
 
 
 def asks_for_distribution(layout: Layout) -> bool | None:

@@ -80,7 +80,7 @@ def unwanted(layout: Layout) -> list[str]:
     """A stale rank table breaks a start on one host, and a proxy breaks gRPC between hosts."""
     tables = ["RANK_TABLE_FILE", "RANKTABLEFILE"]
     if daemons.is_side(layout):
-        return ["ASCEND_RT_VISIBLE_DEVICES", *PROXIES, *(tables if layout.nodes == 1 else ())]
+        return ["ASCEND_RT_VISIBLE_DEVICES", *PROXIES, *(() if daemons.needs_rank_table(layout) else tables)]
     return [
         "ASCEND_RT_VISIBLE_DEVICES",
         "MIES_CONTAINER_MANAGEMENT_IP",
@@ -95,7 +95,7 @@ def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], specula
     defaults = {
         **DEFAULTS,
         **hccl_defaults(layout),
-        **(DEFAULTS_ACROSS_HOSTS if layout.nodes > 1 else {}),
+        **(DEFAULTS_ACROSS_HOSTS if daemons.needs_rank_table(layout) else {}),
         **(DEFAULTS_OF_SIDES if daemons.is_side(layout) else {}),
         **(DEFAULTS_OF_DP_RANKS if daemons.is_distributed(layout) else {}),
         **(_EAGER if chosen["enforce-eager"] else {}),
@@ -116,7 +116,7 @@ def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], specula
 
 
 def _computed(layout: Layout, slot: Slot, config: Config) -> dict[str, Computed]:
-    across, is_side, server = layout.nodes > 1, daemons.is_side(layout), sections(config)[SERVER]
+    across, is_side, server = daemons.needs_rank_table(layout), daemons.is_side(layout), sections(config)[SERVER]
     address = slot.host.address if across else server["ipAddress"]
     rank_table = Computed(RANK_TABLE_PATH if across else None, "hosts and ascend_device_ips", across)
     # A privileged container sees every device, and npuDeviceIds counts them all.
@@ -137,7 +137,8 @@ def _computed(layout: Layout, slot: Slot, config: Config) -> dict[str, Computed]
 
 
 def _needs_master(layout: Layout, config: Config) -> bool:
-    return layout.nodes > 1 or layout.sizes["pp"] > 1 or sections(config)[MODEL]["backendType"] == "torch"
+    is_torch = sections(config)[MODEL]["backendType"] == "torch"
+    return daemons.needs_rank_table(layout) or layout.sizes["pp"] > 1 or is_torch
 
 
 def _is_deepseek(layout: Layout) -> bool:

@@ -16,7 +16,7 @@ _PORT_NAMES = dict(zip(daemons.PORT_KEYS, ("predict_port", "mgmt_port", "metric_
 def has_group_per_replica(split: Split) -> bool:
     """MindIE's multi-node mode, the only one in which the controller knows of dp ranks and of followers."""
     sides = (split.prefill[0], split.decode[0])
-    return any(side.nodes > 1 or side.sizes["dp"] > 1 or side.sizes["cp"] > 1 for side in sides)
+    return any(daemons.needs_rank_table(side) or side.sizes["dp"] > 1 or side.sizes["cp"] > 1 for side in sides)
 
 
 def roles_are_pinned(split: Split) -> bool:

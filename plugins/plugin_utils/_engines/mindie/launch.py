@@ -43,7 +43,7 @@ def members(layout: Layout, findings: Findings) -> list[Launch]:
         split_rules.check_side(layout, findings)
     files = {}
     # Unlike HCCL, MindIE wants every device's address even inside a super pod.
-    if layout.nodes > 1 and all([rank_tables.has_device_ips(slot, findings) for slot in layout.slots]):  # noqa: C419
+    if daemons.needs_rank_table(layout) and all([rank_tables.has_device_ips(slot, findings) for slot in layout.slots]):  # noqa: C419
         table = rank_tables.build(layout.slots, findings)
         if table:
             files[environment.RANK_TABLE_PATH] = _rank_table.render(table)

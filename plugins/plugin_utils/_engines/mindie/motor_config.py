@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 
 from ....module_utils._findings import Findings
-from ....module_utils._generations import CONTAINER_DIRECTORY
+from ....module_utils._generations import CONTAINER_DIRECTORY, STATE_DIRECTORY
 from ..._inventory import addresses
 from ..._planner.layout import Layout, Split
 from . import daemons, global_table, raw_config
 from .options import SERVER
 from .sections import Config
 
-STATE_DIRECTORY = "/var/lib/ascend-serve"
 TABLE_PATH = f"{CONTAINER_DIRECTORY}/global_ranktable.json"
 _MODEL_PATH = f"{CONTAINER_DIRECTORY}/digs_model.json"
 _MACHINE_PATH = f"{CONTAINER_DIRECTORY}/digs_machine.json"

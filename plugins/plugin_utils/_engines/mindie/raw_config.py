@@ -33,6 +33,9 @@ _PLANNED = {
     (BACKEND, "multiNodesInferEnabled"): "nodes",
     (MODEL, "worldSize"): "devices and parallel",
     (MODEL, "modelWeightPath"): "model",
+}
+# What these switch on needs more than a key.
+_SWITCHES = {
     (SERVER, "inferMode"): "prefill and decode",
     (SERVER, "distDPServerEnabled"): "prefill, decode and executor",
     (SERVER, "httpsEnabled"): "tls",
@@ -88,7 +91,8 @@ def _as_options(raw: Mapping[str, Any]) -> dict[str, Any]:
     for name, option in OPTIONS.items():
         if isinstance(option.lands, tuple) and option.lands[1] in parts.get(option.lands[0], ()):
             found.read(name, parts[option.lands[0]][option.lands[1]], option.parser, Findings())
-    return dict(found)
+    # Nothing derives from the limits of LoRA, which keep their place among the raw keys.
+    return {name: value for name, value in found.items() if not name.startswith("max-lora")}
 
 
 class _Merge:
@@ -141,6 +145,9 @@ class _Merge:
             message = f"mindie_config sets {key} to {read[key]}, but the plan has {planned}"
             source = self._planned.get((section, key), f"parallel.{key}")
             self._findings.refuse("args.computed", message, f"remove it: it follows from {source}")
+        elif read[key] != planned and (section, key) in _SWITCHES:
+            message = f"mindie_config cannot set {key} to {read[key]}"
+            self._findings.refuse("key.unsupported", message, f"remove it: it follows from {_SWITCHES[section, key]}")
         else:
             target[key] = merged(planned, read[key])
 

@@ -23,13 +23,13 @@ def check_side(layout: Layout, findings: Findings) -> None:
         if not slot.host.has_address:
             message = "MindIE's global rank table needs the host's address"
             findings.about(hosts=[slot.host.name]).refuse("host.address", message, "set ascend_address")
-        if layout.nodes == 1 and rank_tables.has_device_ips(slot, findings):
+        if not daemons.needs_rank_table(layout) and rank_tables.has_device_ips(slot, findings):
             rank_tables.build(layout.slots, findings)
     if layout.leader.hardware == "310p":
         findings.error("mindie.split", "310P cards have no network to send a KV cache over", "use A2 or A3")
     if daemons.asks_for_distribution(layout) and not daemons.is_distributed(layout):
-        message = "a daemon for each dp rank needs two hosts or more, and every rank within one host"
-        findings.refuse("executor.unavailable", message, "raise nodes and dp, or use executor: mp")
+        message = "a daemon for each dp rank needs every rank to lie within one host"
+        findings.refuse("executor.unavailable", message, "raise dp, or use executor: mp")
     if layout.sizes["pp"] > 1:
         findings.error("mindie.split", "MindIE's controller knows no pipeline parallelism", "remove pp")
     if layout.sizes["tp"] > _MOST_TP:
@@ -73,7 +73,7 @@ def _check_table(split: Split, findings: Findings) -> None:
     hosts = Counter(host for layout in layouts if daemons.is_distributed(layout) for host in layout.hosts)
     if shared := [host for host, count in hosts.items() if count > 1]:
         message = "two replicas with a daemon for each dp rank share a host, where the controller expects only one"
-        findings.about(hosts=shared).refuse("mindie.split", message, "give each replica whole hosts")
+        findings.about(hosts=shared).refuse("mindie.split", message, "give each whole hosts, or use executor: mp")
     families = sorted({layout.leader.hardware for layout in layouts if layout.in_service})
     if len(families) > 1:
         message = f"the vendor documents one machine type for both sides, and these are {listed(families)}"
