@@ -9,6 +9,11 @@ from http.client import HTTPResponse
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
+def engine_request_id(path: str, header: str) -> str:
+    """What vLLM makes of X-Request-Id."""
+    return f"chatcmpl-{header}" if "chat" in path else f"cmpl-{header}-0"
+
+
 def get(url: str, headers: dict[str, str]) -> HTTPResponse:
     response: HTTPResponse = _DIRECT.open(urllib.request.Request(url, headers=headers), timeout=5)
     return response

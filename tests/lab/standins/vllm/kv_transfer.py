@@ -15,7 +15,7 @@ from ..failure import StartFailure
 from ..http_server import Request
 from ..openai_api import Handover, HandoverFailure
 from . import kv_config
-from .http_client import post
+from .http_client import engine_request_id, post
 from .kv_config import DATADIST, LAYERWISE, KvConfig
 from .rules import require
 
@@ -69,7 +69,7 @@ class KvTransfer:
         return {wish: True, "request_id": request_id, **place}
 
     def _await_push(self, request: Request, params: dict[str, Any]) -> str:
-        request_id = request.headers.get("X-Request-Id", "")
+        request_id = engine_request_id(request.path, request.headers.get("X-Request-Id", ""))
         try:
             post(params["metaserver"], self._invitation(request_id, "do_remote_decode")).close()
         except (KeyError, OSError) as error:

@@ -16,7 +16,7 @@ from typing import Any
 from .. import host_network
 from ..channel import hang
 from ..http_server import Request, Routes, serve_in_background
-from .http_client import get, post
+from .http_client import engine_request_id, get, post
 from .proxy_pool import Pools
 
 _WORD_OF_SIDE = {"prefill": "prefiller", "decode": "decoder"}
@@ -105,12 +105,12 @@ class Proxy:
                 print(f"Error occurred in disagg prefill proxy server: {error!r}", flush=True)
                 request.reply(500, "Internal Server Error")
             finally:
-                self._pending.pop(request_id, None)
+                self._pending.pop(engine_request_id(request.path, request_id), None)
 
     def _first_step(self, path: str, body: dict[str, Any], request_id: str) -> object:
         """Returns what decode is told about the KV cache."""
         if self._layerwise:
-            self._pending[request_id] = path, body
+            self._pending[engine_request_id(path, request_id)] = path, body
             own_url = f"http://{self._flags.host}:{self._flags.port}"
             return {"do_remote_prefill": True, "metaserver": f"{own_url}/v1/metaserver"}
         return self._prefill(path, body, {"do_remote_decode": True}, request_id).get("kv_transfer_params")
