@@ -11,13 +11,17 @@ _AREAS = (
     "fastdeploy lora sglang split tls"
 )
 # Spelt like codes, but keys of a service.
-_KEYS = ("parallel.dp", "env.VLLM_LOGGING_LEVEL", "tls.client", "tls.pem")
+_KEYS = ("parallel.dp", "env.VLLM_LOGGING_LEVEL", "tls.client")
 _LEVELS = {"error": "error", "refuse": "error", "warning": "warning"}
 
 
 def _is_code(node):
     text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
-    return bool(re.fullmatch(rf"({'|'.join(_AREAS.split())})\.\w+", text)) and text not in _KEYS
+    return (
+        bool(re.fullmatch(rf"({'|'.join(_AREAS.split())})\.\w+", text))
+        and text not in _KEYS
+        and not text.endswith(".pem")
+    )
 
 
 def levels_by_code():

@@ -34,17 +34,18 @@ def generation_of(replica: Replica) -> str:
             "setup": member.service.setup,
             "revision": member.service.revision,
             "secrets": _fingerprint(replica.service.name, replica.service.secret_env),
-            **{name: value for name, value in _read_at_start(member).items() if value is not None},
+            **{name: value for name, value in _read_at_start(replica, member).items() if value is not None},
         }
         for member, launch in zip(replica.members, _lasting_launches(replica))
     ]
     return _digest(seen_by_engine)
 
 
-def _read_at_start(member: Member) -> dict[str, Any]:
+def _read_at_start(replica: Replica, member: Member) -> dict[str, Any]:
     tls = member.service.tls
     return {
         "hung_after": member.service.verify.hung_after,
+        "pairing": pairing_of(replica),
         "backends": _backends(member) or None,
         "certificates": tls and [tls.ca, tls.on(member.host.name).cert, tls.client.cert],
     }
