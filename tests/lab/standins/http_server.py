@@ -32,7 +32,7 @@ class Request(BaseHTTPRequestHandler):
         else:
             self.reply_json(404, {"detail": "Not Found"})
 
-    do_POST = do_GET
+    do_POST = do_DELETE = do_GET
 
     def reply(self, status: int, text: str = "", content_type: str = "text/plain") -> None:
         self.send_response(status)
