@@ -1,4 +1,4 @@
-"""Real vLLM installations and a small model, built on first use and cached outside the checkout."""
+"""Real installations of vLLM and SGLang, and a small model, built on first use and cached outside the checkout."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,7 +32,26 @@ _MODEL_FILES = ("config.json", "generation_config.json", "model.safetensors", "t
 
 def judge_python() -> Path:
     """The interpreter that runs judge.py, with the official vLLM wheel."""
-    return _vllm_environment("judge") / "bin/python"
+    return _wheel_environment("judge") / "bin/python"
+
+
+def sglang_python() -> Path:
+    """The interpreter that runs sglang_judge.py and the router, with the official wheels of both."""
+    return _wheel_environment("sglang") / "bin/python"
+
+
+def unpacked_sources(package: str, version: str) -> Path:
+    """An official wheel without its compiled kernels, which are nearly all of its size and of no use to a parser."""
+    sources = CACHE / f"{package}-sources" / version
+    if not sources.is_dir():
+        sources.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=sources.parent) as scratch:
+            download = ["download", "--quiet", "--no-deps", "--only-binary", ":all:", "--dest", scratch]
+            _run(sys.executable, "-m", "pip", *download, f"{package}=={version}")
+            with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+                wheel.extractall(Path(scratch, version), [name for name in wheel.namelist() if ".so" not in name])
+            Path(scratch, version).rename(sources)
+    return sources
 
 
 def engine_environment() -> Path:
@@ -38,7 +59,7 @@ def engine_environment() -> Path:
 
     From the system it needs SYSTEM_PYTHON, lscpu, libnuma and libstdc++.
     """
-    return _vllm_environment("engine")
+    return _wheel_environment("engine")
 
 
 def library_environment() -> Path:
@@ -66,7 +87,7 @@ def model_directory() -> Path:
     return _cached("model", " ".join((MODEL, *_MODEL_FILES)), build)
 
 
-def _vllm_environment(name: str) -> Path:
+def _wheel_environment(name: str) -> Path:
     libraries = _site_packages(library_environment())
     requirements = REQUIREMENTS / f"{name}.txt"
 

@@ -1,0 +1,65 @@
+"""SGLang on Ascend: on one host, across hosts, and as prefill and decode behind its router."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory.command_line import CommandLine, as_switch
+from ..._inventory.service import Version
+from ..._planner.layout import Layout, Split
+from ..._planner.model import Model
+from ..interface import NOTHING, Engine, Launch
+from . import flags, options, router, rules, server, signatures, sizes, transfer
+
+
+class Sglang(Engine):
+    name = "sglang"
+    oldest = (0, 4, 0)
+    newest = flags.VERSIONS[-1]
+    sizes = sizes.KEYS
+    flag_keys = options.FLAG_KEYS
+    secret_flags = options.SECRET_FLAGS
+    key_variable = options.SECRET_FLAGS["api-key"]
+    driver_paths = server.DRIVER_PATHS
+    dialect = options.DIALECT
+    signatures = signatures.SIGNATURES
+    # A model that SGLang lacks may still run through Transformers, so its files prove nothing.
+    image_searches = NOTHING
+
+    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
+        return options.name_options(line, findings)
+
+    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+        return options.read_options(given, version, findings)
+
+    def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        task = {"task": "embed"} if as_switch(options.get("is-embedding")) else {}
+        return {**task, **{f"parallel.{key}": size for key, size in sizes.meant_by(options).items()}}
+
+    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
+        sizes.setdefault("ep", False)
+
+    def needs_privilege(self, layout: Layout) -> str | None:
+        return "SGLang documents no other way to run on Ascend"
+
+    def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
+        if layout.split and layout.role == "router":
+            return [router.member(layout, layout.split, findings)]
+        return [server.member(layout, node, findings) for node in range(layout.nodes)]
+
+    def check_split(self, split: Split, findings: Findings) -> None:
+        transfer.check(split, findings)
+
+    def pairing(self, split: Split) -> Any:
+        return transfer.pairing(split)
+
+    def suits(self, tp: int, layout: Layout) -> bool:
+        return rules.suits(tp, layout.model)
+
+    def names_in_images(self, model: Model) -> Sequence[str]:
+        return ()
+
+
+ENGINE = Sglang()

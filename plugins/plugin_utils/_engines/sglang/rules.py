@@ -1,0 +1,134 @@
+"""What SGLang refuses in one replica: its hardware, its model against the sizes, and options that clash."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ....module_utils._findings import Findings
+from ..._inventory.command_line import as_switch, shell_variable
+from ..._inventory.service import Service
+from ..._planner.layout import Layout
+from ..._planner.memory import Demand
+from ..._planner.model import Model
+from ..._words import listed
+from ..interface import divisors
+from . import sizes
+
+_PAGE_SIZE = 128
+# Left to itself SGLang works a fraction out, and stays below this.
+_HIGHEST_OWN_FRACTION = 0.9
+_LONGER_CONTEXT = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN"
+
+
+def check(layout: Layout, service: Service, findings: Findings) -> None:
+    if layout.leader.hardware == "310p":
+        findings.error("sglang.hardware", "SGLang does not run on 310P", "use A2 or A3, or the engine vllm or mindie")
+    if service.executor not in (None, "mp"):
+        findings.error("executor.unavailable", f"SGLang has no executor {service.executor} here", "remove executor")
+    sizes.check(layout, service, findings)
+    _check_options(layout, service, findings)
+    _check_export(layout.model, service, findings)
+    # With overrides, config.json is not what SGLang sees.
+    if "json-model-override-args" not in service.options:
+        _check_shape(layout, service, findings)
+        _check_experts(layout, service, findings)
+        _check_context(layout.model, service, findings)
+
+
+def page_size(service: Service) -> int:
+    return int(service.options.get("page-size", _PAGE_SIZE))
+
+
+def attention_faults(tp: int, model: Model) -> Iterator[tuple[str, str]]:
+    if model.heads and model.heads % tp:
+        yield "parallel.heads", f"tp {tp} does not divide the {model.heads} attention heads"
+    elif model.kv_heads and not model.has_mla and max(tp, model.kv_heads) % min(tp, model.kv_heads):
+        yield "parallel.kv_heads", f"the {model.kv_heads} KV heads can be neither cut nor copied evenly for tp {tp}"
+
+
+def _check_shape(layout: Layout, service: Service, findings: Findings) -> None:
+    model, whole = layout.model, sizes.tp_size(layout, service)
+    for code, message in attention_faults(layout.sizes["tp"], model):
+        usable = (tp for tp in divisors(model.heads or 1) if not any(attention_faults(tp, model)))
+        findings.error(code, message, f"use {listed(usable, 'or')}")
+    inner = model.size("intermediate_size") if model.is_dense else None
+    if inner and inner % whole and suits(layout.sizes["tp"], model):
+        message = f"the intermediate size of {inner} cannot be cut over {whole} devices"
+        findings.error("parallel.intermediate", message, "use a number of devices that divides it")
+
+
+def suits(tp: int, model: Model) -> bool:
+    return not any(attention_faults(tp, model))
+
+
+def _check_experts(layout: Layout, service: Service, findings: Findings) -> None:
+    model, options = layout.model, service.options
+    if layout.sizes["ep"] and model.is_dense:
+        findings.warning("parallel.ep", "the model is dense, so it has no experts to spread", "remove ep")
+    # An all-to-all backend spreads the experts over every device, whatever --ep-size says.
+    is_all_to_all = options.get("moe-a2a-backend", "none") != "none"
+    ep = sizes.tp_size(layout, service) if is_all_to_all else sizes.ep_size(layout, service)
+    experts = (model.experts or 0) + options.get("ep-num-redundant-experts", 0)
+    if model.experts and experts % ep:
+        fix = f"use {listed(divisors(experts), 'or')} devices, or --ep-num-redundant-experts {-model.experts % ep}"
+        findings.error("parallel.experts", f"{experts} experts do not divide over {ep} devices", fix)
+
+
+def _check_context(model: Model, service: Service, findings: Findings) -> None:
+    asked, limit = str(service.options.get("context-length")), model.scaled_context_length
+    is_allowed = as_switch(service.env.get(_LONGER_CONTEXT)) or _LONGER_CONTEXT in service.setup
+    if re.fullmatch(r"[0-9]{1,12}", asked) and limit and int(asked) > limit and not is_allowed:
+        fix = f"use at most {limit}, or scale RoPE in --json-model-override-args"
+        findings.error("model.context", f"--context-length {asked} is beyond the model's {limit}", fix)
+
+
+def _check_export(model: Model, service: Service, findings: Findings) -> None:
+    if service.options.get("quantization") == "ascend":
+        findings.error("model.export", "ascend is vllm-ascend's name for this quantisation", "use modelslim")
+    if model.config.get("model_type") == "deepseekv2" or model.weights.get("presharded"):
+        fix = "use weights that are whole, with the original model_type"
+        findings.error("model.export", "the weights were exported or cut for another engine", fix)
+
+
+def _check_options(layout: Layout, service: Service, findings: Findings) -> None:
+    options, page = service.options, page_size(service)
+    if ":" in service.served_name:
+        message = f"served_name is {service.served_name}, and SGLang reads a colon as the start of an adapter's name"
+        findings.error("sglang.option", message, "use a name without one")
+    ranks = layout.sizes["dp"] if sizes.has_attention_dp(layout, service) else 1
+    chunk = options.get("chunked-prefill-size", 0)
+    if chunk > 0 and layout.role != "decode" and chunk // ranks % page:
+        shared = f", shared by {ranks} dp ranks," if ranks > 1 else ""
+        message = f"--chunked-prefill-size {chunk}{shared} is not a multiple of the page size {page}"
+        findings.error("sglang.option", message, f"use a multiple of {page * ranks}, or -1")
+    if options.get("max-running-requests", ranks) < ranks:
+        message = f"--max-running-requests {options['max-running-requests']} leaves none for each of {ranks} dp ranks"
+        findings.error("sglang.option", message, f"use {ranks} or more")
+    if service.task == "generate" and options.get("is-embedding"):
+        findings.refuse("args.conflict", "task is generate, but args has --is-embedding", "keep one of them")
+    if "config" in options:
+        findings.warning("args.config_file", "the file of --config is not checked", "write its options in args")
+    for name in (name for name, value in options.items() if shell_variable(value)):
+        if name not in ("node-rank", "dist-init-addr"):
+            message = f"--{name} reaches SGLang as the text {options[name]}"
+            findings.warning("args.shell_variable", message, "write the value, or set that variable in env")
+
+
+def demand(layout: Layout, service: Service) -> Demand:
+    options = service.options
+    is_wide = options.get("dtype") in ("float", "float32")
+    changes_the_weights = any(flag in options for flag in ("cpu-offload-gb", "json-model-override-args"))
+    # Attention dp copies only the attention of a dense model, and the budget would count all of it.
+    is_overcounted = layout.model.is_dense and sizes.tp_size(layout, service) > layout.sizes["tp"]
+    return Demand(
+        fraction=options.get("mem-fraction-static", _HIGHEST_OWN_FRACTION),
+        # SGLang starts with whatever cache is left, and refuses the requests that are longer.
+        context=None,
+        cache_split=1,
+        fraction_option="--mem-fraction-static",
+        context_option="--context-length",
+        cache_bytes_per_value=1 if "8" in str(options.get("kv-cache-dtype")) else 4 if is_wide else 2,
+        weights_factor=2 if is_wide else 1,
+        is_binding=not changes_the_weights and not is_overcounted,
+    )

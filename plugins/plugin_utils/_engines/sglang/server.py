@@ -1,0 +1,178 @@
+"""Puts together the members of a replica that has devices. Each runs one `sglang.launch_server`."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ....module_utils._generations import CONTAINER_DIRECTORY
+from ..._inventory import addresses
+from ..._inventory.command_line import shell_variable
+from ..._inventory.service import Service
+from ..._planner.layout import Layout, Slot
+from ..interface import Launch, Port, Probe, Process
+from ..variables import Computed, hccl_defaults, hccl_ports, socket_variables, variables
+from . import rules, sizes, transfer
+from .options import BOOTSTRAP_PORT, SECRET_FLAGS, words
+
+_ON_ONE_HOST = (
+    "/usr/local/Ascend/driver",
+    "/usr/local/Ascend/firmware",
+    "/usr/local/sbin",
+    "/etc/ascend_install.info",
+    "/var/queue_schedule",
+)
+DRIVER_PATHS = (*_ON_ONE_HOST, "/etc/hccn.conf")
+
+_HERE = Path(__file__).parent
+_PREPARE = (_HERE / "prepare.sh").read_text(encoding="utf-8")
+_WITH_KEYS = {f"{CONTAINER_DIRECTORY}/with_keys.py": (_HERE / "with_keys.py").read_text(encoding="utf-8")}
+_DEFAULT_FLAGS = {"device": "npu", "attention-backend": "ascend", "enable-metrics": True}
+_DEFAULT_VARIABLES = {"PYTORCH_NPU_ALLOC_CONF": "expandable_segments:True", "STREAMS_PER_DEVICE": "32"}
+_PROGRESS = "sglang[:_](?:prompt_tokens_total|generation_tokens_total|realtime_tokens_total|num_used_tokens)"
+
+# Attention dp binds these ports after that of --dist-init-addr, so every device id gets a block.
+_DERIVED_PORTS = (1, 2, 3, 4, 5, 6, 13)
+_BLOCK = 16
+_INIT_PORTS = range(5100, 6200, _BLOCK)
+_SHARED_INIT_PORTS = range(30100, 32500, _BLOCK)
+
+
+def member(layout: Layout, node: int, findings: Findings) -> Launch:
+    slot = layout.slots[node]
+    service = layout.service.on(slot.host.name)
+    rules.check(layout, service, findings)
+    env = _env(layout, slot, service, findings)
+    files = _WITH_KEYS if any(map(service.secret_env.get, SECRET_FLAGS.values())) else {}
+    argv = ["python3", *(files or ("-m", "sglang.launch_server")), *_arguments(layout, node, service, findings)]
+    own_memory = service.container.shm_size or any(word.startswith("--ipc") for word in service.container.extra_args)
+    return Launch(
+        processes=[Process(argv, env, _wait_for_store(layout))],
+        # A follower's /health says 200 whatever happens.
+        probes=[] if node else [_probe(layout, service)],
+        ports=[Port(layout.port, "API"), *hccl_ports(layout, slot, env), *([] if node else _leader_ports(layout))],
+        driver_paths=DRIVER_PATHS if layout.nodes > 1 or layout.split else _ON_ONE_HOST,
+        prepare=_PREPARE,
+        demand=rules.demand(layout, service),
+        shm_size="16g",
+        files=files,
+        run_flags=() if own_memory else ("--ipc=host",),
+    )
+
+
+def _arguments(layout: Layout, node: int, service: Service, findings: Findings) -> list[str]:
+    own = {name: value for name, value in service.options.items() if name not in (*sizes.FLAGS, BOOTSTRAP_PORT)}
+    planned: dict[str, Any] = {
+        "model-path": service.model,
+        "served-model-name": service.served_name,
+        "host": layout.listen(layout.slots[node]),
+        "port": layout.port,
+        **sizes.as_flags(layout, service),
+    }
+    for name, computed in _computed_flags(layout, node).items():
+        given = own.pop(name, None)
+        if given is not None and not shell_variable(given):
+            computed.check(f"--{name}", given, findings)
+        if computed.is_set:
+            planned[name] = computed.value
+    _check_init_address(layout, own.pop("dist-init-addr", None), findings)
+    if _has_init_address(layout):
+        # On one host nobody else has any business with these sockets; but prefill registers at this address.
+        address = layout.leader.address if layout.nodes > 1 or layout.split else "127.0.0.1"
+        planned["dist-init-addr"] = addresses.endpoint(address, _init_port(layout))
+    if layout.role == "prefill":
+        planned[BOOTSTRAP_PORT] = transfer.bootstrap_port(layout)
+    own = {**_DEFAULT_FLAGS, "is-embedding": service.task != "generate", **own}
+    # Sorted, so that reordering `args` restarts nothing.
+    in_order = (*planned.items(), *sorted(own.items()))
+    return [word for name, value in in_order for word in words(name, value, service.version)]
+
+
+def _computed_flags(layout: Layout, node: int) -> dict[str, Computed]:
+    is_split, spans = layout.split is not None, layout.nodes > 1
+    return {
+        "nnodes": Computed(layout.nodes, "nodes", spans),
+        "node-rank": Computed(node, "the order of hosts", spans),
+        "base-gpu-id": Computed(0, "devices", False),
+        "gpu-id-step": Computed(1, "devices", False),
+        "disaggregation-mode": Computed(layout.role if is_split else "null", "the keys prefill and decode", is_split),
+        "disaggregation-transfer-backend": Computed(transfer.BACKEND, "connector", is_split),
+    }
+
+
+def _has_init_address(layout: Layout) -> bool:
+    return layout.nodes > 1 or sizes.has_attention_dp(layout, layout.service.on(layout.leader.name))
+
+
+def _init_port(layout: Layout) -> int:
+    given = re.search(r":([0-9]{4,5})$", str(layout.service.on(layout.leader.name).options.get("dist-init-addr")))
+    if given:
+        return int(given[1]) + _BLOCK * layout.distance
+    if layout.service.share_devices:
+        return _SHARED_INIT_PORTS[layout.port % len(_SHARED_INIT_PORTS)]
+    return _INIT_PORTS[layout.first_device]
+
+
+def _check_init_address(layout: Layout, given: object, findings: Findings) -> None:
+    """The operator may choose the port, but not the host."""
+    host = str(given).rpartition(":")[0].strip("[]") or str(given)
+    if given and layout.nodes > 1 and "$" not in host and host != layout.leader.name:
+        Computed(layout.leader.address, "the order of hosts").check("the host of --dist-init-addr", host, findings)
+
+
+def _leader_ports(layout: Layout) -> list[Port]:
+    ports = []
+    if _has_init_address(layout):
+        derived = _DERIVED_PORTS if sizes.has_attention_dp(layout, layout.service.on(layout.leader.name)) else ()
+        ports.append(Port(_init_port(layout), "--dist-init-addr", for_peers=True))
+        ports += [Port(_init_port(layout) + offset, "attention dp", for_peers=True) for offset in derived]
+    if layout.role == "prefill":
+        ports.append(Port(transfer.bootstrap_port(layout), "the bootstrap server", for_peers=True))
+    if layout.split and transfer.store_holder(layout.split) is layout:
+        ports.append(Port(transfer.store(layout.split)[1], "the MemFabric store", for_peers=True))
+    return ports
+
+
+def _wait_for_store(layout: Layout) -> dict[str, Any] | None:
+    if not layout.split or transfer.store_holder(layout.split) is layout:
+        return None
+    address, port = transfer.store(layout.split)
+    description = f"the MemFabric store of {transfer.store_holder(layout.split).name}"
+    return {"description": description, "address": address, "port": port}
+
+
+def _env(layout: Layout, slot: Slot, service: Service, findings: Findings) -> dict[str, str]:
+    defaults = {**_DEFAULT_VARIABLES, **hccl_defaults(layout)}
+    # SGLang deals all of a host's cores out to the devices of one server.
+    if len(slot.devices) == len(slot.host.devices) and not service.share_devices:
+        defaults["SGLANG_SET_CPU_AFFINITY"] = "1"
+    computed = {
+        "ASCEND_RT_VISIBLE_DEVICES": Computed(",".join(map(str, layout.logical_ids(slot))), "devices"),
+        "SGLANG_HOST_IP": Computed(slot.host.address, "ascend_address"),
+    }
+    if layout.nodes > 1:
+        defaults["HCCL_CONNECT_TIMEOUT"] = "1200"
+        computed.update(socket_variables(slot, "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))
+    if layout.split:
+        url = f"tcp://{addresses.endpoint(*transfer.store(layout.split))}"
+        computed["ASCEND_MF_STORE_URL"] = Computed(url, "the first prefill replica")
+        if transfer.needs_rdma(layout.split):
+            defaults["ASCEND_MF_TRANSFER_PROTOCOL"] = "device_rdma"
+    return variables(service, defaults, computed, findings)
+
+
+def _probe(layout: Layout, service: Service) -> Probe:
+    url = layout.api_url(layout.slots[0], layout.port)
+    # A side takes requests only from the router, and SGLang answers /v1/rerank in a form of its own.
+    asks_itself = layout.split is not None or service.task == "rerank"
+    return Probe(
+        url,
+        service.served_name,
+        health_url=f"{url}/health_generate" if asks_itself else f"{url}/health",
+        metrics_url=f"{url}/metrics",
+        progress_metrics=_PROGRESS,
+        task="health" if asks_itself else service.task,
+        key_variable=SECRET_FLAGS["api-key"],
+    )

@@ -1,0 +1,78 @@
+"""KV transfer through MemFabric: where prefill and decode find each other, and what they must agree on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory.service import Service
+from ..._planner.layout import Layout, Split
+from ..._words import shown
+from . import rules
+from .options import BOOTSTRAP_PORT
+
+BACKEND = "ascend"
+
+
+def bootstrap_port(prefill: Layout) -> int:
+    given = prefill.service.on(prefill.leader.name).options.get(BOOTSTRAP_PORT)
+    return int(given) + prefill.distance if given else prefill.internal_port(0)
+
+
+def store_holder(split: Split) -> Layout:
+    """No engine starts without the store, so it cannot stay with a replica that is out of service."""
+    return next((prefill for prefill in split.prefill if prefill.in_service), split.prefill[0])
+
+
+def store(split: Split) -> tuple[str, int]:
+    holder = store_holder(split)
+    return holder.leader.address, holder.internal_port(1)
+
+
+def needs_rdma(split: Split) -> bool:
+    """MemFabric's default protocol works only inside an A3 super pod."""
+    return any(side[0].leader.hardware != "a3" for side in (split.prefill, split.decode))
+
+
+def pairing(split: Split) -> Any:
+    sides = [side[0] for side in (split.prefill, split.decode)]
+    caches = [[rules.page_size(side.service), _cache_type(side.service)] for side in sides]
+    return [list(store(split)), caches, [dict(side.sizes) for side in sides]]
+
+
+def _cache_type(service: Service) -> str:
+    return str(service.options.get("kv-cache-dtype", "auto")).replace("bfloat16", "bf16")
+
+
+def check(split: Split, findings: Findings) -> None:
+    prefill, decode = split.prefill[0], split.decode[0]
+    service = prefill.service
+    if (service.connector or BACKEND).lower() not in (BACKEND, "memfabric"):
+        message = f"connector is {shown(service.connector)}, and SGLang on Ascend transfers through MemFabric"
+        findings.refuse("value.invalid", message, f"use {BACKEND}, or remove it")
+    if service.api_key:
+        message = "SGLang's router would need the API key on its command line"
+        findings.refuse("key.unsupported", message, "remove the key, and give clients one of gateway.api_keys")
+    _check_caches(split, findings)
+    if decode.sizes["pp"] not in (1, prefill.sizes["pp"]):
+        message = f"decode has pp {decode.sizes['pp']}, and prefill has pp {prefill.sizes['pp']}"
+        findings.error("sglang.sides", message, "give decode pp 1, or the pp of prefill")
+    fewer, more = sorted(side.sizes["tp"] for side in (prefill, decode))
+    if more % fewer:
+        message = f"the ranks of prefill's tp {prefill.sizes['tp']} and decode's tp {decode.sizes['tp']} do not pair up"
+        findings.error("sglang.sides", message, "make one a multiple of the other")
+    if store_holder(split) is not prefill:
+        message = f"{prefill.name} is out of service, so the MemFabric store is with {store_holder(split).name}"
+        findings.warning("sglang.store", message, "deploy at a quiet time: moving it restarts every engine at once")
+
+
+def _check_caches(split: Split, findings: Findings) -> None:
+    services = [layout.service.on(host) for layout in (*split.prefill, *split.decode) for host in layout.hosts]
+    types = {_cache_type(service) for service in services}
+    # auto is the model's own type, which may well be bf16.
+    types = set() if types == {"auto", "bf16"} else types
+    settings = {"page-size": {str(rules.page_size(service)) for service in services}, "kv-cache-dtype": types}
+    for flag, found in settings.items():
+        if len(found) > 1:
+            message = f"prefill and decode differ in --{flag}: {' and '.join(sorted(found))}"
+            findings.error("sglang.sides", message, "give it once, for both")
