@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from .image import Image
+from ..standin_files import entry_script
+from .image import CANN_ENTRYPOINT, LIBRARY, Image
+
+_PACKAGES = "/usr/lib/python3/dist-packages"
 
 
 def images(hardware: str, common: dict[str, str]) -> dict[str, Image]:
-    refusal = "echo 'This image holds no engine stand-in for sglang.' >&2; exit 1"
-    return {"sglang": Image("lab/sglang", "no-engine", entrypoint=["/bin/sh", "-c", refusal, "--"])}
+    files = {
+        **common,
+        f"{_PACKAGES}/sglang/launch_server.py": entry_script(LIBRARY, "sglang.server"),
+        f"{_PACKAGES}/sglang_router/launch_router.py": entry_script(LIBRARY, "sglang.router"),
+    }
+    tag = f"v1.0.1-cann9.1.0-{'a3' if hardware == 'a3' else '910b'}"
+    return {"sglang": Image("ascend/sglang", tag, files, CANN_ENTRYPOINT, workdir="/workspace")}
