@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines.mindie.role_keeper import Roles
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines.mindie import role_keeper
 
 from ..planning import env, file_named_by, fleet, mindie, mindie_sections, plan_one
 from .mindie_split_cases import LORAS, split
@@ -239,6 +239,18 @@ def test_a_servers_status_is_translated(role, link, words):
     ],
 )
 def test_the_controller_restarts_once_for_a_replica_that_lost_its_role(rounds, restarts):
-    states, roles = {"-": None, "U": "RoleUnknown", "S": "RoleSwitching", "R": "RoleReady"}, Roles()
+    states, roles = {"-": None, "U": "RoleUnknown", "S": "RoleSwitching", "R": "RoleReady"}, role_keeper.Roles()
     lost = [roles.lost({"p": {states[p]}, "d": {states[d]}}) for p, d in rounds.split()]
     assert [number for number, found in enumerate(lost) if found] == restarts
+
+
+def test_the_keeper_starts_the_controller_again_and_ends_as_it_does(tmp_path, monkeypatch):
+    (tmp_path / "servers.json").write_text('{"d": ["url"]}')
+    starts = tmp_path / "starts"
+    replies = iter(["RoleReady"])
+    monkeypatch.setattr(role_keeper, "_ROUND_SECONDS", 0.02)
+    monkeypatch.setattr(role_keeper.signal, "signal", lambda *_: None)
+    monkeypatch.setattr(role_keeper, "role_status", lambda _: next(replies, "RoleUnknown") if starts.exists() else None)
+    with pytest.raises(SystemExit) as ending:
+        role_keeper.main(str(tmp_path / "servers.json"), "sh", "-c", f"mkdir {starts} && exec sleep 60; exit 7")
+    assert ending.value.code == 7
