@@ -6,17 +6,18 @@ from importlib import import_module
 from typing import Any
 
 from .._inventory.values import choice
-from . import sglang_dialect, signatures
+from . import signatures
 from .interface import Engine
 
 # A flag that several other engines have is said to be of the first.
 _PACKAGES = (
     "mindie",
     "vllm",
+    "sglang",
 )
 
 ENGINES: tuple[Engine, ...] = tuple(import_module(f".{name}", __name__).ENGINE for name in _PACKAGES)
-DIALECTS = (*(engine.dialect for engine in ENGINES), sglang_dialect.DIALECT)
+DIALECTS = tuple(engine.dialect for engine in ENGINES)
 SIGNATURES = (*(signature for engine in ENGINES for signature in engine.signatures), *signatures.COMMON)
 
 
