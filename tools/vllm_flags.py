@@ -19,14 +19,13 @@ import os
 import subprocess
 import sys
 import tempfile
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from tests.real.environments import CACHE, library_environment  # noqa: E402
+from tests.real.environments import library_environment, unpacked_sources  # noqa: E402
 
 TABLE = ROOT / "plugins/plugin_utils/_engines/vllm/flags.json"
 PROBE = Path(__file__).with_name("vllm_parser_probe.py")
@@ -52,22 +51,8 @@ def describe(option_strings: list[str], nargs: int | str | None) -> Flag:
     return Flag(name.lstrip("-"), tuple(option.lstrip("-") for option in positives if option != name), letter)
 
 
-def unpacked_sources(version: str) -> Path:
-    """The wheel without its compiled kernels, which are nearly all of its size and of no use to the parser."""
-    sources = CACHE / "vllm-sources" / version
-    if not sources.is_dir():
-        sources.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=sources.parent) as scratch:
-            download = ["download", "--quiet", "--no-deps", "--only-binary", ":all:", "--dest", scratch]
-            subprocess.run([sys.executable, "-m", "pip", *download, f"vllm=={version}"], check=True)
-            with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-                wheel.extractall(Path(scratch, version), [name for name in wheel.namelist() if name.endswith(".py")])
-            Path(scratch, version).rename(sources)
-    return sources
-
-
 def serve_flags(version: str) -> list[Flag]:
-    environment = {**os.environ, "PYTHONPATH": str(unpacked_sources(version)), "HF_HUB_OFFLINE": "1"}
+    environment = {**os.environ, "PYTHONPATH": str(unpacked_sources("vllm", version)), "HF_HUB_OFFLINE": "1"}
     with tempfile.NamedTemporaryFile("r") as output:
         command = [str(library_environment() / "bin/python"), str(PROBE), output.name]
         probe = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
