@@ -1,0 +1,60 @@
+"""FastDeploy, from an image that the operator has built: on one host, across hosts, and as prefill and decode."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory.command_line import CommandLine
+from ..._inventory.service import Version
+from ..._planner.layout import Layout, Split
+from ..._planner.model import Model
+from ..interface import NOTHING, Engine, Launch
+from . import flags, launch, options, rules, signatures, splitwise
+
+
+class FastDeploy(Engine):
+    name = "fastdeploy"
+    # Version 1 is another product, for vision models.
+    oldest = (2, 0, 0)
+    newest = flags.VERSION
+    sizes = flags.SIZES
+    # Prefill and decode find each other in Redis.
+    pairing_roles = ()
+    flag_keys = flags.KEYS
+    secret_flags = flags.SECRETS
+    key_variable = flags.SECRETS["api-key"]
+    driver_paths = launch.DRIVER_PATHS
+    dialect = flags.DIALECT
+    signatures = signatures.SIGNATURES
+    # The layout of the image is the operator's own.
+    image_searches = NOTHING
+
+    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
+        return options.named(line, findings)
+
+    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+        return options.read(given, version, findings)
+
+    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
+        sizes.setdefault("ep", False)
+        rules.check_devices(nodes, per_node, findings)
+
+    def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
+        return [launch.member(layout, slot, findings) for slot in layout.slots]
+
+    def check_split(self, split: Split, findings: Findings) -> None:
+        splitwise.check(split, findings)
+
+    def pairing(self, split: Split) -> Any:
+        return [super().pairing(split), splitwise.agreement(split.prefill[0].service)]
+
+    def names_in_images(self, model: Model) -> Sequence[str]:
+        return ()
+
+    def suits(self, tp: int, layout: Layout) -> bool:
+        return rules.suits(tp, layout.model)
+
+
+ENGINE = FastDeploy()

@@ -1,0 +1,88 @@
+"""Prefill and decode, which FastDeploy calls splitwise, and the Redis in which they meet."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....module_utils._findings import Findings
+from ..._inventory import addresses
+from ..._inventory.fields import Fields
+from ..._inventory.service import Service
+from ..._planner.layout import Split
+from ..._words import listed
+from . import flags
+
+
+def scheduler(service: Service) -> str:
+    return str(service.options.get("scheduler-name", "local")) if service.role == "mixed" else "splitwise"
+
+
+def topic(service: Service) -> str:
+    """With FastDeploy's default, all services on one Redis would answer each other's requests."""
+    return str(service.options.get("scheduler-topic", service.name))
+
+
+def protocols(service: Service, findings: Findings | None = None) -> list[str]:
+    findings, connector = findings or Findings(), Fields()
+    if service.connector:
+        connector.read("connector", service.connector, flags.PROTOCOLS, findings)
+    by_key, by_flag = connector.get("connector"), service.options.get("cache-transfer-protocol")
+    if by_key and by_flag and set(by_key) != set(by_flag):
+        message = f"connector is {service.connector}, but --cache-transfer-protocol is {','.join(by_flag)}"
+        findings.refuse("args.conflict", message, "they mean the same; keep one of them")
+    return sorted(by_key or by_flag or ["rdma"], reverse=True)
+
+
+def agreement(service: Service) -> dict[str, Any]:
+    """By flag, what must be the same on both sides."""
+    return {
+        "scheduler-host": service.options.get("scheduler-host", "127.0.0.1"),
+        "scheduler-port": service.options.get("scheduler-port", 6379),
+        "scheduler-topic": topic(service),
+        "block-size": service.options.get("block-size", 64),
+    }
+
+
+def check(split: Split, findings: Findings) -> None:
+    services = [layout.service.on(host) for layout in (*split.prefill, *split.decode) for host in layout.hosts]
+    for flag in agreement(services[0]):
+        found = sorted({str(agreement(service)[flag]) for service in services})
+        if len(found) > 1:
+            message = f"prefill and decode must agree on --{flag}, and have {listed(found)}"
+            findings.error("fastdeploy.splitwise", message, "give it once, for both")
+    if len({service.secret_env.get(flags.SECRETS["scheduler-password"]) for service in services}) > 1:
+        message = "prefill and decode have different passwords for Redis"
+        findings.error("fastdeploy.splitwise", message, "give it once, for both")
+    hosts = [{host for layout in side for host in layout.hosts} for side in (split.prefill, split.decode)]
+    redis = agreement(services[0])["scheduler-host"]
+    is_local = redis == "localhost" or addresses.is_loopback(redis) or addresses.is_wildcard(redis)
+    if is_local and len(hosts[0] | hosts[1]) > 1:
+        message = f"each host would look for Redis on its own {redis}, so prefill and decode would not meet"
+        findings.error("fastdeploy.redis", message, "run Redis 6.2 or later, and set --scheduler-host to its address")
+    _check_transfer(split, hosts[0], hosts[1], findings)
+
+
+def _check_transfer(split: Split, prefill_hosts: set[str], decode_hosts: set[str], findings: Findings) -> None:
+    prefill, decode = split.prefill[0], split.decode[0]
+    common = set(protocols(prefill.service)) & set(protocols(decode.service))
+    if not common:
+        message = "prefill and decode have no --cache-transfer-protocol in common"
+        findings.error("fastdeploy.splitwise", message, "give it once, with the key connector")
+    elif common == {"ipc"} and len(prefill_hosts | decode_hosts) > 1:
+        findings.error("fastdeploy.transfer", "ipc cannot carry the KV cache between hosts", "use connector: rdma")
+    elif "ipc" in common and prefill_hosts & decode_hosts and not _shares_the_host(prefill.service, decode.service):
+        message = "ipc copies between the devices of prefill and decode, which their containers keep apart"
+        fix = "use connector: rdma, or make both privileged, with --ipc=host and --pid=host in container.extra_args"
+        findings.warning("fastdeploy.transfer", message, fix)
+    if prefill.sizes["tp"] != decode.sizes["tp"]:
+        message = (
+            f"prefill has tp {prefill.sizes['tp']} and decode {decode.sizes['tp']}; the transfer pairs them by rank"
+        )
+        findings.warning("fastdeploy.transfer", message, "use one tp, unless the image is known to regroup the cache")
+    if any(side.sizes["dp"] % side.nodes for side in (prefill, decode)):
+        message = "a dp rank of prefill or decode spans hosts, which later releases refuse with rdma"
+        findings.warning("fastdeploy.transfer", message, "keep tp within a host")
+
+
+def _shares_the_host(*services: Service) -> bool:
+    return all(s.container.privileged and "--ipc" in " ".join(s.container.extra_args) for s in services)
