@@ -137,7 +137,8 @@ def test_the_real_router_runs_and_obeys_our_calls_to_leave_and_join(monkeypatch,
 
         seconds_until(lambda: bootstrap_port() == 7200, 60)
         for backend in launch.backends:
-            for calls, expected in ((backend.leave, None), (backend.join, 7200)):
-                assert all(roster._make(client, call._asdict()) for call in calls)
+            # The launcher also joins a replica that the command line has named already.
+            for calls, expected in ((backend.join, 7200), (backend.leave, None), (backend.join, 7200)):
+                assert all(roster._make(client, call._asdict(), "") for call in calls)
                 seconds_until(lambda expected=expected: bootstrap_port() == expected, 30)
         assert len(launch.backends) == 2
