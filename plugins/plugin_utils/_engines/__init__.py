@@ -14,6 +14,7 @@ _PACKAGES = (
     "mindie",
     "vllm",
     "sglang",
+    "fastdeploy",
 )
 
 ENGINES: tuple[Engine, ...] = tuple(import_module(f".{name}", __name__).ENGINE for name in _PACKAGES)
