@@ -119,8 +119,7 @@ DIALECT = Dialect(
     {*PARSERS, *LATER, *KEYS, *SECRETS} - {"enable-mm"},
     {
         "model": "the key model",
-        "tp": "parallel.tp",
-        "dp": "parallel.dp",
+        **{size: f"parallel.{size}" for size in ("tp", "dp")},
         "ep": "parallel.ep: true",
         "context": "--max-model-len",
         "requests": "--max-num-seqs",
