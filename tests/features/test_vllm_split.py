@@ -34,6 +34,9 @@ def test_the_other_connectors_and_both_sides_on_one_host(lab):
             prefill=side("npu-01", "0-3"),
             decode={**side("npu-02,npu-03", [0]), "replicas": 1, "executor": "external"},
         ),
+        "hybrid": vllm(
+            served_name="m", connector="hybrid", prefill=side("npu-03", "4-5"), decode=side("npu-03", "6-7")
+        ),
         "datadist": vllm(
             served_name="m",
             engine_version="0.11.0",
@@ -42,8 +45,9 @@ def test_the_other_connectors_and_both_sides_on_one_host(lab):
             decode=side("npu-04", "2-3"),
         ),
     }
-    # Decode's devices are not the host's first, so it is privileged.
-    lab.deploy(services, ascend_container_runtime="podman")
+    # Podman can run the privileged sides, and stand-ins need no memory for the weights.
+    lab.deploy(services, ascend_container_runtime="podman", ascend_ignore_findings=["memory.fit"])
 
     assert "Prefill ran on npu-01 and decode on npu-02" in lab.chat("npu-01", "m")
+    assert "Prefill ran on npu-03 and decode on npu-03" in lab.chat("npu-03", "m")
     assert "Prefill ran on npu-04 and decode on npu-04" in lab.chat("npu-04", "m")
