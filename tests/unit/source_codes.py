@@ -11,7 +11,7 @@ _AREAS = (
     "fastdeploy lora sglang split tls"
 )
 # Spelt like codes, but keys of a service.
-_KEYS = ("parallel.dp", "env.VLLM_LOGGING_LEVEL", "tls.client")
+_KEYS = ("parallel.dp", "sglang.launch_server", "env.VLLM_LOGGING_LEVEL", "tls.client")
 _LEVELS = {"error": "error", "refuse": "error", "warning": "warning"}
 
 
