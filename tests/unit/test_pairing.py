@@ -137,3 +137,8 @@ def test_certificates_come_from_files_and_keys_stay_out_of_the_plan(tmp_path):
     planned = plan_one(mindie(tls={name: str(tmp_path / name) for name in TLS}, engine_version="3.0.0"), fleet(1))
     assert planned.members() and TLS["key"].splitlines()[1] not in planned.text + planned.decision.report
     assert planned.data["services"]["s"]["endpoints"] == ["https://192.0.2.1:8000"]
+
+
+def test_sides_that_share_devices_get_ports_of_their_own():
+    service = split(decode={"hosts": "npu-1"}, share_devices=True, args="--gpu-memory-utilization 0.4")
+    assert "port.conflict" not in plan_one(service).errors

@@ -88,6 +88,7 @@ def _side(
         return None
     # The sides keep clear of the router's port.
     base = _ROUTER_PORT if takes_the_port else 8200 if 8100 <= whole.get("port", _ROUTER_PORT) < 8200 else 8100
+    base += 64 if service.share_devices and side == "decode" else 0  # The sides may have the same device ids.
     return service.changed(role=side, connector=whole.get("connector"), port_base=base)
 
 
