@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import json
 import re
@@ -32,8 +33,9 @@ def probes_for(member: Member, names: Any) -> list[dict[str, Any]]:
 
 def bring_in_line(member: Member, wanted: dict[str, str], verify: dict[str, Any]) -> bool:
     changed = False
+    given = member.generation.adapters()
     for probe in member.spec()["probes"]:
-        client, given = member.client(probe), member.generation.adapters()
+        client = member.client(probe)
         listed = _listed(client)
         stale = [name for name, path in given.items() if name in listed and wanted.get(name) != path]
         missing = [name for name in wanted if name not in listed or name in stale]
@@ -42,16 +44,26 @@ def bring_in_line(member: Member, wanted: dict[str, str], verify: dict[str, Any]
             for name in stale:
                 _call(client, "unload", {"lora_name": name})
             for name in missing:
-                _load(member, client, name, wanted[name], verify)
+                try:
+                    _load(member, client, name, wanted[name], verify)
+                except HostError:
+                    _restore(member, client, {name: given[name] for name in stale}, verify)
+                    raise
     if not member.check_mode:
         member.generation.note_adapters(wanted)
     return changed
 
 
+def _restore(member: Member, client: _probe.Client, unloaded: dict[str, str], verify: dict[str, Any]) -> None:
+    for name in unloaded.keys() - _listed(client):
+        with contextlib.suppress(HostError):  # The first failure is the one to report.
+            _load(member, client, name, unloaded[name], verify)
+
+
 def _load(member: Member, client: _probe.Client, name: str, path: str, verify: dict[str, Any]) -> None:
     _call(client, "load", {"lora_name": name, "lora_path": path})
     # At once, so that it can be unloaded even if this run gets no further.
-    member.generation.note_adapters({name: path, **member.generation.adapters()})
+    member.generation.note_adapters({**member.generation.adapters(), name: path})
     verdict = member.ask(dict(verify, expect=None), _CALL_SECONDS, [dict(client.probe, model=name)])
     if verdict.state not in (_probe.SERVING, _probe.BUSY):
         _call(client, "unload", {"lora_name": name})

@@ -50,7 +50,8 @@ backend replicas
     option httpchk GET /
     default-server check inter 1s fastinter 500ms fall 3 rise 1 on-marked-down shutdown-sessions
 """
-_ENGINE_TLS = "ssl verify required ca-file engine-ca.pem crt engine-client.pem no-check-ssl"
+# A server's crt ignores default-path, so it is found by the name of the configuration file.
+_ENGINE_TLS = 'ssl verify required ca-file engine-ca.pem crt "${.FILE}.client.pem" no-check-ssl'
 
 
 def render(settings: dict[str, Any], secrets: dict[str, Any], replicas: dict[str, Any]) -> dict[str, str]:
@@ -58,7 +59,7 @@ def render(settings: dict[str, Any], secrets: dict[str, Any], replicas: dict[str
         "keys": "".join(f"{hashlib.sha256(key.encode()).hexdigest().upper()}\n" for key in sorted(secrets["api_keys"])),
         "engine-key": f"key {secrets['engine_key']}\n" if secrets["api_keys"] and secrets["engine_key"] else "",
         "tls.pem": secrets["pem"] or "",
-        **dict(zip(("engine-ca.pem", "engine-client.pem"), secrets.get("engine_tls", ()))),
+        **dict(zip(("engine-ca.pem", f"{CONFIG}.client.pem"), secrets.get("engine_tls", ()))),
     }
     files = {name: text for name, text in files.items() if text}
     backend = _BACKEND + "".join(f"    {line}\n" for line in _servers(replicas))

@@ -32,6 +32,13 @@ def _resize(**settings):
     return hosts.run("deploy", {"s": split(decode={"parallel": {"tp": 4, "dp": 2}})}, **settings)
 
 
+def _silent_by_name(**stated):
+    hosts = Hosts(2)
+    hosts.variables["npu-2"] = {"ansible_host": "npu-2.example.com", **stated}
+    hosts.deployed({"s": split()})
+    return hosts.run("deploy", {"s": split()}, limit=["npu-1"])
+
+
 def _behind_gateway(**gateway):
     return plan_one(mindie(tls=TLS, gateway=gateway, engine_version="3.0.0"), groups={"ascend_gateway": ["npu-1"]})
 
@@ -42,6 +49,7 @@ CASES = {
     "split.task": sides({"task": "embed"}),
     "split.model": sides({"model_config": QWEN3_32B, "decode": {"model_config": {"num_hidden_layers": 2}}}),
     "split.partial": (lambda: _resize(ascend_only="s-npu-2-0"), _resize),
+    "split.unknown_host": (_silent_by_name, lambda: _silent_by_name(ascend_address="192.0.2.2")),
     "container.privileged": sides({"devices": "4-7"}, {"devices": "0-3"}),
     "lora.name": v({"loras": {"s": "/data/a"}}, {"loras": {"a": "/data/a"}}),
     "lora.missing": adapter(problem="cannot read adapter_config.json"),

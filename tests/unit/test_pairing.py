@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ..planning import flags, fleet, mindie, plan_one, vllm
-from .hosts_in_memory import Hosts
+from .hosts_in_memory import UNREACHABLE, Hosts
 from .pairing_cases import AUTHORITY, TLS, split
 
 TWO_EACH = split({"hosts": "npu-1,npu-2"}, {"hosts": "npu-3,npu-4"})
@@ -142,3 +142,49 @@ def test_certificates_come_from_files_and_keys_stay_out_of_the_plan(tmp_path):
 def test_sides_that_share_devices_get_ports_of_their_own():
     service = split(decode={"hosts": "npu-1"}, share_devices=True, args="--gpu-memory-utilization 0.4")
     assert "port.conflict" not in plan_one(service).errors
+
+
+@pytest.mark.parametrize("engine", [vllm(), mindie(), vllm(engine="sglang", image="example.com/sglang:v1.0.1")])
+def test_a_silent_host_whose_addresses_are_unknown_restarts_nothing(engine):
+    service = {**split(router={"hosts": "npu-2"}), **engine}
+    hosts = Hosts(2)
+    hosts.variables["npu-1"]["ansible_host"] = "npu-1.example.com"
+    hosts.deployed({"s": service}).silent["npu-1"] = UNREACHABLE
+    run = hosts.run("deploy", {"s": service})
+    assert (run.waves, run.errors) == ([], ["host.unreachable"])
+
+
+def test_a_router_that_fails_for_want_of_decode_is_left_alone():
+    hosts = Hosts(2).deployed({"s": split()}).stop("npu-2")
+    hosts.container("npu-1", 1)["verdict"] = {"state": "failing", "detail": "500"}
+    assert started(hosts.run("deploy", {"s": split()})) == [["npu-2-0"]]
+
+
+def test_a_new_name_reaches_all_replicas_at_once():
+    run = Hosts(2).deployed({"s": split()}).run("deploy", {"s": split(served_name="new")})
+    assert [len(wave) for wave in started(run)] == [3]
+
+
+@pytest.mark.parametrize(
+    ("service", "errors"),
+    [
+        (split({"args": "A=1 vllm serve /data/m", "env": {"A": 2}}), ["args.conflict"]),
+        (split(port=9000, args="--port 8004"), ["args.conflict"]),
+        (split({"engine": "vllm-ascend"}), []),
+        (split(router={"args": "--api-key SEKRET"}), ["secret.exposed"]),
+        (vllm(loras={"a": "/"}), ["container.mount"]),
+    ],
+)
+def test_contradictions_and_secrets_are_named(service, errors):
+    planned = plan_one(service, 2)
+    assert planned.errors == errors and "SEKRET" not in planned.text
+
+
+def test_variables_are_not_merged_as_json():
+    found = by_role(plan_one(split({"env": {"J": '{"a":1}'}}, env={"J": '{"b":2}'}), 2))
+    assert found["prefill"]["members"][0]["processes"][0]["env"]["J"] == '{"a":1}'
+
+
+def test_an_adapter_hides_no_directory_of_the_image():
+    mounts = plan_one(vllm(loras={"a": "/usr/local/Ascend/a"})).members()[0]["container"]["mounts"]
+    assert mounts[-1] == "/usr/local/Ascend/a:/usr/local/Ascend/a:ro"

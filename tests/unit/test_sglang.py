@@ -92,7 +92,7 @@ def test_replicas_on_one_host_keep_their_ports_and_devices_apart():
         (split(decode={"args": "--kv-cache-dtype fp8_e4m3"}), "sglang.sides", "auto and fp8_e4m3"),
         (split(connector="MooncakeConnectorV1"), "value.invalid", "MemFabric"),
         (split(router={"args": "--decode http://192.0.2.9:1"}), "args.computed", "the key decode"),
-        (split(router={"args": f"--api-key {KEY}"}), "key.unsupported", "gateway.api_keys"),
+        (split(router={"args": f"--api-key {KEY}"}), "secret.exposed", "gateway.api_keys"),
         (split(args=f"--api-key {KEY}"), "key.unsupported", "gateway.api_keys"),
     ],
 )

@@ -42,6 +42,9 @@ def read_service(
     keys["gateway"] = gateways.read_gateway(keys.get("gateway", False), pem_files, findings)
     if "tls" in keys:
         keys["tls"] = certificates.read(keys["tls"], pem_files, findings)
+    if keys.get("tls") and "hosts" in keys:
+        for host in sorted(keys["tls"].by_host.keys() - set(keys["hosts"].names)):
+            findings.warning("hosts.override_unused", f"tls.hosts.{host} is no host of the service", "correct the name")
     for key in (key for key in ("connector", "router") if keys.pop(key, None) is not None):
         findings.refuse("split.incomplete", f"{key} is given without prefill and decode", "add both, or remove it")
     engine: Engine | None = keys.get("engine")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -41,6 +42,11 @@ def read_whole_service(
         read_service(name, {**_any(raw), "engine": sides.get("engine")}, patterns, pem_files, findings)
         return None
     common = _in_one_form(raw, engine, findings)
+    for flag in [flag for flag in common.get("args") or () if engine.flag_keys.get(flag) == "port"]:
+        if not command_line.shell_variable(common["args"].pop(flag)):
+            findings.refuse(
+                "args.conflict", f"port and --{flag} in args differ", "they mean the same; keep one of them"
+            )
     parsers = {"port": service_keys.KEYS["port"], "connector": values.text, "router": section}
     whole = read_fields({key: common.pop(key, None) for key in _OF_THE_ROUTER}, parsers, findings)
     by_side = {side: findings.apart() for side in SIDES}
@@ -77,6 +83,8 @@ def _side(
     if given.bad:
         return None
     own = _in_one_form(given[side], engine, findings)
+    if str(own.get("engine")).strip().lower() in (engine.name, *engine.other_names):
+        del own["engine"]
     for key in (key for key in _OF_THE_WHOLE if own.pop(key, None) not in (None, common.get(key))):
         findings.refuse("split.shared_key", f"{key} holds for the whole service", f"move it out of {side}")
     laid = _laid_over({key: value for key, value in common.items() if key not in SIDES}, own)
@@ -107,8 +115,11 @@ def _in_one_form(raw: dict[str, Any], engine: Engine, findings: Findings) -> dic
         given.read("args", level.pop("args"), command_line.parse, findings)
     if "args" in given:
         level["args"] = _options(given["args"], raw, engine, findings)
-        if given["args"].variables and isinstance(level.setdefault("env", {}), dict):
-            level["env"] = {**given["args"].variables, **level["env"]}
+        env = _as_mapping(level.get("env") or {})
+        if given["args"].variables and env is not None:
+            level["env"] = {**given["args"].variables, **env}
+            for name in (name for name, value in given["args"].variables.items() if str(level["env"][name]) != value):
+                findings.refuse("args.conflict", f"{name} has one value in args and another in env", "keep one of them")
         _move_keys(level, engine)
     return level
 
@@ -137,7 +148,7 @@ def _move_keys(level: dict[str, Any], engine: Engine) -> None:
             del level["args"][flag]
 
 
-def _laid_over(base: Any, over: Any, is_side: bool = True) -> Any:
+def _laid_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
     """Mappings merge deeply, even as JSON text, and null deletes."""
     base_mapping, over_mapping = _as_mapping(base), _as_mapping(over)
     if over_mapping is None or UNRESOLVED in over_mapping or (base_mapping is None and isinstance(over, str)):
@@ -149,8 +160,9 @@ def _laid_over(base: Any, over: Any, is_side: bool = True) -> Any:
         if value is None:
             result.pop(key, None)
         else:
-            result[key] = _laid_over(result.get(key), value, False)
-    if is_side and isinstance(result.get("args"), dict):  # Outside a side, a flag without a value is a switch.
+            is_literal = path[:1] in (("env",), ("secret_env",)) or (not path and key in ("setup", "revision"))
+            result[key] = value if is_literal else _laid_over(result.get(key), value, (*path, key))
+    if not path and isinstance(result.get("args"), dict):  # Outside a side, a flag without a value is a switch.
         result["args"] = {name: True if value is None else value for name, value in result["args"].items()}
     return json.dumps(result) if isinstance(over, str) else result
 
@@ -172,7 +184,7 @@ def _whole(prefill: Service, decode: Service, whole: Fields, patterns: Patterns,
         findings.refuse("key.unsupported", f"{engine.name} pairs prefill and decode without a router", "remove router")
     parsers = {
         "hosts": patterns.choose,
-        "args": lambda value: tuple(command_line.as_words(value)),
+        "args": _router_words,
         **{key: service_keys.KEYS[key] for key in ("image", "env", "setup", "container")},
     }
     given = read_fields(whole.get("router", {}), parsers, findings, "router")
@@ -191,3 +203,10 @@ def _whole(prefill: Service, decode: Service, whole: Fields, patterns: Patterns,
     pairing = tuple(replace(router, role=role) for role in engine.pairing_roles)
     hosts = HostChoice(tuple(dict.fromkeys(host for part in (prefill, decode, router) for host in part.hosts.names)))
     return replace(router, hosts=hosts, parts=(prefill, decode, *pairing))
+
+
+def _router_words(value: Any) -> tuple[str, ...]:
+    words = tuple(command_line.as_words(value))
+    for flag in (word for word in words if re.fullmatch(r"--[\w-]*(api-keys?|password|hf-token)", word)):
+        raise values.BadValue(f"holds {flag}, which would show in the plan", "use gateway.api_keys", "secret.exposed")
+    return words

@@ -77,14 +77,29 @@ class _Deployment:
             return None
         if not situation.scope.admits(service, replica.name, replica.hosts):
             return None
+        if unknown := pairing.unknown_hosts(replica):
+            self._leave_undecided(replica, found, unknown)
+            return None
         self._admitted.append(replica)
         self._note_images(replica)
+        return self._change_of_admitted(replica, found)
+
+    def _change_of_admitted(self, replica: Replica, found: Found | None) -> Change | None:
+        situation, service = self._situation, replica.service.name
         generation = generation_of(replica)
         specs = {
             member.host.name: spec(replica, member, generation, situation.settings.owner) for member in replica.members
         }
         state, detail = found.health() if found else (State.STOPPED, "")
         stands = state in (State.SERVING, State.WRONG_ANSWER, State.LOADING)
+        if (
+            found
+            and found.generation == generation
+            and not stands
+            and pairing.suffers_from_others(situation, replica, found)
+        ):
+            self.outcome.notes[found.key] = "up to date; it waits for other replicas"
+            return None
         if found and found.generation == generation and stands and found.awaits_verification:
             return changes.verification(situation, replica, specs)
         if found and found.generation == generation and stands and not found.is_unproven:
@@ -101,6 +116,13 @@ class _Deployment:
         self._stage(specs)
         action = {State.STOPPED: "start", State.SERVING: "update"}.get(state, f"replace ({state.value})")
         return changes.start(situation, replica, action, specs)
+
+    def _leave_undecided(self, replica: Replica, found: Found | None, hosts: list[str]) -> None:
+        self.outcome.notes[replica.key] = "frozen"
+        about = self._findings.about(replica.service.name, hosts)
+        report = about.warning if found and found.is_active else about.refuse
+        message = f"{replica.name} needs addresses of hosts that were not asked, so it is left as it is"
+        report("split.unknown_host", message, "reach them, or state their ascend_address and ascend_device_ips")
 
     def _stage(self, specs: Mapping[str, dict[str, Any]]) -> None:
         for host, member_spec in specs.items():

@@ -67,6 +67,12 @@ class Found:
         return any(container["active"] for container in self.containers.values())
 
     @property
+    def is_up(self) -> bool:
+        """By the word of its launchers."""
+        launchers = (self.containers.get(host, {}).get("launcher") or {} for host in self.hosts)
+        return all(launcher.get("state") == _probe.SERVING for launcher in launchers)
+
+    @property
     def generation(self) -> str | None:
         """None unless every member is there, and of the same generation."""
         generations = {

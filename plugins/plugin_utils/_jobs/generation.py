@@ -68,7 +68,7 @@ def pairing_of(replica: Replica) -> str | None:
     """Replicas of a service that differ in this cannot work together."""
     service, split = replica.service, replica.layout.split
     key = _fingerprint(service.name, {"key": service.api_key} if split and service.api_key else {})
-    return _digest([service.engine.name, service.engine.pairing(split), key, bool(service.tls)]) if split else None
+    return _digest([service.engine.name, service.served_name, service.engine.pairing(split), key]) if split else None
 
 
 def _digest(value: Any) -> str:

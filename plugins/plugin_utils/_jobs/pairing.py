@@ -37,6 +37,36 @@ def reliance(situation: Situation, change: Change) -> dict[str, Any]:
     return result
 
 
+def unknown_hosts(replica: Replica) -> list[str]:
+    """Those of other replicas that could not be asked, and without whose addresses this one's plan is a guess."""
+    split = replica.layout.split
+    if split is None:
+        return []
+    launches = [member.launch for member in replica.members]
+    said = str([(launch.processes, launch.files) for launch in launches])
+    has_table = replica.role == "controller" or any(launch.parts_read for launch in launches)
+    unknown = (
+        slot.host.name
+        for layout in (*split.prefill, *split.decode, *split.controller, *split.router)
+        for slot in layout.slots
+        if not slot.host.seen
+        and (
+            (not slot.host.has_address and (has_table or slot.host.address in said))
+            or (has_table and layout.in_service and not slot.host.device_ips.keys() >= set(slot.devices))
+        )
+    )
+    return list(dict.fromkeys(unknown))
+
+
+def suffers_from_others(situation: Situation, replica: Replica, found: Found) -> bool:
+    """Whether it fails our request only as it must while another replica of the service is down."""
+    depends = replica.service.is_front or any(p.conditions for member in replica.members for p in member.launch.probes)
+    if replica.layout.split is None or not depends or not found.is_up:
+        return False
+    others = (situation.found(other) for other in _planned(situation, found.service) if other.role != replica.role)
+    return any(other is None or not other.is_up for other in others)
+
+
 def order(situation: Situation, changes: Iterable[Change]) -> None:
     """Adds to each change those that must be in its wave or before it."""
     by_service: dict[str, list[Change]] = defaultdict(list)

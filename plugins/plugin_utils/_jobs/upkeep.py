@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import changes, occupancy, rollout, routing
+from . import changes, occupancy, pairing, rollout, routing
 from .fleet import Found, State
 from .generation import generation_of
 from .situation import Outcome, Situation
@@ -53,6 +53,8 @@ def _drift(situation: Situation, found: Found) -> str | None:
         return None
     if found.key not in situation.planned:
         return "the inventory no longer describes it"
+    if pairing.unknown_hosts(situation.planned[found.key]):
+        return None
     if found.generation not in (None, generation_of(situation.planned[found.key])):
         return "the inventory or the image has changed since it started"
     if found.lacks_adapters(situation.planned[found.key].service.loras):

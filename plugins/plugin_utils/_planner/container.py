@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -78,7 +79,7 @@ def _mounts(slot: Slot, launch: Launch, service: Service, findings: Findings) ->
     for path in (model, *_adapter_homes(service)) if slot.devices else ():
         by_target[path] = f"{path}:{path}:ro"
     targets = [mount.split(":")[1] for mount in given]
-    for target in [*targets, model]:
+    for target in [*targets, model, *service.loras.values()]:
         if target == "/" or f"{target}/".startswith(f"{CONTAINER_DIRECTORY}/") or targets.count(target) > 1:
             findings.refuse("container.mount", f"{target} is taken inside the container", "mount it somewhere else")
     return list({**by_target, **dict(zip(targets, given))}.values())
@@ -93,4 +94,4 @@ def _adapter_homes(service: Service) -> list[str]:
 
 def _is_of_the_system(path: PurePosixPath) -> bool:
     """Mounting it would hide the image's own files, or show far more than adapters."""
-    return len(path.parts) == 3 and path.parts[1] in ("usr", "var", "etc", "home", "root")
+    return bool(re.fullmatch(r"/(usr|etc|lib\w*|\w+-workspace|opt/conda)(/.*)?|/(var|home|root)/[^/]+", str(path)))
