@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..standins.mindie.motor_config import shipped_files
 from ..standins.mindie.shipped import shipped_config
 from .harness import ADDRESS, DENSE
 
@@ -46,3 +47,23 @@ def spoil(content: Any, path: str, value: object) -> None:
         del content[last]
     else:
         content[last] = value
+
+
+def valid_motor_config(program: str) -> dict[str, Any]:
+    config = shipped_files()[f"conf/ms_{program}.json"]
+    return {**config, "tls_config": dict.fromkeys(config["tls_config"], False)}
+
+
+def valid_global_table(group_each: bool = False) -> dict[str, Any]:
+    """The same servers, with the coordinator and the controller on the first."""
+    servers = [
+        {
+            "server_id": server["server_id"],
+            "server_ip": server["server_id"],
+            "device": [{**device, "device_logical_id": f"{n}"} for n, device in enumerate(server["device"])],
+        }
+        for server in valid_rank_table()["server_list"]
+    ]
+    lists = [[{"server_ip": ADDRESS["npu-01"]}]] * 2 + ([[server] for server in servers] if group_each else [servers])
+    groups = [{"group_id": f"{n}", "server_list": each, "deploy_server": "0"} for n, each in enumerate(lists)]
+    return {"version": "1.0", "status": "completed", "server_group_list": groups}
