@@ -35,7 +35,11 @@ def test_a_request_passes_three_nodes_and_faults_are_named_or_healed(lab):
     # A controller that has forgotten the roles would leave the next restarted server without one.
     kill_and_wait(lab, "npu-01", "bin/ms_controlle[r]$")
     kill_and_wait(lab, "npu-02", "bin/mindieservice_daemo[n]$")
-    assert lab.deploy(services).changed == 0
+    sides["decode"]["hosts"] = "npu-03,npu-04"
+    before = lab.containers()
+    lab.deploy(services)
+    assert all(lab.containers()[node, name] == was for (node, name), was in before.items() if node != "npu-01")
+    seconds_until(lambda: "decode on npu-04" in lab.chat("npu-01", "s"), 20)
 
 
 def test_large_expert_parallel_decode_has_a_daemon_for_each_rank(lab):
@@ -51,3 +55,8 @@ def test_large_expert_parallel_decode_has_a_daemon_for_each_rank(lab):
     assert lab.deploy(services).changed == 0
 
     kill_and_wait(lab, "npu-03", "bin/mindie_llm_serve[r]")
+    before = lab.containers()
+    decode["revision"] = "2"
+    lab.deploy(services)
+    assert {node for (node, name), now in lab.containers().items() if now != before[node, name]} == {"npu-02", "npu-03"}
+    assert answers(lab)
