@@ -13,7 +13,8 @@ def test_two_nodes_serve_through_mutual_tls_and_show_no_key(lab, tmp_path):
     image = "{{ lab_images.mindie_wheel }}"
     services = {"s": mindie(hosts="npu-01,npu-02", nodes=2, image=image, tls=tls, gateway={})}
 
-    shown = lab.deploy(services, "-vvv", "--diff").text
+    plan = tmp_path / "plan.json"
+    shown = lab.deploy(services, "-vvv", "--diff", ascend_plan_file=str(plan)).text + plan.read_text()
     question = ("--data", '{"model": "s", "prompt": "Who are you?"}')
     assert "2 nodes" in lab.call("run", "curl", "-s", f"{GATEWAY}/v1/completions", *question).text
     engine, trusting = "https://192.0.2.11:8000/v1/models", ("--cacert", authority)
@@ -21,8 +22,6 @@ def test_two_nodes_serve_through_mutual_tls_and_show_no_key(lab, tmp_path):
     assert "certificate required" in lab.call("run", "curl", "-sS", engine, *trusting).text
     assert lab.deploy(services).changed == 0
 
-    plan = tmp_path / "plan.json"
-    shown += lab.play("plan", services, "-vvv", ascend_plan_file=str(plan)).succeeded().text + plan.read_text()
     shown += lab.play("status", services, "-vvv").succeeded().text
     shown += "".join(lab.shell(node, "docker inspect $(docker ps -q)") for node in ("gw-01", "npu-01", "npu-02"))
     for pair in (leader, follower, client):
