@@ -4,16 +4,34 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from . import hold
+from ..plugin_utils._jobs.contact import reason
+from ..plugin_utils._plain import to_plain
+from . import hold, image
 
 
-class ActionModule(hold.ActionModule):
+class ActionModule(hold.ActionModule, image.ActionModule):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         try:
-            return super().run(tmp, task_vars)
+            result, brought = super().run(tmp, task_vars), []
+            while result.get("needs_image") and result["needs_image"] not in brought:
+                brought.append(result["needs_image"])
+                problem = self._bring_image(to_plain(result["needs_image"]), task_vars)
+                result = (
+                    {"failed": True, "msg": f"{result['msg']}: {problem}"} if problem else super().run(tmp, task_vars)
+                )
+            return result
         except AnsibleConnectionFailure as error:
             # An unreachable result of a run_once task would end the play for every host, even if it is ignored.
             return {"changed": False, "silent": True, "msg": str(error)}
+
+    def _bring_image(self, need: dict[str, str], task_vars: Any) -> str | None:
+        """Returns why it could not be brought."""
+        source = to_plain(task_vars["__plan_inventory"]["gateway_images"].get(need["service"], {}))
+        archive = source.get("archive") and not source["archive"]["problem"] and source["archive"]
+        if not archive and not source.get("may_pull"):
+            return "it is not on the host, and may not be pulled; save it into the service's image_archive"
+        result = self.bring({**source, **need, "archive": archive or None, "searches": {}}, task_vars)
+        return "; ".join(result["failures"].values()) if "failures" in result else reason(result)
 
     def _arguments(self, task_vars: Any) -> dict[str, Any]:
         # Added here and not in the task, whose arguments may be printed.

@@ -12,8 +12,9 @@ from ansible.release import __version__
 from ..plugin_utils._inventory.gather import CannotEvaluate, add_files, take_snapshot, with_byte_order_mark
 from ..plugin_utils._inventory.snapshot import read_inventory
 from ..plugin_utils._jobs.holders import this_run
+from ..plugin_utils._jobs.image_needs import gateway_sources
 from ..plugin_utils._jobs.jobs import JOBS
-from ..plugin_utils._jobs.survey import sealed_for_gateways, sealed_secrets, surveys
+from ..plugin_utils._jobs.survey import sealed_for_gateways, sealed_logins, sealed_secrets, surveys
 from ..plugin_utils._plain import to_plain
 
 # Before 2.19, a template whose text looks like data is turned into data.
@@ -45,7 +46,8 @@ class ActionModule(ActionBase):
         if job.contacts_hosts:
             inventory = read_inventory(snapshot)
             result.update(surveys=surveys(inventory, job.asks_replicas), sealed=sealed_secrets(inventory))
-            result.update(sealed_for_gateways=sealed_for_gateways(inventory))
+            result.update(sealed_for_gateways=sealed_for_gateways(inventory), sealed_logins=sealed_logins(inventory))
+            result.update(gateway_images=gateway_sources(inventory))
         return result
 
     def _evaluate(self, text: Any, variables: Mapping[str, Any], as_text: bool) -> Any:

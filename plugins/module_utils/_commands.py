@@ -30,7 +30,12 @@ def find_program(name: str) -> str | None:
     return shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *_SYSTEM_DIRECTORIES]))
 
 
-def run(argv: Sequence[str], timeout: float | None = 60, merge_streams: bool = False) -> Output:
+def run(
+    argv: Sequence[str],
+    timeout: float | None = 60,
+    merge_streams: bool = False,
+    variables: dict[str, str] | None = None,
+) -> Output:
     """A program that is missing or hangs is reported as a shell would: status 127 or 124."""
     program = find_program(argv[0])
     if program is None:
@@ -42,6 +47,7 @@ def run(argv: Sequence[str], timeout: float | None = 60, merge_streams: bool = F
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
             timeout=timeout,
+            env=variables and {**os.environ, **variables},
             encoding="utf-8",
             errors="replace",
             check=False,

@@ -32,6 +32,14 @@ _INSIDE = "/etc/ascend-gateway"
 _RELOAD_SECONDS = 30
 
 
+class ImageMissing(HostError):
+    """The controller knows where it comes from."""
+
+    def __init__(self, service: str, image: str, runtime: str) -> None:
+        super().__init__(f"the gateway of {service} needs the image {image}")
+        self.need = {"service": service, "name": image, "runtime": runtime}
+
+
 def stored_states(owner: str) -> list[dict[str, Any]]:
     states = (json.loads(read_text(path)) for path in sorted(_GATEWAYS.glob("*/state.json")))
     return [state for state in states if state["owner"] == owner]
@@ -82,7 +90,7 @@ class Gateway:
         if port != (self.state or {}).get("settings", {}).get("port") and port in _network.listening_ports():
             raise HostError(f"something already listens on the gateway's port {port}")
         if not runs and not runtime.image_id(image):
-            runtime.pull(image)
+            raise ImageMissing(self._service, image, runtime.name)
         ROOT.mkdir(mode=0o700, exist_ok=True)
         for name in ("conf", "run"):
             (self._directory / name).mkdir(mode=0o700, parents=True, exist_ok=True)

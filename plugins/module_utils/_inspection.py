@@ -23,10 +23,12 @@ def inspect(order: dict[str, Any]) -> dict[str, Any]:
     with ThreadPoolExecutor(32) as pool:
         fabric = pool.submit(_fabric, order)
         connections = [pool.submit(_connect, target) for target in order["tcp"]]
-        directories = {str(ROOT.parent), Runtime(order["runtime"]).storage_directory()}
+        storage = Runtime(order["runtime"]).storage_directory()
+        directories = {str(ROOT.parent), storage}
         return {
             "machine": platform.machine(),
             "memory_bytes": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
+            "image_storage": storage,
             "free_bytes": {path: shutil.disk_usage(path).free for path in directories if os.path.isdir(path)},
             "weights": {directory: inspect_weights(directory) for directory in order["weights"]},
             "images": {image["name"]: _images.describe(image) for image in order["images"]},

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import json
 import re
+import tempfile
+from pathlib import Path
 from typing import IO, Any, ContextManager
 
 from . import _labels
@@ -49,8 +52,19 @@ class Runtime:
         image = self.inspect_image(reference)
         return str(image["Id"]).rpartition(":")[2] if image else None
 
-    def pull(self, reference: str) -> None:
-        self.call("pull", reference, timeout=None)
+    def pull(self, reference: str, login: list[str] | None) -> None:
+        """The login is a registry, a user and a password. It is in a private file, and only while the pull lasts."""
+        if login is None:
+            self.call("pull", reference, timeout=None)
+            return
+        registry, user, password = login
+        is_hub = registry == "docker.io" and self.name == "docker"
+        entry = {"auth": base64.b64encode(f"{user}:{password}".encode()).decode()}
+        with tempfile.TemporaryDirectory(dir="/run", prefix="npufleet-login-") as directory:
+            path = Path(directory, "config.json")
+            path.write_text(json.dumps({"auths": {"https://index.docker.io/v1/" if is_hub else registry: entry}}))
+            variables = {"DOCKER_CONFIG": directory, "REGISTRY_AUTH_FILE": str(path)}
+            self.call("pull", reference, timeout=None, variables=variables)
 
     def uid_of(self, image: str, user: str | None) -> int:
         """The uid that a container of this image runs as."""
@@ -101,8 +115,8 @@ class Runtime:
         output = run([self.name, "image", "inspect", reference])
         return dict(json.loads(output.stdout)[0]) if output.status == 0 else None
 
-    def call(self, *arguments: str, timeout: float | None = 60) -> str:
-        output = run([self.name, *arguments], timeout=timeout)
+    def call(self, *arguments: str, timeout: float | None = 60, variables: dict[str, str] | None = None) -> str:
+        output = run([self.name, *arguments], timeout=timeout, variables=variables)
         if output.status != 0:
             raise HostError(f"{self.name} {arguments[0]} failed: {(output.stderr.strip() or output.text)[-600:]}")
         return output.stdout

@@ -43,6 +43,10 @@ silent:
   description: True if the host could not be reached. The action plugin fills it in.
   returned: when it is so
   type: bool
+needs_image:
+  description: The image that the host lacks. The action plugin brings it, and calls again.
+  returned: when it is so
+  type: dict
 held_by:
   description: The hold of the run that is in the way.
   returned: when it is refused
@@ -78,7 +82,9 @@ def main() -> None:
             result = carry_out(hold["owner"], step, secrets, module.check_mode)
     except (HostError, OSError) as error:
         _holds.release(hold)
-        module.fail_json(msg=str(error), held_by=getattr(error, "other", None))
+        module.fail_json(
+            msg=str(error), held_by=getattr(error, "other", None), needs_image=getattr(error, "need", None)
+        )
     if step.get("release"):
         _holds.release(hold)
     for note in result.pop("notes"):

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: image
-short_description: Pull the images that a plan needs
+short_description: Pull or load the images that a plan needs
 version_added: 0.1.0
 author: The npufleet.ascend maintainers
 description:
@@ -15,10 +15,18 @@ extends_documentation_fragment:
   - npufleet.ascend._common.internal
 options:
   images:
-    description: The C(name) of each image, the C(runtime) to pull it with, and the C(searches) to make in its files.
+    description:
+      - The C(name) of each image, its C(runtime), the C(searches) to make in its files, the C(archive) on the
+        controller that holds it if there is one, and whether it C(may_pull).
     type: list
     elements: dict
     required: true
+  copy:
+    description: Where the action plugin copies the archive to. Until it is there, only the room is checked.
+    type: str
+  login:
+    description: The registry's login as one opaque string. The action plugin sets it.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -42,28 +50,34 @@ failures:
   type: dict
 """
 
+from pathlib import Path
+
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._commands import HostError
-from ..module_utils._images import describe
-from ..module_utils._runtime import Runtime
+from ..module_utils._image_delivery import deliver, make_room
 
 
 def main() -> None:
-    module = AnsibleModule({"images": {"type": "list", "elements": "dict", "required": True}}, supports_check_mode=True)
-    ids, described, failures, diff = {}, {}, {}, []
-    for image in module.params["images"]:
-        name, runtime = image["name"], Runtime(image["runtime"])
-        before = runtime.image_id(name)
+    module = AnsibleModule(
+        {
+            "images": {"type": "list", "elements": "dict", "required": True},
+            "copy": {"type": "str"},
+            "login": {"type": "str", "no_log": True},
+        },
+        supports_check_mode=True,
+    )
+    ids, described, failures, diff, copy = {}, {}, {}, [], module.params["copy"]
+    for order in module.params["images"]:
         try:
-            if not module.check_mode:
-                runtime.pull(name)
-        except HostError as error:
-            failures[name] = str(error)
-            continue
-        ids[name], described[name] = runtime.image_id(name), describe(image)
-        if ids[name] != before or before is None:
-            diff.append({"before": f"{name}: {before or 'absent'}\n", "after": f"{name}: {ids[name] or 'pulled'}\n"})
+            if copy and not Path(copy).exists():
+                make_room(order, Path(copy))
+            else:
+                result = deliver(order, copy, module.params["login"], module.check_mode)
+                ids[order["name"]], described[order["name"]] = result["id"], result["image"]
+                diff += result["diff"]
+        except (HostError, OSError) as error:
+            failures[order["name"]] = str(error)
     module.exit_json(changed=bool(diff), diff=diff, ids=ids, images=described, failures=failures)
 
 

@@ -16,6 +16,7 @@ from .._words import natural_order
 from .certificates import PEM_START
 from .fields import UNRESOLVED, key_name
 from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES
+from .images import describe_archive
 from .patterns import FLEET_GROUP
 from .service import SIDES
 from .snapshot import Snapshot, is_host_variable, is_shared_variable
@@ -78,6 +79,9 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
                 **read_model_files(found),
                 "weights": inspect_weights(found if os.path.isdir(found) else os.path.dirname(found) or "."),
             }
+        archive = _under(definition, "image_archive")
+        if isinstance(archive, str) and archive.strip() not in snapshot.archives:
+            snapshot.archives[archive.strip()] = describe_archive(located(archive.strip()))
         for pem in _texts_in([_under(definition, "gateway", "tls"), _under(definition, "tls")]):
             if PEM_START not in pem and os.path.isfile(located(pem.strip())):
                 snapshot.pem_files[pem.strip()] = read_text(located(pem.strip()))
@@ -127,12 +131,12 @@ class _Reader:
         if isinstance(text, str) and not _JINJA.search(text):
             return to_plain(text)
         try:
-            return self._evaluate(text, variables, len(path) > 1 and key_name(path[-2]) in ("env", "secret_env"))
+            return self._evaluate(text, variables, _is_literal(path))
         except CannotEvaluate as error:
             # The message of a syntax error quotes the text, which may hold a secret.
             undefined = re.search(r"'[\w.]+' is undefined|has no attribute '[\w.]+'", str(error))
             is_open = (
-                not any(key_name(key).startswith(("secret", "args", "gateway", "tls")) for key in path)
+                not any(key_name(key).startswith(("secret", "args", "gateway", "tls", "password")) for key in path)
                 and len(path) > 1
             )
             return {
@@ -158,6 +162,10 @@ class _Reader:
         if id(raw) not in self._names:
             self._names[id(raw)] = raw, frozenset(_identifiers(_texts_in(raw)))
         return self._names[id(raw)][1]
+
+
+def _is_literal(path: tuple[str, ...]) -> bool:
+    return len(path) > 1 and (key_name(path[-2]) in ("env", "secret_env") or key_name(path[-1]) == "password")
 
 
 def _identifiers(texts: Iterable[Any]) -> Iterable[str]:

@@ -69,6 +69,7 @@ class Service:
     served_name: str
     hosts: HostChoice
     pull: str = "missing"
+    image_archive: str | None = None
     # A path on the controller, or the config itself.
     model_config: str | Mapping[str, Any] | None = None
     weights_gib: float | None = None

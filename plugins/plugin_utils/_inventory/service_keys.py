@@ -11,7 +11,7 @@ from . import addresses, command_line, values
 from .fields import Fields, read_fields, section
 from .service import ContainerSettings, Verify
 
-NOT_BUILT = ("image_archive", "model_source")
+NOT_BUILT = ("model_source",)
 
 _IMAGE = (
     r"((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:[0-9]+)?/)?"
@@ -60,6 +60,7 @@ KEYS: dict[str, values.Parser] = {
     **OVERRIDABLE,
     "engine": values.text,
     "pull": values.choice(("missing", "always", "never")),
+    "image_archive": values.text,
     "engine_version": values.version,
     "model_config": _model_config,
     "weights_gib": values.positive_number(1 << 20),

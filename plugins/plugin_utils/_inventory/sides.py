@@ -21,8 +21,8 @@ from .services import read_service
 _OF_THE_ROUTER = ("port", "router", "connector")
 _OF_THE_WHOLE = ("engine", "gateway", "router", "connector", *SIDES)
 _ROUTER_INHERITS = (
-    *("name", "engine", "version", "model", "served_name", "pull", "listen", "engine_keys", "secret_env"),
-    *("revision", "verify", "rollout", "gateway", "tls", "connector"),
+    *("name", "engine", "version", "model", "served_name", "pull", "image_archive", "listen", "engine_keys"),
+    *("secret_env", "revision", "verify", "rollout", "gateway", "tls", "connector"),
 )
 _ROUTER_PORT = 8000
 

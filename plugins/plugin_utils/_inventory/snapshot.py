@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._findings import Findings
 from .._words import listed, natural_order, nearest
-from . import hosts, service_keys, values
+from . import hosts, images, service_keys, values
 from .fields import Fields, read_fields, section
 from .gateways import GatewayHost, read_gateway_host
 from .patterns import FLEET_GROUP, Patterns
@@ -24,10 +24,14 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_gateway_image": service_keys.KEYS["image"],
     "ascend_logs_dir": values.text,
     "ascend_ping_matrix": values.boolean,
+    "ascend_registries": section,
+    "ascend_report_file": values.text,
+    "ascend_inventory_file": values.text,
+    "ascend_overwrite": values.boolean,
+    "ascend_monitoring_dir": values.text,
 }
-_SETTINGS_NOT_BUILT = ("ascend_registries", "ascend_report_file", "ascend_inventory_file")
 _SERVICES = "ascend_services"
-_KNOWN_VARIABLES = (*SETTINGS, *_SETTINGS_NOT_BUILT, *hosts.VARIABLES, *hosts.NOT_BUILT, _SERVICES)
+_KNOWN_VARIABLES = (*SETTINGS, *hosts.VARIABLES, *hosts.NOT_BUILT, _SERVICES)
 
 
 @dataclass
@@ -42,6 +46,8 @@ class Snapshot:
     # By the path given as model_config: what `read_model_files` found on the controller, with the `weights` beside it.
     model_files: dict[str, dict[str, Any]] = field(default_factory=dict)
 
+    # By the path given as image_archive: what `images.describe_archive` found on the controller.
+    archives: dict[str, dict[str, Any]] = field(default_factory=dict)
     # By host of the gateways: its own variables.
     gateway_hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
     # By the path given for a certificate or key: its text, if it can be read.
@@ -64,7 +70,7 @@ class Snapshot:
 
 
 def is_shared_variable(name: str) -> bool:
-    return name in SETTINGS or name in _SETTINGS_NOT_BUILT or _is_services_variable(name)
+    return name in SETTINGS or _is_services_variable(name)
 
 
 def is_host_variable(name: str) -> bool:
@@ -77,13 +83,22 @@ def _is_services_variable(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Settings:
-    only: tuple[str, ...]
-    prune: bool
-    owner: str
-    plan_file: str | None
-    logs_dir: str
-    gateway_image: str
-    ping_matrix: bool
+    """Each is a variable with ascend_ before its name."""
+
+    only: Sequence[str] = ()
+    prune: bool = False
+    owner: str = "default"
+    ignore_findings: Sequence[str] = ()
+    plan_file: str | None = None
+    report_file: str | None = None
+    inventory_file: str | None = None
+    overwrite: bool = False
+    monitoring_dir: str = "ascend-monitoring"
+    logs_dir: str = "ascend-logs"
+    gateway_image: str = "haproxy:3.0"
+    ping_matrix: bool = False
+    # By registry, its user and password.
+    registries: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
     # A run must not go on with a default in place of a setting that it could not read.
     understood: bool = True
 
@@ -101,16 +116,9 @@ class Inventory:
 def read_inventory(snapshot: Snapshot) -> Inventory:
     findings = Findings()
     given = _read_settings(snapshot, findings)
-    settings = Settings(
-        only=tuple(given.get("ascend_only", ())),
-        prune=given.get("ascend_prune", False),
-        owner=given.get("ascend_owner", "default"),
-        plan_file=given.get("ascend_plan_file"),
-        logs_dir=given.get("ascend_logs_dir", "ascend-logs"),
-        gateway_image=given.get("ascend_gateway_image", "haproxy:3.0"),
-        ping_matrix=given.get("ascend_ping_matrix", False),
-    )
-    findings = replace(findings, ignored=frozenset(given.get("ascend_ignore_findings", ())))
+    given["ascend_registries"] = images.read_registries(given.get("ascend_registries", {}), findings)
+    settings = Settings(**{name.removeprefix("ascend_"): value for name, value in given.items()})
+    findings = replace(findings, ignored=frozenset(settings.ignore_findings))
     for name in snapshot.other_variables:
         close = nearest(name, _KNOWN_VARIABLES, cutoff=0.85)
         # Without one of these, a run would reach further than was meant.
@@ -136,7 +144,7 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
 def _read_settings(snapshot: Snapshot, findings: Findings) -> Fields:
     variants = {name: found for name, found in snapshot.shared.items() if not _is_services_variable(name)}
     raw = {name: found[0]["value"] for name, found in variants.items() if found[0]["value"] != ""}
-    given = read_fields(raw, SETTINGS, findings, not_built=_SETTINGS_NOT_BUILT)
+    given = read_fields(raw, SETTINGS, findings)
     for name, found in variants.items():
         if len(found) > 1:
             _refuse_variants(name, found, findings)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from .._inventory.hosts import INTERFACE_PLACEHOLDER
 from .._planner.plan import Member
 from .._words import id_ranges
+from . import image_needs
 from .situation import Outcome, Situation
 
 
 def report(situation: Situation) -> Outcome:
     situation.refuse_unknown_names()
+    image_needs.check_archives(situation.plan.inventory)
     outcome = Outcome()
     for replica in situation.plan.replicas():
         if not replica.service.has_devices:

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._planner.plan import Replica, ReplicaKey
 from .._words import listed
-from . import changes, fabric_checks, host_checks, inspection, occupancy, pairing, rollout, routing
+from . import changes, fabric_checks, host_checks, image_needs, inspection, occupancy, pairing, rollout, routing
 from .contact import PULLED
 from .fleet import Found, State
 from .generation import generation_of, image_id, loads_adapters_live, spec
@@ -30,7 +30,7 @@ def preflight(situation: Situation) -> Outcome:
     for host, pulls in outcome.pulls.items():
         for pull in (pull for pull in pulls if not situation.contact.observations[host]["images"][pull["name"]]):
             message = f"{pull['name']} is not on the host yet, so it was not checked"
-            situation.findings.about(hosts=[host]).warning("image.unchecked", message, "deploy.yml pulls and checks it")
+            situation.findings.about(hosts=[host]).warning("image.unchecked", message, "deploy.yml gets and checks it")
     return Outcome(
         inspections=outcome.inspections,
         notes=outcome.notes | {c.key: f"would {c.action}" for wave in outcome.waves for c in wave},
@@ -81,7 +81,7 @@ class _Deployment:
             self._leave_undecided(replica, found, unknown)
             return None
         self._admitted.append(replica)
-        self._note_images(replica)
+        image_needs.note(situation, replica, self.outcome)
         return self._change_of_admitted(replica, found)
 
     def _change_of_admitted(self, replica: Replica, found: Found | None) -> Change | None:
@@ -127,22 +127,6 @@ class _Deployment:
     def _stage(self, specs: Mapping[str, dict[str, Any]]) -> None:
         for host, member_spec in specs.items():
             self.outcome.specs.setdefault(host, []).append(member_spec)
-
-    def _note_images(self, replica: Replica) -> None:
-        findings = self._findings.about(replica.service.name)
-        for member in replica.members:
-            host, image, policy = member.host.name, member.service.image, replica.service.pull
-            failure = self._situation.contact.failed_pulls.get(host, {}).get(image)
-            if failure:
-                fix = "check the reference, and that the host reaches the registry and is logged in to it"
-                findings.about(hosts=[host]).refuse("image.pull", f"cannot pull {image}: {failure}", fix)
-            elif policy == "never" and not image_id(member):
-                message = f"{image} is not on the host, and pull is never"
-                findings.about(hosts=[host]).refuse("image.missing", message, "load it, or set pull: missing")
-            elif policy == "always" or not image_id(member):
-                pulls = self.outcome.pulls.setdefault(host, [])
-                if all(pull["name"] != image for pull in pulls):
-                    pulls.append(inspection.image_order(member))
 
     def _deal_with_stray(self, stray: Found) -> None:
         situation = self._situation

@@ -10,7 +10,7 @@ from ...module_utils._findings import Finding
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Plan
 from .._words import counted, listed
-from . import assumptions, deploy, holding, report, upkeep
+from . import assumptions, deploy, holding, monitoring, report, upkeep
 from .contact import OBSERVED, Contact
 from .situation import Outcome, Situation
 from .wave_outcome import step_of
@@ -37,6 +37,7 @@ JOBS = {
     "preflight": Job(deploy.preflight, needs_sound_inventory=True, asks_replicas=True, has_work=False),
     "deploy": Job(deploy.decide, holds=True, needs_sound_inventory=True, asks_replicas=True),
     "status": Job(upkeep.status, needs_sound_inventory=False, asks_replicas=True, has_work=False),
+    "monitoring": Job(lambda found: Outcome(monitoring=monitoring.files(found)), needs_sound_inventory=True),
     "logs": Job(upkeep.logs, needs_sound_inventory=False),
     "restart": Job(upkeep.restart, holds=True, needs_sound_inventory=True, asks_replicas=True),
     "stop": Job(upkeep.stop, holds=True, needs_sound_inventory=False),
@@ -46,12 +47,17 @@ JOBS = {
 
 @dataclass(frozen=True)
 class Decision:
-    plan: Plan
+    situation: Situation
+    outcome: Outcome
     report: str | None
     # Why the run stops now, and why it fails when the work is done.
     refusal: str | None
     failure: str | None
     work: dict[str, Any]
+
+    @property
+    def plan(self) -> Plan:
+        return self.situation.plan
 
 
 def decide(job_name: str, inventory: Inventory, contact: Contact) -> Decision:
@@ -62,13 +68,16 @@ def decide(job_name: str, inventory: Inventory, contact: Contact) -> Decision:
     outcome = job.decide(situation)
     if outcome.inspections and contact.stage == OBSERVED:
         # Nothing is said yet, so that all findings come at once.
-        return Decision(situation.plan, None, None, None, _work(situation, Outcome(inspections=outcome.inspections)))
+        return Decision(
+            situation, outcome, None, None, None, _work(situation, Outcome(inspections=outcome.inspections))
+        )
     blocking, deferred = _sort_errors(job, situation)
     if blocking:
         outcome = Outcome(notes=outcome.notes, assumptions=outcome.assumptions)
     refusal = _summary(blocking)
     return Decision(
-        plan=situation.plan,
+        situation=situation,
+        outcome=outcome,
         report=report.render(situation, outcome),
         refusal=refusal and refusal + (" Nothing was changed." if job.has_work else ""),
         failure=_summary(deferred),
@@ -91,7 +100,7 @@ def _sort_errors(job: Job, situation: Situation) -> tuple[list[Finding], list[Fi
 
 
 def _work(situation: Situation, outcome: Outcome) -> dict[str, Any]:
-    by_host = {name: getattr(outcome, name) for name in ("inspections", "pulls", "specs", "logs")}
+    by_host = {name: getattr(outcome, name) for name in ("inspections", "pulls", "specs", "logs", "monitoring")}
     gateways = list(situation.plan.inventory.gateway_hosts)
     routed = {name for name, service in situation.plan.inventory.services.items() if service and service.gateway}
     last = {"retire": outcome.retirement} if outcome.retirement else {}

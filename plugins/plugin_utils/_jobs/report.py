@@ -20,6 +20,7 @@ def render(situation: Situation, outcome: Outcome) -> str:
         _table(rows) if rows else [],
         _gateways(situation),
         _budgets(situation),
+        _images(situation),
         ["Assumed, since no host was asked:", *assumed] if assumed else [],
         [line for finding in findings for line in _finding(finding)],
         [f"{counted(len(rows), 'replica')}, {counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"],
@@ -74,6 +75,11 @@ def _gateways(situation: Situation) -> list[str]:
     )
     lines = [f"  {name}: {', '.join(plan.endpoints(name))}" for name in routed if situation.scope.includes(name)]
     return ["Gateways:", *lines] if lines else []
+
+
+def _images(situation: Situation) -> list[str]:
+    names = [] if situation.contact.observations else situation.plan.images()
+    return ["Images to mirror:", *(f"  {name}" for name in names)] if names else []
 
 
 def _budgets(situation: Situation) -> list[str]:

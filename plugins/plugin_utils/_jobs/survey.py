@@ -72,6 +72,10 @@ def sealed_for_gateways(inventory: Inventory) -> str:
     )
 
 
+def sealed_logins(inventory: Inventory) -> dict[str, str]:
+    return {registry: _sealed([registry, *login]) for registry, login in inventory.settings.registries.items()}
+
+
 def _sealed(value: Any) -> str:
     # The padding keeps an empty value from being so short that Ansible finds and masks it in other text.
     return base64.b64encode(json.dumps(value).ljust(48).encode()).decode()

@@ -94,6 +94,14 @@ class Plan:
     def replicas(self) -> Iterator[Replica]:
         return (replica for replicas in self.services.values() for replica in replicas)
 
+    def images(self) -> list[str]:
+        """Every image that a run may bring to a host."""
+        gateways = (service.gateway for service in self.inventory.services.values() if service and service.gateway)
+        return sorted(
+            {member.service.image for replica in self.replicas() for member in replica.members}
+            | {gateway.image or self.inventory.settings.gateway_image for gateway in gateways}
+        )
+
     def endpoints(self, service: str) -> list[str]:
         """For clients: the gateways if there are any."""
         described = self.inventory.services[service]
@@ -116,7 +124,8 @@ def plan_file(plan: Plan) -> str:
         if service and name in plan.services
     }
     findings = [finding.as_data() for finding in plan.findings]
-    return json.dumps({"format": FORMAT, "findings": findings, "services": services}, indent=1) + "\n"
+    whole = {"format": FORMAT, "findings": findings, "images": plan.images(), "services": services}
+    return json.dumps(whole, indent=1) + "\n"
 
 
 def _replica(replica: Replica) -> dict[str, Any]:

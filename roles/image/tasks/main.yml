@@ -1,5 +1,5 @@
 ---
-- name: Pull images
+- name: Pull or load images
   npufleet.ascend.image:
     images: "{{ plan_result.work.pulls[inventory_hostname] }}"
   when: inventory_hostname in plan_result.work.pulls

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,8 +35,8 @@ def find_program(name: str) -> str | None:
     return shutil.which(name, path=SYSTEM_PATH)
 
 
-def install_missing() -> None:
-    missing = _missing_packages()
+def install_missing(package_of_program: Mapping[str, str] = PACKAGE_OF_PROGRAM) -> None:
+    missing = _missing_packages(package_of_program)
     if not missing:
         return
     if "docker.io" in missing and Path("/snap/bin/docker").exists():
@@ -61,8 +61,8 @@ def make_venv(repository: Path) -> None:
         raise LabError("`make venv` failed")
 
 
-def _missing_packages() -> list[str]:
-    missing = [package for program, package in PACKAGE_OF_PROGRAM.items() if not find_program(program)]
+def _missing_packages(package_of_program: Mapping[str, str]) -> list[str]:
+    missing = [package for program, package in package_of_program.items() if not find_program(program)]
     if subprocess.run([sys.executable, "-c", "import ensurepip"], capture_output=True, check=False).returncode:
         missing.append("python3-venv")
     return missing

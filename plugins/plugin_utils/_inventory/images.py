@@ -1,0 +1,78 @@
+"""Where images come from: registries with their logins, and archives on the controller."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import tarfile
+from typing import Any
+
+from ...module_utils._findings import Findings
+from . import values
+from .fields import read_fields
+
+_HUB = "docker.io"
+_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+
+
+def read_registries(raw: dict[str, Any], findings: Findings) -> dict[str, tuple[str, str]]:
+    logins = {}
+    for spelling, login in raw.items():
+        within = f"ascend_registries.{spelling.rpartition('@')[2]}"
+        given = read_fields(login, {"username": values.label, "password": values.literal}, findings, within)
+        for key in (key for key in ("username", "password") if key not in given and key not in given.bad):
+            findings.refuse("key.missing", f"{within}.{key} is missing", "give both username and password")
+        if len(given) == 2:
+            host = re.sub(r"^https?://", "", values.tidy(spelling).lower()).partition("/")[0]
+            logins[registry_of(f"{host}/")] = given["username"], given["password"]
+    return logins
+
+
+def registry_of(reference: str) -> str:
+    first, slash, _ = reference.partition("/")
+    is_host = slash and (first == "localhost" or re.search(r"[.:]", first))
+    return first.lower() if is_host and not first.endswith(f".{_HUB}") else _HUB
+
+
+def _full_name(reference: str) -> str:
+    name = re.sub(rf"^(localhost/|({re.escape(_HUB)}/)?(library/)?)", "", reference)
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
+
+
+def describe_archive(path: str) -> dict[str, Any]:
+    """`ids` has each tag's image id. It is None for a compressed file, which would have to be read to its end."""
+    found: dict[str, Any] = {"path": os.path.abspath(path), "bytes": 0, "ids": None, "problem": None}
+    try:
+        if not os.path.isfile(path):
+            return dict(found, problem="is not a file on the controller")
+        found["bytes"] = os.path.getsize(path)
+        with open(path, "rb") as file:
+            if not file.read(8).startswith(_COMPRESSED):
+                found["ids"] = _ids_in(path)
+    except OSError as error:
+        found["problem"] = f"cannot be read: {error.strerror}"
+    except (tarfile.TarError, ValueError, LookupError, TypeError, AttributeError):
+        found["problem"] = "is not a whole file of `docker save`"
+    return found
+
+
+def _ids_in(path: str) -> dict[str, str] | None:
+    with tarfile.open(path, "r:") as archive:
+        members = {os.path.normpath(member.name): member for member in archive}
+        if "manifest.json" not in members and "oci-layout" in members:
+            return None
+        manifest = json.load(archive.extractfile(members["manifest.json"]))  # type: ignore[arg-type]
+    return {
+        _full_name(tag): os.path.basename(image["Config"]).removesuffix(".json").rpartition(":")[2]
+        for image in manifest
+        for tag in image["RepoTags"] or ()
+    }
+
+
+def lacks(archive: dict[str, Any], reference: str) -> bool:
+    return archive["ids"] is not None and _full_name(reference) not in archive["ids"]
+
+
+def id_in(archive: dict[str, Any], reference: str) -> str | None:
+    return (archive["ids"] or {}).get(_full_name(reference))
