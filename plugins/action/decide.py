@@ -7,6 +7,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..plugin_utils._awx import artifacts
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
 from ..plugin_utils._jobs.contact import PULLED, Contact
 from ..plugin_utils._jobs.jobs import decide
@@ -31,24 +32,32 @@ class ActionModule(ActionBase):
         decision = decide(read["job"], inventory, contact)
         if decision.report and (contact.stage != PULLED or decision.report != task_vars["plan_result"]["report"]):
             Display().display(f"\n{decision.report}\n")
+        endpoints = {name: decision.plan.endpoints(name) for name in decision.plan.services}
+        published = {"changed": False, "ansible_stats": artifacts(read["job"], endpoints, decision.plan.findings)}
         if inventory.settings.plan_file:
             try:
                 path = Path(inventory.settings.plan_file).expanduser()
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(plan_file(decision.plan), encoding="utf-8")
             except (OSError, RuntimeError) as error:
-                return {"failed": True, "msg": f"cannot write ascend_plan_file: {error}"}
+                return self._refuse(f"cannot write ascend_plan_file: {error}", published)
         if decision.refusal:
-            return {"failed": True, "msg": decision.refusal}
+            return self._refuse(decision.refusal, published)
         holding = decision.work["holding"]
         hold = {**read["run"], "owner": holding["owner"], "services": holding["services"]}
         return {
-            "changed": False,
+            **published,
+            "refusal": "",
             "hold": hold,
             "hold_at_gateways": dict(hold, services=holding["at_gateways"]),
             "report": decision.report,
-            "endpoints": {name: decision.plan.endpoints(name) for name in decision.plan.services},
+            "endpoints": endpoints,
             "logs_dir": inventory.settings.logs_dir,
             "failure": decision.failure or "",
             "work": json.loads(json.dumps(decision.work)),
         }
+
+    def _refuse(self, reason: str, published: dict[str, Any]) -> dict[str, Any]:
+        if self._task.args.get("defer_refusal"):
+            return {**published, "refusal": reason}
+        return {"failed": True, "msg": reason}

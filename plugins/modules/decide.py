@@ -8,6 +8,7 @@ version_added: 0.1.0
 author: The npufleet.ascend maintainers
 description:
   - Prints the table and the findings, writes C(ascend_plan_file), and fails if an error forbids going on.
+  - Sets the custom statistic C(npufleet_result), which AWX keeps as the artifact of the job.
 extends_documentation_fragment:
   - npufleet.ascend._common
   - npufleet.ascend._common.internal
@@ -17,6 +18,10 @@ options:
     type: str
     choices: [observed, inspected, pulled]
     required: true
+  defer_refusal:
+    description: Return RV(refusal) for the next task to fail with. Ansible drops the statistics of a task that fails.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -26,6 +31,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+refusal:
+  description: Why the run must stop, or empty. When it is not empty, there is no RV(work) and no RV(endpoints).
+  returned: success
+  type: str
 work:
   description: The images to pull, the specs to write, and the waves.
   returned: success
