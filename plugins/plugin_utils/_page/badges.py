@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from string import ascii_uppercase
 
 from .markup import Html, tag
 from .replicas import SIGNS, Standing
 
 # No red or amber, which are kept for trouble.
-_HUES = (217, 158, 272, 190, 318, 92, 245, 55)
+_HUES = (217, 158, 275, 318, 188, 92, 245, 55)
+# D and P stand for the roles, and I and O look like digits.
+_LETTERS = "ABCEFGHJKLMNQRSTUVWXYZ"
 
 
 class Palette:
@@ -22,8 +23,8 @@ class Palette:
         return f"s{self.numbers[service]}"
 
     def letter(self, service: str) -> Html:
-        lap, index = divmod(self.numbers[service], len(ascii_uppercase))
-        return tag(f"b.letter.{self.style(service)}", ascii_uppercase[index], lap + 1 if lap else None)
+        lap, index = divmod(self.numbers[service], len(_LETTERS))
+        return tag(f"b.letter.{self.style(service)}", _LETTERS[index], lap + 1 if lap else None)
 
     def rules(self) -> str:
         """Each service's colour, and its filter of the hosts."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
@@ -12,7 +12,7 @@ from .badges import Palette, state_badge
 from .findings import anchor
 from .hosts import Mark, Row
 from .markup import Html, joined, tag
-from .replicas import SIGNS, Share, Shown, ranks
+from .replicas import PLANNED, SIGNS, Share, Shown, ranks, worst_first
 
 # Beyond this many hosts, each gets one line, and the lines go in columns.
 _MOST_ROOMY = 16
@@ -33,8 +33,9 @@ class HostMap:
                 self._findings[host].append(finding)
 
     def draw(self) -> Html:
-        hosts = tag(f"div.map.{'dense' if self._is_dense else 'roomy'}", *map(self._host, self._rows))
-        return tag("section.hosts", tag("h2", "Hosts"), *self._filters(), hosts, self._key(), id="hosts")
+        look, longest = "dense" if self._is_dense else "roomy", min(max(len(row.name) for row in self._rows), 24)
+        hosts = tag(f"div.map.{look}", *map(self._host, self._rows), style=f"--name:{longest}ch")
+        return tag("section.hosts", tag("h2", "Hosts"), *self._filters(), self._key(), hosts, id="hosts")
 
     def _filters(self) -> Iterator[Html]:
         labels = {"all": joined("All")}
@@ -48,7 +49,7 @@ class HostMap:
 
     def _key(self) -> Html:
         replicas = [replica for row in self._rows for replica, _ in row.members]
-        standings = sorted({replica.standing for replica in replicas}, key=lambda s: (list(SIGNS).index(s.tone), s))
+        standings = sorted({replica.standing for replica in replicas if replica.standing != PLANNED}, key=worst_first)
         kinds, roles = {mark.kind for row in self._rows for mark in row.marks}, {replica.role for replica in replicas}
         return tag(
             "p.key",
@@ -59,6 +60,7 @@ class HostMap:
                 if kind in kinds
             ),
             *(tag("span", _role(role), role) for role in ("prefill", "decode") if role in roles),
+            tag("span", tag("i.stacked"), "shared") if any(row.shared for row in self._rows) else None,
             tag("span", tag("code", "r0"), "rank in the replica"),
         )
 
@@ -106,34 +108,31 @@ class HostMap:
         if not row.devices:
             return None
         columns = {device: column for column, device in enumerate(row.devices, 1)}
-        users = Counter(device for replica, share in row.members if replica.planned for device in share.devices)
-        bars = [] if self._is_dense else [tag("span.id", device) for device in row.devices]
+        ruler, shared = () if self._is_dense else row.devices, row.shared
+        bars = [tag("span.id", device, tag("b", " shared") if device in shared else None) for device in ruler]
         for replica, share in row.members:
-            bars += (
-                self._member(replica, share, run, columns, any(users[device] > 1 for device in run))
-                for run in _runs(share.devices, columns)
-            )
+            bars += (self._member(replica, share, run, columns) for run in _runs(share.devices, columns))
         bars += (_mark(mark, run, columns) for mark in row.marks for run in _runs(mark.devices, columns))
         return tag("div.devices", *bars, style=f"--n:{len(columns)}")
 
-    def _member(
-        self, replica: Shown, share: Share, run: Sequence[int], columns: Mapping[int, int], overlaps: bool
-    ) -> Html:
+    def _member(self, replica: Shown, share: Share, run: Sequence[int], columns: Mapping[int, int]) -> Html:
         first = share.first_rank + share.devices.index(run[0])
-        is_shared = overlaps and replica.planned and replica.planned.service.share_devices
-        remarks = ["shared" if is_shared else "", replica.note]
+        remarks = [replica.note]
         if self._is_dense:
             content = joined(self._signs(replica), tag("span.words", f"r{ranks(first, len(run))}", *_after(remarks)))
         else:
-            remarks.insert(0, "" if replica.standing.words == "planned" else replica.standing.words)
-            label = tag("span.words", tag("b", replica.service), *_after(remarks))
+            remarks.insert(0, "" if replica.standing == PLANNED else replica.standing.words)
+            if len(replica.shares) > 1:
+                remarks.append(f"host {replica.shares.index(share) + 1} of {len(replica.shares)} in {replica.name}")
+            role = None if replica.role == "mixed" else f" {replica.role}"
+            label = tag("span.words", tag("b", replica.service, role), *_after(remarks))
             cells = (tag("span", f"r{rank}") for rank in range(first, first + len(run)))
             content = joined(tag("span.label", self._signs(replica), label), tag("span.ranks", *cells))
         look = f"div.bar.{replica.standing.tone}.{self._palette.style(replica.service)}"
         return tag(look, content, style=_place(run, columns), title=_tooltip(replica, share))
 
     def _signs(self, replica: Shown) -> Html:
-        sign = None if replica.standing.words == "planned" else tag("span.sign", SIGNS[replica.standing.tone])
+        sign = None if replica.standing == PLANNED else tag("span.sign", SIGNS[replica.standing.tone])
         role = _role(replica.role) if replica.role in ("prefill", "decode") else None
         return joined(sign, self._palette.letter(replica.service), role)
 

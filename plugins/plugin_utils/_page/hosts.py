@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Mark(NamedTuple):
 class Row:
     name: str
     facts: str
-    # unreachable, unreadable, maintenance, not asked.
+    # unreachable, unreadable, maintenance, not asked, no NPU seen.
     conditions: Sequence[str] = ()
     devices: Sequence[int] = ()
     members: Sequence[tuple[Shown, Share]] = ()
@@ -38,6 +38,13 @@ class Row:
     @property
     def is_silent(self) -> bool:
         return "unreachable" in self.conditions or "unreadable" in self.conditions
+
+    @property
+    def shared(self) -> set[int]:
+        """The devices that services share by agreement."""
+        willing = (share for shown, share in self.members if shown.planned and shown.planned.service.share_devices)
+        users = Counter(device for share in willing for device in share.devices)
+        return {device for device, count in users.items() if count > 1}
 
 
 def host_rows(job: str, situation: Situation, replicas: Iterable[Shown]) -> list[Row]:
@@ -68,7 +75,7 @@ def _row(job: str, situation: Situation, host: Host, members: Sequence[tuple[Sho
     marks += _seen_marks(situation, host) if host.seen else ()
     rest = sorted(set(host.devices) - used - {device for mark in marks for device in mark.devices})
     if host.seen and not host.seen["npu"]:
-        marks.append(Mark("idle", "no report from npu-smi", rest))
+        conditions.append("no NPU seen")
     else:
         marks.append(Mark("idle", conditions[0], rest) if conditions else Mark("free", "free", rest))
     marks = [mark for mark in marks if mark.devices]
@@ -83,7 +90,7 @@ def _seen_marks(situation: Situation, host: Host) -> Iterator[Mark]:
     for container in sorted(situation.fleet.others_on(host.name), key=lambda container: container["name"]):
         if container["active"]:
             explained.update(container["devices"])
-            yield Mark("foreign", f"held by {container['name']}", container["devices"])
+            yield Mark("foreign", f"held by {container['name']}", sorted(container["devices"]))
     npu = (host.seen or {})["npu"]
     if not npu:
         return

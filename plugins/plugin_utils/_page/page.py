@@ -23,6 +23,7 @@ _SUBTITLES = {
     "deploy": "What ran when the deploy began, and what it set out to do.",
     "status": "What runs, and whether it answers.",
 }
+_TALLIED = {"good": "serving", "bad": "down", "busy": "starting", "unknown": "unknown", "off": "idle"}
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 
 
@@ -69,8 +70,8 @@ def _totals(rows: Sequence[Row], replicas: Sequence[Shown], findings: Sequence[F
     silent, resting = sum(row.is_silent for row in rows), sum("maintenance" in row.conditions for row in rows)
     tones = [replica.standing.tone for replica in replicas]
     errors = sum(finding.level == ERROR for finding in findings)
-    of_hosts = {"silent": silent, "in maintenance": resting}
-    of_replicas = {"serving": tones.count("good"), "down": tones.count("bad"), "unknown": tones.count("unknown")}
+    of_hosts = {"not answering": silent, "in maintenance": resting}
+    of_replicas = {words: tones.count(tone) for tone, words in _TALLIED.items()}
     services = counted(len({replica.service for replica in replicas}), "service")
     return tag(
         "nav",

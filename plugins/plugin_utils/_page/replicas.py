@@ -20,6 +20,9 @@ class Standing(NamedTuple):
     words: str
 
 
+PLANNED = Standing("planned", "planned")
+
+
 class Share(NamedTuple):
     """One host's part of a replica."""
 
@@ -50,15 +53,17 @@ def shown_replicas(job: str, situation: Situation, outcome: Outcome) -> Iterator
         shares = _shares(replica.hosts, {member.host.name: member.devices for member in replica.members})
         standing = _standing(job, situation, replica, replica.hosts, situation.found(replica))
         service, note = replica.service.name, notes.get(key, "")
-        yield Shown(
-            replica.service.name, replica.name, replica.role, shares, replica.endpoints, standing, note, replica
-        )
+        yield Shown(service, replica.name, replica.role, shares, replica.endpoints, standing, note, replica)
     for key, found in situation.fleet.replicas.items():
         if key not in situation.planned:
             shares = _shares(found.hosts, {host: identity["devices"] for host, identity in found.identities.items()})
             standing = _standing(job, situation, None, found.hosts, found)
             note = ", ".join(filter(None, ("not in the plan", notes.get(key))))
             yield Shown(found.service, found.name, found.role, shares, found.endpoints, standing, note, None)
+
+
+def worst_first(standing: Standing) -> tuple[int, str]:
+    return list(SIGNS).index(standing.tone), standing.words
 
 
 def ranks(first: int, count: int) -> str:
@@ -78,7 +83,7 @@ def _standing(
     if planned and not planned.in_service and not is_active:
         return Standing("off", "out of service")
     if job == "plan":
-        return Standing("planned", "planned")
+        return PLANNED
     if not scope.sees(hosts):
         return Standing("unknown", "unknown") if scope.is_frozen(hosts) else Standing("planned", "not asked")
     if not found:

@@ -11,7 +11,7 @@ from .._planner.plan import Plan
 from .._words import counted, id_ranges
 from .badges import Palette, state_badge
 from .markup import Html, folded, joined, tag
-from .replicas import Share, Shown, ranks
+from .replicas import Share, Shown, ranks, worst_first
 
 # A longer table of replicas starts folded.
 _MOST_OPEN = 8
@@ -27,7 +27,8 @@ def draw_services(plan: Plan, replicas: Iterable[Shown], palette: Palette) -> Ht
 
 def _card(plan: Plan, name: str, replicas: Sequence[Shown], palette: Palette) -> Html:
     service, counts = plan.inventory.services.get(name), Counter(replica.standing for replica in replicas)
-    head = tag("h3", palette.letter(name), tag("span", name), *(state_badge(*pair) for pair in sorted(counts.items())))
+    states = (state_badge(standing, counts[standing]) for standing in sorted(counts, key=worst_first))
+    head = tag("h3", palette.letter(name), tag("span", name), *states)
     facts = {}
     if name not in plan.services:
         why = "It cannot be planned: see the findings." if name in plan.inventory.services else "Not in the inventory."
@@ -52,7 +53,7 @@ def _budgets(replicas: Sequence[Shown]) -> Iterator[Html]:
     distinct = {(role, *budget.as_data().values()): (role, budget) for role, budget in budgets}
     yield from (_budget(role, budget) for role, budget in distinct.values())
     if not distinct and any(shown.planned for shown in replicas):
-        yield tag("p.quiet", "No memory budget: the size of the weights is not known (model_config, weights_gib).")
+        yield tag("p.quiet", "No memory budget, since the size of the weights is not known. State weights_gib.")
 
 
 def _budget(role: str, budget: Budget) -> Html:
