@@ -11,6 +11,7 @@ from ..plugin_utils._awx import artifacts
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
 from ..plugin_utils._jobs.contact import PULLED, Contact
 from ..plugin_utils._jobs.jobs import decide
+from ..plugin_utils._page.page import write_page
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._planner.plan import plan_file
 from ..plugin_utils._registered import results_of
@@ -41,6 +42,10 @@ class ActionModule(ActionBase):
                 path.write_text(plan_file(decision.plan), encoding="utf-8")
             except (OSError, RuntimeError) as error:
                 return self._refuse(f"cannot write ascend_plan_file: {error}", published)
+        try:
+            write_page(read["job"], decision)
+        except (OSError, RuntimeError, ValueError) as error:
+            return self._refuse(f"cannot write ascend_report_file: {error}", published)
         if decision.refusal:
             return self._refuse(decision.refusal, published)
         holding = decision.work["holding"]
