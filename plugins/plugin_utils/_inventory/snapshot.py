@@ -128,7 +128,7 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
             report = findings.error if narrows else findings.warning
             report("key.misspelt", f"the variable {name} means nothing here", f"did you mean {close}?")
     if snapshot.is_slice:
-        fix = "set the job template's job slicing to 1"
+        fix = "set the job template's job slicing to 1; if it is 1, give the workflow another name than the template"
         findings.refuse("inventory.sliced", "this job sees only a slice of the inventory", fix)
     settings = replace(settings, understood=not findings.errors())
     if not snapshot.hosts:
