@@ -7,7 +7,8 @@ short_description: Plan the fleet, report, and decide the work
 version_added: 0.1.0
 author: The npufleet.ascend maintainers
 description:
-  - Prints the table and the findings, writes C(ascend_plan_file) and C(ascend_report_file), and fails if an error forbids going on.
+  - Prints the table and the findings, and writes C(ascend_plan_file) and C(ascend_report_file).
+  - Fails if an error forbids going on.
   - Sets the custom statistic C(npufleet_result), which AWX keeps as the artifact of the job.
 extends_documentation_fragment:
   - npufleet.ascend._common
