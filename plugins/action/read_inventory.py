@@ -9,6 +9,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.release import __version__
 
+from ..plugin_utils._awx import without_empty_answers
 from ..plugin_utils._inventory.gather import CannotEvaluate, add_files, take_snapshot, with_byte_order_mark
 from ..plugin_utils._inventory.snapshot import read_inventory
 from ..plugin_utils._jobs.holders import this_run
@@ -25,6 +26,7 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        task_vars = without_empty_answers(self._task, task_vars)
         job_name = to_plain(self._task.args["job"])
         job, hostvars = JOBS[job_name], task_vars["hostvars"]
         of_the_play = _play_variables(task_vars, hostvars.raw_get(task_vars["inventory_hostname"]))

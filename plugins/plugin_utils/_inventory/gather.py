@@ -11,6 +11,7 @@ from typing import Any
 from ...module_utils._files import read_text
 from ...module_utils._model_files import read_model_files
 from ...module_utils._weights import inspect_weights
+from .._awx import is_slice
 from .._plain import TooComplexError, to_plain
 from .._words import natural_order
 from .certificates import PEM_START
@@ -26,7 +27,6 @@ Variables = Mapping[str, Any]
 # With the flag, a result that looks like JSON or a boolean must stay text.
 Evaluate = Callable[[Any, Variables, bool], Any]
 
-_UNSLICED = ("None", "", "0", "1")
 _JINJA = re.compile(r"\{[{%#]")
 
 
@@ -56,9 +56,7 @@ def take_snapshot(
     if not snapshot.hosts and "ascend_plan_file" in of_run:
         snapshot.share("ascend_plan_file", reader.read(of_run["ascend_plan_file"], of_run), "")
     snapshot.other_variables = sorted(others)
-    snapshot.is_slice = any(
-        str(of_run.get(f"{prefix}_job_slice_count")) not in _UNSLICED for prefix in ("awx", "tower")
-    )
+    snapshot.is_slice = is_slice(of_run)
     return snapshot
 
 

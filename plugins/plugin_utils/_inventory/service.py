@@ -46,6 +46,8 @@ class GatewaySettings:
     api_keys: tuple[str, ...] = field(default=(), repr=False)
     # The certificate and its key.
     pem: str | None = field(default=None, repr=False)
+    # The networks that may read the gateway's metrics.
+    metrics: tuple[str, ...] = ("0.0.0.0/0", "::/0")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 ---
 - name: Plan again, with the ids of the images
-  npufleet.ascend.decide:
-    stage: pulled
-  register: plan_result
-  run_once: true
+  ansible.builtin.import_tasks: decide.yml
+  vars:
+    __plan_stage: pulled

@@ -8,7 +8,6 @@
   failed_when: false
 
 - name: Plan and validate, with what was found
-  npufleet.ascend.decide:
-    stage: inspected
-  register: plan_result
-  run_once: true
+  ansible.builtin.import_tasks: decide.yml
+  vars:
+    __plan_stage: inspected

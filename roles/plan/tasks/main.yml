@@ -16,10 +16,9 @@
   failed_when: false
 
 - name: Plan and validate
-  npufleet.ascend.decide:
-    stage: observed
-  register: plan_result
-  run_once: true
+  ansible.builtin.import_tasks: decide.yml
+  vars:
+    __plan_stage: observed
 
 - name: Look closer at what is about to start
   ansible.builtin.include_tasks: inspect.yml
