@@ -1,4 +1,4 @@
-"""Asks hccn_tool about the NPU network. It exits 0 on most bad news, so everything is judged by its text."""
+"""Reads and sets the NPU network with hccn_tool. It exits 0 on most bad news, so everything is judged by its text."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import re
 import time
 from typing import Any
 
-from ._commands import find_program, run
+from ._commands import HostError, Output, find_program, run
 from ._files import read_settings
 
 _BUSY_RETRIES = 20
 _NO_ADDRESS = "no ip was preset"
+_SAVED = "/etc/hccn.conf"
+NO_NETDETECT = "0.0.0.0"
 
 
 class Tool:
@@ -18,7 +20,7 @@ class Tool:
 
     def __init__(self, driver_prefix: str) -> None:
         self._program = find_program(f"{driver_prefix}/driver/tools/hccn_tool") or "hccn_tool"
-        self._saved = read_settings("/etc/hccn.conf")
+        self._saved = read_settings(_SAVED)
 
     def network(self, device: int) -> dict[str, Any]:
         """`unread` quotes each answer that could not be understood."""
@@ -39,6 +41,40 @@ class Tool:
             "unread": unread,
         }
 
+    def settings(self, device: int, tls: bool, read_only: bool) -> dict[str, Any]:
+        """What the device has (`live`), and what it gets at boot (`saved`), which stands in for what is `unread`."""
+        file = read_settings(_SAVED)
+        saved: dict[str, Any] = {name: file.get(f"{name}_{device}") for name in ("address", "netmask", "gateway")}
+        saved["netdetect"] = file.get(f"netdetect_{device}", NO_NETDETECT)
+        saved["tls"] = {"0": False, "1": True}.get(file.get(f"tls_enable_{device}", ""))
+        live, unread = dict(saved), {}
+        for subject, labels in (
+            ("-ip", {"address": "ipaddr", "netmask": "netmask"}),
+            ("-gateway", {"gateway": "default gateway"}),
+            ("-netdetect", {"netdetect": "netdetect addr(?:ess)?"}),
+        ):
+            answer = self._query(device, subject)
+            found = {name: _field(answer.replace(",", " "), label) for name, label in labels.items()}
+            if all(found.values()) or re.search(r"no \w+ was preset", answer):
+                live.update(found)
+            else:
+                unread[subject] = answer[:200]
+        live["netdetect"] = live["netdetect"] or NO_NETDETECT
+        # The first query of the switch writes it to the file.
+        if tls and not (read_only and saved["tls"] is None):
+            switch = self.tls(device)
+            if switch["switch"] is None:
+                unread["-tls"] = switch["said"]
+            else:
+                live["tls"] = bool(switch["switch"])
+        return {"live": live, "saved": saved, "ipv6": file.get(f"IPv6address_{device}"), "unread": unread}
+
+    def change(self, device: int, subject: str, *operands: str) -> None:
+        arguments = ["-i", str(device), subject, "-s", *operands]
+        output = self._call(arguments)
+        if output.status != 0:
+            raise HostError(f"`hccn_tool {' '.join(arguments)}` failed: {output.text[-300:]}")
+
     def tls(self, device: int) -> dict[str, Any]:
         answer = self._query(device, "-tls")
         switch = re.search(r"tls switch\[(\d)\]", answer)
@@ -52,13 +88,15 @@ class Tool:
         return {"reached": int(received.group(1)) > 0 if received else False if failed else None, "said": answer[-200:]}
 
     def _query(self, device: int, subject: str, *operands: str, ipv6: bool = False) -> str:
-        argv = [self._program, "-i", str(device), subject, *(["-inet6"] if ipv6 else []), "-g", *operands]
+        return self._call(["-i", str(device), subject, *(["-inet6"] if ipv6 else []), "-g", *operands]).text
+
+    def _call(self, arguments: list[str]) -> Output:
         for _ in range(_BUSY_RETRIES):
-            answer = run(argv, timeout=30).text
-            if "is busy" not in answer:
+            output = run([self._program, *arguments], timeout=30)
+            if "is busy" not in output.text:
                 break
             time.sleep(0.25)
-        return answer
+        return output
 
 
 def _field(text: str, name: str) -> str | None:

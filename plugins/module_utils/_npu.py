@@ -13,6 +13,8 @@ from ._hccn import Tool
 from ._npu_smi import parse_fields, parse_info
 
 STANDARD_PREFIX = "/usr/local/Ascend"
+# An idle device shows up to about 4200 MB in use.
+IDLE_MB = 5000
 
 
 class UnknownOutput(HostError):

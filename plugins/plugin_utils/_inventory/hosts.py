@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils import _device_settings
 from ...module_utils._findings import Findings
 from ...module_utils._hardware import FAMILIES, family_of
 from ...module_utils._runtime import RUNTIMES
@@ -28,10 +29,33 @@ def _super_device_ids(value: Any) -> list[str]:
     return [str(values.integer(0, 2**32 - 1)(item)) for item in values.items(value)]
 
 
+def _netmask(value: Any) -> str:
+    result = _device_settings.as_netmask(values.tidy(values.label(value)))
+    if result is None:
+        raise values.BadValue(f"holds {shown(value)}", "give a mask such as 255.255.255.0, or its length, such as 24")
+    return result
+
+
+def _one_or_each(parser: values.Parser) -> values.Parser:
+    """One value for all devices, or one for each: in the order of their ids, or by id."""
+
+    def parse(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {values.integer(0, values.HIGHEST_DEVICE_ID)(key): parser(entry) for key, entry in value.items()}
+        each = [parser(item) for item in values.items(value)]
+        return each[0] if len(each) == 1 else each
+
+    return parse
+
+
 VARIABLES: dict[str, values.Parser] = {
     "ascend_hardware": _hardware,
     "ascend_devices": values.device_ids,
     "ascend_device_ips": addresses.device_addresses,
+    "ascend_device_netmask": _one_or_each(_netmask),
+    "ascend_device_gateway": _one_or_each(addresses.host_address),
+    "ascend_device_netdetect": _one_or_each(addresses.address),
+    "ascend_device_tls": _one_or_each(values.boolean),
     "ascend_memory_gib": values.positive_number(1024),
     "ascend_address": addresses.host_address,
     "ascend_interface": values.matching(r"[\w.@:-]{1,15}", "the name of one network interface"),
@@ -41,7 +65,15 @@ VARIABLES: dict[str, values.Parser] = {
     "ascend_maintenance": values.boolean,
     "ascend_devices_disabled": lambda value: values.device_ids(value) if value != [] else (),
 }
-NOT_BUILT = ("ascend_device_netmask", "ascend_device_gateway", "ascend_device_tls")
+NOT_BUILT = ()
+# By setting of a device.
+NETWORK_VARIABLES = {
+    "address": "ascend_device_ips",
+    "netmask": "ascend_device_netmask",
+    "gateway": "ascend_device_gateway",
+    "netdetect": "ascend_device_netdetect",
+    "tls": "ascend_device_tls",
+}
 
 
 @dataclass(frozen=True)
@@ -84,8 +116,8 @@ class Host:
 
 def read_variables(variables: Mapping[str, Any], findings: Findings) -> Fields:
     """An empty text counts as left out, since that is what a blank survey answer or template gives."""
-    ours = {key: value for key, value in variables.items() if key in (*VARIABLES, *NOT_BUILT) and value != ""}
-    return read_fields(ours, VARIABLES, findings, not_built=NOT_BUILT)
+    ours = {key: value for key, value in variables.items() if key in VARIABLES and value != ""}
+    return read_fields(ours, VARIABLES, findings)
 
 
 def resolve_host(
@@ -137,6 +169,18 @@ def resolve_host(
     )
 
 
+def stated_network(host: Host, findings: Findings) -> dict[int, dict[str, Any]]:
+    """By device, the settings that the inventory gives it."""
+    wanted: dict[int, dict[str, Any]] = {device: {} for device in host.devices}
+    for setting, variable in NETWORK_VARIABLES.items():
+        for device, value in _by_device(host.stated, variable, host.devices, findings).items():
+            wanted[device][setting] = value
+    for settings in wanted.values():
+        if "gateway" in settings:
+            settings.setdefault("netdetect", settings["gateway"])
+    return wanted
+
+
 def _assumed_devices(stated: Fields, hardware: str, look_alike: Mapping[str, Any] | None) -> tuple[int, ...]:
     ips = stated.get("ascend_device_ips")
     if ips:
@@ -162,6 +206,8 @@ def _by_device(stated: Fields, variable: str, devices: tuple[int, ...], findings
     if "ascend_devices" in stated.bad:
         stated.bad.add(variable)
         return {}
+    if not isinstance(given, (dict, list)):
+        return dict.fromkeys(devices, given)
     if isinstance(given, dict) and set(given) <= set(devices):
         return given
     if isinstance(given, list) and len(given) == len(devices):

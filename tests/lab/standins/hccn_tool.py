@@ -105,7 +105,10 @@ class Tool:
             raise Refusal(f"Invalid netmask {netmask}.")
         if address.startswith(RESERVED_NETWORKS):
             raise Refusal(f"The address {address} conflicts with an internal network of the device.")
-        return self._change(address=address, netmask=netmask)
+        if any(other.address == address for other in self._neighbours()):
+            raise Refusal(f"The address {address} conflicts with that of another device.")
+        self._change(address=address, netmask=netmask)
+        return "" if fabric.is_on_subnet(self.device, self.device.gateway) else self._change(gateway="")
 
     def set_gateway(self) -> str:
         gateway = self._address("gateway")
@@ -133,6 +136,12 @@ class Tool:
         self.driver.save()
         hccn_conf.persist(self.device, tuple(settings))
         return ""
+
+    def _neighbours(self) -> list[Device]:
+        """The devices whose addresses the tool compares: those of the card on A3, else those of the board."""
+        size = 2 if self.driver.hardware == "a3" else 8
+        others = (other for other in self.driver.devices if other is not self.device)
+        return [other for other in others if other.id // size == self.device.id // size]
 
     def _address(self, name: str) -> str:
         if fabric.as_number(self.operands.get(name, "")) is None:

@@ -1,0 +1,1 @@
+"""The jobs that come before any service: setting the NPU network, and writing an inventory of the live hosts."""

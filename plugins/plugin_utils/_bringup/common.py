@@ -1,0 +1,67 @@
+"""What both jobs start from and end with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils._device_network import describe_unread
+from ...module_utils._findings import ERROR, Finding, Findings
+from .._inventory.hosts import read_variables
+from .._inventory.snapshot import SETTINGS, Inventory, Snapshot, read_inventory
+from .._jobs.contact import Contact
+from .._jobs.report import printable, subject
+from .._words import counted
+
+
+def without_services(snapshot: Snapshot) -> Inventory:
+    """Services may be missing or wrong: neither job needs them."""
+    settings = {name: variants for name, variants in snapshot.shared.items() if name in SETTINGS}
+    return read_inventory(replace(snapshot, shared={**settings, "ascend_services": []}))
+
+
+def report_silent_hosts(snapshot: Snapshot, contact: Contact, consequence: str, findings: Findings) -> None:
+    for host, reason in {**contact.unreachable, **contact.unreadable}.items():
+        about, python = findings.about(hosts=[host]), contact.old_pythons.get(host)
+        excused = read_variables(snapshot.hosts[host], Findings()).get("ascend_maintenance")
+        report = about.warning if excused else about.refuse
+        if host in contact.unreachable:
+            fix = f"{consequence}; mend the connection, or set ascend_maintenance: true"
+            report("host.unreachable", f"the host cannot be reached: {reason}", fix)
+        elif python:
+            message = f"the host has Python {python['found']}, and this controller needs {python['needed']}"
+            report("host.python", message, f"{consequence}; set ansible_python_interpreter to a newer one")
+        else:
+            fix = f"{consequence}; a host needs root (ansible_become), and a driver that answers `npu-smi info`"
+            report("host.unreadable", f"cannot read the host's devices: {reason}", fix)
+
+
+def networked_devices(seen: Mapping[str, Any], findings: Findings) -> dict[int, Mapping[str, Any]]:
+    """By id, the devices that have a network port. Answers that could not be read are reported."""
+    devices = {device["id"]: device for device in seen["npu"]["devices"] if "settings" in device}
+    unread = [(number, *entry) for number, device in devices.items() for entry in device["settings"]["unread"].items()]
+    if unread:
+        more = f", nor {counted(len(unread) - 1, 'more answer')}" if len(unread) > 1 else ""
+        fix = "/etc/hccn.conf is believed in its place; check this by hand"
+        findings.warning("host.unread_output", describe_unread(*unread[0]) + more, fix)
+    return devices
+
+
+def render(lines: Iterable[str], findings: Findings, summary: str) -> str:
+    ordered = sorted(findings, key=lambda finding: finding.level != ERROR)
+    errors = len(findings.errors())
+    totals = f"{summary}, {counted(errors, 'error')}, {counted(len(ordered) - errors, 'warning')}"
+    parts = ("\n".join(lines), "\n".join(f"{_line(finding)}\n    fix: {finding.fix}" for finding in ordered), totals)
+    return printable("\n\n".join(filter(None, parts)))
+
+
+def failure(lead: str, findings: Findings) -> str:
+    errors = findings.errors()
+    more = f" (and {len(errors) - 3} more above)" if len(errors) > 3 else ""
+    return printable(f"{lead}: {'; '.join(map(_line, errors[:3]))}{more}") if errors else ""
+
+
+def _line(finding: Finding) -> str:
+    where = f" {subject(finding)}:" if finding.hosts else ""
+    return f"{finding.level.upper()} [{finding.code}]{where} {finding.message}"

@@ -1,0 +1,126 @@
+"""Turns what the hosts said into the variables of an inventory."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._inventory.addresses import as_address
+from .._inventory.gateways import GATEWAY_GROUP
+from .._inventory.hosts import INTERFACE_PLACEHOLDER, NETWORK_VARIABLES, VARIABLES, Host, read_variables, resolve_host
+from .._inventory.patterns import FLEET_GROUP
+from .._inventory.snapshot import Snapshot
+from .._jobs.contact import Contact
+from .._words import id_ranges, listed, natural_order
+from . import common
+from .connection import Connection
+from .inventory_text import Entry, inventory_text
+
+# The operator's choices, which no host can tell.
+_CHOICES = ("ascend_container_runtime", "ascend_maintenance", "ascend_devices_disabled")
+_FLEET_SETTINGS = ("ascend_owner", "ascend_gateway_image", "ascend_ignore_findings", "ascend_ping_matrix")
+
+
+def discover(snapshot: Snapshot, contact: Contact, connections: Mapping[str, Connection], findings: Findings) -> str:
+    """A host that was not read keeps its place and what was stated, or the replicas after it would move."""
+    entries = {}
+    for name in sorted(connections, key=natural_order):
+        stated = snapshot.hosts.get(name, snapshot.gateway_hosts.get(name, {}))
+        about, seen = findings.about(hosts=[name]), contact.observations.get(name)
+        if seen:
+            entry = _read(name, stated, seen, about)
+        else:
+            note = "Not read: these are the values that were stated." if name in snapshot.hosts else ""
+            entry = Entry(note, _as_stated(stated, list(VARIABLES), about))
+        entries[name] = Entry(entry.comment, {**connections[name].variables, **entry.variables})
+    known = set(entries)
+    groups = {
+        group: sorted(known.intersection(members), key=natural_order)
+        for group, members in sorted(snapshot.groups.items())
+        if group not in ("all", "ungrouped") and (not members or not known.isdisjoint(members))
+    }
+    first = {group: groups.pop(group) for group in (FLEET_GROUP, GATEWAY_GROUP) if group in groups}
+    settings = {name: snapshot.shared[name][0]["value"] for name in _FLEET_SETTINGS if name in snapshot.shared}
+    withheld = sorted({name for connection in connections.values() for name in connection.withheld})
+    return inventory_text(entries, first, groups, settings, withheld)
+
+
+def _as_stated(variables: Mapping[str, Any], names: Sequence[str], findings: Findings) -> dict[str, Any]:
+    given = {name: variables[name] for name in names if name in variables}
+    understood = read_variables(given, findings)
+    return {name: value for name, value in given.items() if name in understood}
+
+
+def _read(name: str, stated: Mapping[str, Any], seen: Mapping[str, Any], findings: Findings) -> Entry:
+    npu, kept = seen["npu"], _as_stated(stated, _CHOICES, findings)
+    if as_address(stated.get("ascend_address")) in seen["addresses"]:
+        kept["ascend_address"] = as_address(stated["ascend_address"])
+    # Stating the family is how an operator vouches for a chip that we do not know.
+    hardware = npu["hardware"] or _as_stated(stated, ["ascend_hardware"], findings).get("ascend_hardware")
+    if not hardware:
+        fix = "only A2, A3 and 310P are supported; if it is one of them, state ascend_hardware"
+        findings.error("host.hardware", f"the chip {npu['devices'][0]['name']} is not known", fix)
+    login = stated.get("ansible_host")
+    host = resolve_host(name, {**kept, "ansible_host": login, "ascend_hardware": hardware}, Findings(), seen)
+    variables = {
+        "ascend_address": host.address if host.has_address and host.address != as_address(login or name) else None,
+        "ascend_interface": host.interface if host.interface != INTERFACE_PLACEHOLDER else None,
+        "ascend_container_runtime": host.runtime,
+        "ascend_hardware": hardware,
+        "ascend_devices": id_ranges(host.devices) if len(host.devices) > 1 else list(host.devices),
+        "ascend_memory_gib": int(host.memory_gib) if host.memory_gib % 1 == 0 else host.memory_gib,
+        **_network(host, common.networked_devices(seen, findings), findings),
+        **_super_pod(host),
+        **kept,
+    }
+    chips = listed(sorted({device["name"] for device in npu["devices"]}))
+    comment = f"{len(npu['devices'])} x {chips}, driver {npu['driver_version'] or 'not known'}"
+    return Entry(comment, {key: value for key, value in variables.items() if value is not None})
+
+
+def _network(host: Host, devices: Mapping[int, Mapping[str, Any]], findings: Findings) -> dict[str, Any]:
+    live = {number: device["settings"]["live"] for number, device in devices.items()}
+    for number, now in live.items():
+        saved = devices[number]["settings"]["saved"]["address"]
+        if saved and saved != now["address"]:
+            message = f"device {number} has the address {now['address'] or 'none'}, but /etc/hccn.conf says {saved}"
+            fix = "the inventory has the first; correct it if need be, and run network.yml"
+            findings.warning("fabric.stale_address", message, fix)
+    bare = devices.keys() - host.device_ips.keys()
+    if bare:
+        fix = "to use them across hosts, add ascend_device_ips and ascend_device_netmask, and run network.yml"
+        findings.warning("fabric.no_address", f"devices {id_ranges(bare)} have no address", fix)
+    variables = {"ascend_device_ips": _addresses(host)}
+    for setting in ("netmask", "gateway", "netdetect", "tls"):
+        found = {number: now[setting] for number, now in live.items() if now["address"] and now[setting] is not None}
+        # network.yml has a device probe its gateway, unless it is told otherwise.
+        if setting != "netdetect" or any(now["gateway"] not in (None, now[setting]) for now in live.values()):
+            is_uniform = len(set(found.values())) == 1 and len(found) == len(host.devices)
+            variables[NETWORK_VARIABLES[setting]] = next(iter(found.values())) if is_uniform else _each(host, found)
+    return variables
+
+
+def _addresses(host: Host) -> Any:
+    each = _each(host, host.device_ips)
+    if isinstance(each, list) and len(each) > 1:
+        numbers = [int(ipaddress.ip_address(address)) for address in each]
+        if numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+            return f"{each[0]}-{each[-1]}"
+    return each
+
+
+def _super_pod(host: Host) -> dict[str, Any]:
+    ids = {device: int(text) for device, text in host.super_device_ids.items() if text.isdecimal()}
+    if host.super_pod_id is None or not ids:
+        return {}
+    # A disabled device that has vanished has no id to read.
+    return {"ascend_super_pod_id": host.super_pod_id, "ascend_super_device_ids": _each(host, ids)}
+
+
+def _each(host: Host, by_device: Mapping[int, Any]) -> Any:
+    """In device order, or by id if some devices lack a value."""
+    if by_device.keys() == set(host.devices):
+        return [by_device[device] for device in host.devices]
+    return dict(sorted(by_device.items())) or None

@@ -1,0 +1,94 @@
+"""Puts a discovered inventory in its file on the controller."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...module_utils._files import FileState, write_file
+from ...module_utils._findings import Findings
+from .._inventory.hosts import VARIABLES
+from .._inventory.snapshot import Snapshot
+from .._jobs.contact import Contact
+from .._words import counted
+from . import common
+from .connection import COPIED, Connection
+from .discovery import discover
+
+_HARMLESS = re.compile(rf" *({'|'.join((*COPIED, *VARIABLES))}): [\w./:,\[\]\" -]*| *([\w.-]+:)?")
+
+
+@dataclass
+class Discovery:
+    findings: Findings
+    # Empty if the file is as it should be, or was refused.
+    diff: dict[str, str]
+    report: str
+    failure: str
+
+
+def write_inventory(
+    snapshot: Snapshot, contact: Contact, connections: Mapping[str, Connection], check_mode: bool
+) -> Discovery:
+    inventory = common.without_services(snapshot)
+    findings, path = inventory.findings, inventory.settings.inventory_file
+    if not path and inventory.settings.understood:
+        findings.refuse("key.missing", "ascend_inventory_file is not set", "add -e ascend_inventory_file=fleet.yml")
+    common.report_silent_hosts(snapshot, contact, "it keeps what the inventory states of it", findings)
+    diff: dict[str, str] = {}
+    lines, done = [], False
+    if path and inventory.settings.understood and contact.observations:
+        text = discover(snapshot, contact, connections, findings)
+        try:
+            target = Path(path).expanduser().resolve()
+            old = _read(target)
+            change = {"before_header": path, "after_header": path, "before": _masked(old or b"", text), "after": text}
+            if old == text.encode():
+                lines, done = [f"{path} is up to date."], True
+            elif old is None or inventory.settings.overwrite:
+                if not check_mode:
+                    _write(target, text)
+                lines, done, diff = [f"{path} {'would be' if check_mode else 'was'} written."], True, change
+            else:
+                before, after = change["before"].splitlines(), text.splitlines()
+                lines = list(difflib.unified_diff(before, after, path, "discovered", lineterm=""))
+                fix = "replace it with -e ascend_overwrite=true, or name another file"
+                findings.refuse("inventory.exists", f"{path} exists, and differs from what was found", fix)
+        except (OSError, RuntimeError) as error:
+            findings.refuse("inventory.unwritable", f"cannot write {path}: {error}", "correct ascend_inventory_file")
+    elif not findings.errors():
+        findings.refuse("inventory.no_hosts", "no host of the group ascend was read", "check --limit and the hosts")
+    summary = f"{len(contact.observations)} of {counted(len(snapshot.hosts), 'host')} read"
+    failure = common.failure("The inventory is not complete" if done else "Nothing was written", findings)
+    return Discovery(findings, diff, common.render(lines, findings, summary), failure)
+
+
+def _read(path: Path) -> bytes | None:
+    if path.exists() and not path.is_file():
+        raise OSError("it is not a regular file")
+    return path.read_bytes() if path.exists() else None
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        status = path.stat()
+        mode, uid = stat.S_IMODE(status.st_mode), status.st_uid if os.geteuid() == 0 else os.geteuid()
+    else:
+        umask = os.umask(0o077)
+        os.umask(umask)
+        mode, uid = 0o666 & ~umask, os.geteuid()
+    write_file(path, FileState(text, mode, uid))
+
+
+def _masked(old: bytes, new: str) -> str:
+    """The old file may be anything, and hold passwords: only lines of the kinds that we write are shown."""
+    ours, lines = set(new.splitlines()), old.decode(errors="replace").splitlines()
+    return "".join(
+        f"{line}\n" if line in ours or _HARMLESS.fullmatch(line) else "(a line not shown)\n" for line in lines
+    )

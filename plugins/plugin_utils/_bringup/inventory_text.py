@@ -1,0 +1,101 @@
+"""Writes an inventory as YAML that a person would be glad to edit. No name or value can leave its place in it."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._words import listed
+
+FORMAT = 1
+
+_HEADER = f"""\
+---
+# npufleet.ascend inventory, format {FORMAT}
+# Written by discover.yml from what the hosts said. It is yours to edit: deploy.yml compares it with the hosts,
+# and network.yml gives the devices the ascend_device_* values. Services go in group_vars, or in a file for -e.
+"""
+# Even where they are equal, these are of one host.
+_OWN = ("ansible_host", "ascend_address", "ascend_device_ips", "ascend_super_device_ids", "ascend_maintenance")
+_BARE = re.compile(r"[A-Za-z_/][\w./-]*|\d+(\.\d+){3}(-[\d.]+)?|\d\d?-\d\d?", re.ASCII)
+_KEYWORDS = ("y", "n", "yes", "no", "true", "false", "on", "off", "null")
+_WIDTH = 120
+
+
+class Entry(NamedTuple):
+    comment: str
+    variables: dict[str, Any]
+
+
+def inventory_text(
+    entries: Mapping[str, Entry],
+    main_groups: Mapping[str, Sequence[str]],
+    other_groups: Mapping[str, Sequence[str]],
+    settings: Mapping[str, Any],
+    withheld: Sequence[str],
+) -> str:
+    """A host's variables stand in the first of `main_groups` that has it, and `settings` in the very first."""
+    header = _HEADER + (
+        f"# Not copied, since they may hold secrets: {listed(withheld, most=99)}.\n" if withheld else ""
+    )
+    blocks, left = list[str](), dict(entries)
+    for group, members in main_groups.items():
+        own = {host: left.pop(host) for host in members if host in left}
+        # The group's variables would also reach a member that is described elsewhere.
+        shared = _shared(list(own.values())) if len(own) == len(members) else {}
+        blocks.append("".join(_group(group, members, own, {**shared, **({} if blocks else settings)})))
+    blocks += ["".join(_group(group, members, {}, {})) for group, members in other_groups.items()]
+    return "\n".join([header, *blocks])
+
+
+def _shared(entries: Sequence[Entry]) -> dict[str, Any]:
+    candidates = entries[0].variables.items() if len(entries) > 1 else ()
+    return {
+        name: value
+        for name, value in candidates
+        if name not in _OWN and all(entry.variables.get(name) == value for entry in entries)
+    }
+
+
+def _group(name: str, members: Sequence[str], entries: Mapping[str, Entry], shared: Mapping[str, Any]) -> Iterator[str]:
+    yield f"{_text(name)}:\n"
+    if shared:
+        yield "  vars:\n"
+        yield from _variables(shared, "    ")
+    yield "  hosts:\n" if members else "  hosts: {}\n"
+    for host in members:
+        comment, variables = entries.get(host, Entry("", {}))
+        yield f"    {_text(host)}:" + (f"  # {_escaped(comment)}\n" if comment else "\n")
+        yield from _variables({key: value for key, value in variables.items() if key not in shared}, "      ")
+
+
+def _variables(variables: Mapping[str, Any], indent: str) -> Iterator[str]:
+    for name, value in variables.items():
+        line = f"{indent}{name}: {_value(value)}\n"
+        if len(line) > _WIDTH and isinstance(value, dict):
+            line = f"{indent}{name}:\n" + "".join(f"{indent}  {_value(k)}: {_value(v)}\n" for k, v in value.items())
+        elif len(line) > _WIDTH and isinstance(value, list):
+            line = f"{indent}{name}:\n" + textwrap.indent("".join(f"- {_value(v)}\n" for v in value), f"{indent}  ")
+        yield line
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_value(key)}: {_value(entry)}" for key, entry in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, str):
+        return ("!unsafe " if re.search(r"\{[{%#]", value) else "") + _text(value)
+    return "null" if value is None else str(value).lower()
+
+
+def _text(text: str) -> str:
+    if _BARE.fullmatch(text) and text.lower() not in _KEYWORDS:
+        return text
+    return '"' + _escaped(re.sub(r'["\\]', r"\\\g<0>", text)) + '"'
+
+
+def _escaped(text: str) -> str:
+    return "".join(character if character.isprintable() else f"\\U{ord(character):08x}" for character in text)

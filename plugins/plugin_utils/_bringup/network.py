@@ -1,0 +1,139 @@
+"""Compares the NPU network of the inventory with the hosts, and decides what to set."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from ...module_utils import _device_settings
+from ...module_utils._findings import Findings
+from .._inventory.addresses import as_address
+from .._inventory.hosts import Host, resolve_host, stated_network
+from .._inventory.snapshot import Snapshot
+from .._jobs.contact import Contact
+from .._jobs.host_checks import compare_with_inventory
+from .._words import counted, id_ranges, listed, natural_order
+from . import common
+
+
+@dataclass
+class NetworkDecision:
+    findings: Findings
+    # By host and device: all of its settings, for a device on which some differ.
+    changes: dict[str, dict[int, dict[str, Any]]] = field(default_factory=dict)
+    report: str = ""
+    # Why nothing may be set.
+    refusal: str = ""
+    # Why the run fails once the rest is set.
+    failure: str = ""
+
+
+class _Device(NamedTuple):
+    host: str
+    id: int
+    wanted: dict[str, Any]
+    # None where the host was not asked or did not answer.
+    now: Mapping[str, Any] | None = None
+    holder: str | None = None
+
+    @property
+    def differing(self) -> list[str]:
+        if not self.now:
+            return []
+        return _device_settings.differing(_device_settings.completed(self.wanted, self.now), self.now)
+
+    @property
+    def addresses(self) -> set[str]:
+        """The one that it is given, and the one that it keeps for now."""
+        given = self.wanted.get("address")
+        kept = self.now["live"]["address"] if self.now and (self.holder or not given) else None
+        return {address for address in (given, kept) if address}
+
+
+def decide_network(snapshot: Snapshot, contact: Contact) -> NetworkDecision:
+    inventory = common.without_services(snapshot)
+    findings = inventory.findings
+    if inventory.settings.only:
+        message = "ascend_only picks services, and the network is set by host"
+        findings.refuse("value.invalid", message, "remove it, and pick hosts with --limit")
+    asked = {*contact.observations, *contact.unreachable, *contact.unreadable}
+    devices: list[_Device] = []
+    for name in sorted(snapshot.hosts, key=natural_order):
+        # A host outside --limit matters only for the addresses that it claims.
+        about = (findings if name in asked else Findings()).about(hosts=[name])
+        devices += _devices_of(resolve_host(name, snapshot.hosts[name], about, contact.observations.get(name)), about)
+    _check_duplicates(devices, asked, findings)
+    refusal = common.failure("Nothing was set", findings)
+    common.report_silent_hosts(snapshot, contact, "its devices are left as they are", findings)
+    _report_busy([device for device in devices if device.holder and device.differing], findings)
+    changing = [device for device in devices if device.differing and not device.holder and not refusal]
+    decision = NetworkDecision(findings, refusal=refusal, failure=common.failure("Not everything was set", findings))
+    for device in changing:
+        decision.changes.setdefault(device.host, {})[device.id] = device.wanted
+    decision.report = common.render(_lines(changing), findings, f"{counted(len(changing), 'device')} to set")
+    return decision
+
+
+def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
+    wanted = stated_network(host, findings)
+    if host.seen:
+        # The addresses are about to be made equal.
+        compare_with_inventory(replace(host, device_ips={}), host.seen, findings)
+    if host.hardware == "310p":
+        if "ascend_device_ips" in host.stated:
+            findings.warning("fabric.no_ports", "310P devices have no network port to set", "remove ascend_device_ips")
+        return
+    seen, bare = common.networked_devices(host.seen, findings) if host.seen else {}, []
+    for number in sorted(seen or wanted):
+        now, given = seen[number]["settings"] if seen else None, wanted.get(number, {})
+        if now and now["ipv6"] and given.get("address") == as_address(now["ipv6"]):
+            given = _only_tls(given)
+        elif now and not now["live"]["address"] and "address" not in given:
+            given = _only_tls(given)
+            bare += [] if now["ipv6"] else [number]
+        if not host.stated.bad and (now or ":" not in given.get("address", "")):
+            _device_settings.check(number, given, now, findings)
+        yield _Device(host.name, number, given, now, seen[number]["holder"] if seen else None)
+    if bare and not host.stated.bad:
+        fix = "set ascend_device_ips, unless the host works alone"
+        findings.warning("fabric.no_address", f"devices {id_ranges(bare)} have no address, and are given none", fix)
+
+
+def _only_tls(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name == "tls"}
+
+
+def _check_duplicates(devices: list[_Device], asked: set[str], findings: Findings) -> None:
+    users = defaultdict(list)
+    for device in devices:
+        for address in device.addresses:
+            users[address].append(device)
+    for address, sharing in users.items():
+        about = findings.about(hosts=[device.host for device in sharing])
+        is_given = any(device.host in asked and device.wanted.get("address") == address for device in sharing)
+        if len(sharing) > 1 and any(device.host in asked for device in sharing):
+            names = (
+                f"device {d.id} of {d.host}{'' if d.wanted.get('address') == address else ' (which keeps it)'}"
+                for d in sharing
+            )
+            report = about.error if is_given else about.warning
+            report("fabric.duplicate", f"{address} is the address of {listed(names, most=4)}", "give each its own")
+
+
+def _report_busy(devices: list[_Device], findings: Findings) -> None:
+    groups = defaultdict(list)
+    for device in devices:
+        groups[device.host, device.holder, listed(device.differing)].append(device.id)
+    for (host, holder, names), ids in groups.items():
+        message = f"the {names} of device {id_ranges(ids)} cannot be set while it is serving: {holder}"
+        fix = "stop what uses it (stop.yml for a replica) and run again, or state what the device has"
+        findings.about(hosts=[host]).refuse("device.busy", message, fix)
+
+
+def _lines(changing: list[_Device]) -> list[str]:
+    groups = defaultdict(list)
+    for device in changing:
+        groups[device.host, listed(device.differing)].append(device.id)
+    return [f"{host}: set the {names} of device {id_ranges(ids)}" for (host, names), ids in groups.items()]
