@@ -6,6 +6,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..plugin_utils._awx import artifacts
 from ..plugin_utils._bringup.network import decide_network
 from ..plugin_utils._bringup.task import observed
 
@@ -16,11 +17,9 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         decision = decide_network(*observed(task_vars, "network"))
         Display().display(f"\n{decision.report}\n")
-        if decision.refusal:
-            return {"failed": True, "msg": decision.refusal}
         return {
             "changed": False,
             "changes": json.loads(json.dumps(decision.changes)),
             "failure": decision.failure,
-            "findings": [finding.as_data() for finding in decision.findings],
+            "ansible_stats": artifacts("network", {}, decision.findings),
         }

@@ -7,6 +7,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..plugin_utils._awx import artifacts
 from ..plugin_utils._bringup.connection import read_connection
 from ..plugin_utils._bringup.inventory_file import write_inventory
 from ..plugin_utils._bringup.task import observed
@@ -28,7 +29,7 @@ class ActionModule(ActionBase):
             "changed": bool(discovery.diff),
             "diff": discovery.diff,
             "failure": discovery.failure,
-            "findings": [finding.as_data() for finding in discovery.findings],
+            "ansible_stats": artifacts("discover", {}, discovery.findings),
         }
 
 

@@ -7,7 +7,7 @@ short_description: Check the NPU network of the inventory, and decide what to se
 version_added: 0.1.0
 author: The npufleet.ascend maintainers
 description:
-  - Prints the changes and the findings, and fails if an error forbids setting anything.
+  - Prints the changes and the findings. After a mistake in the inventory there are no changes.
 extends_documentation_fragment:
   - npufleet.ascend._common
   - npufleet.ascend._common.internal
@@ -29,9 +29,4 @@ failure:
   description: Why the run must fail once the rest is done, or nothing.
   returned: success
   type: str
-findings:
-  description: What is wrong or doubtful.
-  returned: success
-  type: list
-  elements: dict
 """

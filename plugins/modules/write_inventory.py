@@ -26,9 +26,4 @@ failure:
   description: Why the run must fail once the rest is done, or nothing.
   returned: success
   type: str
-findings:
-  description: What is wrong or doubtful.
-  returned: success
-  type: list
-  elements: dict
 """

@@ -24,9 +24,7 @@ class NetworkDecision:
     # By host and device: all of its settings, for a device on which some differ.
     changes: dict[str, dict[int, dict[str, Any]]] = field(default_factory=dict)
     report: str = ""
-    # Why nothing may be set.
-    refusal: str = ""
-    # Why the run fails once the rest is set.
+    # Why the run fails once the changes are made.
     failure: str = ""
 
 
@@ -65,11 +63,12 @@ def decide_network(snapshot: Snapshot, contact: Contact) -> NetworkDecision:
         about = (findings if name in asked else Findings()).about(hosts=[name])
         devices += _devices_of(resolve_host(name, snapshot.hosts[name], about, contact.observations.get(name)), about)
     _check_duplicates(devices, asked, findings)
-    refusal = common.failure("Nothing was set", findings)
+    is_refused = bool(findings.errors())
     common.report_silent_hosts(snapshot, contact, "its devices are left as they are", findings)
     _report_busy([device for device in devices if device.holder and device.differing], findings)
-    changing = [device for device in devices if device.differing and not device.holder and not refusal]
-    decision = NetworkDecision(findings, refusal=refusal, failure=common.failure("Not everything was set", findings))
+    changing = [device for device in devices if device.differing and not device.holder and not is_refused]
+    decision = NetworkDecision(findings)
+    decision.failure = common.failure("Not everything was set" if changing else "Nothing was set", findings)
     for device in changing:
         decision.changes.setdefault(device.host, {})[device.id] = device.wanted
     decision.report = common.render(_lines(changing), findings, f"{counted(len(changing), 'device')} to set")

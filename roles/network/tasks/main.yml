@@ -24,7 +24,7 @@
     devices: "{{ network_result.changes[inventory_hostname] }}"
   when: inventory_hostname in network_result.changes
 
-- name: Name what was left as it is
+- name: Name what went wrong
   ansible.builtin.fail:
     msg: "{{ network_result.failure }}"
   when: network_result.failure | length > 0

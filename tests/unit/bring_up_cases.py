@@ -1,0 +1,92 @@
+"""Hosts as network.yml and discover.yml see them, and the findings of both."""
+
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._bringup.connection import read_connection
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._bringup.inventory_file import write_inventory
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._bringup.network import decide_network
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.contact import Contact
+
+from ..planning import inventory_of
+from .hosts_in_memory import Hosts
+
+GATEWAY = "198.51.100.254"
+
+
+class Racked(Hosts):
+    def __init__(self, count=2):
+        super().__init__(count)
+        self.groups = {}
+        for seen in self.seen.values():
+            for device in seen["npu"]["devices"]:
+                now = {"address": device["ip"], "netmask": "255.255.255.0", "tls": False}
+                now.update(gateway=GATEWAY, netdetect=GATEWAY)
+                device.update(holder=None, settings={"live": now, "saved": dict(now), "ipv6": None, "unread": {}})
+
+    def set(self, host, numbers=range(8), **settings):
+        for device in (self.device(host, number) for number in numbers):
+            device["settings"]["live"].update(settings)
+            device["settings"]["saved"].update(settings)
+            device["ip"] = device["settings"]["live"]["address"]
+        return self
+
+    def bare(self, host):
+        return self.set(host, address=None, netmask=None, gateway=None, netdetect="0.0.0.0")
+
+    def state(self, host, **variables):
+        self.variables[host].update({f"ascend_{name}": value for name, value in variables.items()})
+        return self
+
+    def network(self, limit=None, **settings):
+        return _with_plain_findings(decide_network(*self._observed(limit, settings)))
+
+    def discover(self, path, check_mode=False, **settings):
+        snapshot, contact = self._observed(None, {"ascend_inventory_file": str(path), **settings})
+        connections = {host: read_connection(own, lambda _: "evaluated") for host, own in self.variables.items()}
+        return _with_plain_findings(write_inventory(snapshot, contact, connections, check_mode))
+
+    def _observed(self, limit, settings):
+        snapshot, contact = inventory_of(None, self.variables, self.groups, **settings).snapshot, Contact()
+        for host in limit or snapshot.hosts:
+            contact.add(host, self.silent.get(host) or {"observation": self.seen[host]}, {}, {})
+        return snapshot, contact
+
+
+def _with_plain_findings(decision):
+    findings = [finding.as_data() for finding in decision.findings]
+    codes = sorted({finding["code"] for finding in findings})
+    return SimpleNamespace(**{**vars(decision), "findings": findings, "codes": codes})
+
+
+def bare(**variables):
+    sound = {"device_ips": "198.51.100.101-108", "device_netmask": 24, "device_gateway": GATEWAY}
+    return lambda: Racked().bare("npu-2").state("npu-2", **{**sound, **variables}).network()
+
+
+def duo(**variables):
+    hosts = Racked(1).state("npu-1", **variables)
+    hosts.seen["npu-1"]["npu"]["hardware"] = "310p"
+    return hosts.network
+
+
+def discover_to(name):
+    def run():
+        with tempfile.TemporaryDirectory() as directory:
+            Path(directory, "taken").write_text("mine")
+            return Racked().discover(Path(directory, name))
+
+    return run
+
+
+CASES = {
+    "fabric.duplicate": (bare(device_ips="198.51.100.8-15"), bare()),
+    "fabric.netmask": (bare(device_netmask=None), bare()),
+    "fabric.gateway": (bare(device_gateway="203.0.113.1"), bare()),
+    "fabric.bad_address": (bare(device_ips="192.168.1.1-8", device_gateway=None), bare(device_gateway=None)),
+    "fabric.ipv6": (bare(device_ips="2001:db8::1-8"), bare()),
+    "fabric.no_ports": (duo(device_ips="198.51.100.1-8"), duo(device_tls=False)),
+    "inventory.exists": (discover_to("taken"), discover_to("free")),
+    "inventory.unwritable": (discover_to("taken/below"), discover_to("free/below")),
+}
