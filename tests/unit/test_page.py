@@ -57,8 +57,8 @@ def test_ranks_go_on_across_a_gap_in_the_devices():
 def test_a_budget_that_does_not_fit_has_the_figures_of_the_plan():
     planned = plan_one(vllm(devices=[0], model_config=QWEN3_32B, weights_gib=61))
     memory, text = planned.replicas()[0]["memory"], words(page_of("plan", planned))
-    assert f"budget {memory['budget_gib']} of 64 GiB ✕ does not fit 61.0 weights" in text
-    assert f"{memory['cache_gib']} KV cache for 40,960 tokens" in text
+    assert f"budget {memory['budget_gib']} of 64 GiB ✕ does not fit 61.0 GiB weights" in text
+    assert f"{memory['cache_gib']} GiB KV cache for 40,960 tokens" in text
 
 
 def test_what_was_not_asked_is_not_called_serving_or_free():
@@ -120,3 +120,7 @@ def test_which_jobs_write_the_page(tmp_path, job, is_written):
     path = tmp_path / "new/page.html"
     write_page(job, Hosts(1).run(job, {"s": vllm()}, ascend_report_file=str(path)).decision)
     assert path.exists() == is_written
+
+
+def test_status_draws_an_estimate_of_weights_that_it_did_not_measure(status):
+    assert "Memory of one decode device · budget" in words(status) and "7.6 GiB weights (estimated)" in words(status)

@@ -8,7 +8,7 @@ from .markup import Html, tag
 from .replicas import SIGNS, Standing
 
 # No red or amber, which are kept for trouble.
-_HUES = (217, 158, 275, 318, 188, 92, 245, 55)
+_HUES = (217, 158, 275, 188, 85, 305, 245, 55)
 # D and P stand for the roles, and I and O look like digits.
 _LETTERS = "ABCEFGHJKLMNQRSTUVWXYZ"
 

@@ -68,6 +68,7 @@ def _totals(rows: Sequence[Row], replicas: Sequence[Shown], findings: Sequence[F
     devices = sum(len(row.devices) for row in rows)
     free = sum(len(mark.devices) for row in rows for mark in row.marks if mark.kind == "free")
     silent, resting = sum(row.is_silent for row in rows), sum("maintenance" in row.conditions for row in rows)
+    idle = sum(not (row.members or row.gateways) for row in rows)
     tones = [replica.standing.tone for replica in replicas]
     errors = sum(finding.level == ERROR for finding in findings)
     of_hosts = {"not answering": silent, "in maintenance": resting}
@@ -75,7 +76,7 @@ def _totals(rows: Sequence[Row], replicas: Sequence[Shown], findings: Sequence[F
     services = counted(len({replica.service for replica in replicas}), "service")
     return tag(
         "nav",
-        _tile("hosts", len(rows), "host", _tally(of_hosts), "bad" if silent else ""),
+        _tile("hosts", len(rows), "host", _tally(of_hosts) or f"{idle} unused", "bad" if silent else ""),
         _tile("hosts", devices, "device", f"{free} free"),
         _tile("services", len(replicas), "replica", _tally(of_replicas) or f"of {services}", "bad" * ("bad" in tones)),
         _tile("findings", errors, "error", counted(len(findings) - errors, "warning"), "bad" if errors else "good"),

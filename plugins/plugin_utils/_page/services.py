@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from .._jobs.report import _layout
+from .._planner import memory
 from .._planner.memory import Budget
-from .._planner.plan import Plan
+from .._planner.plan import Plan, Replica
 from .._words import counted, id_ranges
 from .badges import Palette, state_badge
 from .markup import Html, folded, joined, tag
@@ -49,14 +51,30 @@ def _urls(urls: Sequence[str], most: int) -> Html:
 
 def _budgets(replicas: Sequence[Shown]) -> Iterator[Html]:
     """One for each role, unless its replicas differ."""
-    budgets = ((shown.role, shown.planned.memory) for shown in replicas if shown.planned and shown.planned.memory)
-    distinct = {(role, *budget.as_data().values()): (role, budget) for role, budget in budgets}
-    yield from (_budget(role, budget) for role, budget in distinct.values())
-    if not distinct and any(shown.planned for shown in replicas):
+    planned = [shown.planned for shown in replicas if shown.planned]
+    known = {(one.role, *one.memory.as_data().values()): (one.role, one.memory) for one in planned if one.memory}
+    drawn = [_budget(role, budget, _verdict(budget)) for role, budget in known.values()]
+    if not drawn:
+        estimates = {one.role: budget for one in reversed(planned) if (budget := _estimate(one))}
+        drawn = [_budget(role, budget, None) for role, budget in reversed(estimates.items())]
+    yield from drawn
+    if planned and not drawn:
         yield tag("p.quiet", "No memory budget, since the size of the weights is not known. State weights_gib.")
 
 
-def _budget(role: str, budget: Budget) -> Html:
+def _estimate(replica: Replica) -> Budget | None:
+    """A run that starts nothing does not measure the weights. Their config is enough to draw them, not to judge."""
+    layout, demand = replica.layout, replica.members[0].launch.demand
+    return demand and memory.budget(replace(layout, model=replace(layout.model, from_host=False)), demand)
+
+
+def _verdict(budget: Budget) -> Html | None:
+    if budget.fits or not budget.demand.is_binding:
+        return None
+    return tag("span.state.bad", "✕ does not fit") if budget.cannot_fit else tag("span.state.busy", "! tight")
+
+
+def _budget(role: str, budget: Budget, verdict: Html | None) -> Html:
     data = budget.as_data()
     weights, cache, limit = data["weights_gib"], data["cache_gib"], data["budget_gib"]
     whole = max(budget.device_gib, weights + cache)
@@ -66,18 +84,15 @@ def _budget(role: str, budget: Budget) -> Html:
         *(tag(f"i.{part}", style=f"width:{gib / whole:.1%}") for part, gib in parts.items()),
         tag("i.limit", style=f"left:{limit / whole:.1%}"),
     )
-    verdict = None
-    if budget.demand.is_binding and not budget.fits:
-        verdict = tag("span.state.bad", "✕ does not fit") if budget.cannot_fit else tag("span.state.busy", "! tight")
     tokens, longest = f" for {data['context']:,} tokens" if data["context"] else "", data["longest_context"]
     key = tag(
         "p.key",
-        tag("span", tag("i.weights"), f"{weights} weights ({data['weights_from']})"),
-        tag("span", tag("i.cache"), f"{cache} KV cache{tokens}") if cache else None,
+        tag("span", tag("i.weights"), f"{weights} GiB weights ({data['weights_from']})"),
+        tag("span", tag("i.cache"), f"{cache} GiB KV cache{tokens}") if cache else None,
         None if longest is None else tag("span", f"longest context {longest:,}"),
     )
     title = tag("b", "Memory of one device" if role == "mixed" else f"Memory of one {role} device")
-    return tag("div.budget", tag("p", title, f" budget {limit} of {data['device_gib']:g} GiB ", verdict), meter, key)
+    return tag("div.budget", tag("p", title, f" · budget {limit} of {data['device_gib']:g} GiB ", verdict), meter, key)
 
 
 def _table(replicas: Sequence[Shown]) -> Html:
