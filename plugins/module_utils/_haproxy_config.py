@@ -9,6 +9,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 CONFIG = "haproxy.cfg"
+# A gateway that gives no metrics answers this as it does /health, so Prometheus still learns whether it serves.
+METRICS_PATH, METRICS_PARAMETER, METRICS_VALUE = "/health", "format", "prometheus"
 
 # Everything else is refused, so no engine's management route is in reach.
 ROUTES = """
@@ -72,6 +74,7 @@ def _frontend(settings: dict[str, Any], files: set[str]) -> str:
         f"bind {f':::{port} v4v6' if settings['ipv6'] else f':{port}'}"
         + (" ssl crt tls.pem" if "tls.pem" in files else ""),
         *(f"acl inference path {routes}" for routes in ROUTES.strip().splitlines()),
+        *_metrics(settings.get("metrics", [])),
         "http-request return status 200 if { path /health } { nbsrv(replicas) gt 0 }",
         "http-request return status 503 if { path /health }",
         f"{_refusal(404, 'Only inference routes are served here.')} unless inference",
@@ -83,6 +86,21 @@ def _frontend(settings: dict[str, Any], files: set[str]) -> str:
     if "engine-key" in files:
         lines.append('http-request set-header Authorization "Bearer %[str(key),map(engine-key)]"')
     return "frontend clients\n" + "".join(f"    {line}\n" for line in [*lines, "default_backend replicas"])
+
+
+def _metrics(networks: list[str]) -> list[str]:
+    if not networks:
+        return []
+    asked = f"if {{ path {METRICS_PATH} }} {{ url_param({METRICS_PARAMETER}) -m str {METRICS_VALUE} }} may_read_metrics"
+    servers = r'"haproxy_backend_active_servers{proxy=\"replicas\"} %[nbsrv(replicas)]\n"'
+    return [
+        *(f"acl may_read_metrics src {ipaddress.ip_network(network)}" for network in networks),
+        ".if feature(PROMEX)",
+        f"http-request use-service prometheus-exporter {asked}",
+        ".else",
+        f"http-request return status 200 content-type text/plain lf-string {servers} {asked}",
+        ".endif",
+    ]
 
 
 def _refusal(status: int, message: str) -> str:

@@ -1,4 +1,5 @@
 import contextlib
+import http.server
 import json
 import os
 import shutil
@@ -6,7 +7,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+import urllib.request
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._probe import launcher_state
@@ -192,3 +195,78 @@ def test_a_stranger_can_neither_join_nor_restart_anything(launch, tmp_path):
     wait_for_state(ports["a"], "serving")
     strangers()
     assert (leader.poll(), status(ports["a"])["state"], (tmp_path / "joined").exists()) == (None, "serving", False)
+
+
+HISTOGRAM = """# HELP wait_seconds How long.
+# TYPE wait_seconds histogram
+wait_seconds_bucket{model="a \\"b\\" }",le="+Inf"} 2
+wait_seconds_count 2
+<html>not a metric</html>
+cut_short 1"""
+
+
+@pytest.fixture
+def engine():
+    """Starts servers that want the key k, and returns their probes."""
+    servers, released, asked = [], threading.Event(), []
+
+    def start(metrics):
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                asked.append(self.path)
+                if self.path == "/metrics" and metrics is None:
+                    released.wait(30)
+                    return
+                self.send_response(200 if self.headers["Authorization"] == "Bearer k" else 401)
+                self.end_headers()
+                self.wfile.write((metrics or "").encode())
+
+        servers.append(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=servers[-1].serve_forever, args=(0.05,), daemon=True).start()
+        url = f"http://127.0.0.1:{servers[-1].server_port}"
+        urls = {"url": url, "health_url": f"{url}/health", "metrics_url": f"{url}/metrics"}
+        return {**urls, "healthy_statuses": [200], "task": "health", "key_variable": "KEY", "progress_metrics": "none"}
+
+    start.asked = asked
+    yield start
+    released.set()
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def fetched(port, path="/metrics"):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}") as reply:
+        return reply.read().decode()
+
+
+def test_metrics_tell_of_a_member_that_does_not_serve(launch):
+    ports = {host: free_port() for host in "ab"}
+    printed(launch("exit 3", ports={"a": ports["a"]}))
+    launch("exec sleep 60", ports=ports)
+    wait_for_state(ports["a"], "waiting for the other members")
+    lines = set(fetched(ports["a"]).splitlines())
+    assert {"ascend_member_whole 0", "ascend_member_restarts_total 1", "ascend_member_failures 1"} <= lines
+
+
+def test_the_metrics_of_several_servers_are_merged_and_a_silent_one_holds_up_nothing(launch, engine):
+    ports, probes = {host: free_port() for host in "ab"}, [engine(HISTOGRAM), engine(HISTOGRAM), engine(None)]
+    verify = {"timeout": 60, "request": False}
+    launch("exec sleep 60", ports=ports, probes=probes, secrets={"KEY": "k"}, verify=verify)
+    launch("exec sleep 60", host="b", ports=ports)
+    wait_for_state(ports["b"], "serving")
+
+    first, second, silent = (f'api_port="{probe["url"].rpartition(":")[2]}"' for probe in probes)
+    own, _, relayed = fetched(ports["a"], "/metrics?any").partition("# HELP wait_seconds How long.\n")
+    assert relayed.splitlines() == [
+        "# TYPE wait_seconds histogram",
+        f'wait_seconds_bucket{{{first},model="a \\"b\\" }}",le="+Inf"}} 2',
+        f"wait_seconds_count{{{first}}} 2",
+        f'wait_seconds_bucket{{{second},model="a \\"b\\" }}",le="+Inf"}} 2',
+        f"wait_seconds_count{{{second}}} 2",
+    ]
+    up = [f"ascend_engine_metrics_up{{{first}}} 1", f"ascend_engine_metrics_up{{{silent}}} 0"]
+    assert {"ascend_member_whole 1", *up} <= set(own.splitlines())
+    assert json.loads(fetched(ports["a"], "/metrics/../stopService"))["state"] == "serving"
+    assert set(engine.asked) == {"/health", "/metrics"}
+    assert status(ports["b"])["state"] == "serving"

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import ipaddress
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._findings import Findings
+from .._words import shown
 from . import addresses, service_keys, values
 from .certificates import pem
 from .fields import read_fields, section
@@ -66,6 +69,7 @@ def read_gateway(
         "api_keys": _api_keys,
         "image": service_keys.KEYS["image"],
         "tls": section,
+        "metrics": _readers,
     }
     given = read_fields({} if raw is True else raw, parsers, findings, "gateway")
     if "tls" not in given:
@@ -77,6 +81,19 @@ def read_gateway(
     for key in (key for key in kinds if key not in tls and key not in tls.bad):
         findings.refuse("key.missing", f"gateway.tls.{key} is missing", "give both cert and key")
     return GatewaySettings(**given, pem="".join(f"{tls.get(key, '').strip()}\n" for key in kinds))
+
+
+def _readers(value: Any) -> tuple[str, ...]:
+    """True for everyone, false for nobody, or addresses and networks."""
+    with contextlib.suppress(values.BadValue):
+        return GatewaySettings().metrics if values.boolean(value) else ()
+    try:
+        # A zone could hold any text, and HAProxy knows none.
+        words = [word.replace("%", "?") for word in values.names(value)]
+        return tuple(str(ipaddress.ip_network(word, strict=False)) for word in words)
+    except (ValueError, values.BadValue):
+        fix = "use true, false, or the addresses and networks that may read them, such as [192.0.2.0/24]"
+        raise values.BadValue(f"is {shown(value)}", fix) from None
 
 
 def _api_keys(value: Any) -> tuple[str, ...]:

@@ -51,6 +51,7 @@ def sync_orders(situation: Situation, with_settings: bool = True) -> dict[str, l
                 "image": service.gateway.image or inventory.settings.gateway_image,
                 "ipv6": ":" in address,
                 "runtime": runtime,
+                "metrics": list(service.gateway.metrics),
             }
         )
         return {"service": name, "settings": settings, "replicas": in_rotation[name], "seen_hosts": seen_hosts}

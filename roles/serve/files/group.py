@@ -1,7 +1,8 @@
 """The launchers of a replica watch each other, so that its members start together and stop together.
 
 Each follower keeps one connection to the leader's launcher port, with a heartbeat in both directions. A member joins by
-proving that it holds the generation's token. Anyone else can only read the status, over HTTP on the same port.
+proving that it holds the generation's token. Anyone else can only read the status and /metrics, over HTTP on the
+same port.
 """
 
 from __future__ import annotations
@@ -15,6 +16,8 @@ import threading
 import time
 from pathlib import Path
 from typing import Any, Callable
+
+from metrics import CONTENT_TYPE, Metrics
 
 from children import Failure
 from journal import say
@@ -46,6 +49,12 @@ class Line:
     def send(self, **message: Any) -> None:
         self.connection.sendall(json.dumps(message).encode() + b"\n")
 
+    def reply(self, status: str, content_type: str, text: str) -> None:
+        """To a caller that speaks HTTP."""
+        body = text.encode()
+        head = f"HTTP/1.0 {status}\r\nContent-Type: {content_type}\r\nContent-Length: {len(body)}\r\n\r\n"
+        self.connection.sendall(head.encode() + body)
+
     def close(self) -> None:
         self._reader.close()
         self.connection.close()
@@ -56,9 +65,15 @@ _BROKEN_LINE = (OSError, ValueError, TypeError, KeyError, RecursionError)
 
 class Group:
     def __init__(
-        self, spec: dict[str, Any], directory: Path, record: dict[str, Any], leave: Callable[[str], None]
+        self,
+        spec: dict[str, Any],
+        directory: Path,
+        record: dict[str, Any],
+        leave: Callable[[str], None],
+        metrics: Metrics,
     ) -> None:
         self._spec, self._directory, self._record, self._leave = spec, directory, record, leave
+        self._metrics = metrics
         self._members: list[str] = spec["identity"]["members"]
         self._leads = spec["host"] == self._members[0]
         # On the leader: each follower's connection, and whether its engine is ready.
@@ -111,21 +126,26 @@ class Group:
         with contextlib.suppress(*_BROKEN_LINE), contextlib.closing(Line(connection)) as line:
             first = line.read()
             if first.startswith(b"GET "):
-                self._tell_status(line)
+                self._answer(line, first.split(b" ")[1].partition(b"?")[0].strip())
             elif self._leads:
                 self._admit(line, json.loads(first))
 
-    def _tell_status(self, line: Line) -> None:
+    def _answer(self, line: Line, path: bytes) -> None:
         for _ in range(100):
             if not line.read().strip():
                 break
         whole = self.is_whole
         state = "waiting for the other members" if self.state == "serving" and not whole else self.state
         if whole and self._is_draining():
-            whole, state = False, "draining"
-        body = json.dumps({**self._record, "generation": self._spec["identity"]["generation"], "state": state})
-        head = f"HTTP/1.0 {'200 OK' if whole else '503 Service Unavailable'}\r\nContent-Length: {len(body)}\r\n\r\n"
-        line.connection.sendall((head + body).encode())
+            state = "draining"
+        # By `metrics` the controller tells this launcher from an earlier one, which has none.
+        status = {**self._record, "generation": self._spec["identity"]["generation"], "state": state, "metrics": True}
+        if path == b"/metrics":
+            line.reply("200 OK", CONTENT_TYPE, self._metrics.page(status, whole, self.state == "serving"))
+        else:
+            line.reply(
+                "200 OK" if state == "serving" else "503 Service Unavailable", "application/json", json.dumps(status)
+            )
 
     def _is_draining(self) -> bool:
         try:

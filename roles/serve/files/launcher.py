@@ -18,6 +18,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from metrics import Metrics
+
 import roster
 from children import Children, Failure
 from group import Group
@@ -50,8 +52,12 @@ class Launcher:
     def __init__(self, directory: Path) -> None:
         self._spec = spec = json.loads((directory / "spec.json").read_bytes())
         self._secrets = json.loads((directory / "secrets.json").read_bytes()) if spec["secret_names"] else {}
-        self._directory, self._children, self._journal = directory, Children(), Journal()
-        self._group = Group(spec, directory, self._journal.record, lambda why: self._end_with(MemberLost(why)))
+        self._children, self._journal = Children(), Journal()
+        # A probe's conditions are about other replicas, and restarting this one would not mend them.
+        self._clients = [Client(dict(probe, conditions=()), directory, self._secrets) for probe in spec["probes"]]
+        self._group = Group(
+            spec, directory, self._journal.record, lambda why: self._end_with(MemberLost(why)), Metrics(self._clients)
+        )
         self._ending: Exception = Stop()
 
     def run(self) -> int:
@@ -112,11 +118,9 @@ class Launcher:
         self._children.start(argv[0], argv, env, cwd=directory if os.access(directory, os.W_OK) else tempfile.mkdtemp())
 
     def _watch(self) -> None:
-        # A probe's conditions are about other replicas, and restarting this one would not mend them.
-        clients = [Client(dict(probe, conditions=()), self._directory, self._secrets) for probe in self._spec["probes"]]
-        watchdogs = [Watchdog(client, self._spec) for client in clients]
+        watchdogs = [Watchdog(client, self._spec) for client in self._clients]
         for backend in self._spec.get("backends", ()):
-            threading.Thread(target=roster.follow, args=(clients[0], backend), daemon=True).start()
+            threading.Thread(target=roster.follow, args=(self._clients[0], backend), daemon=True).start()
         # A run that waits for this start has given up by then, and said so better.
         deadline = time.monotonic() + self._spec["verify"]["timeout"] + 60
         if not all(watchdog.wait_for_first_answer(deadline) for watchdog in watchdogs):

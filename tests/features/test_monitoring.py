@@ -1,0 +1,146 @@
+"""Debian's Prometheus, promtool and HAProxy on the files that the role writes."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+from ansible_collections.npufleet.ascend.plugins.module_utils._haproxy_config import CONFIG, render
+
+from ..driving import execute, mindie, vllm
+from ..lab.fleet.packages import find_program, install_missing
+from ..lab.tests.mindie_certificates import issue
+from ..planning import ROOT
+from ..traffic import GATEWAY, seconds_until, status_of
+from ..unit.test_launcher import free_port
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _programs():
+    install_missing({"prometheus": "prometheus", "haproxy": "haproxy", "curl": "curl"})
+
+
+def query(lab, expression, label):
+    """The values that a label has in the result."""
+    reply = lab.call("run", "curl", "-s", "127.0.0.1:9090/api/v1/query", "--data-urlencode", f"query={expression}").text
+    return sorted(row["metric"][label] for row in json.loads(reply)["data"]["result"]) if reply[:1] == "{" else []
+
+
+def test_prometheus_scrapes_the_lab_and_a_stopped_replica_fires_its_alert(lab, tmp_path):
+    authority, server = issue(tmp_path, "ca")["cert"], issue(tmp_path, "npu-03", "192.0.2.13")
+    services = {
+        "s": vllm(hosts="npu-01,npu-02", secret_env={"VLLM_API_KEY": "k3y"}, gateway={"metrics": False}),
+        "m": mindie(
+            hosts="npu-03,npu-04",
+            nodes=2,
+            image="{{ lab_images.mindie_wheel }}",
+            tls={"ca": authority, **server, "client": issue(tmp_path, "client")},
+            gateway={"port": 9001, "api_keys": ["k3y"], "tls": server},
+        ),
+    }
+    lab.deploy(services)
+    directory, here = tmp_path / "ascend-monitoring", {"cwd": tmp_path}
+    checked = lab.play("monitoring", services, "--check", "--diff", options=here).succeeded()
+    assert "192.0.2.14:7100" in checked.text and not directory.exists()
+    lab.play("monitoring", services, options=here).succeeded()
+    assert "k3y" not in "".join(path.read_text() for path in directory.iterdir())
+    config = directory / "ascend-prometheus.yml"
+    assert "rules found" in execute("promtool", "check", "config", config).succeeded().text
+
+    options = (f"--config.file={config}", f"--storage.tsdb.path={tmp_path}/data", "--web.listen-address=127.0.0.1:9090")
+    with lab.background("run", "prometheus", *options, "--log.level=error"):
+        assert lab.play("monitoring", services, options=here).succeeded().changed == 0
+        seconds_until(lambda: query(lab, "up == 1", "host") == ["gw-01", "gw-01", *lab.nodes], 60)
+        assert query(lab, "ascend_member_whole == 1", "host") == lab.nodes
+        assert query(lab, "generation_tokens_total > 0", "replica") == ["m-npu-03-0"]
+        assert query(lab, "vllm:generation_tokens_total > 0", "replica") == ["s-npu-01-0", "s-npu-02-0"]
+        assert query(lab, "haproxy_process_uptime_seconds", "service") == ["m"]
+        assert query(lab, "ALERTS", "alertname") == []
+        lab.play("stop", services, ascend_only="s-npu-02-0").succeeded()
+
+        assert status_of(lab, "https://192.0.2.13:7200/stopService", "-k") == "000"
+        assert status_of(lab, "http://192.0.2.13:7100/stopService") == "200"
+        inventory = tmp_path / "monitoring.yml"
+        inventory.write_text("ascend_monitoring: {hosts: {gw-01: {ascend_monitoring_dir: /run/npufleet-watch/a b}}}")
+        lab.play("monitoring", services, *lab.inventories(inventory), options=here).succeeded()
+        targets = "ascend-targets.default.json"
+        assert (
+            lab.shell("gw-01", f"cat '/run/npufleet-watch/a b/{targets}'") == (directory / targets).read_text().strip()
+        )
+
+        seconds_until(lambda: query(lab, 'ALERTS{alertstate="firing"}', "alertname"), 120)
+        assert query(lab, "ALERTS", "alertname") == ["AscendReplicaDown"]
+        assert query(lab, "ALERTS", "replica") == ["s-npu-02-0"]
+
+    before = lab.shell("gw-01", "docker ps -q")
+    services["s"]["gateway"] = {"metrics": ["192.0.2.1"]}
+    lab.deploy(services, ascend_only="s-npu-01-0")
+    url = f"{GATEWAY}/health?format=prometheus"
+    assert "haproxy_" in lab.call("run", "curl", "-s", url).text
+    assert (lab.shell("npu-01", f"curl -sf '{url}'"), lab.shell("gw-01", "docker ps -q")) == ("", before)
+
+
+def test_a_build_of_haproxy_without_the_exporter_still_counts_its_replicas(tmp_path):
+    port, secrets = free_port(), {"api_keys": [], "pem": None, "engine_key": None}
+    text = render({"port": port, "ipv6": False, "metrics": ["127.0.0.1/32"]}, secrets, {})[CONFIG]
+    text = (
+        text.replace("PROMEX", "ABSENT").replace("prometheus-exporter", "absent").replace("bind :", "bind 127.0.0.1:")
+    )
+    (tmp_path / CONFIG).write_text(text)
+    with subprocess.Popen([find_program("haproxy"), "-db", "-f", tmp_path / CONFIG]) as haproxy:
+        try:
+            patient = ("--noproxy", "*", "--retry", 5, "--retry-connrefused")
+            page = execute("curl", "-s", *patient, f"127.0.0.1:{port}/health?format=prometheus").text
+        finally:
+            haproxy.terminate()
+    assert page == 'haproxy_backend_active_servers{proxy="replicas"} 0\n'
+
+
+def member(name, values, replica="a", host="1"):
+    labels = f'job="ascend-replicas",owner="o",service="s",role="mixed",replica="{replica}",host="{host}"'
+    return {"series": f"{name}{{{labels}}}", "values": values}
+
+
+def gateway(name, values, more=""):
+    return {"series": f'{name}{{job="ascend-gateways",owner="o",service="s",proxy="replicas"{more}}}', "values": values}
+
+
+ON, OFF = "1+0x40", "0+0x40"
+SERVES = [member("up", ON), member("ascend_member_whole", ON)]
+RESPONSES = "haproxy_backend_http_responses_total"
+# What was scraped for 40 minutes, and the alerts that fire in the end.
+HISTORIES = [
+    ([*SERVES, member("ascend_member_restarts_total", "3+0x40"), member("ascend_member_failures", ON)], []),
+    ([*SERVES, member("up", OFF, "b")], ["ReplicaDown"]),
+    ([*SERVES, member("up", OFF, host="2")], ["ReplicaDown", "ServiceDown"]),
+    ([member("up", ON), member("up", OFF, "b")], ["ReplicaDown"]),
+    ([member("up", ON), member("ascend_member_whole", OFF)], ["ReplicaNotServing", "ServiceDown"]),
+    ([*SERVES, member("up", ON, "b"), member("ascend_member_whole", "1+0x20 0+0x19", "b")], []),
+    ([member("ascend_member_failures", "0+0x36 2 _ _ _")], ["ReplicaCrashLooping"]),
+    ([member("ascend_member_restarts_total", "0+0x35 1+0x4")], ["ReplicaRestarted"]),
+    *(
+        ([member(name, ON)], ["RequestsWaiting"])
+        for name in ("num_requests_waiting", "vllm:num_requests_waiting", "sglang:num_queue_reqs")
+    ),
+    ([gateway("up", OFF)], ["GatewayDown"]),
+    ([gateway("up", ON), gateway("haproxy_backend_active_servers", OFF)], ["GatewayHasNoReplica"]),
+    ([gateway(RESPONSES, "0+9x40", ',code="5xx"'), gateway(RESPONSES, "0+99x40", ',code="2xx"')], ["GatewayErrors"]),
+    ([gateway(RESPONSES, "0+1x40", ',code="5xx"'), gateway(RESPONSES, "0+99x40", ',code="2xx"')], []),
+]
+
+
+def test_each_alert_fires_for_its_cause_and_only_then(tmp_path):
+    firing = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "40m"}
+    tests = [
+        {
+            "interval": "1m",
+            "input_series": series,
+            "promql_expr_test": [
+                {**firing, "exp_samples": [{"labels": f'{{alertname="Ascend{name}"}}', "value": 1} for name in alerts]}
+            ],
+        }
+        for series, alerts in HISTORIES
+    ]
+    rules = str(ROOT / "roles/monitoring/files/ascend-rules.yml")
+    (tmp_path / "tests.yml").write_text(yaml.safe_dump({"rule_files": [rules], "tests": tests}))
+    execute("promtool", "test", "rules", tmp_path / "tests.yml").succeeded()
