@@ -1,5 +1,5 @@
 ---
-- name: "Write into {{ __monitoring_directory }} on {{ __monitoring_host }}"
+- name: Write the files
   delegate_to: "{{ __monitoring_host }}"
   run_once: true
   block:
