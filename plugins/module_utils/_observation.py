@@ -11,6 +11,7 @@ from ._adapter_files import describe_adapter
 from ._commands import HostError
 from ._generations import stored_generations
 from ._labels import pool_of
+from ._manifest import state_of
 from ._member import Member, launcher_status
 from ._model_files import read_model_files
 from ._runtime import Runtime, all_containers, default_runtime
@@ -31,6 +32,7 @@ def observe(survey: dict[str, Any]) -> dict[str, Any]:
         "missing_paths": [path for path in survey["paths"] if not os.path.exists(path)],
         "missing_driver_paths": [p for p in survey["driver_paths"] if not os.path.exists(_npu.relocated(p, prefix))],
         "models": {path: read_model_files(path) for path in survey["models"]},
+        "copies": {path: state_of(path) for path in survey["copies"]},
         "adapters": {path: describe_adapter(path) for path in survey["adapters"]},
         "holds": _holds.current(),
     }

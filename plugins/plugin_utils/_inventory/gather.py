@@ -14,6 +14,7 @@ from ...module_utils._weights import inspect_weights
 from .._awx import is_slice
 from .._plain import TooComplexError, to_plain
 from .._words import natural_order
+from . import sources
 from .certificates import PEM_START
 from .fields import UNRESOLVED, key_name
 from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES
@@ -67,9 +68,16 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
         candidates = (os.path.join(directory, os.path.expanduser(path)) for directory in directories)
         return next(filter(os.path.exists, candidates), path)
 
+    def directory_at(path: str) -> str | None:
+        return os.path.abspath(located(path)) if os.path.isdir(located(path)) else None
+
     mappings = (variant["value"] for variants in snapshot.shared.values() for variant in variants)
     services = [service for value in mappings if isinstance(value, dict) for service in value.values()]
     for definition in (*services, *(_under(service, side) for service in services for side in SIDES)):
+        overrides = _under(definition, "host_overrides")
+        for level in (definition, *(overrides.values() if isinstance(overrides, dict) else ())):
+            for key in (key for key in (level if isinstance(level, dict) else ()) if key_name(key) == "model_source"):
+                level[key] = sources.with_directory(level[key], directory_at)
         config = _under(definition, "model_config")
         if isinstance(config, str) and config.strip() not in snapshot.model_files:
             found = located(config.strip())
@@ -134,7 +142,10 @@ class _Reader:
             # The message of a syntax error quotes the text, which may hold a secret.
             undefined = re.search(r"'[\w.]+' is undefined|has no attribute '[\w.]+'", str(error))
             is_open = (
-                not any(key_name(key).startswith(("secret", "args", "gateway", "tls", "password")) for key in path)
+                not any(
+                    key_name(key).startswith(("secret", "args", "gateway", "tls", "password", "model_source"))
+                    for key in path
+                )
                 and len(path) > 1
             )
             return {
@@ -163,7 +174,9 @@ class _Reader:
 
 
 def _is_literal(path: tuple[str, ...]) -> bool:
-    return len(path) > 1 and (key_name(path[-2]) in ("env", "secret_env") or key_name(path[-1]) == "password")
+    return len(path) > 1 and (
+        key_name(path[-2]) in ("env", "secret_env") or key_name(path[-1]) in ("password", "token")
+    )
 
 
 def _identifiers(texts: Iterable[Any]) -> Iterable[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...module_utils._labels import pool_name
 from .patterns import HostChoice
+from .sources import Source
 
 if TYPE_CHECKING:
     from .._engines.interface import Engine
@@ -72,6 +73,7 @@ class Service:
     hosts: HostChoice
     pull: str = "missing"
     image_archive: str | None = None
+    model_source: Source | None = None
     # A path on the controller, or the config itself.
     model_config: str | Mapping[str, Any] | None = None
     weights_gib: float | None = None

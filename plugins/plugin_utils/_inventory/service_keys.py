@@ -7,11 +7,9 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from .._words import shown
-from . import addresses, command_line, values
+from . import addresses, command_line, sources, values
 from .fields import Fields, read_fields, section
 from .service import ContainerSettings, Verify
-
-NOT_BUILT = ("model_source",)
 
 _IMAGE = (
     r"((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:[0-9]+)?/)?"
@@ -53,6 +51,7 @@ def _mapping_or_switch(value: Any) -> dict[str, Any] | bool:
 OVERRIDABLE: dict[str, values.Parser] = {
     "image": values.matching(_IMAGE, "an image reference such as registry.example.com/name:tag"),
     "model": values.absolute_path,
+    "model_source": sources.parse,
     "args": command_line.parse,
     "env": section,
 }

@@ -34,7 +34,7 @@ def read_service(
         findings.refuse("service.name", f"{shown(name)} cannot be part of a container's name", fix)
     engine_keys = {key: parser for engine in ENGINES for key, parser in engine.own_keys.items()}
     parsers = {**service_keys.KEYS, **engine_keys, "engine": engine_named, "hosts": patterns.choose}
-    keys = read_fields(raw, parsers, findings, not_built=service_keys.NOT_BUILT)
+    keys = read_fields(raw, parsers, findings)
     if "hosts" not in keys and "hosts" not in keys.bad:
         keys.read("hosts", FLEET_GROUP, patterns.choose, findings)
     _read_sections(keys, findings)
@@ -174,6 +174,7 @@ def _read_overrides(
                 model=changes.get("model", before.model),
                 # What was stated of the service's model does not hold for another.
                 model_config=None if "model" in changes else before.model_config,
+                model_source=changes.get("model_source", None if "model" in changes else before.model_source),
                 weights_gib=None if "model" in changes else before.weights_gib,
                 env={**before.env, **env},
                 options=args.own_options(options_by_host[host], engine, version, findings),

@@ -87,7 +87,10 @@ def _side(
         del own["engine"]
     for key in (key for key in _OF_THE_WHOLE if own.pop(key, None) not in (None, common.get(key))):
         findings.refuse("split.shared_key", f"{key} holds for the whole service", f"move it out of {side}")
-    laid = _laid_over({key: value for key, value in common.items() if key not in SIDES}, own)
+    # The source of one model is not that of another, and two sources do not merge.
+    is_other = "model_source" in own or ("model" in common and own.get("model", common["model"]) != common["model"])
+    left_out = (*SIDES, "model_source") if is_other else SIDES
+    laid = _laid_over({key: value for key, value in common.items() if key not in left_out}, own)
     takes_the_port = side == "prefill" and not engine.pairing_roles
     if takes_the_port and "port" in whole:
         laid.setdefault("port", whole["port"])

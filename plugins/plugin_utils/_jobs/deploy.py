@@ -6,8 +6,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._planner.plan import Replica, ReplicaKey
+from .._planner.planner import model_source
 from .._words import listed
-from . import changes, fabric_checks, host_checks, image_needs, inspection, occupancy, pairing, rollout, routing
+from . import (
+    changes,
+    fabric_checks,
+    host_checks,
+    image_needs,
+    inspection,
+    occupancy,
+    pairing,
+    rollout,
+    routing,
+    shipments,
+)
 from .contact import PULLED
 from .fleet import Found, State
 from .generation import generation_of, image_id, loads_adapters_live, spec
@@ -31,6 +43,7 @@ def preflight(situation: Situation) -> Outcome:
         for pull in (pull for pull in pulls if not situation.contact.observations[host]["images"][pull["name"]]):
             message = f"{pull['name']} is not on the host yet, so it was not checked"
             situation.findings.about(hosts=[host]).warning("image.unchecked", message, "deploy.yml gets and checks it")
+    shipments.announce(outcome.weights, situation.findings)
     return Outcome(
         inspections=outcome.inspections,
         notes=outcome.notes | {c.key: f"would {c.action}" for wave in outcome.waves for c in wave},
@@ -65,6 +78,11 @@ class _Deployment:
         # A pull may yet bring a new image, and with it a start.
         inspected = (r for r in self._admitted if checks_everything or r.key in starting or r.service.pull == "always")
         self.outcome.inspections = inspection.orders(inspected, situation.settings.ping_matrix)
+        self.outcome.weights = shipments.plan(situation, self._admitted)
+        # Weights that are still to come are not judged.
+        for member in filter(shipments.awaits_weights, (m for replica in self._admitted for m in replica.members)):
+            order = self.outcome.inspections.get(member.host.name, {"weights": []})
+            order["weights"] = [path for path in order["weights"] if path != model_source(member.service)]
         pairing.order(situation, self._changes.values())
         self.outcome.waves = rollout.schedule(situation, list(self._changes.values()))
 

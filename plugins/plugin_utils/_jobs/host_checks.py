@@ -15,6 +15,7 @@ from .._planner.planner import model_source
 from .._planner.weights_size import GIB
 from .._words import device_set, listed
 from . import image_checks
+from .shipments import awaits_weights
 
 Seen = Mapping[str, Any]
 
@@ -82,8 +83,8 @@ def _device_differences(host: Host, number: int, device: Seen) -> list[tuple[str
 def check_member(replica: Replica, member: Member, seen: Seen, findings: Findings) -> None:
     findings = findings.about(replica.service.name, [member.host.name])
     problem = member.devices and seen["models"][model_source(member.service)]["problem"]
-    if problem:
-        findings.error("model.missing", problem, "put the weights on the host, or correct model")
+    if problem and not awaits_weights(member):
+        findings.error("model.missing", problem, "put the weights on the host, give model_source, or correct model")
     _check_paths(member, seen, findings)
     _check_addresses(replica, member, seen, findings)
     for device in member.seen_devices:

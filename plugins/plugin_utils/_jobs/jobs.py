@@ -10,7 +10,7 @@ from ...module_utils._findings import Finding
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Plan
 from .._words import counted, listed
-from . import assumptions, deploy, holding, monitoring, report, upkeep
+from . import assumptions, deploy, holding, monitoring, report, shipments, upkeep
 from .contact import OBSERVED, Contact
 from .situation import Outcome, Situation
 from .wave_outcome import step_of
@@ -38,6 +38,7 @@ JOBS = {
     "deploy": Job(deploy.decide, holds=True, needs_sound_inventory=True, asks_replicas=True),
     "status": Job(upkeep.status, needs_sound_inventory=False, asks_replicas=True, has_work=False),
     "monitoring": Job(lambda found: Outcome(monitoring=monitoring.files(found)), needs_sound_inventory=True),
+    "weights": Job(shipments.stage, needs_sound_inventory=True),
     "logs": Job(upkeep.logs, needs_sound_inventory=False),
     "restart": Job(upkeep.restart, holds=True, needs_sound_inventory=True, asks_replicas=True),
     "stop": Job(upkeep.stop, holds=True, needs_sound_inventory=False),
@@ -111,6 +112,7 @@ def _work(situation: Situation, outcome: Outcome) -> dict[str, Any]:
         adapters.setdefault(host, []).append(order)
     return {
         **by_host,
+        "weights": outcome.weights,
         "adapters": adapters,
         "waves": [step_of([change.as_data() for change in wave]) for wave in outcome.waves],
         "holding": holding.to_hold(situation, outcome),

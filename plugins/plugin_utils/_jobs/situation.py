@@ -28,6 +28,8 @@ class Outcome:
     pulls: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     specs: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     logs: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    # One shipment for each source of weights that is needed.
+    weights: list[dict[str, Any]] = field(default_factory=list)
     # What the role monitoring writes.
     monitoring: dict[str, Any] = field(default_factory=dict)
     # By gateway host, what it should serve; and which gateways may go once the waves are done.

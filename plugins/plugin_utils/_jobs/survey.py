@@ -35,6 +35,7 @@ def surveys(inventory: Inventory, ask: bool) -> dict[str, dict[str, Any]]:
             "super_pod": "ascend_super_pod_id" in stated or "ascend_super_device_ids" in stated,
             "images": sorted({service.image for service in here}),
             "models": sorted({model_source(service) for service in here if service.has_devices}),
+            "copies": sorted({model_source(service) for service in here if service.model_source}),
             "adapters": sorted({path for service in here for path in service.loras.values()}),
             "driver_paths": sorted({path for service in here for path in service.engine.driver_paths}),
             "paths": sorted(

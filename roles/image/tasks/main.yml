@@ -7,8 +7,8 @@
   ignore_unreachable: true
   any_errors_fatal: true
 
-- name: Take the images into the plan
+- name: Take the images into the plan, and bring the weights
   ansible.builtin.include_role:
     name: npufleet.ascend.plan
     tasks_from: after_pull
-  when: plan_result.work.pulls | length > 0
+  when: plan_result.work.pulls | length > 0 or plan_result.work.weights | length > 0

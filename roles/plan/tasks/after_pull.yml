@@ -3,3 +3,8 @@
   ansible.builtin.import_tasks: decide.yml
   vars:
     __plan_stage: pulled
+
+- name: Bring the weights that hosts lack
+  ansible.builtin.include_role:
+    name: npufleet.ascend.weights
+  when: plan_result.work.weights | length > 0

@@ -1,0 +1,1 @@
+"""Brings weights from their source to the hosts."""

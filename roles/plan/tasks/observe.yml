@@ -1,0 +1,18 @@
+---
+- name: Observe the hosts
+  npufleet.ascend.observe:
+    survey: "{{ __plan_inventory.surveys[inventory_hostname] }}"
+  when: inventory_hostname in __plan_inventory.surveys
+  register: __plan_observed
+  # A host that does not answer becomes a finding, and freezes only its own replicas.
+  ignore_unreachable: true
+  failed_when: false
+
+- name: Plan and validate
+  ansible.builtin.import_tasks: decide.yml
+  vars:
+    __plan_stage: observed
+
+- name: Look closer at what is about to start
+  ansible.builtin.include_tasks: inspect.yml
+  when: plan_result.work.inspections | length > 0
