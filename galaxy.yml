@@ -16,6 +16,7 @@ build_ignore:
   - "*__pycache__"
   - Makefile
   - ascend-logs
+  - context
   - playbooks/collections
   - pyproject.toml
   - tests

@@ -1,0 +1,150 @@
+---
+# What awx.yml puts on the controller.
+__awx_prefix: "{{ ascend_awx_prefix | default('Ascend', true) }}"
+__awx_organization: "{{ ascend_awx_organization | default('Default', true) }}"
+__awx_has_image: "{{ ascend_awx_image | default('', true) | length > 0 }}"
+__awx_asks_for_inventory: "{{ not ascend_awx_inventory | default('', true) }}"
+
+__awx_templates:
+  - playbook: plan
+    description: Validate the inventory and print the layout, contacting no host
+    asks: [only, ignore_findings, plan_file, report_file]
+  - playbook: preflight
+    description: Check the inventory against the hosts, images, weights and networks
+    asks: [only, prune, ignore_findings, ping_matrix, plan_file, report_file]
+    takes_limit: true
+  - playbook: deploy
+    description: Bring the hosts in line with the inventory
+    asks: [only, prune, ignore_findings]
+    changes_hosts: true
+    takes_limit: true
+  - playbook: status
+    description: Ask every replica whether it serves
+    asks: [only, report_file]
+    takes_limit: true
+  - playbook: logs
+    description: Collect every member's logs and name the first cause
+    asks: [only, logs_dir]
+    takes_limit: true
+  - playbook: restart
+    description: Restart replicas as they are, wave by wave
+    asks: [only, ignore_findings]
+    changes_hosts: true
+    takes_limit: true
+  - playbook: stop
+    description: Stop replicas, keeping their containers
+    asks: [only]
+    changes_hosts: true
+    takes_limit: true
+  - playbook: remove
+    description: Remove replicas, keeping weights and images
+    asks: [only_required]
+    changes_hosts: true
+  - playbook: discover
+    description: Write an inventory of the live hosts
+    asks: [inventory_file, overwrite]
+    # So that the inventory is in the log, when its file has gone with the job's container.
+    shows_diff: true
+    takes_limit: true
+  - playbook: network
+    description: Set the NPU addresses from the inventory
+    asks: [ignore_findings]
+    changes_hosts: true
+    takes_limit: true
+  - playbook: weights
+    description: Bring the weights to the hosts that lack them
+    asks: [only, ignore_findings]
+    changes_hosts: true
+  - playbook: monitoring
+    description: Write Prometheus targets and alert rules
+    asks: [monitoring_dir]
+
+__awx_workflow:
+  # Not a template's name, or its jobs would be taken for slices.
+  name: "{{ __awx_prefix }} rollout"
+  asks: [only, prune, ignore_findings]
+
+__awx_survey_description: What is left empty keeps the inventory's value.
+
+# No question has a default, since AWX would pass it as an extra var, which outranks the inventory.
+__awx_questions:
+  only:
+    variable: ascend_only
+    question_name: Services or replicas
+    question_description: Names, separated by commas. Empty means the inventory's ascend_only, or else all of them.
+    <<: &text {type: text, required: false, min: 0, max: 4096}
+  only_required:
+    variable: ascend_only
+    question_name: Services or replicas to remove
+    question_description: Names, separated by commas.
+    type: text
+    required: true
+    min: 1
+    max: 4096
+  ignore_findings:
+    <<: *text
+    variable: ascend_ignore_findings
+    question_name: Errors to lower to warnings
+    question_description: Codes of findings, separated by commas. They replace the inventory's list.
+  prune:
+    variable: ascend_prune
+    question_name: Remove replicas that the inventory no longer describes?
+    question_description: Otherwise they are reported and left serving.
+    <<: &switch {type: multiplechoice, required: false, choices: ["false", "true"]}
+  ping_matrix:
+    <<: *switch
+    variable: ascend_ping_matrix
+    question_name: Ping every device of a replica from every other host's?
+    question_description: Slower, and finds a single bad link.
+  overwrite:
+    <<: *switch
+    variable: ascend_overwrite
+    question_name: Overwrite a file that differs?
+    question_description: Otherwise the file is kept.
+  plan_file:
+    variable: ascend_plan_file
+    question_name: Plan file to write
+    <<: &path
+      <<: *text
+      question_description: It outlasts the job only under a path that AWX exposes to isolated jobs.
+  report_file: {<<: *path, variable: ascend_report_file, question_name: HTML report to write}
+  inventory_file: {<<: *path, variable: ascend_inventory_file, question_name: Inventory file to write}
+  logs_dir: {<<: *path, variable: ascend_logs_dir, question_name: Directory for the logs}
+  monitoring_dir: {<<: *path, variable: ascend_monitoring_dir, question_name: Directory for the targets and rules}
+
+# The injectors are templates for AWX to fill in. It allows no space in one that is a key.
+__awx_credential_types:
+  - name: registry
+    description: The login with which hosts pull images
+    inputs:
+      fields:
+        - {id: host, type: string, label: Registry, help_text: "As in the names of its images, with the port if any."}
+        - {id: username, type: string, label: Username}
+        - {id: password, type: string, label: Password or token, secret: true}
+      required: [host, username, password]
+    injectors:
+      extra_vars:
+        ascend_registries:
+          !unsafe "{{host}}":
+            username: !unsafe "{{ username }}"
+            password: !unsafe "{{ password }}"
+  - name: Hugging Face
+    description: The token and mirror for model_source
+    inputs:
+      fields:
+        - {id: token, type: string, label: Token, secret: true}
+        - {id: endpoint, type: string, label: Mirror, help_text: Its URL. Empty means the hub itself.}
+    injectors:
+      env:
+        HF_TOKEN: !unsafe "{{ token }}"
+        # The client would take an empty variable for the URL.
+        HF_ENDPOINT: !unsafe "{{ endpoint | default('https://huggingface.co', true) }}"
+  - name: ModelScope
+    description: The token for model_source
+    inputs:
+      fields:
+        - {id: token, type: string, label: Token, secret: true}
+      required: [token]
+    injectors:
+      env:
+        MODELSCOPE_API_TOKEN: !unsafe "{{ token }}"
