@@ -31,6 +31,8 @@ def test_network_swaps_addresses_and_leaves_serving_devices_alone(lab, tmp_path,
         return dict(line.split("=") for line in lab.shell("npu-01", "cat /etc/hccn.conf").splitlines())
 
     before = saved()
+    taken = f"{TOOL} -i 2 -ip -s address 198.51.100.14 netmask 255.255.255.0"
+    lab.call("node", "npu-01", *taken.split()).failed_with("conflicts with that of another device")
     network("198.51.100.21-28").failed_with("fabric.duplicate", "device 0 of npu-02")
     swapped = [f"198.51.100.{n}" for n in (11, 12, 14, 13, 15, 16, 17, 18)]
     preview = network(swapped, "--check", "--diff").succeeded()

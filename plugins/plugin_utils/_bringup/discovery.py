@@ -55,7 +55,9 @@ def _as_stated(variables: Mapping[str, Any], names: Sequence[str], findings: Fin
 
 def _read(name: str, stated: Mapping[str, Any], seen: Mapping[str, Any], findings: Findings) -> Entry:
     npu, kept = seen["npu"], _as_stated(stated, _CHOICES, findings)
-    if as_address(stated.get("ascend_address")) in seen["addresses"]:
+    if not seen["addresses"]:  # The host lacks `ip`.
+        kept.update(_as_stated(stated, ["ascend_address", "ascend_interface"], findings))
+    elif as_address(stated.get("ascend_address")) in seen["addresses"]:
         kept["ascend_address"] = as_address(stated["ascend_address"])
     # Stating the family is how an operator vouches for a chip that we do not know.
     hardware = npu["hardware"] or _as_stated(stated, ["ascend_hardware"], findings).get("ascend_hardware")
