@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils._findings import Findings
@@ -29,9 +29,7 @@ class Fields(dict[str, Any]):
             findings.refuse(problem.code, f"{name or key} {problem.message}", problem.fix)
 
 
-def read_fields(
-    raw: Any, parsers: Mapping[str, Parser], findings: Findings, within: str = "", not_built: Collection[str] = ()
-) -> Fields:
+def read_fields(raw: Any, parsers: Mapping[str, Parser], findings: Findings, within: str = "") -> Fields:
     """A key with no value counts as left out. Keys may be in any case, with - for _."""
     fields, whole = Fields(), Fields()
     whole.read("mapping", raw, section, findings, within or "the definition")
@@ -40,10 +38,7 @@ def read_fields(
     for spelling, value in whole.get("mapping", {}).items():
         key = key_name(spelling)
         name = f"{within}.{spelling}" if within else spelling
-        if key in not_built:
-            if value is not None:
-                findings.refuse("key.unsupported", f"{name} is not supported by this release", "remove it")
-        elif key not in parsers:
+        if key not in parsers:
             findings.error("key.unknown", f"{name} is not a known key", suggestion(key, parsers))
         elif key in fields:
             findings.refuse("key.duplicate", f"{name} is given twice, in different spellings", "keep one")

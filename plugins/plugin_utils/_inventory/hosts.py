@@ -65,7 +65,6 @@ VARIABLES: dict[str, values.Parser] = {
     "ascend_maintenance": values.boolean,
     "ascend_devices_disabled": lambda value: values.device_ids(value) if value != [] else (),
 }
-NOT_BUILT = ()
 # By setting of a device.
 NETWORK_VARIABLES = {
     "address": "ascend_device_ips",

@@ -31,7 +31,7 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_monitoring_dir": values.text,
 }
 _SERVICES = "ascend_services"
-_KNOWN_VARIABLES = (*SETTINGS, *hosts.VARIABLES, *hosts.NOT_BUILT, _SERVICES)
+_KNOWN_VARIABLES = (*SETTINGS, *hosts.VARIABLES, _SERVICES)
 
 
 @dataclass
@@ -74,7 +74,7 @@ def is_shared_variable(name: str) -> bool:
 
 
 def is_host_variable(name: str) -> bool:
-    return name in hosts.VARIABLES or name in hosts.NOT_BUILT or name == "ansible_host"
+    return name in hosts.VARIABLES or name == "ansible_host"
 
 
 def _is_services_variable(name: str) -> bool:

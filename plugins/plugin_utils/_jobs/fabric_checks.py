@@ -12,7 +12,7 @@ from .._planner.plan import Member, Replica
 from .._words import id_ranges, listed
 
 Report = Callable[[str, str, str], None]
-_SET_ADDRESS = "`hccn_tool -i {} -ip -s address A netmask M`"
+_SET_ADDRESS = "network.yml or `hccn_tool -i {} -ip -s address A netmask M`"
 
 
 def check(replica: Replica, findings: Findings) -> None:
@@ -139,7 +139,7 @@ def _check_tls(members: list[Member], findings: Findings) -> None:
         odd = [device for device in member.devices if switches.get((member.host.name, device), usual) != usual]
         if odd:
             message = f"the TLS switch of device {id_ranges(odd)} is {'off' if usual else 'on'}, unlike the others'"
-            fix = f"set it with `hccn_tool -i {odd[0]} -tls -s enable {usual}`"
+            fix = f"set it with network.yml or `hccn_tool -i {odd[0]} -tls -s enable {usual}`"
             findings.about(hosts=[member.host.name]).error("fabric.tls", message, fix)
 
 

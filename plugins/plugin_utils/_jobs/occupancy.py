@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 
 from ...module_utils._findings import Findings
 from ...module_utils._labels import name_for
+from ...module_utils._npu import IDLE_MB
 from .._words import id_ranges, listed
 from .fleet import Fleet, Found
-
-# An idle device shows up to about 4200 MB in use.
-_IDLE_MB = 5000
 
 
 class Claim(NamedTuple):
@@ -69,9 +67,9 @@ def _check_device_is_free(device: Mapping[str, Any], fraction: float, findings: 
             f"device {device['id']} is in use by process {listed(device['pids'])}, with {used} of {total} MB taken"
         )
         findings.error("device.busy", message, "end it, or choose other devices")
-    elif used > _IDLE_MB:
+    elif used > IDLE_MB:
         # Old drivers list no processes, and memory can outlive the process that held it.
-        report = findings.error if total - used < fraction * (total - _IDLE_MB) else findings.warning
+        report = findings.error if total - used < fraction * (total - IDLE_MB) else findings.warning
         report(
             "device.busy",
             f"device {device['id']} has {used} of {total} MB taken",

@@ -56,7 +56,7 @@ def _rows(situation: Situation, outcome: Outcome) -> Iterator[list[str]]:
                 replica.name,
                 _hosts(replica.hosts),
                 devices,
-                _layout(replica),
+                sizes_of(replica),
                 _urls(replica.endpoints),
                 notes.get(key, idle),
             ]
@@ -111,7 +111,7 @@ def _devices(by_member: Sequence[Sequence[int]]) -> str:
     return spelt[0] if len(set(spelt)) == 1 else " / ".join(spelt)
 
 
-def _layout(replica: Replica) -> str:
+def sizes_of(replica: Replica) -> str:
     sizes = _sizes(replica.layout.sizes) if replica.service.has_devices else ""
     return sizes if replica.role == "mixed" else f"{replica.role} {sizes}".strip()
 

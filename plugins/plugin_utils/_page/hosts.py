@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...module_utils._npu import IDLE_MB
 from .._inventory.hosts import Host
-from .._jobs.occupancy import _IDLE_MB
 from .._jobs.situation import Situation
 from .._words import listed
 from .replicas import Share, Shown
@@ -96,7 +96,7 @@ def _seen_marks(situation: Situation, host: Host) -> Iterator[Mark]:
         return
     by_cause = defaultdict(list)
     for device in npu["devices"]:
-        if device["id"] not in explained and (device["pids"] or device["memory_used_mb"] > _IDLE_MB):
+        if device["id"] not in explained and (device["pids"] or device["memory_used_mb"] > IDLE_MB):
             holder = f"process {listed(device['pids'])}" if device["pids"] else "an unknown process"
             by_cause["foreign", f"held by {holder}"].append(device["id"])
         if device["health"].lower() != "ok":

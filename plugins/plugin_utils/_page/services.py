@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from .._jobs.report import _layout
+from .._jobs.report import sizes_of
 from .._planner import memory
 from .._planner.memory import Budget
 from .._planner.plan import Plan, Replica
@@ -105,7 +105,7 @@ def _table_row(replica: Shown) -> Html:
     cells = (
         replica.name,
         joined(state_badge(replica.standing), " ", replica.note),
-        _layout(replica.planned) if replica.planned else "",
+        sizes_of(replica.planned) if replica.planned else "",
         folded([_share(share) for share in replica.shares], 4),
         _urls(replica.endpoints, 1),
     )

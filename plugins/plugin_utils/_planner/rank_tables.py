@@ -41,7 +41,7 @@ def has_device_ips(slot: Slot, findings: Findings) -> bool:
     if missing and slot.host.stated.bad.isdisjoint(("ascend_device_ips", "ascend_devices")):
         fix = "set ascend_device_ips; deploy.yml can also read them from the host"
         if slot.host.seen:
-            fix = "give each an address with `hccn_tool -i N -ip -s address A netmask M`"
+            fix = "give each an address with network.yml or `hccn_tool -i N -ip -s address A netmask M`"
         message = f"the rank table needs the addresses of devices {id_ranges(missing)}"
         findings.about(hosts=[slot.host.name]).refuse("rank_table.device_ip", message, fix)
     return not missing
