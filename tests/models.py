@@ -23,3 +23,17 @@ def write_model(directory, shard_bytes=1 << 16, shards=3, seed=0):
 def checksums(directory):
     files = (path for path in directory.rglob("*") if path.is_file() and ".ascend-weights" not in path.parts)
     return {str(path.relative_to(directory)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def checksums_on(lab, directory):
+    """By node, as `checksums` gives them."""
+    script = f"cd {directory}; find . -name .ascend-weights -prune -o -type f -exec sha256sum {{}} +"
+    return {
+        node: {line[68:]: line[:64] for line in listing.splitlines()}
+        for node, listing in lab.on_every_node(script).items()
+    }
+
+
+def flip_a_byte(path):
+    """A script that leaves the size and the time as they were, as a failing disk does."""
+    return f"touch -r {path} /tmp/t; printf '?!' | dd of={path} bs=1 seek=5000 conv=notrunc; touch -r /tmp/t {path}"

@@ -11,11 +11,10 @@ from ansible.utils.display import Display
 from ..module_utils._findings import ERROR
 from ..plugin_utils._awx import artifacts
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
-from ..plugin_utils._jobs.contact import reason
 from ..plugin_utils._jobs.report import _finding, printable
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._registered import results_of
-from ..plugin_utils._spread.progress import advance, findings_of
+from ..plugin_utils._spread.progress import advance, findings_of, outcome_of, packed, unpacked
 from ..plugin_utils._words import counted, listed
 
 
@@ -27,16 +26,15 @@ class ActionModule(ActionBase):
         if self._task.args.get("first"):
             state = {"shipments": to_plain(task_vars["plan_result"]["work"]["weights"])}
         else:
-            state = json.loads(bytes.fromhex(to_plain(task_vars["__weights_round"]["state"])))
+            state = unpacked(to_plain(task_vars["__weights_round"]["state"]))
         orders = state.get("orders", {})
         results = {
-            host: _outcome(remote if orders[host]["step"] == "list" else own)
+            host: outcome_of(remote if orders[host]["step"] == "list" else own)
             for host, (remote, own) in results_of(task_vars, orders, "__weights_remote", "__weights_own").items()
         }
         state = advance(state, results, inventory, _say, bool(self._task.check_mode))
         steps = {host: {"step": order["step"], "peer": order.get("on", "")} for host, order in state["orders"].items()}
-        # As hex, the names of files are safe from Jinja.
-        result = {"changed": state["changed"], "steps": steps, "state": json.dumps(state).encode().hex()}
+        result = {"changed": state["changed"], "steps": steps, "state": packed(state)}
         findings = [] if steps else findings_of(state)
         if findings:
             _say("\n".join(line for finding in findings for line in _finding(finding)))
@@ -47,10 +45,6 @@ class ActionModule(ActionBase):
         errors = [finding.code for finding in findings if finding.level == ERROR]
         summary = f"{counted(len(errors), 'error')}, explained above: {listed(dict.fromkeys(errors))}."
         return {**result, "refusal": f"{summary} No replica was touched." if errors else ""}
-
-
-def _outcome(result: dict[str, Any]) -> dict[str, Any]:
-    return dict(result.get("outcome") or {"problem": reason(result), "kind": "host"})
 
 
 def _say(text: str) -> None:

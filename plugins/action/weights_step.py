@@ -18,6 +18,7 @@ from ..plugin_utils._jobs.holders import has_ended
 from ..plugin_utils._jobs.report import printable
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._spread.parcels import pack
+from ..plugin_utils._spread.progress import order_for, outcome_of, unpacked
 
 _PROGRESS_SECONDS = 10
 
@@ -27,11 +28,9 @@ class ActionModule(ActionBase):
         self._variables, self._host, self._said_at = task_vars, task_vars["inventory_hostname"], 0.0
         self._facts: dict[str, Any] = {}
         read = task_vars["__plan_inventory"]
-        state = json.loads(bytes.fromhex(to_plain(task_vars["__weights_round"]["state"])))
-        order, self._run = state["orders"][self._host], to_plain(read["run"])
-        manifest = state["shipments"][order["shipment"]].get("manifest") or {}
-        self._order: dict[str, Any] = dict(order, manifest=manifest, run=self._run["id"])
-        self._total = sum(manifest[name][0] for name in order.get("wanted", ()))
+        state, self._run = unpacked(to_plain(task_vars["__weights_round"]["state"])), to_plain(read["run"])
+        self._order = order_for(state, self._host)
+        self._total = sum(self._order["manifest"][name][0] for name in self._order["wanted"])
         # The sealed secrets hold a random seed, so both ends get a ticket that is stored nowhere.
         self._ticket = hashlib.sha256(f"{read['sealed'][self._host]} {state['round']}".encode()).hexdigest()
         try:
@@ -48,12 +47,12 @@ class ActionModule(ActionBase):
             return self._call(step)
         if part == "listen":
             return self._call("listen")
-        listening = self._earlier("__weights_listening")
+        listening = outcome_of(to_plain(self._variables["__weights_listening"]))
         if "port" not in listening:
             return listening
         if part == "remote":
             return self._call("send", directory=self._order["from"], port=listening["port"])
-        sending = self._earlier("__weights_remote")
+        sending = outcome_of(to_plain(self._variables["__weights_remote"]))
         outcome = self._call("wait", seconds=_PROGRESS_SECONDS, cancel="sending" not in sending)
         return outcome if "sending" in sending or "done" in outcome else dict(sending, kind="link")
 
@@ -76,19 +75,18 @@ class ActionModule(ActionBase):
 
     def _call(self, step: str, **more: Any) -> dict[str, Any]:
         """Again and again while the host is busy. A worker whose controller was killed stops."""
-        arguments = {"order": json.dumps({**self._order, **more, "step": step}), "ticket": self._ticket}
+        arguments = {
+            "order": json.dumps({**self._order, **more, "step": step, "run": self._run["id"]}),
+            "ticket": self._ticket,
+        }
         while not has_ended(self._run):
             result = self._execute_module(module_args=arguments, task_vars=self._variables)
             self._facts.update({key: result[key] for key in ("ansible_facts",) if key in result})
-            outcome = to_plain(result.get("outcome", {"problem": reason(result), "kind": "host"}))
+            outcome = outcome_of(to_plain(result))
             if not outcome.get("busy"):
                 return dict(outcome)
             self._show_progress(outcome.get("left"))
         return {"problem": "the run was ended", "kind": "host"}
-
-    def _earlier(self, name: str) -> dict[str, Any]:
-        result = to_plain(self._variables[name])
-        return dict(result.get("outcome") or {"problem": reason(result), "kind": "host"})
 
     def _show_progress(self, left: int | None) -> None:
         if time.monotonic() - self._said_at >= _PROGRESS_SECONDS:

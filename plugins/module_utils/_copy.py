@@ -91,8 +91,9 @@ class Copy:
             yield is_locked
 
     def wanted(self, thorough: bool) -> list[str]:
-        """The files that are absent or differ. Unless it is `thorough`, it trusts sizes and times."""
-        records = {} if thorough else self._records()
+        """The files that are absent or differ. Unless it is `thorough`, a complete copy's times are trusted."""
+        marker = read_marker(self.directory)
+        records = marker["files"] if marker.get("complete") and not thorough else {}
 
         def is_right(name: str) -> bool:
             path, (size, digest) = self.directory / name, self.manifest[name]
@@ -116,13 +117,8 @@ class Copy:
 
     def note_damage(self, wanted: list[str]) -> None:
         """So that later runs know of it, even if this one cannot mend it."""
-        marker = read_marker(self.directory)
-        damaged = [
-            name for name in wanted if marker.get("files", {}).get(name, {}).get("sha256") == self.manifest[name][1]
-        ]
-        if damaged:
-            for name in (name for name in damaged if is_untouched(self.directory / name, marker["files"][name])):
-                marker["files"][name]["mtime_ns"] = 0
+        marker, records = read_marker(self.directory), self._records()
+        if any(records.get(name, {}).get("sha256") == self.manifest[name][1] for name in wanted):
             self._write_marker(dict(marker, complete=False))
 
     def ranges(self, wanted: list[str]) -> list[list[Any]]:

@@ -78,6 +78,7 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
         for level in (definition, *(overrides.values() if isinstance(overrides, dict) else ())):
             for key in (key for key in (level if isinstance(level, dict) else ()) if key_name(key) == "model_source"):
                 level[key] = sources.with_directory(level[key], directory_at)
+        _default_model_config(definition)
         config = _under(definition, "model_config")
         if isinstance(config, str) and config.strip() not in snapshot.model_files:
             found = located(config.strip())
@@ -91,6 +92,16 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
         for pem in _texts_in([_under(definition, "gateway", "tls"), _under(definition, "tls")]):
             if PEM_START not in pem and os.path.isfile(located(pem.strip())):
                 snapshot.pem_files[pem.strip()] = read_text(located(pem.strip()))
+
+
+def _default_model_config(definition: Any) -> None:
+    """A source on the controller lets the model be judged before any of it is copied."""
+    directory = _under(definition, "model_source", sources.CONTROLLER)
+    is_local = isinstance(directory, str) and not _under(definition, "model_source", sources.HOST)
+    sides_differ = any(_under(definition, side, key) for side in SIDES for key in ("model", "model_source"))
+    is_stated = is_local and "model_config" in map(key_name, definition)
+    if is_local and not is_stated and not sides_differ and not read_model_files(directory)["problem"]:
+        definition["model_config"] = directory
 
 
 def with_byte_order_mark(sources: Iterable[str]) -> list[str]:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import base64
+import json
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils._findings import Finding, Findings
 from .._inventory.snapshot import Inventory
 from .._inventory.sources import Source
+from .._jobs.contact import reason
 from .._words import listed
 from .origins import Say
 from .rounds import Data, Shipment
@@ -41,6 +45,26 @@ def advance(state: Data, results: Mapping[str, Any], inventory: Inventory, say: 
         "findings": [*state.get("findings", ()), *(finding.as_data() for finding in findings)],
         "changed": any(undone),
     }
+
+
+def order_for(state: Data, host: str) -> Data:
+    order = state["orders"][host]
+    manifest = state["shipments"][order["shipment"]].get("manifest") or {}
+    return dict(order, manifest=manifest, wanted=order.get("wanted") or list(manifest))
+
+
+def outcome_of(result: Mapping[str, Any]) -> Data:
+    """Of a task, even one that did not reach its host."""
+    return dict(result["outcome"] if "outcome" in result else {"problem": reason(result), "kind": "host"})
+
+
+def packed(state: Data) -> str:
+    """As one opaque string it is safe from Jinja, and quick for Ansible to hand to every host."""
+    return base64.b64encode(zlib.compress(json.dumps(state).encode())).decode()
+
+
+def unpacked(text: str) -> Data:
+    return dict(json.loads(zlib.decompress(base64.b64decode(text))))
 
 
 def findings_of(state: Data) -> list[Finding]:

@@ -70,8 +70,9 @@ class Shipment:
             elif kind == "foreign":
                 findings.refuse("model.foreign", problem, "move them away, or give model another directory")
             else:
+                advice = "let the hosts reach each other (see model_source.port)" if kind == "link" else "mend that"
                 message = f"the weights did not reach {copy['directory']}: {problem}"
-                findings.refuse("model.copy", message, "remove the cause and run again; the copy resumes")
+                findings.refuse("model.copy", message, f"{advice} and run again; the copy resumes")
         undone = self._in(LACKING)
         for directory in sorted({copy["directory"] for copy in undone}):
             hosts = listed(copy["host"] for copy in undone if copy["directory"] == directory)
@@ -144,10 +145,12 @@ class Shipment:
             copy.update(state=SHARING, writer=result["writer"])
             self._say(f"{copy['host']} shares its storage with {result['writer']}, which is written once")
         elif "wanted" in result:
-            copy.update(state=LACKING, wanted=result["wanted"])
+            # None stands for all files, which keeps the state of a large fleet small.
+            is_all = len(result["wanted"]) == len(self._data["manifest"])
+            copy.update(state=LACKING, wanted=None if is_all else result["wanted"])
             size = sum(self._data["manifest"][name][0] for name in result["wanted"])
             copy["resumes"] = result.get("left", size) < size
-            if result.get("differing") or (self._check_mode and len(result["wanted"]) < len(self._data["manifest"])):
+            if result.get("differing") or (self._check_mode and not is_all):
                 names = listed(result.get("differing") or result["wanted"], most=3)
                 self._say(f"{copy['host']}: wrong checksum or missing in {copy['directory']}: {names}")
             if copy["resumes"]:
@@ -192,6 +195,8 @@ class Shipment:
             copy["state"] = WHOLE
             return
         self._say(f"{copy['host']}: the copy from {sender} failed: {result['problem']}")
+        if copy.pop("resumes", False) and result["kind"] == "checksum":
+            return  # What was in hand may have been at fault, and is gone now.
         copy.update(problem=result["problem"], kind=result["kind"], tried=[*copy["tried"], sender])
         if result["kind"] not in ("link", "checksum") or len(copy["tried"]) >= _MOST_TRIES:
             copy["state"] = FAILED

@@ -1,0 +1,137 @@
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from ..models import checksums, write_model
+from ..planning import inventory_of, plan, vllm
+from .local_copies import Fleet
+
+TOKEN = "s3cr3t-t0ken"
+
+
+def source_of(value):
+    return inventory_of({"s": vllm(model_source=value)}).services["s"].model_source
+
+
+@pytest.mark.parametrize(
+    ("value", "name"),
+    [
+        *((text, "huggingface://o/n") for text in ("o/n", "hf://o/n", "huggingface:o/n", "https://huggingface.co/o/n")),
+        *((text, "modelscope://o/n") for text in ("modelscope://o/n", "https://www.modelscope.cn/models/o/n/files")),
+        ("o/n@v1", "huggingface://o/n@v1"),
+        ({"HuggingFace": "hf://o/n", "revision": 7, "mirror": "example.com", "token": ""}, "huggingface://o/n@7"),
+        ('{"modelscope": "o/n"}', "modelscope://o/n"),
+        ("/srv/m/", "/srv/m"),
+        ({"path": "/srv/m"}, "/srv/m"),
+        *((value, "a:/srv/m") for value in ("a:/srv/m", {"host": "a", "path": "/srv/m"}, {"host": "a:/srv/m"})),
+    ],
+)
+def test_spellings(value, name):
+    assert source_of(value).name == name
+
+
+def test_a_directory_that_exists_goes_before_an_id(tmp_path, monkeypatch):
+    (tmp_path / "o/n").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    assert [source_of(value).name for value in ("o/n", "hf://o/n")] == [f"{tmp_path}/o/n", "huggingface://o/n"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        f"https://me:{TOKEN}@example.com/o/n",
+        "s3://bucket/m",
+        ["o/n"],
+        {},
+        {"huggingface": "o/n", "modelscope": "o/n"},
+        {"huggingface": "../n"},
+        {"huggingface": "hf:/srv/m"},
+        {"huggingface": "modelscope://o/n"},
+        {"huggingface": "o/n", "tokn": TOKEN},
+        {"huggingface": "o/n", "token": f"Bearer {TOKEN}"},
+        {"huggingface": "o/n", "endpoint": f"https://me:{TOKEN}@example.com"},
+        {"path": "/srv/m", "token": TOKEN},
+        {"host": "a"},
+    ],
+)
+def test_a_wrong_source_gets_a_finding_without_the_token(value):
+    findings = plan({"s": vllm(model_source=value)}).findings
+    assert [finding["code"] for finding in findings] == ["value.invalid"] and TOKEN not in str(findings)
+
+
+def test_a_source_on_the_controller_is_judged_before_it_is_copied(tmp_path):
+    def errors(tp):
+        service = vllm(model_source=str(write_model(tmp_path)), devices=f"0-{tp - 1}", parallel={"tp": tp})
+        return plan({"s": service}).errors
+
+    assert errors(3) and not errors(4)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Answers both real clients for the private model o/n, and refuses without the token."""
+    model = write_model(tmp_path / "hub")
+    (model / "extra/{{ a name }}.txt").unlink()
+    files = {name: (model / name).read_bytes() for name in checksums(model)}
+    sums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    commit = "c" * 40
+    answers = {
+        "/api/v1/models/o/n/repo/files": {
+            "Code": 200,
+            "Data": {"Files": [{"Path": n, "Type": "blob", "Size": len(files[n]), "Sha256": sums[n]} for n in files]},
+        },
+        "/api/models/o/n/revision/v1": {"id": "o/n", "sha": commit, "siblings": [{"rfilename": n} for n in files]},
+        f"/api/models/o/n/tree/{commit}": [
+            {"type": "file", "path": n, "size": len(files[n]), "oid": sums[n]} for n in files
+        ],
+    }
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            url = urlsplit(self.path)
+            query = parse_qs(url.query)
+            name = query.get("FilePath", [url.path.removeprefix(f"/o/n/resolve/{commit}/")])[0]
+            body = files.get(name) or json.dumps(answers.get(url.path, {})).encode()
+            exists = (name in files or url.path in answers) and query.get("Revision", ["v1"]) == ["v1"]
+            self.send_response(401 if TOKEN not in str(self.headers) else 200 if exists else 404)
+            for header, value in {"Content-Length": len(body), "X-Repo-Commit": commit, "ETag": sums.get(name)}.items():
+                self.send_header(header, value)
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    for variable in ("HF_HOME", "MODELSCOPE_HOME", "MODELSCOPE_CACHE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    # Otherwise the clients would make calls of their own.
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("MODELSCOPE_DOWNLOAD_INTRA_CLOUD", "false")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        keys = {"revision": "v1", "mirror": f"http://127.0.0.1:{server.server_port}", "cache": str(tmp_path / "cache")}
+        yield model, keys
+        server.shutdown()
+
+
+@pytest.mark.parametrize(("kind", "variable"), [("huggingface", "HF_TOKEN"), ("modelscope", "MODELSCOPE_API_TOKEN")])
+def test_the_real_client_gets_the_mirror_the_revision_and_the_token(hub, tmp_path, monkeypatch, kind, variable):
+    (model, keys), fleet = hub, Fleet(2, tmp_path)
+    fleet.model_source = {kind: "o/n", **keys, "token": "wr0ng-t0ken"}
+    monkeypatch.setenv(variable, TOKEN)
+    assert fleet.run().codes == ["model.source"] and "wr0ng" not in str([fleet.findings, fleet.said])
+    assert not fleet.copy(1).exists()
+    del fleet.model_source["token"]
+    assert fleet.run().codes == [] and checksums(fleet.copy(2)) == checksums(model)
+
+
+def test_damage_in_the_controllers_cache_does_not_spread(hub, tmp_path):
+    (model, keys), first, second = hub, Fleet(1, tmp_path / "a"), Fleet(1, tmp_path / "b")
+    first.model_source = second.model_source = {"huggingface": "o/n", **keys, "token": TOKEN}
+    first.run()
+    cached = next(tmp_path.glob("cache/*/snapshots/*/model-00001*"))
+    cached.write_bytes(cached.read_bytes()[:-2] + b"?!")
+    assert second.run().codes == [] and checksums(second.copy(1)) == checksums(model)

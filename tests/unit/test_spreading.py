@@ -1,0 +1,139 @@
+import errno
+import json
+import os
+import shutil
+import socket
+from types import SimpleNamespace
+
+import pytest
+from ansible_collections.npufleet.ascend.plugins.module_utils._copy import Copy
+from ansible_collections.npufleet.ascend.plugins.module_utils._copy_steps import take_step
+from ansible_collections.npufleet.ascend.plugins.module_utils._manifest import list_source, state_of
+
+from ..models import checksums, write_model
+from .local_copies import TICKET, Fleet
+
+SHARD = "model-00002-of-00003.safetensors"
+
+
+def rot(path):
+    status = path.stat()
+    path.write_bytes(path.read_bytes()[:-2] + b"?!")
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def are_whole(fleet, *numbers):
+    return all(checksums(fleet.copy(n)) == checksums(fleet.source) for n in numbers)
+
+
+def test_the_holders_double_and_a_new_host_needs_no_source(tmp_path):
+    fleet = Fleet(9, tmp_path).run()
+    assert [len(moves) for moves in fleet.transfers] == [1, 1, 2, 4, 1] and are_whole(fleet, *range(1, 10))
+    assert fleet.decide("deploy").decision.work["weights"] == []
+    shutil.rmtree(fleet.copy(1))
+    shutil.rmtree(fleet.source)
+    assert fleet.run().transfers == [[("npu-2", "npu-1")]] and checksums(fleet.copy(1)) == checksums(fleet.copy(2))
+
+
+def test_shared_storage_is_written_once(tmp_path):
+    fleet = Fleet(3, tmp_path)
+    (tmp_path / "npu-1").mkdir()
+    (tmp_path / "npu-2").symlink_to("npu-1")
+    assert fleet.run().transfers == [[(None, "npu-1")], [("npu-1", "npu-3")]] and fleet.codes == []
+    assert sorted(os.listdir(fleet.copy(2) / ".ascend-weights")) == ["lock", "marker.json"]
+
+
+def test_rot_is_found_by_verifying_and_check_mode_only_names_it(tmp_path):
+    fleet = Fleet(2, tmp_path).run()
+    rot(fleet.copy(1) / SHARD)
+    assert SHARD in str(fleet.run("weights", check_mode=True).said) and not are_whole(fleet, 1)
+    assert fleet.run("weights").transfers == [[("npu-2", "npu-1")]] and are_whole(fleet, 1) and fleet.codes == []
+
+
+def test_a_rotten_sender_is_mended_from_the_source(tmp_path):
+    fleet = Fleet(2, tmp_path).run()
+    rot(fleet.copy(1) / SHARD)
+    shutil.rmtree(fleet.copy(2))
+    assert fleet.run().codes == [] and are_whole(fleet, 1, 2)
+
+
+def test_the_operators_files_are_never_lost(tmp_path):
+    fleet = Fleet(3, tmp_path)
+    theirs = checksums(write_model(fleet.copy(1), seed=1))
+    os.truncate(write_model(fleet.copy(2)) / SHARD, 1000)
+    assert fleet.run().codes == ["model.kept"] and are_whole(fleet, 2, 3)
+    assert [path.stat().st_size for path in fleet.copy(2).glob(".ascend-weights/kept/*")] == [1000]
+    (fleet.copy(3) / "config.json").write_text("{}")
+    assert fleet.run().transfers == [] and (fleet.copy(3) / "config.json").read_text() == "{}"
+    assert "model.foreign" in fleet.run("weights").codes and checksums(fleet.copy(1)) == theirs
+
+
+def test_a_new_version_replaces_only_what_was_brought(tmp_path):
+    fleet = Fleet(1, tmp_path).run()
+    (fleet.copy(1) / "notes").write_text("mine")
+    shutil.rmtree(fleet.source)
+    write_model(fleet.source, shards=2)
+    assert fleet.run("weights").codes == []
+    (fleet.copy(1) / "notes").unlink()
+    assert are_whole(fleet, 1)
+
+
+def test_a_disk_that_fills_up_loses_nothing_and_the_copy_resumes(tmp_path, monkeypatch):
+    fleet, append = Fleet(1, tmp_path), Copy.append
+
+    def fill_up(copy, ranges, read):
+        append(copy, [*ranges[:2], [*ranges[2][:2], 100]], read)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Copy, "append", fill_up)
+        assert fleet.run().codes == ["host.disk"] and checksums(fleet.copy(1)) == {}
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+        assert fleet.run().codes == ["host.disk"] and fleet.transfers == []
+    assert "resumes" in str(fleet.run().said) and are_whole(fleet, 1)
+
+
+def test_a_damaged_part_is_fetched_again_without_blaming_the_sender(tmp_path):
+    fleet = Fleet(2, tmp_path).run()
+    order = {"directory": str(fleet.copy(2)), "manifest": list_source(str(fleet.source), ())}
+    (fleet.copy(2) / SHARD).unlink()
+    Copy(order).append([[SHARD, 0, 100]], bytes)
+    assert fleet.run().transfers == [[("npu-1", "npu-2")]] * 2 and are_whole(fleet, 2)
+
+
+def test_a_copy_that_was_cut_off_while_files_took_their_places_is_not_whole(tmp_path, monkeypatch):
+    fleet = Fleet(1, tmp_path).run()
+    write_model(fleet.source, seed=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Copy, "_record", lambda *_: os.stat(tmp_path / "absent"))
+        assert fleet.run("weights").codes == ["model.copy"]
+    assert "unfinished" in state_of(str(fleet.copy(1)))["lacks"]
+    assert fleet.run().codes == [] and are_whole(fleet, 1)
+
+
+def test_a_marker_of_a_later_format_is_left_alone(tmp_path):
+    fleet = Fleet(1, tmp_path).run()
+    marker = fleet.copy(1) / ".ascend-weights/marker.json"
+    assert json.loads(marker.read_text())["format"] == 1
+    marker.write_text('{"format": 2}')
+    assert "later release" in str(fleet.run("weights").findings) and marker.read_text() == '{"format": 2}'
+
+
+def test_preflight_only_warns_and_an_error_stops_the_copy(tmp_path):
+    fleet = Fleet(1, tmp_path)
+    assert [finding["code"] for finding in fleet.decide("preflight").findings] == ["model.unchecked"]
+    fleet.hosts.device("npu-1", 0)["health"] = "Alarm"
+    assert fleet.decide("deploy").decision.work["weights"] == []
+
+
+def test_a_port_tells_a_stranger_nothing_and_closes_when_no_sender_comes(tmp_path):
+    manifest = list_source(str(write_model(tmp_path / "source")), ())
+    order = {"directory": str(tmp_path / "m"), "manifest": manifest, "wanted": list(manifest), "seconds": 30}
+    (tmp_path / "m/.ascend-weights").mkdir(parents=True)
+    port = take_step(dict(order, step="listen", address="127.0.0.1", port=0, patience=1), TICKET, False)["port"]
+    with socket.create_connection(("127.0.0.1", port), 10) as stranger:
+        stranger.sendall(b"x" * len(TICKET))
+        assert stranger.recv(1) == b""
+    assert take_step(dict(order, step="wait"), TICKET, False)["problem"] == "the sender did not connect"
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port), 10)
