@@ -70,7 +70,8 @@ class Shipment:
             elif kind == "foreign":
                 findings.refuse("model.foreign", problem, "move them away, or give model another directory")
             else:
-                advice = "let the hosts reach each other (see model_source.port)" if kind == "link" else "mend that"
+                is_cut_off = kind == "link" and _THE_CONTROLLER not in copy["tried"]
+                advice = "let the hosts reach each other (see model_source.port)" if is_cut_off else "mend that"
                 message = f"the weights did not reach {copy['directory']}: {problem}"
                 findings.refuse("model.copy", message, f"{advice} and run again; the copy resumes")
         undone = self._in(LACKING)
@@ -80,7 +81,8 @@ class Shipment:
         if self._in(WHOLE) and not self._check_mode:
             manifest = self._data["manifest"]
             size = f"{counted(len(manifest), 'file')}, {amount(sum(size for size, _ in manifest.values()))}"
-            self._say(f"{self._source.name} ({size}) is whole on {listed(copy['host'] for copy in self._in(WHOLE))}")
+            hosts = listed(dict.fromkeys(copy["host"] for copy in self._in(WHOLE)))
+            self._say(f"{self._source.name} ({size}) is whole on {hosts}")
         return bool(undone)
 
     def _learn(self) -> tuple[Data, Data] | None:
