@@ -4,9 +4,26 @@
   hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
   gather_facts: false
   strategy: linear
-  roles:
-    - role: npufleet.ascend.plan
-      plan_job: deploy
-    - role: npufleet.ascend.image
-    - role: npufleet.ascend.gateway
-    - role: npufleet.ascend.serve
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: npufleet.ascend.plan
+        rolespec_validate: false
+      vars:
+        plan_job: deploy
+
+    - name: Bring images and weights
+      ansible.builtin.import_role:
+        name: npufleet.ascend.image
+        rolespec_validate: false
+
+    - name: Bring the gateways in line
+      ansible.builtin.import_role:
+        name: npufleet.ascend.gateway
+        rolespec_validate: false
+
+    - name: Hand over
+      ansible.builtin.import_tasks: tasks/hand_over.yml
+
+- name: Change the replicas
+  ansible.builtin.import_playbook: steps/change.yml

@@ -4,7 +4,15 @@
   hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
   gather_facts: false
   strategy: linear
-  roles:
-    - role: npufleet.ascend.plan
-      plan_job: logs
-    - role: npufleet.ascend.serve
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: npufleet.ascend.plan
+        rolespec_validate: false
+      vars:
+        plan_job: logs
+
+    - name: Collect the logs
+      ansible.builtin.import_role:
+        name: npufleet.ascend.serve
+        rolespec_validate: false

@@ -4,6 +4,15 @@
   hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
   gather_facts: false
   strategy: linear
-  roles:
-    - role: npufleet.ascend.plan
-      plan_job: plan
+  # One host plans for all.
+  serial: 1
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: npufleet.ascend.plan
+        rolespec_validate: false
+      vars:
+        plan_job: plan
+
+    - name: Leave the other hosts out
+      ansible.builtin.meta: end_play

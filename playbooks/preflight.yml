@@ -4,6 +4,10 @@
   hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
   gather_facts: false
   strategy: linear
-  roles:
-    - role: npufleet.ascend.plan
-      plan_job: preflight
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: npufleet.ascend.plan
+        rolespec_validate: false
+      vars:
+        plan_job: preflight

@@ -4,7 +4,16 @@
   hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
   gather_facts: false
   strategy: linear
-  roles:
-    - role: npufleet.ascend.plan
-      plan_job: remove
-    - role: npufleet.ascend.serve
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: npufleet.ascend.plan
+        rolespec_validate: false
+      vars:
+        plan_job: remove
+
+    - name: Hand over
+      ansible.builtin.import_tasks: tasks/hand_over.yml
+
+- name: Change the replicas
+  ansible.builtin.import_playbook: steps/change.yml

@@ -14,7 +14,7 @@ from ..plugin_utils._jobs.jobs import decide
 from ..plugin_utils._page.page import write_page
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._planner.plan import plan_file
-from ..plugin_utils._registered import results_of
+from ..plugin_utils._registered import at_path, results_of
 
 
 class ActionModule(ActionBase):
@@ -22,7 +22,7 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         # Not an argument, since it holds secrets and arguments may be printed.
-        read = to_plain(task_vars["__plan_inventory"])
+        read = at_path(task_vars, "__plan_inventory")
         inventory = read_inventory(Snapshot(**json.loads(read["snapshot"])))
         asked = [host for host in task_vars["ansible_play_hosts_all"] if host in read["surveys"]]
         contact = Contact(stage=to_plain(self._task.args["stage"]))

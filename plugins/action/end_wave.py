@@ -8,14 +8,14 @@ from ansible.utils.display import Display
 from ..plugin_utils._jobs.gateway_results import obstacles
 from ..plugin_utils._jobs.wave_outcome import conclude
 from ..plugin_utils._plain import to_plain
-from ..plugin_utils._registered import results_of
+from ..plugin_utils._registered import at_path, results_of
 
 
 class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        wave, verdict = (to_plain(self._task.args[name]) for name in ("wave", "verdict"))
+        wave, verdict = (at_path(task_vars, path) for path in (str(self._task.args["wave"]), "__serve_verdict"))
         settled = {
             host: result for host, (result,) in results_of(task_vars, verdict["settle"], "__serve_settled").items()
         }

@@ -11,7 +11,11 @@ description:
 extends_documentation_fragment:
   - npufleet.ascend._common
   - npufleet.ascend._common.internal
-options: {}
+options:
+  stopped:
+    description: Whether an earlier play has failed.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

@@ -12,13 +12,9 @@ extends_documentation_fragment:
   - npufleet.ascend._common
   - npufleet.ascend._common.internal
 options:
-  verdict:
-    description: The result of M(npufleet.ascend.judge_wave).
-    type: dict
-    required: true
   wave:
-    description: The wave that was judged.
-    type: dict
+    description: The path of the wave that M(npufleet.ascend.judge_wave) has judged.
+    type: str
     required: true
 """
 

@@ -13,8 +13,8 @@ extends_documentation_fragment:
   - npufleet.ascend._common.internal
 options:
   wave:
-    description: The wave, from M(npufleet.ascend.decide).
-    type: dict
+    description: The path of the wave, as P(npufleet.ascend.work#lookup) takes it.
+    type: str
     required: true
 """
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
@@ -13,9 +14,11 @@ class TooComplexError(ValueError):
     pass
 
 
-def to_plain(value: Any, on_text: Callable[[Any, tuple[str, ...]], Any] | None = None) -> Any:
+def to_plain(
+    value: Any, on_text: Callable[[Any, tuple[str, ...]], Any] | None = None, most_values: int | None = _MOST_VALUES
+) -> Any:
     """Only JSON's types remain. `on_text` replaces each piece of text, given the keys that lead to it."""
-    remaining = _MOST_VALUES
+    remaining = most_values or math.inf
 
     def copy(item: Any, path: tuple[str, ...]) -> Any:
         nonlocal remaining

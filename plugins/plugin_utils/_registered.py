@@ -18,5 +18,15 @@ def results_of(task_vars: Mapping[str, Any], hosts: Iterable[str], *names: str) 
     return by_host
 
 
+def at_path(variables: Mapping[str, Any], path: str, *keys: str) -> Any:
+    """One part of a registered result, or an empty list. A path that starts with no __name is within plan_result."""
+    value: Any = variables
+    for key in (*(() if path.startswith("__") else ("plan_result",)), *path.split("."), *keys):
+        value = value[int(key)] if isinstance(value, list) else value.get(key)
+        if value is None:
+            return []
+    return to_plain(value, most_values=None)
+
+
 def _essentials(result: Mapping[str, Any]) -> dict[str, Any]:
     return dict(to_plain({key: result[key] for key in result if key not in ("invocation", "exception")}))

@@ -13,7 +13,7 @@ from .._words import counted, listed
 from . import assumptions, deploy, holding, monitoring, report, shipments, upkeep
 from .contact import OBSERVED, Contact
 from .situation import Outcome, Situation
-from .wave_outcome import step_of
+from .work import work_of
 
 # These leave the rest of the work to be done, and fail the run at its end.
 _DEFERRED = ("host.unreachable", "replica.not_serving", "replica.wrong_answer")
@@ -70,7 +70,7 @@ def decide(job_name: str, inventory: Inventory, contact: Contact) -> Decision:
     if outcome.inspections and contact.stage == OBSERVED:
         # Nothing is said yet, so that all findings come at once.
         return Decision(
-            situation, outcome, None, None, None, _work(situation, Outcome(inspections=outcome.inspections))
+            situation, outcome, None, None, None, work_of(situation, Outcome(inspections=outcome.inspections))
         )
     blocking, deferred = _sort_errors(job, situation)
     if blocking:
@@ -82,7 +82,7 @@ def decide(job_name: str, inventory: Inventory, contact: Contact) -> Decision:
         report=report.render(situation, outcome),
         refusal=refusal and refusal + (" Nothing was changed." if job.has_work else ""),
         failure=_summary(deferred),
-        work=_work(situation, replace(outcome, inspections={})),
+        work=work_of(situation, replace(outcome, inspections={})),
     )
 
 
@@ -98,29 +98,6 @@ def _sort_errors(job: Job, situation: Situation) -> tuple[list[Finding], list[Fi
         elif counts and not error.service and scope.is_fleet_wide:
             deferred.append(error)
     return (blocking, deferred) if job.has_work else ([*blocking, *deferred], [])
-
-
-def _work(situation: Situation, outcome: Outcome) -> dict[str, Any]:
-    by_host = {name: getattr(outcome, name) for name in ("inspections", "pulls", "specs", "logs", "monitoring")}
-    gateways = list(situation.plan.inventory.gateway_hosts)
-    routed = {name for name, service in situation.plan.inventory.services.items() if service and service.gateway}
-    last = {"retire": outcome.retirement} if outcome.retirement else {}
-    # With no wave to come, one call does it all.
-    with_sync = {} if outcome.waves else {**last, "release": True}
-    adapters: dict[str, list[Any]] = {}
-    for host, order in (order for wave in outcome.waves for change in wave for order in change.adapt):
-        adapters.setdefault(host, []).append(order)
-    return {
-        **by_host,
-        "weights": outcome.weights,
-        "adapters": adapters,
-        "waves": [step_of([change.as_data() for change in wave]) for wave in outcome.waves],
-        "holding": holding.to_hold(situation, outcome),
-        "gateways": gateways if outcome.waves or (last and not outcome.gateway_sync) else [],
-        "gateway_sync": {host: {"sync": orders, **with_sync} for host, orders in outcome.gateway_sync.items()},
-        "gateway_end": last,
-        "is_routed": any(change.admit and change.service in routed for wave in outcome.waves for change in wave),
-    }
 
 
 def _summary(errors: list[Finding]) -> str | None:

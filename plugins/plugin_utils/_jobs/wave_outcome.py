@@ -26,6 +26,8 @@ def step_of(changes: Sequence[Mapping[str, Any]], failures: Sequence[str] = ()) 
         **step,
         "drain": [change["drain"] for change in changes if change["drain"]],
         "patience": min(longest + min(longest, _readiness.FIRST_ANSWER_SECONDS) + 60, 2**31 - 1),
+        "must_drain": not failures and any(change["disrupts"] for change in changes),
+        "watches": bool(step["watch"]),
         "changes": list(changes),
         "failures": list(failures),
     }

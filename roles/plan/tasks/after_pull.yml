@@ -7,4 +7,4 @@
 - name: Bring the weights that hosts lack
   ansible.builtin.include_role:
     name: npufleet.ascend.weights
-  when: plan_result.work.weights | length > 0
+  when: lookup('npufleet.ascend.work', 'work.has.weights')

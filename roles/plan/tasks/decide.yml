@@ -10,5 +10,5 @@
 - name: Stop if an error forbids going on
   ansible.builtin.fail:
     msg: "{{ plan_result.refusal }}"
-  when: plan_result.refusal | length > 0
+  when: lookup('npufleet.ascend.work', 'refusal') is truthy
   run_once: true

@@ -1,8 +1,8 @@
 ---
 - name: Inspect weights, images and networks
   npufleet.ascend.inspect_host:
-    order: "{{ plan_result.work.inspections[inventory_hostname] }}"
-  when: inventory_hostname in plan_result.work.inspections
+    order: "{{ lookup('npufleet.ascend.work', 'work.inspections', inventory_hostname) }}"
+  when: lookup('npufleet.ascend.work', 'work.inspections', inventory_hostname) is truthy
   register: __plan_inspected
   ignore_unreachable: true
   failed_when: false

@@ -1,8 +1,8 @@
 ---
 - name: Observe the hosts
   npufleet.ascend.observe:
-    survey: "{{ __plan_inventory.surveys[inventory_hostname] }}"
-  when: inventory_hostname in __plan_inventory.surveys
+    survey: "{{ lookup('npufleet.ascend.work', '__plan_inventory.surveys', inventory_hostname) }}"
+  when: lookup('npufleet.ascend.work', '__plan_inventory.surveys', inventory_hostname) is truthy
   register: __plan_observed
   # A host that does not answer becomes a finding, and freezes only its own replicas.
   ignore_unreachable: true
@@ -15,4 +15,4 @@
 
 - name: Look closer at what is about to start
   ansible.builtin.include_tasks: inspect.yml
-  when: plan_result.work.inspections | length > 0
+  when: lookup('npufleet.ascend.work', 'work.has.inspections')

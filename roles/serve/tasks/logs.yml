@@ -1,8 +1,8 @@
 ---
 - name: Collect the members' logs
   npufleet.ascend.members:
-    orders: "{{ plan_result.work.logs[inventory_hostname] }}"
-  when: inventory_hostname in plan_result.work.logs
+    orders: "{{ lookup('npufleet.ascend.work', 'work.logs', inventory_hostname) }}"
+  when: lookup('npufleet.ascend.work', 'work.logs', inventory_hostname) is truthy
   register: __serve_logs
   ignore_unreachable: true
   failed_when: false

@@ -1,11 +1,11 @@
 ---
 - name: Wait for a real answer
   npufleet.ascend.await_members:
-    orders: "{{ __serve_wave.watch[inventory_hostname] }}"
-    hold: "{{ plan_result.hold }}"
-  when: inventory_hostname in __serve_wave.watch
+    orders: "{{ lookup('npufleet.ascend.work', __serve_wave, 'watch', inventory_hostname) }}"
+    hold: "{{ lookup('npufleet.ascend.work', 'hold') }}"
+  when: lookup('npufleet.ascend.work', __serve_wave, 'watch', inventory_hostname) is truthy
   register: __serve_watched
-  timeout: "{{ __serve_wave.patience }}"
+  timeout: "{{ lookup('npufleet.ascend.work', __serve_wave, 'patience') }}"
   ignore_unreachable: true
   ignore_errors: true
 
@@ -17,9 +17,9 @@
 
 - name: Record what answered, and stop what failed
   npufleet.ascend.members:
-    orders: "{{ __serve_verdict.settle[inventory_hostname] }}"
-    hold: "{{ plan_result.hold }}"
-  when: inventory_hostname in __serve_verdict.settle
+    orders: "{{ lookup('npufleet.ascend.work', '__serve_verdict.settle', inventory_hostname) }}"
+    hold: "{{ lookup('npufleet.ascend.work', 'hold') }}"
+  when: lookup('npufleet.ascend.work', '__serve_verdict.settle', inventory_hostname) is truthy
   register: __serve_settled
   timeout: 180
   ignore_unreachable: true
@@ -38,15 +38,14 @@
 - name: Report failures, and decide what goes back
   npufleet.ascend.end_wave:
     wave: "{{ __serve_wave }}"
-    verdict: "{{ __serve_verdict }}"
   register: __serve_ended
   run_once: true
 
 - name: Roll back
   ansible.builtin.include_tasks: wave.yml
   vars:
-    __serve_wave: "{{ __serve_ended.next }}"
-  when: __serve_ended.next.watch | length > 0
+    __serve_wave: __serve_ended.next
+  when: lookup('npufleet.ascend.work', '__serve_ended.next.watches')
 
 - name: Stop the rollout
   ansible.builtin.fail:

@@ -1,4 +1,4 @@
 ---
 - name: Bring the weights
   ansible.builtin.include_tasks: bring.yml
-  when: plan_result.work.weights | length > 0
+  when: lookup('npufleet.ascend.work', 'work.has.weights')
