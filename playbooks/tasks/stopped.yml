@@ -5,3 +5,9 @@
   delegate_to: localhost
   delegate_facts: true
   run_once: true
+
+- name: Keep the hosts for the last play
+  ansible.builtin.meta: clear_host_errors
+
+- name: End this one
+  ansible.builtin.meta: end_play
