@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COLLECTIONS := $(CURDIR)/playbooks/collections
 
-.PHONY: demo test test-features test-resilience test-real lint test-unit test-lab venv
+.PHONY: bench demo test test-features test-resilience test-real lint test-unit test-lab venv
 
 demo: venv
 	@tests/demo/run
@@ -35,6 +35,10 @@ test-resilience: venv
 # Needs root, and downloads vLLM, PyTorch and a small model (4.4 GB).
 test-real: venv
 	$(BIN)/pytest tests/real
+
+# Needs root. BENCH names the rows to measure; all of them by default.
+bench: venv
+	PYTHONPATH="$(COLLECTIONS)" $(BIN)/python -m tests.bench $(BENCH)
 
 venv: .venv/ready
 

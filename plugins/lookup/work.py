@@ -11,7 +11,7 @@ description:
   - This is a step of the collection's roles, not an interface. It may change in any release; use the roles.
 options:
   _terms:
-    description: A dotted path within C(plan_result), or from a variable whose name starts with C(__); then further keys.
+    description: A dotted path within C(plan_result), or from a variable that starts with C(__); then further keys.
     type: list
     elements: str
     required: true

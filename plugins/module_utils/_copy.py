@@ -105,11 +105,11 @@ class Copy:
         return [name for name, right in in_parallel(is_right, self.manifest).items() if not right]
 
     def refuse_foreign(self, wanted: list[str]) -> None:
-        records = self._records()
+        ours = {name for name, record in self._records().items() if record["ours"]}
         foreign = [
             name
             for name in wanted
-            if name not in records and os.path.exists(self.directory / name) and not _is_broken(self.directory / name)
+            if name not in ours and os.path.exists(self.directory / name) and not _is_broken(self.directory / name)
         ]
         if foreign:
             message = f"{self.directory} holds files that differ from the source and were not put there by a run"
@@ -155,7 +155,12 @@ class Copy:
         surplus = [name for name, record in records.items() if name not in self.manifest and record["ours"]]
         kept = []
         if wanted or surplus:
-            self._write_marker({**origin, **before, "files": records, "complete": False})
+            # It names the version that is coming, which is the one to finish if this is cut off.
+            coming = {
+                name: {"mtime_ns": 0, "ours": name in wanted, **records.get(name, {}), "size": size, "sha256": digest}
+                for name, (size, digest) in self.manifest.items()
+            }
+            self._write_marker({**origin, "files": coming, "complete": False})
         # Without config.json, nothing takes a new directory for a model.
         for name in sorted([*surplus, *wanted], key=lambda name: name == CONFIG):
             path, record = self.directory / name, records.get(name)

@@ -24,6 +24,7 @@ def describe(order: dict[str, Any]) -> dict[str, Any] | None:
     found = {name: _search(layers, **search) for name, search in order["searches"].items()}
     return {
         "architecture": image.get("Architecture"),
+        "user": (image.get("Config") or {}).get("User"),
         "soc_version": variables.get("SOC_VERSION"),
         "found": {name: matches for name, matches in found.items() if matches},
     }

@@ -6,13 +6,14 @@ import hashlib
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Callable, Dict, Iterable, Iterator, List, Sequence
 
 from ._commands import HostError
 from ._files import read_text
-from ._model_files import read_model_files
+from ._model_files import CONFIG, read_model_files
 from ._weights import inspect_weights
 
 # By relative path: the size and the SHA-256.
@@ -94,6 +95,13 @@ def state_of(location: str) -> dict[str, Any]:
         marker = {}
     if not marker:
         return {"lacks": flaw(directory), "source": None}
+    if marker["complete"] and not any(record["ours"] for record in marker["files"].values()):
+        # The operator put it there, and may replace it.
+        is_as_verified = all(is_untouched(directory / name, record) for name, record in marker["files"].items())
+        return {
+            "lacks": None if is_as_verified else flaw(directory),
+            "source": marker["source"] if is_as_verified else None,
+        }
     # Operators edit config.json and the like on purpose.
     changed = [
         name
@@ -122,8 +130,22 @@ def list_source(location: str, exclude: Sequence[str], progress: Callable[[int],
             progress(found[0])
         return found
 
-    names = _names_in(directory, "", {directory.resolve()})
-    return in_parallel(entry, (name for name in names if not any(fnmatch(name, pattern) for pattern in exclude)))
+    present = _names_in(directory, "", {directory.resolve()})
+    names = [name for name in present if not any(fnmatch(name, pattern) for pattern in exclude)]
+    if exclude:
+        _require_a_model(directory, names)
+    return in_parallel(entry, names)
+
+
+def _require_a_model(directory: Path, names: list[str]) -> None:
+    shards = {name for name in names if name.endswith(SHARD_ENDINGS)}
+    if CONFIG not in names or not shards:
+        raise HostError(f"exclude leaves out {'all the weights' if CONFIG in names else CONFIG} of {directory}")
+    for index in directory.glob("*.index.json"):
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            needed = set(json.loads(read_text(index))["weight_map"].values())
+            if needed & shards and needed - shards:
+                raise HostError(f"exclude leaves out {min(needed - shards)}, which {index} names")
 
 
 def _names_in(directory: Path, prefix: str, above: set[Path]) -> Iterator[str]:

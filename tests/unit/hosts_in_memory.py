@@ -50,6 +50,8 @@ class Hosts:
     def __init__(self, count):
         self.variables = {f"npu-{n}": {"ansible_host": f"192.0.2.{n}"} for n in range(1, count + 1)}
         self.silent, self.pulls, self.orders = {}, {}, {}
+        # By host, then module: what it answered last.
+        self.answers = {}
         self.inspected = {
             host: {"image": {}, "weights": {}, "tls": {}, "pings": {}, "tcp": None, "free_bytes": 1 << 40}
             for host in self.variables
@@ -88,7 +90,8 @@ class Hosts:
             for host, survey in surveys(inventory, True).items():
                 if limit is None or host in limit:
                     inspected = {"inspection": self._inspection(host, orders[host])} if host in orders else {}
-                    contact.add(host, self._observation(host, survey), inspected, self.pulls.get(host, {}))
+                    self.answers[host] = {"observe": self._observation(host, survey), "inspect_host": inspected}
+                    contact.add(host, *self.answers[host].values(), self.pulls.get(host, {}))
             decision = decide(job, inventory, contact)
             orders = decision.work["inspections"]
             if not orders:

@@ -63,3 +63,8 @@ def test_logins_are_found_by_the_registry_of_an_image():
     assert plan_one(vllm(), ascend_registries={"a.example": {"username": "u", "password": 123}}).errors == [
         "value.unquoted"
     ]
+
+
+@pytest.mark.parametrize("name", ["harbor", "https://harbor/", "*"])
+def test_a_password_never_goes_to_the_hub_by_mistake(name):
+    assert plan_one(vllm(), ascend_registries={name: {"username": "u", "password": "p"}}).errors == ["value.invalid"]

@@ -23,9 +23,16 @@ def read_registries(raw: dict[str, Any], findings: Findings) -> dict[str, tuple[
         given = read_fields(login, {"username": values.label, "password": values.literal}, findings, within)
         for key in (key for key in ("username", "password") if key not in given and key not in given.bad):
             findings.refuse("key.missing", f"{within}.{key} is missing", "give both username and password")
-        if len(given) == 2:
-            host = re.sub(r"^https?://", "", values.tidy(spelling).lower()).partition("/")[0]
-            logins[registry_of(f"{host}/")] = given["username"], given["password"]
+        host = re.sub(r"^https?://", "", values.tidy(spelling).lower()).partition("/")[0]
+        registry = registry_of(f"{host}/")
+        # Docker takes a name without a dot or a port for an account on its own hub, which must not get this password.
+        if "@" in host or (registry == _HUB and not f".{host}".endswith(f".{_HUB}")):
+            fix = "name it as images do, with a dot or a port: registry.example.com, harbor:443 or docker.io"
+            findings.refuse("value.invalid", f"{within} is not the name of a registry", fix)
+        elif registry in logins:
+            findings.refuse("key.duplicate", f"{within} is given twice, in different spellings", "keep one")
+        elif len(given) == 2:
+            logins[registry] = given["username"], given["password"]
     return logins
 
 

@@ -19,20 +19,20 @@ from .situation import Outcome, Situation
 def source_of(inventory: Inventory, service: Service, image: str) -> dict[str, Any]:
     """An archive stands in for the registry. Another image than the service's own comes from it only if it is there."""
     archive = inventory.snapshot.archives.get(service.image_archive or "")
-    is_own = service.has_devices and not service.parts and image == service.image
+    is_own = any(image == pool.image for pool in service.pools if pool.has_devices)
     if archive and not is_own and service.pull != "never" and images.lacks(archive, image):
         archive = None
-    return {"name": image, "pull": service.pull, "archive": archive}
+    # Of a compressed archive that is not known, so the registry is the next to try.
+    may_pull = service.pull != "never" and not (archive and is_own)
+    return {"name": image, "pull": service.pull, "archive": archive, "may_pull": may_pull}
 
 
 def gateway_sources(inventory: Inventory) -> dict[str, dict[str, Any]]:
-    """By service. Of a compressed archive it is not known whether it has the gateway's image too."""
-    sources = {}
-    for service in filter(None, inventory.services.values()):
-        if service.gateway:
-            source = source_of(inventory, service, service.gateway.image or inventory.settings.gateway_image)
-            sources[service.name] = dict(source, may_pull=service.pull != "never")
-    return sources
+    return {
+        service.name: source_of(inventory, service, service.gateway.image or inventory.settings.gateway_image)
+        for service in inventory.services.values()
+        if service and service.gateway
+    }
 
 
 def check_archives(inventory: Inventory) -> None:
@@ -57,9 +57,7 @@ def note(situation: Situation, replica: Replica, outcome: Outcome) -> None:
         elif _is_wanted(member, source, findings):
             pulls = outcome.pulls.setdefault(host, [])
             if all(pull["name"] != image for pull in pulls):
-                pulls.append(
-                    {**inspection.image_order(member), "archive": source["archive"], "may_pull": not source["archive"]}
-                )
+                pulls.append({**source, **inspection.image_order(member)})
 
 
 def _is_wanted(member: Member, source: dict[str, Any], findings: Findings) -> bool:

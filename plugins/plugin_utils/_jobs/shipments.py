@@ -39,16 +39,20 @@ def plan(situation: Situation, replicas: Iterable[Replica], thorough: bool = Fal
         if not source or not _copy_of(member) or member.host.maintenance:
             continue
         findings = situation.findings.about(member.service.name, [member.host.name])
+        is_of_this_source = _copy_of(member)["source"] in (None, source.name)
         if (source.host, source.location) == _place(member):
             if awaits_weights(member):
                 message = f"the source {source.name} is not whole: {_copy_of(member)['lacks']}"
                 findings.refuse("model.source", message, "complete it, or correct model_source")
-        elif thorough or awaits_weights(member):
+        elif thorough or (awaits_weights(member) and is_of_this_source):
             targets.setdefault(source, {})[_place(member)] = member
-        elif source.kind in HUBS and _copy_of(member)["source"] not in (None, source.name):
+        elif not is_of_this_source and (source.kind in HUBS or awaits_weights(member)):
             message = f"{_place(member)[1]} holds {_copy_of(member)['source']}, and model_source is {source.name}"
             fix = "give model a new directory to roll it out, or replace the files with weights.yml"
-            findings.warning("model.other_source", message, fix)
+            if awaits_weights(member):  # Mending it from here would replace the whole model.
+                findings.refuse("model.source", f"{_copy_of(member)['lacks']}, but {message}", fix)
+            else:
+                findings.warning("model.other_source", message, fix)
     everyone = [member for replica in situation.planned.values() for member in replica.members if _copy_of(member)]
     _refuse_rivals(everyone, {place for members in targets.values() for place in members}, situation.findings)
     return [_shipment(situation, source, members, everyone, thorough) for source, members in targets.items()]
@@ -117,7 +121,8 @@ def _refuse_rivals(members: list[Member], written: set[tuple[str, str]], finding
 
 def _reader(member: Member) -> int | None:
     """The id of the container's user, unless only the image knows it."""
-    user = (member.service.container.user or "root").partition(":")[0]
+    image = ((member.host.seen or {}).get("inspection") or {}).get("images", {}).get(member.service.image) or {}
+    user = (member.service.container.user or image.get("user") or "root").partition(":")[0]
     return 0 if user == "root" else int(user) if user.isdecimal() else None
 
 

@@ -105,13 +105,14 @@ class Shipment:
         data = self._data
         found = origins.fetch(self._source, data.get("commit"), self._findings, self._say)
         data.update(opened=True, local=found and found["directory"])
-        if found and data.get("manifest") not in (None, found["manifest"]) and self._in(WHOLE):
+        keeps_its_version = self._in(WHOLE) or not data["thorough"]
+        if found and data.get("manifest") not in (None, found["manifest"]) and keeps_its_version:
             data["local"] = None
             message = f"{self._source.name} no longer holds the files that the hosts have"
             self._findings.refuse("model.source", message, "give model a new directory, or run weights.yml")
         elif found:
             self._adopt(found)
-        elif not self._in(WHOLE):
+        if not data["local"] and not self._in(WHOLE):
             self._give_up()
 
     def _adopt(self, found: Mapping[str, Any]) -> None:
