@@ -5,10 +5,10 @@ version: 0.1.0
 readme: README.md
 authors:
   - The npufleet.ascend maintainers
-description: Serve LLMs on Huawei Ascend servers with MindIE or vllm-ascend, from an inventory, with no Kubernetes and no agent.
+description: Serve LLMs on Huawei Ascend servers with MindIE, vLLM, SGLang or FastDeploy, with no Kubernetes and no agent.
 license:
   - GPL-3.0-or-later
-tags: [ascend, infrastructure, linux, llm, mindie, npu, vllm]
+tags: [ascend, fastdeploy, infrastructure, linux, llm, mindie, npu, sglang, vllm]
 repository: ""
 build_ignore:
   - ".*"
@@ -16,7 +16,9 @@ build_ignore:
   - "*__pycache__"
   - Makefile
   - ascend-logs
+  - ascend-monitoring
   - context
+  - execution-environment.yml
   - playbooks/collections
   - pyproject.toml
   - tests

@@ -13,13 +13,14 @@ options:
   _input:
     description:
       - The sizes that are given, from C(tp), C(dp), C(pp) and C(cp).
-      - MindIE also has C(sp), C(moe_tp) and C(moe_ep); vLLM has C(dcp) and the boolean C(ep).
+      - MindIE also has C(sp), C(moe_tp) and C(moe_ep); vLLM has C(dcp) and the boolean C(ep); SGLang has C(ep).
+      - FastDeploy takes only C(tp), C(dp) and C(ep).
     type: dict
     required: true
   engine:
     description: Whose rules apply.
     type: str
-    choices: [mindie, vllm, vllm-ascend]
+    choices: [mindie, vllm, vllm-ascend, sglang, fastdeploy]
     required: true
   nodes:
     description: The hosts of one replica.

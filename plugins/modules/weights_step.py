@@ -16,6 +16,7 @@ options:
     description: Which of a round's three tasks this is.
     type: str
     choices: [listen, remote, own]
+    required: true
   order:
     description: The step, as JSON. The action plugin supplies it.
     type: str
@@ -45,7 +46,7 @@ from ..module_utils._copy_steps import take_step
 
 
 def main() -> None:
-    arguments = {"order": {"type": "str", "required": True}, "ticket": {"type": "str", "no_log": True}}
+    arguments = {"order": {"type": "str"}, "ticket": {"type": "str", "no_log": True}}
     module = AnsibleModule(arguments, supports_check_mode=True)
     outcome = take_step(json.loads(module.params["order"]), module.params["ticket"], module.check_mode)
     module.exit_json(changed=bool(outcome.get("changed")), outcome=outcome)

@@ -1,0 +1,23 @@
+import shutil
+import tarfile
+
+from ..driving import execute
+from ..planning import ROOT
+
+SHIPPED = ("docs", "inventories", "meta", "playbooks", "plugins", "roles", "CHANGELOG.md", "LICENSE", "README.md")
+
+
+def test_the_tarball_holds_the_product_and_nothing_else(tmp_path):
+    tree = tmp_path / "tree"
+    ignored = (ROOT / ".gitignore").read_text().replace("/", "").split()
+    shutil.copytree(ROOT, tree, symlinks=True, ignore=shutil.ignore_patterns(".git", *ignored))
+    files = {path.relative_to(tree) for path in tree.rglob("*") if path.is_file()}
+    product = {str(path) for path in files if path.parts[0] in SHIPPED and path.parts[1:2] != ("collections",)}
+    # All that a run or a tool may leave in a checkout.
+    for litter in (*ignored, "plugins/modules/__pycache__"):
+        (tree / litter).mkdir()
+        (tree / litter / "left").touch()
+
+    execute("ansible-galaxy", "collection", "build", "--output-path", tmp_path, cwd=tree).succeeded()
+    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as tarball:
+        assert {member.name for member in tarball if not member.isdir()} == {*product, "FILES.json", "MANIFEST.json"}
