@@ -6,6 +6,7 @@ import json
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -50,6 +51,20 @@ class Channel:
     def close(self) -> None:
         self._lines.close()
         self.connection.close()
+
+
+def answer_in_background(listener: socket.socket, answer: Callable[[Message], Message]) -> None:
+    def converse(channel: Channel) -> None:
+        question = channel.receive()
+        if question is not None:
+            channel.send(**answer(question))
+        channel.close()
+
+    def accept() -> None:
+        while True:
+            threading.Thread(target=converse, args=(Channel(listener.accept()[0]),), daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
 
 
 def hang() -> NoReturn:

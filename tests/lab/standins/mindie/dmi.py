@@ -10,7 +10,7 @@ import json
 from functools import partial
 from typing import Any
 
-from ..channel import Message
+from ..channel import Message, answer_in_background
 from ..http_server import Request, Route, Routes
 from ..openai_api import Handover, HandoverFailure
 from . import links, process, role_call
@@ -28,7 +28,7 @@ class DmiServer:
         self.api.hand_over = self._hand_over
         # On a decode, by request id: what a prefill has announced.
         self._announced: dict[str, Message] = {}
-        links.answer_in_background(process.listen(config.address, config.inter_comm_port), self._hear_prefill)
+        answer_in_background(process.listen(config.address, config.inter_comm_port), self._hear_prefill)
 
     def business_routes(self) -> Routes:
         routes = self.api.routes()

@@ -5,12 +5,8 @@ The lab has no NPU network, so the daemon that holds a device answers for it on 
 
 from __future__ import annotations
 
-import socket
-import threading
-from collections.abc import Callable
-
 from .. import fabric, model
-from ..channel import Channel, Message
+from ..channel import Channel, Message, answer_in_background
 from ..driver import Device, Driver
 from . import process
 from .config import Config
@@ -23,20 +19,6 @@ KV_SHAPE = ("model_type", "num_hidden_layers", "hidden_size", "num_key_value_hea
 
 class LinkFailure(Exception):
     """Its text says why."""
-
-
-def answer_in_background(listener: socket.socket, answer: Callable[[Message], Message]) -> None:
-    def converse(channel: Channel) -> None:
-        question = channel.receive()
-        if question is not None:
-            channel.send(**answer(question))
-        channel.close()
-
-    def accept() -> None:
-        while True:
-            threading.Thread(target=converse, args=(Channel(listener.accept()[0]),), daemon=True).start()
-
-    threading.Thread(target=accept, daemon=True).start()
 
 
 def ask(address: str, port: int, question: Message, seconds: float = 0) -> Message:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import socket
 import threading
 from argparse import Namespace
 from contextlib import suppress
-from typing import Any, Callable
+from typing import Any
 
 from .. import hccl, host_network
-from ..channel import Channel, Message
+from ..channel import Channel, Message, answer_in_background
 from ..driver import Device, Driver
 from ..failure import StartFailure
 from ..http_server import Request
@@ -20,20 +19,6 @@ from .flags import attention_tp
 
 MEETING_SECONDS = 10
 _NO_ENGINE = "RuntimeError: Ascend Transfer Engine initialization failed."
-
-
-def _answer_in_background(listener: socket.socket, answer: Callable[[Message], Message]) -> None:
-    def converse(channel: Channel) -> None:
-        question = channel.receive()
-        if question:
-            channel.send(**answer(question))
-        channel.close()
-
-    def accept() -> None:
-        while True:
-            threading.Thread(target=converse, args=(Channel(listener.accept()[0]),), daemon=True).start()
-
-    threading.Thread(target=accept, daemon=True).start()
 
 
 def _ask(address: str, port: int, seconds: float, **question: object) -> Message | None:
@@ -56,7 +41,7 @@ def _store_address() -> tuple[str, int]:
 def offer_store() -> None:
     """Every prefill leader tries, and the one that can bind the address has it."""
     with suppress(OSError):
-        _answer_in_background(host_network.listen(*_store_address()), lambda _: {"is_store": True})
+        answer_in_background(host_network.listen(*_store_address()), lambda _: {"is_store": True})
 
 
 def join_store(flags: Namespace, driver: Driver) -> None:
@@ -107,7 +92,7 @@ class Prefill:
         self._description = description
         self._rooms: dict[int, threading.Barrier] = {}
         listener = sockets.listen(flags.host, flags.disaggregation_bootstrap_port, "bootstrap_port")
-        _answer_in_background(listener, lambda question: self._description if self._meet(question["room"]) else {})
+        answer_in_background(listener, lambda question: self._description if self._meet(question["room"]) else {})
 
     def hand_over(self, request: Request, body: dict[str, Any]) -> Handover:
         if not self._meet(_room(body)):
