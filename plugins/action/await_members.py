@@ -9,9 +9,9 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..plugin_utils._jobs.holders import has_ended
-from ..plugin_utils._jobs.report import printable
 from ..plugin_utils._jobs.waiting import Waiting
 from ..plugin_utils._plain import to_plain
+from ..plugin_utils._printing import printable
 
 
 class ActionModule(ActionBase):

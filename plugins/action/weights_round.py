@@ -11,8 +11,8 @@ from ansible.utils.display import Display
 from ..module_utils._findings import ERROR
 from ..plugin_utils._awx import artifacts
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
-from ..plugin_utils._jobs.report import _finding, printable
 from ..plugin_utils._plain import to_plain
+from ..plugin_utils._printing import finding_lines, printable
 from ..plugin_utils._registered import results_of
 from ..plugin_utils._spread.progress import advance, findings_of, outcome_of, packed, unpacked
 from ..plugin_utils._words import counted, listed
@@ -37,7 +37,7 @@ class ActionModule(ActionBase):
         result = {"changed": state["changed"], "steps": steps, "state": packed(state)}
         findings = [] if steps else findings_of(state)
         if findings:
-            _say("\n".join(line for finding in findings for line in _finding(finding)))
+            _say("\n".join(finding_lines(findings)))
             _add_to_plan_file(inventory.settings.plan_file, state["findings"])
             (planned,) = to_plain(task_vars["plan_result"]["ansible_stats"]["data"]).values()
             earlier = findings_of(planned)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from ...module_utils._device_network import describe_unread
-from ...module_utils._findings import ERROR, Finding, Findings
+from ...module_utils._findings import Findings
 from .._inventory.hosts import read_variables
 from .._inventory.snapshot import SETTINGS, Inventory, Snapshot, read_inventory
 from .._jobs.contact import Contact
-from .._jobs.report import printable, subject
+from .._printing import headline, printable
 from .._words import counted
 
 
@@ -48,20 +48,7 @@ def networked_devices(seen: Mapping[str, Any], findings: Findings) -> dict[int, 
     return devices
 
 
-def render(lines: Iterable[str], findings: Findings, summary: str) -> str:
-    ordered = sorted(findings, key=lambda finding: finding.level != ERROR)
-    errors = len(findings.errors())
-    totals = f"{summary}, {counted(errors, 'error')}, {counted(len(ordered) - errors, 'warning')}"
-    parts = ("\n".join(lines), "\n".join(f"{_line(finding)}\n    fix: {finding.fix}" for finding in ordered), totals)
-    return printable("\n\n".join(filter(None, parts)))
-
-
 def failure(lead: str, findings: Findings) -> str:
     errors = findings.errors()
     more = f" (and {len(errors) - 3} more above)" if len(errors) > 3 else ""
-    return printable(f"{lead}: {'; '.join(map(_line, errors[:3]))}{more}") if errors else ""
-
-
-def _line(finding: Finding) -> str:
-    where = f" {subject(finding)}:" if finding.hosts else ""
-    return f"{finding.level.upper()} [{finding.code}]{where} {finding.message}"
+    return printable(f"{lead}: {'; '.join(map(headline, errors[:3]))}{more}") if errors else ""

@@ -15,6 +15,7 @@ from ...module_utils._findings import Findings
 from .._inventory.hosts import VARIABLES
 from .._inventory.snapshot import Snapshot
 from .._jobs.contact import Contact
+from .._printing import report_of
 from .._words import counted
 from . import common
 from .connection import COPIED, Connection
@@ -65,7 +66,7 @@ def write_inventory(
         findings.refuse("inventory.no_hosts", "no host of the group ascend was read", "check --limit and the hosts")
     summary = f"{len(contact.observations)} of {counted(len(snapshot.hosts), 'host')} read"
     failure = common.failure("The inventory is not complete" if done else "Nothing was written", findings)
-    return Discovery(findings, diff, common.render(lines, findings, summary), failure)
+    return Discovery(findings, diff, report_of([lines], findings, summary), failure)
 
 
 def _read(path: Path) -> bytes | None:

@@ -14,6 +14,7 @@ from .._inventory.hosts import Host, resolve_host, stated_network
 from .._inventory.snapshot import Snapshot
 from .._jobs.contact import Contact
 from .._jobs.host_checks import compare_with_inventory
+from .._printing import report_of
 from .._words import counted, id_ranges, listed, natural_order
 from . import common
 
@@ -71,7 +72,7 @@ def decide_network(snapshot: Snapshot, contact: Contact) -> NetworkDecision:
     decision.failure = common.failure("Not everything was set" if changing else "Nothing was set", findings)
     for device in changing:
         decision.changes.setdefault(device.host, {})[device.id] = device.wanted
-    decision.report = common.render(_lines(changing), findings, f"{counted(len(changing), 'device')} to set")
+    decision.report = report_of([_lines(changing)], findings, f"{counted(len(changing), 'device')} to set")
     return decision
 
 

@@ -95,8 +95,7 @@ def read(raw: dict[str, Any], files: Mapping[str, str | None], findings: Finding
 
 
 def _is_complete(given: Fields, keys: tuple[str, ...], within: str, findings: Findings) -> bool:
-    for key in (key for key in keys if key not in given and key not in given.bad):
-        findings.refuse("key.missing", f"{within}.{key} is missing", f"give {', '.join(keys)}")
+    given.require(keys, f"give {', '.join(keys)}", findings, within)
     return all(key in given for key in keys)
 
 

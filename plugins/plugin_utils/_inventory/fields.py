@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...module_utils._findings import Findings
@@ -27,6 +27,13 @@ class Fields(dict[str, Any]):
         except BadValue as problem:
             self.bad.add(key)
             findings.refuse(problem.code, f"{name or key} {problem.message}", problem.fix)
+
+    def require(self, keys: Iterable[str], fix: str, findings: Findings, within: str = "") -> list[str]:
+        """Reports and returns those that were left out. A bad one has been reported already."""
+        missing = [key for key in keys if key not in self and key not in self.bad]
+        for name in (f"{within}.{key}" if within else key for key in missing):
+            findings.refuse("key.missing", f"{name} is missing", fix)
+        return missing
 
 
 def read_fields(raw: Any, parsers: Mapping[str, Parser], findings: Findings, within: str = "") -> Fields:

@@ -1,4 +1,4 @@
-"""Reads a service's `gateway` and `rollout`, and the hosts of the gateways."""
+"""Reads a service's `gateway`, and the hosts of the gateways."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from . import addresses, service_keys, values
 from .certificates import pem
 from .fields import read_fields, section
 from .hosts import VARIABLES
-from .service import GatewaySettings, Rollout
+from .service import GatewaySettings
 
 GATEWAY_GROUP = "ascend_gateway"
 GATEWAY_VARIABLES = ("ansible_host", "ascend_address", "ascend_container_runtime")
@@ -42,23 +42,6 @@ def read_gateway_host(name: str, variables: Mapping[str, Any], findings: Finding
     return GatewayHost(name, address, stated.get("ascend_container_runtime"))
 
 
-def read_rollout(raw: dict[str, Any], findings: Findings) -> Rollout:
-    parsers = {"max_unavailable": _count_or_percentage, "drain_timeout": _seconds, "rollback": values.boolean}
-    return Rollout(**read_fields(raw, parsers, findings, "rollout"))
-
-
-def _count_or_percentage(value: Any) -> str:
-    word = values.tidy(str(value)).replace(" ", "")
-    if not re.fullmatch(r"[1-9][0-9]{0,5}|([1-9][0-9]?|100)%", word):
-        raise values.BadValue(f"is {word[:20]}", "use a count from 1, or a percentage such as 25%")
-    return word
-
-
-def _seconds(value: Any) -> int:
-    seconds: int = values.integer(0, 86400)(value.strip().removesuffix("s") if isinstance(value, str) else value)
-    return seconds
-
-
 def read_gateway(
     raw: dict[str, Any] | bool, files: Mapping[str, str | None], findings: Findings
 ) -> GatewaySettings | None:
@@ -78,8 +61,7 @@ def read_gateway(
     tls = read_fields(
         given.pop("tls"), {key: pem(kind, files, "gateway.tls") for key, kind in kinds.items()}, findings, "gateway.tls"
     )
-    for key in (key for key in kinds if key not in tls and key not in tls.bad):
-        findings.refuse("key.missing", f"gateway.tls.{key} is missing", "give both cert and key")
+    tls.require(kinds, "give both cert and key", findings, "gateway.tls")
     return GatewaySettings(**given, pem="".join(f"{tls.get(key, '').strip()}\n" for key in kinds))
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Version = tuple[int, int, int]
 SIDES = ("prefill", "decode")
+DEFAULT_PORT = 8000
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Service:
     executor: str | None = None
     port: int | None = None
     # Without `port`, a replica's is this plus its first device id.
-    port_base: int = 8000
+    port_base: int = DEFAULT_PORT
     listen: str | None = None
     # The engine's own options from `args`, as the engine read them.
     options: Mapping[str, Any] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from ...module_utils._findings import Findings
 from .._words import shown
 from . import addresses, command_line, sources, values
 from .fields import Fields, read_fields, section
-from .service import ContainerSettings, Verify
+from .service import ContainerSettings, Rollout, Verify
 
 _IMAGE = (
     r"((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:[0-9]+)?/)?"
@@ -138,6 +138,23 @@ def _regular_expression(value: Any) -> str:
     except (re.error, OverflowError, RecursionError) as error:
         raise values.BadValue(f"is not a regular expression: {error}", "escape special characters with \\") from None
     return pattern
+
+
+def read_rollout(raw: dict[str, Any], findings: Findings) -> Rollout:
+    parsers = {"max_unavailable": _count_or_percentage, "drain_timeout": _seconds, "rollback": values.boolean}
+    return Rollout(**read_fields(raw, parsers, findings, "rollout"))
+
+
+def _count_or_percentage(value: Any) -> str:
+    word = values.tidy(str(value)).replace(" ", "")
+    if not re.fullmatch(r"[1-9][0-9]{0,5}|([1-9][0-9]?|100)%", word):
+        raise values.BadValue(f"is {word[:20]}", "use a count from 1, or a percentage such as 25%")
+    return word
+
+
+def _seconds(value: Any) -> int:
+    seconds: int = values.integer(0, 86400)(value.strip().removesuffix("s") if isinstance(value, str) else value)
+    return seconds
 
 
 def read_container(raw: dict[str, Any], shares_devices: bool, findings: Findings) -> ContainerSettings:

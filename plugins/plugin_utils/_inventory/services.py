@@ -38,7 +38,6 @@ def read_service(
     if "hosts" not in keys and "hosts" not in keys.bad:
         keys.read("hosts", FLEET_GROUP, patterns.choose, findings)
     _read_sections(keys, findings)
-    keys["rollout"] = gateways.read_rollout(keys.get("rollout", {}), findings)
     keys["gateway"] = gateways.read_gateway(keys.get("gateway", False), pem_files, findings)
     if "tls" in keys:
         keys["tls"] = certificates.read(keys["tls"], pem_files, findings)
@@ -49,9 +48,7 @@ def read_service(
         findings.refuse("split.incomplete", f"{key} is given without prefill and decode", "add both, or remove it")
     engine: Engine | None = keys.get("engine")
     options = _read_engine_parts(engine, keys, findings) if engine else {}
-    missing = [key for key in ("engine", "image", "model") if key not in keys and key not in keys.bad]
-    for key in missing:
-        findings.refuse("key.missing", f"{key} is missing", "every service needs engine, image and model")
+    missing = keys.require(("engine", "image", "model"), "every service needs engine, image and model", findings)
     if engine is None:
         return None
     version = keys.get("engine_version") or engine.version_in(keys.get("image", ""))
@@ -77,6 +74,7 @@ def _read_sections(keys: Fields, findings: Findings) -> None:
     )
     keys["loras"] = service_keys.read_loras(keys.get("loras", {}), findings)
     keys["verify"] = service_keys.read_verify(keys.get("verify", True), findings)
+    keys["rollout"] = service_keys.read_rollout(keys.get("rollout", {}), findings)
 
 
 def _read_engine_parts(engine: Engine, keys: Fields, findings: Findings) -> dict[str, Any]:

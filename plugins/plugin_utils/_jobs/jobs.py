@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ...module_utils._findings import Finding
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Plan
+from .._printing import subject
 from .._words import counted, listed
 from . import assumptions, deploy, holding, monitoring, report, shipments, upkeep
 from .contact import OBSERVED, Contact
@@ -103,5 +104,5 @@ def _sort_errors(job: Job, situation: Situation) -> tuple[list[Finding], list[Fi
 def _summary(errors: list[Finding]) -> str | None:
     if not errors:
         return None
-    where = (f"{error.code} ({report.subject(error)})" if report.subject(error) else error.code for error in errors)
+    where = (f"{error.code} ({subject(error)})" if subject(error) else error.code for error in errors)
     return f"{counted(len(errors), 'error')}, explained above: {listed(dict.fromkeys(where), most=5)}."

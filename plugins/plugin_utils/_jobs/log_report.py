@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from .._printing import printable
 from . import diagnosis
 from .contact import Result, reason
-from .report import printable
 
 
 class LogReport(NamedTuple):

@@ -1,12 +1,11 @@
-"""The table and the findings that a person reads."""
+"""What a job prints about the plan: the table of replicas, gateways, memory and assumptions."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...module_utils._findings import ERROR, Finding
 from .._planner.plan import Replica
+from .._printing import report_of
 from .._words import counted, id_ranges, listed
 from .situation import Outcome, Situation
 
@@ -14,27 +13,14 @@ from .situation import Outcome, Situation
 def render(situation: Situation, outcome: Outcome) -> str:
     rows = list(_rows(situation, outcome))
     assumed = [f"  {what}: {listed(subjects, most=4)}" for what, subjects in outcome.assumptions.items()]
-    findings = sorted(situation.findings, key=lambda finding: finding.level != ERROR)
-    errors = sum(finding.level == ERROR for finding in findings)
     parts = [
         _table(rows) if rows else [],
         _gateways(situation),
         _budgets(situation),
         _images(situation),
         ["Assumed, since no host was asked:", *assumed] if assumed else [],
-        [line for finding in findings for line in _finding(finding)],
-        [f"{counted(len(rows), 'replica')}, {counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"],
     ]
-    return printable("\n\n".join("\n".join(part) for part in parts if part))
-
-
-def printable(text: str) -> str:
-    """Users' text and engines' logs must not steer the terminal."""
-    return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", re.sub(r"\x1b\[[0-9;]*m", "", text))
-
-
-def subject(finding: Finding) -> str:
-    return " on ".join(filter(None, (finding.service, listed(finding.hosts, most=8))))
+    return report_of(parts, situation.findings, counted(len(rows), "replica"))
 
 
 def _rows(situation: Situation, outcome: Outcome) -> Iterator[list[str]]:
@@ -123,8 +109,3 @@ def _sizes(sizes: Mapping[str, int]) -> str:
 
 def _urls(urls: Sequence[str]) -> str:
     return f"{urls[0]} and {len(urls) - 1} more" if len(urls) > 1 else "".join(urls)
-
-
-def _finding(finding: Finding) -> list[str]:
-    where = f" {subject(finding)}:" if subject(finding) else ""
-    return [f"{finding.level.upper()} [{finding.code}]{where} {finding.message}", f"    fix: {finding.fix}"]

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils import _readiness
+from .._printing import printable
 from . import diagnosis, log_report
 from .contact import Result, reason
-from .report import printable
 
 Step = Mapping[str, Any]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
 from ...module_utils._findings import ERROR, Finding
-from .._jobs.report import subject
+from .._printing import subject
 from .._words import listed, natural_order
 from .markup import Html, folded, tag
 

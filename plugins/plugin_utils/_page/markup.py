@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from html import escape
 
-from .._jobs.report import printable
+from .._printing import printable
 
 
 class Html(str):

@@ -49,13 +49,11 @@ def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Find
         message = f"container.shm_size is {settings.shm_size}, below what this layout is known to need"
         findings.warning("container.shm", message, f"use {launch.shm_size} or more, or leave it out")
     tagged = service.engine.hardware_in(service.image)
-    if (
-        slot.devices and not slot.host.seen and tagged not in (None, slot.host.hardware)
-    ):  # On a host, the image itself is asked.
+    # On a host, the image itself is asked.
+    if slot.devices and not slot.host.seen and tagged not in (None, slot.host.hardware):
         message = f"the tag of {service.image} names {tagged}, and the hardware is {slot.host.hardware}"
-        findings.about(hosts=[slot.host.name]).warning(
-            "image.chip", message, "use the image's variant for this hardware"
-        )
+        fix = "use the image's variant for this hardware"
+        findings.about(hosts=[slot.host.name]).warning("image.chip", message, fix)
     return {
         "name": name_for(owner, layout.name),
         "image": service.image,

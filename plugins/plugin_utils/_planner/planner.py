@@ -8,12 +8,11 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from ...module_utils._model_files import CONFIG
-from .._inventory import addresses
 from .._inventory.hosts import Host, resolve_host
 from .._inventory.service import SIDES, Service
 from .._inventory.snapshot import Inventory
-from .._words import listed, natural_order
-from . import adapter_checks, conflicts, container, gateway_checks, memory, split_checks, weights_checks
+from .._words import natural_order
+from . import adapter_checks, conflicts, container, gateway_checks, memory, replica_checks, split_checks, weights_checks
 from .layout import DEVICE_SIZES, Layout, Slot, Split
 from .model import Model
 from .placement import Placement, place
@@ -96,7 +95,7 @@ class _Planner:
         if not layout.in_service or (self._live and not all(slot.host.seen for slot in layout.slots)):
             findings = Findings()
         if layout.nodes > 1:
-            _check_hosts_go_together(layout, findings.about(hosts=layout.hosts))
+            replica_checks.check(layout, findings.about(hosts=layout.hosts))
         members = [
             Member(
                 host=slot.host,
@@ -152,21 +151,3 @@ def model_source(service: Service) -> str:
     """The directory on the host that the container sees as `model`; one of the operator's mounts may supply it."""
     mounts = (mount.split(":") for mount in service.container.mounts)
     return next((source for source, target, *_ in mounts if target == service.model), service.model)
-
-
-def _check_hosts_go_together(layout: Layout, findings: Findings) -> None:
-    hosts = [slot.host for slot in layout.slots]
-    families = sorted({host.hardware for host in hosts})
-    if len(families) > 1:
-        findings.error("replica.mixed_hardware", f"one replica spans {listed(families)}", "group like hosts together")
-    if "310p" in families:
-        findings.error("replica.310p", "310P cards cannot work across hosts", "run one replica on each host")
-    for key in ("image", "model"):
-        given = sorted({getattr(layout.service.on(host.name), key) for host in hosts})
-        if len(given) > 1:
-            message = f"host_overrides gives one replica more than one {key}: {listed(given)}"
-            findings.refuse("replica.mixed_overrides", message, "override it for all hosts of the replica")
-    known = [host.address for host in hosts if host.has_address]
-    if len(set(known)) < len(known) or any(map(addresses.is_loopback, known)) or len({":" in a for a in known}) > 1:
-        message = f"the hosts of one replica cannot reach each other on {listed(known)}"
-        findings.error("host.address", message, "give each its own ascend_address, all IPv4 or all IPv6, not loopback")

@@ -1,0 +1,85 @@
+"""Lays the keys of a side over those that a prefill/decode service gives for both."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._engines.interface import Engine
+from . import command_line, values
+from .fields import UNRESOLVED, Fields, key_name
+
+
+def in_one_form(raw: dict[str, Any], engine: Engine, findings: Findings) -> dict[str, Any]:
+    """So that levels can be merged: plain key names, `args` as a mapping, and a flag that means a key as that key."""
+    level: dict[str, Any] = {}
+    for key, value in raw.items():
+        if key_name(key) in level:
+            findings.refuse("key.duplicate", f"{key} is given twice, in different spellings", "keep one")
+        level[key_name(key)] = value
+    for key in ("parallel", "container", "verify", "rollout"):
+        if isinstance(level.get(key), dict):
+            level[key] = {key_name(inner): value for inner, value in level[key].items()}
+    given = Fields()
+    if level.get("args") is not None:
+        given.read("args", level.pop("args"), command_line.parse, findings)
+    if "args" in given:
+        level["args"] = _options(given["args"], raw, engine, findings)
+        env = _as_mapping(level.get("env") or {})
+        if given["args"].variables and env is not None:
+            level["env"] = {**given["args"].variables, **env}
+            for name in (name for name, value in given["args"].variables.items() if str(level["env"][name]) != value):
+                findings.refuse("args.conflict", f"{name} has one value in args and another in env", "keep one of them")
+        _move_keys(level, engine)
+    return level
+
+
+def _options(line: command_line.CommandLine, raw: dict[str, Any], engine: Engine, findings: Findings) -> dict[str, Any]:
+    written = next(value for key, value in raw.items() if key_name(key) == "args")
+    nulls = {key: None for key, value in written.items() if value is None} if isinstance(written, dict) else {}
+    options: dict[str, Any] = {}
+    for name, value in engine.name_options(line, findings):
+        if name in engine.repeatable_flags:
+            options.setdefault(name, []).extend(value if isinstance(value, list) else [value])
+        else:
+            options[name] = value
+    deleted = engine.name_options(command_line.parse(nulls), Findings())
+    return {**options, **{name: None for name, _ in deleted}}
+
+
+def _move_keys(level: dict[str, Any], engine: Engine) -> None:
+    """A flag that contradicts its key stays, to be reported."""
+    for flag in [flag for flag in level["args"] if flag in engine.flag_keys]:
+        within, _, key = engine.flag_keys[flag].rpartition(".")
+        place = level.setdefault(within, {}) if within else level
+        value = level["args"][flag]
+        can_move = isinstance(place, dict) and not command_line.shell_variable(value)
+        if can_move and str(place.setdefault(key, value)) == str(value):
+            del level["args"][flag]
+
+
+def laid_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
+    """Mappings merge deeply, even as JSON text, and null deletes."""
+    base_mapping, over_mapping = _as_mapping(base), _as_mapping(over)
+    if over_mapping is None or UNRESOLVED in over_mapping or (base_mapping is None and isinstance(over, str)):
+        return over
+    if UNRESOLVED in (base_mapping or {}):
+        return base
+    result = dict(base_mapping or {})
+    for key, value in over_mapping.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            is_literal = path[:1] in (("env",), ("secret_env",)) or (not path and key in ("setup", "revision"))
+            result[key] = value if is_literal else laid_over(result.get(key), value, (*path, key))
+    if not path and isinstance(result.get("args"), dict):  # Outside a side, a flag without a value is a switch.
+        result["args"] = {name: True if value is None else value for name, value in result["args"].items()}
+    return json.dumps(result) if isinstance(over, str) else result
+
+
+def _as_mapping(value: Any) -> dict[str, Any] | None:
+    try:
+        return values.mapping(value)
+    except values.BadValue:
+        return None
