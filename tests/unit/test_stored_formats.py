@@ -4,8 +4,12 @@ import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils import _labels
 
 from ..planning import mindie, vllm
+from .fastdeploy_cases import fastdeploy
 from .hosts_in_memory import Hosts
+from .sglang_cases import sglang
 
+SIDES = {"prefill": {"hosts": "npu-1"}, "decode": {"hosts": "npu-2"}}
+LORAS = {"sql": "/data/loras/sql"}
 LABELS_1 = {
     "ascend_format": "1",
     "ascend_owner": "default",
@@ -40,7 +44,48 @@ def test_labels_of_format_1_are_read():
         (vllm(parallel={"tp": 8, "dp": 2}), "5c57eee341d5eb0a"),
         (vllm(nodes=2), "d5b88f0b12331ac2"),
         (vllm(nodes=2, executor="ray"), "33a848e4dcf122b7"),
+        (sglang(), "509b5cdc9358cd0d"),
+        (sglang(nodes=2), "f349702f0c1d7804"),
+        (fastdeploy(), "cb9ae551408cb96e"),
+        (fastdeploy(parallel={"tp": 4}), "2d50b6871b0f440c"),
     ],
 )
 def test_an_unchanged_service_keeps_its_generation(service, generation):
     assert Hosts(2).deployed({"s": service}).container("npu-1")["identity"]["generation"] == generation
+
+
+@pytest.mark.parametrize(
+    ("service", "generation"),
+    [
+        (vllm(loras=LORAS), "1ed6794d0243bb10"),
+        (mindie(loras=LORAS), "05554f7911dcf17f"),
+        (mindie(loras=LORAS, engine_version="3.0.0"), "16e9df6c924023a5"),
+    ],
+)
+def test_a_service_with_adapters_keeps_its_generation(service, generation):
+    hosts = Hosts(1)
+    hosts.seen["npu-1"]["adapters"] = {LORAS["sql"]: {"config": {"r": 8}, "width": 5120, "problem": None}}
+    assert hosts.deployed({"s": service}).container("npu-1")["identity"]["generation"] == generation
+
+
+@pytest.mark.parametrize(
+    ("service", "prefill", "decode", "pairing"),
+    [
+        (vllm(**SIDES), "c8a860823ad53535", "03a0bc0df94709a1", {"router": "ef6b9c9e42542ea3"}),
+        (sglang(**SIDES), "d31ea2565bdd64ef", "5dd8b02df0f45418", {"router": "459e64787a06d6a4"}),
+        (
+            mindie(**SIDES),
+            "7507cf73a335ef01",
+            "87fbe04ac5d38a55",
+            {"router": "4704f75d54ddb6b3", "controller": "13ce6f9ec37cbd77"},
+        ),
+        (fastdeploy(**SIDES, args={"scheduler-host": "192.0.2.100"}), "3d1407ec4f057d20", "c0c0b50ea332b033", {}),
+    ],
+)
+def test_each_part_of_a_split_service_keeps_its_name_and_generation(service, prefill, decode, pairing):
+    hosts = Hosts(2).deployed({"s": service}).seen.values()
+    assert {found["name"]: found["identity"]["generation"] for host in hosts for found in host["containers"]} == {
+        "ascend-s-npu-1-0": prefill,
+        "ascend-s-npu-2-0": decode,
+        **{f"ascend-s-npu-1-{role}": generation for role, generation in pairing.items()},
+    }
