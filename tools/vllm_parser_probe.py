@@ -20,8 +20,8 @@ def main() -> None:
     vars(platforms)["_current_platform"] = platform
     serve = importlib.import_module("vllm.entrypoints.cli.serve")
     parser = serve.ServeSubcommand().subparser_init(serve.FlexibleArgumentParser().add_subparsers())
-    options = [{"names": action.option_strings, "nargs": action.nargs} for action in parser._actions]
-    Path(sys.argv[1]).write_text(json.dumps([option for option in options if option["names"]]))
+    options = [(action.option_strings, action.nargs) for action in parser._actions if action.option_strings]
+    Path(sys.argv[1]).write_text(json.dumps(options))
 
 
 if __name__ == "__main__":

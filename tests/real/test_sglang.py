@@ -11,13 +11,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import yaml
 
-from tools.sglang_flags import VERSIONS
+from tools import flag_tables
 
 from ..planning import QWEN3_32B, ROOT, fleet, plan, plan_one
 from ..traffic import seconds_until
 from ..unit.sglang_cases import sglang, split
 from .environments import sglang_python, unpacked_sources
 
+VERSIONS = flag_tables.VERSIONS["sglang"]
 _PARSE_ROUTER = """
 import dataclasses, json, sys
 from sglang_router.launch_router import parse_router_args

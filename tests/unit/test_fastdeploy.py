@@ -52,7 +52,7 @@ def test_every_option_is_spelt_as_the_parser_takes_it():
         assert getattr(parser.parse(argv[3:]), name.replace("-", "_")) is not None
         assert f"--{name}" in [word.replace("_", "-") for word in argv]
     assert set(vars(parser.parse([]))) <= {
-        name.replace("-", "_") for name in (*table.PARSERS, *table.KEYS, *table.SECRETS)
+        name.replace("-", "_") for name in (*table.PARSERS, *table.FLAG_KEYS, *table.SECRET_FLAGS)
     }
 
 
@@ -153,6 +153,6 @@ def test_weights_that_are_quantised_while_loading_count_at_their_new_size():
 
 
 def test_no_flag_that_vllm_would_take_becomes_an_error_there():
-    ours_alone = table.DIALECT.flags - of_vllm.ALL
-    assert [name for name in ours_alone if sum(flag.startswith(name) for flag in of_vllm.ALL) == 1] == []
+    ours_alone = table.DIALECT.flags - of_vllm.TABLE.names
+    assert [name for name in ours_alone if sum(flag.startswith(name) for flag in of_vllm.TABLE.names) == 1] == []
     assert "FastDeploy" in plan_one(vllm(args="--kv-cache-ratio 0.7")).said("args.other_engine")

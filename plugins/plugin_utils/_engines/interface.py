@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,16 +12,16 @@ from typing import Any, NamedTuple
 from ...module_utils._findings import Findings
 from .._inventory.command_line import CommandLine
 from .._inventory.service import Version
-from .._inventory.values import Parser, version_at_start
+from .._inventory.values import Parser
 from .._planner.layout import DEVICE_SIZES, Layout, Split
 from .._planner.memory import Demand
 from .._planner.model import Model
 from .._words import counted, listed
+from . import image_tags
 from .dialect import Dialect
 from .signatures import Signature
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
-_TAG_WORDS = {"a2": "a2", "910b": "a2", "a3": "a3", "310p": "310p", "a5": "950"}
 
 
 class Process(NamedTuple):
@@ -163,7 +162,7 @@ class Engine(ABC):
     dialect: Dialect
     signatures: Sequence[Signature]
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
-    image_searches: Mapping[str, Mapping[str, Any]]
+    image_searches: Mapping[str, Mapping[str, Any]] = NOTHING
 
     @abstractmethod
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
@@ -185,9 +184,9 @@ class Engine(ABC):
     def check_split(self, split: Split, findings: Findings) -> None:
         """The rules between prefill and decode."""
 
-    @abstractmethod
     def names_in_images(self, model: Model) -> Sequence[str]:
         """What the search for `models` would find in an image that knows this model."""
+        return ()
 
     def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         """Defaults for keys of the service that follow from its options."""
@@ -210,8 +209,7 @@ class Engine(ABC):
 
     def hardware_in(self, image: str) -> str | None:
         """The hardware that an image's tag names, if it names any."""
-        words = re.split(r"[-_]", _tag_of(image).lower().replace("300i-duo", "310p"))
-        return next((_TAG_WORDS[word] for word in words if word in _TAG_WORDS), None)
+        return image_tags.hardware(image)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         """The smallest replica that can have these sizes, when tp is left to be worked out."""
@@ -235,18 +233,7 @@ class Engine(ABC):
 
     def version_in(self, image: str) -> Version:
         """The version in an image's tag, else the newest known."""
-        tag = _tag_of(image)
-        # Rebuilt images put other versions first, as in cann8.2-910b-vllm0.10.0.
-        for pattern in (rf"{self.name}[-_]?v?(\d.*)", r"^v?(\d.*)", r"[-_]v(\d.*)"):
-            match = re.search(pattern, tag, re.IGNORECASE)
-            version = match and version_at_start(match[1])
-            if version and version >= self.oldest:
-                return version
-        return self.newest
-
-
-def _tag_of(image: str) -> str:
-    return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+        return next((found for found in image_tags.versions(image, self.name) if found >= self.oldest), self.newest)
 
 
 def divisors(number: int) -> list[int]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ...module_utils._findings import Findings
+from .._inventory.command_line import shell_variable
 from .._inventory.service import Service
 from .._planner.layout import Layout, Slot
 from .interface import Port
@@ -35,6 +36,14 @@ def _comparable(value: object) -> str:
     return str(value).replace(" ", "").lstrip("=")
 
 
+def settled_flags(computed: Mapping[str, Computed], given: Mapping[str, Any], findings: Findings) -> dict[str, Any]:
+    """The values for the command line, None where a flag is left out. A guide's $NAME agrees with anything."""
+    for name, planned in computed.items():
+        if given.get(name) is not None and not shell_variable(given[name]):
+            planned.check(f"--{name}", given[name], findings)
+    return {name: planned.value if planned.is_set else None for name, planned in computed.items()}
+
+
 def variables(
     service: Service, defaults: Mapping[str, str], computed: Mapping[str, Computed], findings: Findings
 ) -> dict[str, str]:
@@ -61,6 +70,15 @@ def _warn_of_lost_values(service: Service, result: Mapping[str, str], findings: 
         if name in service.env:
             message = f"env replaces {name}, on which the image and CANN put their own directories"
             findings.warning("env.search_path", message, f"extend it in setup: export {name}=/more:${name}")
+
+
+def visible_devices(logical_ids: Sequence[int]) -> dict[str, Computed]:
+    ids = ",".join(map(str, logical_ids))
+    return {"ASCEND_RT_VISIBLE_DEVICES": Computed(ids, "devices, which the container counts from 0")}
+
+
+def address_variables(slot: Slot, *names: str) -> dict[str, Computed]:
+    return dict.fromkeys(names, Computed(slot.host.address, "ascend_address"))
 
 
 def socket_variables(slot: Slot, *names: str) -> dict[str, Computed]:

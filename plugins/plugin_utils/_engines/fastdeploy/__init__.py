@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import CommandLine
 from ..._inventory.service import Version
 from ..._planner.layout import Layout, Split
-from ..._planner.model import Model
-from ..interface import NOTHING, Engine, Launch
+from ..interface import Engine, Launch
+from ..shapes import attention_suits
 from . import flags, launch, options, rules, signatures, splitwise
 
 
@@ -22,20 +22,18 @@ class FastDeploy(Engine):
     sizes = flags.SIZES
     # Prefill and decode find each other in Redis.
     pairing_roles = ()
-    flag_keys = flags.KEYS
-    secret_flags = flags.SECRETS
-    key_variable = flags.SECRETS["api-key"]
+    flag_keys = flags.FLAG_KEYS
+    secret_flags = flags.SECRET_FLAGS
+    key_variable = flags.SECRET_FLAGS["api-key"]
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
-    # The layout of the image is the operator's own.
-    image_searches = NOTHING
 
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        return options.named(line, findings)
+        return options.name_options(line, findings)
 
     def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
-        return options.read(given, version, findings)
+        return options.read_options(given, version, findings)
 
     def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
         sizes.setdefault("ep", False)
@@ -50,11 +48,8 @@ class FastDeploy(Engine):
     def pairing(self, split: Split) -> Any:
         return [super().pairing(split), splitwise.agreement(split.prefill[0].service)]
 
-    def names_in_images(self, model: Model) -> Sequence[str]:
-        return ()
-
     def suits(self, tp: int, layout: Layout) -> bool:
-        return rules.suits(tp, layout.model)
+        return attention_suits(tp, layout.model)
 
 
 ENGINE = FastDeploy()

@@ -8,13 +8,14 @@ from ..._inventory import addresses, values
 from ..._words import shown
 from ..dialect import Dialect
 
+MODULE = "fastdeploy.entrypoints.openai.api_server"
 # The development branch just after this release, when the only port to Ascend was proposed.
 VERSION = (2, 1, 0)
 NEXT_VERSION = (2, 2, 0)
 
 SIZE_FLAGS = {"tp": "tensor-parallel-size", "dp": "data-parallel-size", "ep": "enable-expert-parallel"}
 SIZES: dict[str, values.Parser] = {"tp": values.integer(1, 65536), "dp": values.integer(1, 65536), "ep": values.boolean}
-KEYS = {
+FLAG_KEYS = {
     "model": "model",
     "served-model-name": "served_name",
     "task": "task",
@@ -23,7 +24,7 @@ KEYS = {
     **{flag: f"parallel.{size}" for size, flag in SIZE_FLAGS.items()},
 }
 # The second variable is ours: FastDeploy has none for the password.
-SECRETS = {"api-key": "FD_API_KEY", "scheduler-password": "FD_SCHEDULER_PASSWORD"}
+SECRET_FLAGS = {"api-key": "FD_API_KEY", "scheduler-password": "FD_SCHEDULER_PASSWORD"}
 
 _PORT = values.integer(1024, 65535)
 _COUNT, _COUNT_OR_NONE = values.integer(1), values.integer(0)
@@ -116,7 +117,7 @@ logprobs-mode max-logprobs override-pooler-config runner seed""".split()  # noqa
 DIALECT = Dialect(
     "FastDeploy",
     # vLLM takes that one as short for a flag of its own.
-    {*PARSERS, *LATER, *KEYS, *SECRETS} - {"enable-mm"},
+    {*PARSERS, *LATER, *FLAG_KEYS, *SECRET_FLAGS} - {"enable-mm"},
     {
         "model": "the key model",
         **{size: f"parallel.{size}" for size in ("tp", "dp")},

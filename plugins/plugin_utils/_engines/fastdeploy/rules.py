@@ -8,9 +8,9 @@ from typing import Any
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
 from ..._planner.layout import Layout
-from ..._planner.model import Model
 from ..._words import counted, listed
 from ..interface import divisors
+from ..shapes import attention_faults, usable_sizes
 from . import flags, splitwise
 
 DEFAULT_CONTEXT = 2048
@@ -73,19 +73,10 @@ def _check_keys(layout: Layout, service: Service, findings: Findings) -> None:
         findings.refuse("value.invalid", message, "give one key without commas; a gateway takes several")
 
 
-def suits(tp: int, model: Model) -> bool:
-    kv_heads = 1 if model.has_mla else model.kv_heads or 1
-    return (model.heads or tp) % tp == 0 and max(tp, kv_heads) % min(tp, kv_heads) == 0
-
-
 def _check_model(layout: Layout, service: Service, findings: Findings) -> None:
     model, tp = layout.model, layout.sizes["tp"]
-    if not suits(tp, model):
-        fix = f"use {listed((size for size in divisors(model.heads or tp) if suits(size, model)), 'or')}"
-        if (model.heads or tp) % tp:
-            findings.error("parallel.heads", f"tp {tp} does not divide the {model.heads} attention heads", fix)
-        else:
-            findings.error("parallel.kv_heads", f"the {model.kv_heads} KV heads cannot be spread over tp {tp}", fix)
+    for code, message in attention_faults(tp, model):
+        findings.error(code, message, f"use {usable_sizes(tp, model)}")
     if layout.sizes["ep"] and model.is_dense:
         findings.error("parallel.ep", "the model is dense, so it has no experts to spread", "remove ep")
     elif layout.sizes["ep"] and (model.experts or 0) % layout.world:

@@ -6,11 +6,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory.service import Service
+from ..._inventory.service import Service, Version
 from ..._planner.layout import Layout, Slot
+from .. import reading
 from ..interface import Process
-from ..variables import Computed, hccl_defaults, socket_variables, variables
-from . import flags, options, ports, splitwise
+from ..spelling import arguments, as_word, with_value
+from ..variables import (
+    Computed,
+    address_variables,
+    hccl_defaults,
+    settled_flags,
+    socket_variables,
+    variables,
+    visible_devices,
+)
+from . import flags, ports, splitwise
 
 # Apart from the command line, which `ps` shows, FastDeploy takes the password only from a YAML file.
 _PASSWORD_FILE = "/tmp/fastdeploy-redis.yaml"
@@ -18,7 +28,7 @@ _WRITE_PASSWORD = f"""\
 import json, os
 os.umask(0o077)
 with open({_PASSWORD_FILE!r}, "w") as file:
-    json.dump({{"scheduler_password": os.environ[{flags.SECRETS["scheduler-password"]!r}]}}, file)
+    json.dump({{"scheduler_password": os.environ[{flags.SECRET_FLAGS["scheduler-password"]!r}]}}, file)
 print("written")
 """
 _PASSWORD_IS_WRITTEN = {
@@ -31,19 +41,32 @@ _PASSWORD_IS_WRITTEN = {
 def process(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], findings: Findings) -> Process:
     service = layout.service.on(slot.host.name)
     planned = _planned_flags(layout, slot, own_ports, findings)
-    has_password = splitwise.scheduler(service) != "local" and flags.SECRETS["scheduler-password"] in service.secret_env
+    has_password = (
+        splitwise.scheduler(service) != "local" and flags.SECRET_FLAGS["scheduler-password"] in service.secret_env
+    )
     if has_password:
         planned["config"] = _PASSWORD_FILE
     if "config" in service.options and has_password:
         findings.refuse("args.conflict", "--config is needed for the password of Redis", "write its options in args")
     elif "config" in service.options:
-        findings.warning("args.config_file", "the file of --config is not checked", "write its options in args")
-    # In a fixed order, so that reordering `args` restarts nothing.
-    rest = {name: service.options[name] for name in sorted(service.options) if name not in planned}
-    argv = ["python", "-m", options.MODULE]
-    for name, value in {**planned, **rest}.items():
-        argv += options.words(name, value, service.version)
+        reading.warn_of_config_file(findings)
+    own = {name: value for name, value in service.options.items() if name not in planned}
+    argv = ["python", "-m", flags.MODULE, *arguments(planned, own, _words, service.version)]
     return Process(argv, _env(layout, slot, own_ports, findings), _PASSWORD_IS_WRITTEN if has_password else None)
+
+
+def _words(name: str, value: Any, version: Version) -> list[str]:
+    spellings = {"lm-head-fp32": "lm_head-fp32", **({"load-choices": "load_choices"} if version < (2, 3, 0) else {})}
+    flag = f"--{spellings.get(name, name)}"
+    if value is None or value is False or value == []:
+        return []
+    if value is True:
+        # It takes text, and any text means yes.
+        return [flag, "True"] if name == "guided-decoding-disable-any-whitespace" else [flag]
+    if isinstance(value, list):
+        entries = [as_word(entry) for entry in value]
+        return [flag, ",".join(entries)] if name in flags.PARSERS else [flag, *entries]
+    return with_value(flag, as_word(value))
 
 
 def _planned_flags(
@@ -62,11 +85,8 @@ def _planned_flags(
         **{flag: size for key, flag in flags.SIZE_FLAGS.items() if (size := layout.sizes[key]) > 1 or key != "dp"},
         "cache-transfer-protocol": splitwise.protocols(service, findings) if layout.split else None,
     }
-    for name, computed in _computed_flags(layout, service).items():
-        given = service.options.get(name)
-        if given:
-            computed.check(f"--{name}", ",".join(given) if isinstance(given, list) else given, findings)
-        planned[name] = computed.value if computed.is_set else None
+    given = {**service.options, "ips": ",".join(service.options.get("ips", ())) or None}
+    planned.update(settled_flags(_computed_flags(layout, service), given, findings))
     if splitwise.scheduler(service) != "local":
         planned["scheduler-topic"] = splitwise.topic(service)
     return planned
@@ -85,7 +105,7 @@ def _computed_flags(layout: Layout, service: Service) -> dict[str, Computed]:
 def _env(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], findings: Findings) -> dict[str, str]:
     defaults = hccl_defaults(layout)
     computed = {
-        "ASCEND_RT_VISIBLE_DEVICES": Computed(",".join(map(str, layout.logical_ids(slot))), "devices"),
+        **visible_devices(layout.logical_ids(slot)),
         # FastDeploy reads this one on any hardware, and numbers its workers from 0 without it.
         "CUDA_VISIBLE_DEVICES": Computed(",".join(map(str, range(layout.per_node))), "devices", False),
     }
@@ -93,6 +113,6 @@ def _env(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], finding
         defaults["ENABLE_V1_KVCACHE_SCHEDULER"] = "0"
     if layout.nodes > 1:
         defaults.update({ports.WORKERS: str(own_ports[ports.WORKERS][0]), "HCCL_CONNECT_TIMEOUT": "1200"})
-        computed.update(dict.fromkeys(("POD_IP", "HCCL_IF_IP"), Computed(slot.host.address, "ascend_address")))
+        computed.update(address_variables(slot, "POD_IP", "HCCL_IF_IP"))
         computed.update(socket_variables(slot, "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))
     return variables(layout.service.on(slot.host.name), defaults, computed, findings)

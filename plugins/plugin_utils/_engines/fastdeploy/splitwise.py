@@ -10,6 +10,7 @@ from ..._inventory.fields import Fields
 from ..._inventory.service import Service
 from ..._planner.layout import Split
 from ..._words import listed
+from ..sides import member_services
 from . import flags
 
 
@@ -44,13 +45,13 @@ def agreement(service: Service) -> dict[str, Any]:
 
 
 def check(split: Split, findings: Findings) -> None:
-    services = [layout.service.on(host) for layout in (*split.prefill, *split.decode) for host in layout.hosts]
+    services = member_services(split)
     for flag in agreement(services[0]):
         found = sorted({str(agreement(service)[flag]) for service in services})
         if len(found) > 1:
             message = f"prefill and decode must agree on --{flag}, and have {listed(found)}"
             findings.error("fastdeploy.splitwise", message, "give it once, for both")
-    if len({service.secret_env.get(flags.SECRETS["scheduler-password"]) for service in services}) > 1:
+    if len({service.secret_env.get(flags.SECRET_FLAGS["scheduler-password"]) for service in services}) > 1:
         message = "prefill and decode have different passwords for Redis"
         findings.error("fastdeploy.splitwise", message, "give it once, for both")
     hosts = [{host for layout in side for host in layout.hosts} for side in (split.prefill, split.decode)]

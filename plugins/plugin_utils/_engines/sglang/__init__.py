@@ -1,32 +1,33 @@
-"""SGLang on Ascend: on one host, across hosts, and as prefill and decode behind its router."""
+"""SGLang on Ascend: on one host, across hosts, and as prefill and decode behind its router.
+
+Its images are not searched for a model: one that SGLang lacks may still run through Transformers.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import CommandLine, as_switch
 from ..._inventory.service import Version
 from ..._planner.layout import Layout, Split
-from ..._planner.model import Model
-from ..interface import NOTHING, Engine, Launch
-from . import flags, options, router, rules, server, signatures, sizes, transfer
+from ..interface import Engine, Launch
+from ..shapes import attention_suits
+from . import flags, options, router, server, signatures, sizes, transfer
 
 
 class Sglang(Engine):
     name = "sglang"
     oldest = (0, 4, 0)
-    newest = flags.VERSIONS[-1]
+    newest = flags.TABLE.versions[-1]
     sizes = sizes.KEYS
-    flag_keys = options.FLAG_KEYS
-    secret_flags = options.SECRET_FLAGS
-    key_variable = options.SECRET_FLAGS["api-key"]
+    flag_keys = flags.FLAG_KEYS
+    secret_flags = flags.SECRET_FLAGS
+    key_variable = flags.SECRET_FLAGS["api-key"]
     driver_paths = server.DRIVER_PATHS
-    dialect = options.DIALECT
+    dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
-    # A model that SGLang lacks may still run through Transformers, so its files prove nothing.
-    image_searches = NOTHING
 
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
         return options.name_options(line, findings)
@@ -56,10 +57,7 @@ class Sglang(Engine):
         return transfer.pairing(split)
 
     def suits(self, tp: int, layout: Layout) -> bool:
-        return rules.suits(tp, layout.model)
-
-    def names_in_images(self, model: Model) -> Sequence[str]:
-        return ()
+        return attention_suits(tp, layout.model)
 
 
 ENGINE = Sglang()

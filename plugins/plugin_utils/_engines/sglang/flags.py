@@ -1,22 +1,59 @@
-"""The flags of SGLang's server by version. tools/sglang_flags.py generates the table from the official wheels."""
+"""The flags of SGLang's server: which versions have them, and what they mean to the plan."""
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 
-from ..._inventory import values
-from ..._inventory.service import Version
+from ..dialect import Dialect
+from ..flag_table import FlagTable
+from ..reading import unabbreviated
 
-ABSENT, SWITCH, VALUE, LIST = "-svl"
-
-_TABLE = json.loads((Path(__file__).parent / "flags.json").read_bytes())
-VERSIONS = tuple(map(values.version, _TABLE["versions"]))
-# By flag, its kind in each version that has it.
-ALL: dict[str, dict[Version, str]] = {
-    name: {version: letter for version, letter in zip(VERSIONS, letters) if letter != ABSENT}
-    for name, letters in _TABLE["flags"].items()
+MODULE = "sglang.launch_server"
+_REPLACEMENTS = {
+    "disable-cuda-graph": "use --disable-decode-cuda-graph --disable-prefill-cuda-graph",
+    "cuda-graph-bs": "use --cuda-graph-bs-decode",
+    "cuda-graph-max-bs": "use --cuda-graph-max-bs-decode",
 }
+TABLE = FlagTable("SGLang", Path(__file__).with_name("flags.json"), _REPLACEMENTS)
+FLAG_KEYS = {
+    "model-path": "model",
+    "served-model-name": "served_name",
+    "host": "listen",
+    "port": "port",
+    "nnodes": "nodes",
+    "pp-size": "parallel.pp",
+}
+SECRET_FLAGS = {"api-key": "SGLANG_API_KEY", "admin-api-key": "SGLANG_ADMIN_API_KEY"}
+BOOTSTRAP_PORT = "disaggregation-bootstrap-port"
+DIALECT = Dialect(
+    TABLE.title,
+    TABLE.names,
+    {
+        "model": "--model-path",
+        "tp": "--tp-size",
+        "dp": "--dp-size",
+        "attention dp": "--enable-dp-attention",
+        "pp": "--pp-size",
+        "cp": "--attn-cp-size",
+        "ep": "--ep-size (parallel.ep: true)",
+        "context": "--context-length",
+        "requests": "--max-running-requests",
+        "block": "--page-size",
+        "memory": "--mem-fraction-static",
+        "prefill tokens": "--chunked-prefill-size",
+        "chunked prefill": "--chunked-prefill-size",
+        "no prefix cache": "--disable-radix-cache to switch the prefix cache off; it is on by default",
+        "speculation": "--speculative-algorithm",
+        "eager": "--disable-cuda-graph before 1.0, then --disable-decode-cuda-graph --disable-prefill-cuda-graph",
+        "seed": "--random-seed",
+        "scheduling": "--schedule-policy",
+        "leader": "--dist-init-addr",
+        "log level": "--log-level",
+        "request log": "--log-requests",
+        "model overrides": "--json-model-override-args",
+    },
+)
+
 # Other spellings of the flags that the plan sets or judges.
 _ALIASES = {
     "model": "model-path",
@@ -31,20 +68,6 @@ _ALIASES = {
 
 
 def long_name(name: str) -> str:
-    """SGLang takes any prefix that is unique."""
-    if name not in ALL and name not in _ALIASES:
-        meant = [flag for flag in ALL if flag.startswith(name)]
-        name = meant[0] if len(meant) == 1 else name
+    if name not in TABLE.names and name not in _ALIASES:
+        name = unabbreviated(name, TABLE.names)
     return _ALIASES.get(name, name)
-
-
-def kind(name: str, version: Version) -> str:
-    """For a version between two in the table, a flag of either counts."""
-    before = max((known for known in VERSIONS if known <= version), default=VERSIONS[0])
-    after = min((known for known in VERSIONS if known >= version), default=VERSIONS[-1])
-    kinds = ALL.get(name, {})
-    return kinds.get(before) or kinds.get(after, ABSENT)
-
-
-def spelt(version: Version) -> str:
-    return "SGLang {}.{}.{}".format(*version)

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import as_switch, shell_variable
 from ..._inventory.service import Service
 from ..._planner.layout import Layout
-from ..._planner.memory import Demand
 from ..._planner.model import Model
 from ..._words import listed
+from .. import reading
 from ..interface import divisors
+from ..shapes import attention_faults, attention_suits, usable_sizes
 from . import sizes
 
 _PAGE_SIZE = 128
-# Left to itself SGLang works a fraction out, and stays below this.
-_HIGHEST_OWN_FRACTION = 0.9
 _LONGER_CONTEXT = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN"
 
 
@@ -40,26 +38,14 @@ def page_size(service: Service) -> int:
     return int(service.options.get("page-size", _PAGE_SIZE))
 
 
-def attention_faults(tp: int, model: Model) -> Iterator[tuple[str, str]]:
-    if model.heads and model.heads % tp:
-        yield "parallel.heads", f"tp {tp} does not divide the {model.heads} attention heads"
-    elif model.kv_heads and not model.has_mla and max(tp, model.kv_heads) % min(tp, model.kv_heads):
-        yield "parallel.kv_heads", f"the {model.kv_heads} KV heads can be neither cut nor copied evenly for tp {tp}"
-
-
 def _check_shape(layout: Layout, service: Service, findings: Findings) -> None:
     model, whole = layout.model, sizes.tp_size(layout, service)
     for code, message in attention_faults(layout.sizes["tp"], model):
-        usable = (tp for tp in divisors(model.heads or 1) if not any(attention_faults(tp, model)))
-        findings.error(code, message, f"use {listed(usable, 'or')}")
+        findings.error(code, message, f"use {usable_sizes(layout.sizes['tp'], model)}")
     inner = model.size("intermediate_size") if model.is_dense else None
-    if inner and inner % whole and suits(layout.sizes["tp"], model):
+    if inner and inner % whole and attention_suits(layout.sizes["tp"], model):
         message = f"the intermediate size of {inner} cannot be cut over {whole} devices"
         findings.error("parallel.intermediate", message, "use a number of devices that divides it")
-
-
-def suits(tp: int, model: Model) -> bool:
-    return not any(attention_faults(tp, model))
 
 
 def _check_experts(layout: Layout, service: Service, findings: Findings) -> None:
@@ -108,27 +94,7 @@ def _check_options(layout: Layout, service: Service, findings: Findings) -> None
     if service.task == "generate" and options.get("is-embedding"):
         findings.refuse("args.conflict", "task is generate, but args has --is-embedding", "keep one of them")
     if "config" in options:
-        findings.warning("args.config_file", "the file of --config is not checked", "write its options in args")
+        reading.warn_of_config_file(findings)
     for name in (name for name, value in options.items() if shell_variable(value)):
         if name not in ("node-rank", "dist-init-addr"):
-            message = f"--{name} reaches SGLang as the text {options[name]}"
-            findings.warning("args.shell_variable", message, "write the value, or set that variable in env")
-
-
-def demand(layout: Layout, service: Service) -> Demand:
-    options = service.options
-    is_wide = options.get("dtype") in ("float", "float32")
-    changes_the_weights = any(flag in options for flag in ("cpu-offload-gb", "json-model-override-args"))
-    # Attention dp copies only the attention of a dense model, and the budget would count all of it.
-    is_overcounted = layout.model.is_dense and sizes.tp_size(layout, service) > layout.sizes["tp"]
-    return Demand(
-        fraction=options.get("mem-fraction-static", _HIGHEST_OWN_FRACTION),
-        # SGLang starts with whatever cache is left, and refuses the requests that are longer.
-        context=None,
-        cache_split=1,
-        fraction_option="--mem-fraction-static",
-        context_option="--context-length",
-        cache_bytes_per_value=1 if "8" in str(options.get("kv-cache-dtype")) else 4 if is_wide else 2,
-        weights_factor=2 if is_wide else 1,
-        is_binding=not changes_the_weights and not is_overcounted,
-    )
+            reading.warn_of_unfilled(name, options[name], findings)

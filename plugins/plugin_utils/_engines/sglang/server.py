@@ -9,13 +9,24 @@ from typing import Any
 from ....module_utils._findings import Findings
 from ....module_utils._generations import CONTAINER_DIRECTORY
 from ..._inventory import addresses
-from ..._inventory.command_line import shell_variable
-from ..._inventory.service import Service
+from ..._inventory.service import Service, Version
 from ..._planner.layout import Layout, Slot
+from ..flag_table import VALUE
 from ..interface import Launch, Port, Probe, Process
-from ..variables import Computed, hccl_defaults, hccl_ports, socket_variables, variables
-from . import rules, sizes, transfer
-from .options import BOOTSTRAP_PORT, SECRET_FLAGS, words
+from ..ports import first_of_block
+from ..spelling import arguments, as_word, with_value
+from ..variables import (
+    Computed,
+    address_variables,
+    hccl_defaults,
+    hccl_ports,
+    settled_flags,
+    socket_variables,
+    variables,
+    visible_devices,
+)
+from . import memory, rules, sizes, transfer
+from .flags import BOOTSTRAP_PORT, MODULE, SECRET_FLAGS, TABLE
 
 _ON_ONE_HOST = (
     "/usr/local/Ascend/driver",
@@ -46,7 +57,7 @@ def member(layout: Layout, node: int, findings: Findings) -> Launch:
     rules.check(layout, service, findings)
     env = _env(layout, slot, service, findings)
     files = _WITH_KEYS if any(map(service.secret_env.get, SECRET_FLAGS.values())) else {}
-    argv = ["python3", *(files or ("-m", "sglang.launch_server")), *_arguments(layout, node, service, findings)]
+    argv = ["python3", *(files or ("-m", MODULE)), *_arguments(layout, node, service, findings)]
     own_memory = service.container.shm_size or any(word.startswith("--ipc") for word in service.container.extra_args)
     return Launch(
         processes=[Process(argv, env, _wait_for_store(layout))],
@@ -55,7 +66,7 @@ def member(layout: Layout, node: int, findings: Findings) -> Launch:
         ports=[Port(layout.port, "API"), *hccl_ports(layout, slot, env), *([] if node else _leader_ports(layout))],
         driver_paths=DRIVER_PATHS if layout.nodes > 1 or layout.split else _ON_ONE_HOST,
         prepare=_PREPARE,
-        demand=rules.demand(layout, service),
+        demand=memory.demand(layout, service),
         shm_size="16g",
         files=files,
         run_flags=() if own_memory else ("--ipc=host",),
@@ -63,20 +74,17 @@ def member(layout: Layout, node: int, findings: Findings) -> Launch:
 
 
 def _arguments(layout: Layout, node: int, service: Service, findings: Findings) -> list[str]:
-    own = {name: value for name, value in service.options.items() if name not in (*sizes.FLAGS, BOOTSTRAP_PORT)}
+    computed = _computed_flags(layout, node)
+    settled = (*sizes.FLAGS, *computed, BOOTSTRAP_PORT)
+    own = {name: value for name, value in service.options.items() if name not in settled}
     planned: dict[str, Any] = {
         "model-path": service.model,
         "served-model-name": service.served_name,
         "host": layout.listen(layout.slots[node]),
         "port": layout.port,
         **sizes.as_flags(layout, service),
+        **settled_flags(computed, service.options, findings),
     }
-    for name, computed in _computed_flags(layout, node).items():
-        given = own.pop(name, None)
-        if given is not None and not shell_variable(given):
-            computed.check(f"--{name}", given, findings)
-        if computed.is_set:
-            planned[name] = computed.value
     _check_init_address(layout, own.pop("dist-init-addr", None), findings)
     if _has_init_address(layout):
         # On one host nobody else has any business with these sockets; but prefill registers at this address.
@@ -85,9 +93,15 @@ def _arguments(layout: Layout, node: int, service: Service, findings: Findings) 
     if layout.role == "prefill":
         planned[BOOTSTRAP_PORT] = transfer.bootstrap_port(layout)
     own = {**_DEFAULT_FLAGS, "is-embedding": service.task != "generate", **own}
-    # Sorted, so that reordering `args` restarts nothing.
-    in_order = (*planned.items(), *sorted(own.items()))
-    return [word for name, value in in_order for word in words(name, value, service.version)]
+    return arguments(planned, own, _words, service.version)
+
+
+def _words(name: str, value: Any, version: Version) -> list[str]:
+    if value is None or value is False:
+        return [f"--no-{name}"] if value is False and TABLE.has(f"no-{name}", version) else []
+    is_several = isinstance(value, list) and TABLE.kind(name, version) != VALUE
+    texts = [as_word(operand) for operand in ([] if value is True else value if is_several else [value])]
+    return with_value(f"--{name}", texts[0]) if len(texts) == 1 else [f"--{name}", *texts]
 
 
 def _computed_flags(layout: Layout, node: int) -> dict[str, Computed]:
@@ -110,9 +124,7 @@ def _init_port(layout: Layout) -> int:
     given = re.search(r":([0-9]{4,5})$", str(layout.service.on(layout.leader.name).options.get("dist-init-addr")))
     if given:
         return int(given[1]) + _BLOCK * layout.distance
-    if layout.service.share_devices:
-        return _SHARED_INIT_PORTS[layout.port % len(_SHARED_INIT_PORTS)]
-    return _INIT_PORTS[layout.first_device]
+    return first_of_block(layout, _INIT_PORTS, _SHARED_INIT_PORTS)
 
 
 def _check_init_address(layout: Layout, given: object, findings: Findings) -> None:
@@ -148,10 +160,7 @@ def _env(layout: Layout, slot: Slot, service: Service, findings: Findings) -> di
     # SGLang deals all of a host's cores out to the devices of one server.
     if len(slot.devices) == len(slot.host.devices) and not service.share_devices:
         defaults["SGLANG_SET_CPU_AFFINITY"] = "1"
-    computed = {
-        "ASCEND_RT_VISIBLE_DEVICES": Computed(",".join(map(str, layout.logical_ids(slot))), "devices"),
-        "SGLANG_HOST_IP": Computed(slot.host.address, "ascend_address"),
-    }
+    computed = {**visible_devices(layout.logical_ids(slot)), **address_variables(slot, "SGLANG_HOST_IP")}
     if layout.nodes > 1:
         defaults["HCCL_CONNECT_TIMEOUT"] = "1200"
         computed.update(socket_variables(slot, "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))

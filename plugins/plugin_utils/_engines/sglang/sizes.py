@@ -10,7 +10,7 @@ from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.service import Service
 from ..._planner.layout import DEVICE_SIZES, Layout
-from . import flags
+from .flags import TABLE
 
 _SIZE = values.integer(1, 65536)
 KEYS: dict[str, values.Parser] = {**dict.fromkeys(DEVICE_SIZES, _SIZE), "ep": values.boolean}
@@ -91,8 +91,8 @@ def check(layout: Layout, service: Service, findings: Findings) -> None:
     if layout.nodes % pp and pp % layout.nodes:
         message = f"SGLang cannot lay {pp} pipeline stages over {layout.nodes} hosts"
         findings.error("parallel.pp", message, "make one of pp and nodes a multiple of the other")
-    if layout.sizes["cp"] > 1 and flags.kind("attn-cp-size", service.version) == flags.ABSENT:
-        findings.error("args.version", f"{flags.spelt(service.version)} has no cp", "use a newer image")
+    if layout.sizes["cp"] > 1 and not TABLE.has("attn-cp-size", service.version):
+        findings.error("args.version", f"{TABLE.release(service.version)} has no cp", "use a newer image")
     if whole % given.get("ep-size", 1):
         message = f"--ep-size {given['ep-size']} does not divide --tp-size {whole}"
         findings.error("parallel.ep", message, "remove it, and set ep: true")

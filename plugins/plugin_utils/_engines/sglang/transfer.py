@@ -8,15 +8,16 @@ from ....module_utils._findings import Findings
 from ..._inventory.service import Service
 from ..._planner.layout import Layout, Split
 from ..._words import shown
+from ..ports import own_port
+from ..sides import in_use
 from . import rules
-from .options import BOOTSTRAP_PORT
+from .flags import BOOTSTRAP_PORT
 
 BACKEND = "ascend"
 
 
 def bootstrap_port(prefill: Layout) -> int:
-    given = prefill.service.on(prefill.leader.name).options.get(BOOTSTRAP_PORT)
-    return int(given) + prefill.distance if given else prefill.internal_port(0)
+    return own_port(prefill, BOOTSTRAP_PORT, 0)
 
 
 def store_holder(split: Split) -> Layout:
@@ -67,12 +68,13 @@ def check(split: Split, findings: Findings) -> None:
 
 
 def _check_caches(split: Split, findings: Findings) -> None:
-    services = [layout.service.on(host) for layout in (*split.prefill, *split.decode) for host in layout.hosts]
-    types = {_cache_type(service) for service in services}
+    types = in_use(split, _cache_type)
     # auto is the model's own type, which may well be bf16.
-    types = set() if types == {"auto", "bf16"} else types
-    settings = {"page-size": {str(rules.page_size(service)) for service in services}, "kv-cache-dtype": types}
+    settings = {
+        "page-size": in_use(split, rules.page_size),
+        "kv-cache-dtype": [] if types == ["auto", "bf16"] else types,
+    }
     for flag, found in settings.items():
         if len(found) > 1:
-            message = f"prefill and decode differ in --{flag}: {' and '.join(sorted(found))}"
+            message = f"prefill and decode differ in --{flag}: {' and '.join(found)}"
             findings.error("sglang.sides", message, "give it once, for both")

@@ -38,15 +38,15 @@ class Vllm(Engine):
     name = "vllm"
     other_names = ("vllm-ascend",)
     oldest = (0, 7, 0)
-    newest = flags.VERSIONS[-1]
-    sizes = options.SIZES
+    newest = flags.TABLE.versions[-1]
+    sizes = flags.SIZES
     optional_keys = ("loras",)
-    flag_keys = options.FLAG_KEYS
-    secret_flags = options.SECRET_FLAGS
-    key_variable = options.SECRET_FLAGS["api-key"]
-    repeatable_flags = options.REPEATABLE_FLAGS
+    flag_keys = flags.FLAG_KEYS
+    secret_flags = flags.SECRET_FLAGS
+    key_variable = flags.SECRET_FLAGS["api-key"]
+    repeatable_flags = flags.REPEATABLE_FLAGS
     driver_paths = launch.DRIVER_PATHS
-    dialect = options.DIALECT
+    dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
     image_searches = _IMAGE_SEARCHES
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service, Version
 from ..._words import listed, shown
-from .flags import spelt
-from .options import as_mapping
+from ..spelling import spelt
+from .settings import as_mapping
 
 FLAG = "kv-transfer-config"
 EXTRA = "kv_connector_extra_config"

@@ -1,55 +1,94 @@
-"""The flags of `vllm serve` by version. tools/vllm_flags.py generates the table from the official wheels."""
+"""The flags of `vllm serve`: which versions have them, and what they mean to the plan."""
 
 from __future__ import annotations
 
-import json
 import re
-from bisect import bisect_right
 from pathlib import Path
+from typing import Any
 
 from ..._inventory import values
-from ..._inventory.service import Version
+from ..dialect import Dialect
+from ..flag_table import FlagTable
+from ..reading import unabbreviated
 
-ABSENT, SWITCH, TOGGLE, VALUE, OPTIONAL_VALUE, LIST = "-stvol"
+SIZE_FLAGS = {
+    "tp": "tensor-parallel-size",
+    "dp": "data-parallel-size",
+    "pp": "pipeline-parallel-size",
+    "cp": "prefill-context-parallel-size",
+    "dcp": "decode-context-parallel-size",
+    "ep": "enable-expert-parallel",
+}
+FLAG_KEYS = {
+    **{flag: f"parallel.{size}" for size, flag in SIZE_FLAGS.items()},
+    "model": "model",
+    "port": "port",
+    "host": "listen",
+    "served-model-name": "served_name",
+    "distributed-executor-backend": "executor",
+    "nnodes": "nodes",
+    "task": "task",
+}
+SECRET_FLAGS = {"api-key": "VLLM_API_KEY", "hf-token": "HF_TOKEN"}
+# Names after the first in --served-model-name; no flag of vLLM is spelt like this.
+MORE_NAMES = "served-model-name+"
+REPEATABLE_FLAGS = ("middleware", MORE_NAMES)
+PORT_FLAGS = ("data-parallel-rpc-port", "master-port")
 
-_TABLE = json.loads(Path(__file__).with_name("flags.json").read_text(encoding="utf-8"))
-VERSIONS: list[Version] = [values.version(text) for text in _TABLE["versions"]]
-_KINDS: dict[str, str] = _TABLE["flags"]
-ALL = _KINDS.keys()
-# What -O stands for depends on the version, so it is passed on as it is.
-_ALIASES: dict[str, str] = {short: name for short, name in _TABLE["aliases"].items() if short != "O"}
+_REPLACEMENTS = {
+    "speculative-model": "use --speculative-config",
+    "num-speculative-tokens": "use --speculative-config",
+    "enable-reasoning": "use --reasoning-parser alone",
+    "rope-scaling": "use --hf-overrides",
+    "rope-theta": "use --hf-overrides",
+    "cuda-graph-sizes": "use --cudagraph-capture-sizes",
+    "guided-decoding-backend": "use --structured-outputs-config",
+    "override-pooler-config": "use --pooler-config",
+    "disable-mm-preprocessor-cache": "use --mm-processor-cache-gb 0",
+    "disable-log-requests": "remove it: requests are logged only with --enable-log-requests",
+}
+TABLE = FlagTable("vLLM", Path(__file__).with_name("flags.json"), _REPLACEMENTS)
+DIALECT = Dialect(
+    TABLE.title,
+    {*TABLE.names, MORE_NAMES},
+    {
+        **{size: f"parallel.{size}" for size in ("tp", "dp", "pp", "cp")},
+        "model": "the key model",
+        "attention dp": "parallel.dp",
+        "ep": "--enable-expert-parallel (parallel.ep: true)",
+        "context": "--max-model-len",
+        "requests": "--max-num-seqs",
+        "block": "--block-size",
+        "memory": "--gpu-memory-utilization",
+        "prefill tokens": "--max-num-batched-tokens",
+        "chunked prefill": "--enable-chunked-prefill",
+        "no prefix cache": "--no-enable-prefix-caching",
+        "speculation": "--speculative-config",
+        "eager": "--enforce-eager",
+        "seed": "--seed",
+        "scheduling": "--scheduling-policy",
+        "leader": "the order of hosts",
+        "log level": "env.VLLM_LOGGING_LEVEL",
+        "request log": "--enable-log-requests",
+        "model overrides": "--hf-overrides",
+    },
+)
+_SET_OR_JUDGED = re.compile(r"parallel|max-model|memory-util|served|executor|headless|node|master|api-key|hf-token")
+
+
+def expert_parallel(value: Any) -> bool:
+    try:
+        return values.boolean(value)
+    except values.BadValue as problem:
+        raise values.BadValue(problem.message, "use ep: true; its size is always tp x dp x cp") from None
+
+
+SIZES: dict[str, values.Parser] = {**dict.fromkeys(SIZE_FLAGS, values.integer(1, 65536)), "ep": expert_parallel}
 
 
 def long_name(name: str) -> str:
-    """vLLM takes any prefix that is unique. Those of the flags that the plan sets or judges must not slip past it."""
-    meant = [] if name in _KINDS or name in _ALIASES else [flag for flag in _KINDS if flag.startswith(name)]
-    if len(meant) == 1 and re.search(
-        r"parallel|max-model|memory-util|served|executor|headless|node|master|api-key|hf-token", meant[0]
-    ):
-        return meant[0]
-    return _ALIASES.get(name, name)
-
-
-def has_negative(name: str) -> bool:
-    return TOGGLE in _KINDS.get(name, "")
-
-
-def kind(name: str, version: Version) -> str:
-    """A version between two in the table has the flags of both."""
-    kinds = _KINDS.get(name, ABSENT * len(VERSIONS))
-    index = max(bisect_right(VERSIONS, version) - 1, 0)
-    neighbours = kinds[index] if version <= VERSIONS[index] else kinds[index : index + 2]
-    return neighbours.replace(ABSENT, "")[:1] or ABSENT
-
-
-def names(version: Version) -> list[str]:
-    return [name for name in _KINDS if kind(name, version) != ABSENT]
-
-
-def lifetime(name: str) -> tuple[Version, Version]:
-    present = [version for version, letter in zip(VERSIONS, _KINDS[name]) if letter != ABSENT]
-    return present[0], present[-1]
-
-
-def spelt(version: Version) -> str:
-    return ".".join(map(str, version))
+    """Of abbreviations, only those of the flags that the plan sets or judges are written out."""
+    if name in TABLE.names or name == "O":  # What -O stands for depends on the version.
+        return name
+    meant = unabbreviated(name, TABLE.names)
+    return TABLE.aliases.get(name) or (meant if _SET_OR_JUDGED.search(meant) else name)

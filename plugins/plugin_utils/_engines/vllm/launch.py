@@ -10,7 +10,7 @@ from ..._inventory.service import Service, Version
 from ..._planner.layout import Layout, Slot
 from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
-from . import connectors, datadist, lora, model_rules, modes, ray, router, rules, server, split_rules, transfer
+from . import connectors, datadist, lora, memory, modes, ray, router, rules, server, split_rules, transfer
 from .modes import Mode
 
 _ON_310P = (
@@ -81,7 +81,7 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         ports=ports,
         driver_paths=_ON_310P if slot.host.hardware == "310p" else DRIVER_PATHS if needs_addresses else _ON_ONE_HOST,
         prepare=_PREPARE,
-        demand=model_rules.demand(layout, service),
+        demand=memory.demand(layout, service),
         shm_size=ray.SHM_SIZE if mode is Mode.RAY or service.executor == "ray" else "1g",
         advised_driver=_advised_driver(service),
     )

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ....module_utils._findings import Findings
 from ....module_utils._model_files import CONFIG
 from ..._inventory.service import Service
 from ..._planner.layout import Layout
-from ..._planner.memory import Demand
 from ..._planner.model import Model
-from ..._words import listed
-from ..interface import divisors
-from .options import as_mapping, tokens
+from ..shapes import Faults, attention_faults, usable_sizes
+from .settings import as_mapping, tokens
 
 _DESCRIPTION = "quant_model_description.json"
 _VOCABULARY_PADDING = 64
@@ -40,9 +37,9 @@ def with_overrides(model: Model, service: Service) -> Model:
 def check(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
     tp = layout.sizes["tp"]
     for code, message in list(_tp_faults(tp, model, service))[:1]:
-        usable = [size for size in divisors(model.heads or tp) if not any(_tp_faults(size, model, service))]
+        usable = usable_sizes(tp, model, lambda size, _: suits(size, model, service))
         also = ", or --mm-encoder-tp-mode data" if code == "parallel.vision_heads" else ""
-        findings.error(code, message, f"use {listed(usable, 'or')}{also}")
+        findings.error(code, message, f"use {usable}{also}")
     _check_context(model, service, findings)
     _check_export(layout, model, service, findings)
     _check_chip(layout, model, service, findings)
@@ -52,13 +49,8 @@ def suits(tp: int, model: Model, service: Service) -> bool:
     return not any(_tp_faults(tp, model, service))
 
 
-def _tp_faults(tp: int, model: Model, service: Service) -> Iterator[tuple[str, str]]:
-    heads, kv_heads = model.heads, 1 if model.has_mla else model.kv_heads
-    if heads and heads % tp:
-        yield "parallel.heads", f"tp {tp} does not divide the {heads} attention heads"
-    # With fewer KV heads than devices, each is copied to the same number of them.
-    if kv_heads and kv_heads % tp and tp % kv_heads:
-        yield "parallel.kv_heads", f"tp {tp} is neither a divisor nor a multiple of the {kv_heads} KV heads"
+def _tp_faults(tp: int, model: Model, service: Service) -> Faults:
+    yield from attention_faults(tp, model)
     padded = -(-(model.size("vocab_size") or 0) // _VOCABULARY_PADDING) * _VOCABULARY_PADDING
     if padded % tp:
         yield "parallel.vocabulary", f"tp {tp} does not divide the vocabulary of {padded}"
@@ -137,22 +129,3 @@ def _check_chip(layout: Layout, model: Model, service: Service, findings: Findin
     if layout.leader.hardware == "310p" and model.experts and service.version < (0, 18, 0):
         report = findings.error if service.version < (0, 12, 0) else findings.warning
         report("model.chip", "this release of vllm-ascend may lack the MoE kernels for 310P", "use 0.23 or later")
-
-
-def demand(layout: Layout, service: Service) -> Demand:
-    options, model = service.options, with_overrides(layout.model, service)
-    context = tokens(options["max-model-len"]) if "max-model-len" in options else model.scaled_context_length
-    narrow = "8" in str(options.get("kv-cache-dtype")) or "c8" in str(options.get("additional-config"))
-    narrow = narrow or bool(re.search(r"(?i)a\dc8", service.model))
-    wide = options.get("dtype") in ("float", "float32")
-    by_hand = ("cpu-offload-gb", "offload-group-size", "kv-cache-memory-bytes", "num-gpu-blocks-override")
-    return Demand(
-        fraction=float(options.get("gpu-memory-utilization", 0.92 if service.version >= (0, 20, 0) else 0.9)),
-        context=context if service.task == "generate" else None,
-        cache_split=layout.sizes["dcp"] * layout.sizes["cp"],
-        fraction_option="--gpu-memory-utilization",
-        context_option="--max-model-len",
-        cache_bytes_per_value=1 if narrow else 4 if wide else 2,
-        weights_factor=2 if wide else 1,
-        is_binding=not any(flag in options for flag in by_hand) and model.layers == layout.model.layers,
-    )

@@ -9,7 +9,7 @@ from ..._inventory.service import Version
 from ..._planner.layout import Layout
 from ..._words import listed
 from ..interface import divisors
-from . import flags
+from ..spelling import spelt
 
 
 class Mode(Enum):
@@ -42,7 +42,7 @@ def choose(layout: Layout, version: Version, findings: Findings) -> Mode:
     mode = _mode(layout, version)
     size, per_node = rank_size(layout), layout.per_node
     if version < _FIRST_VERSION.get(mode, version):
-        message = f"{mode.value} needs vLLM {flags.spelt(_FIRST_VERSION[mode])}, and this is {flags.spelt(version)}"
+        message = f"{mode.value} needs vLLM {spelt(_FIRST_VERSION[mode])}, and this is {spelt(version)}"
         findings.error("executor.unavailable", message, "use a newer image, or executor: ray")
     if per_node % size and (size % per_node or mode is Mode.EXTERNAL):
         message = f"a dp rank of {size} devices does not pack into hosts that give {per_node} each"
@@ -78,7 +78,7 @@ def _check_external(layout: Layout, version: Version, findings: Findings) -> Non
 def _check_ray_with_dp(layout: Layout, version: Version, findings: Findings) -> None:
     needed = (0, 11, 1) if rank_size(layout) > layout.per_node else (0, 11, 0)
     if version < needed:
-        message = f"Ray can place these dp ranks on NPUs only from vLLM {flags.spelt(needed)}"
+        message = f"Ray can place these dp ranks on NPUs only from vLLM {spelt(needed)}"
         findings.error("executor.unavailable", message, "use a newer image, or keep each dp rank on one host with mp")
     else:
         findings.warning("executor.ray_dp", "vllm-ascend does not document dp with Ray", "prefer executor: mp")

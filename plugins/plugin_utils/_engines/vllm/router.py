@@ -11,9 +11,9 @@ from ..._inventory.service import Service, Version
 from ..._planner.layout import Layout, Split
 from ..._words import listed
 from ..interface import Backend, Call, Launch, Port, Probe, Process
+from ..spelling import spelt
 from ..variables import variables
 from . import connectors, modes
-from .flags import spelt
 
 _EXAMPLES = "/vllm-workspace/vllm-ascend/examples"
 _CHANGES_BACKENDS = (0, 13, 0)

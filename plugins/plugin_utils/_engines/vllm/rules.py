@@ -11,10 +11,9 @@ from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
 from ..interface import divisors
-from . import connectors, flags, model_rules
-from .options import SIZE_FLAGS, as_mapping, tokens
-
-_DEFAULT_BUFFER_MB = 200
+from . import advice, model_rules, on_310p
+from .flags import SIZE_FLAGS, TABLE
+from .settings import as_mapping
 
 
 def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
@@ -31,17 +30,17 @@ def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Find
 def check_member(layout: Layout, service: Service, findings: Findings) -> None:
     model = model_rules.with_overrides(layout.model, service)
     for key in ("cp", "dcp"):
-        if layout.sizes[key] > 1 and flags.kind(SIZE_FLAGS[key], service.version) == flags.ABSENT:
-            first = flags.spelt(flags.lifetime(SIZE_FLAGS[key])[0])
-            findings.error("args.version", f"parallel.{key} needs vLLM {first}", "use a newer image")
+        if layout.sizes[key] > 1 and not TABLE.has(SIZE_FLAGS[key], service.version):
+            first = TABLE.release(TABLE.versions_with(SIZE_FLAGS[key])[0])
+            findings.error("args.version", f"parallel.{key} needs {first}", "use a newer image")
     model_rules.check(layout, model, service, findings)
     _check_decode_context(layout.sizes, model, findings)
     _check_experts(layout, model, service, findings)
     _check_pipeline(layout, model, service, findings)
     _check_features(layout.sizes, model, service, findings)
-    _check_advice(layout, model, service, findings)
+    advice.check(layout, model, service, findings)
     if layout.leader.hardware == "310p":
-        _check_310p(layout.sizes, model, service.options, findings)
+        on_310p.check(layout.sizes, model, service.options, findings)
 
 
 def _check_decode_context(sizes: Mapping[str, int], model: Model, findings: Findings) -> None:
@@ -121,46 +120,3 @@ def _check_features(sizes: Mapping[str, int], model: Model, service: Service, fi
     graphs = "O0" not in service.options and str(mode).upper() != "NONE"
     if service.env.get("ASCEND_LAUNCH_BLOCKING") == "1" and graphs and not service.options.get("enforce-eager"):
         findings.error("vllm.feature", "ASCEND_LAUNCH_BLOCKING=1 does not work in graph mode", "add --enforce-eager")
-
-
-def _check_advice(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
-    additional = as_mapping(service.options, "additional-config")
-    for key in ("torchair_graph_config", "ascend_scheduler_config"):
-        if key in additional and service.version >= (0, 12, 0):
-            fix = "remove it; graphs are set by --compilation-config"
-            findings.warning("vllm.obsolete_setting", f"vllm-ascend no longer reads {key}", fix)
-    first_safe = 20000 + 1000 * len(layout.leader.devices)
-    transfer = connectors.own_entry(as_mapping(service.options, connectors.FLAG))
-    kv_port = tokens(transfer.get("kv_port")) or 0
-    if 20000 <= kv_port < first_safe and transfer.get("kv_connector") != connectors.DATADIST.name:
-        message = f"kv_port {kv_port} lies where Mooncake picks ports at random"
-        findings.warning("vllm.kv_port", message, f"use {first_safe} or above")
-    buffer, needed = tokens(service.env.get("HCCL_BUFFSIZE")) or _DEFAULT_BUFFER_MB, _buffer_mb(layout, model, service)
-    if buffer < needed:
-        message = f"expert parallelism is likely to need more than HCCL's buffer of {buffer} MB"
-        findings.warning("vllm.hccl_buffer", message, f"set env.HCCL_BUFFSIZE to {needed} or more")
-
-
-def _buffer_mb(layout: Layout, model: Model, service: Service) -> int:
-    """Twice the room for every expert to get one 16-bit vector of each token that a device decodes."""
-    if not layout.sizes["ep"] or layout.world == 1:
-        return 0
-    drafts = tokens(as_mapping(service.options, "speculative-config").get("num_speculative_tokens")) or 0
-    batch = -(-(tokens(service.options.get("max-num-seqs")) or 256) * (1 + drafts) // layout.sizes["tp"])
-    return max(4 * batch * (model.experts or 0) * (model.size("hidden_size") or 0) >> 20, _DEFAULT_BUFFER_MB)
-
-
-def _check_310p(sizes: Mapping[str, int], model: Model, options: Mapping[str, Any], findings: Findings) -> None:
-    lacking = {
-        "MLA": model.has_mla,
-        "sparse attention": model.has_sparse_attention,
-        "expert parallelism": sizes["ep"],
-        "KV transfer": "kv-transfer-config" in options,
-        "bfloat16": options.get("dtype") == "bfloat16",
-    }
-    for feature in (feature for feature, used in lacking.items() if used):
-        fix = "use --dtype float16" if feature == "bfloat16" else "do without it, or use A2 or A3"
-        findings.error("vllm.310p", f"vllm-ascend has no {feature} on 310P", fix)
-    if "max-model-len" not in options:
-        message = "on 310P the attention mask for the model's full context can exhaust memory"
-        findings.warning("vllm.310p_length", message, "set --max-model-len")

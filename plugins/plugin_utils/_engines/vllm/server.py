@@ -6,14 +6,23 @@ import re
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import shell_variable
-from ..._inventory.service import Service
+from ..._inventory.service import Service, Version
 from ..._planner.layout import Layout, Slot
-from ..._words import shown
-from ..variables import Computed, hccl_defaults, socket_variables, variables
-from .flags import ABSENT, kind
+from .. import reading
+from ..flag_table import TOGGLE, VALUE
+from ..ports import own_port
+from ..spelling import arguments, as_word, with_value
+from ..variables import (
+    Computed,
+    address_variables,
+    hccl_defaults,
+    settled_flags,
+    socket_variables,
+    variables,
+    visible_devices,
+)
+from .flags import MORE_NAMES, PORT_FLAGS, REPEATABLE_FLAGS, SIZE_FLAGS, TABLE
 from .modes import Mode, local_ranks, rank_size
-from .options import MORE_NAMES, PORT_FLAGS, SIZE_FLAGS, words
 
 DEFAULTS = {"OMP_PROC_BIND": "false", "PYTORCH_NPU_ALLOC_CONF": "expandable_segments:True"}
 # A large model takes longer to load than vLLM waits for its engines, and hosts finish at different times.
@@ -23,8 +32,7 @@ _LAYOUT = "parallel, nodes and executor"
 
 
 def rendezvous_port(layout: Layout, flag: str) -> int:
-    given = layout.service.on(layout.leader.name).options.get(flag)
-    return given + layout.distance if given else layout.internal_port(PORT_FLAGS.index(flag))
+    return own_port(layout, flag, PORT_FLAGS.index(flag))
 
 
 def rendezvous_flags(layout: Layout, mode: Mode) -> list[str]:
@@ -40,7 +48,8 @@ def is_headless(mode: Mode, node: int) -> bool:
 def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findings) -> list[str]:
     slot = layout.slots[node]
     service = layout.service.on(slot.host.name)
-    own = {name: value for name, value in service.options.items() if name not in PORT_FLAGS}
+    computed = _computed_flags(layout, mode, node, local_rank)
+    own = {name: value for name, value in service.options.items() if name not in (*PORT_FLAGS, *computed)}
     planned: dict[str, Any] = {"served-model-name": [service.served_name, *own.pop(MORE_NAMES, ())]}
     if is_headless(mode, node):
         own.pop("api-server-count", None)  # vLLM refuses it where there is no API server.
@@ -51,24 +60,26 @@ def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findi
     planned["distributed-executor-backend"] = {Mode.NODES: "mp", Mode.RAY: "ray", Mode.EXTERNAL: None}.get(
         mode, service.executor
     )
-    for name, computed in _computed_flags(layout, mode, node, local_rank).items():
-        given = own.pop(name, None)
-        if given is not None and not shell_variable(given):
-            computed.check(f"--{name}", given, findings)
-        planned[name] = computed.value if computed.is_set else None
+    planned.update(settled_flags(computed, service.options, findings))
     planned.update({flag: rendezvous_port(layout, flag) for flag in rendezvous_flags(layout, mode)})
     _add_task(service, own, findings)
     if slot.host.hardware == "310p":
         own.setdefault("dtype", "float16")
     _warn_of_what_is_unseen(own, findings)
-    # In a fixed order, so that reordering `args` restarts nothing.
-    options = [*((name, value) for name, value in planned.items() if value is not None), *sorted(own.items())]
-    return [
-        "vllm",
-        "serve",
-        service.model,
-        *(word for name, value in options for word in words(name, value, service.version)),
-    ]
+    return ["vllm", "serve", service.model, *arguments(planned, own, _words, service.version)]
+
+
+def _words(name: str, value: Any, version: Version) -> list[str]:
+    flag, kind = f"-{name}" if name.startswith("O") else f"--{name}", TABLE.kind(name, version)
+    if "." in name:
+        return [flag, as_word(value, compact=True)]
+    if isinstance(value, bool):
+        return [flag] if value else [f"--no-{name}"] if kind == TOGGLE else []
+    if name in REPEATABLE_FLAGS:
+        return [word for entry in value for word in (flag, as_word(entry, compact=True))]
+    if isinstance(value, list) and kind != VALUE:
+        return [flag, *(as_word(entry, compact=True) for entry in value)]
+    return with_value(flag, as_word(value, compact=True))
 
 
 def _add_task(service: Service, options: dict[str, Any], findings: Findings) -> None:
@@ -77,7 +88,7 @@ def _add_task(service: Service, options: dict[str, Any], findings: Findings) -> 
             findings.refuse("args.conflict", "task is generate, but --runner is pooling", "keep one of them")
     elif options.get("runner") == "generate":
         findings.refuse("args.conflict", f"task is {service.task}, but --runner is generate", "keep one of them")
-    elif kind("runner", service.version) == ABSENT:
+    elif not TABLE.has("runner", service.version):
         options["task"] = "embed" if service.task == "embed" else "score"
     else:
         options.setdefault("runner", "pooling")
@@ -107,11 +118,9 @@ def _computed_flags(layout: Layout, mode: Mode, node: int, local_rank: int) -> d
 def _warn_of_what_is_unseen(options: dict[str, Any], findings: Findings) -> None:
     for name, value in options.items():
         if isinstance(value, str) and re.match(r"\$[{A-Za-z_]|~/", value):
-            message = f"--{name} is passed on as the text {shown(value)}: no shell fills it in"
-            findings.warning("args.shell_variable", message, "write the value; a plain $NAME is also looked up in env")
+            reading.warn_of_unfilled(name, value, findings)
     if "config" in options:
-        message = "the options in the file of --config are not checked, and may undo the plan"
-        findings.warning("args.config_file", message, "write them in args")
+        reading.warn_of_config_file(findings)
 
 
 def env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findings) -> dict[str, str]:
@@ -119,15 +128,10 @@ def env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findi
     if mode is Mode.EXTERNAL:
         visible = visible[local_rank * rank_size(layout) :][: rank_size(layout)]
     defaults = {**DEFAULTS, **hccl_defaults(layout), **(DEFAULTS_FOR_SEVERAL_DEVICES if layout.world > 1 else {})}
-    computed = {
-        "ASCEND_RT_VISIBLE_DEVICES": Computed(
-            ",".join(map(str, visible)), "devices, which the container counts from 0"
-        ),
-        # Left to itself vLLM takes the default route's address, and an air-gapped host may have no such route.
-        "VLLM_HOST_IP": Computed(slot.host.address, "ascend_address"),
-    }
+    # Left to itself vLLM takes the default route's address, and an air-gapped host may have no such route.
+    computed = {**visible_devices(visible), **address_variables(slot, "VLLM_HOST_IP")}
     if layout.nodes > 1 or mode is Mode.EXTERNAL or layout.split:
-        computed["HCCL_IF_IP"] = Computed(slot.host.address, "ascend_address")
+        computed.update(address_variables(slot, "HCCL_IF_IP"))
         computed.update(socket_variables(slot, "GLOO_SOCKET_IFNAME", "TP_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))
     if mode is Mode.RAY:
         computed["RAY_EXPERIMENTAL_NOSET_ASCEND_RT_VISIBLE_DEVICES"] = Computed(1, "executor: ray")

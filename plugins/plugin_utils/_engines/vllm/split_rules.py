@@ -12,12 +12,13 @@ from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from ..._words import listed
 from ..interface import divisors
+from ..sides import in_use, member_services
+from ..spelling import spelt
 from . import connectors
 from .connectors import DATADIST, HYBRID, LAYERWISE, MOONCAKE, Connector
-from .flags import spelt
 from .model_rules import with_overrides
 from .modes import rank_size
-from .options import as_mapping, tokens
+from .settings import as_mapping, drafts
 
 # Keys of additional-config, and the only side on which each works.
 _ONE_SIDED = {
@@ -31,10 +32,6 @@ _ONE_SIDED = {
 class _Side(NamedTuple):
     sizes: Mapping[str, int]
     service: Service
-
-    @property
-    def drafts(self) -> int:
-        return tokens(as_mapping(self.service.options, "speculative-config").get("num_speculative_tokens")) or 0
 
 
 def check_side(layout: Layout, service: Service, findings: Findings) -> None:
@@ -69,29 +66,26 @@ def takes_plain_requests(layout: Layout, service: Service) -> bool:
 
 
 def check(split: Split, findings: Findings) -> None:
-    prefill, decode = (_Side(side[0].sizes, _services(side[:1])[0]) for side in (split.prefill, split.decode))
-    everywhere = _services([*split.prefill, *split.decode])
-    used = sorted({connectors.of(service).name for service in everywhere})
+    prefill, decode = (
+        _Side(side[0].sizes, side[0].service.on(side[0].leader.name)) for side in (split.prefill, split.decode)
+    )
+    used = in_use(split, lambda service: connectors.of(service).name)
     if len(used) > 1:
         findings.refuse("split.connector", f"the sides use {listed(used)}", "name one in connector, for both")
         return
     connector, model = connectors.of(prefill.service), with_overrides(split.prefill[0].model, prefill.service)
     _check_tp(prefill.sizes["tp"], decode.sizes["tp"], connector, model, findings)
     _check_context_parallelism(prefill.sizes, decode.sizes, connector, model, findings)
-    _check_drafts(prefill.drafts, decode.drafts, model, findings)
+    _check_drafts(drafts(prefill.service.options), drafts(decode.service.options), model, findings)
     _check_caches(prefill.service.options, decode.service.options, findings)
     _check_narrow_cache(decode.service, connector, model, findings)
     _check_engine_ids(split, findings)
-    versions = sorted({service.version for service in everywhere})
+    versions = sorted({service.version for service in member_services(split)})
     if len(versions) > 1:
         message = f"the sides run vLLM {listed(map(spelt, versions))}, whose connectors may not understand each other"
         findings.warning("split.advice", message, "use one release")
     for name in sorted(prefill.service.loras.keys() ^ decode.service.loras.keys()):
         findings.error("lora.vllm", f"only one side has the adapter {name}", "give loras once, for both")
-
-
-def _services(layouts: list[Layout]) -> list[Service]:
-    return [layout.service.on(host) for layout in layouts for host in layout.hosts]
 
 
 def _has_state_layers(model: Model) -> bool:

@@ -12,17 +12,16 @@ from ..._inventory.fields import Fields
 from ..._inventory.service import SIDES, Service
 from ..._planner.layout import Layout, Split
 from ..interface import Port
+from ..ports import first_of_block
 from ..variables import Computed
 from . import connectors, datadist
 from .connectors import DATADIST, EXTRA, FLAG
 from .modes import Mode
-from .options import as_mapping
+from .settings import as_mapping
 
 _ROLES = {"prefill": "kv_producer", "decode": "kv_consumer"}
 # Mooncake's transport picks ports at random below 36000. Each range holds a block for every device id.
-_FIRST_PORTS = {"prefill": 36000, "decode": 38000}
-_PORTS_FOR_EACH_DEVICE = 100
-# Services that share devices have the same ids, so theirs follow the API port.
+_PORT_BLOCKS = {"prefill": range(36000, 38000, 100), "decode": range(38000, 40000, 100)}
 _SHARED_PORT_BLOCKS = range(40000, 59000, 64)
 _DATADIST_CONFIG = {
     "kv_buffer_device": "npu",
@@ -116,6 +115,4 @@ def _first_port(layout: Layout, given: object, label: str, findings: Findings) -
     if label in read:
         # It moves past the ports that the replicas before this one take on the same hosts.
         return int(read[label]) + layout.distance * layout.nodes
-    if layout.service.share_devices:
-        return _SHARED_PORT_BLOCKS[layout.port % len(_SHARED_PORT_BLOCKS)]
-    return _FIRST_PORTS[layout.role] + _PORTS_FOR_EACH_DEVICE * layout.first_device
+    return first_of_block(layout, _PORT_BLOCKS[layout.role], _SHARED_PORT_BLOCKS)

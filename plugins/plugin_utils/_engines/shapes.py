@@ -1,0 +1,30 @@
+"""How attention is cut over devices by the engines that neither pad nor round."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from .._planner.model import Model
+from .._words import listed
+from .interface import divisors
+
+# The code and the message of each rule that a tp breaks.
+Faults = Iterator[tuple[str, str]]
+
+
+def attention_faults(tp: int, model: Model) -> Faults:
+    kv_heads = 1 if model.has_mla else model.kv_heads or 1
+    if model.heads and model.heads % tp:
+        yield "parallel.heads", f"tp {tp} does not divide the {model.heads} attention heads"
+    # With fewer KV heads than devices, each is copied to the same number of them.
+    elif kv_heads % tp and tp % kv_heads:
+        yield "parallel.kv_heads", f"tp {tp} is neither a divisor nor a multiple of the {kv_heads} KV heads"
+
+
+def attention_suits(tp: int, model: Model) -> bool:
+    return not any(attention_faults(tp, model))
+
+
+def usable_sizes(tp: int, model: Model, suits: Callable[[int, Model], bool] = attention_suits) -> str:
+    """What to offer in place of a tp that does not suit."""
+    return listed((size for size in divisors(model.heads or tp) if suits(size, model)), "or")

@@ -1,0 +1,42 @@
+"""Looks into the values of options as vLLM does: counts with a suffix, and JSON with its dotted forms."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ..._inventory import values
+from ..._plain import merged
+
+
+def tokens(value: Any) -> int | None:
+    """A count as vLLM reads it, where 32k is 32000 and 32K is 32768. None for anything else, such as auto."""
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]{1,6})?)([kmgKMG]?)", str(value).strip())
+    if not match:
+        return None
+    power = " kmg".index(match[2].lower() or " ")
+    return int(float(match[1]) * (1024 if match[2].isupper() else 1000) ** power)
+
+
+def as_mapping(options: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    """The JSON that an option holds, with what its dotted forms add."""
+    try:
+        whole = values.mapping(options.get(name, {}))
+    except values.BadValue:
+        whole = {}
+    for key, value in options.items():
+        if key.startswith(f"{name}."):
+            with contextlib.suppress(ValueError, TypeError, RecursionError):
+                value = json.loads(value)
+            for part in reversed(key.split(".")[1:]):
+                value = {part: value}
+            whole = merged(whole, value)
+    return whole
+
+
+def drafts(options: Mapping[str, Any]) -> int:
+    """The tokens that are speculated in each step."""
+    return tokens(as_mapping(options, "speculative-config").get("num_speculative_tokens")) or 0
