@@ -1,13 +1,20 @@
 import json
 
+import pytest
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines import engine_named
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines.mindie.options import OPTIONS
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.hosts import VARIABLES
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import KEYS
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import SETTINGS
-from hypothesis import assume, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from ..planning import QWEN3_32B, env, file_named_by, fleet, mindie, mindie_sections, plan, vllm
+from .fastdeploy_cases import REDIS, fastdeploy
+from .pairing_cases import TLS
+from .sglang_cases import sglang
+
+ENGINES = [vllm, mindie, sglang, fastdeploy]
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 
@@ -46,6 +53,7 @@ NAMES = [
     "text_config",
     "eplb_config",
     "MASTER_PORT",
+    *("hosts", "image", "port", "cert", "key", "ca", "client", "tls", "path", "host", "huggingface", "password"),
 ]
 junk = st.recursive(
     st.none()
@@ -62,6 +70,13 @@ junk = st.recursive(
 )
 
 
+SERVICE_KEYS = {*KEYS, "hosts", "mindie_config"}
+
+
+def split(engine, prefill, decode, **keys):
+    return engine(**{**({"args": REDIS} if engine is fastdeploy else {}), "prefill": prefill, "decode": decode, **keys})
+
+
 def some(names):
     return st.dictionaries(st.sampled_from(sorted(names)), junk, min_size=1, max_size=2)
 
@@ -72,9 +87,53 @@ def assert_answered(planned):
 
 
 @seeded
-@given(st.sampled_from([vllm, mindie]), some({*KEYS, "hosts", "mindie_config"}))
+@given(st.sampled_from(ENGINES), some(SERVICE_KEYS))
 def test_junk_in_a_service_gives_findings(engine, keys):
     assert_answered(plan({"s": {**engine(nodes=2), **keys}}, 2))
+
+
+@seeded
+@given(st.sampled_from(ENGINES), st.sampled_from(["whole", "prefill", "decode"]), some(SERVICE_KEYS))
+def test_junk_in_a_split_service_gives_findings(engine, level, keys):
+    levels = {"whole": {}, "prefill": {"hosts": "npu-1"}, "decode": {"hosts": "npu-2"}}
+    levels[level].update(keys)
+    assert_answered(plan({"s": {**split(engine, levels["prefill"], levels["decode"]), **levels["whole"]}}, 2))
+
+
+SECTIONS_OF_A_SERVICE = {
+    "router": ({}, ["hosts", "image", "args", "env", "setup", "container"]),
+    "tls": (TLS, ["ca", "cert", "key", "client", "hosts"]),
+    "loras": ({}, ["a", "a/b"]),
+    "model_source": ({"huggingface": "a/b"}, ["huggingface", "host", "path", "revision", "endpoint", "exclude"]),
+    "gateway": ({}, ["port", "api_keys", "image", "tls", "metrics"]),
+}
+
+
+@seeded
+@given(st.sampled_from(ENGINES), st.sampled_from(sorted(SECTIONS_OF_A_SERVICE)), st.data())
+def test_junk_in_a_section_gives_findings(engine, key, data):
+    good, names = SECTIONS_OF_A_SERVICE[key]
+    sides = {"prefill": {"hosts": "npu-1"}, "decode": {"hosts": "npu-2"}} if key == "router" else {}
+    assert_answered(plan({"s": engine(**sides, **{key: {**good, **data.draw(some(names))}})}, 2))
+
+
+# Flags whose values the plan reads, where it does not just pass them on.
+READ_FLAGS = [
+    *("kv-transfer-config", "lora-modules", "max-loras", "max-lora-rank", "max-model-len", "gpu-memory-utilization"),
+    *("context-length", "mem-fraction-static", "page-size", "ep-size", "dist-init-addr", "json-model-override-args"),
+    *("disaggregation-mode", "disaggregation-bootstrap-port", "enable-dp-attention", "chunked-prefill-size"),
+    *("scheduler-host", "scheduler-port", "splitwise-role", "metrics-port", "engine-worker-queue-port", "block-size"),
+    *("quantization", "speculative-config", "max-num-seqs", "max-num-batched-tokens", "api-key"),
+]
+
+
+@seeded
+@given(st.sampled_from([vllm, sglang, fastdeploy]), st.booleans(), st.data())
+def test_junk_in_any_engines_flags_gives_findings(engine, is_split, data):
+    described = engine_named(engine()["engine"])
+    args = data.draw(some({*filter(described.dialect.has, READ_FLAGS), *described.flag_keys}))
+    service = split(engine, {"hosts": "npu-1", "args": args}, {"hosts": "npu-2"}) if is_split else engine(args=args)
+    assert_answered(plan({"s": {**service, "model_config": QWEN3_32B}}, 2))
 
 
 @seeded
@@ -119,21 +178,29 @@ def test_junk_in_mindie_config_gives_findings(parts):
 
 
 @st.composite
-def fleets(draw):
+def fleets(draw, engine, is_split):
+    """Service a is of this engine, and b of any, on the other devices of the same hosts."""
     hosts = fleet(draw(st.integers(1, 6)))
     ids = draw(st.permutations(range(8)))
-    services = {}
-    for name, devices in (("a", ids[:4]), ("b", ids[4:])):
-        sizes = {"tp": draw(st.sampled_from([1, 2, 4])), "dp": draw(st.integers(1, 3))}
-        services[name] = draw(st.sampled_from([vllm, mindie]))(devices=list(devices), parallel=sizes)
+    sizes = st.fixed_dictionaries({"tp": st.sampled_from([1, 2, 4]), "dp": st.integers(1, 3)})
+    services = {"b": draw(st.sampled_from(ENGINES))(devices=ids[6:], parallel={"tp": 2}, port=9100)}
+    if is_split:
+        prefill, decode = ({"devices": own, "parallel": {"tp": draw(st.integers(1, 2))}} for own in (ids[:2], ids[2:6]))
+        services["a"] = split(engine, prefill, decode, port=draw(st.sampled_from([None, 8100, 9000])))
+    else:
+        services["a"] = engine(devices=ids[:4], parallel=draw(sizes))
     return services, hosts, draw(st.permutations(list(hosts)))
 
 
-@settings(seeded, max_examples=100)
-@given(fleets())
-def test_an_accepted_inventory_gives_a_sound_plan_in_any_order(case):
-    services, hosts, order = case
+@pytest.mark.parametrize("is_split", [False, True])
+@pytest.mark.parametrize("engine", ENGINES)
+@settings(seeded, max_examples=15, suppress_health_check=[HealthCheck.too_slow])
+@given(data=st.data())
+def test_an_accepted_inventory_gives_a_sound_plan_in_any_order(engine, is_split, data):
+    services, hosts, order = data.draw(fleets(engine, is_split))
     planned = plan(services, hosts)
+    # The operator has kept devices and API ports apart, so the ports that we choose must not meet either.
+    assert not {"port.conflict", "devices.overlap"} & set(planned.errors), planned.findings
     assume(not planned.errors)
 
     assert plan(dict(reversed(services.items())), {name: hosts[name] for name in order}).text == planned.text
