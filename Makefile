@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COLLECTIONS := $(CURDIR)/playbooks/collections
 
-.PHONY: bench demo test test-features test-resilience test-real lint test-unit test-lab venv
+.PHONY: bench demo test test-all test-features test-resilience test-real lint test-unit test-lab venv
 
 demo: venv
 	@tests/demo/run
@@ -31,6 +31,10 @@ test-features: venv
 
 test-resilience: venv
 	$(BIN)/pytest -s tests/resilience
+
+# Needs root, and Python 3.7 to 3.11 and 3.13. ONLY selects tests as pytest's -k does, such as "2.15 and podman".
+test-all: venv
+	$(BIN)/pytest -v -k "$(ONLY)" tests/versions
 
 # Needs root, and downloads vLLM, PyTorch and a small model (4.4 GB).
 test-real: venv

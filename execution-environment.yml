@@ -25,6 +25,8 @@ additional_build_files:
   - {src: README.md, dest: collection}
   - {src: meta, dest: collection/meta}
   - {src: playbooks/*.yml, dest: collection/playbooks}
+  - {src: playbooks/steps, dest: collection/playbooks/steps}
+  - {src: playbooks/tasks, dest: collection/playbooks/tasks}
   - {src: playbooks/vars, dest: collection/playbooks/vars}
   - {src: plugins, dest: collection/plugins}
   - {src: roles, dest: collection/roles}

@@ -1,6 +1,8 @@
 import shutil
 import tarfile
 
+import yaml
+
 from ..driving import execute
 from ..planning import ROOT
 
@@ -21,3 +23,10 @@ def test_the_tarball_holds_the_product_and_nothing_else(tmp_path):
     execute("ansible-galaxy", "collection", "build", "--output-path", tmp_path, cwd=tree).succeeded()
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as tarball:
         assert {member.name for member in tarball if not member.isdir()} == {*product, "FILES.json", "MANIFEST.json"}
+
+
+def test_the_execution_environment_gets_all_that_the_playbooks_need():
+    copied = yaml.safe_load((ROOT / "execution-environment.yml").read_text())["additional_build_files"]
+    needed = {*ROOT.glob("playbooks/*"), *(ROOT / name for name in ("galaxy.yml", "meta", "plugins", "roles"))}
+    missing = needed - {path for entry in copied for path in ROOT.glob(entry["src"])}
+    assert {path.name for path in missing if not path.name.startswith((".", "ascend-"))} == {"collections"}
