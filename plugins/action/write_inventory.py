@@ -21,7 +21,7 @@ class ActionModule(ActionBase):
         (snapshot, contact), hostvars = observed(task_vars, "discover"), task_vars["hostvars"]
         connections = {
             host: read_connection(hostvars.raw_get(host), partial(_evaluate, hostvars, host))
-            for host in (*snapshot.hosts, *snapshot.gateway_hosts)
+            for host in snapshot.groups["all"]
         }
         discovery = write_inventory(snapshot, contact, connections, bool(self._task.check_mode))
         Display().display(f"\n{discovery.report}\n")

@@ -134,3 +134,15 @@ def test_only_connection_variables_without_secrets_are_copied():
     )
     assert connection.variables == {**kept, "ansible_private_key_file": "/k"}
     assert set(connection.withheld) == set(secret)
+
+
+def test_hosts_outside_the_fleet_keep_their_groups_and_connections(tmp_path):
+    hosts = Racked()
+    hosts.groups = {"ascend": ["npu-1", "npu-2"], "ascend_monitoring": ["watch"], "ungrouped": ["storage"]}
+    hosts.variables["watch"] = {"ansible_host": "192.0.2.50"}
+    hosts.variables["storage"] = {"ansible_user": "data", "ansible_password": "hunter2"}
+    assert hosts.discover(tmp_path / "fleet.yml").codes == []
+    written = yaml.safe_load((tmp_path / "fleet.yml").read_text())
+    assert list(written["ascend"]["hosts"]) == ["npu-1", "npu-2"]
+    assert written["ascend_monitoring"] == {"hosts": {"watch": {"ansible_host": "192.0.2.50"}}}
+    assert written["ungrouped"] == {"hosts": {"storage": {"ansible_user": "data"}}}

@@ -24,7 +24,10 @@ _FLEET_SETTINGS = ("ascend_owner", "ascend_gateway_image", "ascend_ignore_findin
 
 
 def discover(snapshot: Snapshot, contact: Contact, connections: Mapping[str, Connection], findings: Findings) -> str:
-    """A host that was not read keeps its place and what was stated, or the replicas after it would move."""
+    """A host that was not read keeps its place and what was stated, or the replicas after it would move.
+
+    Hosts outside the fleet keep their groups and connections: they may hold weights, or run Prometheus.
+    """
     entries = {}
     for name in sorted(connections, key=natural_order):
         stated = snapshot.hosts.get(name, snapshot.gateway_hosts.get(name, {}))
@@ -35,11 +38,10 @@ def discover(snapshot: Snapshot, contact: Contact, connections: Mapping[str, Con
             note = "Not read: these are the values that were stated." if name in snapshot.hosts else ""
             entry = Entry(note, _as_stated(stated, list(VARIABLES), about))
         entries[name] = Entry(entry.comment, {**connections[name].variables, **entry.variables})
-    known = set(entries)
     groups = {
-        group: sorted(known.intersection(members), key=natural_order)
+        group: sorted(members, key=natural_order)
         for group, members in sorted(snapshot.groups.items())
-        if group not in ("all", "ungrouped") and (not members or not known.isdisjoint(members))
+        if group != "all" and (members or group != "ungrouped")
     }
     first = {group: groups.pop(group) for group in (FLEET_GROUP, GATEWAY_GROUP) if group in groups}
     settings = {name: snapshot.shared[name][0]["value"] for name in _FLEET_SETTINGS if name in snapshot.shared}

@@ -36,17 +36,16 @@ def inventory_text(
     settings: Mapping[str, Any],
     withheld: Sequence[str],
 ) -> str:
-    """A host's variables stand in the first of `main_groups` that has it, and `settings` in the very first."""
+    """A host's variables stand in the first group that has it, and `settings` in the very first."""
     header = _HEADER + (
         f"# Not copied, since they may hold secrets: {listed(withheld, most=99)}.\n" if withheld else ""
     )
     blocks, left = list[str](), dict(entries)
-    for group, members in main_groups.items():
+    for group, members in {**main_groups, **other_groups}.items():
         own = {host: left.pop(host) for host in members if host in left}
         # The group's variables would also reach a member that is described elsewhere.
-        shared = _shared(list(own.values())) if len(own) == len(members) else {}
+        shared = _shared(list(own.values())) if group in main_groups and len(own) == len(members) else {}
         blocks.append("".join(_group(group, members, own, {**shared, **({} if blocks else settings)})))
-    blocks += ["".join(_group(group, members, {}, {})) for group, members in other_groups.items()]
     return "\n".join([header, *blocks])
 
 
