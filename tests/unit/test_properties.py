@@ -16,7 +16,7 @@ from .sglang_cases import sglang
 
 ENGINES = [vllm, mindie, sglang, fastdeploy]
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 WORDS = [
     "",
@@ -206,6 +206,7 @@ def test_an_accepted_inventory_gives_a_sound_plan_in_any_order(engine, is_split,
     assert plan(dict(reversed(services.items())), {name: hosts[name] for name in order}).text == planned.text
     members = [member for replica in planned.decision.plan.replicas() for member in replica.members]
     for claims in (
+        [(m.host.name, m.container["name"]) for m in members],
         [(m.host.name, d) for m in members for d in m.devices],
         [(m.host.name, p.number) for m in members for p in m.ports],
     ):

@@ -32,6 +32,13 @@ def named_options(line: CommandLine, engine: Engine, env: Mapping[str, str], fin
     return options
 
 
+def take_variables(line: CommandLine, env: dict[str, str], findings: Findings) -> None:
+    """Adds to `env` what a pasted command line sets before its program."""
+    for variable, value in line.variables.items():
+        if env.setdefault(variable, value) != value:
+            findings.refuse("args.conflict", f"{variable} has one value in args and another in env", "keep one of them")
+
+
 def take_keys(
     options: dict[str, Any], engine: Engine, keys: Fields, parsers: Mapping[str, values.Parser], findings: Findings
 ) -> None:

@@ -7,20 +7,16 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from .._engines.interface import Engine
-from . import command_line, values
+from . import args, command_line, service_keys, values
 from .fields import UNRESOLVED, Fields, key_name
 
 
 def in_one_form(raw: dict[str, Any], engine: Engine, findings: Findings) -> dict[str, Any]:
     """So that levels can be merged: plain key names, `args` as a mapping, and a flag that means a key as that key."""
-    level: dict[str, Any] = {}
-    for key, value in raw.items():
-        if key_name(key) in level:
-            findings.refuse("key.duplicate", f"{key} is given twice, in different spellings", "keep one")
-        level[key_name(key)] = value
+    level = _with_plain_keys(raw, findings)
     for key in ("parallel", "container", "verify", "rollout"):
         if isinstance(level.get(key), dict):
-            level[key] = {key_name(inner): value for inner, value in level[key].items()}
+            level[key] = _with_plain_keys(level[key], findings, f"{key}.")
     given = Fields()
     if level.get("args") is not None:
         given.read("args", level.pop("args"), command_line.parse, findings)
@@ -28,22 +24,26 @@ def in_one_form(raw: dict[str, Any], engine: Engine, findings: Findings) -> dict
         level["args"] = _options(given["args"], raw, engine, findings)
         env = _as_mapping(level.get("env") or {})
         if given["args"].variables and env is not None:
-            level["env"] = {**given["args"].variables, **env}
-            for name in (name for name, value in given["args"].variables.items() if str(level["env"][name]) != value):
-                findings.refuse("args.conflict", f"{name} has one value in args and another in env", "keep one of them")
+            # What is wrong with the variables themselves is said when the side is read.
+            args.take_variables(given["args"], service_keys.read_variables(env, "env", Findings()), findings)
+            level["env"] = {**env, **given["args"].variables}
         _move_keys(level, engine)
     return level
+
+
+def _with_plain_keys(raw: dict[str, Any], findings: Findings, within: str = "") -> dict[str, Any]:
+    plain: dict[str, Any] = {}
+    for key, value in raw.items():
+        if key_name(key) in plain:
+            findings.refuse("key.duplicate", f"{within}{key} is given twice, in different spellings", "keep one")
+        plain[key_name(key)] = value
+    return plain
 
 
 def _options(line: command_line.CommandLine, raw: dict[str, Any], engine: Engine, findings: Findings) -> dict[str, Any]:
     written = next(value for key, value in raw.items() if key_name(key) == "args")
     nulls = {key: None for key, value in written.items() if value is None} if isinstance(written, dict) else {}
-    options: dict[str, Any] = {}
-    for name, value in engine.name_options(line, findings):
-        if name in engine.repeatable_flags:
-            options.setdefault(name, []).extend(value if isinstance(value, list) else [value])
-        else:
-            options[name] = value
+    options = args.named_options(line, engine, {}, findings)
     deleted = engine.name_options(command_line.parse(nulls), Findings())
     return {**options, **{name: None for name, _ in deleted}}
 

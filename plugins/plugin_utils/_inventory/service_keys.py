@@ -45,7 +45,12 @@ def _task(value: Any) -> str:
 
 
 def _mapping_or_switch(value: Any) -> dict[str, Any] | bool:
-    return value if isinstance(value, dict) else values.boolean(value)
+    if isinstance(value, dict) or str(value).lstrip().startswith("{"):
+        return values.mapping(value)
+    switch = command_line.as_switch(value)
+    if switch is None:
+        raise values.BadValue(f"is {shown(value)}", "use true or false, or give its keys as `key: value` lines")
+    return switch
 
 
 OVERRIDABLE: dict[str, values.Parser] = {

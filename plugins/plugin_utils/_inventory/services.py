@@ -60,12 +60,9 @@ def read_service(
 
 
 def _read_sections(keys: Fields, findings: Findings) -> None:
-    pasted = keys.get("args", CommandLine()).variables
     keys["env"] = service_keys.read_variables(keys.get("env", {}), "env", findings)
     keys["secret_env"] = service_keys.read_variables(keys.get("secret_env", {}), "secret_env", findings)
-    for variable, value in pasted.items():
-        if keys["env"].setdefault(variable, value) != value:
-            findings.refuse("args.conflict", f"{variable} has one value in args and another in env", "keep one of them")
+    args.take_variables(keys.get("args", CommandLine()), keys["env"], findings)
     for variable in sorted(keys["env"].keys() & keys["secret_env"].keys()):
         del keys["env"][variable]
         findings.refuse("key.duplicate", f"{variable} is in both env and secret_env", "keep one of them")

@@ -72,7 +72,7 @@ def _side(
         findings.refuse("split.incomplete", f"the key {side} is missing", "give both prefill and decode, or neither")
         return None
     given = Fields()
-    given.read(side, common[side] or {}, section, findings)
+    given.read(side, {} if common[side] in (None, "") else common[side], section, findings, "the definition")
     if given.bad:
         return None
     own = levels.in_one_form(given[side], engine, findings)

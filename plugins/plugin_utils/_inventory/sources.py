@@ -51,7 +51,7 @@ def parse(value: Any) -> Source:
         raise values.BadValue("does not name one source", "give huggingface, modelscope, path, or host with path")
     kind = kinds[0]
     if kind in HUBS:
-        location = given.pop(kind)
+        location = given.pop(kind).removesuffix("/")
         if not re.fullmatch(_REPOSITORY, location, re.ASCII):
             raise values.BadValue("does not hold the id of a model", "write it as org/name")
         return Source(kind, location, **given)
@@ -98,7 +98,8 @@ def _spelt_out(text: str) -> dict[str, Any]:
     if text.startswith(("/", "./", "../", "~", "file:///")):
         return {CONTROLLER: text.removeprefix("file://")}
     page = re.fullmatch(
-        r"https://(?:www\.)?([\w.-]+)/(?:models/)?([^/]+/[^/]+)(?:/tree/([^/]+)|/files|/summary)?/?", text
+        r"https://(?:www\.)?([\w.-]+)/(?:models/)?([^/]+/[^/]+?)(?:\.git|/tree/([^/]+)|/files|/summary)?/?",
+        re.split("[?#]", text)[0],
     )
     if page and page[1] in {**_SITES, **_MIRRORS}:
         endpoint = f"https://{page[1]}" if page[1] in _MIRRORS else None
@@ -122,6 +123,12 @@ def _endpoint(value: Any) -> str:
     return url if "://" in url else f"https://{url}"
 
 
+def _patterns(value: Any) -> tuple[str, ...]:
+    """A list, or one text with commas."""
+    entries = [entry.strip() for entry in value.split(",")] if isinstance(value, str) else value
+    return tuple(filter(None, values.lines(entries)))
+
+
 def _token(value: Any) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"[!-~]+", value.strip()):
         raise values.BadValue("is not one word of text", "give the token alone, in quotes")
@@ -133,6 +140,6 @@ _PARSERS: dict[str, values.Parser] = {
     "revision": values.label,
     "endpoint": _endpoint,
     "token": _token,
-    "exclude": lambda value: tuple(values.lines(value)),
+    "exclude": _patterns,
     "port": values.integer(1, 65535),
 }

@@ -56,7 +56,10 @@ class Layout:
 
     @property
     def name(self) -> str:
-        return f"{self.service.name}-{self.leader.name}-{self.first_device if self.service.has_devices else self.role}"
+        name = f"{self.service.name}-{self.leader.name}-{self.first_device if self.service.has_devices else self.role}"
+        # Where the sides share devices, two replicas would otherwise be one container.
+        rivals = self.split.prefill if self.split and self.role == "decode" and self.service.share_devices else ()
+        return f"{name}-decode" if any(rival.name == name for rival in rivals) else name
 
     @property
     def leader(self) -> Host:
