@@ -3,7 +3,8 @@
 Run it with environments.judge_python():  python judge.py VERDICTS.json < CASES.json
 
   case     {"argv": ["vllm", "serve", MODEL, ...], "env": {...}, "model_config": {the model's config.json}}
-  verdict  {"accepted": bool, "error": str | null, "parallel": {...} | null, "headless": bool}
+  verdict  {"accepted": bool, "error": str | null, "parallel": {...} | null, "headless": bool,
+            "kv_transfer": {...} | null, "lora": {...} | null, "adapters": {NAME: PATH}}
 
 `vllm serve` itself runs, up to the point where it would launch an engine. vllm-ascend's own checks do not run.
 """
@@ -30,6 +31,7 @@ PARALLEL_FIELDS = (
     "data_parallel_rank",
     "prefill_context_parallel_size",
     "decode_context_parallel_size",
+    "cp_kv_cache_interleave_size",
     "enable_expert_parallel",
     "nnodes",
     "node_rank",
@@ -37,6 +39,8 @@ PARALLEL_FIELDS = (
     "data_parallel_hybrid_lb",
     "distributed_executor_backend",
 )
+KV_TRANSFER_FIELDS = ("kv_connector", "kv_role", "kv_port", "kv_connector_extra_config")
+LORA_FIELDS = ("max_lora_rank", "max_loras")
 # The KV connectors that vllm-ascend 0.23 adds to vLLM's.
 ASCEND_CONNECTORS = (
     "AscendStoreConnector",
@@ -73,7 +77,12 @@ class LaunchReached(BaseException):
     """Not an Exception, so that vLLM's handlers let it through."""
 
     def __init__(self, vllm_config: Any) -> None:
-        self.parallel = {name: getattr(vllm_config.parallel_config, name) for name in PARALLEL_FIELDS}
+        sections = {"parallel": PARALLEL_FIELDS, "kv_transfer": KV_TRANSFER_FIELDS, "lora": LORA_FIELDS}
+        self.read = {
+            section: {name: getattr(config, name) for name in fields}
+            for section, fields in sections.items()
+            if (config := getattr(vllm_config, f"{section}_config"))
+        }
 
 
 def stop_at_launch(vllm_config: Any, *_args: Any, **_kwargs: Any) -> NoReturn:
@@ -93,6 +102,7 @@ def install_platform() -> None:
         @classmethod
         def check_and_update_config(cls, vllm_config: Any) -> None:
             """The CPU's adjustments, such as its choice of executor, do not apply to an NPU."""
+            vllm_config.cache_config.block_size = 128  # As vllm-ascend sets it, bar a few models.
 
     vllm.platforms._current_platform = JudgePlatform()
 
@@ -175,7 +185,8 @@ def judge(case: dict[str, Any]) -> dict[str, Any]:
     argv = case["argv"]
     if argv[:2] != ["vllm", "serve"] or len(argv) < 3:
         raise ValueError(f"A case must begin with `vllm serve MODEL`, not {argv[:3]}")
-    verdict: dict[str, Any] = {"accepted": False, "error": None, "parallel": None, "headless": False}
+    verdict: dict[str, Any] = {"accepted": False, "headless": False, "adapters": {}}
+    verdict.update(error=None, parallel=None, kv_transfer=None, lora=None)
     with tempfile.TemporaryDirectory() as model, mock.patch.dict(os.environ, case.get("env", {})):
         # auto_map names code that lies beside the real weights.
         model_config = {key: value for key, value in case["model_config"].items() if key != "auto_map"}
@@ -183,9 +194,10 @@ def judge(case: dict[str, Any]) -> dict[str, Any]:
         try:
             options = parse(["serve", *(model if word == argv[2] else word for word in argv[2:])])
             verdict["headless"] = options.headless
+            verdict["adapters"] = {module.name: module.path for module in options.lora_modules or ()}
             serve(options)
         except LaunchReached as launch:
-            verdict.update(accepted=True, parallel=launch.parallel)
+            verdict.update(accepted=True, **launch.read)
         except Exception as error:
             verdict["error"] = f"{type(error).__name__}: {error}".replace(model, argv[2])
     return verdict

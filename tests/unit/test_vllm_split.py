@@ -128,7 +128,7 @@ def test_a_new_decode_replica_changes_only_the_router(keys):
         ({"decode": sized(dcp=2), "model_config": MLA}, "split.parallel"),
         ({"prefill": sized(dcp=8), "model_config": {**MLA, "index_topk": 2048}}, "split.parallel"),
         ({"prefill": drafts(1), "decode": drafts(3), "model_config": QWEN3_NEXT}, "split.speculation"),
-        ({"args": "--block-size 128", "decode": {"args": "--block-size 96"}}, "split.cache"),
+        ({"decode": {"args": "--block-size 96 --no-enable-prefix-caching --no-enable-chunked-prefill"}}, "split.cache"),
         ({"args": "--kv-cache-dtype int8"}, "split.cache"),
         ({"args": {"additional-config": {"enable_kv_nz": True}}}, "vllm.feature"),
         ({"count": fleet(2, ascend_hardware="310p")}, "vllm.310p"),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from .._inventory.service import Version
 from .._inventory.values import version_at_start
 
-_HARDWARE = {"a2": "a2", "910b": "a2", "a3": "a3", "310p": "310p", "a5": "950"}
+_HARDWARE = {"a2": "a2", "910b": "a2", "a3": "a3", "310p": "310p", "a5": "950", "950dt": "950"}
 
 
 def hardware(image: str) -> str | None:

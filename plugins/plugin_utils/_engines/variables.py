@@ -10,6 +10,7 @@ from ...module_utils._findings import Findings
 from .._inventory.command_line import shell_variable
 from .._inventory.service import Service
 from .._planner.layout import Layout, Slot
+from .._words import shown
 from .interface import Port
 
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PATH", "PYTHONPATH")
@@ -58,6 +59,7 @@ def variables(
             result[name] = str(planned.value)
     result = {name: result[name] for name in sorted(result) if name not in service.secret_env}
     _warn_of_lost_values(service, result, findings)
+    _check_hccl_base(service.env.get("HCCL_IF_BASE_PORT"), findings)
     return result
 
 
@@ -70,6 +72,11 @@ def _warn_of_lost_values(service: Service, result: Mapping[str, str], findings: 
         if name in service.env:
             message = f"env replaces {name}, on which the image and CANN put their own directories"
             findings.warning("env.search_path", message, f"extend it in setup: export {name}=/more:${name}")
+
+
+def _check_hccl_base(base: str | None, findings: Findings) -> None:
+    if base and not (re.fullmatch(r"[0-9]{4,5}", base) and 1024 <= int(base) <= 65520):
+        findings.error("port.range", f"HCCL_IF_BASE_PORT is {shown(base)}", "use 1024 to 65520, or remove it")
 
 
 def visible_devices(logical_ids: Sequence[int]) -> dict[str, Computed]:

@@ -10,6 +10,12 @@ from . import connectors
 from .settings import as_mapping, drafts, tokens
 
 _DEFAULT_BUFFER_MB = 200
+# The first release that ignores each, and what to do.
+_OBSOLETE_VARIABLES = {
+    "VLLM_USE_V1": ((0, 11, 1), "remove it"),
+    "VLLM_ASCEND_ENABLE_CONTEXT_PARALLEL": ((0, 21, 0), "remove it: parallel.cp needs no switch"),
+    "ASCEND_BUFFER_POOL": ((0, 23, 0), "set HCCL_INTRA_ROCE_ENABLE=1, or ASCEND_ENABLE_USE_FABRIC_MEM=1 on A3's HCCS"),
+}
 
 
 def check(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
@@ -18,6 +24,13 @@ def check(layout: Layout, model: Model, service: Service, findings: Findings) ->
         if key in additional and service.version >= (0, 12, 0):
             fix = "remove it; graphs are set by --compilation-config"
             findings.warning("vllm.obsolete_setting", f"vllm-ascend no longer reads {key}", fix)
+    for name, (gone_by, fix) in _OBSOLETE_VARIABLES.items():
+        if name in service.env and service.version >= gone_by:
+            findings.warning("vllm.obsolete_setting", f"vllm-ascend no longer reads {name}", fix)
+    has_port_range = "HCCL_HOST_SOCKET_PORT_RANGE" in service.env or service.share_devices
+    if has_port_range and layout.sizes["ep"] and layout.world > 1 and layout.leader.hardware == "a2":
+        message = "on A2, HCCL_HOST_SOCKET_PORT_RANGE does not work with the MC2 operators that ep may use"
+        findings.warning("parallel.ep", message, "remove ep, or do without that variable and share_devices")
     first_safe = 20000 + 1000 * len(layout.leader.devices)
     transfer = connectors.own_entry(as_mapping(service.options, connectors.FLAG))
     kv_port = tokens(transfer.get("kv_port")) or 0

@@ -41,6 +41,11 @@ def of(service: Service) -> Connector:
     return named or (MOONCAKE if service.version >= _WITHOUT_DATADIST else DATADIST)
 
 
+def role(service: Service) -> str | None:
+    """The kv_role of a side, or of a service whose own `args` ask for KV transfer."""
+    return str(found) if (found := as_mapping(service.options, FLAG).get("kv_role")) else None
+
+
 def own_entry(config: Mapping[str, Any]) -> Mapping[str, Any]:
     """A MultiConnector lists ours beside others, such as a KV pool."""
     return next(filter(_named_by, entries(config)), config)

@@ -10,8 +10,9 @@ from ..._inventory.service import Service, Version
 from ..._planner.layout import Layout, Slot
 from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
-from . import connectors, datadist, lora, memory, modes, ray, router, rules, server, split_rules, transfer
+from . import blocks, connectors, datadist, lora, memory, modes, ray, router, rules, server, split_rules, transfer
 from .modes import Mode
+from .settings import uses_graphs
 
 _ON_310P = (
     "/usr/local/dcmi",
@@ -41,7 +42,7 @@ def _completed(layout: Layout, service: Service, findings: Findings) -> Service:
     if layout.split:
         split_rules.check_side(layout, service, findings)
         service = transfer.with_connector(layout, layout.split, service, findings)
-    return lora.with_adapters(layout, service, findings)
+    return lora.with_adapters(layout, blocks.with_interleave(layout, service, findings), findings)
 
 
 def _with_transfer(launch: Launch, layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch:
@@ -88,7 +89,7 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
 
 
 def _advised_driver(service: Service) -> tuple[Version, str] | None:
-    if service.version >= (0, 18, 0) and not service.options.get("enforce-eager"):
+    if service.version >= (0, 18, 0) and uses_graphs(service.options):
         return (25, 5, 1), "older ones have failed to capture graphs"
     return ((25, 0, 0), "older ones have failed with this image's CANN") if service.version >= (0, 11, 0) else None
 

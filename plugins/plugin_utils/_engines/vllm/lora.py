@@ -20,6 +20,10 @@ _DEFAULT_RANK = 16
 
 def with_adapters(layout: Layout, service: Service, findings: Findings) -> Service:
     """The service of one host as if the operator had written the flags."""
+    is_count_known = "api-server-count" in service.options or service.version >= (0, 18, 0)
+    if _is_on(service.env.get(_LIVE, "")) and is_count_known and not _has_one_api_server(layout, service):
+        message = f"{_LIVE} does not work with several API servers, and by default each dp rank has one"
+        findings.error("lora.vllm", message, "remove it, or set --api-server-count 1")
     if not service.loras:
         return service
     _check(layout, service, findings)
@@ -61,8 +65,6 @@ def _check(layout: Layout, service: Service, findings: Findings) -> None:
         findings.refuse("args.conflict", "both loras and --lora-modules list adapters", "list them all in loras")
     if options.get("enable-lora") is False:
         findings.refuse("args.conflict", "loras lists adapters, but --enable-lora is off", "keep one of them")
-    if _is_on(service.env.get(_LIVE, "")) and options.get("api-server-count", 1) > 1:
-        findings.error("lora.vllm", f"{_LIVE} does not work with several API servers", "remove it")
     if layout.sizes["ep"]:
         findings.error(
             "lora.vllm", "vllm-ascend has no LoRA with expert parallelism", "remove ep, or merge the adapter"

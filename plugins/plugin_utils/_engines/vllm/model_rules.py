@@ -95,6 +95,8 @@ def _check_export(layout: Layout, model: Model, service: Service, findings: Find
         )
         fix = f"use an export for vllm-ascend, which has {_DESCRIPTION} and the original model_type"
         findings.error("model.export", f"the weights were exported for MindIE: {sign}", fix)
+    elif asked == "modelslim":
+        findings.error("model.export", "modelslim is SGLang's name for this quantisation", "use ascend")
     elif asked == "ascend" and model.weights and model.from_host and not descriptions and not model.quantisation:
         findings.error(
             "model.export", f"--quantization is ascend, but the weights have no {_DESCRIPTION}", "remove the flag"
@@ -126,6 +128,3 @@ def _check_chip(layout: Layout, model: Model, service: Service, findings: Findin
     if dtype in ("float16", "half") and model.config.get("model_type") in _NO_FLOAT16:
         fix = "use bfloat16, which needs A2 or A3"
         findings.error("model.dtype", f"vLLM refuses float16 for {model.config['model_type']}", fix)
-    if layout.leader.hardware == "310p" and model.experts and service.version < (0, 18, 0):
-        report = findings.error if service.version < (0, 12, 0) else findings.warning
-        report("model.chip", "this release of vllm-ascend may lack the MoE kernels for 310P", "use 0.23 or later")

@@ -11,9 +11,9 @@ from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
 from ..interface import divisors
-from . import advice, model_rules, on_310p
+from . import advice, connectors, model_rules, on_310p
 from .flags import SIZE_FLAGS, TABLE
-from .settings import as_mapping
+from .settings import as_mapping, uses_graphs
 
 
 def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
@@ -34,20 +34,23 @@ def check_member(layout: Layout, service: Service, findings: Findings) -> None:
             first = TABLE.release(TABLE.versions_with(SIZE_FLAGS[key])[0])
             findings.error("args.version", f"parallel.{key} needs {first}", "use a newer image")
     model_rules.check(layout, model, service, findings)
-    _check_decode_context(layout.sizes, model, findings)
+    _check_context_parallelism(layout.sizes, model, service, findings)
     _check_experts(layout, model, service, findings)
     _check_pipeline(layout, model, service, findings)
     _check_features(layout.sizes, model, service, findings)
     advice.check(layout, model, service, findings)
     if layout.leader.hardware == "310p":
-        on_310p.check(layout.sizes, model, service.options, findings)
+        on_310p.check(layout.sizes, model, service, findings)
 
 
-def _check_decode_context(sizes: Mapping[str, int], model: Model, findings: Findings) -> None:
+def _check_context_parallelism(sizes: Mapping[str, int], model: Model, service: Service, findings: Findings) -> None:
+    if sizes["cp"] > 1 and service.version >= (0, 25, 0) and not _is_on(service, "VLLM_USE_V2_MODEL_RUNNER"):
+        findings.error("vllm.feature", "from 0.25, vllm-ascend's usual model runner has no cp", "use dcp in its place")
     tp, dcp, heads, kv_heads = sizes["tp"], sizes["dcp"], model.heads, model.kv_heads
     if dcp == 1 or not heads or not kv_heads:
         return
-    if model.has_sparse_attention and dcp != tp:
+    replicates_the_indexer = model.has_sparse_attention and sizes["cp"] == 1 and service.version >= (0, 23, 0)
+    if replicates_the_indexer and dcp != tp:
         message = f"with sparse attention, vllm-ascend's replicated indexer needs dcp {dcp} to equal tp {tp}"
         findings.error("parallel.dcp", message, f"use dcp 1 or {tp}")
     elif not model.has_mla and not model.has_sparse_attention:
@@ -85,9 +88,13 @@ def _check_balancer(balancer: Mapping[str, Any], ep: int, model: Model, service:
         message = f"{model.experts} experts and {redundant} redundant ones do not divide over {ep} devices"
         fix = f"set num_redundant_experts to {redundant + -(model.experts + redundant) % ep}"
         findings.error("parallel.experts", message, fix)
-    switches = ("DYNAMIC_EPLB", "EXPERT_MAP_RECORD")
-    if not any(service.env.get(name, "").lower() in ("true", "1") or name in service.setup for name in switches):
+    if not _is_on(service, "DYNAMIC_EPLB") and not _is_on(service, "EXPERT_MAP_RECORD"):
         findings.error("vllm.feature", "dynamic EPLB needs the variable DYNAMIC_EPLB", "set env.DYNAMIC_EPLB: true")
+
+
+def _is_on(service: Service, variable: str) -> bool:
+    """What `setup` does with a variable cannot be seen, so naming it there counts."""
+    return service.env.get(variable, "").lower() in ("true", "1") or variable in service.setup
 
 
 def _check_pipeline(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
@@ -98,7 +105,7 @@ def _check_pipeline(layout: Layout, model: Model, service: Service, findings: Fi
             fix = f"give {pp} numbers that add up to the {model.layers or 'number of'} layers"
             findings.error("parallel.pp", f"VLLM_PP_LAYER_PARTITION is {partition}", fix)
     has_mtp = "mtp" in str(as_mapping(service.options, "speculative-config").get("method"))
-    if pp > 1 and has_mtp and layout.role != "prefill":
+    if pp > 1 and has_mtp and connectors.role(service) != "kv_producer":
         findings.error("parallel.pp", "pp with MTP works only on a prefill node", "remove pp or the speculation")
     if pp > 1 and layout.sizes["dp"] > 1 and layout.nodes > 1 and model.experts:
         message = "the vendor advises against pp together with dp for MoE across hosts on RoCE"
@@ -112,11 +119,15 @@ def _check_features(sizes: Mapping[str, int], model: Model, service: Service, fi
             findings.error("vllm.feature", "FlashComm1 needs tp above 1", "switch it off, or raise tp")
         if model.experts and not sizes["ep"]:
             findings.error("vllm.feature", "FlashComm1 on a MoE model needs expert parallelism", "set ep: true")
-    if additional.get("recompute_scheduler_enable") is True and "kv-transfer-config" not in service.options:
+    is_a_side = connectors.role(service) in ("kv_producer", "kv_consumer")
+    if additional.get("recompute_scheduler_enable") is True and not is_a_side and service.version >= (0, 18, 0):
         findings.error("vllm.feature", "recompute_scheduler_enable is only for decode nodes", "remove it")
+    if (
+        additional.get("enable_balance_scheduling", service.env.get("VLLM_ASCEND_BALANCE_SCHEDULING") == "1")
+        and is_a_side
+    ):
+        findings.error("vllm.feature", "balance scheduling does not work with prefill and decode", "switch it off")
     if service.options.get("enable-auto-tool-choice") and "tool-call-parser" not in service.options:
         findings.error("vllm.feature", "--enable-auto-tool-choice needs a parser", "set --tool-call-parser")
-    mode = as_mapping(service.options, "compilation-config").get("cudagraph_mode", "default")
-    graphs = "O0" not in service.options and str(mode).upper() != "NONE"
-    if service.env.get("ASCEND_LAUNCH_BLOCKING") == "1" and graphs and not service.options.get("enforce-eager"):
+    if service.env.get("ASCEND_LAUNCH_BLOCKING") == "1" and uses_graphs(service.options):
         findings.error("vllm.feature", "ASCEND_LAUNCH_BLOCKING=1 does not work in graph mode", "add --enforce-eager")

@@ -124,7 +124,7 @@ def _warn_of_what_is_unseen(options: dict[str, Any], findings: Findings) -> None
 
 
 def env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findings) -> dict[str, str]:
-    visible = layout.logical_ids(slot)
+    service, visible = layout.service.on(slot.host.name), layout.logical_ids(slot)
     if mode is Mode.EXTERNAL:
         visible = visible[local_rank * rank_size(layout) :][: rank_size(layout)]
     defaults = {**DEFAULTS, **hccl_defaults(layout), **(DEFAULTS_FOR_SEVERAL_DEVICES if layout.world > 1 else {})}
@@ -133,8 +133,10 @@ def env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findi
     if layout.nodes > 1 or mode is Mode.EXTERNAL or layout.split:
         computed.update(address_variables(slot, "HCCL_IF_IP"))
         computed.update(socket_variables(slot, "GLOO_SOCKET_IFNAME", "TP_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))
+    elif service.env.get("HCCL_IF_IP") in slot.host.device_ips.values():
+        findings.error("host.address", "HCCL_IF_IP is an NPU's address, and HCCL needs the host's own", "remove it")
     if mode is Mode.RAY:
         computed["RAY_EXPERIMENTAL_NOSET_ASCEND_RT_VISIBLE_DEVICES"] = Computed(1, "executor: ray")
         if layout.sizes["dp"] > 1 and rank_size(layout) > layout.per_node:
             defaults["VLLM_RAY_DP_PACK_STRATEGY"] = "span"
-    return variables(layout.service.on(slot.host.name), defaults, computed, findings)
+    return variables(service, defaults, computed, findings)

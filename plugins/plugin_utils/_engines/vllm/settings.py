@@ -40,3 +40,14 @@ def as_mapping(options: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 def drafts(options: Mapping[str, Any]) -> int:
     """The tokens that are speculated in each step."""
     return tokens(as_mapping(options, "speculative-config").get("num_speculative_tokens")) or 0
+
+
+def uses_graphs(options: Mapping[str, Any]) -> bool:
+    """Graph mode is the default, unless nothing is compiled."""
+    config = as_mapping(options, "compilation-config")
+    levels = (options.get("O"), options.get("optimization-level"), config.get("mode"), config.get("level"))
+    compiles = "O0" not in options and not any(
+        str(level).upper() in ("0", "NONE") for level in levels if level is not None
+    )
+    mode = str(config.get("cudagraph_mode", compiles or "NONE")).upper()
+    return mode != "NONE" and not options.get("enforce-eager")

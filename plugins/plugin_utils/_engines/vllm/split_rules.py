@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
@@ -14,7 +14,8 @@ from ..._words import listed
 from ..interface import divisors
 from ..sides import in_use, member_services
 from ..spelling import spelt
-from . import connectors
+from . import blocks, connectors
+from .blocks import has_state_layers
 from .connectors import DATADIST, HYBRID, LAYERWISE, MOONCAKE, Connector
 from .model_rules import with_overrides
 from .modes import rank_size
@@ -52,8 +53,6 @@ def check_side(layout: Layout, service: Service, findings: Findings) -> None:
     settings = {**additional, **as_mapping(additional, "finegrained_tp_config")}
     for key in (key for key, side in _ONE_SIDED.items() if settings.get(key) and side != layout.role):
         findings.error("vllm.feature", f"{key} works only on {_ONE_SIDED[key]}", f"move it to {_ONE_SIDED[key]}.args")
-    if additional.get("enable_balance_scheduling", service.env.get("VLLM_ASCEND_BALANCE_SCHEDULING") == "1"):
-        findings.error("vllm.feature", "balance scheduling does not work with prefill and decode", "switch it off")
     if additional.get("recompute_scheduler_enable") and not is_decode and service.version >= (0, 23, 0):
         findings.warning("split.advice", "recompute_scheduler_enable is meant for decode", "move it to decode.args")
 
@@ -77,7 +76,7 @@ def check(split: Split, findings: Findings) -> None:
     _check_tp(prefill.sizes["tp"], decode.sizes["tp"], connector, model, findings)
     _check_context_parallelism(prefill.sizes, decode.sizes, connector, model, findings)
     _check_drafts(drafts(prefill.service.options), drafts(decode.service.options), model, findings)
-    _check_caches(prefill.service.options, decode.service.options, findings)
+    _check_caches(prefill.service, decode.service, model, findings)
     _check_narrow_cache(decode.service, connector, model, findings)
     _check_engine_ids(split, findings)
     versions = sorted({service.version for service in member_services(split)})
@@ -88,14 +87,8 @@ def check(split: Split, findings: Findings) -> None:
         findings.error("lora.vllm", f"only one side has the adapter {name}", "give loras once, for both")
 
 
-def _has_state_layers(model: Model) -> bool:
-    """Mamba or linear attention, as in Qwen3-Next and Qwen3.5."""
-    names = str([model.config.get("model_type"), model.config.get("architectures")])
-    return bool(model.size("linear_conv_kernel_dim", "mamba_d_state") or re.search(r"(?i)qwen3_?(next|5)", names))
-
-
 def _check_tp(prefill: int, decode: int, connector: Connector, model: Model, findings: Findings) -> None:
-    if connector is HYBRID and _has_state_layers(model) and prefill != decode:
+    if connector is HYBRID and has_state_layers(model) and prefill != decode:
         message = f"with this model {connector.name} needs one tp, and prefill has {prefill} and decode {decode}"
         findings.error("split.tp", message, "use the same tp on both sides")
     elif prefill % decode:
@@ -119,17 +112,18 @@ def _check_context_parallelism(
 
 def _check_drafts(prefill: int, decode: int, model: Model, findings: Findings) -> None:
     message = f"num_speculative_tokens is {prefill} on prefill and {decode} on decode"
-    if _has_state_layers(model):
+    if has_state_layers(model):
         if prefill != decode:
             findings.error("split.speculation", f"{message}, so their states differ", "use one number on both sides")
     elif (prefill or decode) and not 1 == prefill <= decode:
         findings.warning("split.speculation", message, "the vendor advises 1 on prefill, and 1 or more on decode")
 
 
-def _check_caches(prefill: Mapping[str, Any], decode: Mapping[str, Any], findings: Findings) -> None:
+def _check_caches(prefill: Service, decode: Service, model: Model, findings: Findings) -> None:
     long_names = {"half": "float16", "float": "float32"}
+    sides = [{**side.options, "block-size": blocks.size(model, side) or "auto"} for side in (prefill, decode)]
     for flag in ("dtype", "kv-cache-dtype", "block-size"):
-        ours, theirs = (long_names.get(str(side.get(flag)), side.get(flag, "auto")) for side in (prefill, decode))
+        ours, theirs = (long_names.get(str(side.get(flag)), side.get(flag, "auto")) for side in sides)
         if ours != theirs and "auto" not in (ours, theirs):
             is_certain = flag == "dtype" or (flag == "block-size" and ours % theirs and theirs % ours)
             message = f"--{flag} is {ours} on prefill and {theirs} on decode, so their KV caches differ"
