@@ -34,13 +34,21 @@ def check(table: Any, findings: Findings) -> None:
     _check_servers(servers, findings)
     _check_ranks(servers, findings)
     _check_addresses(table, findings)
+    for server in servers:
+        _check_ports(server, findings)
+        _check_backups(server, findings)
     if table.get("version") == "1.2" and "super_pod_list" in table:
         _check_super_pods(table["super_pod_list"], servers, findings)
+    elif table.get("version") == "1.2":
+        message = "without super_pod_list HCCL silently ignores the super pod ids"
+        findings.warning("rank_table.super_pod", message, 'add it, or use "version": "1.0"')
 
 
 def _has_server_list(table: Any, findings: Findings) -> bool:
-    if isinstance(table, dict) and table.get("version") in ("1.1", "2.0"):
-        message = f"version {table['version']} has another schema, and was not checked"
+    is_legacy = isinstance(table, dict) and "version" not in table and _is_object_list(table.get("group_list"))
+    if is_legacy or (isinstance(table, dict) and table.get("version") in ("1.1", "2.0")):
+        kind = "the legacy group_list format" if is_legacy else f"version {table['version']}"
+        message = f"{kind} has another schema, and was not checked"
         findings.warning("rank_table.version", message, "A2, A3 and 310P use versions 1.0 and 1.2")
         return False
     servers = table.get("server_list") if isinstance(table, dict) else None
@@ -63,6 +71,9 @@ def _check_header(table: dict[str, Any], findings: Findings) -> None:
     if "server_count" in table and _number(table["server_count"]) != count:
         message = f"server_count is {table['server_count']!r}, but server_list has {count} entries"
         findings.error("rank_table.server_count", message, f'set it to "{count}"')
+    elif "server_count" not in table and table.get("version") == "1.0":
+        message = "server_count is missing, which HCCL's guide asks for and MindIE needs"
+        findings.warning("rank_table.server_count", message, f'set it to "{count}"')
     unquoted = sorted(set(_keys_without_strings(table)))
     if unquoted:
         findings.error("rank_table.type", f"HCCL takes only strings in {', '.join(unquoted)}", "quote the values")
@@ -77,6 +88,7 @@ def _keys_without_strings(table: dict[str, Any]) -> Iterator[str]:
         (servers, ("server_id", "host_ip")),
         (_devices(servers), ("device_id", "device_ip", "rank_id", "super_device_id", *_DEVICE_PORTS)),
         (pods, ("super_pod_id",)),
+        *((pod["server_list"], ("server_id",)) for pod in pods if _is_object_list(pod.get("server_list"))),
     ):
         yield from (key for entry in entries for key in keys if not isinstance(entry.get(key, ""), str))
 
@@ -93,10 +105,30 @@ def _check_servers(servers: list[dict[str, Any]], findings: Findings) -> None:
             findings.error(
                 "rank_table.device_id", message, f"use each N of /dev/davinciN once, 0 to {_HIGHEST_DEVICE_ID}"
             )
-        ports = [(key, device[key]) for device in server["device"] for key in _DEVICE_PORTS if key in device]
-        for key, port in ports:
-            if not 1 <= _number(port) <= 65535:
-                findings.error("rank_table.port", f"server {name} has {key} {port!r}", "use 1 to 65535")
+
+
+def _check_ports(server: dict[str, Any], findings: Findings) -> None:
+    name = _text(server, "server_id")
+    for key, port in ((key, device[key]) for device in server["device"] for key in _DEVICE_PORTS if key in device):
+        if not 1 <= _number(port) <= 65535:
+            findings.error("rank_table.port", f"server {name} has {key} {port!r}", "use 1 to 65535")
+    for port in _repeated(_text(device, "host_port") for device in server["device"] if "host_port" in device):
+        findings.warning("rank_table.port", f"devices of server {name} share host_port {port}", "give each its own")
+
+
+def _check_backups(server: dict[str, Any], findings: Findings) -> None:
+    """HCCL reads these only on A3 with operator retry on, which a table does not tell."""
+    by_id = {_number(device.get("device_id")): device for device in server["device"]}
+    for number, device in by_id.items():
+        where = f"device {number} of server {_text(server, 'server_id')}"
+        partner, backup = by_id.get(number ^ 1, {}), _text(device, "backup_device_ip")
+        partner_ip = _text(partner, "device_ip") or backup
+        if backup and (backup != partner_ip or backup == _text(device, "device_ip")):
+            message = f"{where} has backup_device_ip {backup}, which is not the other chip of its card"
+            findings.warning("rank_table.address", message, f"use the address of device {number ^ 1}")
+        if "backup_device_port" in device and device["backup_device_port"] == partner.get("device_port"):
+            message = f"the backup_device_port of {where} is the device_port of the other chip of its card"
+            findings.warning("rank_table.port", message, "use another, such as 16667")
 
 
 def _check_ranks(servers: list[dict[str, Any]], findings: Findings) -> None:
@@ -132,16 +164,23 @@ def _check_addresses(table: dict[str, Any], findings: Findings) -> None:
 
 
 def _check_devices_can_be_reached(table: dict[str, Any], findings: Findings) -> None:
-    servers = table["server_list"]
-    pods = table.get("super_pod_list")
-    inside_one_pod = table.get("version") == "1.2" and isinstance(pods, list) and len(pods) == 1
+    servers, pods = table["server_list"], table.get("super_pod_list", [])
     silent = [_text(s, "server_id") for s in servers if not all(_text(d, "device_ip") for d in s["device"])]
-    if len(servers) == 1 or inside_one_pod or not silent:
+    if len(servers) == 1 or not silent:
         return
+    inside_one_pod = table.get("version") == "1.2" and isinstance(pods, list) and len(pods) <= 1
+    uses_host_nics = any(
+        _text(server, "host_ip") and _number(device.get("rank_id")) == 0 and not _text(device, "device_ip")
+        for server in servers
+        for device in server["device"]
+    )
     fix = "give every device the address that `hccn_tool -i N -ip -g` prints"
-    if len(silent) == len(servers) and all(_text(server, "host_ip") for server in servers):
+    if uses_host_nics and all(_text(server, "host_ip") for server in servers):
         findings.warning("rank_table.device_ip", "without device_ip HCCL uses the host NICs, which A2 refuses", fix)
-    else:
+    elif uses_host_nics:
+        message = "rank 0 has host_ip but no device_ip, so HCCL uses the host NICs, and a server has no host_ip"
+        findings.error("rank_table.device_ip", message, fix)
+    elif not inside_one_pod:
         findings.error("rank_table.device_ip", f"devices of {', '.join(silent)} have no device_ip", fix)
 
 

@@ -190,7 +190,7 @@ CASES = {
         {"args": "--enable-split --enable-multi-token-prediction"}, {"args": "--enable-split"}
     ),
     "mindie.config_section": m(raw("ServerConfig", maxSeqLen=1), raw("ServerConfig", maxLinkNum=1)),
-    "mindie.config_key": m(raw("ServerConfig", maxJsonDeep=20), raw("ServerConfig", maxJsonDepth=20)),
+    "mindie.config_key": m(raw("ServerConfig", maxRequestSize=9), raw("ServerConfig", maxRequestLength=9)),
     "mindie.model_name": m({"served_name": "org/name"}, {"served_name": "org.name"}),
     "mindie.model_path": m({"model": "/data/my model"}),
     "mindie.multimodal": m({}, raw("ModelConfig", npuMemSize=8), model_config={**SMALL, "vision_config": {}}),

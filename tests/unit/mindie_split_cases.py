@@ -21,5 +21,6 @@ CASES = {
     "mindie.split_undocumented": sides({"args": {"enable-prefix-caching": True}}),
     "mindie.roles": sides({}, {"decode": {"hosts": "npu-2,npu-3", "nodes": 2}}),
     "mindie.lora": m({"model_config": {"quantize": "w8a8"}}, loras=LORAS),
+    "mindie.undocumented": m({"args": "--decode-policy-type 1"}, {"args": "--decode-policy-type 0"}),
     "mindie.tls": m({}, {"engine_version": "3.0.0"}, tls=TLS),
 }

@@ -83,3 +83,49 @@ def test_junk_is_an_error_finding(junk):
 def test_published_tables(sample):
     errors = [finding for finding in rank_table_findings(sample.read_text()) if finding["level"] == "error"]
     assert bool(errors) == any(word in sample.name for word in ("masked", "gap")), errors
+
+
+def found(table):
+    return [f"{finding['level']} {finding['code']}" for finding in rank_table_findings(table)]
+
+
+def without(table, key):
+    return {name: value for name, value in table.items() if name != key}
+
+
+FIRST, SECOND = "server_list.0.device.0", "server_list.0.device.1"
+
+
+@pytest.mark.parametrize(
+    ("table", "finding"),
+    [
+        (without(changed({"version": "1.0"}), "server_count"), "warning rank_table.server_count"),
+        (without(changed({}), "super_pod_list"), "warning rank_table.super_pod"),
+        ({"status": "completed", "group_count": "1", "group_list": [{}]}, "warning rank_table.version"),
+        (changed({f"{FIRST}.host_port": "16665", f"{SECOND}.host_port": "16665"}), "warning rank_table.port"),
+        (changed({f"{FIRST}.backup_device_ip": "198.51.100.11"}), "warning rank_table.address"),
+        (changed({f"{FIRST}.backup_device_ip": "198.51.100.22"}), "warning rank_table.address"),
+        (
+            changed({f"{FIRST}.backup_device_port": "16666", f"{SECOND}.device_port": "16666"}),
+            "warning rank_table.port",
+        ),
+        (
+            changed({"server_list.2.server_id": "3", "super_pod_list.1.server_list.0.server_id": 3}),
+            "error rank_table.type",
+        ),
+    ],
+)
+def test_further_faults(table, finding):
+    assert found(table) == [finding]
+
+
+def test_one_super_pod_needs_no_device_addresses_and_stays_off_the_host_nics():
+    hostvars = {name: {**without(PODS[name], "ascend_device_ips"), "ascend_devices": "0-1"} for name in "ab"}
+    table = rank_table(["a", "b"], hostvars)
+    assert (found(table), [server.get("host_ip") for server in table["server_list"]]) == ([], [None, None])
+    assert found(without(table, "super_pod_list")) == ["warning rank_table.super_pod"]
+
+    table["server_list"][0]["host_ip"] = "192.0.2.1"
+    assert found(table) == ["error rank_table.device_ip"]
+    table["server_list"][1]["host_ip"] = "192.0.2.2"
+    assert found(table) == ["warning rank_table.device_ip"]

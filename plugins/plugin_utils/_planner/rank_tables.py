@@ -12,11 +12,12 @@ from .._words import id_ranges
 from .layout import Slot
 
 
-def build(slots: Sequence[Slot], findings: Findings) -> dict[str, Any] | None:
+def build(slots: Sequence[Slot], findings: Findings, with_every_address: bool = False) -> dict[str, Any] | None:
     """Ranks follow the order of the slots. None, with findings, if something that the table needs is not known."""
     super_pod = any(slot.host.in_super_pod for slot in slots)
     # HCCL needs no NPU address on one server, nor inside one super pod.
-    needs_ips = len(slots) > 1 and not (super_pod and len({slot.host.super_pod_id for slot in slots}) == 1)
+    in_one_pod = super_pod and len({slot.host.super_pod_id for slot in slots}) == 1
+    needs_ips = with_every_address or (len(slots) > 1 and not in_one_pod)
     complete = [_is_complete(slot, needs_ips, super_pod, findings.about(hosts=[slot.host.name])) for slot in slots]
     if not all(complete):
         return None
@@ -66,7 +67,8 @@ def _server(slot: Slot, ranks: count[int], super_pod: bool) -> dict[str, Any]:
     if host.has_address:
         # MindIE finds its own entry by these two, and wants an address in both.
         server = {"server_id": host.address, "container_ip": host.address}
-        if super_pod and ":" not in host.address:
+        # With host_ip but no device_ip, HCCL would go over to the host NICs.
+        if super_pod and ":" not in host.address and slot.devices[0] in host.device_ips:
             server["host_ip"] = host.address
     server["device"] = [
         {

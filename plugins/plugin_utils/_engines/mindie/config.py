@@ -2,18 +2,37 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
+from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._planner.layout import Layout, Slot
-from . import daemons, tls
-from .options import BACKEND, DEPLOY, MODEL, OPTIONS, SCHEDULE, SERVER
-from .sections import Config, sections
+from . import daemons, lora, raw_config, tls
+from .options import OPTIONS, with_defaults
+from .plugins import add_plugins
+from .sections import BACKEND, DEPLOY, LOG, MODEL, SCHEDULE, SERVER, Config, sections
 
 
-def build(layout: Layout, slot: Slot, chosen: Mapping[str, Any]) -> Config:
+def build_config(layout: Layout, slot: Slot, findings: Findings) -> tuple[Config, dict[str, Any]]:
+    """The config of a member's first daemon, and the options that went into it."""
+    service = layout.service.on(slot.host.name)
+    raw = service.engine_keys.get("mindie_config", {})
+    chosen = with_defaults({**service.options, **raw_config.as_options(raw)}, layout.model.context_length)
+    config = _from_options(layout, slot, chosen)
+    if raw:
+        raw_config.merge(config, raw, layout, findings)
+    if service.loras:
+        lora.add(config, layout)
+    return config, chosen
+
+
+def config_of(layout: Layout, slot: Slot | None = None) -> Config:
+    """For those who look at another replica, which reports its own findings. Without a slot it is the leader's."""
+    return build_config(layout, slot or layout.slots[0], Findings())[0]
+
+
+def _from_options(layout: Layout, slot: Slot, chosen: Mapping[str, Any]) -> Config:
     """Every key that some version reads unconditionally is written; the others ignore what they do not know."""
     distributed = daemons.is_distributed(layout)
     config: Config = {
@@ -30,7 +49,7 @@ def build(layout: Layout, slot: Slot, chosen: Mapping[str, Any]) -> Config:
             DEPLOY: {MODEL: [_model(layout)]},
             SCHEDULE: {"templateType": "Standard", "templateName": "Standard_LLM"},
         },
-        "LogConfig": _log(layout, chosen),
+        LOG: _log(layout, chosen),
         "EnableDynamicAdjustTimeoutConfig": False,
     }
     parts = sections(config)
@@ -38,7 +57,7 @@ def build(layout: Layout, slot: Slot, chosen: Mapping[str, Any]) -> Config:
         if isinstance(option.lands, tuple) and chosen[name] is not None and (not option.needs or chosen[option.needs]):
             section, key = option.lands
             parts[section][key] = chosen[name]
-    _add_plugins(parts, chosen)
+    add_plugins(config, chosen)
     if daemons.is_side(layout):
         parts[SERVER].update(inferMode="dmi", managementIpAddress=slot.host.address, distDPServerEnabled=distributed)
         parts[SCHEDULE]["distributedEnable"] = distributed
@@ -49,13 +68,13 @@ def build(layout: Layout, slot: Slot, chosen: Mapping[str, Any]) -> Config:
     return config
 
 
-def listen_address(layout: Layout, slot: Slot) -> str:
+def _listen_address(layout: Layout, slot: Slot) -> str:
     """With a rank table MIES_CONTAINER_IP overrides ipAddress, and must be the address in the table."""
     return slot.host.address if layout.nodes > 1 or daemons.is_side(layout) else layout.listen(slot)
 
 
 def _server(layout: Layout, slot: Slot) -> Config:
-    listen = listen_address(layout, slot)
+    listen = _listen_address(layout, slot)
     return {
         "ipAddress": listen,
         # /stopService is on the management port, and asks for no key.
@@ -95,37 +114,3 @@ def _log(layout: Layout, chosen: Mapping[str, Any]) -> Config:
         return {"dynamicLogLevel": "", "dynamicLogLevelValidHours": 2, "dynamicLogLevelValidTime": ""}
     # 2.0's test builds still read these; its release candidates went over to MINDIE_LOG_LEVEL.
     return {"logLevel": chosen["log-level"], "logFileSize": 20, "logFileNum": 20, "logPath": "logs/mindie-server.log"}
-
-
-def _add_plugins(parts: dict[str, Config], chosen: Mapping[str, Any]) -> None:
-    """Plugins share one object, with their names in a comma list."""
-    plugins: dict[str, Config] = {}
-    if chosen["enable-multi-token-prediction"]:
-        plugins["mtp"] = {"num_speculative_tokens": chosen["multi-token-prediction-tokens"]}
-    if chosen["enable-lookahead"]:
-        level, window, guesses = (chosen[f"lookahead-{name}"] for name in ("level", "window", "guess-set-size"))
-        plugins["la"] = {"level": level, "window": window, "guess_set_size": guesses}
-        parts[DEPLOY]["speculationGamma"] = (level - 1) * (window + guesses)
-    if chosen["enable-memory-decoding"]:
-        length = chosen["memory-decoding-length"]
-        plugins["memory_decoding"] = {"decoding_length": length, "dynamic_algo": chosen["memory-decoding-dynamic-algo"]}
-        parts[DEPLOY]["speculationGamma"] = length
-    if chosen["enable-split"]:
-        plugins["splitfuse"] = {}
-        parts[SCHEDULE].update(templateType="Mix", enableSplit=True, splitType=False, splitStartType=False)
-    if chosen["enable-prefix-caching"]:
-        plugins["prefix_cache"] = {}
-        parts[SCHEDULE]["enablePrefixCache"] = True
-    if plugins:
-        parameters = {key: value for plugin in plugins.values() for key, value in plugin.items()}
-        parts[MODEL]["plugin_params"] = json.dumps({"plugin_type": ",".join(plugins), **parameters})
-
-
-def plugins_in(config: Config) -> list[str]:
-    """Read back from the finished config, since mindie_config may have set them."""
-    parameters = sections(config)[MODEL].get("plugin_params") or {}
-    try:
-        names = (json.loads(parameters) if isinstance(parameters, str) else parameters)["plugin_type"]
-        return [name.strip() for name in names.split(",") if name.strip()]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return []

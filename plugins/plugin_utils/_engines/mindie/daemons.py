@@ -1,17 +1,21 @@
-"""How many daemons a prefill or decode replica runs, and where the controller expects them."""
+"""The daemons of a replica: which program, how many, and on which ports the controller expects them."""
 
 from __future__ import annotations
 
 import copy
 
-from ..._inventory.service import SIDES
+from ..._inventory.service import SIDES, Version
 from ..._planner.layout import Layout, Slot
-from .options import BACKEND, SERVER
-from .sections import Config, nested
+from .sections import BACKEND, SERVER, Config, nested
 
 # In the order in which the controller counts them up.
 PORT_KEYS = ("port", "managementPort", "metricsPort", "interCommPort")
 _FIRST_PORT = 10000
+
+
+def program(version: Version, in_wheel: str, in_install: str) -> str:
+    """The usual one for the version. The launcher replaces it by the one that it finds in the image."""
+    return in_wheel if version >= (3, 0, 0) else f"/usr/local/Ascend/mindie/latest/mindie-service/bin/{in_install}"
 
 
 def is_side(layout: Layout) -> bool:

@@ -13,10 +13,9 @@ from ..._inventory.service import Service
 from ..._planner.layout import Layout, Slot
 from ..variables import Computed, hccl_defaults, socket_variables, variables
 from . import daemons
-from .config import plugins_in
-from .options import MODEL, SCHEDULE, SERVER
-from .plugin_rules import SPECULATION_PLUGINS
-from .sections import Config, sections
+from .model_rules import is_deepseek
+from .plugins import SPECULATION_PLUGINS, plugins_in
+from .sections import DEPLOY, MODEL, SCHEDULE, SERVER, Config, sections
 
 RANK_TABLE_PATH = f"{CONTAINER_DIRECTORY}/ranktable.json"
 
@@ -63,7 +62,7 @@ def build(layout: Layout, slot: Slot, config: Config, chosen: Mapping[str, Any],
     if speculates and env.get(_ASYNC) == "1":
         message = "lookahead and memory decoding fail with asynchronous scheduling"
         findings.error("mindie.plugins", message, f"remove {_ASYNC} from env")
-    if service.loras and env.get(_ASYNC) == "1":
+    if sections(config)[DEPLOY].get("LoraModules") and env.get(_ASYNC) == "1":
         findings.error("mindie.lora", "LoRA does not work with asynchronous scheduling", f"remove {_ASYNC} from env")
     return env
 
@@ -90,7 +89,7 @@ def unwanted(layout: Layout) -> list[str]:
 
 def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], speculates: bool) -> dict[str, str]:
     parts = sections(config)
-    in_step = speculates or chosen["enforce-eager"] or layout.service.loras or layout.role == "prefill"
+    in_step = speculates or chosen["enforce-eager"] or parts[DEPLOY].get("LoraModules") or layout.role == "prefill"
     schedules_ahead = parts[SCHEDULE]["maxBatchSize"] > 50 and not in_step
     defaults = {
         **DEFAULTS,
@@ -100,7 +99,7 @@ def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], specula
         **(DEFAULTS_OF_DP_RANKS if daemons.is_distributed(layout) else {}),
         **(_EAGER if chosen["enforce-eager"] else {}),
         _ASYNC: str(int(schedules_ahead)),
-        "ATB_LLM_ENABLE_AUTO_TRANSPOSE": "0" if _is_deepseek(layout) else "1",
+        "ATB_LLM_ENABLE_AUTO_TRANSPOSE": "0" if is_deepseek(layout) else "1",
         "MIES_SERVICE_MONITOR_MODE": "0" if chosen["no-metrics"] else "1",
         "MIES_USE_MB_SWAPPER": "1" if parts[MODEL]["cpuMemSize"] else "0",
         "MINDIE_LOG_LEVEL": _LOG_LEVELS.get(chosen["log-level"], chosen["log-level"].upper()),
@@ -139,13 +138,6 @@ def _computed(layout: Layout, slot: Slot, config: Config) -> dict[str, Computed]
 def _needs_master(layout: Layout, config: Config) -> bool:
     is_torch = sections(config)[MODEL]["backendType"] == "torch"
     return daemons.needs_rank_table(layout) or layout.sizes["pp"] > 1 or is_torch
-
-
-def _is_deepseek(layout: Layout) -> bool:
-    if layout.model.config:
-        return layout.model.has_mla or "deepseek" in str(layout.model.config.get("model_type"))
-    directory = layout.service.model.lower()
-    return "deepseek" in directory and "distill" not in directory
 
 
 def _check_memory_fraction(service: Service, findings: Findings) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 from ....module_utils._findings import Findings
 from ..._planner import rank_tables
 from ..._planner.layout import Layout, Split
-from . import daemons, raw_config
-from .options import SERVER
+from . import daemons
+from .config import config_of
+from .sections import SERVER
 
 _PORT_NAMES = dict(zip(daemons.PORT_KEYS, ("predict_port", "mgmt_port", "metric_port", "inter_comm_port")))
 
@@ -57,12 +58,12 @@ def _deploy_server(layout: Layout, split: Split) -> str:
 
 
 def _group(layout: Layout) -> dict[str, Any] | None:
-    table = rank_tables.build(layout.slots, Findings())
-    if table is None or not all(rank_tables.has_device_ips(slot, Findings()) for slot in layout.slots):
+    table = rank_tables.build(layout.slots, Findings(), with_every_address=True)
+    if table is None:
         return None
     servers = []
     for slot, server in zip(layout.slots, table["server_list"]):
-        config = raw_config.finished(layout, slot, Findings())[0]
+        config = config_of(layout, slot)
         ports = {name: str(config[SERVER][key]) for key, name in _PORT_NAMES.items()}
         devices = zip(server["device"], layout.logical_ids(slot))
         servers.append(

@@ -14,6 +14,7 @@ from ..._planner.memory import Demand
 from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
 from . import (
+    config_rules,
     daemons,
     environment,
     links,
@@ -21,52 +22,48 @@ from . import (
     model_rules,
     overlays,
     plugin_rules,
-    raw_config,
-    rules,
+    replica_rules,
     split_rules,
     tls,
 )
-from .options import BACKEND, DEPLOY, MODEL, SERVER
-from .sections import Config, sections
+from .config import build_config
+from .sections import BACKEND, DEPLOY, MODEL, SERVER, Config, sections
 
 _ON_ONE_HOST = ("/usr/local/Ascend/driver", "/usr/local/Ascend/firmware", "/usr/local/sbin")
 DRIVER_PATHS = (*_ON_ONE_HOST, "/etc/hccn.conf")
 
-_DAEMON = "/usr/local/Ascend/mindie/latest/mindie-service/bin/mindieservice_daemon"
 _PREPARE = Path(__file__).with_name("prepare.sh").read_text(encoding="utf-8")
 
 
 def members(layout: Layout, findings: Findings) -> list[Launch]:
-    rules.check_replica(layout, findings)
+    replica_rules.check(layout, findings)
     tls.check(layout, findings)
     if daemons.is_side(layout):
         split_rules.check_side(layout, findings)
     files = {}
-    # Unlike HCCL, MindIE wants every device's address even inside a super pod.
-    if daemons.needs_rank_table(layout) and all([rank_tables.has_device_ips(slot, findings) for slot in layout.slots]):  # noqa: C419
-        table = rank_tables.build(layout.slots, findings)
-        if table:
+    if daemons.needs_rank_table(layout) or daemons.is_side(layout):
+        # Unlike HCCL, MindIE wants every device's address even inside a super pod.
+        table = rank_tables.build(layout.slots, findings, with_every_address=True)
+        if table and daemons.needs_rank_table(layout):
             files[environment.RANK_TABLE_PATH] = _rank_table.render(table)
-    if any(layout.service.on(host).options != layout.service.on(layout.leader.name).options for host in layout.hosts):
-        message = "host_overrides gives the members of one replica different options, which MindIE cannot reconcile"
-        findings.error("replica.mixed_overrides", message, "override them for all hosts of the replica")
     return [_member(layout, slot, files, findings) for slot in layout.slots]
 
 
 def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: Findings) -> Launch:
     service = layout.service.on(slot.host.name)
-    config, chosen = raw_config.finished(layout, slot, findings)
-    rules.check_config(config, layout, service.version, findings)
+    config, chosen = build_config(layout, slot, findings)
+    config_rules.check(config, layout, service.version, findings)
     plugin_rules.check(config, layout, chosen, findings)
     model_rules.check(layout, config, chosen, findings)
+    laid_over = overlays.files(layout, service.model, chosen, findings)
+    model_rules.check_file_mode(layout, laid_over, findings)
     lora.check(config, layout, findings)
     env = environment.build(layout, slot, config, chosen, findings)
     leads = slot is layout.slots[0]
     configs = {environment.config_path(n): own for n, own in enumerate(daemons.configs(layout, slot, config))}
     # A follower opens no HTTP port.
     listening = list(configs.values()) if leads or daemons.is_distributed(layout) else []
-    # The launcher replaces the program by the one that it finds in the image.
-    program = "mindie_llm_server" if service.version >= (3, 0, 0) else _DAEMON
+    program = daemons.program(service.version, "mindie_llm_server", "mindieservice_daemon")
     return Launch(
         processes=[Process([program], {**env, "MIES_CONFIG_JSON_PATH": path}) for path in configs],
         probes=[_probe(layout, slot, own) for own in listening],
@@ -81,7 +78,7 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
         files={
             **{path: json.dumps(own, indent=2) + "\n" for path, own in configs.items()},
             **shared_files,
-            **overlays.files(layout, service.model, chosen, findings),
+            **laid_over,
         },
         unset=environment.unwanted(layout),
         log_directories=["mindie/log"],

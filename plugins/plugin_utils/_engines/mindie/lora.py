@@ -7,8 +7,8 @@ import re
 from ....module_utils._findings import Findings
 from ..._planner.layout import Layout
 from ..interface import AdapterCalls
-from .options import DEPLOY, MODEL
-from .sections import Config, nested, sections
+from .config_rules import check_path
+from .sections import BACKEND, DEPLOY, MODEL, Config, nested, sections
 
 # Memory is set aside for them at the start. They cannot follow `loras`, or a new adapter would mean a restart.
 _ROOM = {"maxLoras": 8, "maxLoraRank": 64}
@@ -49,22 +49,31 @@ def calls(config: Config, layout: Layout, management_url: str) -> AdapterCalls |
 
 
 def check(config: Config, layout: Layout, findings: Findings) -> None:
-    loras, deploy = layout.service.loras, sections(config)[DEPLOY]
+    """mindie_config may have named the adapters, instead of `loras`."""
+    deploy, base = sections(config)[DEPLOY], sections(config)[MODEL]["modelName"]
+    loras = deploy.get("LoraModules")
     if not loras:
         return
     if layout.split:
         findings.refuse("mindie.lora", "MindIE has no LoRA with prefill and decode", "remove loras")
-    if "LoraModules" in nested(layout.service.engine_keys, "mindie_config", "BackendConfig", DEPLOY):
+    if layout.service.loras and "LoraModules" in nested(layout.service.engine_keys, "mindie_config", BACKEND, DEPLOY):
         findings.refuse("args.conflict", "both loras and mindie_config's LoraModules are given", "keep loras")
     if layout.model.config.get("quantize") or layout.model.quantisation:
         findings.error("mindie.lora", "MindIE has no LoRA on quantised weights", "use the BF16 or FP16 model")
-    for name, path in loras.items():
-        if not re.fullmatch(r"[A-Za-z0-9_./-]+", path):
-            fix = "keep it on a path of letters, digits, dots, - and _"
-            findings.error("mindie.model_path", f"MindIE refuses the adapter's path {path!r}", fix)
+    for module in loras:
+        check_path(module["path"], findings)
+        if module["baseModelName"] != base:
+            message = f"the baseModelName of {module['name']} is {module['baseModelName']}, not the served name"
+            findings.error("mindie.lora", message, f"set it to {base}, or use the key loras")
+    for name in layout.service.loras:
         if name in _RESERVED_NAMES or not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", name):
             fix = "use letters, digits, - and _, and neither base nor sorted"
             findings.error("lora.name", f"MindIE refuses the adapter name {name!r}", fix)
+    _check_room(deploy, layout, findings)
+
+
+def _check_room(deploy: Config, layout: Layout, findings: Findings) -> None:
+    loras = deploy["LoraModules"]
     if 0 < deploy.get("maxLoras", 0) < len(loras):
         message = f"{len(loras)} adapters are more than max-loras {deploy['maxLoras']}"
         findings.error("mindie.lora", message, f"set --max-loras to {len(loras)} or more")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import stat
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
@@ -13,9 +14,8 @@ from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
 from ..interface import divisors
-from .config import plugins_in
-from .options import DEPLOY, MODEL
-from .sections import Config, sections
+from .plugins import plugins_in
+from .sections import DEPLOY, MODEL, Config, sections
 
 
 def check(layout: Layout, config: Config, chosen: Mapping[str, Any], findings: Findings) -> None:
@@ -40,7 +40,6 @@ def check(layout: Layout, config: Config, chosen: Mapping[str, Any], findings: F
     if layout.leader.hardware == "310p":
         _check_310p(model, chosen, findings)
     _check_export(layout, model, parts[MODEL]["backendType"], findings)
-    _check_file_modes(service, model, findings)
 
 
 def _check_shape(layout: Layout, model: Model, findings: Findings) -> None:
@@ -52,6 +51,8 @@ def _check_shape(layout: Layout, model: Model, findings: Findings) -> None:
     if model.experts and model.experts % moe_ep:
         message = f"moe_ep {moe_ep} does not divide the {model.experts} experts"
         findings.warning("parallel.experts", message, f"use moe_ep {listed(divisors(model.experts), 'or')}")
+    if layout.sizes["pp"] > 1 and is_deepseek(layout):
+        findings.warning("mindie.undocumented", "the vendor's checker wants pp 1 for DeepSeek", "use dp or cp instead")
     if model.is_dense and moe_ep > 1:
         findings.warning("parallel.ep", f"moe_ep is {moe_ep}, but the model is dense", "remove moe_ep and moe_tp")
 
@@ -84,14 +85,30 @@ def _check_export(layout: Layout, model: Model, backend: str, findings: Findings
         findings.error("model.presharded", message, f"use tp {cut['parts']}")
 
 
-def _check_file_modes(service: Service, model: Model, findings: Findings) -> None:
-    """From 2.3 root is exempt. The weights are the operator's, so we never change them."""
-    if not (model.from_host and model.weights) or service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") == "0":
+def check_file_mode(layout: Layout, laid_over: Collection[str], findings: Findings) -> None:
+    """From 2.3 root is exempt, unless all may write. The weights are the operator's, so we never change them."""
+    service, model = layout.service.on(layout.leader.name), layout.model
+    path = f"{service.model}/{CONFIG}"
+    is_checked = path not in laid_over and service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") != "0"
+    if not (is_checked and model.from_host and model.weights):
         return
-    user = (service.container.user or "0").partition(":")[0].replace("root", "0")
-    owner, mode = model.weights["config_uid"], model.weights["config_mode"]
-    refused = mode & ~0o640 or (user.isdecimal() and int(user) != owner)
-    if refused and (user != "0" or service.version < (2, 3, 0)):
-        message = f"{service.model}/config.json has mode {mode:o} and owner {owner}; MindIE wants 640 and its own user"
+    user, owner, mode = user_of(service), model.weights["config_uid"], model.weights["config_mode"]
+    is_unwanted = mode & ~0o640 or (user.isdecimal() and int(user) != owner)
+    is_certain = user != "0" or mode & stat.S_IWOTH
+    if is_unwanted and (is_certain or service.version < (2, 3, 0)):
+        message = f"{path} has mode {mode:o} and owner {owner}; MindIE wants 640 and its own user"
         fix = "chmod and chown it, or set env.MINDIE_CHECK_INPUTFILES_PERMISSION: 0"
-        (findings.warning if user == "0" else findings.error)("mindie.file_mode", message, fix)
+        (findings.error if is_certain else findings.warning)("mindie.file_mode", message, fix)
+
+
+def user_of(service: Service) -> str:
+    """The container's user without its group, and root as 0."""
+    user = (service.container.user or "0").partition(":")[0]
+    return "0" if user == "root" else user
+
+
+def is_deepseek(layout: Layout) -> bool:
+    if layout.model.config:
+        return layout.model.has_mla or "deepseek" in str(layout.model.config.get("model_type"))
+    directory = layout.service.model.lower()
+    return "deepseek" in directory and "distill" not in directory

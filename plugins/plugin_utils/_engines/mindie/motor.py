@@ -13,11 +13,10 @@ from ..._inventory import addresses
 from ..._planner.layout import Layout, Split
 from ..interface import Launch, Port, Probe, Process
 from ..variables import Computed, variables
-from . import daemons, environment, global_table, links, motor_config, raw_config
-from .options import SERVER
-from .sections import Config
+from . import daemons, environment, global_table, links, motor_config
+from .config import config_of
+from .sections import SERVER, Config
 
-_PROGRAMS = "/usr/local/Ascend/mindie/latest/mindie-service/bin"
 _PREPARE, _PREPARE_KEEPER, _KEEPER = (
     Path(__file__).with_name(name).read_text(encoding="utf-8")
     for name in ("prepare_motor.sh", "prepare_keeper.sh", "role_keeper.py")
@@ -54,7 +53,7 @@ def _with_keeper(launch: Launch, split: Split) -> Launch:
 
 def _management_ports(layout: Layout) -> Iterator[tuple[str, int]]:
     for slot in layout.slots if daemons.is_distributed(layout) else layout.slots[:1]:
-        for config in daemons.configs(layout, slot, raw_config.finished(layout, slot, Findings())[0]):
+        for config in daemons.configs(layout, slot, config_of(layout, slot)):
             yield slot.host.address, config[SERVER]["managementPort"]
 
 
@@ -85,7 +84,7 @@ def _launch(
 ) -> Launch:
     computed = {name: Computed(path, "prefill and decode") for name, path in paths.items()}
     computed["POD_IP"] = Computed(layout.leader.address, "ascend_address")
-    program = f"mindie_motor_{part}" if layout.service.version >= (3, 0, 0) else f"{_PROGRAMS}/ms_{part}"
+    program = daemons.program(layout.service.version, f"mindie_motor_{part}", f"ms_{part}")
     return Launch(
         processes=[Process([program, *arguments], variables(layout.service, _LOGGING, computed, findings))],
         probes=[probe],

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 
-from ....module_utils._findings import Findings
 from ....module_utils._generations import CONTAINER_DIRECTORY, STATE_DIRECTORY
 from ..._inventory import addresses
 from ..._planner.layout import Layout, Split
-from . import daemons, global_table, raw_config
-from .options import SERVER
-from .sections import Config
+from . import daemons, global_table
+from .config import config_of
+from .sections import SERVER, Config
 
 TABLE_PATH = f"{CONTAINER_DIRECTORY}/global_ranktable.json"
 _MODEL_PATH = f"{CONTAINER_DIRECTORY}/digs_model.json"
@@ -142,9 +141,7 @@ def _rates(split: Split) -> tuple[int, int]:
 def coordinator(layout: Layout, split: Split) -> Config:
     listen = layout.listen(layout.slots[0])
     # In dmi mode a server ignores its own timeouts, so they are kept here.
-    prefill, decode = (
-        raw_config.finished(side, side.slots[0], Findings())[0][SERVER] for side in (split.prefill[0], split.decode[0])
-    )
+    prefill, decode = config_of(split.prefill[0])[SERVER], config_of(split.decode[0])[SERVER]
     return {
         "http_config": {
             "allow_all_zero_ip_listening": addresses.is_wildcard(listen),

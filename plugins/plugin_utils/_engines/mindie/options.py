@@ -8,15 +8,10 @@ from typing import Any, NamedTuple
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import CommandLine, as_switch
 from ..._inventory.fields import Fields
-from ..._inventory.values import Parser, boolean, choice, integer, mapping, positive_number, text
+from ..._inventory.values import BadValue, Parser, boolean, choice, integer, literal, mapping, positive_number, text
 from ..._words import nearest, shown
 from ..dialect import Dialect
-
-SERVER = "ServerConfig"
-BACKEND = "BackendConfig"
-DEPLOY = "ModelDeployConfig"
-MODEL = "ModelConfig"
-SCHEDULE = "ScheduleConfig"
+from .sections import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
 
 MOST_TOKENS = 4194304
 
@@ -35,6 +30,28 @@ def _policy(value: Any) -> int:
     return int(choice("04567")(value))
 
 
+def _pool_path(value: Any) -> str:
+    if len(literal(value)) > 500:
+        raise BadValue("is longer than 500 characters", "use a shorter path")
+    return literal(value)
+
+
+def mapping_with(parsers: Mapping[str, Parser], required: bool = False) -> Parser:
+    """MindIE is strict about the types of the keys that it knows, and ignores the others."""
+
+    def parse(value: Any) -> dict[str, Any]:
+        result = dict(mapping(value))
+        for key in (key for key in parsers if required or key in result):
+            try:
+                result[key] = parsers[key](result.get(key))
+            except BadValue as problem:
+                raise BadValue(f"has a key {key} that {problem.message}", problem.fix, problem.code) from None
+        return result
+
+    return parse
+
+
+_KV_POOL = mapping_with({"configPath": _pool_path, "asyncWrite": boolean})
 _SPLIT, _BUFFER = "enable-split", "enable-buffer-response"
 _LOOKAHEAD, _MEMORY, _MTP = "enable-lookahead", "enable-memory-decoding", "enable-multi-token-prediction"
 
@@ -44,7 +61,7 @@ OPTIONS: dict[str, Option] = {
     "token-timeout": Option(integer(1, 3600), 600, (SERVER, "tokenTimeout")),
     "e2e-timeout": Option(integer(1, 65535), 600, (SERVER, "e2eTimeout")),
     "openai-support": Option(text, "vllm", (SERVER, "openAiSupport")),
-    "kv-pool-config": Option(mapping, None, (BACKEND, "kvPoolConfig")),
+    "kv-pool-config": Option(_KV_POOL, None, (BACKEND, "kvPoolConfig")),
     "max-seq-len": Option(integer(1), None, (DEPLOY, "maxSeqLen")),
     "max-input-token-len": Option(integer(1, MOST_TOKENS), None, (DEPLOY, "maxInputTokenLen")),
     "truncation": Option(boolean, False, (DEPLOY, "truncation")),
@@ -54,7 +71,7 @@ OPTIONS: dict[str, Option] = {
     "npu-memory-fraction": Option(positive_number(1), 0.8, "NPU_MEMORY_FRACTION"),
     "trust-remote-code": Option(boolean, False, (MODEL, "trustRemoteCode")),
     "models": Option(mapping, None, (MODEL, "models")),
-    "async-scheduler-wait-time": Option(integer(1, 3600), 120, (MODEL, "async_scheduler_wait_time")),
+    "async-scheduler-wait-time": Option(integer(1), 120, (MODEL, "async_scheduler_wait_time")),
     "cache-block-size": Option(integer(1, 128), 128, (SCHEDULE, "cacheBlockSize")),
     "max-prefill-batch-size": Option(integer(0, 819200), None, (SCHEDULE, "maxPrefillBatchSize")),
     "max-prefill-tokens": Option(integer(1, MOST_TOKENS), None, (SCHEDULE, "maxPrefillTokens")),

@@ -9,13 +9,20 @@ from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.fields import Fields
 from ..._planner.layout import Layout
-from ..._words import suggestion
-from .config import plugins_in
-from .options import DEPLOY, MODEL, OPTIONS, SCHEDULE
-from .sections import Config, nested, sections
+from ..._words import listed, suggestion
+from .options import OPTIONS
+from .plugins import SPECULATION_PLUGINS, plugins_in
+from .sections import DEPLOY, MODEL, SCHEDULE, SERVER, Config, nested, sections
 
-SPECULATION_PLUGINS = ("la", "memory_decoding")
-
+_LONGEST_PARAMETERS = 1024
+# The option that switches each plugin on.
+_SWITCHES = {
+    "mtp": "enable-multi-token-prediction",
+    "la": "enable-lookahead",
+    "memory_decoding": "enable-memory-decoding",
+    "splitfuse": "enable-split",
+    "prefix_cache": "enable-prefix-caching",
+}
 # Each plugin's parameters, with the option whose range they share.
 _PARAMETERS = {
     "mtp": {"num_speculative_tokens": "multi-token-prediction-tokens"},
@@ -28,7 +35,8 @@ _PARAMETERS = {
 
 def check(config: Config, layout: Layout, chosen: Mapping[str, Any], findings: Findings) -> None:
     parts, plugins = sections(config), plugins_in(config)
-    _check_parameters(parts, plugins, findings)
+    _check_parameters(parts, plugins, layout, findings)
+    _check_lost_switches(parts, plugins, chosen, findings)
     for plugin in (plugin for plugin in SPECULATION_PLUGINS if plugin in plugins):
         for rival in (
             other for other in (*SPECULATION_PLUGINS, "mtp", "splitfuse") if other in plugins and other != plugin
@@ -37,15 +45,20 @@ def check(config: Config, layout: Layout, chosen: Mapping[str, Any], findings: F
             findings.error("mindie.plugins", f"the plugins {first} and {second} exclude each other", "keep one")
         if layout.nodes > 1:
             findings.error("mindie.plugins", f"the plugin {plugin} does not work across hosts", "use mtp, or one host")
+        if nested(parts[SERVER], "HealthCheckConfig").get("npuUsageThreshold") and layout.service.version >= (3, 0, 0):
+            message = f"the plugin {plugin} does not work with the self-test"
+            findings.error("mindie.plugins", message, "set HealthCheckConfig.npuUsageThreshold to 0")
     if plugins and parts[DEPLOY].get("LoraModules"):
         findings.error("mindie.plugins", f"LoRA does not work with the plugin {plugins[0]}", "keep one")
     _check_advice(parts, plugins, layout, chosen, findings)
 
 
-def _check_parameters(parts: dict[str, Config], plugins: list[str], findings: Findings) -> None:
+def _check_parameters(parts: dict[str, Config], plugins: list[str], layout: Layout, findings: Findings) -> None:
     """Our own options are in range already; mindie_config may have replaced what they wrote."""
-    given = Fields()
-    given.read("plugin_params", parts[MODEL].get("plugin_params") or {}, values.mapping, findings)
+    given, written = Fields(), parts[MODEL].get("plugin_params") or {}
+    given.read("plugin_params", written, values.mapping, findings)
+    if isinstance(written, str) and len(written) > _LONGEST_PARAMETERS:
+        findings.error("mindie.plugins", f"plugin_params is longer than {_LONGEST_PARAMETERS} characters", "shorten it")
     for plugin in plugins:
         if plugin not in _PARAMETERS:
             findings.error("mindie.plugins", f"MindIE has no plugin {plugin}", suggestion(plugin, _PARAMETERS))
@@ -57,6 +70,24 @@ def _check_parameters(parts: dict[str, Config], plugins: list[str], findings: Fi
         findings.error("mindie.plugins", "speculationGamma is too small for the plugin", f"set it to {gamma}")
     if "splitfuse" in plugins and parts[SCHEDULE]["templateType"] != "Mix":
         findings.error("mindie.plugins", "the plugin splitfuse needs templateType Mix", "use --enable-split")
+    documented = (1,) if layout.role == "mixed" and layout.sizes["cp"] > 1 and layout.sizes["sp"] > 1 else (1, 2)
+    if given.get("num_speculative_tokens", 1) not in documented:
+        message = f"the vendor does not document mtp with {given['num_speculative_tokens']} tokens for these sizes"
+        findings.warning("mindie.plugins_undocumented", message, f"use {listed(documented, 'or')}")
+
+
+def _check_lost_switches(
+    parts: dict[str, Config], plugins: list[str], chosen: Mapping[str, Any], findings: Findings
+) -> None:
+    """Only plugin_params counts."""
+    for plugin, option in _SWITCHES.items():
+        if chosen[option] and plugin not in plugins:
+            message = f"--{option} has no effect, since mindie_config's plugin_params replaces what it wrote"
+            findings.warning("args.no_effect", message, f"add {plugin} to plugin_type, or use only options")
+    for plugin, key in (("splitfuse", "enableSplit"), ("prefix_cache", "enablePrefixCache")):
+        if parts[SCHEDULE].get(key) and plugin not in plugins and not chosen[_SWITCHES[plugin]]:
+            message = f"mindie_config's {key} has no effect without the plugin {plugin}"
+            findings.warning("args.no_effect", message, f"use --{_SWITCHES[plugin]}")
 
 
 def _check_advice(

@@ -6,27 +6,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory import addresses, values
+from ..._inventory import values
 from ..._inventory.fields import Fields
 from ..._plain import merged
-from ..._planner.layout import Layout, Slot
+from ..._planner.layout import Layout
 from ..._words import nearest, shown
-from . import config as config_json
-from . import daemons, lora
-from .options import BACKEND, DEPLOY, MODEL, OPTIONS, SCHEDULE, SERVER, SIZE_FLAGS, with_defaults
-from .sections import Config, nested, sections
+from . import daemons
+from .config_keys import PARSERS, SINCE_3_0, as_given
+from .options import OPTIONS
+from .sections import BACKEND, DEPLOY, LOG, MODEL, SCHEDULE, SERVER, Config, nested, sections
 
 _TOP = "the top level"
-_SECTIONS = (SERVER, BACKEND, DEPLOY, MODEL, SCHEDULE)
-# Keys that MindIE reads and that no option writes by default.
-_OTHER_KEYS = {
-    SERVER: "maxRequestLength maxJsonDepth HealthCheckConfig",
-    BACKEND: "",
-    DEPLOY: "speculationGamma LoraModules",
-    MODEL: f"plugin_params modelCutPolicy {' '.join(SIZE_FLAGS.values())}",
-    SCHEDULE: "maxN stageSelectPolicy maxNumPartialPrefills maxLongPartialPrefills longPrefillTokenThreshold "
-    "prefillChunkSize dynamicBatchSizeEnable distributedEnable splitType splitStartType enableSplit enablePrefixCache",
-}
+_SECTIONS = (SERVER, BACKEND, DEPLOY, MODEL, SCHEDULE, LOG)
 _PLANNED = {
     (BACKEND, "npuDeviceIds"): "devices",
     (BACKEND, "modelInstanceNumber"): "replicas",
@@ -47,44 +38,14 @@ _PLANNED_FOR_SIDES = {
     (SCHEDULE, "distributedEnable"): "executor",
 }
 _PLANNED_FOR_DP_RANKS = {(SERVER, key): "port" for key in daemons.PORT_KEYS}
-_PARSERS: dict[tuple[str, str] | str, values.Parser] = {
-    **{option.lands: option.parser for option in OPTIONS.values()},
-    **{(SERVER, key): values.integer(1024, 65535) for key in daemons.PORT_KEYS},
-    (BACKEND, "multiNodesInferPort"): values.integer(1024, 65535),
-    (BACKEND, "tokenizerProcessNumber"): values.integer(1, 32),
-    # 3.0 also takes -1, 0 and 1.
-    (DEPLOY, "truncation"): lambda value: (values.integer(-1, 1) if type(value) is int else values.boolean)(value),
-    **{(SERVER, key): addresses.address for key in ("ipAddress", "managementIpAddress")},
-    (SERVER, "maxRequestLength"): values.integer(1, 100),
-    (SERVER, "maxJsonDepth"): values.integer(10, 100),
-    (DEPLOY, "speculationGamma"): values.integer(0),
-    (MODEL, "npuMemSize"): lambda value: -1 if str(value) == "-1" else values.integer(1)(value),
-    (SCHEDULE, "templateName"): values.choice(("Standard_LLM",)),
-    (SCHEDULE, "maxN"): values.integer(1, 8192),
-    (SCHEDULE, "stageSelectPolicy"): values.integer(0, 2),
-    **{(SCHEDULE, key): values.integer(1, 64) for key in ("maxNumPartialPrefills", "maxLongPartialPrefills")},
-    (SCHEDULE, "longPrefillTokenThreshold"): values.integer(1, 8192),
-    (SCHEDULE, "prefillChunkSize"): values.integer(0),
-    (MODEL, "backendType"): values.choice(("atb", "ms", "torch")),
-    (SCHEDULE, "templateType"): values.choice(("Standard", "Mix")),
-}
 _PARSERS_BY_TYPE: dict[type, values.Parser] = {bool: values.boolean, int: values.integer(-1), str: values.literal}
 
 
-def finished(layout: Layout, slot: Slot, findings: Findings) -> tuple[Config, dict[str, Any]]:
-    """The config of a member's first daemon, and the options that went into it."""
-    service = layout.service.on(slot.host.name)
-    raw = service.engine_keys.get("mindie_config", {})
-    chosen = with_defaults({**service.options, **_as_options(raw)}, layout.model.context_length)
-    config = config_json.build(layout, slot, chosen)
-    if raw:
-        _Merge(config, layout, findings).section(_TOP, config, raw)
-    if service.loras:
-        lora.add(config, layout)
-    return config, chosen
+def merge(config: Config, raw: Mapping[str, Any], layout: Layout, findings: Findings) -> None:
+    _Merge(config, layout, findings).section(_TOP, config, raw)
 
 
-def _as_options(raw: Mapping[str, Any]) -> dict[str, Any]:
+def as_options(raw: Mapping[str, Any]) -> dict[str, Any]:
     """The raw keys that an option also sets, so that the defaults which derive from them follow."""
     parts = {section: nested(raw, BACKEND, section) for section in (DEPLOY, SCHEDULE)}
     found = Fields()
@@ -100,18 +61,15 @@ class _Merge:
 
     def __init__(self, config: Config, layout: Layout, findings: Findings) -> None:
         self._sizes, self._findings = layout.sizes, findings
+        self._version = layout.service.on(layout.leader.name).version
         self._planned = {
             **_PLANNED,
             **(_PLANNED_FOR_SIDES if daemons.is_side(layout) else {}),
             **(_PLANNED_FOR_DP_RANKS if daemons.is_distributed(layout) else {}),
         }
-        self._known = {
-            _TOP: set(config),
-            **{name: {*part, *_OTHER_KEYS[name].split()} for name, part in sections(config).items()},
-        }
-        for option in OPTIONS.values():
-            if isinstance(option.lands, tuple):
-                self._known[option.lands[0]].add(option.lands[1])
+        self._known = {_TOP: set(config), **{name: set(part) for name, part in sections(config).items()}}
+        for section, key in PARSERS:
+            self._known[section].add(key)
 
     def section(self, name: str, target: Config, raw: Any) -> None:
         if name == MODEL and isinstance(raw, list) and len(raw) == 1:
@@ -130,15 +88,9 @@ class _Merge:
     def _set(self, section: str, target: Config, key: str, value: Any) -> None:
         is_size = section == MODEL and key in self._sizes
         planned = self._sizes[key] if is_size else target.get(key)
-        parser = _PARSERS.get((section, key)) or _PARSERS_BY_TYPE.get(type(planned))
+        parser = PARSERS.get((section, key)) or _PARSERS_BY_TYPE.get(type(planned), as_given)
         read = Fields()
-        read.read(
-            key,
-            value,
-            parser if parser and key != "plugin_params" else _unchanged,
-            self._findings,
-            f"mindie_config's {key}",
-        )
+        read.read(key, value, parser, self._findings, f"mindie_config's {key}")
         if read.bad:
             return
         if read[key] != planned and (is_size or (section, key) in self._planned):
@@ -152,6 +104,9 @@ class _Merge:
             target[key] = merged(planned, read[key])
 
     def _warn_if_unknown(self, section: str, key: str) -> None:
+        if (section, key) in SINCE_3_0 and self._version < (3, 0, 0):
+            message = f"mindie_config has {key}, which MindIE ignores before 3.0"
+            self._findings.warning("mindie.config_key", message, "remove it, or use a 3.0 image")
         if key in self._known[section] or any(word in key.lower() for word in ("tls", "kmc", "layerwise", "commpk")):
             return
         home = next((name for name, keys in self._known.items() if key in keys), None)
@@ -164,7 +119,3 @@ class _Merge:
             self._findings.warning(
                 "mindie.config_key", message, f"did you mean {close}?" if close else "check its name"
             )
-
-
-def _unchanged(value: Any) -> Any:
-    return value

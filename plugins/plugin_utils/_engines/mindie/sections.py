@@ -1,10 +1,15 @@
-"""Finds the parts of MindIE's config.json."""
+"""Names and finds the parts of MindIE's config.json."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from .options import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
+SERVER = "ServerConfig"
+BACKEND = "BackendConfig"
+DEPLOY = "ModelDeployConfig"
+MODEL = "ModelConfig"
+SCHEDULE = "ScheduleConfig"
+LOG = "LogConfig"
 
 Config = dict[str, Any]
 
@@ -17,6 +22,7 @@ def sections(config: Config) -> dict[str, Config]:
         DEPLOY: deploy,
         MODEL: deploy[MODEL][0],
         SCHEDULE: config[BACKEND][SCHEDULE],
+        LOG: config[LOG],
     }
 
 

@@ -53,6 +53,12 @@ SIGNATURES = (
         "give the model's files mode 640 and its directory 750, owned by the container's user",
     ),
     Signature(
+        "world_writable",
+        r"should not be writable by others",
+        "MindIE refuses a file that everybody may write",
+        "run `chmod -R o-w` on the model's directory",
+    ),
+    Signature(
         "certificate",
         r"ERROR.*tlsCert",
         "HTTPS is on, and its certificate is missing",

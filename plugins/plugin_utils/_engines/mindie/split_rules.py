@@ -5,26 +5,18 @@ from __future__ import annotations
 from collections import Counter
 
 from ....module_utils._findings import Findings
-from ..._planner import rank_tables
 from ..._planner.layout import Layout, Split
 from ..._words import listed
-from . import daemons, global_table, raw_config
-from .config import plugins_in
-from .options import DEPLOY, MODEL, SCHEDULE
-from .plugin_rules import SPECULATION_PLUGINS
-from .sections import Config, sections
+from . import config_rules, daemons, global_table, replica_rules
+from .config import config_of
+from .plugins import SPECULATION_PLUGINS, plugins_in
+from .sections import DEPLOY, MODEL, SCHEDULE, Config, sections
 
 _MOST_SERVERS = 96
 _MOST_TP = 16
 
 
 def check_side(layout: Layout, findings: Findings) -> None:
-    for slot in layout.slots:
-        if not slot.host.has_address:
-            message = "MindIE's global rank table needs the host's address"
-            findings.about(hosts=[slot.host.name]).refuse("host.address", message, "set ascend_address")
-        if not daemons.needs_rank_table(layout) and rank_tables.has_device_ips(slot, findings):
-            rank_tables.build(layout.slots, findings)
     if layout.leader.hardware == "310p":
         findings.error("mindie.split", "310P cards have no network to send a KV cache over", "use A2 or A3")
     if daemons.asks_for_distribution(layout) and not daemons.is_distributed(layout):
@@ -40,8 +32,7 @@ def check_side(layout: Layout, findings: Findings) -> None:
 def check(split: Split, findings: Findings) -> None:
     _check_keys(split, findings)
     _check_table(split, findings)
-    sides = (split.prefill[0], split.decode[0])
-    configs = [raw_config.finished(side, side.slots[0], Findings())[0] for side in sides]
+    configs = [config_of(split.prefill[0]), config_of(split.decode[0])]
     _check_caches(split, configs, findings)
     _check_roles(split, configs, findings)
     message = "the controller must reach each server's management port, where anyone can stop it through /stopService"
@@ -58,11 +49,8 @@ def _check_keys(split: Split, findings: Findings) -> None:
     if len(split.router) > 1:
         message = f"router.hosts has {len(split.router)} hosts, whose controllers would each give out the roles"
         findings.refuse("mindie.split", message, "name one host")
-    if router.port and router.port < 1024:
-        findings.error("port.range", f"MindIE refuses port {router.port}", "use 1024 or above")
-    if not split.router[0].leader.has_address:
-        message = "MindIE's global rank table needs the host's address"
-        findings.about(hosts=split.router[0].hosts).refuse("host.address", message, "set ascend_address")
+    config_rules.check_api_port(split.router[0].port, findings)
+    replica_rules.check_addresses(split.router[0], findings)
 
 
 def _check_table(split: Split, findings: Findings) -> None:

@@ -1,4 +1,4 @@
-"""What MindIE refuses in a finished config.json, and in the place where a replica runs."""
+"""What MindIE refuses in a finished config.json, or the vendor advises against."""
 
 from __future__ import annotations
 
@@ -8,50 +8,17 @@ from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.service import Version
 from ..._planner.layout import Layout
-from ..._words import id_ranges
 from . import daemons
-from .options import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
-from .sections import Config, nested, sections
+from .sections import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER, Config, nested, sections
 
 _KV_POOLS = ("", "unifiedcache", "mooncake", "memcache")
 
 
-def check_replica(layout: Layout, findings: Findings) -> None:
-    service = layout.service
-    if service.executor not in (None, "mp") and not (daemons.is_side(layout) and service.executor == "external"):
-        findings.error("executor.unavailable", f"MindIE has no executor {service.executor} here", "remove executor")
-    arguments = " ".join(service.container.extra_args)
-    if re.search(r"--ipc[ =](host|container:)|/dev/shm", arguments) or any(
-        "/dev/shm" in mount.split(":")[1] for mount in service.container.mounts
-    ):
-        message = "MindIE's set_env.sh deletes everything in /dev/shm, which this container would share"
-        findings.error("mindie.shared_shm", message, "keep IPC private, and raise container.shm_size instead")
-    if layout.nodes > 1:
-        _check_across_hosts(layout, findings)
-
-
-def _check_across_hosts(layout: Layout, findings: Findings) -> None:
-    listen = layout.service.listen
-    if listen and listen != layout.leader.address and not daemons.is_side(layout):
-        report = findings.warning if addresses.is_wildcard(listen) else findings.error
-        message = f"listen is {listen}, but across hosts MindIE listens on the leader's address in the rank table"
-        report("mindie.listen", message, "remove listen; ascend_address chooses the address")
-    for slot in layout.slots:
-        on_host = findings.about(hosts=[slot.host.name])
-        if not slot.host.has_address and not daemons.is_side(layout):
-            on_host.refuse("host.address", "MindIE's rank table needs the host's address", "set ascend_address")
-        if tuple(layout.logical_ids(slot)) != slot.devices:
-            message = (
-                f"across hosts MindIE takes its devices from the rank table ({id_ranges(slot.devices)}), "
-                f"while the container counts them as {id_ranges(layout.logical_ids(slot))}; this may fail"
-            )
-            on_host.warning("mindie.device_numbering", message, "start from device 0, or set container.privileged")
-
-
-def check_config(config: Config, layout: Layout, version: Version, findings: Findings) -> None:
+def check(config: Config, layout: Layout, version: Version, findings: Findings) -> None:
     parts = sections(config)
     _check_names(parts[MODEL], findings)
     _check_ports(parts[SERVER], findings)
+    _check_server(config, layout, version, findings)
     _check_batches(parts, version, findings)
     _check_lengths(parts, version, findings)
     _check_backends(parts, version, findings)
@@ -60,26 +27,53 @@ def check_config(config: Config, layout: Layout, version: Version, findings: Fin
 
 
 def _check_names(model: Config, findings: Findings) -> None:
-    name, path = model["modelName"], model["modelWeightPath"]
+    name = model["modelName"]
     if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,254}[A-Za-z0-9])?", name):
         fix = "set served_name to letters, digits, dots, - and _, with no / and a letter or digit at each end"
         findings.error("mindie.model_name", f"MindIE refuses the model name {name!r}", fix)
+    check_path(model["modelWeightPath"], findings)
+
+
+def check_path(path: str, findings: Findings) -> None:
     if not re.fullmatch(r"[A-Za-z0-9_./-]+", path) or ".." in path or path.count("/") > 32:
         fix = "keep the weights on a path of letters, digits, dots, - and _, at most 32 deep"
         findings.error("mindie.model_path", f"MindIE refuses the path {path!r}", fix)
 
 
+def check_api_port(port: int, findings: Findings) -> None:
+    if port < 1024:
+        findings.error("port.range", f"MindIE refuses port {port}", "use 1024 or above")
+
+
 def _check_ports(server: Config, findings: Findings) -> None:
-    if server["port"] < 1024:
-        findings.error("port.range", f"MindIE refuses port {server['port']}", "use 1024 or above")
+    check_api_port(server["port"], findings)
     listeners = (server["ipAddress"], server["managementIpAddress"])
     if any(map(addresses.is_wildcard, listeners)) and not server["allowAllZeroIpListening"]:
         findings.error("mindie.listen", "a wildcard address needs allowAllZeroIpListening", "use the key listen")
     if len(set(listeners)) == 1 and server["port"] == server["metricsPort"] != server["managementPort"]:
         findings.error("port.conflict", "on one address, metricsPort cannot be port alone", "give it a port of its own")
+    if len(set(listeners)) > 1 and server["port"] in (server["managementPort"], server["metricsPort"]):
+        message = f"listeners on two addresses share port {server['port']}, which MindIE wants free on all addresses"
+        findings.warning("mindie.undocumented", message, "give managementPort and metricsPort their own numbers")
     if not addresses.is_loopback(server["managementIpAddress"]) and server["inferMode"] != "dmi":
         message = f"anyone who reaches {server['managementIpAddress']} can stop the engine through /stopService"
         findings.warning("mindie.management_exposed", message, "guard the management port with a firewall")
+
+
+def _check_server(config: Config, layout: Layout, version: Version, findings: Findings) -> None:
+    server = config[SERVER]
+    if server.get("layerwiseDisaggregated") and daemons.needs_rank_table(layout):
+        message = "layerwiseDisaggregated excludes a replica across hosts, and a daemon for each dp rank"
+        findings.error("args.conflict", message, "remove it from mindie_config")
+    if layout.nodes > 1 and server["ipAddress"] not in (slot.host.address for slot in layout.slots):
+        message = "mindie_config's ipAddress has no effect across hosts, where the rank table's address wins"
+        findings.warning("args.no_effect", message, "remove it; ascend_address chooses the address")
+    for name in (name for name in ("token-timeout", "e2e-timeout") if name in layout.service.options):
+        if version < (2, 0, 0):
+            findings.warning("args.no_effect", f"--{name} has no effect before MindIE 2.0", "use a newer image")
+        elif config["EnableDynamicAdjustTimeoutConfig"]:
+            message = f"--{name} has no effect with EnableDynamicAdjustTimeoutConfig, which sets it to its maximum"
+            findings.warning("args.no_effect", message, "keep one")
 
 
 def _check_batches(parts: dict[str, Config], version: Version, findings: Findings) -> None:
@@ -88,9 +82,13 @@ def _check_batches(parts: dict[str, Config], version: Version, findings: Finding
     if batch > 5000 and version < (3, 0, 0):
         findings.error("mindie.batch_size", f"max-batch-size {batch} needs MindIE 3.0", "use at most 5000")
     for key in ("maxPrefillBatchSize", "maxPreemptCount", "maxN"):
-        if type(schedule.get(key)) is int and schedule[key] > batch:
+        if schedule.get(key, 0) > batch:
             message = f"{key} {schedule[key]} is above max-batch-size {batch}"
             findings.error("mindie.batch_size", message, f"use at most {batch}, or raise max-batch-size")
+    partial = schedule.get("maxNumPartialPrefills", 64)
+    if schedule.get("maxLongPartialPrefills", 0) > partial:
+        message = f"maxLongPartialPrefills {schedule['maxLongPartialPrefills']} is above maxNumPartialPrefills"
+        findings.error("mindie.batch_size", message, f"use at most {partial}")
     if schedule["maxPreemptCount"] and not parts[MODEL]["cpuMemSize"]:
         findings.error("mindie.preemption", "max-preempt-count needs host memory to swap to", "set cpu-mem-size")
     for key in ("cacheBlockSize", "splitChunkTokens"):
@@ -108,6 +106,9 @@ def _check_lengths(parts: dict[str, Config], version: Version, findings: Finding
     if prefill < longest_input and not (schedule["templateType"] == "Mix" and version >= (3, 0, 0)):
         message = f"max-prefill-tokens {prefill} is below max-input-token-len {longest_input}"
         findings.error("mindie.prefill_tokens", message, f"raise it to {longest_input}, or shorten the input")
+    if schedule.get("prefillChunkSize", 0) > prefill:
+        message = f"prefillChunkSize {schedule['prefillChunkSize']} is above max-prefill-tokens {prefill}"
+        findings.warning("mindie.lengths", message, f"use at most {prefill}")
     if type(deploy["truncation"]) is int and version < (3, 0, 0):
         findings.error("value.invalid", "before MindIE 3.0, truncation is true or false", "use --truncation")
     for name, value in (("max-input-token-len", longest_input), ("max-iter-times", schedule["maxIterTimes"])):
@@ -131,6 +132,8 @@ def _check_advice(parts: dict[str, Config], layout: Layout, findings: Findings) 
         findings.warning(
             "mindie.batch_size", "on 300I Duo the vendor allows a batch of 2000 at most", "lower max-batch-size"
         )
+    for key in (key for key in ("prefillPolicyType", "decodePolicyType") if schedule[key]):
+        findings.warning("mindie.undocumented", f"{key} is {schedule[key]}, and the vendor documents only 0", "use 0")
     if schedule.get("splitStartBatchSize", 0) > schedule["maxBatchSize"]:
         findings.warning(
             "mindie.batch_size", "split-start-batch-size is above max-batch-size, so nothing is split", "lower it"
