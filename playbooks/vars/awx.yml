@@ -58,6 +58,10 @@ __awx_templates:
   - playbook: monitoring
     description: Write Prometheus targets and alert rules
     asks: [monitoring_dir]
+  - playbook: bug_report
+    description: Collect tool output, logs and findings into one masked file
+    asks: [logs_dir]
+    takes_limit: true
 
 __awx_workflow:
   # Not a template's name, or its jobs would be taken for slices.

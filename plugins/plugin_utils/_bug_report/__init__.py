@@ -1,0 +1,1 @@
+"""The file that bug_report.yml writes."""
