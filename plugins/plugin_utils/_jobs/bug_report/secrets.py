@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...module_utils._generations import MASK
+from ....module_utils._generations import MASK
 
 _NAME = r"(?:secret|passw|credential)[\w-]*|api_?keys?|(?<![a-z])(?:keys?|token)"
 _SECRET_KEY = re.compile(rf"(?:{_NAME})$|authorization", re.IGNORECASE)

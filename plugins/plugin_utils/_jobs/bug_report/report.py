@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .._inventory.snapshot import Settings, Snapshot, read_inventory
-from .._jobs import diagnosis
-from .._jobs.contact import INSPECTED, OBSERVED, Contact, Result, reason
-from .._jobs.jobs import Decision, decide
-from .._jobs.report import printable
-from .._words import natural_order
+from ..._inventory.snapshot import Settings, Snapshot, read_inventory
+from ..._printing import printable
+from ..._words import natural_order
+from .. import diagnosis
+from ..contact import INSPECTED, OBSERVED, Contact, Result, reason
+from ..jobs import Decision, decide
 from .aliases import with_aliases
 from .secrets import hidden, without_secrets
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ...module_utils._files import read_text
+from ....module_utils._files import read_text
 
 
 def collection_version() -> str:
     """A clone has it in galaxy.yml, and an installed collection in MANIFEST.json."""
-    root = Path(__file__).parents[3]
+    root = Path(__file__).parents[4]
     found = re.search(
         r'^\s*"?version"?: "?([\w.+-]+)',
         read_text(root / "galaxy.yml") + read_text(root / "MANIFEST.json"),

@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv6Address
 
 _PUBLIC_NAMES = re.compile(
     r"localhost|(.+\.)?(docker\.io|quay\.io|ghcr\.io|myhuaweicloud\.com|huggingface\.co|hf-mirror\.com|modelscope\.cn"
-    r"|github\.com|hiascend\.com|vllm\.ai|pytorch\.org)"
+    r"|github\.com|hiascend\.com|pytorch\.org)"
 )
 _LABEL = r"[a-z0-9][a-z0-9-]{0,62}"
 # In a URL; and a registry, as in registry.example.com/name:tag or registry:5000/name.
