@@ -71,6 +71,10 @@ def test_secrets_that_only_a_log_knows_are_masked_by_their_look():
     assert "hush" not in text and "max_tokens=7 unexpected token: x" in text and "4096" in text
 
 
+def test_why_a_secret_cannot_be_evaluated_is_no_secret():
+    assert "evaluated: 'v' is undefined" in report_of(vllm(secret_env={"A": {"<unresolved>": "'v' is undefined"}}))
+
+
 def test_a_planner_that_raises_is_reported():
     text = report_of(vllm(), "still here", observed={"observation": {"not": "what the planner expects"}})
     assert "Traceback" in text and "still here" in text

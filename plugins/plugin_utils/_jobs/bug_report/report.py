@@ -49,12 +49,13 @@ class Case:
         shared = {name: [variant["value"] for variant in found] for name, found in self.snapshot.shared.items()}
         stated: dict[str, Any] = {"hosts": self.snapshot.hosts, "gateways": self.snapshot.gateway_hosts}
         stated.update({name: values[0] if len(values) == 1 else values for name, values in shared.items()})
+        hosts = sorted(self.observed, key=lambda host: (host not in self.snapshot.hosts, natural_order(host)))
         sections = [
             ("controller", "\n".join(f"{name} version: {version}" for name, version in versions.items())),
             ("findings of preflight.yml", self._findings("preflight", INSPECTED)),
             ("findings of status.yml", self._findings("status", OBSERVED)),
             ("inventory", json.dumps(hidden(stated, secrets), indent=1, ensure_ascii=False)),
-            *(section for host in sorted(self.observed, key=natural_order) for section in self._of_host(host)),
+            *(section for host in hosts for section in self._of_host(host)),
         ]
         body = "".join(f"\n===== {title}\n{text.rstrip()}\n" for title, text in sections)
         # Colour codes go first, since they could split a name.

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ....module_utils._generations import MASK
+from ..._inventory.fields import UNRESOLVED
 
 _NAME = r"(?:secret|passw|credential)[\w-]*|api_?keys?|(?<![a-z])(?:keys?|token)"
 _SECRET_KEY = re.compile(rf"(?:{_NAME})$|authorization", re.IGNORECASE)
-_VALUE = r"""(?P<value>"(?:[^"\\\n]|\\.)+"|'[^'\n]+'|\[[^\]\n]+\]|[^\s"']+)"""
+_VALUE = r"""(?P<value>"(?:[^"\\\n]|\\.)+"|'[^'\n]+'|\[[^\]]{1,2000}\]|[^\s"']+)"""
 _FLAGS = rf"--[\w-]{{0,40}}?(?:{_NAME})"
 _IN_TEXT = [
     re.compile(pattern, re.IGNORECASE)
@@ -31,6 +32,8 @@ _DISTINCT_LENGTH = 6
 
 def hidden(value: Any, found: set[str], is_secret: bool = False) -> Any:
     """A copy of inventory data with its secrets masked. They are added to `found`, to be masked in other text too."""
+    if isinstance(value, dict) and UNRESOLVED in value:  # It holds the reason, and no value.
+        return value
     if isinstance(value, dict):
         return {key: hidden(entry, found, is_secret or bool(_SECRET_KEY.search(key))) for key, entry in value.items()}
     if isinstance(value, list):
