@@ -69,6 +69,13 @@ class Cgroup:
                 found.update(map(int, (directory / "cgroup.procs").read_text().split()))
         return found - {0}
 
+    def cpu_seconds(self) -> float:
+        """What the group's processes have used, those that have ended included."""
+        if is_v2():
+            return int((self.directories[0] / "cpu.stat").read_text().split()[1]) / 1e6
+        counters = (directory / "cpuacct.usage" for directory in self.directories)
+        return sum(int(counter.read_text()) for counter in counters if counter.exists()) / 1e9
+
     def destroy(self) -> None:
         if not wait_until(self._kill_and_remove, 60):
             raise LabError(f"processes {sorted(self.processes())} of {self.directories[0]} do not end")

@@ -22,7 +22,8 @@ UsePAM no
 KexAlgorithms curve25519-sha256,curve25519-sha256@libssh.org
 MaxStartups 200
 MaxSessions 100
-LogLevel ERROR
+# Logs each session, by which the benchmark counts remote calls.
+LogLevel VERBOSE
 Subsystem sftp internal-sftp
 """
 

@@ -1,0 +1,62 @@
+"""python -m tests.bench [NAME...] prints each ratio, and fails if one misses its must."""
+
+import argparse
+import os
+import platform
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+from . import deploys, plans
+from .rows import Row
+
+
+def _waves():
+    large, small = import_module(".waves", __package__).measure()
+    detail = f"{large:.2f} s against {small:.2f} s"
+    yield Row("Controller time per wave, 1,000 hosts against 100", large / small, "x", 2, 1, detail)
+
+
+ON_THE_CONTROLLER = {
+    "plan-1000": lambda: plans.measure(1000, rounds=3, most_gigabytes=1),
+    "plan-10000": lambda: plans.measure(10_000, rounds=1),
+    "waves": _waves,
+}
+IN_THE_LAB = {"first-deploy": deploys.Bench.first_deploy, "no-change": deploys.Bench.no_change}
+NAMES = [*ON_THE_CONTROLLER, *IN_THE_LAB]
+
+
+def _rows(names):
+    """The lab comes last, so that its nodes take no time from the others."""
+    for name in (name for name in ON_THE_CONTROLLER if name in names):
+        yield from ON_THE_CONTROLLER[name]()
+    if not IN_THE_LAB.keys().isdisjoint(names):
+        with deploys.running_bench() as bench:
+            for name in (name for name in IN_THE_LAB if name in names):
+                yield from IN_THE_LAB[name](bench)
+
+
+def _machine():
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    return (
+        f"{os.cpu_count()} {platform.machine()} cores, {memory:.0f} GiB, load {os.getloadavg()[0]:.1f};"
+        f" ansible-core {version('ansible-core')} on Python {platform.python_version()}"
+    )
+
+
+def main(argv):
+    parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}; all by default")
+    names = parser.parse_args(argv).names or NAMES
+    if unknown := [name for name in names if name not in NAMES]:
+        parser.error(f"there is no {unknown[0]}; choose from {', '.join(NAMES)}")
+    print(_machine(), flush=True)
+    holds = True
+    for row in _rows(names):
+        print(row, flush=True)
+        holds &= row.meets(row.must)
+    return int(not holds)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
