@@ -12,10 +12,10 @@ import re
 import socket
 import ssl
 import time
-import urllib.error
-import urllib.request
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 SERVING = "serving"
 BUSY = "busy"  # No answer in time, but it is producing tokens for others.
@@ -43,8 +43,8 @@ class Client:
         self._headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
 
     def request(self, url: str, body: Any, timeout: float, method: str | None = None) -> tuple[int, str]:
-        request = urllib.request.Request(url, json.dumps(body).encode() if body else None, self._headers, method=method)
-        return _send(request, timeout, self._tls() if url.startswith("https:") else None)
+        data, tls = json.dumps(body).encode() if body else None, self._tls() if url.startswith("https:") else None
+        return _send(method or ("POST" if data else "GET"), url, data, self._headers, timeout, tls)
 
     def _tls(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -74,8 +74,8 @@ def _ask_once(client: Client, verify: dict[str, Any], timeout: float) -> Verdict
         # A task that was taken from --runner pooling may be either.
         return _score(client, verify, timeout, embeds=False) if verdict.state == WRONG_ANSWER else verdict
     except (OSError, http.client.HTTPException) as error:
-        if not _timed_out(error):
-            return Verdict(on_error, f"{url}: {_reason(error)}")
+        if not isinstance(error, socket.timeout):
+            return Verdict(on_error, f"{url}: {error}")
         return Verdict(BUSY if _makes_progress(client) else SILENT, f"{url} gave no answer in time")
     except ValueError:  # Its text would quote the headers.
         return Verdict(WRONG_ANSWER, f"no request can be made of {url} with this API key")
@@ -106,10 +106,8 @@ def launcher_state(address: str, port: int) -> dict[str, Any]:
     """What the launcher of a member says of itself. Raises OSError if there is none."""
     try:
         url = f"http://{f'[{address}]' if ':' in address else address}:{port}/"
-        _, reply = _send(urllib.request.Request(url), _QUICK_SECONDS, None)
+        _, reply = _send("GET", url, None, {}, _QUICK_SECONDS, None)
         return dict(json.loads(reply))
-    except urllib.error.URLError as error:
-        raise error.reason if isinstance(error.reason, OSError) else error from None
     except (ValueError, TypeError, http.client.HTTPException) as error:
         raise ConnectionRefusedError(f"port {port} is not a launcher's") from error
 
@@ -185,20 +183,18 @@ def _makes_progress(client: Client) -> bool:
     return counters(client) not in (None, before)
 
 
-def _send(request: urllib.request.Request, timeout: float, tls: ssl.SSLContext | None) -> tuple[int, str]:
-    handlers = [urllib.request.ProxyHandler({}), *([urllib.request.HTTPSHandler(context=tls)] if tls else [])]
-    without_proxy = urllib.request.build_opener(*handlers)
-    try:
-        response = without_proxy.open(request, timeout=timeout)
-    except urllib.error.HTTPError as error:
-        response = error
-    with response:
-        return response.getcode(), response.read(_LARGEST_REPLY).decode(errors="replace")
-
-
-def _reason(error: Exception) -> object:
-    return getattr(error, "reason", error)
-
-
-def _timed_out(error: Exception) -> bool:
-    return isinstance(_reason(error), socket.timeout)
+def _send(
+    method: str, url: str, data: bytes | None, headers: dict[str, str], timeout: float, tls: ssl.SSLContext | None
+) -> tuple[int, str]:
+    """Not through urllib, which is slow to import and from Python 3.12 loads every CA for each request."""
+    parts = urlsplit(url)
+    connection = (
+        http.client.HTTPSConnection(parts.netloc, timeout=timeout, context=tls)
+        if tls
+        else http.client.HTTPConnection(parts.netloc, timeout=timeout)
+    )
+    with closing(connection):
+        path = parts._replace(scheme="", netloc="").geturl()
+        connection.request(method, path, data, {**headers, "Connection": "close"})
+        with connection.getresponse() as response:
+            return response.status, response.read(_LARGEST_REPLY).decode(errors="replace")

@@ -4,15 +4,14 @@ import argparse
 import os
 import platform
 import sys
-from importlib import import_module
 from importlib.metadata import version
 
-from . import deploys, plans
+from . import deploys, plans, waves
 from .rows import Row
 
 
 def _waves():
-    large, small = import_module(".waves", __package__).measure()
+    large, small = waves.measure()
     detail = f"{large:.2f} s against {small:.2f} s"
     yield Row("Controller time per wave, 1,000 hosts against 100", large / small, "x", 2, 1, detail)
 
