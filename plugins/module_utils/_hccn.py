@@ -22,24 +22,30 @@ class Tool:
         self._program = find_program(f"{driver_prefix}/driver/tools/hccn_tool") or "hccn_tool"
         self._saved = read_settings(_SAVED)
 
-    def network(self, device: int) -> dict[str, Any]:
+    def network(self, device: int, with_link: bool = True) -> dict[str, Any]:
         """`unread` quotes each answer that could not be understood."""
-        ip_answer, link_answer = self._query(device, "-ip"), self._query(device, "-link")
-        address, link = _field(ip_answer, "ipaddr"), _field(link_answer, "link status")
+        ip_answer = self._query(device, "-ip")
+        address = _field(ip_answer, "ipaddr")
         saved, unread = self._saved.get(f"address_{device}"), {}
         if address is None and _NO_ADDRESS not in ip_answer:
             # The file says what the device gets at boot, which is the best that is known.
             address, unread["-ip"] = saved, ip_answer[:200]
-        if link not in ("UP", "DOWN"):
-            link, unread["-link"] = None, link_answer[:200]
+        # The link tells a device that has no address from one that was not asked.
+        link = self.link(device) if with_link or address is None else {"link": None, "unread": {}}
         return {
             "ip": address,
             "saved_ip": saved,
             "netmask": _field(ip_answer, "netmask") or self._saved.get(f"netmask_{device}"),
             "ipv6": self._saved.get(f"IPv6address_{device}"),
-            "link": link,
-            "unread": unread,
+            "link": link["link"],
+            "unread": {**unread, **link["unread"]},
         }
+
+    def link(self, device: int) -> dict[str, Any]:
+        answer = self._query(device, "-link")
+        link = _field(answer, "link status")
+        is_known = link in ("UP", "DOWN")
+        return {"link": link if is_known else None, "unread": {} if is_known else {"-link": answer[:200]}}
 
     def settings(self, device: int, tls: bool, read_only: bool) -> dict[str, Any]:
         """What the device has (`live`), and what it gets at boot (`saved`), which stands in for what is `unread`."""

@@ -46,7 +46,11 @@ def _fabric(order: dict[str, Any]) -> dict[str, Any]:
         if result["reached"] is False and ping["twin"]:
             result["twin_reached"] = tool.ping(ping["device"], ping["twin"])["reached"]
         pings.append(result)
-    return {"tls": {str(device): tool.tls(device) for device in order["tls"]}, "pings": pings}
+    return {
+        "links": {str(device): tool.link(device) for device in order["links"]},
+        "tls": {str(device): tool.tls(device) for device in order["tls"]},
+        "pings": pings,
+    }
 
 
 def _connect(target: dict[str, Any]) -> dict[str, Any]:

@@ -30,8 +30,8 @@ def relocated(path: str, prefix: str) -> str:
     return prefix + path[len(STANDARD_PREFIX) :] if path.startswith(f"{STANDARD_PREFIX}/") else path
 
 
-def gather(network: bool = True, super_pod: bool = True) -> dict[str, Any]:
-    """The network and the super pod ids cost a call or two for each device, so callers may leave them out."""
+def gather(network: bool = True, super_pod: bool = True, links: bool = True) -> dict[str, Any]:
+    """Addresses, links and super pod ids each cost a call for each device, so callers may leave them out."""
     prefix, output = driver_prefix(), run(["npu-smi", "info"])
     try:
         table = parse_info(output.text)
@@ -46,7 +46,7 @@ def gather(network: bool = True, super_pod: bool = True) -> dict[str, Any]:
     if network and hardware != "310p":
         tool = Tool(prefix)
         for device in devices:
-            device.update(tool.network(device["id"]))
+            device.update(tool.network(device["id"], links))
     return {
         "hardware": hardware,
         "driver_version": read_settings(f"{prefix}/driver/version.info").get("Version"),

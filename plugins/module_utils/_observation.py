@@ -43,7 +43,9 @@ def observe(survey: dict[str, Any]) -> dict[str, Any]:
 
 def _devices(survey: dict[str, Any]) -> dict[str, Any]:
     try:
-        return {"npu": _npu.gather(survey["network"], survey["super_pod"]), "npu_error": None, "npu_smi_ran": True}
+        # Links matter only to what is about to start, so the inspection reads them.
+        npu = _npu.gather(survey["network"], survey["super_pod"], links=False)
+        return {"npu": npu, "npu_error": None, "npu_smi_ran": True}
     except HostError as error:
         return {"npu": None, "npu_error": str(error), "npu_smi_ran": isinstance(error, _npu.UnknownOutput)}
 

@@ -104,7 +104,11 @@ class Hosts:
         seen = self.seen[host]
         images = {**dict.fromkeys(survey["images"], "image-id"), **seen["images"]}
         models = {**dict.fromkeys(survey["models"], self.model()), **seen["models"]}
-        return {"observation": {**seen, "images": images, "models": models}}
+        npu = seen["npu"] and {
+            **seen["npu"],
+            "devices": [dict(device, link=None) if device["ip"] else device for device in seen["npu"]["devices"]],
+        }
+        return {"observation": {**seen, "npu": npu, "images": images, "models": models}}
 
     def _inspection(self, host, order):
         self.orders[host] = order
@@ -116,6 +120,11 @@ class Hosts:
             "free_bytes": {"/var/lib": differs["free_bytes"]},
             "weights": {directory: {**WEIGHTS, **differs["weights"]} for directory in order["weights"]},
             "images": {wanted["name"]: image for wanted in order["images"]},
+            "links": {
+                str(device["id"]): {"link": device["link"], "unread": {}}
+                for device in (self.seen[host]["npu"] or {}).get("devices", ())
+                if device["id"] in order["links"]
+            },
             "tls": {str(device): {"switch": differs["tls"].get(device, 0), "said": "?"} for device in order["tls"]},
             "pings": [
                 {**ping, "reached": True, "said": "?", **differs["pings"].get(ping["device"], {})}

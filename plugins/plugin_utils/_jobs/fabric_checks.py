@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ...module_utils._findings import Findings
@@ -17,7 +17,7 @@ _SET_ADDRESS = "network.yml or `hccn_tool -i {} -ip -s address A netmask M`"
 
 def check(replica: Replica, findings: Findings) -> None:
     findings = findings.about(replica.service.name)
-    members = [member for member in replica.members if _uses_npu_network(replica, member)]
+    members = [member for member in replica.members if uses_npu_network(replica, member)]
     broken = {(member.host.name, device) for member in members for device in _check_devices(member, findings)}
     for member in members:
         _check_pings(replica, member, broken, findings.about(hosts=[member.host.name]))
@@ -29,13 +29,13 @@ def check_tls_switches(replicas: Iterable[Replica], findings: Findings) -> None:
     """Those of a replica must agree, and so must all those of a prefill/decode service."""
     groups: dict[tuple[str, str], list[Member]] = defaultdict(list)
     for replica in replicas:
-        members = (member for member in replica.members if _uses_npu_network(replica, member))
+        members = (member for member in replica.members if uses_npu_network(replica, member))
         groups[replica.service.name, "" if replica.layout.split else replica.name] += members
     for (service, _), group in groups.items():
         _check_tls(group, findings.about(service))
 
 
-def _uses_npu_network(replica: Replica, member: Member) -> bool:
+def uses_npu_network(replica: Replica, member: Member) -> bool:
     inside_a_host = member.service.env.get("HCCL_INTRA_ROCE_ENABLE") == "1" and len(member.devices) > 1
     split = replica.layout.split
     across = split and {host for layout in split.opposite(replica.role) for host in layout.hosts} - {member.host.name}
@@ -50,14 +50,21 @@ def _level(member: Member, findings: Findings) -> Report:
 
 
 def _inspected(member: Member) -> Mapping[str, Any]:
-    return (member.host.seen or {}).get("inspection") or {"pings": [], "tcp": [], "tls": {}}
+    return (member.host.seen or {}).get("inspection") or {"links": {}, "pings": [], "tcp": [], "tls": {}}
+
+
+def _with_links(member: Member) -> Iterator[Mapping[str, Any]]:
+    links = _inspected(member)["links"]
+    for device in member.seen_devices:
+        link = links.get(str(device["id"]), device)
+        yield {**device, "link": link["link"], "unread": {**device["unread"], **link["unread"]}}
 
 
 def _check_devices(member: Member, findings: Findings) -> list[int]:
     """Returns the devices with a fault, whose failed pings would say nothing new."""
     findings = findings.about(hosts=[member.host.name])
     report, broken = _level(member, findings), []
-    for device in member.seen_devices:
+    for device in _with_links(member):
         number, live, saved = device["id"], as_address(device["ip"]), as_address(device["saved_ip"])
         for query, said in device["unread"].items():
             _unread(f"hccn_tool -i {number} {query} -g", said, findings)

@@ -8,6 +8,7 @@ from typing import Any
 from .._planner.layout import Slot
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_source
+from .fabric_checks import uses_npu_network
 
 _USERS = {"globs": ["etc/passwd"], "pattern": r"^([^:\n]+:[^:\n]*:\d+):"}
 
@@ -16,10 +17,11 @@ def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, dict[str
     by_host: dict[str, dict[str, Any]] = {}
     for replica in replicas:
         for index, member in enumerate(replica.members):
-            empty: dict[str, Any] = {key: [] for key in ("weights", "images", "tls", "pings", "tcp")}
+            empty: dict[str, Any] = {key: [] for key in ("weights", "images", "links", "tls", "pings", "tcp")}
             order = by_host.setdefault(member.host.name, {"runtime": member.host.runtime, **empty})
             for key, entry in (("weights", model_source(member.service)), ("images", image_order(member))):
                 order[key] += [entry] if entry not in order[key] and (member.devices or key == "images") else []
+            order["links"] += member.devices if uses_npu_network(replica, member) else ()
             if member.devices and (len(replica.members) > 1 or replica.layout.split) and member.host.hardware != "310p":
                 order["tls"] += member.devices
                 order["pings"] += _pings(replica, index, ping_matrix)
