@@ -103,7 +103,7 @@
       failed_when: "' 0.00% packet loss' not in ping.stdout"
 
     - name: Check that TCP reaches the other host
-      ansible.builtin.command: bash -c ': </dev/tcp/{{ hostvars[peer].ansible_host }}/29501'
+      ansible.builtin.command: bash -c 'true </dev/tcp/{{ hostvars[peer].ansible_host }}/29501'
       register: tcp
       changed_when: false
       failed_when: "'refused' not in tcp.stderr"
