@@ -9,8 +9,10 @@ author: The npufleet.ascend maintainers
 description:
   - Shows progress while they load. Returns at once when a member of one of these replicas dies on any host, and
     within seconds when another replica of the wave fails.
+  - The run's hold is renewed meanwhile.
 extends_documentation_fragment:
   - npufleet.ascend._common
+  - npufleet.ascend._common.hold
   - npufleet.ascend._common.internal
 options:
   orders:
@@ -22,10 +24,6 @@ options:
     description: How long one call on the host may watch before it reports back.
     type: float
     default: 5
-  hold:
-    description: The run's hold, which is renewed meanwhile.
-    type: dict
-    required: true
 """
 
 EXAMPLES = r"""

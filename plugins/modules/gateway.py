@@ -9,27 +9,21 @@ author: The npufleet.ascend maintainers
 description:
   - Starts or reloads each service's HAProxy, takes replicas out of rotation and waits for their requests, or puts
     them in. A configuration is validated before it is loaded.
+  - The run's hold is taken here too.
 extends_documentation_fragment:
   - npufleet.ascend._common
   - npufleet.ascend._common.diff
+  - npufleet.ascend._common.hold
+  - npufleet.ascend._common.dead
   - npufleet.ascend._common.internal
 options:
   step:
     description: The orders to C(sync), C(drain), C(admit) and C(retire), and whether to C(release) the hold afterwards.
     type: dict
     required: true
-  hold:
-    description: The run's hold, which is taken here too.
-    type: dict
-    required: true
   sealed:
     description: The keys and certificates as one opaque string. The action plugin fills it in.
     type: str
-  dead:
-    description: The ids of runs that are known to have ended. The action plugin fills it in.
-    type: list
-    elements: str
-    default: []
 """
 
 EXAMPLES = r"""

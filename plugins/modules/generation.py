@@ -12,13 +12,9 @@ description:
 extends_documentation_fragment:
   - npufleet.ascend._common
   - npufleet.ascend._common.diff
+  - npufleet.ascend._common.specs
   - npufleet.ascend._common.internal
 options:
-  specs:
-    description: The members, from M(npufleet.ascend.decide).
-    type: list
-    elements: dict
-    required: true
   launcher:
     description: The text of each of the launcher's files, by name.
     type: dict

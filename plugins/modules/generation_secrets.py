@@ -10,13 +10,9 @@ description:
   - Writes the values of C(secret_env), and the token by which members know each other, for the container's user only.
 extends_documentation_fragment:
   - npufleet.ascend._common
+  - npufleet.ascend._common.specs
   - npufleet.ascend._common.internal
 options:
-  specs:
-    description: The members, from M(npufleet.ascend.decide).
-    type: list
-    elements: dict
-    required: true
   sealed:
     description: The secrets as one opaque string, from M(npufleet.ascend.read_inventory).
     type: str

@@ -10,21 +10,14 @@ description:
   - A hold is no change to the host. It ends by itself 90 s after it was last renewed.
 extends_documentation_fragment:
   - npufleet.ascend._common
+  - npufleet.ascend._common.hold
+  - npufleet.ascend._common.dead
   - npufleet.ascend._common.internal
 options:
-  hold:
-    description: The hold, from M(npufleet.ascend.decide).
-    type: dict
-    required: true
   observed:
     description: The C(runtime) and the ids of the services' C(containers) when the plan was made.
       Without it, the hold is released.
     type: dict
-  dead:
-    description: The ids of runs that are known to have ended. The action plugin fills it in.
-    type: list
-    elements: str
-    default: []
 """
 
 EXAMPLES = r"""

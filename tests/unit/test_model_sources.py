@@ -79,10 +79,27 @@ def hub(tmp_path, monkeypatch):
     files = {name: (model / name).read_bytes() for name in checksums(model)}
     sums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     commit = "c" * 40
+    listed = [
+        {
+            "Path": n,
+            "Name": n.split("/")[-1],
+            "Type": "blob",
+            "Size": len(files[n]),
+            "Sha256": sums[n],
+            "Revision": commit,
+        }
+        for n in files
+    ]
     answers = {
         "/api/v1/models/o/n/repo/files": {
             "Code": 200,
-            "Data": {"Files": [{"Path": n, "Type": "blob", "Size": len(files[n]), "Sha256": sums[n]} for n in files]},
+            "Success": True,
+            "Data": {"Files": listed},
+        },
+        "/api/v1/models/o/n/revisions": {
+            "Code": 200,
+            "Success": True,
+            "Data": {"RevisionMap": {"Branches": [], "Tags": [{"Revision": "v1", "CreatedAt": 1}]}},
         },
         "/api/models/o/n/revision/v1": {"id": "o/n", "sha": commit, "siblings": [{"rfilename": n} for n in files]},
         f"/api/models/o/n/tree/{commit}": [
@@ -110,6 +127,7 @@ def hub(tmp_path, monkeypatch):
     # Otherwise the clients would make calls of their own.
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("MODELSCOPE_DOWNLOAD_INTRA_CLOUD", "false")
+    monkeypatch.setenv("INTRA_CLOUD_ACCELERATION", "false")  # Its name in modelscope 1.37, the last for Python 3.9.
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         keys = {"revision": "v1", "mirror": f"http://127.0.0.1:{server.server_port}", "cache": str(tmp_path / "cache")}

@@ -24,7 +24,13 @@ def load(kind, name):
 
 
 def documentation(kind, name):
-    return yaml.safe_load(load(kind, name).DOCUMENTATION)
+    """With the options of its fragments."""
+    page = yaml.safe_load(load(kind, name).DOCUMENTATION)
+    for fragment in page.get("extends_documentation_fragment", ()):
+        file, part, *_ = (*fragment.split(".")[2:], "documentation")
+        shared = yaml.safe_load(getattr(load("doc_fragments", file).ModuleDocFragment, part.upper()))
+        page["options"] = {**shared["options"], **page.get("options", {})}
+    return page
 
 
 def comparable(options):

@@ -141,7 +141,9 @@ def test_the_key_reaches_the_server_but_not_its_command_line(tmp_path):
     Path(tmp_path, "with_keys.py").write_text(member["files"][script])
     package = tmp_path / "image/sglang"
     package.mkdir(parents=True)
-    (package / "launch_server.py").write_text("import sys; print(sys.argv[-1], sys.orig_argv[-1])")
+    (package / "launch_server.py").write_text(
+        r"import sys; print(sys.argv[-1], open('/proc/self/cmdline').read().split('\0')[-2])"
+    )
     variables = {"PYTHONPATH": str(package.parent), "SGLANG_API_KEY": KEY}
     seen = subprocess.check_output([sys.executable, tmp_path / "with_keys.py", *words], env=variables, text=True)
     assert seen.split() == [f"--api-key={KEY}", words[-1]]

@@ -17,10 +17,9 @@ import time
 from pathlib import Path
 from typing import Any, Callable
 
-from metrics import CONTENT_TYPE, Metrics
-
 from children import Failure
 from journal import say
+from metrics import CONTENT_TYPE, Metrics
 
 # A power cut or a partition closes no connection, so silence has to count.
 _SILENCE_SECONDS = 8

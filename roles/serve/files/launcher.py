@@ -18,12 +18,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from metrics import Metrics
-
 import roster
 from children import Children, Failure
 from group import Group
 from journal import Journal, say
+from metrics import Metrics
 from probe import Client
 from watchdog import Watchdog
 
