@@ -3,7 +3,7 @@
 import pytest
 import yaml
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._awx import ARTIFACT, empty_answers, is_slice
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import SETTINGS
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS
 
 from ..awx.api import Api
 from ..awx.rules import Refused, check_credential_type, check_survey

@@ -6,7 +6,7 @@ import yaml
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines.interface import Engine
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.hosts import VARIABLES
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import KEYS
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import SETTINGS
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS
 
 from tools.mindie_options import table
 

@@ -5,7 +5,7 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines import en
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines.mindie.options import OPTIONS
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.hosts import VARIABLES
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import KEYS
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import SETTINGS
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 

@@ -9,7 +9,8 @@ from typing import Any
 from ...module_utils._device_network import describe_unread
 from ...module_utils._findings import Findings
 from .._inventory.hosts import read_variables
-from .._inventory.snapshot import SETTINGS, Inventory, Snapshot, read_inventory
+from .._inventory.settings import SETTINGS
+from .._inventory.snapshot import Inventory, Snapshot, read_inventory
 from .._jobs.contact import Contact
 from .._printing import headline, printable
 from .._words import counted

@@ -2,36 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._findings import Findings
-from .._words import listed, natural_order, nearest
-from . import hosts, images, service_keys, values
-from .fields import Fields, read_fields, section
+from .._words import listed, nearest
+from . import hosts, images
+from .definitions import SERVICES, Variants, add_variant, is_services_variable, read_services, refuse_variants
+from .fields import Fields, read_fields
 from .gateways import GatewayHost, read_gateway_host
 from .patterns import FLEET_GROUP, Patterns
 from .service import Service
-from .sides import read_whole_service
+from .settings import SETTINGS, Settings
 
-SETTINGS: dict[str, values.Parser] = {
-    "ascend_only": values.names,
-    "ascend_prune": values.boolean,
-    "ascend_owner": values.matching(r"[A-Za-z0-9][\w-]{0,62}", "letters, digits, - and _"),
-    "ascend_ignore_findings": values.names,
-    "ascend_plan_file": values.text,
-    "ascend_gateway_image": service_keys.KEYS["image"],
-    "ascend_logs_dir": values.text,
-    "ascend_ping_matrix": values.boolean,
-    "ascend_registries": section,
-    "ascend_report_file": values.text,
-    "ascend_inventory_file": values.text,
-    "ascend_overwrite": values.boolean,
-    "ascend_monitoring_dir": values.text,
-}
-_SERVICES = "ascend_services"
-_KNOWN_VARIABLES = (*SETTINGS, *hosts.VARIABLES, _SERVICES)
+_KNOWN_VARIABLES = (*SETTINGS, *hosts.VARIABLES, SERVICES)
 
 
 @dataclass
@@ -39,8 +24,8 @@ class Snapshot:
     groups: dict[str, list[str]] = field(default_factory=dict)
     # By host of the fleet: its own variables.
     hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # By fleet-wide variable: each value that it has, as {"value": ..., "hosts": [...]}.
-    shared: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    # By fleet-wide variable.
+    shared: dict[str, Variants] = field(default_factory=dict)
     # Names that start with ascend_ and mean nothing to us.
     other_variables: list[str] = field(default_factory=list)
     # By the path given as model_config: what `read_model_files` found on the controller, with the `weights` beside it.
@@ -59,48 +44,15 @@ class Snapshot:
     is_slice: bool = False
 
     def share(self, name: str, value: Any, host: str) -> None:
-        variants = self.shared.setdefault(name, [])
-        variant = next(
-            (variant for variant in variants if variant["value"] is value or variant["value"] == value), None
-        )
-        if variant:
-            variant["hosts"].append(host)
-        else:
-            variants.append({"value": value, "hosts": [host]})
+        add_variant(self.shared.setdefault(name, []), value, [host])
 
 
 def is_shared_variable(name: str) -> bool:
-    return name in SETTINGS or _is_services_variable(name)
+    return name in SETTINGS or is_services_variable(name)
 
 
 def is_host_variable(name: str) -> bool:
     return name in hosts.VARIABLES or name == "ansible_host"
-
-
-def _is_services_variable(name: str) -> bool:
-    return name == _SERVICES or name.startswith(f"{_SERVICES}_")
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Each is a variable with ascend_ before its name."""
-
-    only: Sequence[str] = ()
-    prune: bool = False
-    owner: str = "default"
-    ignore_findings: Sequence[str] = ()
-    plan_file: str | None = None
-    report_file: str | None = None
-    inventory_file: str | None = None
-    overwrite: bool = False
-    monitoring_dir: str = "ascend-monitoring"
-    logs_dir: str = "ascend-logs"
-    gateway_image: str = "haproxy:3.0"
-    ping_matrix: bool = False
-    # By registry, its user and password.
-    registries: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
-    # A run must not go on with a default in place of a setting that it could not read.
-    understood: bool = True
 
 
 @dataclass(frozen=True)
@@ -138,66 +90,15 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
         findings.refuse("inventory.no_hosts", f"the group {FLEET_GROUP} is missing or empty", fix)
         return Inventory(snapshot, replace(settings, understood=False), {}, findings)
     gateway_hosts = {name: read_gateway_host(name, own, findings) for name, own in snapshot.gateway_hosts.items()}
-    return Inventory(snapshot, settings, _read_services(snapshot, findings), findings, gateway_hosts)
+    services = read_services(snapshot.shared, Patterns(snapshot.groups), snapshot.pem_files, findings)
+    return Inventory(snapshot, settings, services, findings, gateway_hosts)
 
 
 def _read_settings(snapshot: Snapshot, findings: Findings) -> Fields:
-    variants = {name: found for name, found in snapshot.shared.items() if not _is_services_variable(name)}
+    variants = {name: found for name, found in snapshot.shared.items() if not is_services_variable(name)}
     raw = {name: found[0]["value"] for name, found in variants.items() if found[0]["value"] != ""}
     given = read_fields(raw, SETTINGS, findings)
     for name, found in variants.items():
         if len(found) > 1:
-            _refuse_variants(name, found, findings)
+            refuse_variants(name, found, findings)
     return given
-
-
-def _read_services(snapshot: Snapshot, findings: Findings) -> dict[str, Service | None]:
-    variables = sorted(filter(_is_services_variable, snapshot.shared))
-    if not variables:
-        fix = f"define {_SERVICES} for the group {FLEET_GROUP}, or pass it with -e @FILE"
-        findings.refuse("inventory.no_services", f"{_SERVICES} is not defined", fix)
-    patterns, services, origins = Patterns(snapshot.groups), dict[str, Any](), dict[str, str]()
-    for variable in variables:
-        for name, variants in _definitions(variable, snapshot.shared[variable], findings).items():
-            about = findings.about(service=name)
-            services[name] = read_whole_service(name, variants[0]["value"], patterns, snapshot.pem_files, findings)
-            _check_one_definition(variable, services[name], variants, snapshot.shared[variable], about)
-            if origins.setdefault(name, variable) != variable:
-                services[name] = None
-                about.refuse("service.duplicate", f"both {origins[name]} and {variable} define it", "rename one")
-    return {name: services[name] for name in sorted(services, key=natural_order)}
-
-
-def _definitions(variable: str, variants: list[dict[str, Any]], findings: Findings) -> dict[str, list[dict[str, Any]]]:
-    """By service, the variants of its definition, so that a difference in one is not blamed on the others."""
-    by_service = Snapshot()
-    for variant in variants:
-        whole = Fields()
-        whole.read(variable, variant["value"] or {}, section, findings)
-        for name, definition in whole.get(variable, {}).items():
-            for host in variant["hosts"]:
-                by_service.share(name, definition, host)
-    return by_service.shared
-
-
-def _check_one_definition(
-    variable: str,
-    service: Service | None,
-    variants: list[dict[str, Any]],
-    variable_variants: list[dict[str, Any]],
-    findings: Findings,
-) -> None:
-    if len(variants) > 1:
-        _refuse_variants(variable, variants, findings)
-        return
-    # A variable may be missing on hosts that it does not concern, but it may not say something else there.
-    concerned = {host for variant in variable_variants for host in variant["hosts"]}
-    lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
-    if lacking:
-        _refuse_variants(variable, [variants[0], {"hosts": sorted(lacking, key=natural_order)}], findings)
-
-
-def _refuse_variants(variable: str, variants: list[dict[str, Any]], findings: Findings) -> None:
-    sides = listed((f"[{listed(variant['hosts'], most=3)}]" for variant in variants), most=3)
-    fix = f"define it once, for the group {FLEET_GROUP}; a service's host_overrides can vary it by host"
-    findings.refuse("inventory.differs", f"{variable} differs between {sides}", fix)

@@ -86,6 +86,11 @@ class Layout:
         return self.nodes * self.per_node
 
     @property
+    def rank_size(self) -> int:
+        """The devices of one dp rank."""
+        return self.world // self.sizes["dp"]
+
+    @property
     def port(self) -> int:
         return self.service.port + self.distance if self.service.port else self.service.port_base + self.first_device
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..._inventory.snapshot import Settings, Snapshot, read_inventory
+from ..._inventory.settings import Settings
+from ..._inventory.snapshot import Snapshot, read_inventory
 from ..._printing import printable
 from ..._words import natural_order
 from .. import diagnosis

@@ -1,0 +1,79 @@
+"""Finds the one definition of each service among the variables of all hosts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._words import listed, natural_order
+from .fields import Fields, section
+from .patterns import FLEET_GROUP, Patterns
+from .service import Service
+from .sides import read_whole_service
+
+SERVICES = "ascend_services"
+
+# Each value that a variable has, as {"value": ..., "hosts": [...]}.
+Variants = list[dict[str, Any]]
+
+
+def add_variant(variants: Variants, value: Any, hosts: Iterable[str]) -> None:
+    known = next((variant for variant in variants if variant["value"] is value or variant["value"] == value), None)
+    if known:
+        known["hosts"].extend(hosts)
+    else:
+        variants.append({"value": value, "hosts": list(hosts)})
+
+
+def is_services_variable(name: str) -> bool:
+    return name == SERVICES or name.startswith(f"{SERVICES}_")
+
+
+def read_services(
+    shared: Mapping[str, Variants], patterns: Patterns, pem_files: Mapping[str, str | None], findings: Findings
+) -> dict[str, Service | None]:
+    variables = sorted(filter(is_services_variable, shared))
+    if not variables:
+        fix = f"define {SERVICES} for the group {FLEET_GROUP}, or pass it with -e @FILE"
+        findings.refuse("inventory.no_services", f"{SERVICES} is not defined", fix)
+    services, origins = dict[str, Any](), dict[str, str]()
+    for variable in variables:
+        for name, variants in _definitions(variable, shared[variable], findings).items():
+            about = findings.about(service=name)
+            services[name] = read_whole_service(name, variants[0]["value"], patterns, pem_files, findings)
+            _check_one_definition(variable, services[name], variants, shared[variable], about)
+            if origins.setdefault(name, variable) != variable:
+                services[name] = None
+                about.refuse("service.duplicate", f"both {origins[name]} and {variable} define it", "rename one")
+    return {name: services[name] for name in sorted(services, key=natural_order)}
+
+
+def _definitions(variable: str, variants: Variants, findings: Findings) -> dict[str, Variants]:
+    """By service, the variants of its definition, so that a difference in one is not blamed on the others."""
+    by_service: dict[str, Variants] = {}
+    for variant in variants:
+        whole = Fields()
+        whole.read(variable, variant["value"] or {}, section, findings)
+        for name, definition in whole.get(variable, {}).items():
+            add_variant(by_service.setdefault(name, []), definition, variant["hosts"])
+    return by_service
+
+
+def _check_one_definition(
+    variable: str, service: Service | None, variants: Variants, variable_variants: Variants, findings: Findings
+) -> None:
+    if len(variants) > 1:
+        refuse_variants(variable, variants, findings)
+        return
+    # A variable may be missing on hosts that it does not concern, but it may not say something else there.
+    concerned = {host for variant in variable_variants for host in variant["hosts"]}
+    lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
+    if lacking:
+        refuse_variants(variable, [variants[0], {"hosts": sorted(lacking, key=natural_order)}], findings)
+
+
+def refuse_variants(variable: str, variants: Variants, findings: Findings) -> None:
+    sides = listed((f"[{listed(variant['hosts'], most=3)}]" for variant in variants), most=3)
+    fix = f"define it once, for the group {FLEET_GROUP}; a service's host_overrides can vary it by host"
+    findings.refuse("inventory.differs", f"{variable} differs between {sides}", fix)

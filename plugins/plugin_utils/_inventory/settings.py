@@ -1,0 +1,47 @@
+"""The variables that hold for a whole run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from . import service_keys, values
+from .fields import section
+
+SETTINGS: dict[str, values.Parser] = {
+    "ascend_only": values.names,
+    "ascend_prune": values.boolean,
+    "ascend_owner": values.matching(r"[A-Za-z0-9][\w-]{0,62}", "letters, digits, - and _"),
+    "ascend_ignore_findings": values.names,
+    "ascend_plan_file": values.text,
+    "ascend_gateway_image": service_keys.KEYS["image"],
+    "ascend_logs_dir": values.text,
+    "ascend_ping_matrix": values.boolean,
+    "ascend_registries": section,
+    "ascend_report_file": values.text,
+    "ascend_inventory_file": values.text,
+    "ascend_overwrite": values.boolean,
+    "ascend_monitoring_dir": values.text,
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each is a variable with ascend_ before its name."""
+
+    only: Sequence[str] = ()
+    prune: bool = False
+    owner: str = "default"
+    ignore_findings: Sequence[str] = ()
+    plan_file: str | None = None
+    report_file: str | None = None
+    inventory_file: str | None = None
+    overwrite: bool = False
+    monitoring_dir: str = "ascend-monitoring"
+    logs_dir: str = "ascend-logs"
+    gateway_image: str = "haproxy:3.0"
+    ping_matrix: bool = False
+    # By registry, its user and password.
+    registries: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
+    # A run must not go on with a default in place of a setting that it could not read.
+    understood: bool = True
