@@ -4,8 +4,8 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from ..plugin_utils._jobs.contact import reason
 from ..plugin_utils._plain import to_plain
+from ..plugin_utils._registered import reason
 from . import hold, image
 
 

@@ -56,4 +56,6 @@ def _add_to_plan_file(location: str | None, findings: list[dict[str, Any]]) -> N
         with suppress(OSError, ValueError):  # The findings have been shown, and the plan was written a moment ago.
             path = Path(location).expanduser()
             plan = json.loads(path.read_text(encoding="utf-8"))
-            path.write_text(json.dumps({**plan, "findings": plan["findings"] + findings}, indent=2), encoding="utf-8")
+            path.write_text(
+                json.dumps({**plan, "findings": plan["findings"] + findings}, indent=1) + "\n", encoding="utf-8"
+            )

@@ -28,5 +28,12 @@ def at_path(variables: Mapping[str, Any], path: str, *keys: str) -> Any:
     return to_plain(value, most_values=None)
 
 
+def reason(result: Mapping[str, Any]) -> str:
+    """Why a task failed, in a line. With -vvv, ssh's own chatter comes before the cause."""
+    said = "\n".join(str(result.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))
+    lines = [line.strip() for line in said.splitlines() if line.strip() and not line.startswith(("debug", "OpenSSH"))]
+    return " ".join(dict.fromkeys([*lines[:1], *lines[-2:]]))[:600] or "no reason was given"
+
+
 def _essentials(result: Mapping[str, Any]) -> dict[str, Any]:
     return dict(to_plain({key: result[key] for key in result if key not in ("invocation", "exception")}))

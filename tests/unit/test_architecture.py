@@ -197,13 +197,11 @@ BREACHES = [
     (imports_only_earlier_layers, "plugins/plugin_utils/_jobs/x.py", "from .._page.page import write_page"),
     (imports_only_earlier_layers, "plugins/plugin_utils/_words.py", "from ._inventory import values"),
 ]
-# Each is to be mended, and then struck here.
-KNOWN = {f"{CONTROLLER}._spread.progress: {CONTROLLER}._jobs.contact.reason"}
 
 
 @pytest.mark.parametrize("rule", dict.fromkeys(rule for rule, _, _ in BREACHES))
 def test_every_file(rule):
-    assert not {f"{source.name}: {breach}" for source in sources() for breach in rule(source)} - KNOWN
+    assert not {f"{source.name}: {breach}" for source in sources() for breach in rule(source)}
 
 
 @pytest.mark.parametrize(("rule", "path", "text"), BREACHES)

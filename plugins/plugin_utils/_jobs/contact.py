@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._registered import reason
+
 Result = Mapping[str, Any]
 
 STAGES = OBSERVED, INSPECTED, PULLED = "observed", "inspected", "pulled"
@@ -41,10 +43,3 @@ class Contact:
             seen["images"] = {**seen["images"], **pulled["ids"]}
             seen["inspection"] = {**seen["inspection"], "images": {**seen["inspection"]["images"], **pulled["images"]}}
             self.failed_pulls[host] = pulled["failures"]
-
-
-def reason(result: Result) -> str:
-    """Why a task failed, in a line. With -vvv, ssh's own chatter comes before the cause."""
-    said = "\n".join(str(result.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))
-    lines = [line.strip() for line in said.splitlines() if line.strip() and not line.startswith(("debug", "OpenSSH"))]
-    return " ".join(dict.fromkeys([*lines[:1], *lines[-2:]]))[:600] or "no reason was given"

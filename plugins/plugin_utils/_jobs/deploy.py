@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._planner.plan import Replica, ReplicaKey
-from .._planner.planner import model_source
+from .._planner.planner import model_directory
 from .._words import listed
 from . import (
     changes,
@@ -82,7 +82,7 @@ class _Deployment:
         # Weights that are still to come are not judged.
         for member in filter(shipments.awaits_weights, (m for replica in self._admitted for m in replica.members)):
             order = self.outcome.inspections.get(member.host.name, {"weights": []})
-            order["weights"] = [path for path in order["weights"] if path != model_source(member.service)]
+            order["weights"] = [path for path in order["weights"] if path != model_directory(member.service)]
         pairing.order(situation, self._changes.values())
         self.outcome.waves = rollout.schedule(situation, list(self._changes.values()))
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .contact import Result, reason
+from .._registered import reason
+from .contact import Result
 
 
 def unreachable(*tasks: Result) -> list[str]:

@@ -11,7 +11,7 @@ from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
 from .._inventory.values import version_at_start
 from .._planner.container import ESSENTIAL_PATHS, device_nodes, size_in_bytes
 from .._planner.plan import Member, Replica
-from .._planner.planner import model_source
+from .._planner.planner import model_directory
 from .._planner.weights_size import GIB
 from .._words import device_set, listed
 from . import image_checks
@@ -82,7 +82,7 @@ def _device_differences(host: Host, number: int, device: Seen) -> list[tuple[str
 
 def check_member(replica: Replica, member: Member, seen: Seen, findings: Findings) -> None:
     findings = findings.about(replica.service.name, [member.host.name])
-    problem = member.devices and seen["models"][model_source(member.service)]["problem"]
+    problem = member.devices and seen["models"][model_directory(member.service)]["problem"]
     if problem and not awaits_weights(member):
         findings.error("model.missing", problem, "put the weights on the host, give model_source, or correct model")
     _check_paths(member, seen, findings)

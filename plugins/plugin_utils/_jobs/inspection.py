@@ -7,7 +7,7 @@ from typing import Any
 
 from .._planner.layout import Slot
 from .._planner.plan import Member, Replica
-from .._planner.planner import model_source
+from .._planner.planner import model_directory
 from .fabric_checks import uses_npu_network
 
 _USERS = {"globs": ["etc/passwd"], "pattern": r"^([^:\n]+:[^:\n]*:\d+):"}
@@ -19,7 +19,7 @@ def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, dict[str
         for index, member in enumerate(replica.members):
             empty: dict[str, Any] = {key: [] for key in ("weights", "images", "links", "tls", "pings", "tcp")}
             order = by_host.setdefault(member.host.name, {"runtime": member.host.runtime, **empty})
-            for key, entry in (("weights", model_source(member.service)), ("images", image_order(member))):
+            for key, entry in (("weights", model_directory(member.service)), ("images", image_order(member))):
                 order[key] += [entry] if entry not in order[key] and (member.devices or key == "images") else []
             order["links"] += member.devices if uses_npu_network(replica, member) else ()
             if member.devices and (len(replica.members) > 1 or replica.layout.split) and member.host.hardware != "310p":

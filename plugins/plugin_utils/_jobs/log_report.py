@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from .._printing import printable
+from .._registered import reason
 from . import diagnosis
-from .contact import Result, reason
+from .contact import Result
 
 
 class LogReport(NamedTuple):

@@ -59,7 +59,11 @@ def _gateways(situation: Situation) -> list[str]:
         for name, service in plan.inventory.services.items()
         if service and service.gateway and name in plan.services
     )
-    lines = [f"  {name}: {', '.join(plan.endpoints(name))}" for name in routed if situation.scope.includes(name)]
+    lines = [
+        f"  {name}: {', '.join(plan.endpoints(name))}"
+        for name in routed
+        if situation.scope.includes(name) and plan.endpoints(name)
+    ]
     return ["Gateways:", *lines] if lines else []
 
 

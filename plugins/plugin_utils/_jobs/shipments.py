@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils._findings import Findings
 from .._inventory.sources import HUBS, Source
 from .._planner.plan import Member, Replica
-from .._planner.planner import model_source
+from .._planner.planner import model_directory
 from .._spread import origins
 from .situation import Outcome, Situation
 
@@ -127,10 +127,10 @@ def _reader(member: Member) -> int | None:
 
 
 def _place(member: Member) -> tuple[str, str]:
-    return member.host.name, model_source(member.service)
+    return member.host.name, model_directory(member.service)
 
 
 def _copy_of(member: Member) -> Mapping[str, Any]:
     """Empty unless the host was asked about a directory that some service has a source for."""
     copies = (member.host.seen or {}).get("copies", {}) if member.devices else {}
-    return dict(copies.get(model_source(member.service), {}))
+    return dict(copies.get(model_directory(member.service), {}))

@@ -14,7 +14,7 @@ from .._inventory.hosts import read_variables
 from .._inventory.service import SIDES, Service
 from .._inventory.snapshot import Inventory
 from .._planner.container import CONTROL_DEVICES
-from .._planner.planner import model_source
+from .._planner.planner import model_directory
 
 
 def surveys(inventory: Inventory, ask: bool) -> dict[str, dict[str, Any]]:
@@ -34,8 +34,8 @@ def surveys(inventory: Inventory, ask: bool) -> dict[str, dict[str, Any]]:
             "network": may_span_hosts or uses_links or "ascend_device_ips" in stated,
             "super_pod": "ascend_super_pod_id" in stated or "ascend_super_device_ids" in stated,
             "images": sorted({service.image for service in here}),
-            "models": sorted({model_source(service) for service in here if service.has_devices}),
-            "copies": sorted({model_source(service) for service in here if service.model_source}),
+            "models": sorted({model_directory(service) for service in here if service.has_devices}),
+            "copies": sorted({model_directory(service) for service in here if service.model_source}),
             "adapters": sorted({path for service in here for path in service.loras.values()}),
             "driver_paths": sorted({path for service in here for path in service.engine.driver_paths}),
             "paths": sorted(

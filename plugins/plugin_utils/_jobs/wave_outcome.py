@@ -7,8 +7,9 @@ from typing import Any
 
 from ...module_utils import _readiness
 from .._printing import printable
+from .._registered import reason
 from . import diagnosis, log_report
-from .contact import Result, reason
+from .contact import Result
 
 Step = Mapping[str, Any]
 

@@ -141,13 +141,13 @@ class _Planner:
 
 
 def _model_on(host: Host, service: Service) -> Model | None:
-    seen, directory = host.seen or {}, model_source(service.on(host.name))
+    seen, directory = host.seen or {}, model_directory(service.on(host.name))
     texts = seen.get("models", {}).get(directory, {}).get("files")
     weights = (seen.get("inspection") or {}).get("weights", {}).get(directory, {})
     return Model.from_texts(texts, from_host=True, weights=weights) if texts else None
 
 
-def model_source(service: Service) -> str:
+def model_directory(service: Service) -> str:
     """The directory on the host that the container sees as `model`; one of the operator's mounts may supply it."""
     mounts = (mount.split(":") for mount in service.container.mounts)
     return next((source for source, target, *_ in mounts if target == service.model), service.model)

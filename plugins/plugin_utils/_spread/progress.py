@@ -11,7 +11,7 @@ from typing import Any
 from ...module_utils._findings import Finding, Findings
 from .._inventory.snapshot import Inventory
 from .._inventory.sources import Source
-from .._jobs.contact import reason
+from .._registered import reason
 from .._words import listed
 from .origins import Say
 from .rounds import Data, Shipment

@@ -12,9 +12,10 @@ from typing import Any
 from ..._inventory.settings import Settings
 from ..._inventory.snapshot import Snapshot, read_inventory
 from ..._printing import printable
+from ..._registered import reason
 from ..._words import natural_order
 from .. import diagnosis
-from ..contact import INSPECTED, OBSERVED, Contact, Result, reason
+from ..contact import INSPECTED, OBSERVED, Contact, Result
 from ..jobs import Decision, decide
 from .aliases import with_aliases
 from .secrets import hidden, without_secrets
