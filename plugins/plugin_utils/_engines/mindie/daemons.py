@@ -24,7 +24,7 @@ def is_side(layout: Layout) -> bool:
 
 def is_distributed(layout: Layout) -> bool:
     """Whether each dp rank has a daemon of its own, as the vendor runs a large expert-parallel decode."""
-    if not is_side(layout) or layout.per_node % rank_size(layout):
+    if not is_side(layout) or layout.per_node % layout.rank_size:
         return False
     asked = asks_for_distribution(layout)
     if asked is not None:
@@ -45,13 +45,9 @@ def asks_for_distribution(layout: Layout) -> bool | None:
     return stated if isinstance(stated, bool) else None
 
 
-def rank_size(layout: Layout) -> int:
-    return layout.world // layout.sizes["dp"]
-
-
 def size(layout: Layout) -> int:
     """The devices of one daemon."""
-    return rank_size(layout) if is_distributed(layout) else layout.per_node
+    return layout.rank_size if is_distributed(layout) else layout.per_node
 
 
 def first_port(layout: Layout) -> int:
