@@ -22,6 +22,7 @@ def inspect_weights(location: str) -> dict[str, Any]:
     try:
         names = sorted(os.listdir(directory))
         config, config_status = read_object(directory / CONFIG)[1], (directory / CONFIG).stat()
+        directory_status = directory.stat()
     except (OSError, ValueError):
         return {}  # Reading the config has already said why.
     weight_map, stated_bytes, damaged = _read_index(directory, names)
@@ -52,6 +53,8 @@ def inspect_weights(location: str) -> dict[str, Any]:
         "presharded": _presharded(names),
         "config_uid": config_status.st_uid,
         "config_mode": stat.S_IMODE(config_status.st_mode),
+        "directory_uid": directory_status.st_uid,
+        "directory_mode": directory_status.st_mode & 0o777,
         **_sizes(tensors, config),
     }
 

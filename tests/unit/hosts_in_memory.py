@@ -21,6 +21,8 @@ WEIGHTS = {
     "presharded": None,
     "config_uid": 0,
     "config_mode": 0o640,
+    "directory_uid": 0,
+    "directory_mode": 0o750,
     "bytes": 16 << 30,
     "expert_bytes": 0,
     "draft_bytes": 0,

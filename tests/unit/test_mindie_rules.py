@@ -126,7 +126,7 @@ def test_adapters_in_raw_keys_switch_asynchronous_scheduling_off():
 )
 def test_the_mode_of_the_config_that_the_container_sees(mode, keys, is_refused):
     hosts = Hosts(1)
-    hosts.inspected["npu-1"]["weights"]["config_mode"] = mode
+    hosts.inspected["npu-1"]["weights"].update(config_mode=mode, directory_uid=1000)
     assert ("mindie.file_mode" in hosts.run("preflight", {"s": mindie(**keys)}).errors) == is_refused
 
 

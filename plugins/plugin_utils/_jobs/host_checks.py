@@ -137,6 +137,9 @@ def _check_driver(member: Member, findings: Findings) -> None:
         advised, why = member.launch.advised_driver
         fix = f"the vendor advises {'.'.join(map(str, advised))} or later: {why}"
         findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
+    if version and version < (25, 0, 0) and member.devices and member.service.share_devices:
+        fix = "the vendor asks for 25.0.RC1 or later where several processes use one device"
+        findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
 
 
 def _check_room(member: Member, seen: Seen, findings: Findings) -> None:

@@ -12,7 +12,17 @@ from .._inventory.hosts import Host, resolve_host
 from .._inventory.service import SIDES, Service
 from .._inventory.snapshot import Inventory
 from .._words import natural_order
-from . import adapter_checks, conflicts, container, gateway_checks, memory, replica_checks, split_checks, weights_checks
+from . import (
+    adapter_checks,
+    conflicts,
+    container,
+    gateway_checks,
+    hccl_checks,
+    memory,
+    replica_checks,
+    split_checks,
+    weights_checks,
+)
 from .layout import DEVICE_SIZES, Layout, Slot, Split
 from .model import Model
 from .placement import Placement, place
@@ -96,6 +106,7 @@ class _Planner:
             findings = Findings()
         if layout.nodes > 1:
             replica_checks.check(layout, findings.about(hosts=layout.hosts))
+        hccl_checks.check(layout, findings)
         members = [
             Member(
                 host=slot.host,

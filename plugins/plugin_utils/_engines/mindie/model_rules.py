@@ -88,17 +88,18 @@ def _check_export(layout: Layout, model: Model, backend: str, findings: Findings
 def check_file_mode(layout: Layout, laid_over: Collection[str], findings: Findings) -> None:
     """From 2.3 root is exempt, unless all may write. The weights are the operator's, so we never change them."""
     service, model = layout.service.on(layout.leader.name), layout.model
-    path = f"{service.model}/{CONFIG}"
-    is_checked = path not in laid_over and service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") != "0"
-    if not (is_checked and model.from_host and model.weights):
+    if not (model.from_host and model.weights) or service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") == "0":
         return
-    user, owner, mode = user_of(service), model.weights["config_uid"], model.weights["config_mode"]
-    is_unwanted = mode & ~0o640 or (user.isdecimal() and int(user) != owner)
-    is_certain = user != "0" or mode & stat.S_IWOTH
-    if is_unwanted and (is_certain or service.version < (2, 3, 0)):
-        message = f"{path} has mode {mode:o} and owner {owner}; MindIE wants 640 and its own user"
-        fix = "chmod and chown it, or set env.MINDIE_CHECK_INPUTFILES_PERMISSION: 0"
-        (findings.error if is_certain else findings.warning)("mindie.file_mode", message, fix)
+    user, config = user_of(service), f"{service.model}/{CONFIG}"
+    checked = [] if config in laid_over else [(config, "config", 0o640)]
+    for path, key, widest in checked if user == "0" else [*checked, (service.model, "directory", 0o750)]:
+        owner, mode = model.weights[f"{key}_uid"], model.weights[f"{key}_mode"]
+        is_unwanted = mode & ~widest or (user.isdecimal() and int(user) != owner)
+        is_certain = user != "0" or mode & stat.S_IWOTH
+        if is_unwanted and (is_certain or service.version < (2, 3, 0)):
+            message = f"{path} has mode {mode:o} and owner {owner}; MindIE wants {widest:o} and its own user"
+            fix = "chmod and chown it, or set env.MINDIE_CHECK_INPUTFILES_PERMISSION: 0"
+            (findings.error if is_certain else findings.warning)("mindie.file_mode", message, fix)
 
 
 def user_of(service: Service) -> str:
