@@ -59,7 +59,7 @@ LAYOUTS |= {
 # These need the real weights, a draft model or vllm-ascend's plugin, none of which the judge has.
 MODEL_BOUND = ("speculative-config", "hf-overrides", "tokenizer-mode")
 ROLES = {"prefill": "kv_producer", "decode": "kv_consumer"}
-ROOMY = {**QWEN3_30B_MOE, "num_attention_heads": 128, "num_key_value_heads": 2, "max_position_embeddings": 1 << 21}
+ROOMY = {**QWEN3_30B_MOE, "num_attention_heads": 128, "num_key_value_heads": 1, "max_position_embeddings": 1 << 21}
 
 
 def judgeable(pool):
