@@ -23,13 +23,8 @@ class Mode(Enum):
 _FIRST_VERSION = {Mode.DATA_PARALLEL: (0, 9, 0), Mode.NODES: (0, 11, 1), Mode.EXTERNAL: (0, 9, 2)}
 
 
-def rank_size(layout: Layout) -> int:
-    """The devices of one dp rank."""
-    return layout.world // layout.sizes["dp"]
-
-
 def local_ranks(layout: Layout) -> int:
-    return max(layout.per_node // rank_size(layout), 1)
+    return max(layout.per_node // layout.rank_size, 1)
 
 
 def api_ports(layout: Layout, node: int) -> list[int]:
@@ -40,7 +35,7 @@ def api_ports(layout: Layout, node: int) -> list[int]:
 
 def choose(layout: Layout, version: Version, findings: Findings) -> Mode:
     mode = _mode(layout, version)
-    size, per_node = rank_size(layout), layout.per_node
+    size, per_node = layout.rank_size, layout.per_node
     if version < _FIRST_VERSION.get(mode, version):
         message = f"{mode.value} needs vLLM {spelt(_FIRST_VERSION[mode])}, and this is {spelt(version)}"
         findings.error("executor.unavailable", message, "use a newer image, or executor: ray")
@@ -62,7 +57,7 @@ def _mode(layout: Layout, version: Version) -> Mode:
         return Mode.SINGLE
     if executor == "ray":
         return Mode.RAY
-    if rank_size(layout) <= layout.per_node:
+    if layout.rank_size <= layout.per_node:
         return Mode.DATA_PARALLEL
     return Mode.NODES if executor == "mp" or version >= _FIRST_VERSION[Mode.NODES] else Mode.RAY
 
@@ -76,7 +71,7 @@ def _check_external(layout: Layout, version: Version, findings: Findings) -> Non
 
 
 def _check_ray_with_dp(layout: Layout, version: Version, findings: Findings) -> None:
-    needed = (0, 11, 1) if rank_size(layout) > layout.per_node else (0, 11, 0)
+    needed = (0, 11, 1) if layout.rank_size > layout.per_node else (0, 11, 0)
     if version < needed:
         message = f"Ray can place these dp ranks on NPUs only from vLLM {spelt(needed)}"
         findings.error("executor.unavailable", message, "use a newer image, or keep each dp rank on one host with mp")

@@ -22,7 +22,7 @@ from ..variables import (
     visible_devices,
 )
 from .flags import MORE_NAMES, PORT_FLAGS, REPEATABLE_FLAGS, SIZE_FLAGS, TABLE
-from .modes import Mode, local_ranks, rank_size
+from .modes import Mode, local_ranks
 
 DEFAULTS = {"OMP_PROC_BIND": "false", "PYTORCH_NPU_ALLOC_CONF": "expandable_segments:True"}
 # A large model takes longer to load than vLLM waits for its engines, and hosts finish at different times.
@@ -126,7 +126,7 @@ def _warn_of_what_is_unseen(options: dict[str, Any], findings: Findings) -> None
 def env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findings) -> dict[str, str]:
     service, visible = layout.service.on(slot.host.name), layout.logical_ids(slot)
     if mode is Mode.EXTERNAL:
-        visible = visible[local_rank * rank_size(layout) :][: rank_size(layout)]
+        visible = visible[local_rank * layout.rank_size :][: layout.rank_size]
     defaults = {**DEFAULTS, **hccl_defaults(layout), **(DEFAULTS_FOR_SEVERAL_DEVICES if layout.world > 1 else {})}
     # Left to itself vLLM takes the default route's address, and an air-gapped host may have no such route.
     computed = {**visible_devices(visible), **address_variables(slot, "VLLM_HOST_IP")}
@@ -137,6 +137,6 @@ def env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findi
         findings.error("host.address", "HCCL_IF_IP is an NPU's address, and HCCL needs the host's own", "remove it")
     if mode is Mode.RAY:
         computed["RAY_EXPERIMENTAL_NOSET_ASCEND_RT_VISIBLE_DEVICES"] = Computed(1, "executor: ray")
-        if layout.sizes["dp"] > 1 and rank_size(layout) > layout.per_node:
+        if layout.sizes["dp"] > 1 and layout.rank_size > layout.per_node:
             defaults["VLLM_RAY_DP_PACK_STRATEGY"] = "span"
     return variables(service, defaults, computed, findings)

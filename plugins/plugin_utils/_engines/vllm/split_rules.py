@@ -18,7 +18,6 @@ from . import blocks, connectors
 from .blocks import has_state_layers
 from .connectors import DATADIST, HYBRID, LAYERWISE, MOONCAKE, Connector
 from .model_rules import with_overrides
-from .modes import rank_size
 from .settings import as_mapping, drafts
 
 # Keys of additional-config, and the only side on which each works.
@@ -46,8 +45,8 @@ def check_side(layout: Layout, service: Service, findings: Findings) -> None:
     for key in (key for key, is_unusable in unusable.items() if is_unusable and sizes[key] > 1):
         message = f"{connector.name} of {spelt(service.version)} cannot work with {key} {sizes[key]} on {layout.role}"
         findings.error("split.parallel", message, f"set {key} to 1")
-    if connector is DATADIST and rank_size(layout) > layout.per_node:
-        message = f"{connector.name} needs each dp rank on one host, and a rank has {rank_size(layout)} devices"
+    if connector is DATADIST and layout.rank_size > layout.per_node:
+        message = f"{connector.name} needs each dp rank on one host, and a rank has {layout.rank_size} devices"
         findings.error("split.parallel", message, f"use tp {layout.per_node} or less")
     additional = as_mapping(service.options, "additional-config")
     settings = {**additional, **as_mapping(additional, "finegrained_tp_config")}
