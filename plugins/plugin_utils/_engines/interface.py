@@ -129,8 +129,7 @@ class Launch:
     log_directories: Sequence[str] = ()
     # The oldest driver that the vendor advises for this launch, and why.
     advised_driver: tuple[Version, str] | None = None
-    # Further mounts, as source:target[:ro], and further flags of `docker run`.
-    mounts: Sequence[str] = ()
+    # Further flags of `docker run`.
     run_flags: Sequence[str] = ()
     # Of a router that can change its backends while it runs: its launcher keeps those in that serve.
     backends: Sequence[Backend] = ()

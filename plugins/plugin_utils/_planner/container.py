@@ -73,7 +73,6 @@ def _mounts(slot: Slot, launch: Launch, service: Service, findings: Findings) ->
     absent = set(seen.get("missing_driver_paths", ())) - set(ESSENTIAL_PATHS)
     prefix = seen.get("driver_prefix", STANDARD_PREFIX)
     by_target = {path: f"{relocated(path, prefix)}:{path}:ro" for path in launch.driver_paths if path not in absent}
-    by_target.update({mount.split(":")[1]: mount for mount in launch.mounts})
     for path in (model, *_adapter_homes(service)) if slot.devices else ():
         by_target[path] = f"{path}:{path}:ro"
     targets = [mount.split(":")[1] for mount in given]
