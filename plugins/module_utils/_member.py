@@ -47,7 +47,7 @@ class Member:
         if container and container["running"] and container["identity"]["generation"] == self.generation_id:
             return False
         spec = self.spec()
-        self.discard()
+        self._discard(container)
         self.generation.mark_draining(False)
         self.generation.note_adapters(spec.get("adapters", {}))
         wanted: dict[str, Any] = dict(
@@ -63,21 +63,11 @@ class Member:
         return True
 
     def stop(self) -> bool:
-        container = self.container()
-        active = bool(container and container["active"])
-        if not self.check_mode:
-            _boot.unwant(self.name)
-            if active:
-                self.runtime.stop(self.name)
-        return active
+        return self._stop(self.container())
 
     def discard(self) -> bool:
         """Removes the container and keeps the generations. MindIE must not restart in a used container."""
-        self.stop()
-        exists = self.container() is not None
-        if exists and not self.check_mode:
-            self.runtime.remove(self.name)
-        return exists
+        return self._discard(self.container())
 
     def remove(self) -> bool:
         changed = self.discard() or has_generations(self.name)
@@ -127,13 +117,37 @@ class Member:
     def last_log_line(self) -> str:
         return "".join(self.generation.masked(self.runtime.log(self.name, 5)).strip().splitlines()[-1:])[:200]
 
+    def _stop(self, container: dict[str, Any] | None) -> bool:
+        active = bool(container and container["active"])
+        if not self.check_mode:
+            _boot.unwant(self.name)
+            if active:
+                self.runtime.stop(self.name)
+        return active
+
+    def _discard(self, container: dict[str, Any] | None) -> bool:
+        # One that was run with --rm goes when it stops.
+        exists = bool(self.container() if self._stop(container) else container)
+        if exists and not self.check_mode:
+            self.runtime.remove(self.name)
+        return exists
+
     def _wait_for_launcher(self, spec: dict[str, Any]) -> None:
         """Once this returns, the other members may take a closed launcher port for a death."""
         deadline = time.monotonic() + _LAUNCHER_START_SECONDS
-        while launcher_status(spec["identity"]) is None and not self.is_dead():
+        while not _answers_soon(spec["identity"]) and not self.is_dead():
             if time.monotonic() > deadline:
                 raise HostError("the image's entrypoint did not run the launcher")
-            time.sleep(0.1)
+
+
+def _answers_soon(identity: dict[str, Any]) -> bool:
+    """Asking the launcher is cheap, while asking the runtime takes time from the start that it waits for."""
+    deadline = time.monotonic() + 1
+    while launcher_status(identity) is None:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def has_died(container: dict[str, Any]) -> bool:

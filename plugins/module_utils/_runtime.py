@@ -44,6 +44,10 @@ class Runtime:
         return self._inspect_containers(self.call("ps", "--all", "--quiet", "--no-trunc").split())
 
     def container(self, name: str) -> dict[str, Any] | None:
+        with contextlib.suppress(HostError):
+            for found in self._inspect_containers([name]):
+                if found["name"] == name:
+                    return found
         # Listing tells a missing container from a runtime that does not answer; inspecting does not.
         ids = self.call("ps", "--all", "--quiet", "--no-trunc", "--filter", f"name={name}").split()
         return next((found for found in self._inspect_containers(ids) if found["name"] == name), None)
