@@ -129,7 +129,7 @@
         size: "{{ shards.files | sum(attribute='size') }}"
       failed_when: >-
         stated.weight_map.values() | difference(shards.files | map(attribute='path') | map('basename')) | length > 0
-        or not stated.metadata.total_size <= size | int < 16 * 56 * 2 ** 30
+        or not stated.metadata.total_size <= size | int < 16 * 56 * 2**30
 
     - name: Check the image's architecture and chip
       ansible.builtin.shell: docker image inspect {{ image }} && uname -m
