@@ -6,10 +6,10 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._registered import reason
-from . import hold, image
+from . import generation, image
 
 
-class ActionModule(hold.ActionModule, image.ActionModule):
+class ActionModule(generation.ActionModule, image.ActionModule):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         try:
             result, brought = super().run(tmp, task_vars), []
@@ -33,7 +33,5 @@ class ActionModule(hold.ActionModule, image.ActionModule):
         result = self.bring({**source, **need, "archive": archive or None, "searches": {}}, task_vars)
         return "; ".join(result["failures"].values()) if "failures" in result else reason(result)
 
-    def _arguments(self, task_vars: Any) -> dict[str, Any]:
-        # Added here and not in the task, whose arguments may be printed.
-        sealed = task_vars["__plan_inventory"]["sealed_for_gateways"] if "sync" in self._task.args["step"] else None
-        return dict(self._task.args, sealed=sealed)
+    def _sealed(self, task_vars: Any) -> Any:
+        return task_vars["__plan_inventory"]["sealed_for_gateways"] if "sync" in self._task.args["step"] else None

@@ -40,12 +40,3 @@ options:
     elements: str
     default: []
 """
-
-    SPECS = r"""
-options:
-  specs:
-    description: The members, from M(npufleet.ascend.decide).
-    type: list
-    elements: dict
-    required: true
-"""

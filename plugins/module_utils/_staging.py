@@ -8,13 +8,27 @@ import json
 import shlex
 from typing import Any
 
+from . import _holds
+from ._commands import HostError
 from ._generations import Generation
 from ._labels import pool_of
 from ._member import Member
-from ._runtime import run_arguments
+from ._runtime import all_containers, run_arguments
 
 
-def stage(spec: dict[str, Any], launcher: dict[str, str], check_mode: bool) -> dict[str, str] | None:
+def hold_and_stage(order: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    hold, observed = order["hold"], order["observed"]
+    if not check_mode:
+        _holds.take(hold, order["dead"])
+        now = _holds.containers_of(all_containers(observed["runtime"]), hold["owner"], hold["services"])
+        if now != observed["containers"]:
+            raise HostError("another run changed these services while this one was preparing; run it again")
+    diffs = [_stage(spec, order["launcher"], check_mode) for spec in order["specs"]]
+    secrets = [_store_secrets(spec, order["sealed"], check_mode) for spec in order["specs"]]
+    return {"changed": any(diffs) or any(secrets), "diff": [diff for diff in diffs if diff]}
+
+
+def _stage(spec: dict[str, Any], launcher: dict[str, str], check_mode: bool) -> dict[str, str] | None:
     """Returns the difference from what the member runs now, or None if the directory is already as wanted."""
     member, container = _member(spec), spec["container"]
     # A user's name is looked up by running the image, which check mode must not do.
@@ -34,7 +48,7 @@ def stage(spec: dict[str, Any], launcher: dict[str, str], check_mode: bool) -> d
     }
 
 
-def store_secrets(spec: dict[str, Any], sealed: str, check_mode: bool) -> bool:
+def _store_secrets(spec: dict[str, Any], sealed: str, check_mode: bool) -> bool:
     generation, identity, opened = _member(spec).generation, spec["identity"], json.loads(base64.b64decode(sealed))
     # Every member of the replica derives the same token from the run's random seed.
     token = hmac.new(opened["seed"].encode(), f"{identity['replica']} {identity['generation']}".encode(), "sha256")

@@ -3,22 +3,35 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: generation
-short_description: Write the directories that members start from
+short_description: Take the run's hold, and write the directories that members start from
 version_added: 0.1.0
 author: The npufleet.ascend maintainers
 description:
-  - Writes each member's spec, launcher and engine files, owned by the user of its container.
+  - A hold is no change to the host. It ends by itself 90 s after it was last renewed.
+  - Writes each member's spec, launcher, engine files and secrets, owned by the user of its container.
   - Nothing that runs is touched.
 extends_documentation_fragment:
   - npufleet.ascend._common
   - npufleet.ascend._common.diff
-  - npufleet.ascend._common.specs
+  - npufleet.ascend._common.hold
+  - npufleet.ascend._common.dead
   - npufleet.ascend._common.internal
 options:
+  observed:
+    description: The C(runtime) and the ids of the services' C(containers) when the plan was made.
+    type: dict
+    required: true
+  specs:
+    description: The members, from M(npufleet.ascend.decide).
+    type: list
+    elements: dict
+    default: []
   launcher:
     description: The text of each of the launcher's files, by name.
     type: dict
-    required: true
+  sealed:
+    description: The secrets as one opaque string. The action plugin fills it in.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -28,27 +41,35 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+held_by:
+  description: The hold of the run that is in the way.
+  returned: when it is refused
+  type: dict
 """
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._commands import HostError
-from ..module_utils._staging import stage
+from ..module_utils._staging import hold_and_stage
 
 
 def main() -> None:
     module = AnsibleModule(
         {
-            "specs": {"type": "list", "elements": "dict", "required": True},
-            "launcher": {"type": "dict", "required": True},
+            "hold": {"type": "dict", "required": True},
+            "dead": {"type": "list", "elements": "str", "default": []},
+            "observed": {"type": "dict", "required": True},
+            "specs": {"type": "list", "elements": "dict", "default": []},
+            "launcher": {"type": "dict"},
+            "sealed": {"type": "str", "no_log": True},
         },
         supports_check_mode=True,
     )
     try:
-        diffs = [stage(spec, module.params["launcher"], module.check_mode) for spec in module.params["specs"]]
+        result = hold_and_stage(module.params, module.check_mode)
     except (HostError, OSError) as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(changed=any(diffs), diff=[diff for diff in diffs if diff])
+        module.fail_json(msg=str(error), held_by=getattr(error, "other", None))
+    module.exit_json(**result)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,10 @@ options:
   hold:
     description: The run's hold, which is renewed meanwhile. Collecting logs needs none.
     type: dict
+  release:
+    description: Whether the run ends with this step, so that the hold can go without a call of its own.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -40,6 +44,10 @@ problems:
   description: By replica, why its order failed.
   returned: always
   type: dict
+released:
+  description: The id of the hold.
+  returned: when it was released
+  type: str
 logs:
   description: By replica, the logs that were collected.
   returned: always
@@ -49,13 +57,17 @@ logs:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._commands import HostError
-from ..module_utils._holds import alone, kept
+from ..module_utils._holds import alone, kept, release
 from ..module_utils._orders import carry_out
 
 
 def main() -> None:
     module = AnsibleModule(
-        {"orders": {"type": "list", "elements": "dict", "required": True}, "hold": {"type": "dict"}},
+        {
+            "orders": {"type": "list", "elements": "dict", "required": True},
+            "hold": {"type": "dict"},
+            "release": {"type": "bool", "default": False},
+        },
         supports_check_mode=True,
     )
     try:
@@ -65,6 +77,9 @@ def main() -> None:
         module.fail_json(msg=str(error))
     if result["problems"]:
         module.fail_json(msg="; ".join(f"{name}: {why}" for name, why in result["problems"].items()), **result)
+    if module.params["release"]:
+        release(module.params["hold"])
+        result["released"] = module.params["hold"]["id"]
     module.exit_json(**result)
 
 

@@ -8,8 +8,6 @@ LIMIT = ("--limit", "npu-01,npu-02")
 STEPS = (
     "Bring the gateways in line",
     "Keep other runs away",
-    "Write specs and engine files",
-    "Write secrets",
     "drain the old replicas",
     "Take the old members away",
     "Start the new members",

@@ -56,7 +56,8 @@ def judge(step: Step, reports: Mapping[str, Sequence[Result]]) -> dict[str, Any]
             settle.setdefault(host, []).append(dict(order, state=verdicts[change["replica"]]))
     admit = [change["admit"] for change in watched if verdicts.get(change["replica"]) == "verified"]
     admit = [entry for entry in admit if entry]
-    return {"verdicts": verdicts, "causes": causes, "settle": settle, "admit": admit}
+    is_done = step.get("is_last", False) and all(verdicts.get(change["replica"]) == "verified" for change in watched)
+    return {"verdicts": verdicts, "causes": causes, "settle": settle, "admit": admit, "is_done": is_done}
 
 
 def _member_state(replica: str, started: Result, watched: Result) -> tuple[str, str]:

@@ -1,8 +1,10 @@
 ---
 - name: Let other runs in
-  npufleet.ascend.hold:
+  npufleet.ascend.release:
     hold: "{{ lookup('npufleet.ascend.work', 'hold') }}"
-  when: lookup('npufleet.ascend.work', 'work.holding.observed', inventory_hostname) is truthy
+  when:
+    - lookup('npufleet.ascend.work', 'work.holding.observed', inventory_hostname) is truthy
+    - lookup('npufleet.ascend.work', '__serve_settled.released') != lookup('npufleet.ascend.work', 'hold.id')
   timeout: 60
   ignore_unreachable: true
 

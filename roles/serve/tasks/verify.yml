@@ -19,6 +19,7 @@
   npufleet.ascend.members:
     orders: "{{ lookup('npufleet.ascend.work', '__serve_verdict.settle', inventory_hostname) }}"
     hold: "{{ lookup('npufleet.ascend.work', 'hold') }}"
+    release: "{{ lookup('npufleet.ascend.work', '__serve_verdict.is_done') }}"
   when: lookup('npufleet.ascend.work', '__serve_verdict.settle', inventory_hostname) is truthy
   register: __serve_settled
   timeout: 180

@@ -9,10 +9,11 @@ from ..plugin_utils._jobs.holders import past_dead_holders
 
 class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        arguments = self._arguments(task_vars)
+        # The secrets are added here and not in the task, whose arguments may be printed.
+        arguments = dict(self._task.args, sealed=self._sealed(task_vars))
         return past_dead_holders(
             lambda dead: self._execute_module(module_args=dict(arguments, dead=dead), task_vars=task_vars)
         )
 
-    def _arguments(self, task_vars: Any) -> dict[str, Any]:
-        return dict(self._task.args)
+    def _sealed(self, task_vars: Any) -> Any:
+        return task_vars["__plan_inventory"]["sealed"].get(task_vars["inventory_hostname"])
