@@ -18,9 +18,8 @@ options:
     type: dict
     required: true
   engine:
-    description: Whose rules apply.
+    description: Whose rules apply. It takes the same names as a service's C(engine).
     type: str
-    choices: [mindie, vllm, vllm-ascend, sglang, fastdeploy]
     required: true
   nodes:
     description: The hosts of one replica.

@@ -6,7 +6,6 @@ from importlib import import_module
 
 import pytest
 import yaml
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines import ENGINES
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import JOBS
 
 from ..planning import ROOT
@@ -158,9 +157,7 @@ def test_tasks_and_examples_give_only_what_is_documented():
 
 def test_documented_choices_are_those_of_the_code():
     role = yaml.safe_load((ROOT / "roles/plan/meta/argument_specs.yml").read_text())["argument_specs"]["main"]
-    engines = {name for engine in ENGINES for name in (engine.name, *engine.other_names)}
     assert set(role["options"]["plan_job"]["choices"]) == set(JOBS)
-    assert set(documentation("filter", "parallelism")["options"]["engine"]["choices"]) == engines
 
 
 @pytest.mark.parametrize("role", sorted(ROOT.glob("roles/*")), ids=lambda path: path.name)
