@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from ...module_utils._commands import HostError
 from ...module_utils._copy import amount
@@ -95,9 +96,19 @@ def _from_modelscope(source: Source, token: str | None, say: Say) -> str:
     cache = source.cache and os.path.expanduser(source.cache)
     options = {"revision": source.revision, "token": token, "endpoint": source.endpoint, "cache_dir": cache}
     options = {key: value for key, value in options.items() if value}
+    if source.endpoint and token and not importlib.util.find_spec("modelscope_hub"):
+        options["cookies"] = _session_cookie(source.endpoint, token)
     watched = Path(cache or os.environ.get("MODELSCOPE_CACHE") or "~/.cache/modelscope").expanduser()
     with _downloading(source, watched, say):
         return str(download(source.location, ignore_patterns=list(source.exclude) or None, **options))
+
+
+def _session_cookie(endpoint: str, token: str) -> Any:
+    """Before modelscope_hub, as on Python 3.9, the client shows the token only to its own hub and never to a mirror."""
+    host = urlsplit(endpoint).hostname or ""
+    jar = importlib.import_module("requests.cookies").RequestsCookieJar()
+    jar.set("m_session_id", token, domain=host if "." in host else f"{host}.local")
+    return jar
 
 
 def _listed(directory: str, source: Source, say: Say) -> Manifest:
