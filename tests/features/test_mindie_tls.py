@@ -19,7 +19,8 @@ def test_two_nodes_serve_through_mutual_tls_and_show_no_key(lab, tmp_path):
     assert "2 nodes" in lab.call("run", "curl", "-s", f"{GATEWAY}/v1/completions", *question).text
     engine, trusting = "https://192.0.2.11:8000/v1/models", ("--cacert", authority)
     assert status_of(lab, engine, *trusting, "--cert", client["cert"], "--key", client["key"]) == "200"
-    assert "certificate required" in lab.call("run", "curl", "-sS", engine, *trusting).text
+    # In TLS 1.3 the refusal follows the handshake, so curl meets it while it sends or while it receives.
+    assert lab.call("run", "curl", "-sS", engine, *trusting).status in (55, 56)
     assert lab.deploy(services).changed == 0
 
     shown += lab.play("status", services, "-vvv").succeeded().text
