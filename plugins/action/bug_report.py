@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import json
 import platform
 from typing import Any
 
@@ -21,7 +20,7 @@ class ActionModule(ActionBase):
         hosts = task_vars["ansible_play_hosts_all"]
         results = results_of(task_vars, hosts, "__bug_report_observed", "__bug_report_collected")
         case = Case(
-            Snapshot(**json.loads(at_path(task_vars, "__bug_report_inventory.snapshot"))),
+            Snapshot.from_text(at_path(task_vars, "__bug_report_inventory.snapshot")),
             observed={host: observed for host, (observed, _) in results.items()},
             collected={host: collected for host, (_, collected) in results.items()},
         )

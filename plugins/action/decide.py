@@ -23,7 +23,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         # Not an argument, since it holds secrets and arguments may be printed.
         read = at_path(task_vars, "__plan_inventory")
-        inventory = read_inventory(Snapshot(**json.loads(read["snapshot"])))
+        inventory = read_inventory(Snapshot.from_text(read["snapshot"]))
         asked = [host for host in task_vars["ansible_play_hosts_all"] if host in read["surveys"]]
         contact = Contact(stage=to_plain(self._task.args["stage"]))
         for host, results in results_of(

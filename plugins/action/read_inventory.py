@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -41,7 +40,7 @@ class ActionModule(ActionBase):
             "changed": False,
             "job": job_name,
             "run": this_run(os.getppid()),
-            "snapshot": json.dumps(vars(snapshot)),
+            "snapshot": snapshot.as_text(),
             "surveys": {},
             "sealed": {},
         }

@@ -13,7 +13,7 @@ from ..plugin_utils._awx import artifacts
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._printing import finding_lines, printable
-from ..plugin_utils._registered import results_of
+from ..plugin_utils._registered import at_path, results_of
 from ..plugin_utils._spread.progress import advance, findings_of, outcome_of, packed, unpacked
 from ..plugin_utils._words import counted, listed
 
@@ -22,7 +22,7 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        inventory = read_inventory(Snapshot(**json.loads(to_plain(task_vars["__plan_inventory"]["snapshot"]))))
+        inventory = read_inventory(Snapshot.from_text(at_path(task_vars, "__plan_inventory.snapshot")))
         if self._task.args.get("first"):
             state = {"shipments": to_plain(task_vars["plan_result"]["work"]["weights"])}
         else:

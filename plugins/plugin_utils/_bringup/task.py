@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from .._inventory.snapshot import Snapshot
 from .._jobs.contact import Contact
-from .._plain import to_plain
-from .._registered import results_of
+from .._registered import at_path, results_of
 
 
 def observed(task_vars: Mapping[str, Any], role: str) -> tuple[Snapshot, Contact]:
-    snapshot = Snapshot(**json.loads(to_plain(task_vars[f"__{role}_inventory"]["snapshot"])))
+    snapshot = Snapshot.from_text(at_path(task_vars, f"__{role}_inventory.snapshot"))
     asked = [host for host in task_vars["ansible_play_hosts_all"] if host in snapshot.hosts]
     contact = Contact()
     for host, (result,) in results_of(task_vars, asked, f"__{role}_observed").items():

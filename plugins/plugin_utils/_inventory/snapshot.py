@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -45,6 +46,14 @@ class Snapshot:
 
     def share(self, name: str, value: Any, host: str) -> None:
         add_variant(self.shared.setdefault(name, []), value, [host])
+
+    def as_text(self) -> str:
+        """As it passes from task to task. Ansible neither walks nor templates one string."""
+        return json.dumps(vars(self))
+
+    @classmethod
+    def from_text(cls, text: str) -> Snapshot:
+        return cls(**json.loads(text))
 
 
 def is_shared_variable(name: str) -> bool:
