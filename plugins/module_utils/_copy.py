@@ -59,7 +59,13 @@ class Copy:
 
     def claim(self) -> str:
         """Of the hosts that share the directory, the first to ask writes it. Returns that one's name."""
+        is_new = not self.directory.exists()
         _make_directory(self.work)
+        # Unless it runs as root, MindIE refuses a directory that is another user's, or that everyone may read.
+        if is_new and self._order["reader"]:
+            with suppress(PermissionError):
+                os.chown(self.directory, self._order["reader"], -1)
+                self.directory.chmod(0o750)
         path = self.work / f"claim-{self._order['run']}"
         with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
             file.write(self._order["claimant"])

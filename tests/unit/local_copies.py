@@ -22,6 +22,7 @@ class Fleet:
         self._own_root = None if root else tempfile.TemporaryDirectory()
         self.root, self.hosts = root or Path(self._own_root.name), Hosts(count)
         self.source = write_model(self.root / "source")
+        self.service_keys = {}
         self.model_source, self.has_firewall, self._runs = str(self.source), False, 0
 
     def copy(self, number):
@@ -32,7 +33,7 @@ class Fleet:
             state = state_of(f"{self.root}/{host}/data/m")
             seen["copies"] = {"/data/m": state}
             seen["models"] = {"/data/m": {"files": {}, "problem": state["lacks"]}} if state["lacks"] else {}
-        return self.hosts.run(job, {"s": vllm(model_source=self.model_source)})
+        return self.hosts.run(job, {"s": vllm(model_source=self.model_source, **self.service_keys)})
 
     def run(self, job="deploy", check_mode=False):
         """Leaves the `findings`, what was `said`, and the `transfers` of each round."""

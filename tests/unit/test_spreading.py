@@ -137,3 +137,18 @@ def test_a_port_tells_a_stranger_nothing_and_closes_when_no_sender_comes(tmp_pat
     assert take_step(dict(order, step="wait"), TICKET, False)["problem"] == "the sender did not connect"
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", port), 10)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_new_directory_suits_mindie_as_another_user_and_the_operators_own_is_left(tmp_path):
+    fleet = Fleet(2, tmp_path)
+    fleet.service_keys = {"container": {"user": "1000"}}
+    fleet.copy(2).mkdir(parents=True)
+    fleet.copy(2).chmod(0o755)
+    assert fleet.run().codes == []
+    statuses = [path.stat() for path in (fleet.copy(1), fleet.copy(1) / "config.json", fleet.copy(2))]
+    assert [(status.st_uid, status.st_mode & 0o777) for status in statuses] == [
+        (1000, 0o750),
+        (1000, 0o640),
+        (0, 0o755),
+    ]

@@ -92,6 +92,9 @@ def _unlike_their_blobs(directory: Path, manifest: Manifest) -> list[str]:
 
 def _from_modelscope(source: Source, token: str | None, say: Say) -> str:
     os.environ.setdefault("TQDM_DISABLE", "1")
+    # Or the client asks Alibaba Cloud's metadata address for its region. The second is the name up to version 1.37.
+    for variable in ("MODELSCOPE_DOWNLOAD_INTRA_CLOUD", "INTRA_CLOUD_ACCELERATION"):
+        os.environ.setdefault(variable, "false")
     download = importlib.import_module("modelscope.hub.snapshot_download").snapshot_download
     cache = source.cache and os.path.expanduser(source.cache)
     options = {"revision": source.revision, "token": token, "endpoint": source.endpoint, "cache_dir": cache}
