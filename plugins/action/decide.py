@@ -30,6 +30,7 @@ class ActionModule(ActionBase):
             task_vars, asked, "__plan_observed", "__plan_inspected", "__image_pulled"
         ).items():
             contact.add(host, *results)
+        contact.add_gateways(at_path(task_vars, "__plan_gateways_inspected.results"))
         decision = decide(read["job"], inventory, contact)
         if decision.report and (contact.stage != PULLED or decision.report != task_vars["plan_result"]["report"]):
             Display().display(f"\n{decision.report}\n")

@@ -4,6 +4,7 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
+from ..plugin_utils._jobs.gateway_results import silence
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._registered import reason
 from . import generation, image
@@ -21,8 +22,7 @@ class ActionModule(generation.ActionModule, image.ActionModule):
                 )
             return result
         except AnsibleConnectionFailure as error:
-            # An unreachable result of a run_once task would end the play for every host, even if it is ignored.
-            return {"changed": False, "silent": True, "msg": str(error)}
+            return silence(error)
 
     def _bring_image(self, need: dict[str, str], task_vars: Any) -> str | None:
         """Returns why it could not be brought."""

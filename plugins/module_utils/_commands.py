@@ -26,6 +26,11 @@ class Output(NamedTuple):
         return (self.stdout + self.stderr).strip()
 
 
+def require_root() -> None:
+    if os.geteuid() != 0:
+        raise HostError("the task does not run as root")
+
+
 def find_program(name: str) -> str | None:
     return shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *_SYSTEM_DIRECTORIES]))
 

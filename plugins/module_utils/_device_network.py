@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Any, Iterator, Mapping
 
 from . import _network, _npu
-from ._commands import HostError
+from ._commands import HostError, require_root
 from ._device_settings import Settings, check, completed, differing, is_on_subnet
 from ._files import locked
 from ._findings import Findings, describe_errors
@@ -61,8 +60,7 @@ def describe_unread(device: int, subject: str, said: str) -> str:
 
 
 def _gather(super_pod: bool) -> dict[str, Any]:
-    if os.geteuid() != 0:
-        raise HostError("the task does not run as root")
+    require_root()
     return _npu.gather(network=False, super_pod=super_pod)
 
 

@@ -53,11 +53,21 @@ class Gateway:
         self._directory = _GATEWAYS / self.name
         self.state: dict[str, Any] | None = json.loads(read_text(self._directory / "state.json") or "null")
 
+    def describe(self, image: str, runtime_name: str | None) -> dict[str, Any]:
+        """What could keep `apply` from starting it."""
+        runtime = self._runtime(runtime_name)
+        is_there = bool(runtime.container(self.name))
+        return {
+            "port": self.state and self.state["settings"]["port"],
+            "has_image": bool(runtime.image_id(image)),
+            "foreign_container": self.name if is_there and not self.state else None,
+        }
+
     def apply(
         self, settings: dict[str, Any], secrets: dict[str, Any], replicas: dict[str, Any]
     ) -> dict[str, str] | None:
         """Returns the difference in the configuration, or None if the gateway already runs as wanted."""
-        runtime = Runtime(settings["runtime"] or (self.state or {}).get("runtime") or default_runtime())
+        runtime = self._runtime(settings["runtime"])
         state = {"format": FORMAT, "owner": self._owner, "service": self._service, "runtime": runtime.name}
         state.update(settings=settings, secrets=secrets, replicas=replicas)
         files = render(settings, secrets, replicas)
@@ -78,6 +88,9 @@ class Gateway:
             with contextlib.suppress(OSError):
                 _GATEWAYS.rmdir()
             remove_root_if_empty()
+
+    def _runtime(self, stated: str | None) -> Runtime:
+        return Runtime(stated or (self.state or {}).get("runtime") or default_runtime())
 
     def _runs(self, runtime: Runtime, image: str) -> bool:
         container = runtime.container(self.name)

@@ -7,11 +7,20 @@ import time
 from typing import Any
 
 from . import _holds, _network, _probe
-from ._commands import HostError
+from ._commands import HostError, require_root
 from ._gateway import Gateway, stored_states
 from ._haproxy_config import api_address
 
 _ADMISSION_SECONDS = 15
+
+
+def inspect(order: dict[str, Any]) -> dict[str, Any]:
+    require_root()
+    gateways = {
+        service: Gateway(order["owner"], service, check_mode=True).describe(image, order["runtime"])
+        for service, image in order["images"].items()
+    }
+    return {"gateways": gateways, "listening_ports": _network.listening_ports()}
 
 
 def carry_out(owner: str, step: dict[str, Any], secrets: dict[str, Any], check_mode: bool) -> dict[str, Any]:

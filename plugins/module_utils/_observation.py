@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _adapters, _holds, _network, _npu, _probe
 from ._adapter_files import describe_adapter
-from ._commands import HostError
+from ._commands import HostError, require_root
 from ._generations import stored_generations
 from ._labels import pool_of
 from ._manifest import state_of
@@ -20,8 +20,7 @@ _ANSWER_SECONDS = 30
 
 
 def observe(survey: dict[str, Any]) -> dict[str, Any]:
-    if os.geteuid() != 0:
-        raise HostError("the task does not run as root")
+    require_root()
     addresses = _network.interfaces_by_address()
     prefix = _npu.driver_prefix()
     seen: dict[str, Any] = {

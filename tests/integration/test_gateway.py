@@ -23,6 +23,13 @@ def test_an_update_and_a_rollback_lose_no_request(lab):
     assert [lab.shell(node, leftovers) for node in ("gw-01", "npu-01", "npu-02")] == ["", "", ""]
 
 
+def test_what_is_in_a_gateways_way_is_named_before_anything_starts(lab):
+    gateway = {"port": 22, "image": "haproxy:absent"}
+    run = lab.play("deploy", {"s": vllm(hosts="npu-01", pull="never", gateway=gateway)})
+    run.failed_with("listens on the gateway's port 22", "the gateway's image haproxy:absent is not on the host")
+    assert run.changed == 0 and lab.containers() == {}
+
+
 def test_tls_keys_and_routes(lab, tmp_path):
     certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     subject = ("-subj", "/CN=gateway", "-addext", "subjectAltName=IP:192.0.2.10")

@@ -52,6 +52,8 @@ class Hosts:
     def __init__(self, count):
         self.variables = {f"npu-{n}": {"ansible_host": f"192.0.2.{n}"} for n in range(1, count + 1)}
         self.silent, self.pulls, self.orders = {}, {}, {}
+        # By gateway host: how it differs from one that has room and the image, or its whole answer.
+        self.gateways, self.silent_gateways = {}, {}
         # By host, then module: what it answered last.
         self.answers = {}
         self.inspected = {
@@ -86,7 +88,7 @@ class Hosts:
 
     def run(self, job, services, limit=None, **settings):
         """As the plan role does: observe, decide, and if it is asked for, inspect and decide again."""
-        orders = {}
+        orders, gateway_orders = {}, {}
         for stage in ("observed", "pulled" if self.pulls else "inspected"):
             inventory, contact = inventory_of(services, self.variables, **settings), Contact(stage=stage)
             for host, survey in surveys(inventory, True).items():
@@ -94,8 +96,9 @@ class Hosts:
                     inspected = {"inspection": self._inspection(host, orders[host])} if host in orders else {}
                     self.answers[host] = {"observe": self._observation(host, survey), "inspect_host": inspected}
                     contact.add(host, *self.answers[host].values(), self.pulls.get(host, {}))
+            contact.add_gateways(self._gateways(host, order) for host, order in gateway_orders.items())
             decision = decide(job, inventory, contact)
-            orders = decision.work["inspections"]
+            orders, gateway_orders = decision.work["inspections"], decision.work["gateway_inspections"]
             if not orders:
                 return Run(decision)
         raise AssertionError("a second inspection was asked for")
@@ -134,6 +137,15 @@ class Hosts:
             ],
             "tcp": [{**target, "problem": differs["tcp"]} for target in order["tcp"]],
         }
+
+    def _gateways(self, host, order):
+        differs = self.gateways.get(host, {})
+        gateways = {
+            service: {"port": None, "has_image": True, "foreign_container": None, **differs.get(service, {})}
+            for service in order["images"]
+        }
+        inspection = {"gateways": gateways, "listening_ports": differs.get("listening_ports", [])}
+        return {"__plan_gateway": host, **self.silent_gateways.get(host, {"inspection": inspection})}
 
     @staticmethod
     def model(config=QWEN3_32B):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,8 +25,14 @@ class Contact:
     old_pythons: dict[str, Mapping[str, str]] = field(default_factory=dict)
     # By host, then image: why a pull failed.
     failed_pulls: dict[str, Mapping[str, str]] = field(default_factory=dict)
+    # By gateway host: the result of its inspection.
+    gateways: dict[str, Result] = field(default_factory=dict)
     # How far the run has come.
     stage: str = OBSERVED
+
+    def add_gateways(self, results: Iterable[Result]) -> None:
+        if self.stage != OBSERVED:
+            self.gateways = {result["__plan_gateway"]: result for result in results}
 
     def add(self, host: str, observed: Result, inspected: Result, pulled: Result) -> None:
         """The result of a task that did not run on the host is empty."""

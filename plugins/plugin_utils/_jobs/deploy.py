@@ -11,6 +11,7 @@ from .._words import listed
 from . import (
     changes,
     fabric_checks,
+    gateway_inspection,
     host_checks,
     image_needs,
     inspection,
@@ -78,6 +79,7 @@ class _Deployment:
         # A pull may yet bring a new image, and with it a start.
         inspected = (r for r in self._admitted if checks_everything or r.key in starting or r.service.pull == "always")
         self.outcome.inspections = inspection.orders(inspected, situation.settings.ping_matrix)
+        gateway_inspection.check(situation, warns_of_pulls=checks_everything)
         self.outcome.weights = shipments.plan(situation, self._admitted)
         # Weights that are still to come are not judged.
         for member in filter(shipments.awaits_weights, (m for replica in self._admitted for m in replica.members)):

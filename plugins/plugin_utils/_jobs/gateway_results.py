@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .._registered import reason
 from .contact import Result
+
+
+def silence(error: Exception) -> dict[str, Any]:
+    """An unreachable result of a run_once task would end the play for every host, even if it is ignored."""
+    return {"changed": False, "silent": True, "msg": str(error)}
 
 
 def unreachable(*tasks: Result) -> list[str]:

@@ -38,7 +38,7 @@ def gateway_sources(inventory: Inventory) -> dict[str, dict[str, Any]]:
 def check_archives(inventory: Inventory) -> None:
     """With no host asked, it is not known whether any needs them."""
     for pool in (pool for service in filter(None, inventory.services.values()) for pool in service.pools):
-        problem = _problem(source_of(inventory, pool, pool.image))
+        problem = archive_problem(source_of(inventory, pool, pool.image))
         if problem:
             inventory.findings.about(pool.name).warning("image.archive", *problem)
 
@@ -68,13 +68,13 @@ def _is_wanted(member: Member, source: dict[str, Any], findings: Findings) -> bo
         message = f"{source['name']} is not on the host, and pull is never"
         findings.refuse("image.missing", message, "set image_archive, or pull: missing")
         return False
-    problem = _problem(source) or (archive and _lack_of_room(member, archive))
+    problem = archive_problem(source) or (archive and _lack_of_room(member, archive))
     if problem:
         findings.refuse("image.archive", *problem)
     return not problem
 
 
-def _problem(source: dict[str, Any]) -> tuple[str, str] | None:
+def archive_problem(source: dict[str, Any]) -> tuple[str, str] | None:
     archive, image = source["archive"], source["name"]
     fix = f"write it with `docker save -o FILE {image}`"
     if archive and archive["problem"]:

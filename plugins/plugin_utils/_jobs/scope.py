@@ -10,6 +10,8 @@ from .._words import listed, suggestion
 from .contact import Contact
 from .fleet import Fleet
 
+HOST_NEEDS = "a host needs root (ansible_become), Python 3.7 or newer, and a Docker or Podman that answers"
+
 
 class Scope:
     def __init__(self, plan: Plan, fleet: Fleet, contact: Contact) -> None:
@@ -96,8 +98,7 @@ class Scope:
                 fix = "set ansible_python_interpreter to a newer one, or use ansible-core 2.17 for 3.7, 2.19 for 3.8"
                 report("host.python", message, fix)
                 continue
-            fix = "a host needs root (ansible_become), Python 3.7 or newer, and a Docker or Podman that answers"
-            report("host.unreadable", f"cannot tell what runs on the host: {reason}", fix)
+            report("host.unreadable", f"cannot tell what runs on the host: {reason}", HOST_NEEDS)
 
     def _names_a_replica_of(self, service: str) -> bool:
         return service not in self._plan.services and any(name.startswith(f"{service}-") for name in self._only)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import holding
+from . import gateway_inspection, holding
 from .situation import Outcome, Situation
 from .wave_outcome import step_of
 
 
 def work_of(situation: Situation, outcome: Outcome) -> dict[str, Any]:
     by_host = {name: getattr(outcome, name) for name in ("inspections", "pulls", "specs", "logs")}
+    inspected_gateways = gateway_inspection.orders(situation) if outcome.inspections else {}
     routed = {name for name, service in situation.plan.inventory.services.items() if service and service.gateway}
     last = {"retire": outcome.retirement} if outcome.retirement else {}
     has_gateway_steps = outcome.waves or (last and not outcome.gateway_sync)
@@ -27,6 +28,8 @@ def work_of(situation: Situation, outcome: Outcome) -> dict[str, Any]:
     held = holding.to_hold(situation, outcome)
     return {
         **by_host,
+        "gateway_inspections": inspected_gateways,
+        "gateways_to_inspect": list(inspected_gateways),
         "monitoring": outcome.monitoring,
         "weights": outcome.weights,
         "adapters": adapters,
