@@ -52,6 +52,8 @@ def test_each_fault_heals_by_itself(lab, engine):
     windows = []
     with streaming(lab) as traffic:
         for name, inflict in FAULTS.items():
+            if "hung" in name:  # The leader has failed within the minute, and would back off.
+                lab.play("restart", services, ascend_only="s-npu-01-0").succeeded()
             before, began = starts(lab), time.time()
             inflict(lab)
             seconds_until(lambda: starts(lab) not in (before, ""), 90)  # noqa: B023
