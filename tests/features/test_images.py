@@ -4,7 +4,7 @@ from ..driving import vllm
 from ..traffic import GATEWAY, seconds_until, status_of
 
 PASSWORD = "correct-horse-battery"
-FORGET_IMAGES = "docker images -q | xargs -r docker rmi -f"
+FORGET_IMAGES = "docker images -q | sort -u | xargs -r docker rmi -f"
 
 
 def test_an_archive_serves_engine_and_gateway_with_the_registry_off(lab, tmp_path):
