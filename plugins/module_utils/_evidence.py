@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import os
 import platform
-import re
 from contextlib import contextmanager, suppress
 from typing import Any, Iterator
 
 from . import _logs
-from ._commands import find_program, run
+from ._commands import run
 from ._files import read_settings, read_text
 from ._gateway import Gateway, stored_states
+from ._hccn import SAVED_FILE, Tool
 from ._inspection import inspect
 from ._member import Member
-from ._npu import driver_prefix
+from ._npu import device_ids, driver_prefix
 from ._npu_smi import parse_info
 from ._runtime import Runtime, installed_runtimes
 
-_SAVED_NETWORK = "/etc/hccn.conf"
 _GATEWAY_LINES = 200
 
 
@@ -69,7 +68,7 @@ def _devices(found: _Evidence) -> None:
     prefix = driver_prefix()
     for path in ("/etc/ascend_install.info", f"{prefix}/driver/version.info", f"{prefix}/firmware/version.info"):
         found.file(path)
-    found.file(_SAVED_NETWORK)
+    found.file(SAVED_FILE)
     nodes = sorted(name for name in os.listdir("/dev") if name.startswith(("davinci", "devmm_svm", "hisi_hdc")))
     found.texts["/dev"] = " ".join(nodes)
     table = found.command("npu-smi", "info")
@@ -81,8 +80,7 @@ def _devices(found: _Evidence) -> None:
             found.command("npu-smi", "info", "-t", "board", *card)
             for subject in ("health", "spod-info"):
                 found.command("npu-smi", "info", "-t", subject, *card, "-c", str(device["chip"]))
-    tool = find_program(f"{prefix}/driver/tools/hccn_tool") or "hccn_tool"
-    ids = sorted(int(name[len("davinci") :]) for name in nodes if re.fullmatch(r"davinci\d+", name))
+    tool, ids = Tool(prefix).program, device_ids()
     for number in ids:
         for subject in ("-ip", "-link", "-gateway", "-netdetect", "-net_health"):
             found.command(tool, "-i", str(number), subject, "-g")
@@ -94,7 +92,7 @@ def _devices(found: _Evidence) -> None:
 
 def _with_saved_switch(devices: list[int]) -> list[int]:
     """Asking any other device for its TLS switch would write it to the file."""
-    saved = read_settings(_SAVED_NETWORK)
+    saved = read_settings(SAVED_FILE)
     return [device for device in devices if f"tls_enable_{device}" in saved]
 
 

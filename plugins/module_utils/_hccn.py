@@ -11,7 +11,7 @@ from ._files import read_settings
 
 _BUSY_RETRIES = 20
 _NO_ADDRESS = "no ip was preset"
-_SAVED = "/etc/hccn.conf"
+SAVED_FILE = "/etc/hccn.conf"
 NO_NETDETECT = "0.0.0.0"
 
 
@@ -19,8 +19,8 @@ class Tool:
     """The tool refuses concurrent calls, so use one of these at a time on a host."""
 
     def __init__(self, driver_prefix: str) -> None:
-        self._program = find_program(f"{driver_prefix}/driver/tools/hccn_tool") or "hccn_tool"
-        self._saved = read_settings(_SAVED)
+        self.program = find_program(f"{driver_prefix}/driver/tools/hccn_tool") or "hccn_tool"
+        self._saved = read_settings(SAVED_FILE)
 
     def network(self, device: int, with_link: bool = True) -> dict[str, Any]:
         """`unread` quotes each answer that could not be understood."""
@@ -49,7 +49,7 @@ class Tool:
 
     def settings(self, device: int, tls: bool, read_only: bool) -> dict[str, Any]:
         """What the device has (`live`), and what it gets at boot (`saved`), which stands in for what is `unread`."""
-        file = read_settings(_SAVED)
+        file = read_settings(SAVED_FILE)
         saved: dict[str, Any] = {name: file.get(f"{name}_{device}") for name in ("address", "netmask", "gateway")}
         saved["netdetect"] = file.get(f"netdetect_{device}", NO_NETDETECT)
         saved["tls"] = {"0": False, "1": True}.get(file.get(f"tls_enable_{device}", ""))
@@ -98,7 +98,7 @@ class Tool:
 
     def _call(self, arguments: list[str]) -> Output:
         for _ in range(_BUSY_RETRIES):
-            output = run([self._program, *arguments], timeout=30)
+            output = run([self.program, *arguments], timeout=30)
             if "is busy" not in output.text:
                 break
             time.sleep(0.25)

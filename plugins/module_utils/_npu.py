@@ -30,6 +30,11 @@ def relocated(path: str, prefix: str) -> str:
     return prefix + path[len(STANDARD_PREFIX) :] if path.startswith(f"{STANDARD_PREFIX}/") else path
 
 
+def device_ids() -> list[int]:
+    """The N of each /dev/davinciN."""
+    return sorted(int(name[len("davinci") :]) for name in os.listdir("/dev") if re.fullmatch(r"davinci\d+", name))
+
+
 def gather(network: bool = True, super_pod: bool = True, links: bool = True) -> dict[str, Any]:
     """Addresses, links and super pod ids each cost a call for each device, so callers may leave them out."""
     prefix, output = driver_prefix(), run(["npu-smi", "info"])
@@ -60,7 +65,7 @@ def _with_physical_ids(devices: list[dict[str, Any]]) -> list[dict[str, Any]]:
     devices = sorted(devices, key=lambda device: device["id"])
     if devices[0]["id_is_physical"]:
         return devices
-    nodes = sorted(int(name[len("davinci") :]) for name in os.listdir("/dev") if re.fullmatch(r"davinci\d+", name))
+    nodes = device_ids()
     if len(nodes) != len(devices):
         raise HostError(f"npu-smi shows {len(devices)} devices, but /dev holds {len(nodes)} davinci nodes")
     return [dict(device, id=node, id_is_physical=True) for device, node in zip(devices, nodes)]
