@@ -27,6 +27,12 @@ def installed_runtimes() -> list[str]:
     return [name for name in RUNTIMES if find_program(name)]
 
 
+def plain_user(user: str | None) -> str:
+    """A container's user without its group, and root as 0."""
+    name = (user or "0").partition(":")[0]
+    return "0" if name == "root" else name
+
+
 def all_containers(chosen: str) -> list[dict[str, Any]]:
     """The other runtime's containers hold devices too. Where `docker` is Podman's alias, the ids are the same."""
     containers = {container["id"]: container for container in Runtime(chosen).containers()}
@@ -73,9 +79,9 @@ class Runtime:
     def uid_of(self, image: str, user: str | None) -> int:
         """The uid that a container of this image runs as."""
         user = user or ((self.inspect_image(image) or {}).get("Config") or {}).get("User") or "0"
-        name = user.partition(":")[0]
-        if name == "root" or name.isdecimal():
-            return 0 if name == "root" else int(name)
+        name = plain_user(user)
+        if name.isdecimal():
+            return int(name)
         return int(self.call("run", "--rm", "--network", "none", "--user", user, "--entrypoint", "id", image, "-u"))
 
     def run(self, container: dict[str, Any], labels: dict[str, str], command: list[str]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...module_utils._findings import Findings
+from ...module_utils._runtime import plain_user
 from .._inventory.sources import HUBS, Source
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_directory
@@ -122,8 +123,8 @@ def _refuse_rivals(members: list[Member], written: set[tuple[str, str]], finding
 def _reader(member: Member) -> int | None:
     """The id of the container's user, unless only the image knows it."""
     image = ((member.host.seen or {}).get("inspection") or {}).get("images", {}).get(member.service.image) or {}
-    user = (member.service.container.user or image.get("user") or "root").partition(":")[0]
-    return 0 if user == "root" else int(user) if user.isdecimal() else None
+    user = plain_user(member.service.container.user or image.get("user"))
+    return int(user) if user.isdecimal() else None
 
 
 def _place(member: Member) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ....module_utils._model_files import CONFIG
-from ..._inventory.service import Service
+from ....module_utils._runtime import plain_user
 from ..._plain import merged
 from ..._planner.layout import Layout
 from ..._planner.model import Model
@@ -90,7 +90,7 @@ def check_file_mode(layout: Layout, laid_over: Collection[str], findings: Findin
     service, model = layout.service.on(layout.leader.name), layout.model
     if not (model.from_host and model.weights) or service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") == "0":
         return
-    user, config = user_of(service), f"{service.model}/{CONFIG}"
+    user, config = plain_user(service.container.user), f"{service.model}/{CONFIG}"
     checked = [] if config in laid_over else [(config, "config", 0o640)]
     for path, key, widest in checked if user == "0" else [*checked, (service.model, "directory", 0o750)]:
         owner, mode = model.weights[f"{key}_uid"], model.weights[f"{key}_mode"]
@@ -100,12 +100,6 @@ def check_file_mode(layout: Layout, laid_over: Collection[str], findings: Findin
             message = f"{path} has mode {mode:o} and owner {owner}; MindIE wants {widest:o} and its own user"
             fix = "chmod and chown it, or set env.MINDIE_CHECK_INPUTFILES_PERMISSION: 0"
             (findings.error if is_certain else findings.warning)("mindie.file_mode", message, fix)
-
-
-def user_of(service: Service) -> str:
-    """The container's user without its group, and root as 0."""
-    user = (service.container.user or "0").partition(":")[0]
-    return "0" if user == "root" else user
 
 
 def is_deepseek(layout: Layout) -> bool:

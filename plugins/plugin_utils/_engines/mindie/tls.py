@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from ....module_utils._findings import Findings
+from ....module_utils._runtime import plain_user
 from ..._planner.layout import Layout
-from .model_rules import user_of
 from .sections import BACKEND, SERVER, Config
 
 PREPARE = Path(__file__).with_name("prepare_tls.sh").read_text(encoding="utf-8")
@@ -59,7 +59,7 @@ def check(layout: Layout, findings: Findings) -> None:
     if service.version < (3, 0, 0):
         message = "before 3.0 the vendor documents only keys with a KMC passphrase, so a plain key may be refused"
         findings.warning("mindie.tls", message, "use a 3.0 image")
-    if user_of(service) != "0":
+    if plain_user(service.container.user) != "0":
         message = f"the certificates are copied into MindIE's install directory, as user {service.container.user}"
         findings.warning("mindie.tls", message, "use an image in which that user owns the directory")
 
