@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from ..module_utils._findings import ERROR
 from ..plugin_utils._awx import artifacts
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
 from ..plugin_utils._plain import to_plain
+from ..plugin_utils._planner.plan import with_more_findings
 from ..plugin_utils._printing import finding_lines, printable
 from ..plugin_utils._registered import at_path, results_of
 from ..plugin_utils._spread.progress import advance, findings_of, outcome_of, packed, unpacked
@@ -55,7 +55,4 @@ def _add_to_plan_file(location: str | None, findings: list[dict[str, Any]]) -> N
     if location:
         with suppress(OSError, ValueError):  # The findings have been shown, and the plan was written a moment ago.
             path = Path(location).expanduser()
-            plan = json.loads(path.read_text(encoding="utf-8"))
-            path.write_text(
-                json.dumps({**plan, "findings": plan["findings"] + findings}, indent=1) + "\n", encoding="utf-8"
-            )
+            path.write_text(with_more_findings(path.read_text(encoding="utf-8"), findings), encoding="utf-8")

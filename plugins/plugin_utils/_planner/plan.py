@@ -125,6 +125,16 @@ def plan_file(plan: Plan) -> str:
     }
     findings = [finding.as_data() for finding in plan.findings]
     whole = {"format": FORMAT, "findings": findings, "images": plan.images(), "services": services}
+    return _as_text(whole)
+
+
+def with_more_findings(text: str, findings: list[dict[str, Any]]) -> str:
+    """A plan file, with the findings of a step that came after it was written."""
+    whole = json.loads(text)
+    return _as_text({**whole, "findings": whole["findings"] + findings})
+
+
+def _as_text(whole: dict[str, Any]) -> str:
     return json.dumps(whole, indent=1) + "\n"
 
 
