@@ -42,7 +42,7 @@ test-real: venv
 
 # Needs root. BENCH names the rows to measure; all of them by default.
 bench: venv
-	PYTHONPATH="$(COLLECTIONS)" $(BIN)/python -m tests.bench $(BENCH)
+	$(BIN)/python -m tests.bench $(BENCH)
 
 venv: .venv/ready
 

@@ -23,8 +23,8 @@ def work_of(situation: Situation, outcome: Outcome) -> dict[str, Any]:
     for host, order in (order for wave in outcome.waves for change in wave for order in change.adapt):
         adapters.setdefault(host, []).append(order)
     waves = [step_of([change.as_data() for change in wave]) for wave in outcome.waves]
-    for last_wave in waves[-1:]:
-        last_wave["is_last"] = True
+    if waves:
+        waves[-1]["is_last"] = True
     held = holding.to_hold(situation, outcome)
     return {
         **by_host,
