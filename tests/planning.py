@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.gather import add_files, take_snapshot
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import read_inventory
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.contact import Contact
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import decide
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._planner.plan import plan_file
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Contact
 
 ROOT = Path(__file__).parents[1]
 # Published samples and deployments, which keep their own licences. Tests that read them are skipped without them.

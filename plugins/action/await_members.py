@@ -8,10 +8,10 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..plugin_utils._jobs.holders import has_ended
 from ..plugin_utils._jobs.waiting import Waiting
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._printing import printable
+from ..plugin_utils._state.runs import has_ended
 
 
 class ActionModule(ActionBase):

@@ -8,9 +8,9 @@ from ansible.release import __version__
 from ansible.utils.display import Display
 
 from ..plugin_utils._inventory.snapshot import Snapshot
-from ..plugin_utils._jobs.bug_report.report import Case
-from ..plugin_utils._jobs.bug_report.version import collection_version
 from ..plugin_utils._registered import at_path, results_of
+from ..plugin_utils._reports.bug_report.report import Case
+from ..plugin_utils._reports.bug_report.version import collection_version
 
 
 class ActionModule(ActionBase):

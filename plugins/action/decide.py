@@ -9,12 +9,12 @@ from ansible.utils.display import Display
 
 from ..plugin_utils._awx import artifacts
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
-from ..plugin_utils._jobs.contact import PULLED, Contact
 from ..plugin_utils._jobs.jobs import decide
-from ..plugin_utils._page.page import write_page
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._planner.plan import plan_file
 from ..plugin_utils._registered import at_path, results_of
+from ..plugin_utils._reports.page.page import write_page
+from ..plugin_utils._state.observations import PULLED, Contact
 
 
 class ActionModule(ActionBase):

@@ -4,7 +4,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._jobs.holders import past_dead_holders
+from ..plugin_utils._state.runs import past_dead_holders
 
 
 class ActionModule(ActionBase):

@@ -5,7 +5,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._image_delivery import COPY_NAME
+from ..module_utils._containers.pulling import COPY_NAME
 from ..plugin_utils._inventory.images import registry_of
 from ..plugin_utils._plain import to_plain
 

@@ -9,13 +9,13 @@ from ansible.plugins.action import ActionBase
 from ansible.release import __version__
 
 from ..plugin_utils._awx import without_empty_answers
+from ..plugin_utils._checks.image_needs import gateway_sources
 from ..plugin_utils._inventory.gather import CannotEvaluate, add_files, take_snapshot, with_byte_order_mark
 from ..plugin_utils._inventory.snapshot import read_inventory
-from ..plugin_utils._jobs.holders import this_run
-from ..plugin_utils._jobs.image_needs import gateway_sources
 from ..plugin_utils._jobs.jobs import JOBS
-from ..plugin_utils._jobs.survey import sealed_for_gateways, sealed_logins, sealed_secrets, surveys
 from ..plugin_utils._plain import to_plain
+from ..plugin_utils._state.questions import sealed_for_gateways, sealed_logins, sealed_secrets, surveys
+from ..plugin_utils._state.runs import this_run
 
 # Before 2.19, a template whose text looks like data is turned into data.
 _CONVERTS_TEXT = tuple(map(int, __version__.split(".")[:2])) < (2, 19)

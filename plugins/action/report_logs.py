@@ -6,9 +6,9 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..plugin_utils._jobs.log_report import report
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._registered import results_of
+from ..plugin_utils._reports.logs import report
 
 
 class ActionModule(ActionBase):

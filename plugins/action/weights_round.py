@@ -14,7 +14,7 @@ from ..plugin_utils._plain import to_plain
 from ..plugin_utils._planner.plan import with_more_findings
 from ..plugin_utils._printing import finding_lines, printable
 from ..plugin_utils._registered import at_path, results_of
-from ..plugin_utils._spread.progress import advance, findings_of, outcome_of, packed, unpacked
+from ..plugin_utils._weights.progress import advance, findings_of, outcome_of, packed, unpacked
 from ..plugin_utils._words import counted, listed
 
 

@@ -12,13 +12,13 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils._copy import CopyError, amount, as_problem
-from ..plugin_utils._jobs.holders import has_ended
+from ..module_utils._weights.copy import CopyError, amount, as_problem
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._printing import printable
 from ..plugin_utils._registered import reason
-from ..plugin_utils._spread.parcels import pack
-from ..plugin_utils._spread.progress import order_for, outcome_of, unpacked
+from ..plugin_utils._state.runs import has_ended
+from ..plugin_utils._weights.chunks import pack
+from ..plugin_utils._weights.progress import order_for, outcome_of, unpacked
 
 _PROGRESS_SECONDS = 10
 

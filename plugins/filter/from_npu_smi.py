@@ -42,7 +42,7 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._npu_smi import parse_info
+from ..module_utils._npu.npu_smi import parse_info
 from ..plugin_utils._plain import to_plain
 
 

@@ -41,9 +41,9 @@ replicas:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._holds import kept
-from ..module_utils._readiness import watch
+from ..module_utils._containers.readiness import watch
+from ..module_utils._host.commands import HostError
+from ..module_utils._host.locks import kept
 
 
 def main() -> None:

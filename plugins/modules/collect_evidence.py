@@ -37,7 +37,7 @@ inspection:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._evidence import collect
+from ..module_utils._host.evidence import collect
 
 
 def main() -> None:

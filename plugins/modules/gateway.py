@@ -52,9 +52,9 @@ import json
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import _holds
-from ..module_utils._commands import HostError
-from ..module_utils._gateway_orders import carry_out
+from ..module_utils._gateway.orders import carry_out
+from ..module_utils._host import locks
+from ..module_utils._host.commands import HostError
 
 
 def main() -> None:
@@ -71,16 +71,16 @@ def main() -> None:
     secrets = json.loads(base64.b64decode(sealed)) if sealed else {}
     try:
         if not module.check_mode:
-            _holds.take(hold, module.params["dead"])
-        with _holds.kept(None if module.check_mode else hold):
+            locks.take(hold, module.params["dead"])
+        with locks.kept(None if module.check_mode else hold):
             result = carry_out(hold["owner"], step, secrets, module.check_mode)
     except (HostError, OSError) as error:
-        _holds.release(hold)
+        locks.release(hold)
         module.fail_json(
             msg=str(error), held_by=getattr(error, "other", None), needs_image=getattr(error, "need", None)
         )
     if step.get("release"):
-        _holds.release(hold)
+        locks.release(hold)
     for note in result.pop("notes"):
         module.warn(note)
     module.exit_json(**result)

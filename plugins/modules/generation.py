@@ -49,8 +49,8 @@ held_by:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._staging import hold_and_stage
+from ..module_utils._containers.staging import hold_and_stage
+from ..module_utils._host.commands import HostError
 
 
 def main() -> None:

@@ -54,8 +54,8 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._image_delivery import deliver, make_room
+from ..module_utils._containers.pulling import deliver, make_room
+from ..module_utils._host.commands import HostError
 
 
 def main() -> None:

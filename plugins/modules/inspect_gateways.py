@@ -37,8 +37,8 @@ silent:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._gateway_orders import inspect
+from ..module_utils._gateway.orders import inspect
+from ..module_utils._host.commands import HostError
 
 
 def main() -> None:

@@ -33,8 +33,8 @@ inspection:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._inspection import inspect
+from ..module_utils._host.commands import HostError
+from ..module_utils._host.inspection import inspect
 
 
 def main() -> None:

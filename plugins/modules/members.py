@@ -56,9 +56,9 @@ logs:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._holds import alone, kept, release
-from ..module_utils._orders import carry_out
+from ..module_utils._containers.orders import carry_out
+from ..module_utils._host.commands import HostError
+from ..module_utils._host.locks import alone, kept, release
 
 
 def main() -> None:

@@ -57,8 +57,8 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._npu import gather
+from ..module_utils._host.commands import HostError
+from ..module_utils._npu.driver import gather
 
 
 def main() -> None:

@@ -33,8 +33,8 @@ observation:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._observation import observe
+from ..module_utils._host.commands import HostError
+from ..module_utils._host.observation import observe
 
 
 def main() -> None:

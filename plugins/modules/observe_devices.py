@@ -33,8 +33,8 @@ observation:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._device_network import observe_devices
+from ..module_utils._host.commands import HostError
+from ..module_utils._npu.device_network import observe_devices
 
 
 def main() -> None:

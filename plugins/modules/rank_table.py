@@ -49,9 +49,9 @@ findings:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
 from ..module_utils._findings import Findings, describe_errors
-from ..module_utils._rank_table_file import install
+from ..module_utils._host.commands import HostError
+from ..module_utils._npu.rank_table_file import install
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ RETURN = r"""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._holds import release
+from ..module_utils._host.locks import release
 
 
 def main() -> None:

@@ -36,8 +36,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._commands import HostError
-from ..module_utils._device_network import configure
+from ..module_utils._host.commands import HostError
+from ..module_utils._npu.device_network import configure
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ import json
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._copy_steps import take_step
+from ..module_utils._weights.copy_steps import take_step
 
 
 def main() -> None:

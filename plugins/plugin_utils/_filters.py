@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils import _rank_table
 from ..module_utils._findings import Findings, describe_errors
+from ..module_utils._npu.rank_table import check as check_table
 from ._engines import engine_named
 from ._inventory import values
 from ._inventory.fields import read_fields
@@ -37,7 +37,7 @@ def rank_table(variables_by_host: Mapping[str, Mapping[str, Any]], devices: Any)
 
 def rank_table_findings(table: Any) -> list[dict[str, Any]]:
     findings = Findings()
-    _rank_table.check(table, findings)
+    check_table(table, findings)
     return [finding.as_data() for finding in findings]
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 import yaml
-from ansible_collections.npufleet.ascend.plugins.module_utils._haproxy_config import CONFIG, render
+from ansible_collections.npufleet.ascend.plugins.module_utils._gateway.config import CONFIG, render
 
 from ..driving import execute, mindie, vllm
 from ..lab.fleet.packages import find_program, install_missing

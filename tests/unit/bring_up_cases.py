@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._bringup.connection import read_connection
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._bringup.inventory_file import write_inventory
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._bringup.network import decide_network
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.contact import Contact
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Contact
 
 from ..planning import inventory_of
 from .hosts_in_memory import Hosts

@@ -2,9 +2,9 @@
 
 import json
 
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.contact import Contact
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import decide
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.survey import surveys
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Contact
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import surveys
 
 from ..planning import QWEN3_32B, Planned, inventory_of
 

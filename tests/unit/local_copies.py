@@ -5,10 +5,10 @@ import socket
 import tempfile
 from pathlib import Path
 
-from ansible_collections.npufleet.ascend.plugins.module_utils._copy_steps import take_step
-from ansible_collections.npufleet.ascend.plugins.module_utils._manifest import state_of
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._spread.parcels import pack
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._spread.progress import advance, order_for
+from ansible_collections.npufleet.ascend.plugins.module_utils._weights.copy_steps import take_step
+from ansible_collections.npufleet.ascend.plugins.module_utils._weights.manifest import state_of
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._weights.chunks import pack
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._weights.progress import advance, order_for
 
 from ..models import write_model
 from ..planning import vllm

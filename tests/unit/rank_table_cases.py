@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from ansible_collections.npufleet.ascend.plugins.filter.rank_table import rank_table
 from ansible_collections.npufleet.ascend.plugins.filter.rank_table_findings import rank_table_findings
 from ansible_collections.npufleet.ascend.plugins.module_utils._findings import Findings
-from ansible_collections.npufleet.ascend.plugins.module_utils._rank_table_file import install
+from ansible_collections.npufleet.ascend.plugins.module_utils._npu.rank_table_file import install
 
 
 def pod(number, pod_id):

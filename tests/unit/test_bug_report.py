@@ -1,7 +1,7 @@
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.bug_report.aliases import with_aliases
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.bug_report.report import Case
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.bug_report.version import collection_version
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.bug_report.aliases import with_aliases
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.bug_report.report import Case
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.bug_report.version import collection_version
 
 from ..planning import ROOT, inventory_of, vllm
 

@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.diagnosis import earliest_cause
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.python_versions import shortfall
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.diagnosis import earliest_cause
 
 
 def log(*output, cann=()):

@@ -12,7 +12,7 @@ import time
 import urllib.request
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.module_utils._probe import launcher_state
+from ansible_collections.npufleet.ascend.plugins.module_utils._containers.probing import launcher_state
 
 from ..planning import ROOT
 from ..traffic import seconds_until

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.contact import Contact
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import decide
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Contact
 
 from ..planning import fleet, inventory_of, mindie, plan, vllm
 from .hosts_in_memory import UNREACHABLE, Hosts

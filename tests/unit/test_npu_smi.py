@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.module_utils._hardware import family_of
-from ansible_collections.npufleet.ascend.plugins.module_utils._npu_smi import parse_info
+from ansible_collections.npufleet.ascend.plugins.module_utils._npu.hardware import family_of
+from ansible_collections.npufleet.ascend.plugins.module_utils._npu.npu_smi import parse_info
 
 from ..planning import PUBLISHED
 

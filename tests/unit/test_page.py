@@ -4,7 +4,7 @@ import re
 from html import unescape
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._page.page import write_page
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.page.page import write_page
 
 from ..planning import QWEN3_32B, fleet, plan, plan_one, vllm
 from .hosts_in_memory import Hosts

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.npufleet.ascend.plugins.module_utils._haproxy_config import render
+from ansible_collections.npufleet.ascend.plugins.module_utils._gateway.config import render
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.gateway_results import obstacles
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.wave_outcome import conclude, judge
 

@@ -6,9 +6,9 @@ import socket
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.module_utils._copy import Copy
-from ansible_collections.npufleet.ascend.plugins.module_utils._copy_steps import take_step
-from ansible_collections.npufleet.ascend.plugins.module_utils._manifest import list_source, state_of
+from ansible_collections.npufleet.ascend.plugins.module_utils._weights.copy import Copy
+from ansible_collections.npufleet.ascend.plugins.module_utils._weights.copy_steps import take_step
+from ansible_collections.npufleet.ascend.plugins.module_utils._weights.manifest import list_source, state_of
 
 from ..models import checksums, write_model
 from .local_copies import TICKET, Fleet

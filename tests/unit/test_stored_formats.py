@@ -1,7 +1,7 @@
 """What a release stored must open in every later one, and upgrading must restart nothing. Never edit these values."""
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.module_utils import _labels
+from ansible_collections.npufleet.ascend.plugins.module_utils._containers import labels
 
 from ..planning import mindie, vllm
 from .fastdeploy_cases import fastdeploy
@@ -26,13 +26,13 @@ LABELS_1 = {
 
 
 def test_labels_of_format_1_are_read():
-    identity = _labels.decode(LABELS_1, "ascend-s-npu-1-0")
+    identity = labels.decode(LABELS_1, "ascend-s-npu-1-0")
     assert (identity["members"], identity["devices"], identity["generation"]) == (
         ["npu-1", "npu-2"],
         [0, 1],
         "0123456789abcdef",
     )
-    assert _labels.decode(LABELS_1, "made-from-a-committed-image") is None
+    assert labels.decode(LABELS_1, "made-from-a-committed-image") is None
 
 
 @pytest.mark.parametrize(

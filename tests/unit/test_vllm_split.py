@@ -3,7 +3,7 @@ import socket
 import subprocess
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.generation import generation_of, pairing_of
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.generation import generation_of, pairing_of
 
 from ..planning import QWEN3_30B_MOE, env, file_named_by, flags, fleet, plan_one, vllm
 from .hosts_in_memory import Hosts

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.module_utils._images import _search
-from ansible_collections.npufleet.ascend.plugins.module_utils._model_files import read_model_files
-from ansible_collections.npufleet.ascend.plugins.module_utils._weights import inspect_weights
+from ansible_collections.npufleet.ascend.plugins.module_utils._containers.image_files import _search
+from ansible_collections.npufleet.ascend.plugins.module_utils._weights.model_files import read_model_files
+from ansible_collections.npufleet.ascend.plugins.module_utils._weights.shards import inspect_weights
 
 FIRST, SECOND = "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"
 TENSORS = {

@@ -1,6 +1,6 @@
 """A fleet in memory that has one of everything that the report can show."""
 
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._page.page import render
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.page.page import render
 
 from ..planning import vllm
 from .hosts_in_memory import UNREACHABLE, Hosts

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils._device_network import describe_unread
 from ...module_utils._findings import Findings
+from ...module_utils._npu.device_network import describe_unread
 from .._inventory.hosts import read_variables
 from .._inventory.settings import SETTINGS
 from .._inventory.snapshot import Inventory, Snapshot, read_inventory
-from .._jobs.contact import Contact
 from .._printing import headline, printable
+from .._state.observations import Contact
 from .._words import counted
 
 

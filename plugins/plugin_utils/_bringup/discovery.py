@@ -12,7 +12,7 @@ from .._inventory.gateways import GATEWAY_GROUP
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, NETWORK_VARIABLES, VARIABLES, Host, read_variables, resolve_host
 from .._inventory.patterns import FLEET_GROUP
 from .._inventory.snapshot import Snapshot
-from .._jobs.contact import Contact
+from .._state.observations import Contact
 from .._words import id_ranges, listed, natural_order
 from . import common
 from .connection import Connection

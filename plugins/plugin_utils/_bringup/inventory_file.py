@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...module_utils._files import FileState, write_file
 from ...module_utils._findings import Findings
+from ...module_utils._host.files import FileState, write_file
 from .._inventory.hosts import VARIABLES
 from .._inventory.snapshot import Snapshot
-from .._jobs.contact import Contact
 from .._printing import report_of
+from .._state.observations import Contact
 from .._words import counted
 from . import common
 from .connection import COPIED, Connection

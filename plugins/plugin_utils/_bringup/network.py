@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ...module_utils import _device_settings
 from ...module_utils._findings import Findings
+from ...module_utils._npu import device_settings
+from .._checks.host_checks import compare_with_inventory
 from .._inventory.addresses import as_address
 from .._inventory.hosts import Host, resolve_host, stated_network
 from .._inventory.snapshot import Snapshot
-from .._jobs.contact import Contact
-from .._jobs.host_checks import compare_with_inventory
 from .._printing import report_of
+from .._state.observations import Contact
 from .._words import counted, id_ranges, listed, natural_order
 from . import common
 
@@ -41,7 +41,7 @@ class _Device(NamedTuple):
     def differing(self) -> list[str]:
         if not self.now:
             return []
-        return _device_settings.differing(_device_settings.completed(self.wanted, self.now), self.now)
+        return device_settings.differing(device_settings.completed(self.wanted, self.now), self.now)
 
     @property
     def addresses(self) -> set[str]:
@@ -94,7 +94,7 @@ def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
             given = _only_tls(given)
             bare += [] if now["ipv6"] else [number]
         if not host.stated.bad and (now or ":" not in given.get("address", "")):
-            _device_settings.check(number, given, now, findings)
+            device_settings.check(number, given, now, findings)
         yield _Device(host.name, number, given, now, seen[number]["holder"] if seen else None)
     if bare and not host.stated.bad:
         fix = "set ascend_device_ips, unless the host works alone"

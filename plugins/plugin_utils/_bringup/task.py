@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._inventory.snapshot import Snapshot
-from .._jobs.contact import Contact
 from .._registered import at_path, results_of
+from .._state.observations import Contact
 
 
 def observed(task_vars: Mapping[str, Any], role: str) -> tuple[Snapshot, Contact]:

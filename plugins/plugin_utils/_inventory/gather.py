@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ...module_utils._files import read_text
-from ...module_utils._model_files import read_model_files
-from ...module_utils._weights import inspect_weights
+from ...module_utils._host.files import read_text
+from ...module_utils._weights.model_files import read_model_files
+from ...module_utils._weights.shards import inspect_weights
 from .._awx import is_slice
 from .._plain import TooComplexError, to_plain
 from .._words import natural_order

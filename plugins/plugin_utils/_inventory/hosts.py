@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils import _device_settings
+from ...module_utils._containers.runtime import RUNTIMES
 from ...module_utils._findings import Findings
-from ...module_utils._hardware import FAMILIES, family_of
-from ...module_utils._runtime import RUNTIMES
+from ...module_utils._npu import device_settings
+from ...module_utils._npu.hardware import FAMILIES, family_of
 from .._words import counted, device_set, id_ranges, shown
 from . import addresses, values
 from .fields import Fields, read_fields
@@ -30,7 +30,7 @@ def _super_device_ids(value: Any) -> list[str]:
 
 
 def _netmask(value: Any) -> str:
-    result = _device_settings.as_netmask(values.tidy(values.label(value)))
+    result = device_settings.as_netmask(values.tidy(values.label(value)))
     if result is None:
         raise values.BadValue(f"holds {shown(value)}", "give a mask such as 255.255.255.0, or its length, such as 24")
     return result

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from ...module_utils._labels import pool_name
+from ...module_utils._containers.labels import pool_name
 from .patterns import HostChoice
 from .sources import Source
 

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ...module_utils._model_files import DEEPEST, is_too_deep
+from ...module_utils._weights.model_files import DEEPEST, is_too_deep
 from .._words import shown, suggestion
 
 Parser = Callable[[Any], Any]

@@ -1,1 +1,1 @@
-"""Compares a plan with what runs, and decides what each playbook does about it."""
+"""The job of each playbook, as a sequence of stages."""

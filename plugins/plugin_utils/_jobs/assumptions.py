@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from .._checks import image_needs
 from .._inventory.hosts import INTERFACE_PLACEHOLDER
 from .._planner.plan import Member
+from .._state.situation import Outcome, Situation
 from .._words import id_ranges
-from . import image_needs
-from .situation import Outcome, Situation
 
 
 def report(situation: Situation) -> Outcome:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._registered import reason
-from .contact import Result
+from .._state.observations import Result
 
 
 def silence(error: Exception) -> dict[str, Any]:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils import _holds
-from . import holders
-from .situation import Outcome, Situation
+from ...module_utils._host import locks
+from .._state import runs
+from .._state.situation import Outcome, Situation
 
 
 def refuse_held_services(situation: Situation) -> None:
     """Before anything else is judged: what another run has half done is not to be taken for damage."""
     holds = {hold["id"]: hold for seen in situation.contact.observations.values() for hold in seen["holds"]}
     for hold in holds.values():
-        if hold["owner"] == situation.settings.owner and not holders.has_ended(hold):
+        if hold["owner"] == situation.settings.owner and not runs.has_ended(hold):
             for service in hold["services"]:
-                fix = f"wait for it; if it was killed, its hold ends within {_holds.SECONDS} s"
+                fix = f"wait for it; if it was killed, its hold ends within {locks.SECONDS} s"
                 situation.findings.about(service).refuse(
-                    "run.held", _holds.describe(dict(hold, services=[service])), fix
+                    "run.held", locks.describe(dict(hold, services=[service])), fix
                 )
 
 
@@ -30,7 +30,7 @@ def to_hold(situation: Situation, outcome: Outcome) -> dict[str, Any]:
     replicas += [(found.service, found.hosts) for found in situation.fleet.replicas.values()]
     hosts = {host for service, hosts in replicas if service in changing for host in hosts}
     observed = {
-        host: {"runtime": seen["runtime"], "containers": _holds.containers_of(seen["containers"], owner, changing)}
+        host: {"runtime": seen["runtime"], "containers": locks.containers_of(seen["containers"], owner, changing)}
         for host, seen in situation.contact.observations.items()
         if host in hosts
     }

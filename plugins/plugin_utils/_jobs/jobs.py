@@ -10,10 +10,13 @@ from ...module_utils._findings import Finding
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Plan
 from .._printing import subject
+from .._reports import console, monitoring
+from .._rollout import deploy, upkeep
+from .._state.observations import OBSERVED, Contact
+from .._state.situation import Outcome, Situation
+from .._weights import needs
 from .._words import counted, listed
-from . import assumptions, deploy, holding, monitoring, report, shipments, upkeep
-from .contact import OBSERVED, Contact
-from .situation import Outcome, Situation
+from . import assumptions, holding
 from .work import work_of
 
 # These leave the rest of the work to be done, and fail the run at its end.
@@ -39,7 +42,7 @@ JOBS = {
     "deploy": Job(deploy.decide, holds=True, needs_sound_inventory=True, asks_replicas=True),
     "status": Job(upkeep.status, needs_sound_inventory=False, asks_replicas=True, has_work=False),
     "monitoring": Job(lambda found: Outcome(monitoring=monitoring.files(found)), needs_sound_inventory=True),
-    "weights": Job(shipments.stage, needs_sound_inventory=True),
+    "weights": Job(needs.stage, needs_sound_inventory=True),
     "logs": Job(upkeep.logs, needs_sound_inventory=False),
     "restart": Job(upkeep.restart, holds=True, needs_sound_inventory=True, asks_replicas=True),
     "stop": Job(upkeep.stop, holds=True, needs_sound_inventory=False),
@@ -80,7 +83,7 @@ def decide(job_name: str, inventory: Inventory, contact: Contact) -> Decision:
     return Decision(
         situation=situation,
         outcome=outcome,
-        report=report.render(situation, outcome),
+        report=console.render(situation, outcome),
         refusal=refusal and refusal + (" Nothing was changed." if job.has_work else ""),
         failure=_summary(deferred),
         work=work_of(situation, replace(outcome, inspections={})),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils._readiness import DOUBTFUL, FAILED, LOADING, READY
+from ...module_utils._containers.readiness import DOUBTFUL, FAILED, LOADING, READY
 
 # How long an engine that is up may fail requests, or a member be out of reach.
 _DOUBT_SECONDS = 30

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils import _readiness
+from ...module_utils._containers import readiness
 from .._printing import printable
 from .._registered import reason
-from . import diagnosis, log_report
-from .contact import Result
+from .._reports import diagnosis
+from .._reports.logs import by_replica
+from .._state.observations import Result
 
 Step = Mapping[str, Any]
 
@@ -26,7 +27,7 @@ def step_of(changes: Sequence[Mapping[str, Any]], failures: Sequence[str] = ()) 
     return {
         **step,
         "drain": [change["drain"] for change in changes if change["drain"]],
-        "patience": min(longest + min(longest, _readiness.FIRST_ANSWER_SECONDS) + 60, 2**31 - 1),
+        "patience": min(longest + min(longest, readiness.FIRST_ANSWER_SECONDS) + 60, 2**31 - 1),
         "must_drain": not failures and any(change["disrupts"] for change in changes),
         "watches": bool(step["watch"]),
         "changes": list(changes),
@@ -40,10 +41,10 @@ def judge(step: Step, reports: Mapping[str, Sequence[Result]]) -> dict[str, Any]
     watched = [change for change in step["changes"] if change["watch"]]
     for change in watched:
         states = {host: _member_state(change["replica"], *reports[host]) for host, _ in change["watch"]}
-        failed = [f"{host}: {detail}" for host, (state, detail) in states.items() if state == _readiness.FAILED]
+        failed = [f"{host}: {detail}" for host, (state, detail) in states.items() if state == readiness.FAILED]
         if failed:
             verdicts[change["replica"]], causes[change["replica"]] = "failed", failed
-        elif all(state == _readiness.READY for state, _ in states.values()):
+        elif all(state == readiness.READY for state, _ in states.values()):
             verdicts[change["replica"]] = "verified"
     # A replica that goes back needs the devices again that it had left to others.
     going_back = {change["replica"] for change in watched if change["fallback"] and change["replica"] in causes}
@@ -62,9 +63,9 @@ def judge(step: Step, reports: Mapping[str, Sequence[Result]]) -> dict[str, Any]
 
 def _member_state(replica: str, started: Result, watched: Result) -> tuple[str, str]:
     if replica in started.get("problems", {}):
-        return _readiness.FAILED, started["problems"][replica]
+        return readiness.FAILED, started["problems"][replica]
     if "replicas" not in watched:
-        return _readiness.FAILED, reason(watched)
+        return readiness.FAILED, reason(watched)
     return watched["replicas"][replica]["state"], watched["replicas"][replica]["detail"]
 
 
@@ -79,7 +80,7 @@ def conclude(step: Step, verdict: Mapping[str, Any], settled: Mapping[str, Resul
             problem = result["problems"].get(order["replica"]) if "problems" in result else reason(result)
             if problem:
                 causes.setdefault(order["replica"], []).append(f"{host}: {problem}")
-    logs, lines, failures = log_report.by_replica(settled), [], list(step["failures"])
+    logs, lines, failures = by_replica(settled), [], list(step["failures"])
     for replica, found in causes.items():
         by_host = logs.get(replica, {})
         lines += [f"ERROR [replica.failed] {replica} did not become ready", *(f"    {cause}" for cause in found)]

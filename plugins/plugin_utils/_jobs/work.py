@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import gateway_inspection, holding
-from .situation import Outcome, Situation
+from .._gateway import checks
+from .._state.situation import Outcome, Situation
+from . import holding
 from .wave_outcome import step_of
 
 
 def work_of(situation: Situation, outcome: Outcome) -> dict[str, Any]:
     by_host = {name: getattr(outcome, name) for name in ("inspections", "pulls", "specs", "logs")}
-    inspected_gateways = gateway_inspection.orders(situation) if outcome.inspections else {}
+    inspected_gateways = checks.orders(situation) if outcome.inspections else {}
     routed = {name for name, service in situation.plan.inventory.services.items() if service and service.gateway}
     last = {"retire": outcome.retirement} if outcome.retirement else {}
     has_gateway_steps = outcome.waves or (last and not outcome.gateway_sync)

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...module_utils._containers.generations import CONTAINER_DIRECTORY
+from ...module_utils._containers.labels import name_for
 from ...module_utils._findings import Findings
-from ...module_utils._generations import CONTAINER_DIRECTORY
-from ...module_utils._labels import name_for
-from ...module_utils._npu import STANDARD_PREFIX, relocated
+from ...module_utils._npu.driver import STANDARD_PREFIX, relocated
 from .._engines.interface import Launch
 from .._inventory.service import Service
 from .layout import Layout, Slot

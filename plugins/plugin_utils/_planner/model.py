@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ...module_utils._model_files import CONFIG
+from ...module_utils._weights.model_files import CONFIG
 
 _LANGUAGE_SECTIONS = ("text_config", "llm_config", "language_config")
 _LENGTHS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length", "seq_len")

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils._containers.generations import MASK
 from ...module_utils._findings import Findings
-from ...module_utils._generations import MASK
 from .._engines.interface import Launch, Port
 from .._inventory.addresses import endpoint
 from .._inventory.hosts import Host

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils._findings import Findings
-from ...module_utils._model_files import CONFIG
+from ...module_utils._weights.model_files import CONFIG
 from .._inventory.hosts import Host, resolve_host
 from .._inventory.service import SIDES, Service
 from .._inventory.snapshot import Inventory

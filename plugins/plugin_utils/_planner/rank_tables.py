@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
-from ...module_utils import _rank_table
 from ...module_utils._findings import Findings
+from ...module_utils._npu import rank_table
 from .._words import id_ranges
 from .layout import Slot
 
@@ -33,7 +33,7 @@ def build(slots: Sequence[Slot], findings: Findings, with_every_address: bool = 
             pods.setdefault(slot.host.super_pod_id, []).append({"server_id": server["server_id"]})
         table["super_pod_list"] = [{"super_pod_id": pod, "server_list": servers} for pod, servers in pods.items()]
     table["status"] = "completed"
-    _rank_table.check(table, findings.about(hosts=[slot.host.name for slot in slots]))
+    rank_table.check(table, findings.about(hosts=[slot.host.name for slot in slots]))
     return table
 
 

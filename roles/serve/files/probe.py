@@ -1,1 +1,1 @@
-../../../plugins/module_utils/_probe.py
+../../../plugins/module_utils/_containers/probing.py

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
-from ....module_utils._generations import CONTAINER_DIRECTORY
 from ..._inventory import values
 from ..._inventory.fields import Fields
 from ..._inventory.service import Service

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from ....module_utils import _rank_table
 from ....module_utils._findings import Findings
+from ....module_utils._npu import rank_table
 from ..._inventory import addresses
 from ..._planner import rank_tables
 from ..._planner.layout import Layout, Slot
@@ -45,7 +45,7 @@ def members(layout: Layout, findings: Findings) -> list[Launch]:
         # Unlike HCCL, MindIE wants every device's address even inside a super pod.
         table = rank_tables.build(layout.slots, findings, with_every_address=True)
         if table and daemons.needs_rank_table(layout):
-            files[environment.RANK_TABLE_PATH] = _rank_table.render(table)
+            files[environment.RANK_TABLE_PATH] = rank_table.render(table)
     return [_member(layout, slot, files, findings) for slot in layout.slots]
 
 

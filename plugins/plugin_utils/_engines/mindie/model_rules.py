@@ -6,9 +6,9 @@ import stat
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ....module_utils._containers.runtime import plain_user
 from ....module_utils._findings import Findings
-from ....module_utils._model_files import CONFIG
-from ....module_utils._runtime import plain_user
+from ....module_utils._weights.model_files import CONFIG
 from ..._plain import merged
 from ..._planner.layout import Layout
 from ..._planner.model import Model

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
-from ....module_utils._generations import CONTAINER_DIRECTORY
 from ..._inventory import addresses
 from ..._planner.layout import Layout, Split
 from ..interface import Launch, Port, Probe, Process

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ....module_utils._generations import CONTAINER_DIRECTORY, STATE_DIRECTORY
+from ....module_utils._containers.generations import CONTAINER_DIRECTORY, STATE_DIRECTORY
 from ..._inventory import addresses
 from ..._planner.layout import Layout, Split
 from . import daemons, global_table

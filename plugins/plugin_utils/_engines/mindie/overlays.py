@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ....module_utils._model_files import CONFIG, GENERATION_CONFIG
+from ....module_utils._weights.model_files import CONFIG, GENERATION_CONFIG
 from ..._plain import merged
 from ..._planner.layout import Layout
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ....module_utils._containers.runtime import plain_user
 from ....module_utils._findings import Findings
-from ....module_utils._runtime import plain_user
 from ..._planner.layout import Layout
 from .sections import BACKEND, SERVER, Config
 

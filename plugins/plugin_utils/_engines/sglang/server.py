@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
-from ....module_utils._generations import CONTAINER_DIRECTORY
 from ..._inventory import addresses
 from ..._inventory.service import Service, Version
 from ..._planner.layout import Layout, Slot

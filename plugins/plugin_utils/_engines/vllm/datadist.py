@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from itertools import count
 
+from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
-from ....module_utils._generations import CONTAINER_DIRECTORY
 from ..._inventory.service import Service
 from ..._planner.layout import Layout, Slot, Split
 from ..._planner.rank_tables import has_device_ips

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from ....module_utils._findings import Findings
-from ....module_utils._model_files import CONFIG
+from ....module_utils._weights.model_files import CONFIG
 from ..._inventory.service import Service
 from ..._planner.layout import Layout
 from ..._planner.model import Model

@@ -1,0 +1,1 @@
+"""The containers of replicas on a host, and the files that they start from."""

@@ -1,0 +1,65 @@
+"""Starts our containers at boot. Docker tries only once, perhaps before devices or storage; Podman never does."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+from pathlib import Path
+
+from .._host.files import FileState, file_state, locked, write_file
+from .generations import ROOT, remove_root_if_empty
+
+_DIRECTORY = ROOT / ".boot"
+_SCRIPT = _DIRECTORY / ".start.sh"
+_UNIT = Path("/etc/systemd/system/npufleet-ascend.service")
+_ENABLED = _UNIT.parent / "multi-user.target.wants" / _UNIT.name
+
+_TEXTS = {
+    _SCRIPT: f"""\
+# Each file here names a container that should run, and holds the name of its runtime.
+for wanted in {_DIRECTORY}/*; do
+    while [ -e "$wanted" ] && ! "$(cat "$wanted")" start "${{wanted##*/}}" >/dev/null 2>&1; do sleep 3; done &
+done
+wait
+""",
+    _UNIT: f"""\
+[Unit]
+Description=Start the containers of npufleet.ascend once their devices and weights are there
+After=network-online.target docker.service
+
+[Service]
+ExecStart=/bin/sh {_SCRIPT}
+RemainAfterExit=yes
+KillMode=process
+
+[Install]
+WantedBy=multi-user.target
+""",
+}
+
+
+def want(container: str, runtime: str) -> None:
+    with locked(ROOT.parent):
+        for directory in (_DIRECTORY, _ENABLED.parent):
+            directory.mkdir(parents=True, exist_ok=True)
+        for path, text in {**_TEXTS, _DIRECTORY / container: runtime}.items():
+            if file_state(path) != FileState(text, 0o644, 0):
+                write_file(path, FileState(text, 0o644, 0))
+        with contextlib.suppress(FileExistsError):
+            _ENABLED.symlink_to(_UNIT)
+
+
+def unwant(container: str) -> None:
+    """The unit goes with the last container."""
+    with locked(ROOT.parent):
+        _remove(_DIRECTORY / container)
+        if _DIRECTORY.is_dir() and not any(_DIRECTORY.glob("[!.]*")):
+            _remove(_ENABLED)
+            _remove(_UNIT)
+            shutil.rmtree(_DIRECTORY)
+            remove_root_if_empty()
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        path.unlink()

@@ -1,0 +1,44 @@
+"""Describes an image without starting a container from it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from .._host.files import read_text
+from .runtime import Runtime
+
+
+def describe(order: dict[str, Any]) -> dict[str, Any] | None:
+    """None if the host lacks the image. `found` has the matches of each search whose files the image holds."""
+    image = Runtime(order["runtime"]).inspect_image(order["name"])
+    if image is None:
+        return None
+    variables = dict(entry.partition("=")[::2] for entry in (image.get("Config") or {}).get("Env") or [])
+    # Only overlay storage shows its layers as directories. With any other, nothing is found and nothing is judged.
+    storage = (image.get("GraphDriver") or {}).get("Data") or {}
+    layers = [
+        Path(layer) for layer in f"{storage.get('UpperDir', '')}:{storage.get('LowerDir', '')}".split(":") if layer
+    ]
+    found = {name: _search(layers, **search) for name, search in order["searches"].items()}
+    return {
+        "architecture": image.get("Architecture"),
+        "user": (image.get("Config") or {}).get("User"),
+        "soc_version": variables.get("SOC_VERSION"),
+        "found": {name: matches for name, matches in found.items() if matches},
+    }
+
+
+def _search(layers: list[Path], globs: list[str], pattern: str | None) -> list[str]:
+    """What the pattern matches in the newest copy of each file; without a pattern, the files' names."""
+    files: dict[Path, Path] = {}
+    for layer in layers:
+        for path in (path for glob in globs for path in layer.glob(glob)):
+            # A link in a layer would be followed on the host, not in the image.
+            if path.resolve() == layer.resolve() / path.relative_to(layer):
+                files.setdefault(path.relative_to(layer), path)
+    if pattern is None:
+        return sorted({path.name for path in files})
+    texts = (read_text(path) for path in files.values() if path.is_file())
+    return sorted({match for text in texts for match in re.findall(pattern, text, re.MULTILINE)})

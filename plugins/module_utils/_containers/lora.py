@@ -1,0 +1,98 @@
+"""Loads and unloads the LoRA adapters of an engine that runs."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import json
+import re
+import time
+from typing import Any
+
+from .._host.commands import HostError
+from . import probing
+from .member import Member
+
+_CALL_SECONDS = 300
+_LIST_SECONDS = 20
+
+
+def served(member: Member) -> dict[str, str] | None:
+    """The adapters that we gave the engine and that it lists. None if it has no server, or does not say."""
+    given, probes = member.generation.adapters(), member.spec()["probes"]
+    try:
+        listings = [_listed(member.client(probe)) for probe in probes] if given else []
+    except HostError:
+        return None
+    return {name: path for name, path in given.items() if all(name in names for names in listings)} if probes else None
+
+
+def probes_for(member: Member, names: Any) -> list[dict[str, Any]]:
+    return [dict(probe, model=name) for probe in member.spec()["probes"] for name in names]
+
+
+def bring_in_line(member: Member, wanted: dict[str, str], verify: dict[str, Any]) -> bool:
+    changed = False
+    given = member.generation.adapters()
+    for probe in member.spec()["probes"]:
+        client = member.client(probe)
+        listed = _listed(client)
+        stale = [name for name, path in given.items() if name in listed and wanted.get(name) != path]
+        missing = [name for name in wanted if name not in listed or name in stale]
+        changed = changed or bool(stale or missing)
+        if not member.check_mode:
+            for name in stale:
+                _call(client, "unload", {"lora_name": name})
+            for name in missing:
+                try:
+                    _load(member, client, name, wanted[name], verify)
+                except HostError:
+                    _restore(member, client, {name: given[name] for name in stale}, verify)
+                    raise
+    if not member.check_mode:
+        member.generation.note_adapters(wanted)
+    return changed
+
+
+def _restore(member: Member, client: probing.Client, unloaded: dict[str, str], verify: dict[str, Any]) -> None:
+    for name in unloaded.keys() - _listed(client):
+        with contextlib.suppress(HostError):  # The first failure is the one to report.
+            _load(member, client, name, unloaded[name], verify)
+
+
+def _load(member: Member, client: probing.Client, name: str, path: str, verify: dict[str, Any]) -> None:
+    _call(client, "load", {"lora_name": name, "lora_path": path})
+    # At once, so that it can be unloaded even if this run gets no further.
+    member.generation.note_adapters({**member.generation.adapters(), name: path})
+    verdict = member.ask(dict(verify, expect=None), _CALL_SECONDS, [dict(client.probe, model=name)])
+    if verdict.state not in (probing.SERVING, probing.BUSY):
+        _call(client, "unload", {"lora_name": name})
+        raise HostError(f"the adapter {name} was loaded, and failed its request: {verdict.detail}")
+
+
+def _call(client: probing.Client, action: str, body: dict[str, str]) -> None:
+    """An engine may answer 200 to a failure, so the body decides."""
+    calls, deadline = client.probe["adapter_calls"], time.monotonic() + _CALL_SECONDS
+    while True:
+        status, reply = _request(client, calls[f"{action}_url"], body, _CALL_SECONDS)
+        if not (calls["again"] and re.search(calls["again"], reply)) or time.monotonic() > deadline:
+            break
+        time.sleep(1)
+    if status != 200 or not re.search(calls["done"], reply):
+        raise HostError(f"cannot {action} the adapter {body['lora_name']}: {status} {reply[:400]}")
+
+
+def _listed(client: probing.Client) -> set[str]:
+    url = f"{client.probe['url']}/v1/models"
+    status, reply = _request(client, url, None, _LIST_SECONDS)
+    try:
+        return {model["id"] for model in json.loads(reply)["data"]}
+    except (ValueError, LookupError, TypeError):
+        raise HostError(f"{url} answers {status}, with no list of models") from None
+
+
+def _request(client: probing.Client, url: str, body: Any, timeout: float) -> tuple[int, str]:
+    try:
+        return client.request(url, body, timeout)
+    except (OSError, http.client.HTTPException) as error:
+        raise HostError(f"{url}: {error}") from error

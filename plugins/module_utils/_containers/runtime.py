@@ -1,0 +1,187 @@
+"""Docker and Podman through their commands, with only the flags that Docker 18.09 has."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+import re
+import tempfile
+from pathlib import Path
+from typing import IO, Any, ContextManager
+
+from .._host.commands import HostError, find_program, run, stream
+from . import labels
+
+RUNTIMES = ("docker", "podman")
+
+# MindIE takes up to 20 s to leave after SIGTERM.
+_STOP_SECONDS = 30
+
+
+def default_runtime() -> str:
+    return (installed_runtimes() or ["docker"])[0]
+
+
+def installed_runtimes() -> list[str]:
+    return [name for name in RUNTIMES if find_program(name)]
+
+
+def plain_user(user: str | None) -> str:
+    """A container's user without its group, and root as 0."""
+    name = (user or "0").partition(":")[0]
+    return "0" if name == "root" else name
+
+
+def all_containers(chosen: str) -> list[dict[str, Any]]:
+    """The other runtime's containers hold devices too. Where `docker` is Podman's alias, the ids are the same."""
+    containers = {container["id"]: container for container in Runtime(chosen).containers()}
+    for other in set(installed_runtimes()) - {chosen}:
+        with contextlib.suppress(HostError):
+            containers = {**{container["id"]: container for container in Runtime(other).containers()}, **containers}
+    return list(containers.values())
+
+
+class Runtime:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def containers(self) -> list[dict[str, Any]]:
+        return self._inspect_containers(self.call("ps", "--all", "--quiet", "--no-trunc").split())
+
+    def container(self, name: str) -> dict[str, Any] | None:
+        with contextlib.suppress(HostError):
+            for found in self._inspect_containers([name]):
+                if found["name"] == name:
+                    return found
+        # Listing tells a missing container from a runtime that does not answer; inspecting does not.
+        ids = self.call("ps", "--all", "--quiet", "--no-trunc", "--filter", f"name={name}").split()
+        return next((found for found in self._inspect_containers(ids) if found["name"] == name), None)
+
+    def image_id(self, reference: str) -> str | None:
+        image = self.inspect_image(reference)
+        return str(image["Id"]).rpartition(":")[2] if image else None
+
+    def pull(self, reference: str, login: list[str] | None) -> None:
+        """The login is a registry, a user and a password. It is in a private file, and only while the pull lasts."""
+        if login is None:
+            self.call("pull", reference, timeout=None)
+            return
+        registry, user, password = login
+        is_hub = registry == "docker.io" and self.name == "docker"
+        entry = {"auth": base64.b64encode(f"{user}:{password}".encode()).decode()}
+        with tempfile.TemporaryDirectory(dir="/run", prefix="npufleet-login-") as directory:
+            path = Path(directory, "config.json")
+            path.write_text(json.dumps({"auths": {"https://index.docker.io/v1/" if is_hub else registry: entry}}))
+            variables = {"DOCKER_CONFIG": directory, "REGISTRY_AUTH_FILE": str(path)}
+            self.call("pull", reference, timeout=None, variables=variables)
+
+    def uid_of(self, image: str, user: str | None) -> int:
+        """The uid that a container of this image runs as."""
+        user = user or ((self.inspect_image(image) or {}).get("Config") or {}).get("User") or "0"
+        name = plain_user(user)
+        if name.isdecimal():
+            return int(name)
+        return int(self.call("run", "--rm", "--network", "none", "--user", user, "--entrypoint", "id", image, "-u"))
+
+    def run(self, container: dict[str, Any], labels: dict[str, str], command: list[str]) -> None:
+        self.call(*run_arguments(self.name, container, labels), *command, timeout=300)
+
+    def lasting_options(self) -> list[str]:
+        """For a container that is to run for months."""
+        options = ["--restart", "unless-stopped", "--stop-timeout", str(_STOP_SECONDS)]
+        options += ["--log-driver", "json-file", "--log-opt", "max-size=100m"]
+        return options + (["--log-opt", "max-file=3"] if self.name == "docker" else [])
+
+    def stop(self, name: str) -> None:
+        self.call("stop", "-t", str(_STOP_SECONDS), name, timeout=_STOP_SECONDS + 120)
+
+    def remove(self, name: str) -> None:
+        self.call("rm", "--force", "--volumes", name, timeout=300)
+
+    def log(self, name: str, lines: int, times: bool = False) -> str:
+        options = ["--tail", str(lines), *(["--timestamps"] if times else [])]
+        return run([self.name, "logs", *options, name], merge_streams=True).stdout
+
+    def archive(self, name: str, path: str) -> ContextManager[IO[bytes]]:
+        """A path in a container, as a tar stream."""
+        return stream([self.name, "cp", f"{name}:{path}", "-"])
+
+    def storage_directory(self) -> str:
+        field = "{{.DockerRootDir}}" if self.name == "docker" else "{{.Store.GraphRoot}}"
+        return run([self.name, "info", "--format", field]).stdout.strip()
+
+    def _inspect_containers(self, ids: list[str]) -> list[dict[str, Any]]:
+        if not ids:
+            return []
+        # The status is not checked: a container that went since the listing makes it 1, and the rest are printed.
+        output = run([self.name, "container", "inspect", *ids])
+        try:
+            return [_summary(self.name, entry) for entry in json.loads(output.stdout)]
+        except ValueError as error:
+            raise HostError(f"{self.name} inspect failed: {output.stderr.strip()}") from error
+
+    def inspect_image(self, reference: str) -> dict[str, Any] | None:
+        output = run([self.name, "image", "inspect", reference])
+        return dict(json.loads(output.stdout)[0]) if output.status == 0 else None
+
+    def call(self, *arguments: str, timeout: float | None = 60, variables: dict[str, str] | None = None) -> str:
+        output = run([self.name, *arguments], timeout=timeout, variables=variables)
+        if output.status != 0:
+            raise HostError(f"{self.name} {arguments[0]} failed: {(output.stderr.strip() or output.text)[-600:]}")
+        return output.stdout
+
+
+def run_arguments(runtime: str, container: dict[str, Any], labels: dict[str, str]) -> list[str]:
+    arguments = [
+        "run",
+        "--detach",
+        "--name",
+        container["name"],
+        "--network",
+        "host",
+        *Runtime(runtime).lasting_options(),
+    ]
+    if not any(argument.startswith("--ipc") for argument in container["extra_args"]):
+        arguments += ["--ipc", "private", "--shm-size", container["shm_size"]]
+    if container["privileged"]:
+        arguments.append("--privileged")
+    if container["user"]:
+        arguments += ["--user", container["user"]]
+    for device in container["devices"]:
+        arguments += ["--device", device]
+    for mount in container["mounts"]:
+        source, target, *mode = mount.split(":")
+        arguments += ["--mount", f"type=bind,source={source},target={target}" + (",readonly" if mode == ["ro"] else "")]
+    for key, value in labels.items():
+        arguments += ["--label", f"{key}={value}"]
+    return [*arguments, *container["extra_args"], container["image"]]
+
+
+def _summary(runtime: str, entry: dict[str, Any]) -> dict[str, Any]:
+    name, state, config = entry["Name"].lstrip("/"), entry["State"], entry.get("Config") or {}
+    identity = labels.decode(config.get("Labels") or {}, name)
+    return {
+        "runtime": runtime,
+        "id": entry["Id"],
+        "name": name,
+        "image_id": entry["Image"].rpartition(":")[2],
+        # Active: it holds its devices, or is about to take them again.
+        "active": bool(state.get("Running") or state.get("Restarting") or state.get("Paused")),
+        "running": state["Status"] == "running",
+        "restarts": entry.get("RestartCount") or 0,
+        "identity": identity,
+        "devices": identity["devices"] if identity else _mapped_devices(entry),
+    }
+
+
+def _mapped_devices(entry: dict[str, Any]) -> list[int]:
+    """The devices given to a foreign container, by --device or through Ascend Docker Runtime."""
+    mappings = (entry.get("HostConfig") or {}).get("Devices") or []
+    paths = " ".join(f"{mapping.get('PathOnHost')} {mapping.get('PathInContainer')}" for mapping in mappings)
+    devices = {int(number) for number in re.findall(r"/dev/davinci(\d+)", paths)}
+    for variable in (entry.get("Config") or {}).get("Env") or []:
+        if variable.startswith("ASCEND_VISIBLE_DEVICES="):
+            for first, last in re.findall(r"[=,](?:Ascend\w+-)?(\d{1,2})(?:-(\d{1,2}))?(?=,|$)", variable):
+                devices.update(range(int(first), int(last or first) + 1))
+    return sorted(devices)

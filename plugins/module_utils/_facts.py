@@ -1,0 +1,174 @@
+"""The types of what a host says about its devices, models and images."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._typing import TypedDict
+
+
+class Link(TypedDict):
+    link: str | None
+    # By hccn_tool query, the answer that could not be understood.
+    unread: dict[str, str]
+
+
+class SmiDevice(TypedDict):
+    id: int
+    id_is_physical: bool
+    card: int
+    chip: int
+    name: str
+    health: str
+    memory_total_mb: int
+    memory_used_mb: int
+
+
+class DeviceNetwork(Link):
+    ip: str | None
+    saved_ip: str | None
+    netmask: str | None
+    ipv6: str | None
+
+
+class Device(SmiDevice, DeviceNetwork):
+    pids: list[int]
+    super_device_id: str | None
+
+
+class Npu(TypedDict):
+    hardware: str | None
+    driver_version: str | None
+    super_pod_id: str | None
+    devices: list[Device]
+
+
+class ModelFiles(TypedDict):
+    # By file name, its text.
+    files: dict[str, str]
+    problem: str | None
+
+
+class AdapterFiles(TypedDict):
+    config: dict[str, Any]
+    # The hidden size of the model that the adapter was made for.
+    width: int | None
+    problem: str | None
+
+
+class CopyState(TypedDict):
+    # Why the copy is not whole, and the model_source that it came from.
+    lacks: str | None
+    source: str | None
+
+
+class Presharded(TypedDict):
+    layout: str
+    parts: int
+
+
+class Weights(TypedDict, total=False):
+    """Empty if the directory cannot be read."""
+
+    files: list[str]
+    shards: int
+    missing: list[str]
+    damaged: dict[str, str]
+    absent_tensors: list[str]
+    outside_links: list[str]
+    fingerprint: str
+    stated_bytes: int | None
+    presharded: Presharded | None
+    config_uid: int
+    config_mode: int
+    directory_uid: int
+    directory_mode: int
+    bytes: int
+    expert_bytes: int
+    draft_bytes: int
+
+
+class ImageSearch(TypedDict):
+    globs: list[str]
+    # Without a pattern, the names of the files are the result.
+    pattern: str | None
+
+
+class ImageFacts(TypedDict):
+    architecture: str | None
+    user: str | None
+    soc_version: str | None
+    # By the name of a search, its matches.
+    found: dict[str, list[str]]
+
+
+class TlsSwitch(TypedDict):
+    switch: int | None
+    said: str
+
+
+class Ping(TypedDict):
+    replica: str
+    device: int
+    peer: str
+    peer_device: int
+    address: str
+    # The address of the peer's device at the same position.
+    twin: str | None
+
+
+class PingResult(Ping):
+    # None if the answer could not be understood.
+    reached: bool | None
+    twin_reached: bool | None
+    said: str
+
+
+class Connection(TypedDict):
+    replica: str
+    peer: str
+    address: str
+    port: int
+
+
+class ConnectionResult(Connection):
+    problem: str | None
+
+
+class Inspection(TypedDict):
+    """The result of the slower checks, which run only where something is about to start."""
+
+    machine: str
+    memory_bytes: int
+    image_storage: str
+    free_bytes: dict[str, int]
+    weights: dict[str, Weights]
+    images: dict[str, ImageFacts | None]
+    # Both by device id.
+    links: dict[str, Link]
+    tls: dict[str, TlsSwitch]
+    pings: list[PingResult]
+    tcp: list[ConnectionResult]
+
+
+class HostFacts(TypedDict):
+    """What the planner needs to know of a host."""
+
+    npu: Npu | None
+    npu_error: str | None
+    npu_smi_ran: bool
+    # By address, the interface that has it.
+    addresses: dict[str, str]
+    main_address: str | None
+    listening_ports: list[int]
+    driver_prefix: str
+    missing_paths: list[str]
+    missing_driver_paths: list[str]
+    runtime: str
+    # By reference, the id of the image if the host has it.
+    images: dict[str, str | None]
+    # These three are by directory.
+    models: dict[str, ModelFiles]
+    copies: dict[str, CopyState]
+    adapters: dict[str, AdapterFiles]
+    inspection: Inspection | None

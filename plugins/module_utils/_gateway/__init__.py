@@ -1,0 +1,1 @@
+"""The HAProxy gateways on a host."""

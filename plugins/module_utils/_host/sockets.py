@@ -1,0 +1,56 @@
+"""The addresses and listening ports of a host."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import re
+import sys
+from typing import Iterator
+
+from .commands import run
+from .files import read_text
+
+_ESTABLISHED, _LISTENING = "01", "0A"
+
+
+def interfaces_by_address() -> dict[str, str]:
+    listing = run(["ip", "-o", "addr", "show"]).stdout
+    found = re.findall(r"^\d+:\s+([^\s@]+)\S*\s+inet6?\s+([0-9a-f.:]+)", listing, re.MULTILINE)
+    return {address: interface for interface, address in found if not address.startswith("fe80:")}
+
+
+def main_address(addresses: dict[str, str]) -> str | None:
+    """The address that we logged in on, else the one on the default route, else the only one."""
+    routable = [address for address, interface in addresses.items() if interface != "lo"]
+    logged_in_on = os.environ.get("SSH_CONNECTION", "").split()[2:3]
+    default_nics = re.findall(r"\bdev (\S+)", run(["ip", "route", "show", "default"]).stdout)
+    candidates = [
+        *(address for address in logged_in_on if address in routable),
+        *(address for nic in default_nics for address in routable if addresses[address] == nic),
+        *(routable if len(routable) == 1 else []),
+    ]
+    return candidates[0] if candidates else None
+
+
+def listening_ports() -> list[int]:
+    return sorted({_endpoint(row[1])[1] for row in _tcp_sockets() if row[3] == _LISTENING})
+
+
+def connected_peers() -> set[tuple[str, int]]:
+    return {_endpoint(row[2]) for row in _tcp_sockets() if row[3] == _ESTABLISHED}
+
+
+def connected_ports() -> set[int]:
+    return {_endpoint(row[1])[1] for row in _tcp_sockets() if row[3] == _ESTABLISHED}
+
+
+def _tcp_sockets() -> Iterator[list[str]]:
+    return (line.split() for table in ("tcp", "tcp6") for line in read_text(f"/proc/net/{table}").splitlines()[1:])
+
+
+def _endpoint(text: str) -> tuple[str, int]:
+    """The kernel prints an address as 32-bit words in the machine's byte order."""
+    address, _, port = text.partition(":")
+    words = (int(address[start : start + 8], 16).to_bytes(4, sys.byteorder) for start in range(0, len(address), 8))
+    return str(ipaddress.ip_address(b"".join(words))), int(port, 16)

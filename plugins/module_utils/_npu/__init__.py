@@ -1,0 +1,1 @@
+"""The Ascend driver and its tools."""

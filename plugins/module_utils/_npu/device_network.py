@@ -1,0 +1,175 @@
+"""Looks at the devices of a host, and brings their network settings in line."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Iterator, Mapping
+
+from .._containers.runtime import all_containers, default_runtime, installed_runtimes
+from .._findings import Findings, describe_errors
+from .._host import sockets
+from .._host.commands import HostError, require_root
+from .._host.files import locked
+from . import driver
+from .device_settings import Settings, check, completed, differing, is_on_subnet
+from .hccn import Tool
+
+
+def observe_devices(read_only: bool, super_pod: bool) -> dict[str, Any]:
+    npu, addresses = _gather(super_pod), sockets.interfaces_by_address()
+    holders, tool = _holders(npu), Tool(driver.driver_prefix())
+    for device in npu["devices"] if npu["hardware"] != "310p" else ():
+        now = tool.settings(device["id"], tls=True, read_only=read_only)
+        device.update(settings=now, ip=now["live"]["address"], ipv6=now["ipv6"], holder=holders.get(device["id"]))
+    return {
+        "npu": npu,
+        "addresses": addresses,
+        "main_address": sockets.main_address(addresses),
+        "runtime": default_runtime(),
+    }
+
+
+def configure(wanted: Mapping[int, Settings], check_mode: bool, result: dict[str, Any]) -> None:
+    """Nothing is set unless all of it can be. `result` says what was done, also when a HostError ends the work."""
+    result.update(changed=False, diff=[], notes=[], settings={})
+    # Keeps a second run on this host from setting the same devices meanwhile.
+    with locked(Path("/dev")):
+        npu, tool, findings = _gather(super_pod=False), Tool(driver.driver_prefix()), Findings()
+        _require_ports(npu, wanted)
+        now = {device: tool.settings(device, "tls" in given, check_mode) for device, given in wanted.items()}
+        for device, given in wanted.items():
+            check(device, given, now[device], findings)
+            result["notes"] += [describe_unread(device, *unread) for unread in now[device]["unread"].items()]
+        if findings.errors():
+            raise HostError(describe_errors(findings))
+        result["notes"] += [finding.message for finding in findings]
+        targets = {device: _target(given, now[device]) for device, given in wanted.items()}
+        result["settings"] = {device: {**now[device]["live"], **target} for device, target in targets.items()}
+        pending = {device: target for device, target in targets.items() if differing(target, now[device])}
+        if pending:
+            _require_idle(npu, pending)
+            _require_unused_addresses(npu, pending, tool)
+        for device in pending if check_mode else _in_turn(pending, now, tool):
+            result["changed"] = True
+            result["diff"].append(_diff(device, pending[device], now[device]))
+            if not check_mode:
+                _set(device, pending[device], tool)
+
+
+def describe_unread(device: int, subject: str, said: str) -> str:
+    return f"cannot read what `hccn_tool -i {device} {subject} -g` said: {said!r}"
+
+
+def _gather(super_pod: bool) -> dict[str, Any]:
+    require_root()
+    return driver.gather(network=False, super_pod=super_pod)
+
+
+def _holders(npu: Mapping[str, Any]) -> dict[int, str]:
+    """By device that is serving, or may be: what shows it."""
+    holders = {}
+    for device in npu["devices"]:
+        if device["pids"]:
+            holders[device["id"]] = f"process {device['pids'][0]} runs on it"
+        elif device["memory_used_mb"] > driver.IDLE_MB:  # Old drivers list no processes.
+            holders[device["id"]] = f"{device['memory_used_mb']} MB of its memory are taken"
+    try:
+        active = [container for container in _containers() if container["active"]]
+    except HostError as error:
+        return {**{device["id"]: f"a container may hold it, since {error}" for device in npu["devices"]}, **holders}
+    return {**holders, **{device: f"the container {c['name']} holds it" for c in active for device in c["devices"]}}
+
+
+def _containers() -> list[dict[str, Any]]:
+    """A host may have a second runtime that is not in use."""
+    runtimes = installed_runtimes()
+    for runtime in runtimes:
+        try:
+            return all_containers(runtime)
+        except HostError:
+            if runtime == runtimes[-1]:
+                raise
+    return []
+
+
+def _require_ports(npu: Mapping[str, Any], wanted: Mapping[int, Settings]) -> None:
+    if npu["hardware"] == "310p":
+        raise HostError("310P devices have no network port to set")
+    present = [device["id"] for device in npu["devices"]]
+    for device in wanted.keys() - set(present):
+        raise HostError(f"there is no device {device}; the host has {', '.join(map(str, present))}")
+
+
+def _require_idle(npu: Mapping[str, Any], pending: Mapping[int, Settings]) -> None:
+    busy = [f"device {device} is in use: {why}" for device, why in sorted(_holders(npu).items()) if device in pending]
+    if busy:
+        raise HostError(f"{'; '.join(busy)}. Nothing was set; stop what is serving first")
+
+
+def _require_unused_addresses(npu: Mapping[str, Any], pending: Mapping[int, Settings], tool: Tool) -> None:
+    claimed = {target["address"]: device for device, target in pending.items() if "address" in target}
+    for other in (device["id"] for device in npu["devices"] if claimed and device["id"] not in claimed.values()):
+        address = tool.network(other)["ip"]
+        if address in claimed:
+            raise HostError(f"device {claimed[address]} cannot have {address}, which is the address of device {other}")
+
+
+def _target(wanted: Settings, now: Settings) -> dict[str, Any]:
+    target, gateway = completed(wanted, now), now["live"]["gateway"]
+    moves = "address" in target and target["address"] != now["live"]["address"]
+    # Named, so that it comes back if the device is parked on the way.
+    return {"gateway": gateway, **target} if moves and gateway and is_on_subnet(gateway, target) else target
+
+
+def _in_turn(pending: Mapping[int, Settings], now: Mapping[int, Settings], tool: Tool) -> Iterator[int]:
+    """The tool refuses an address that another device of the host has. In a swap, one waits on a link-local one."""
+    waiting = list(pending)
+    held = {device: now[device]["live"]["address"] for device in pending if now[device]["live"]["address"]}
+
+    def in_the_way(device: int) -> list[int]:
+        return [
+            other for other, address in held.items() if other != device and address == pending[device].get("address")
+        ]
+
+    while waiting:
+        device = min(waiting, key=lambda candidate: len(in_the_way(candidate)))
+        for other in in_the_way(device):
+            tool.change(other, "-ip", "address", f"169.254.1.{other + 1}", "netmask", now[other]["live"]["netmask"])
+            del held[other]
+        yield device
+        waiting.remove(device)
+        held.pop(device, None)
+
+
+def _set(device: int, target: Settings, tool: Tool) -> None:
+    def left() -> list[str]:
+        return differing(target, tool.settings(device, "tls" in target, read_only=False))
+
+    names = left()
+    if "address" in names or "netmask" in names:
+        tool.change(device, "-ip", "address", target["address"], "netmask", target["netmask"])
+        names = left()  # A new address may have taken the gateway with it.
+    if "gateway" in names:
+        tool.change(device, "-gateway", "gateway", target["gateway"])
+    if "netdetect" in names:
+        tool.change(device, "-netdetect", "address", target["netdetect"])
+    if "tls" in names:
+        tool.change(device, "-tls", "enable", str(int(target["tls"])))
+    names = left() if names else []
+    if names:
+        raise HostError(f"hccn_tool reported no error, but did not set the {' and '.join(names)} of device {device}")
+
+
+def _diff(device: int, target: Settings, now: Settings) -> dict[str, str]:
+    def spelt(name: str, value: Any) -> str:
+        if value is None:
+            return "not known" if name == "tls" else "none"
+        return ("on" if value else "off") if name == "tls" else str(value)
+
+    before = after = ""
+    for name in differing(target, now):
+        live, saved = now["live"][name], now["saved"][name]
+        note = f" (/etc/hccn.conf has {spelt(name, saved)})" if live == target[name] else ""
+        before += f"{name}: {spelt(name, live)}{note}\n"
+        after += f"{name}: {spelt(name, target[name])}\n"
+    return {"before_header": f"device {device}", "after_header": f"device {device}", "before": before, "after": after}

@@ -1,0 +1,82 @@
+"""Gathers what a host's Ascend driver and tools say about its devices."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from .._host.commands import HostError, run
+from .._host.files import read_settings
+from .hardware import family_of
+from .hccn import Tool
+from .npu_smi import parse_fields, parse_info
+
+STANDARD_PREFIX = "/usr/local/Ascend"
+# An idle device shows up to about 4200 MB in use.
+IDLE_MB = 5000
+
+
+class UnknownOutput(HostError):
+    """npu-smi succeeded, but printed something that we cannot read."""
+
+
+def driver_prefix() -> str:
+    return read_settings("/etc/ascend_install.info").get("Driver_Install_Path_Param", "").rstrip("/") or STANDARD_PREFIX
+
+
+def relocated(path: str, prefix: str) -> str:
+    """Where a file of the driver is on a host that installed it under another prefix."""
+    return prefix + path[len(STANDARD_PREFIX) :] if path.startswith(f"{STANDARD_PREFIX}/") else path
+
+
+def device_ids() -> list[int]:
+    """The N of each /dev/davinciN."""
+    return sorted(int(name[len("davinci") :]) for name in os.listdir("/dev") if re.fullmatch(r"davinci\d+", name))
+
+
+def gather(network: bool = True, super_pod: bool = True, links: bool = True) -> dict[str, Any]:
+    """Addresses, links and super pod ids each cost a call for each device, so callers may leave them out."""
+    prefix, output = driver_prefix(), run(["npu-smi", "info"])
+    try:
+        table = parse_info(output.text)
+    except ValueError as error:
+        raise (HostError if output.status else UnknownOutput)(str(error)) from error
+    devices = _with_physical_ids(table["devices"])
+    hardware = family_of(devices[0]["name"])
+    for device in devices:
+        slot = (device["card"], device["chip"])
+        device["pids"] = [entry["pid"] for entry in table["processes"] if (entry["card"], entry["chip"]) == slot]
+        device.update(dict.fromkeys(("ip", "saved_ip", "netmask", "ipv6", "link", "super_device_id")), unread={})
+    if network and hardware != "310p":
+        tool = Tool(prefix)
+        for device in devices:
+            device.update(tool.network(device["id"], links))
+    return {
+        "hardware": hardware,
+        "driver_version": read_settings(f"{prefix}/driver/version.info").get("Version"),
+        "super_pod_id": _read_super_pod(devices) if super_pod and hardware == "a3" else None,
+        "devices": devices,
+    }
+
+
+def _with_physical_ids(devices: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """On 310P the table shows logical ids, which count the device nodes in order."""
+    devices = sorted(devices, key=lambda device: device["id"])
+    if devices[0]["id_is_physical"]:
+        return devices
+    nodes = device_ids()
+    if len(nodes) != len(devices):
+        raise HostError(f"npu-smi shows {len(devices)} devices, but /dev holds {len(nodes)} davinci nodes")
+    return [dict(device, id=node, id_is_physical=True) for device, node in zip(devices, nodes)]
+
+
+def _read_super_pod(devices: list[dict[str, Any]]) -> str | None:
+    """Fills in each device's super device id, and returns the id of the pod."""
+    pod = None
+    for device in devices:
+        query = ["npu-smi", "info", "-t", "spod-info", "-i", str(device["card"]), "-c", str(device["chip"])]
+        fields = parse_fields(run(query).text)
+        device["super_device_id"] = fields.get("SDID")
+        pod = fields.get("Super Pod ID", pod)
+    return pod

@@ -1,0 +1,1 @@
+"""Checks the plan against the hosts before anything starts."""

@@ -1,0 +1,155 @@
+"""Compares the inventory with the hosts, and checks that a member can start where it is planned."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._findings import Findings
+from .._inventory import addresses
+from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
+from .._inventory.values import version_at_start
+from .._planner.container import ESSENTIAL_PATHS, device_nodes, size_in_bytes
+from .._planner.plan import Member, Replica
+from .._planner.planner import model_directory
+from .._planner.weights_size import GIB
+from .._weights.needs import awaits_weights
+from .._words import device_set, listed
+from . import image_checks
+
+Seen = Mapping[str, Any]
+
+_LEAST_FREE_BYTES = 64 << 20
+_USUAL_IMAGE_BYTES = 20 * GIB
+
+
+def compare_with_inventory(host: Host, seen: Seen, findings: Findings) -> None:
+    findings = findings.about(hosts=[host.name])
+    if seen["npu"] is None:
+        if seen["npu_smi_ran"]:
+            findings.warning("host.unread_output", seen["npu_error"], "the devices were not checked; do so by hand")
+        else:
+            findings.error("host.npu_smi", seen["npu_error"], "check the Ascend driver with `npu-smi info`")
+        return
+    first = seen["npu"]["devices"][0]["name"]
+    if seen["npu"]["hardware"] is None and "ascend_hardware" not in host.stated:
+        fix = "only A2, A3 and 310P are supported; if it is one of them, state ascend_hardware"
+        findings.error("host.hardware", f"the chip {first} is not known", fix)
+    for variable, stated, actual in _differences(host, seen):
+        message = f"{variable} is {stated}, but the host has {actual}"
+        findings.error("host.mismatch", message, "correct the inventory or the host; what is left out is read from it")
+
+
+def _differences(host: Host, seen: Seen) -> list[tuple[str, object, object]]:
+    stated, npu = host.stated, seen["npu"]
+    devices = {device["id"]: device for device in npu["devices"]}
+    actual = {
+        "ascend_hardware": npu["hardware"],
+        "ascend_super_pod_id": npu["super_pod_id"],
+        "ascend_interface": seen["addresses"].get(host.address),
+    }
+    found: list[tuple[str, object, object]] = [
+        (name, stated[name], value) for name, value in actual.items() if value and stated.get(name, value) != value
+    ]
+    # A device that was taken out of service may well have vanished.
+    if set(host.devices) - host.disabled != devices.keys() - host.disabled:
+        found.append(("ascend_devices", device_set(host.devices), device_set(devices)))
+    if abs(stated.get("ascend_memory_gib", host.memory_gib) - host.memory_gib) > host.memory_gib * 0.15:
+        found.append(("ascend_memory_gib", f"{stated['ascend_memory_gib']:g}", f"{host.memory_gib:.0f}"))
+    if seen["addresses"] and stated.get("ascend_address") not in (None, *seen["addresses"]):
+        found.append(("ascend_address", host.address, listed(seen["addresses"])))
+    for number in sorted(devices.keys() - host.disabled):
+        found += _device_differences(host, number, devices[number])
+    return found
+
+
+def _device_differences(host: Host, number: int, device: Seen) -> list[tuple[str, object, object]]:
+    found: list[tuple[str, object, object]] = []
+    ip = host.device_ips.get(number)
+    # Where hccn_tool was not asked or not understood, its silence says nothing of the address.
+    if (
+        ip
+        and (device["ip"] or (device["link"] and not device["unread"]))
+        and ip not in map(addresses.as_address, (device["ip"], device["ipv6"]))
+    ):
+        found.append((f"ascend_device_ips of device {number}", ip, device["ip"] or device["ipv6"] or "no address"))
+    if device["super_device_id"] and host.super_device_ids[number] != device["super_device_id"]:
+        found.append(
+            (f"ascend_super_device_ids of device {number}", host.super_device_ids[number], device["super_device_id"])
+        )
+    return found
+
+
+def check_member(replica: Replica, member: Member, seen: Seen, findings: Findings) -> None:
+    findings = findings.about(replica.service.name, [member.host.name])
+    problem = member.devices and seen["models"][model_directory(member.service)]["problem"]
+    if problem and not awaits_weights(member):
+        findings.error("model.missing", problem, "put the weights on the host, give model_source, or correct model")
+    _check_paths(member, seen, findings)
+    _check_addresses(replica, member, seen, findings)
+    for device in member.seen_devices:
+        _check_health(device, findings)
+    _check_driver(member, findings)
+    if seen.get("inspection"):
+        _check_room(member, seen, findings)
+        image_checks.check(replica, member, seen["inspection"], findings)
+
+
+def _check_paths(member: Member, seen: Seen, findings: Findings) -> None:
+    wanted = {*device_nodes(member.devices), *(mount.split(":")[0] for mount in member.service.container.mounts)}
+    replaced = {mount.split(":")[1] for mount in member.service.container.mounts}
+    of_driver = [
+        path for path in seen["missing_driver_paths"] if path in member.launch.driver_paths and path not in replaced
+    ]
+    for path in [*(path for path in seen["missing_paths"] if path in wanted), *of_driver]:
+        if path in of_driver and path not in ESSENTIAL_PATHS:
+            fix = "if the host keeps it elsewhere, add it to container.mounts"
+            findings.warning("host.mount_skipped", f"{path} is not on the host, so it is not mounted", fix)
+        else:
+            fix = "check the driver's installation, or correct container.mounts"
+            findings.error("host.path_missing", f"{path} is not on the host", fix)
+
+
+def _check_addresses(replica: Replica, member: Member, seen: Seen, findings: Findings) -> None:
+    host, listen = member.host, replica.service.listen
+    if not host.has_address:
+        findings.refuse("host.address", "cannot tell which address of the host to use", "set ascend_address")
+    elif any(INTERFACE_PLACEHOLDER in process.env.values() for process in member.launch.processes):
+        findings.refuse("host.interface", f"cannot tell which interface holds {host.address}", "set ascend_interface")
+    anywhere = not listen or addresses.is_wildcard(listen) or addresses.is_loopback(listen)
+    if member.launch.probes and not anywhere and seen["addresses"] and listen not in seen["addresses"]:
+        findings.error(
+            "host.listen", f"listen is {listen}, which the host does not have", "remove listen, or use 0.0.0.0"
+        )
+
+
+def _check_health(device: Seen, findings: Findings) -> None:
+    health = device["health"].lower()
+    if health != "ok":
+        report = findings.error if health in ("alarm", "critical") else findings.warning
+        fix = f"see `npu-smi info -t health -i {device['card']} -c {device['chip']}`, or use ascend_devices_disabled"
+        report("device.health", f"device {device['id']} reports {device['health']}", fix)
+
+
+def _check_driver(member: Member, findings: Findings) -> None:
+    version = version_at_start(member.host.driver_version or "")
+    if version and member.launch.advised_driver and version < member.launch.advised_driver[0]:
+        advised, why = member.launch.advised_driver
+        fix = f"the vendor advises {'.'.join(map(str, advised))} or later: {why}"
+        findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
+    if version and version < (25, 0, 0) and member.devices and member.service.share_devices:
+        fix = "the vendor asks for 25.0.RC1 or later where several processes use one device"
+        findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
+
+
+def _check_room(member: Member, seen: Seen, findings: Findings) -> None:
+    inspection, pulls = seen["inspection"], not seen["images"].get(member.service.image)
+    for directory, free in inspection["free_bytes"].items():
+        if free < _LEAST_FREE_BYTES or (pulls and free < _USUAL_IMAGE_BYTES):
+            report = findings.error if free < _LEAST_FREE_BYTES else findings.warning
+            need = "an engine's image takes about 20 GiB" if pulls else "a container writes logs and kernel caches"
+            report("host.disk", f"{directory} has {free / GIB:.2f} GiB free, and {need}", "make room there")
+    if member.service.container.shm_size and size_in_bytes(member.container["shm_size"]) > inspection["memory_bytes"]:
+        has = f"{inspection['memory_bytes'] / GIB:.0f} GiB"
+        message = f"container.shm_size is {member.container['shm_size']}, and the host has {has}"
+        findings.warning("container.shm", message, "lower it, so that the engine cannot fill the host's memory")

@@ -1,0 +1,1 @@
+"""Decides what each gateway should serve."""

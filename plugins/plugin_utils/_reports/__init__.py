@@ -1,0 +1,1 @@
+"""What a run shows to people: console text, the HTML page, logs and the bug report."""

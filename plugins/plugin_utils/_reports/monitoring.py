@@ -1,0 +1,120 @@
+"""What Prometheus is to scrape: the launcher of every member that should serve, and every gateway."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...module_utils._gateway.config import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE
+from .._inventory import addresses
+from .._planner.plan import Member, Replica
+from .._state.situation import Situation
+from .._words import counted, listed
+
+# An address, and the labels of what is found there.
+Target = tuple[str, dict[str, str]]
+
+
+def files(situation: Situation) -> dict[str, Any]:
+    """Always of the whole fleet, since whatever a run left out would no longer be watched."""
+    _check_view(situation)
+    owner = situation.settings.owner
+    groups = [
+        {"targets": [address], "labels": {**labels, "owner": owner}}
+        for name in situation.plan.services
+        for address, labels in (*_replicas(situation, name), *_gateways(situation, name))
+    ]
+    return {
+        "directory": situation.settings.monitoring_dir,
+        "targets_name": f"ascend-targets.{owner}.json",
+        "targets": json.dumps(groups, indent=1, sort_keys=True) + "\n",
+    }
+
+
+def _check_view(situation: Situation) -> None:
+    plan, scope = situation.plan, situation.scope
+    unplaced = [name for name in plan.inventory.services if name not in plan.services]
+    if unplaced:
+        message = f"{listed(unplaced)} cannot be planned, and would be missing from the targets"
+        situation.findings.refuse("monitoring.incomplete", message, "mend its errors, and let the run reach its hosts")
+    hosts = dict.fromkeys(host for replica in plan.replicas() if replica.in_service for host in replica.hosts)
+    unasked = [host for host in hosts if not scope.sees([host]) and not scope.is_frozen([host])]
+    if unasked:
+        message = "these hosts were not asked, so their targets come from the inventory alone"
+        situation.findings.about(hosts=unasked).warning("monitoring.assumed", message, "run it without --limit")
+
+
+def _replicas(situation: Situation, service: str) -> Iterator[Target]:
+    # By name, whether something of the replica can be scraped all the same.
+    earlier: dict[str, bool] = {}
+    for replica in (replica for replica in situation.plan.services[service] if replica.in_service):
+        found = situation.found(replica)
+        launchers = [container["launcher"] for container in found.containers.values()] if found else []
+        if found and any(launcher and not launcher.get("metrics") for launcher in launchers):
+            targets = list(_engines(replica, found.endpoints))
+            earlier[replica.name] = bool(targets)
+            yield from targets
+        else:
+            yield from ((_launcher(situation, replica, member), _labels(replica, member)) for member in replica.members)
+    if earlier:
+        _explain_earlier_launchers(situation, service, earlier)
+
+
+def _launcher(situation: Situation, replica: Replica, member: Member) -> str:
+    """Where it listens now, else where it will."""
+    found, host = situation.found(replica), member.host
+    if found and host.name in found.identities:
+        return addresses.endpoint(*found.identities[host.name]["launcher"])
+    login = situation.plan.inventory.snapshot.hosts[host.name].get("ansible_host") or host.name
+    return addresses.endpoint(host.address if host.has_address else str(login), member.launcher_port)
+
+
+def _engines(replica: Replica, running: list[str]) -> Iterator[Target]:
+    """The servers whose own metrics are open to other hosts."""
+    for member in replica.members:
+        for probe in member.launch.probes:
+            url = urlsplit(probe.metrics_url)
+            if probe.url in running and url.scheme == "http" and not addresses.is_loopback(url.hostname or ""):
+                yield url.netloc, {**_labels(replica, member), "api_port": str(urlsplit(probe.url).port)}
+
+
+def _explain_earlier_launchers(situation: Situation, service: str, is_scraped: dict[str, bool]) -> None:
+    direct, unwatched = ([name for name, value in is_scraped.items() if value is wanted] for wanted in (True, False))
+    parts = [
+        f"an earlier release started {counted(len(is_scraped), 'replica')} with a launcher that has no metrics",
+        *([f"only the engine's own metrics are scraped of {listed(direct, most=4)}"] if direct else []),
+        *([f"nothing is watched of {listed(unwatched, most=4)}"] if unwatched else []),
+    ]
+    fix = "when a rollout suits you, change the service's revision and run deploy.yml, then monitoring.yml"
+    situation.findings.about(service).warning("monitoring.earlier_launcher", "; ".join(parts), fix)
+
+
+def _labels(replica: Replica, member: Member) -> dict[str, str]:
+    return {
+        # Here, so that the rules hold whatever the operator calls the scrape job.
+        "job": "ascend-replicas",
+        "service": replica.service.name,
+        "replica": replica.name,
+        "role": replica.role,
+        "host": member.host.name,
+        # vLLM's own metrics have a label `engine`.
+        "engine_name": replica.service.engine.name,
+    }
+
+
+def _gateways(situation: Situation, name: str) -> Iterator[Target]:
+    """One whose replicas are all out of service is not expected to serve."""
+    inventory, replicas = situation.plan.inventory, situation.plan.services[name]
+    service = inventory.services[name]
+    if service and service.gateway and any(replica.in_service and replica.service.is_front for replica in replicas):
+        labels = {
+            "job": "ascend-gateways",
+            "service": name,
+            "__scheme__": "https" if service.gateway.pem else "http",
+            "__metrics_path__": METRICS_PATH,
+            f"__param_{METRICS_PARAMETER}": METRICS_VALUE,
+        }
+        for host in inventory.gateway_hosts.values():
+            yield addresses.endpoint(host.address, service.gateway.port), {**labels, "host": host.name}

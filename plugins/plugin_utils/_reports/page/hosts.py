@@ -1,0 +1,105 @@
+"""Each host as the page shows it: what is on which of its devices."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ....module_utils._npu.driver import IDLE_MB
+from ..._inventory.hosts import Host
+from ..._state.situation import Situation
+from ..._words import listed
+from .replicas import Share, Shown
+
+
+class Mark(NamedTuple):
+    """What is to be said of some devices, besides our replicas."""
+
+    # free, disabled, foreign, faulty, or idle: nothing is planned there, but it cannot be called free.
+    kind: str
+    words: str
+    devices: Sequence[int]
+
+
+@dataclass
+class Row:
+    name: str
+    facts: str
+    # unreachable, unreadable, maintenance, not asked, no NPU seen.
+    conditions: Sequence[str] = ()
+    devices: Sequence[int] = ()
+    members: Sequence[tuple[Shown, Share]] = ()
+    marks: Sequence[Mark] = ()
+    # By service, the port of its gateway.
+    gateways: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def is_silent(self) -> bool:
+        return "unreachable" in self.conditions or "unreadable" in self.conditions
+
+    @property
+    def shared(self) -> set[int]:
+        """The devices that services share by agreement."""
+        willing = (share for shown, share in self.members if shown.planned and shown.planned.service.share_devices)
+        users = Counter(device for share in willing for device in share.devices)
+        return {device for device, count in users.items() if count > 1}
+
+
+def host_rows(job: str, situation: Situation, replicas: Iterable[Shown]) -> list[Row]:
+    members = defaultdict(list)
+    for replica in replicas:
+        for share in replica.shares:
+            members[share.host].append((replica, share))
+    inventory = situation.plan.inventory
+    ports = {name: service.gateway.port for name, service in inventory.services.items() if service and service.gateway}
+    rows = {name: Row(name, host.address) for name, host in inventory.gateway_hosts.items()}
+    rows.update({name: _row(job, situation, host, members[name]) for name, host in situation.plan.hosts.items()})
+    for name in inventory.gateway_hosts:
+        rows[name].gateways = ports
+    return list(rows.values())
+
+
+def _row(job: str, situation: Situation, host: Host, members: Sequence[tuple[Shown, Share]]) -> Row:
+    contact = situation.contact
+    holds = {
+        "unreachable": host.name in contact.unreachable,
+        "unreadable": host.name in contact.unreadable,
+        "maintenance": host.maintenance,
+        "not asked": job != "plan" and not host.seen and not situation.scope.is_frozen([host.name]),
+    }
+    conditions = [condition for condition, is_so in holds.items() if is_so]
+    used = {device for _, share in members for device in share.devices}
+    marks = [Mark("disabled", "disabled", sorted(host.disabled.intersection(host.devices)))]
+    marks += _seen_marks(situation, host) if host.seen else ()
+    rest = sorted(set(host.devices) - used - {device for mark in marks for device in mark.devices})
+    if host.seen and not host.seen["npu"]:
+        conditions.append("no NPU seen")
+    else:
+        marks.append(Mark("idle", conditions[0], rest) if conditions else Mark("free", "free", rest))
+    marks = [mark for mark in marks if mark.devices]
+    devices = sorted({*used, *(device for mark in marks for device in mark.devices)})
+    facts = [host.hardware.upper(), f"{host.memory_gib:.0f} GiB", *([host.address] if host.has_address else [])]
+    return Row(host.name, " · ".join(facts), conditions, devices, members, marks)
+
+
+def _seen_marks(situation: Situation, host: Host) -> Iterator[Mark]:
+    ours = (found for found in situation.fleet.on(host.name) if found.containers.get(host.name, {}).get("active"))
+    explained = {device for found in ours for device in found.identities[host.name]["devices"]}
+    for container in sorted(situation.fleet.others_on(host.name), key=lambda container: container["name"]):
+        if container["active"]:
+            explained.update(container["devices"])
+            yield Mark("foreign", f"held by {container['name']}", sorted(container["devices"]))
+    npu = (host.seen or {})["npu"]
+    if not npu:
+        return
+    by_cause = defaultdict(list)
+    for device in npu["devices"]:
+        if device["id"] not in explained and (device["pids"] or device["memory_used_mb"] > IDLE_MB):
+            holder = f"process {listed(device['pids'])}" if device["pids"] else "an unknown process"
+            by_cause["foreign", f"held by {holder}"].append(device["id"])
+        if device["health"].lower() != "ok":
+            by_cause["faulty", device["health"]].append(device["id"])
+    by_cause["faulty", "missing"] += set(host.devices) - host.disabled - {device["id"] for device in npu["devices"]}
+    yield from (Mark(kind, words, sorted(devices)) for (kind, words), devices in by_cause.items())

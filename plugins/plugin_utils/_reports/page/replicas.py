@@ -1,0 +1,96 @@
+"""Each replica as the page shows it, whether it is planned, found on the hosts, or both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..._planner.plan import Replica
+from ..._state.fleet import Found, State
+from ..._state.situation import Outcome, Situation
+
+# Each kind of state has a sign as well as a look, the worst first.
+SIGNS = {"bad": "✕", "unknown": "?", "busy": "↻", "off": "■", "planned": "○", "good": "✓"}
+_TONES = {State.SERVING: "good", State.LOADING: "busy", State.HEALING: "busy"}
+
+
+class Standing(NamedTuple):
+    tone: str
+    words: str
+
+
+PLANNED = Standing("planned", "planned")
+
+
+class Share(NamedTuple):
+    """One host's part of a replica."""
+
+    host: str
+    devices: Sequence[int]
+    first_rank: int
+
+
+@dataclass(frozen=True)
+class Shown:
+    service: str
+    name: str
+    role: str
+    shares: Sequence[Share]
+    endpoints: Sequence[str]
+    standing: Standing
+    note: str
+    # None for one that the plan does not have.
+    planned: Replica | None
+
+
+def shown_replicas(job: str, situation: Situation, outcome: Outcome) -> Iterator[Shown]:
+    notes = {**outcome.notes, **{change.key: f"to {change.action}" for wave in outcome.waves for change in wave}}
+    if job == "status":
+        # The state is shown anyway, and a model's answer differs from run to run.
+        notes = {key: "drifted" for key, note in notes.items() if note.split(", ")[1:2] == ["drifted"]}
+    for key, replica in situation.planned.items():
+        shares = _shares(replica.hosts, {member.host.name: member.devices for member in replica.members})
+        standing = _standing(job, situation, replica, replica.hosts, situation.found(replica))
+        service, note = replica.service.name, notes.get(key, "")
+        yield Shown(service, replica.name, replica.role, shares, replica.endpoints, standing, note, replica)
+    for key, found in situation.fleet.replicas.items():
+        if key not in situation.planned:
+            shares = _shares(found.hosts, {host: identity["devices"] for host, identity in found.identities.items()})
+            standing = _standing(job, situation, None, found.hosts, found)
+            note = ", ".join(filter(None, ("not in the plan", notes.get(key))))
+            yield Shown(found.service, found.name, found.role, shares, found.endpoints, standing, note, None)
+
+
+def worst_first(standing: Standing) -> tuple[int, str]:
+    return list(SIGNS).index(standing.tone), standing.words
+
+
+def ranks(first: int, count: int) -> str:
+    return f"{first}-{first + count - 1}" if count > 1 else str(first)
+
+
+def _shares(hosts: Sequence[str], devices: Mapping[str, Sequence[int]]) -> list[Share]:
+    """All members have as many devices, so one that was not seen leaves a gap of that size in the ranks."""
+    each = max(map(len, devices.values()))
+    return [Share(host, devices.get(host, ()), index * each) for index, host in enumerate(hosts)]
+
+
+def _standing(
+    job: str, situation: Situation, planned: Replica | None, hosts: Sequence[str], found: Found | None
+) -> Standing:
+    scope, is_active = situation.scope, bool(found and found.is_active)
+    if planned and not planned.in_service and not is_active:
+        return Standing("off", "out of service")
+    if job == "plan":
+        return PLANNED
+    if not scope.sees(hosts):
+        return Standing("unknown", "unknown") if scope.is_frozen(hosts) else Standing("planned", "not asked")
+    if not found:
+        return Standing("bad", "absent") if job == "status" else Standing("planned", "not started")
+    state = found.health()[0]
+    if state is State.SERVING and not scope.selects(found.service, found.name):
+        return Standing("planned", "running, not asked")
+    if state is State.STOPPED and job != "status":
+        return Standing("off", state.value)
+    return Standing(_TONES.get(state, "bad"), state.value)

@@ -1,0 +1,1 @@
+"""Decides which replicas change, and takes them through the change step by step."""

@@ -1,1 +1,0 @@
-"""Brings weights from their source to the hosts."""

@@ -1,0 +1,147 @@
+"""A replica's generation: a hash of what its engine sees, and the spec that each member is started from."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from functools import cache
+from typing import Any
+
+from ...module_utils._containers import generations
+from ...module_utils._findings import Findings
+from .._engines.interface import Launch
+from .._planner.plan import Member, Replica, member_data
+
+_ROUNDS = 100_000
+
+
+def image_id(member: Member) -> str | None:
+    found: str | None = (member.host.seen or {}).get("images", {}).get(member.service.image)
+    return found
+
+
+def generation_of(replica: Replica) -> str:
+    """The launcher, the probes and the image's name are left out: a change in them restarts nothing."""
+    seen_by_engine = [
+        {
+            "host": member.host.name,
+            "runtime": member.host.runtime,
+            "container": dict(member.container, image=image_id(member)),
+            "files": {**launch.files, **launch.parts_read},
+            "processes": [[process.argv, process.env] for process in launch.processes],
+            "setup": member.service.setup,
+            "revision": member.service.revision,
+            "secrets": _fingerprint(replica.service.name, replica.service.secret_env),
+            **{name: value for name, value in _read_at_start(replica, member).items() if value is not None},
+        }
+        for member, launch in zip(replica.members, _lasting_launches(replica))
+    ]
+    return _digest(seen_by_engine)
+
+
+def _read_at_start(replica: Replica, member: Member) -> dict[str, Any]:
+    tls = member.service.tls
+    return {
+        "hung_after": member.service.verify.hung_after,
+        "pairing": pairing_of(replica),
+        "backends": _backends(member) or None,
+        "certificates": tls and [tls.ca, tls.on(member.host.name).cert, tls.client.cert],
+    }
+
+
+def loads_adapters_live(replica: Replica) -> bool:
+    probes = [probe for member in replica.members for probe in member.launch.probes]
+    return bool(replica.service.loras) and all(probe.adapter_calls for probe in probes)
+
+
+def _lasting_launches(replica: Replica) -> list[Launch]:
+    """Without what can change while the engine runs."""
+    if not loads_adapters_live(replica):
+        return [member.launch for member in replica.members]
+    service = replica.service.changed(loras={"adapter": "/adapter"})
+    return service.engine.launch(replace(replica.layout, service=service), Findings())
+
+
+def pairing_of(replica: Replica) -> str | None:
+    """Replicas of a service that differ in this cannot work together."""
+    service, split = replica.service, replica.layout.split
+    key = _fingerprint(service.name, {"key": service.api_key} if split and service.api_key else {})
+    return _digest([service.engine.name, service.served_name, service.engine.pairing(split), key]) if split else None
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _backends(member: Member) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": backend.replica.name,
+            "launcher": backend.replica.launcher,
+            "join": [call._asdict() for call in backend.join],
+            "repeats_join": backend.repeats_join,
+            "aliases": list(backend.aliases),
+            "leave": [call._asdict() for call in backend.leave],
+        }
+        for backend in member.launch.backends
+    ]
+
+
+def _fingerprint(service: str, secrets: Mapping[str, str]) -> str | None:
+    return _slow_hash(service, json.dumps(secrets, sort_keys=True)) if secrets else None
+
+
+@cache
+def _slow_hash(salt: str, text: str) -> str:
+    """The generation is in a label, so guessing a secret from it must be slow."""
+    return hashlib.pbkdf2_hmac("sha256", text.encode(), salt.encode(), _ROUNDS).hex()
+
+
+def spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[str, Any]:
+    """The content of spec.json, which the launcher and the modules on the host read."""
+    launch = member.launch
+    return {
+        **member_data(member),
+        "format": generations.FORMAT,
+        "identity": {
+            "owner": owner,
+            "service": replica.service.name,
+            "replica": replica.name,
+            "role": replica.role,
+            "front": replica.service.is_front,
+            "generation": generation,
+            "members": list(replica.hosts),
+            "devices": list(member.devices),
+            "ports": sorted(port.number for port in member.ports),
+            "launcher": [member.host.address, member.launcher_port],
+            "shared": replica.service.share_devices,
+            "endpoints": [probe.url for probe in launch.probes],
+        },
+        "runtime": member.host.runtime,
+        "image_id": image_id(member),
+        "processes": [process._asdict() for process in launch.processes],
+        "prepare": launch.prepare,
+        "log_directories": list(launch.log_directories),
+        "unset": list(launch.unset),
+        "secret_names": sorted(member.service.secret_env),
+        "probes": [probe.as_data() for probe in launch.probes],
+        "pairing": pairing_of(replica),
+        "backends": _backends(member),
+        "adapters": dict(member.service.loras),
+        "verify": asdict(member.service.verify),
+        "hung_after": _hung_after(member),
+        "launcher_port": member.launcher_port,
+        "peers": [
+            {"host": peer.host.name, "address": peer.host.address, "port": peer.launcher_port}
+            for peer in replica.members
+            if peer is not member
+        ],
+    }
+
+
+def _hung_after(member: Member) -> int:
+    """No counter may move during one prefill, which is given a second for every thousand tokens of context."""
+    given = member.service.verify.hung_after
+    return 15 + ((member.launch.demand and member.launch.demand.context) or 131072) // 1000 if given is None else given

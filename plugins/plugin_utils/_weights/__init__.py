@@ -1,0 +1,1 @@
+"""Brings a model's weights to the hosts that lack them."""
