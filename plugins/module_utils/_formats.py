@@ -44,3 +44,110 @@ class ProbeSpec(TypedDict):
     key_variable: str | None
     conditions: list[ConditionSpec]
     adapter_calls: AdapterCallsSpec | None
+
+
+class Identity(TypedDict):
+    """What a container's labels say about it."""
+
+    owner: str
+    service: str
+    replica: str
+    generation: str
+    role: str
+    # Whether clients call it, rather than a router.
+    front: bool
+    # The replica's hosts, the leader first.
+    members: list[str]
+    devices: list[int]
+    ports: list[int]
+    endpoints: list[str]
+    # Whether other services may use its devices.
+    shared: bool
+    launcher: tuple[str, int]
+
+
+class VerifySpec(TypedDict):
+    request: bool
+    prompt: str
+    expect: str | None
+    timeout: int
+
+
+class Command(TypedDict):
+    argv: list[str]
+    env: dict[str, str]
+
+
+class Peer(TypedDict):
+    host: str
+    address: str
+    port: int
+
+
+class Spec(TypedDict):
+    """The keys of spec.json that the modules read. The launcher reads some more."""
+
+    format: int
+    identity: Identity
+    runtime: str
+    image_id: str | None
+    container: ContainerSpec
+    # By path in the container, the file's text.
+    files: dict[str, str]
+    setup: str
+    processes: list[Command]
+    secret_names: list[str]
+    log_directories: list[str]
+    probes: list[ProbeSpec]
+    verify: VerifySpec
+    pairing: str | None
+    adapters: dict[str, str]
+    peers: list[Peer]
+    # The first release did not store it.
+    revision: str | None
+
+
+class Server(TypedDict):
+    url: str
+    launcher: tuple[str, int]
+
+
+class Route(TypedDict):
+    """One replica in a gateway's rotation."""
+
+    service: str
+    # The replica's name and its hosts, with spaces between them.
+    key: str
+    hosts: list[str]
+    servers: list[Server]
+
+
+class GatewaySpec(TypedDict):
+    port: int
+    image: str
+    ipv6: bool
+    runtime: str | None
+    metrics: list[str]
+
+
+class GatewaySecrets(TypedDict, total=False):
+    api_keys: list[str]
+    pem: str | None
+    engine_key: str | None
+    # The CA of the engines, and the gateway's own certificate with its key.
+    engine_tls: list[str]
+
+
+class GatewayState(TypedDict):
+    format: int
+    owner: str
+    service: str
+    runtime: str
+    settings: GatewaySpec
+    secrets: GatewaySecrets
+    replicas: dict[str, Route]
+
+
+def newer_format(what: object, found: object, known: int) -> str | None:
+    """Describes something stored in a format that only a later release can read."""
+    return f"{what} has format {found}" if str(found).isdecimal() and int(str(found)) > known else None

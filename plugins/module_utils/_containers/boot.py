@@ -39,18 +39,22 @@ WantedBy=multi-user.target
 
 
 def want(container: str, runtime: str) -> None:
+    """Has the container started at each boot."""
     with locked(ROOT.parent):
         for directory in (_DIRECTORY, _ENABLED.parent):
             directory.mkdir(parents=True, exist_ok=True)
-        for path, text in {**_TEXTS, _DIRECTORY / container: runtime}.items():
-            if file_state(path) != FileState(text, 0o644, 0):
-                write_file(path, FileState(text, 0o644, 0))
+        for path, file in _stale(container, runtime).items():
+            write_file(path, file)
         with contextlib.suppress(FileExistsError):
             _ENABLED.symlink_to(_UNIT)
 
 
+def damaged_files(container: str, runtime: str) -> list[str]:
+    return [str(path) for path in _stale(container, runtime)]
+
+
 def unwant(container: str) -> None:
-    """The unit goes with the last container."""
+    """Undoes `want`. The unit goes with the last container."""
     with locked(ROOT.parent):
         _remove(_DIRECTORY / container)
         if _DIRECTORY.is_dir() and not any(_DIRECTORY.glob("[!.]*")):
@@ -58,6 +62,11 @@ def unwant(container: str) -> None:
             _remove(_UNIT)
             shutil.rmtree(_DIRECTORY)
             remove_root_if_empty()
+
+
+def _stale(container: str, runtime: str) -> dict[Path, FileState]:
+    wanted = {path: FileState(text, 0o644, 0) for path, text in {**_TEXTS, _DIRECTORY / container: runtime}.items()}
+    return {path: file for path, file in wanted.items() if file_state(path) != file}
 
 
 def _remove(path: Path) -> None:

@@ -6,34 +6,53 @@
     token           what the members know each other by
     secrets.json    the values of secret_env
     tls-*.pem       the operator's certificates and keys
+    NAME, overlay-N the engine's own files, and those laid over the model's
+    checksums.json  of all the files above
     adapters.json   the LoRA adapters that the running engine was given
     draining        there while the routers are to send it nothing
-    verified        the id of the container that was seen to answer
-    NAME, overlay-N the engine's own files, and those laid over the model's
+    verified        the id of the container that passed its check
 /var/lib/npufleet-ascend/CONTAINER/.state/
-    what a controller keeps from one generation to the next
+    what a prefill/decode controller keeps from one generation to the next
 """
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import os
+import re
 import shutil
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Iterator, Mapping, cast
 
+from .._formats import Spec, newer_format
 from .._host.commands import HostError
-from .._host.files import FileState, file_state, read_text, write_file
+from .._host.files import FileState, file_state, read_json, read_text, write_file
+from .._messages import Damage, StoredGeneration
+from .labels import name_for
 
 FORMAT = 1
 ROOT = Path("/var/lib/npufleet-ascend")
 CONTAINER_DIRECTORY = "/etc/ascend-serve"
 STATE_DIRECTORY = "/var/lib/ascend-serve"
 MASK = "********"
+SPEC, SECRETS, TOKEN, VERIFIED = "spec.json", "secrets.json", "token", "verified"
 
 # The widest mode that MindIE accepts.
 _FILE_MODE = 0o640
+_CHECKSUMS = "checksums.json"
+# Release 0.1.0 wrote no checksums. These are those of its launcher.
+_FIRST_LAUNCHER = {
+    "children.py": "cc6707be56a48558",
+    "group.py": "addddb3385ec1375",
+    "journal.py": "78fac24196791391",
+    "launcher.py": "6384ba6ee1761327",
+    "metrics.py": "1d9439647250ebb8",
+    "probe.py": "bf0fa1522802c1f0",
+    "roster.py": "f77cb1cdb0868262",
+    "watchdog.py": "179750617271a9e9",
+}
 
 
 class Generation:
@@ -42,39 +61,60 @@ class Generation:
             raise HostError(f"{container_name!r} and {generation!r} do not name a generation")
         self.directory = ROOT / container_name / generation
 
-    def spec(self) -> dict[str, Any] | None:
-        return self._load("spec.json")
+    def spec(self) -> Spec | None:
+        """None if it is missing, damaged or of another format."""
+        spec = {"revision": None, **read_json(self.directory / SPEC)}
+        is_whole = spec.get("format") == FORMAT and spec.keys() >= Spec.__annotations__.keys()
+        return cast(Spec, spec) if is_whole else None
 
     def secrets(self) -> dict[str, str]:
-        return self._load("secrets.json") or {}
+        return read_json(self.directory / SECRETS)
 
     def masked(self, text: str) -> str:
-        pieces = {piece for secret in self.secrets().values() for piece in _forms_in_logs(secret)}
+        pieces = {piece for secret in self.secrets().values() for piece in _forms_in_logs(str(secret))}
         for piece in sorted(pieces, key=len, reverse=True):
             text = text.replace(piece, MASK)
         return text
 
-    def stale_files(self, spec: dict[str, Any], launcher: dict[str, str], uid: int) -> dict[str, FileState]:
-        texts = {name: spec["files"][path] for path, name in _stored_names(spec).items()}
-        # The spec is written last, so that a directory that has one is whole.
-        texts.update({**launcher, "spec.json": json.dumps(spec, indent=1, sort_keys=True) + "\n"})
-        return self._stale({name: FileState(text, _FILE_MODE, uid) for name, text in texts.items()})
+    def stale_files(self, spec: Spec, launcher: Mapping[str, str], secrets: Mapping[str, str], uid: int) -> dict[str, FileState]:
+        """Those that differ from what is wanted. The spec comes last, so that a directory that has one is whole."""
+        public = {**_engine_files(spec), **launcher, SPEC: json.dumps(spec, indent=1, sort_keys=True) + "\n"}
+        checksums = {name: _checksum(text) for name, text in {**public, **secrets}.items()}
+        private = {**secrets, _CHECKSUMS: json.dumps(checksums, indent=1, sort_keys=True)}
+        wanted = {name: FileState(text, 0o600, uid) for name, text in private.items()}
+        wanted.update({name: FileState(text, _FILE_MODE, uid) for name, text in public.items()})
+        return {name: file for name, file in wanted.items() if file_state(self.directory / name) != file}
 
-    def stale_secrets(self, secrets: dict[str, str], files: dict[str, str]) -> dict[str, FileState]:
-        texts = {"secrets.json": json.dumps(secrets, sort_keys=True), **files}
-        return self._stale({name: FileState(text, 0o600, self.owner()) for name, text in texts.items()})
+    def damage(self) -> Damage | None:
+        """The files that are no longer as they were written."""
+        spec = self.spec()
+        if spec is None:
+            return {"files": [SPEC], "can_repair": False}
+        checksums = read_json(self.directory / _CHECKSUMS)
+        unchecked = [] if checksums else list(self._implausible_secrets(spec))
+        checksums = checksums or {**_FIRST_LAUNCHER, **{name: _checksum(t) for name, t in _engine_files(spec).items()}}
+        files = [name for name, checksum in checksums.items() if _checksum(read_text(self.directory / name)) != checksum]
+        files += unchecked
+        can_repair = all(name.endswith(".py") or name in _engine_files(spec) for name in files)
+        return {"files": files, "can_repair": can_repair} if files else None
+
+    def repair(self, spec: Spec, launcher: Mapping[str, str]) -> None:
+        """Writes the launcher and the engine's files again, and keeps the secrets."""
+        names = (path.name for path in self.directory.iterdir())
+        secrets = {n: read_text(self.directory / n) for n in names if n in (SECRETS, TOKEN) or n.startswith("tls-")}
+        self.write(self.stale_files(spec, launcher, secrets, self.owner()))
 
     def owner(self) -> int:
         return self.directory.stat().st_uid if self.directory.exists() else 0
 
-    def write(self, files: dict[str, FileState]) -> None:
+    def write(self, files: Mapping[str, FileState]) -> None:
         for name, file in files.items():
             ROOT.mkdir(mode=0o700, exist_ok=True)
             self.directory.mkdir(mode=0o750, parents=True, exist_ok=True)
             os.chown(self.directory, file.uid, -1)
             write_file(self.directory / name, file)
 
-    def mounts(self, spec: dict[str, Any]) -> list[str]:
+    def mounts(self, spec: Spec) -> list[str]:
         overlays = {path: name for path, name in _stored_names(spec).items() if not _is_own_file(path)}
         return [
             f"{self.directory}:{CONTAINER_DIRECTORY}:ro",
@@ -82,7 +122,7 @@ class Generation:
         ]
 
     def prepare_state(self) -> str:
-        """Returns its mount."""
+        """Makes the directory .state for the container's user, and returns its mount."""
         state = self.directory.with_name(".state")
         state.mkdir(mode=0o750, exist_ok=True)
         for path in (state, *state.iterdir()):
@@ -90,45 +130,62 @@ class Generation:
         return f"{state}:{STATE_DIRECTORY}"
 
     def adapters(self) -> dict[str, str]:
-        return self._load("adapters.json") or {}
+        return read_json(self.directory / "adapters.json")
 
     def note_adapters(self, adapters: dict[str, str]) -> None:
         if adapters != self.adapters():
             self.write({"adapters.json": FileState(json.dumps(adapters), _FILE_MODE, self.owner())})
 
-    def mark_draining(self, is_draining: bool) -> None:
+    def mark_draining(self, is_draining: bool) -> bool:
+        """Returns whether the mark was there before."""
+        was_draining = (self.directory / "draining").exists()
         with contextlib.suppress(FileNotFoundError):
             (Path.touch if is_draining else Path.unlink)(self.directory / "draining")
+        return was_draining
 
     def is_verified(self, container_id: str) -> bool:
-        return read_text(self.directory / "verified") == container_id
+        return read_text(self.directory / VERIFIED) == container_id
+
+    def has_damaged_mark(self) -> bool:
+        path = self.directory / VERIFIED
+        return path.exists() and not re.fullmatch(r"[0-9a-f]{64}", read_text(path))
 
     def mark_verified(self, container_id: str) -> None:
-        """From now on this is the generation to come back to, so the others can go."""
-        write_file(self.directory / "verified", FileState(container_id, _FILE_MODE, os.geteuid()))
+        write_file(self.directory / VERIFIED, FileState(container_id, _FILE_MODE, os.geteuid()))
+
+    def remove_the_others(self) -> None:
         for sibling in self.directory.parent.iterdir():
             if sibling != self.directory and not sibling.name.startswith("."):
                 shutil.rmtree(sibling)
 
-    def _stale(self, files: dict[str, FileState]) -> dict[str, FileState]:
-        return {name: file for name, file in files.items() if file_state(self.directory / name) != file}
+    def _implausible_secrets(self, spec: Spec) -> Iterator[str]:
+        """Without checksums, a secret can be judged only by its form."""
+        if read_text(self.directory / SECRETS) != json.dumps({n: self.secrets().get(n) for n in spec["secret_names"]}):
+            yield SECRETS
+        if not re.fullmatch(r"[0-9a-f]{64}", read_text(self.directory / TOKEN)):
+            yield TOKEN
+        yield from (path.name for path in self.directory.glob("tls-*") if not read_text(path).strip().endswith("-----"))
 
-    def _load(self, name: str) -> dict[str, Any] | None:
-        try:
-            return dict(json.loads(read_text(self.directory / name)))
-        except ValueError:
-            return None
 
+def stored_generations() -> dict[str, list[StoredGeneration]]:
+    def verified_at(path: Path) -> float:
+        return (path / VERIFIED).stat().st_mtime if (path / VERIFIED).exists() else 0
 
-def stored_generations() -> dict[str, dict[str, Any]]:
-    """By container name, whether or not it exists: the last verified generation, else any."""
-    stored = {}
-    for path in sorted(ROOT.glob("[!.]*/[!.]*"), key=lambda path: ((path / "verified").exists(), path)):
-        spec = Generation(path.parent.name, path.name).spec()
+    stored: dict[str, list[StoredGeneration]] = {}
+    for path in sorted(ROOT.glob("[!.]*/[!.]*"), key=lambda path: (verified_at(path), path)):
+        generation = Generation(path.parent.name, path.name)
+        spec, damage = generation.spec(), generation.damage()
         if spec:
-            summary = {key: spec[key] for key in ("identity", "runtime", "verify")}
-            stored[path.parent.name] = dict(summary, verified=(path / "verified").exists())
+            verified = bool(verified_at(path)) and (not damage or damage["can_repair"])
+            stored.setdefault(path.parent.name, []).append(
+                {"identity": spec["identity"], "runtime": spec["runtime"], "verify": spec["verify"], "verified": verified}
+            )
     return stored
+
+
+def newer_formats(owner: str) -> Iterator[str | None]:
+    for path in ROOT.glob(f"{name_for(owner, '')}*/[!.]*/{SPEC}"):
+        yield newer_format(path, read_json(path).get("format"), FORMAT)
 
 
 def has_generations(container_name: str) -> bool:
@@ -146,13 +203,21 @@ def remove_root_if_empty() -> None:
         ROOT.rmdir()
 
 
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 def _is_own_file(path: str) -> bool:
     return str(PurePosixPath(path).parent) == CONTAINER_DIRECTORY
 
 
-def _stored_names(spec: dict[str, Any]) -> dict[str, str]:
+def _stored_names(spec: Spec) -> dict[str, str]:
     paths = sorted(spec["files"])
     return {path: PurePosixPath(path).name if _is_own_file(path) else f"overlay-{i}" for i, path in enumerate(paths)}
+
+
+def _engine_files(spec: Spec) -> dict[str, str]:
+    return {name: spec["files"][path] for path, name in _stored_names(spec).items()}
 
 
 def _forms_in_logs(secret: str) -> list[str]:

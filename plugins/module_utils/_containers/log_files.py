@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import tarfile
 from itertools import islice
-from typing import Any, Iterator
+from typing import Iterator
 
+from .._messages import Logs
 from .member import Member
 
 _OUTPUT_LINES = 1000
@@ -18,27 +19,27 @@ _FIRST_FAILURE = "/tmp/ascend-serve-first-failure.log"
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[-T ](\d\d:\d\d:\d\d)(?:[.,](\d+(?:\.\d+)?))?")
 
 
-def collect(member: Member) -> dict[str, Any]:
-    """Each line is a pair of its time, which sorts as text, and its text. Secrets are masked."""
+def collect(member: Member) -> Logs:
+    """Secrets are masked in all that this returns."""
     if member.container() is None:
         return {"died": True, "output": [], "first_failure": [], "since_failure": [], "files": {}}
     mask = member.generation.masked
     stamped = (line.partition(" ") for line in mask(member.runtime.log(member.name, 20000, times=True)).splitlines())
-    output = [[_time_in(stamp), text[:1000]] for stamp, _, text in stamped if text.strip()]
+    output = [(_time_in(stamp), text[:1000]) for stamp, _, text in stamped if text.strip()]
     # What matters is the first failure since it last served for a while; the restarts after it would bury it.
     begin = max((index for index, (_, text) in enumerate(output) if text == _LAUNCHER_STABLE), default=0)
     ends = (index for index in range(begin, len(output)) if output[index][1].startswith(_LAUNCHER_ENDS))
     end = next(ends, len(output) - 1) + 1
     recent = output[max(end, len(output) - _OUTPUT_LINES) :]
     failed = bool(output) and output[end - 1][1].startswith(_LAUNCHER_ENDS[0])
-    kept = [["", mask(line)[:1000]] for _, lines in _files_in(member, _FIRST_FAILURE) for line in lines]
+    kept = [("", mask(line)[:1000]) for _, lines in _files_in(member, _FIRST_FAILURE) for line in lines]
     return {
         "died": failed or (member.is_dead() and not any(text.startswith("[launcher]") for _, text in output)),
         "first_failure": kept[-_OUTPUT_LINES:],
         "output": output[:end][-_OUTPUT_LINES:],
         "since_failure": recent,
         "files": {
-            name: [[_time_in(line), mask(line)[:1000]] for line in lines] for name, lines in _error_files(member)
+            name: [(_time_in(line), mask(line)[:1000]) for line in lines] for name, lines in _error_files(member)
         },
     }
 
@@ -73,7 +74,7 @@ def _log_directories(member: Member) -> list[str]:
     spec = member.generation.spec()
     env = spec["processes"][0]["env"] if spec else {}
     home = env.get("HOME") or _home_of(member, member.generation.owner())
-    of_engine = [f"{home}/{directory}" for directory in (spec or {}).get("log_directories", ())]
+    of_engine = [f"{home}/{directory}" for directory in (spec["log_directories"] if spec else ())]
     return [env.get("ASCEND_PROCESS_LOG_PATH") or f"{home}/ascend/log", *of_engine]
 
 

@@ -7,8 +7,9 @@ import http.client
 import json
 import re
 import time
-from typing import Any
+from typing import cast
 
+from .._formats import ProbeSpec, Spec, VerifySpec
 from .._host.commands import HostError
 from . import probing
 from .member import Member
@@ -27,11 +28,12 @@ def served(member: Member) -> dict[str, str] | None:
     return {name: path for name, path in given.items() if all(name in names for names in listings)} if probes else None
 
 
-def probes_for(member: Member, names: Any) -> list[dict[str, Any]]:
-    return [dict(probe, model=name) for probe in member.spec()["probes"] for name in names]
+def probes_for(spec: Spec) -> list[ProbeSpec]:
+    return [{**probe, "model": name} for probe in spec["probes"] for name in spec["adapters"]]
 
 
-def bring_in_line(member: Member, wanted: dict[str, str], verify: dict[str, Any]) -> bool:
+def bring_in_line(member: Member, wanted: dict[str, str], verify: VerifySpec) -> bool:
+    """Makes the engine serve exactly the wanted adapters, and returns whether that changed anything."""
     changed = False
     given = member.generation.adapters()
     for probe in member.spec()["probes"]:
@@ -54,20 +56,20 @@ def bring_in_line(member: Member, wanted: dict[str, str], verify: dict[str, Any]
     return changed
 
 
-def _restore(member: Member, client: probing.Client, unloaded: dict[str, str], verify: dict[str, Any]) -> None:
+def _restore(member: Member, client: probing.Client, unloaded: dict[str, str], verify: VerifySpec) -> None:
     for name in unloaded.keys() - _listed(client):
         with contextlib.suppress(HostError):  # The first failure is the one to report.
             _load(member, client, name, unloaded[name], verify)
 
 
-def _load(member: Member, client: probing.Client, name: str, path: str, verify: dict[str, Any]) -> None:
+def _load(member: Member, client: probing.Client, name: str, path: str, verify: VerifySpec) -> None:
     _call(client, "load", {"lora_name": name, "lora_path": path})
     # At once, so that it can be unloaded even if this run gets no further.
     member.generation.note_adapters({**member.generation.adapters(), name: path})
-    verdict = member.ask(dict(verify, expect=None), _CALL_SECONDS, [dict(client.probe, model=name)])
+    verdict = probing.ask(member.client(cast(ProbeSpec, {**client.probe, "model": name})), {**verify, "expect": None}, _CALL_SECONDS)
     if verdict.state not in (probing.SERVING, probing.BUSY):
         _call(client, "unload", {"lora_name": name})
-        raise HostError(f"the adapter {name} was loaded, and failed its request: {verdict.detail}")
+        raise HostError(f"the adapter {name} was loaded, and failed its request: {member.generation.masked(verdict.detail)[:400]}")
 
 
 def _call(client: probing.Client, action: str, body: dict[str, str]) -> None:
@@ -91,7 +93,7 @@ def _listed(client: probing.Client) -> set[str]:
         raise HostError(f"{url} answers {status}, with no list of models") from None
 
 
-def _request(client: probing.Client, url: str, body: Any, timeout: float) -> tuple[int, str]:
+def _request(client: probing.Client, url: str, body: object, timeout: float) -> tuple[int, str]:
     try:
         return client.request(url, body, timeout)
     except (OSError, http.client.HTTPException) as error:

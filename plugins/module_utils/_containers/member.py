@@ -3,64 +3,74 @@
 from __future__ import annotations
 
 import time
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Mapping, Sequence, cast
 
-from .._host import sockets
+from .._formats import Identity, ProbeSpec, Spec, VerifySpec
 from .._host.commands import HostError
+from .._messages import Container, Damage, LauncherStatus, MemberRef
 from . import boot, labels, probing
-from .generations import CONTAINER_DIRECTORY, Generation, has_generations, remove_generations
+from .generations import CONTAINER_DIRECTORY, VERIFIED, Generation, has_generations, remove_generations
 from .runtime import Runtime
 
 _LAUNCHER_START_SECONDS = 120
-# How long a router may take to drop a replica, and to hand on a request that it has just accepted.
-_ROUTER_SECONDS = 3
 
 
 class Member:
     """The methods that change something return whether they did, or in check mode whether they would."""
 
-    def __init__(self, reference: dict[str, Any], check_mode: bool = False) -> None:
-        self.replica: str = reference["replica"]
-        self.owner: str = reference["owner"]
+    def __init__(self, reference: MemberRef, check_mode: bool = False) -> None:
+        self.replica, self.owner, self.generation_id = reference["replica"], reference["owner"], reference["generation"]
         self.name = labels.name_for(self.owner, self.replica)
-        self.generation_id: str = reference["generation"]
         self.generation = Generation(self.name, self.generation_id)
         self.runtime = Runtime(reference["runtime"])
         self.check_mode = check_mode
 
-    def container(self) -> dict[str, Any] | None:
+    def container(self) -> Container | None:
         container = self.runtime.container(self.name)
-        if container and (container["identity"] or {}).get("owner") != self.owner:
+        if container and not (container["identity"] and container["owner"] == self.owner):
             raise HostError(f"the container {self.name} is not ours; rename or remove it")
         return container
 
-    def spec(self) -> dict[str, Any]:
+    def runs_this_generation(self, container: Container | None) -> bool:
+        return bool(container and container["identity"] and container["identity"]["generation"] == self.generation_id)
+
+    def spec(self) -> Spec:
         spec = self.generation.spec()
         if spec is None:
-            raise HostError(f"{self.generation.directory} holds no spec.json; run deploy.yml")
+            raise HostError(f"{self.generation.directory} has no whole spec.json; run deploy.yml")
         return spec
 
-    def start(self) -> bool:
+    def damage(self, container: Container) -> Damage | None:
+        """Of all that is stored for the container."""
+        damage = self.generation.damage() or {"files": [], "can_repair": True}
+        damage["files"] += [VERIFIED] if self.generation.has_damaged_mark() else []
+        if self.generation.is_verified(container["id"]) and container["running"]:
+            damage["files"] += boot.damaged_files(self.name, self.runtime.name)
+        return damage if damage["files"] else None
+
+    def start(self, launcher: Mapping[str, str]) -> bool:
         container = self.container()
-        if self.check_mode:  # The container that an earlier step would have removed is still there.
+        if self.check_mode:  # The container that an earlier order would have removed is still there.
             return True
-        if container and container["running"] and container["identity"]["generation"] == self.generation_id:
-            return False
-        spec = self.spec()
-        self._discard(container)
         self.generation.mark_draining(False)
-        self.generation.note_adapters(spec.get("adapters", {}))
-        wanted: dict[str, Any] = dict(
-            spec["container"], mounts=[*spec["container"]["mounts"], *self.generation.mounts(spec)]
-        )
-        if spec["identity"].get("role") == "controller":
+        if container and self.runs_this_generation(container) and not has_died(container):
+            return False
+        spec, damage = self.spec(), self.generation.damage()
+        if damage and not damage["can_repair"]:
+            raise HostError(f"{self.generation.directory} has damaged files: {', '.join(damage['files'])}")
+        if damage:
+            self.generation.repair(spec, launcher)
+        self._discard(container)
+        self.generation.note_adapters(spec["adapters"])
+        wanted = spec["container"].copy()
+        wanted["mounts"] = [*wanted["mounts"], *self.generation.mounts(spec)]
+        if spec["identity"]["role"] == "controller":
             wanted["mounts"].append(self.generation.prepare_state())
-        if self.runtime.image_id(wanted["image"]) != spec["image_id"]:
+        if spec["image_id"] and self.runtime.image_id(wanted["image"]) != spec["image_id"]:
             wanted["image"] = spec["image_id"]  # The tag has moved since this generation was made.
         self.runtime.run(wanted, labels.encode(spec["identity"]), ["python3", f"{CONTAINER_DIRECTORY}/launcher.py"])
         boot.want(self.name, self.runtime.name)
-        self._wait_for_launcher(spec)
+        self._wait_for_launcher(spec["identity"])
         return True
 
     def stop(self) -> bool:
@@ -76,13 +86,10 @@ class Member:
             remove_generations(self.name)
         return changed
 
-    def mark_verified(self) -> bool:
-        container = self.container()
-        if container is None or has_died(container):
-            raise HostError("its container has stopped")
+    def mark_verified(self, container: Container) -> bool:
         changed = not self.generation.is_verified(container["id"])
-        if changed and not self.check_mode:
-            boot.want(self.name, self.runtime.name)  # The run that started it may have been killed before this.
+        boot.want(self.name, self.runtime.name)  # The run that started it may have been killed before this.
+        if changed:
             self.generation.mark_verified(container["id"])
         return changed
 
@@ -90,7 +97,7 @@ class Member:
         container = self.container()
         return container is None or has_died(container)
 
-    def ask(self, verify: dict[str, Any], timeout: float, probes: list[Any] | None = None) -> probing.Verdict:
+    def ask(self, verify: VerifySpec, timeout: float, probes: Sequence[ProbeSpec] | None = None) -> probing.Verdict:
         """The first bad verdict of the member's servers. A member that has none serves by running."""
         verdict = probing.Verdict(probing.SERVING)
         for probe in self.spec()["probes"] if probes is None else probes:
@@ -99,26 +106,13 @@ class Member:
                 break
         return verdict._replace(detail=self.generation.masked(verdict.detail)[:400])
 
-    def client(self, probe: dict[str, Any]) -> probing.Client:
+    def client(self, probe: ProbeSpec) -> probing.Client:
         return probing.Client(probe, self.generation.directory, self.generation.secrets())
-
-    def drain(self, timeout: float) -> bool:
-        """The routers' launchers see the mark and send no more. Then its connections end, the idle ones too."""
-        if self.check_mode:
-            return True
-        ports = {urlsplit(url).port for url in self.spec()["identity"]["endpoints"]}
-        began = time.monotonic()
-        while True:
-            self.generation.mark_draining(True)
-            waited = time.monotonic() - began
-            if waited >= timeout or (waited >= _ROUTER_SECONDS and ports.isdisjoint(sockets.connected_ports())):
-                return True
-            time.sleep(0.2)
 
     def last_log_line(self) -> str:
         return "".join(self.generation.masked(self.runtime.log(self.name, 5)).strip().splitlines()[-1:])[:200]
 
-    def _stop(self, container: dict[str, Any] | None) -> bool:
+    def _stop(self, container: Container | None) -> bool:
         active = bool(container and container["active"])
         if not self.check_mode:
             boot.unwant(self.name)
@@ -126,22 +120,31 @@ class Member:
                 self.runtime.stop(self.name)
         return active
 
-    def _discard(self, container: dict[str, Any] | None) -> bool:
+    def _discard(self, container: Container | None) -> bool:
         # One that was run with --rm goes when it stops.
         exists = bool(self.container() if self._stop(container) else container)
         if exists and not self.check_mode:
             self.runtime.remove(self.name)
         return exists
 
-    def _wait_for_launcher(self, spec: dict[str, Any]) -> None:
+    def _wait_for_launcher(self, identity: Identity) -> None:
         """Once this returns, the other members may take a closed launcher port for a death."""
         deadline = time.monotonic() + _LAUNCHER_START_SECONDS
-        while not _answers_soon(spec["identity"]) and not self.is_dead():
+        while not _answers_soon(identity) and not self.is_dead():
             if time.monotonic() > deadline:
                 raise HostError("the image's entrypoint did not run the launcher")
 
 
-def _answers_soon(identity: dict[str, Any]) -> bool:
+def reference_to(identity: Identity, runtime: str) -> MemberRef:
+    return {
+        "owner": identity["owner"],
+        "replica": identity["replica"],
+        "generation": identity["generation"],
+        "runtime": runtime,
+    }
+
+
+def _answers_soon(identity: Identity) -> bool:
     """Asking the launcher is cheap, while asking the runtime takes time from the start that it waits for."""
     deadline = time.monotonic() + 1
     while launcher_status(identity) is None:
@@ -151,13 +154,14 @@ def _answers_soon(identity: dict[str, Any]) -> bool:
     return True
 
 
-def has_died(container: dict[str, Any]) -> bool:
+def has_died(container: Container) -> bool:
     return not container["running"] or container["restarts"] > 0
 
 
-def launcher_status(identity: dict[str, Any]) -> dict[str, Any] | None:
+def launcher_status(identity: Identity) -> LauncherStatus | None:
+    """None unless the launcher of this generation answers."""
     try:
         status = probing.launcher_state(*identity["launcher"])
     except OSError:
         return None
-    return status if status.get("generation") == identity["generation"] else None
+    return cast(LauncherStatus, status) if status.get("generation") == identity["generation"] else None

@@ -1,45 +1,94 @@
-"""Carries out the orders that one step of a wave has for the members on a host."""
+"""Carries out the orders for one member, in turn, until one fails or has to wait.
+
+stage    writes the generation directory       stop     stops the container
+adapt    loads and unloads LoRA adapters       discard  also removes it
+drain    takes it out of its routers           remove   also removes its generations
+resume   puts it back into them                abandon  collects the logs of a start that failed, and stops it
+start    runs the container                    tidy     removes the other generations
+verify   waits for a real answer, and records it
+"""
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+import time
+from typing import Callable, Mapping
+from urllib.parse import urlsplit
 
+from .._host import sockets
+from .._host.changes import Changes
 from .._host.commands import HostError
-from . import log_files, lora
+from .._messages import Order, OrderResult, Secrets, order_result
+from . import log_files, lora, readiness, staging
 from .member import Member
 
-_ACTIONS = {
-    "started": Member.start,
-    "stopped": Member.stop,
-    "discarded": Member.discard,
-    "absent": Member.remove,
-    "verified": Member.mark_verified,
-    "failed": Member.stop,
-}
+_WAITING_ACTIONS = ("drain", "verify")
+# How long a router may take to drop a replica, and to hand on a request that it has just accepted.
+_ROUTER_SECONDS = 3
 
 
-def _act(member: Member, state: str, order: dict[str, Any]) -> bool:
-    if state == "drained":
-        return member.drain(order["timeout"])
-    if state == "adapted":
-        return lora.bring_in_line(member, order["adapters"], order["verify"])
-    return _ACTIONS[state](member)
+class MemberOrders:
+    def __init__(self, orders: dict[int, Order], launcher: Mapping[str, str], secrets: Secrets, changes: Changes) -> None:
+        self._orders, self._launcher, self._secrets, self._changes = orders, launcher, secrets, changes
+        self._deadline: float | None = None
+        # By the order's position in the step.
+        self.results: dict[int, OrderResult] = {}
+
+    def act(self) -> None:
+        """Goes as far as the first order that waits."""
+        for position, order in self._orders.items():
+            if position not in self.results:
+                if order["action"] in _WAITING_ACTIONS and self._deadline is None:
+                    return
+                try:
+                    self.results[position] = self._carry_out(order, Member(order["member"], self._changes.check_mode))
+                except (HostError, OSError) as error:
+                    self.results[position] = order_result("failed", str(error))
+            if self.results[position]["state"] != "done":
+                return
+
+    def wait(self, deadline: float) -> None:
+        self._deadline = deadline
+        self.act()
+
+    def _carry_out(self, order: Order, member: Member) -> OrderResult:
+        action, result = order["action"], order_result("done")
+        changing: dict[str, tuple[Callable[[], bool], str]] = {
+            "start": (lambda: member.start(self._launcher), "started"),
+            "stop": (member.stop, "stopped"),
+            "discard": (member.discard, "discarded"),
+            "remove": (member.remove, "absent"),
+            "resume": (lambda: member.generation.mark_draining(False), "back in its routers"),
+            "adapt": (lambda: lora.bring_in_line(member, order["adapters"], order["check"]["verify"]), "new adapters"),
+        }
+        if action == "stage":
+            result["changes"] = staging.stage(order["spec"], self._launcher, self._secrets, self._changes)
+        elif action == "verify":
+            result = readiness.verify(member, order["check"], self._deadline or 0, self._changes)
+        elif action == "drain":
+            result = _drain(member, self._deadline or 0)
+        elif action == "abandon":
+            # Where the start got nowhere, the container is still the old one, and may be serving.
+            if member.runs_this_generation(member.container()):
+                result["logs"] = log_files.collect(member)
+                self._note(member, member.stop(), "stopped")
+        elif action == "tidy":
+            member.generation.remove_the_others()
+        else:
+            self._note(member, changing[action][0](), changing[action][1])
+        return result
+
+    def _note(self, member: Member, changed: bool, words: str) -> None:
+        if changed:
+            self._changes.note(f"{member.name}: {words} (generation {member.generation_id})")
 
 
-def carry_out(orders: list[dict[str, Any]], check_mode: bool) -> dict[str, Any]:
-    result: dict[str, Any] = {"diff": [], "problems": {}, "logs": {}}
-
-    def one(order: dict[str, Any]) -> None:
-        member, state = Member(order, check_mode), order.get("state", "started")
-        try:
-            if state in ("failed", "logged"):
-                result["logs"][member.replica] = log_files.collect(member)
-            if state != "logged" and _act(member, state, order):
-                result["diff"].append({"prepared": f"{member.name}: {state} (generation {member.generation_id})"})
-        except (HostError, OSError) as error:
-            result["problems"][member.replica] = str(error)
-
-    with ThreadPoolExecutor(len(orders) or 1) as pool:
-        list(pool.map(one, orders))
-    return dict(result, changed=bool(result["diff"]))
+def _drain(member: Member, deadline: float) -> OrderResult:
+    """The routers' launchers see the mark and send no more. Then its connections end, the idle ones too."""
+    ports = {urlsplit(url).port for url in member.spec()["identity"]["endpoints"]}
+    if not member.generation.mark_draining(True):
+        time.sleep(_ROUTER_SECONDS)
+    while not ports.isdisjoint(sockets.connected_ports()):
+        if time.monotonic() >= deadline:
+            return order_result("waiting", "it still has requests")
+        time.sleep(0.2)
+    return order_result("done")

@@ -1,6 +1,7 @@
 """Asks a member whether it serves. What to ask comes from the plan; this file knows no engine.
 
-The launcher imports it too, inside the container, so it must import nothing of the collection.
+The launcher imports it too, inside the container, so it must import nothing of the collection. That is why a
+probe and the `verify` settings are plain mappings here; ProbeSpec and VerifySpec in _formats.py describe them.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import ssl
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Mapping, NamedTuple
 from urllib.parse import urlsplit
 
 SERVING = "serving"
@@ -37,16 +38,16 @@ class Verdict(NamedTuple):
 class Client:
     """Calls one server with its API key and, over TLS, with the certificates of a generation directory."""
 
-    def __init__(self, probe: dict[str, Any], directory: Path, secrets: dict[str, str]) -> None:
+    def __init__(self, probe: Mapping[str, Any], directory: Path, secrets: Mapping[str, str]) -> None:
         key = secrets.get(probe["key_variable"])
         self.probe, self._directory = probe, directory
         self._headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
 
     def request(self, url: str, body: Any, timeout: float, method: str | None = None) -> tuple[int, str]:
-        data, tls = json.dumps(body).encode() if body else None, self._tls() if url.startswith("https:") else None
+        data, tls = json.dumps(body).encode() if body else None, self.tls() if url.startswith("https:") else None
         return _send(method or ("POST" if data else "GET"), url, data, self._headers, timeout, tls)
 
-    def _tls(self) -> ssl.SSLContext:
+    def tls(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False  # Management ports are on loopback, which no certificate names.
         context.load_verify_locations(self._directory / "tls-ca.pem")
@@ -54,13 +55,13 @@ class Client:
         return context
 
 
-def ask(client: Client, verify: dict[str, Any], timeout: float) -> Verdict:
+def ask(client: Client, verify: Mapping[str, Any], timeout: float) -> Verdict:
     verdict = _ask_once(client, verify, timeout)
     # A serving replica is restarted on this verdict, so one bad answer is not enough.
     return _ask_once(client, verify, timeout) if verdict.state == FAILING else verdict
 
 
-def _ask_once(client: Client, verify: dict[str, Any], timeout: float) -> Verdict:
+def _ask_once(client: Client, verify: Mapping[str, Any], timeout: float) -> Verdict:
     probe = client.probe
     url, on_error = probe["health_url"], NOT_READY
     try:
@@ -112,7 +113,7 @@ def launcher_state(address: str, port: int) -> dict[str, Any]:
         raise ConnectionRefusedError(f"port {port} is not a launcher's") from error
 
 
-def _complete(client: Client, verify: dict[str, Any], timeout: float) -> Verdict:
+def _complete(client: Client, verify: Mapping[str, Any], timeout: float) -> Verdict:
     probe = client.probe
     # A reasoning model needs room to reach the words that are expected.
     tokens = verify.get("tokens") or (256 if verify["expect"] else 16)
@@ -134,7 +135,7 @@ def _complete(client: Client, verify: dict[str, Any], timeout: float) -> Verdict
     return Verdict(SERVING, answer)
 
 
-def _score(client: Client, verify: dict[str, Any], timeout: float, embeds: bool) -> Verdict:
+def _score(client: Client, verify: Mapping[str, Any], timeout: float, embeds: bool) -> Verdict:
     """An embedding or a reranking. There is no text to match `expect` against."""
     probe, text = client.probe, verify["prompt"]
     path, body = ("embeddings", {"input": text}) if embeds else ("rerank", {"query": text, "documents": [text]})

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import IO, Any, ContextManager
 
 from .._host.commands import HostError, find_program, run, stream
-from . import labels
+from .._formats import ContainerSpec
+from .._messages import Container
+from .labels import decode
 
 RUNTIMES = ("docker", "podman")
 
@@ -33,7 +35,7 @@ def plain_user(user: str | None) -> str:
     return "0" if name == "root" else name
 
 
-def all_containers(chosen: str) -> list[dict[str, Any]]:
+def all_containers(chosen: str) -> list[Container]:
     """The other runtime's containers hold devices too. Where `docker` is Podman's alias, the ids are the same."""
     containers = {container["id"]: container for container in Runtime(chosen).containers()}
     for other in set(installed_runtimes()) - {chosen}:
@@ -46,10 +48,10 @@ class Runtime:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def containers(self) -> list[dict[str, Any]]:
+    def containers(self) -> list[Container]:
         return self._inspect_containers(self.call("ps", "--all", "--quiet", "--no-trunc").split())
 
-    def container(self, name: str) -> dict[str, Any] | None:
+    def container(self, name: str) -> Container | None:
         with contextlib.suppress(HostError):
             for found in self._inspect_containers([name]):
                 if found["name"] == name:
@@ -84,7 +86,7 @@ class Runtime:
             return int(name)
         return int(self.call("run", "--rm", "--network", "none", "--user", user, "--entrypoint", "id", image, "-u"))
 
-    def run(self, container: dict[str, Any], labels: dict[str, str], command: list[str]) -> None:
+    def run(self, container: ContainerSpec, labels: dict[str, str], command: list[str]) -> None:
         self.call(*run_arguments(self.name, container, labels), *command, timeout=300)
 
     def lasting_options(self) -> list[str]:
@@ -111,7 +113,7 @@ class Runtime:
         field = "{{.DockerRootDir}}" if self.name == "docker" else "{{.Store.GraphRoot}}"
         return run([self.name, "info", "--format", field]).stdout.strip()
 
-    def _inspect_containers(self, ids: list[str]) -> list[dict[str, Any]]:
+    def _inspect_containers(self, ids: list[str]) -> list[Container]:
         if not ids:
             return []
         # The status is not checked: a container that went since the listing makes it 1, and the rest are printed.
@@ -132,7 +134,7 @@ class Runtime:
         return output.stdout
 
 
-def run_arguments(runtime: str, container: dict[str, Any], labels: dict[str, str]) -> list[str]:
+def run_arguments(runtime: str, container: ContainerSpec, labels: dict[str, str]) -> list[str]:
     arguments = [
         "run",
         "--detach",
@@ -158,18 +160,23 @@ def run_arguments(runtime: str, container: dict[str, Any], labels: dict[str, str
     return [*arguments, *container["extra_args"], container["image"]]
 
 
-def _summary(runtime: str, entry: dict[str, Any]) -> dict[str, Any]:
+def _summary(runtime: str, entry: dict[str, Any]) -> Container:
     name, state, config = entry["Name"].lstrip("/"), entry["State"], entry.get("Config") or {}
-    identity = labels.decode(config.get("Labels") or {}, name)
+    # An image committed from one of our containers hands the labels on to containers with other names.
+    labels = (config.get("Labels") or {}) if name.startswith(("ascend-", "ascend.")) else {}
+    identity = decode(labels, name)
     return {
         "runtime": runtime,
         "id": entry["Id"],
         "name": name,
+        "image": config.get("Image") or entry.get("ImageName") or "",
         "image_id": entry["Image"].rpartition(":")[2],
-        # Active: it holds its devices, or is about to take them again.
         "active": bool(state.get("Running") or state.get("Restarting") or state.get("Paused")),
         "running": state["Status"] == "running",
         "restarts": entry.get("RestartCount") or 0,
+        "started_at": state.get("StartedAt") or "",
+        "owner": labels.get("ascend_owner"),
+        "format": labels.get("ascend_format"),
         "identity": identity,
         "devices": identity["devices"] if identity else _mapped_devices(entry),
     }

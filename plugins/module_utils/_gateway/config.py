@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import ipaddress
 import re
-from typing import Any
+from typing import Mapping
 from urllib.parse import urlsplit
+
+from .._formats import GatewaySecrets, GatewaySpec, Route, Server
 
 CONFIG = "haproxy.cfg"
 # A gateway that gives no metrics answers this as it does /health, so Prometheus still learns whether it serves.
@@ -56,7 +58,7 @@ backend replicas
 _ENGINE_TLS = 'ssl verify required ca-file engine-ca.pem crt "${.FILE}.client.pem" no-check-ssl'
 
 
-def render(settings: dict[str, Any], secrets: dict[str, Any], replicas: dict[str, Any]) -> dict[str, str]:
+def render(settings: GatewaySpec, secrets: GatewaySecrets, replicas: Mapping[str, Route]) -> dict[str, str]:
     files = {
         "keys": "".join(f"{hashlib.sha256(key.encode()).hexdigest().upper()}\n" for key in sorted(secrets["api_keys"])),
         "engine-key": f"key {secrets['engine_key']}\n" if secrets["api_keys"] and secrets["engine_key"] else "",
@@ -68,7 +70,7 @@ def render(settings: dict[str, Any], secrets: dict[str, Any], replicas: dict[str
     return {**files, CONFIG: "\n".join([_COMMON, _frontend(settings, set(files)), backend])}
 
 
-def _frontend(settings: dict[str, Any], files: set[str]) -> str:
+def _frontend(settings: GatewaySpec, files: set[str]) -> str:
     port = int(settings["port"])
     lines = [
         f"bind {f':::{port} v4v6' if settings['ipv6'] else f':{port}'}"
@@ -108,7 +110,7 @@ def _refusal(status: int, message: str) -> str:
     return f"http-request return status {status} content-type application/json string '{body}'"
 
 
-def _servers(replicas: dict[str, Any]) -> list[str]:
+def _servers(replicas: Mapping[str, Route]) -> list[str]:
     servers = [(key.partition(" ")[0], server) for key in sorted(replicas) for server in replicas[key]["servers"]]
     lines = []
     for replica, server in servers:
@@ -119,7 +121,12 @@ def _servers(replicas: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def api_address(server: dict[str, Any]) -> tuple[str, int]:
+def backends(config: str) -> list[str]:
+    """The ADDRESS:PORT of each server in a rendered configuration."""
+    return re.findall(r"^    server \S+ (\S+)", config, re.MULTILINE)
+
+
+def api_address(server: Server) -> tuple[str, int]:
     parts = urlsplit(server["url"])
     return str(ipaddress.ip_address(parts.hostname or "")), parts.port or 80
 

@@ -16,107 +16,129 @@ import re
 import shutil
 import socket
 import time
-from typing import Any
+from typing import cast
 
 from .._containers import boot
 from .._containers.generations import ROOT, remove_root_if_empty
-from .._containers.runtime import Runtime, default_runtime
+from .._containers.runtime import Runtime, default_runtime, installed_runtimes
+from .._formats import GatewaySecrets, GatewaySpec, GatewayState, Route
 from .._host import sockets
+from .._host.changes import Changes
 from .._host.commands import HostError
-from .._host.files import FileState, file_state, read_text, write_file
+from .._host.files import FileState, file_state, read_json, read_text, write_file
+from .._messages import Container
 from .config import CONFIG, render
 
 FORMAT = 1
+DIRECTORY = ROOT / ".gateways"
 
-_GATEWAYS = ROOT / ".gateways"
 _INSIDE = "/etc/ascend-gateway"
 _RELOAD_SECONDS = 30
 
 
-class ImageMissing(HostError):
-    """The controller knows where it comes from."""
-
-    def __init__(self, service: str, image: str, runtime: str) -> None:
-        super().__init__(f"the gateway of {service} needs the image {image}")
-        self.need = {"service": service, "name": image, "runtime": runtime}
-
-
-def stored_states(owner: str) -> list[dict[str, Any]]:
-    states = (json.loads(read_text(path)) for path in sorted(_GATEWAYS.glob("*/state.json")))
-    return [state for state in states if state["owner"] == owner]
+def name_of(owner: str, service: str) -> str:
+    """The dots keep it apart from every replica's container."""
+    return f"ascend-gateway..{owner}.{service}"
 
 
 class Gateway:
-    def __init__(self, owner: str, service: str, check_mode: bool) -> None:
-        self._owner, self._service, self._check_mode = owner, service, check_mode
-        # The dots keep it apart from every replica's container.
-        self.name = f"ascend-gateway..{owner}.{service}"
-        self._directory = _GATEWAYS / self.name
-        self.state: dict[str, Any] | None = json.loads(read_text(self._directory / "state.json") or "null")
+    def __init__(self, owner: str, service: str) -> None:
+        self._owner, self._service, self.name = owner, service, name_of(owner, service)
+        self.directory = DIRECTORY / self.name
+        # None if state.json is missing or damaged.
+        self.state = self._read_state()
 
-    def describe(self, image: str, runtime_name: str | None) -> dict[str, Any]:
-        """What could keep `apply` from starting it."""
-        runtime = self._runtime(runtime_name)
-        is_there = bool(runtime.container(self.name))
+    def container(self) -> Container | None:
+        """Whoever started it. Without the state, it is not known which runtime has it."""
+        runtimes = [self.state["runtime"]] if self.state else installed_runtimes()
+        return next(filter(None, (Runtime(name).container(self.name) for name in runtimes)), None)
+
+    def runtime(self, stated: str | None) -> Runtime:
+        return Runtime(stated or (self.state["runtime"] if self.state else default_runtime()))
+
+    def wanted_state(self, settings: GatewaySpec, secrets: GatewaySecrets, routes: dict[str, Route]) -> GatewayState:
+        secrets = secrets.copy()
+        if self.state and any(server["url"].startswith("https:") for r in routes.values() for server in r["servers"]):
+            # Replicas that still ask for certificates keep getting the old ones.
+            secrets["engine_tls"] = secrets.get("engine_tls") or self.state["secrets"].get("engine_tls", [])
         return {
-            "port": self.state and self.state["settings"]["port"],
-            "has_image": bool(runtime.image_id(image)),
-            "foreign_container": self.name if is_there and not self.state else None,
+            "format": FORMAT,
+            "owner": self._owner,
+            "service": self._service,
+            "runtime": self.runtime(settings["runtime"]).name,
+            "settings": settings,
+            "secrets": secrets,
+            "replicas": routes,
         }
 
-    def apply(
-        self, settings: dict[str, Any], secrets: dict[str, Any], replicas: dict[str, Any]
-    ) -> dict[str, str] | None:
-        """Returns the difference in the configuration, or None if the gateway already runs as wanted."""
-        runtime = self._runtime(settings["runtime"])
-        state = {"format": FORMAT, "owner": self._owner, "service": self._service, "runtime": runtime.name}
-        state.update(settings=settings, secrets=secrets, replicas=replicas)
-        files = render(settings, secrets, replicas)
-        runs = self._runs(runtime, settings["image"])
-        stale = [name for name, text in files.items() if file_state(self._directory / "conf" / name) != _private(text)]
-        if runs and not stale and state == self.state and not (self._directory / "pending").exists():
-            return None
-        before = read_text(self._directory / "conf" / CONFIG)
-        if not self._check_mode:
-            self._change(runtime, state, files, runs)
-        notes = "".join(f"# new {name}\n" for name in stale if name != CONFIG) + ("" if runs else "# started\n")
-        return {"before_header": self.name, "after_header": self.name, "before": before, "after": files[CONFIG] + notes}
+    def is_current(self, state: GatewayState, container: Container | None) -> bool:
+        """Whether it runs as `state` says, and all of its files are whole."""
+        is_loaded = state == self.state and not (self.directory / "pending").exists() and not self._stale(state)
+        return is_loaded and not boot.damaged_files(self.name, state["runtime"]) and self._runs(state, container)
+
+    def apply(self, state: GatewayState, changes: Changes) -> None:
+        container = self.container()
+        if container and container["owner"] != self._owner:
+            raise HostError(f"the container {self.name} is not ours; rename or remove it")
+        if self.is_current(state, container):
+            return
+        before, runs = read_text(self.directory / "conf" / CONFIG), self._runs(state, container)
+        notes = [f"# new {name}\n" for name in self._stale(state) if name != CONFIG] + ([] if runs else ["# started\n"])
+        if not changes.check_mode:
+            self._change(state, container, runs)
+        changes.compare(self.name, before, _render(state)[CONFIG] + "".join(notes))
 
     def remove(self) -> None:
-        if not self._check_mode:
-            self._discard_container()
-            shutil.rmtree(self._directory)
-            with contextlib.suppress(OSError):
-                _GATEWAYS.rmdir()
-            remove_root_if_empty()
+        self._discard(self.container())
+        shutil.rmtree(self.directory, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            DIRECTORY.rmdir()
+        remove_root_if_empty()
 
-    def _runtime(self, stated: str | None) -> Runtime:
-        return Runtime(stated or (self.state or {}).get("runtime") or default_runtime())
+    def _read_state(self) -> GatewayState | None:
+        state = cast(GatewayState, read_json(self.directory / "state.json"))
+        try:
+            _render(state)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            return None
+        return state if state.keys() >= GatewayState.__annotations__.keys() and state["format"] == FORMAT else None
 
-    def _runs(self, runtime: Runtime, image: str) -> bool:
-        container = runtime.container(self.name)
-        if container and not self.state:
-            raise HostError(f"the container {self.name} is not ours; rename or remove it")
-        return bool(container and container["running"] and container["image_id"] == runtime.image_id(image))
+    def _stale(self, state: GatewayState) -> list[str]:
+        return [name for name, text in _render(state).items() if file_state(self.directory / "conf" / name) != _private(text)]
 
-    def _change(self, runtime: Runtime, state: dict[str, Any], files: dict[str, str], runs: bool) -> None:
-        image, port = state["settings"]["image"], state["settings"]["port"]
-        if port != (self.state or {}).get("settings", {}).get("port") and port in sockets.listening_ports():
+    def _runs(self, state: GatewayState, container: Container | None) -> bool:
+        """Whether a reload is enough. A container whose directory was deleted cannot be told to reload."""
+        if not container or not container["running"] or not (self.directory / "run" / "master").exists():
+            return False
+        image_id = Runtime(state["runtime"]).image_id(state["settings"]["image"])
+        return container["runtime"] == state["runtime"] and container["image_id"] == image_id
+
+    def _change(self, state: GatewayState, container: Container | None, runs: bool) -> None:
+        runtime, image, port = Runtime(state["runtime"]), state["settings"]["image"], state["settings"]["port"]
+        is_own_port = port == self.state["settings"]["port"] if self.state else container is not None
+        if not is_own_port and port in sockets.listening_ports():
             raise HostError(f"something already listens on the gateway's port {port}")
         if not runs and not runtime.image_id(image):
-            raise ImageMissing(self._service, image, runtime.name)
+            raise HostError(f"the gateway's image {image} is not on the host; deploy.yml brings it")
+        is_first = container is None and self.state is None
         ROOT.mkdir(mode=0o700, exist_ok=True)
         for name in ("conf", "run"):
-            (self._directory / name).mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._validate(runtime, image, files, runs)
+            (self.directory / name).mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            self._validate(runtime, image, _render(state), runs)
+        except HostError as error:
+            if is_first:
+                self.remove()
+            message = f"HAProxy refuses the new configuration of {self._service}, so the old one stays: {error}"
+            raise HostError(message) from None
         if not runs:
-            self._discard_container()
-        write_file(self._directory / "pending", _private(""))
-        write_file(self._directory / "state.json", _private(json.dumps(state, indent=1, sort_keys=True)))
+            self._discard(container)
+        write_file(self.directory / "pending", _private(""))
+        write_file(self.directory / "state.json", _private(json.dumps(state, indent=1, sort_keys=True)))
         self.state = state
-        self._write("conf", files)
+        self._write("conf", _render(state))
         self._load(runtime, image, runs)
-        (self._directory / "pending").unlink()
+        (self.directory / "pending").unlink()
 
     def _validate(self, runtime: Runtime, image: str, files: dict[str, str], runs: bool) -> None:
         self._write("next", files)
@@ -126,14 +148,8 @@ class Gateway:
                 runtime.call("exec", self.name, "haproxy", *check)
             else:
                 runtime.call("run", "--rm", "--network", "none", *self._container_options(), image, *check)
-        except HostError as error:
-            if self.state is None:
-                self.remove()
-            raise HostError(
-                f"HAProxy refuses the new configuration of {self._service}, so the old one stays: {error}"
-            ) from None
         finally:
-            shutil.rmtree(self._directory / "next", ignore_errors=True)
+            shutil.rmtree(self.directory / "next", ignore_errors=True)
 
     def _load(self, runtime: Runtime, image: str, runs: bool) -> None:
         """On a reload the old worker hands its sockets on, and finishes its requests."""
@@ -142,44 +158,29 @@ class Gateway:
             self._tell_master("reload")
         else:
             options = ["--detach", "--name", self.name, "--network", "host", "--stop-signal", "SIGUSR1"]
-            options += [
-                *runtime.lasting_options(),
-                *self._container_options(),
-                "--label",
-                f"ascend_owner={self._owner}",
-            ]
-            runtime.call(
-                "run", *options, image, "-W", "-db", "-S", f"{_INSIDE}/run/master", "-f", f"{_INSIDE}/conf/{CONFIG}"
-            )
+            options += [*runtime.lasting_options(), *self._container_options(), "--label", f"ascend_owner={self._owner}"]
+            command = ["-W", "-db", "-S", f"{_INSIDE}/run/master", "-f", f"{_INSIDE}/conf/{CONFIG}"]
+            runtime.call("run", *options, image, *command)
         boot.want(self.name, runtime.name)
         deadline = time.monotonic() + _RELOAD_SECONDS
         while self._worker() in (None, old_worker):
             if time.monotonic() > deadline:
-                raise HostError(
-                    f"HAProxy did not load the configuration of {self._service}: {runtime.log(self.name, 10)}"
-                )
+                raise HostError(f"HAProxy did not load the configuration of {self._service}: {runtime.log(self.name, 10)}")
             time.sleep(0.05)
 
     def _container_options(self) -> list[str]:
         """The master reads the files as root; its workers drop that."""
-        return [
-            "--user",
-            "0",
-            "--entrypoint",
-            "haproxy",
-            "--mount",
-            f"type=bind,source={self._directory},target={_INSIDE}",
-        ]
+        mount = f"type=bind,source={self.directory},target={_INSIDE}"
+        return ["--user", "0", "--entrypoint", "haproxy", "--mount", mount]
 
-    def _discard_container(self) -> None:
+    def _discard(self, container: Container | None) -> None:
         boot.unwant(self.name)
-        runtime = Runtime(self.state["runtime"]) if self.state else None
-        if runtime and runtime.container(self.name):
-            runtime.stop(self.name)
-            runtime.remove(self.name)
+        if container and container["owner"] == self._owner:
+            Runtime(container["runtime"]).stop(self.name)
+            Runtime(container["runtime"]).remove(self.name)
 
     def _write(self, directory: str, files: dict[str, str]) -> None:
-        path = self._directory / directory
+        path = self.directory / directory
         path.mkdir(mode=0o700, exist_ok=True)
         for name, text in files.items():
             write_file(path / name, _private(text))
@@ -192,7 +193,7 @@ class Gateway:
 
     def _tell_master(self, command: str) -> str:
         # Through a descriptor, since the directory's own path may be too long for a socket.
-        directory = os.open(self._directory / "run", os.O_RDONLY)
+        directory = os.open(self.directory / "run", os.O_RDONLY)
         try:
             with socket.socket(socket.AF_UNIX) as connection:
                 connection.settimeout(10)
@@ -204,6 +205,10 @@ class Gateway:
             return ""
         finally:
             os.close(directory)
+
+
+def _render(state: GatewayState) -> dict[str, str]:
+    return render(state["settings"], state["secrets"], state["replicas"])
 
 
 def _private(text: str) -> FileState:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import fcntl
+import json
 import os
 import stat
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 
 class FileState(NamedTuple):
@@ -20,9 +21,18 @@ class FileState(NamedTuple):
 def read_text(path: str | Path) -> str:
     """The file's text, or nothing if it cannot be read."""
     try:
-        return Path(path).read_text(encoding="utf-8", errors="replace")
+        return Path(path).read_bytes().decode(errors="replace")
     except OSError:
         return ""
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The JSON object in the file, or an empty one if it is missing or damaged."""
+    try:
+        found = json.loads(read_text(path))
+    except ValueError:
+        return {}
+    return found if isinstance(found, dict) else {}
 
 
 def read_settings(path: str | Path) -> dict[str, str]:

@@ -1,7 +1,4 @@
-"""A run's hold on the services that it changes. It lasts only while the run renews it, and not across a boot.
-
-Every copy lists all of the run's services, so whichever host the run is working on speaks for the whole of it.
-"""
+"""A run's lock on the services that it changes. It lasts only while the run renews it, and not across a boot."""
 
 from __future__ import annotations
 
@@ -11,9 +8,9 @@ import select
 import threading
 import time
 from pathlib import Path
-from typing import Any, Collection, Iterator
+from typing import Collection, Iterator
 
-from .commands import HostError
+from .._messages import Lock
 from .files import FileState, locked, read_text, write_file
 
 SECONDS = 90
@@ -22,87 +19,68 @@ _DIRECTORY = Path("/run/npufleet-ascend")
 _RENEWAL_SECONDS = 10
 
 
-class HeldError(HostError):
-    def __init__(self, other: dict[str, Any]) -> None:
-        super().__init__(describe(other))
-        self.other = other
+def describe(lock: Lock, service: str) -> str:
+    who = "{user} on {controller} (process {pid}, since {since})".format(**lock["holder"])
+    return f"{service} is being changed by another run: {who}"
 
 
-def describe(hold: dict[str, Any]) -> str:
-    who = "{user} on {controller} (process {pid}, since {since})".format(**hold["holder"])
-    return f"{', '.join(hold['services'])} is being changed by another run: {who}"
+def current() -> list[Lock]:
+    return [lock for lock, is_current in _stored() if is_current]
 
 
-def overlaps(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    return bool(
-        one["id"] != other["id"] and one["owner"] == other["owner"] and set(one["services"]) & set(other["services"])
-    )
+class Taken:
+    """Takes the lock for one call, for each service that no other run has. Those in `keep` stay locked afterwards."""
 
+    def __init__(self, lock: Lock, dead: Collection[str]) -> None:
+        self._lock, self._dead, self._done = lock, dead, threading.Event()
+        self._renewing = threading.Thread(target=self._renew, daemon=True)
+        self.conflicts: dict[str, Lock] = {}
+        self.keep: Collection[str] = ()
 
-def current() -> list[dict[str, Any]]:
-    return [hold for hold in _stored() if time.monotonic() - hold["renewed"] < SECONDS]
+    def __enter__(self) -> Taken:
+        with locked(_DIRECTORY.parent):
+            for other, is_current in list(_stored()):
+                is_rival = other["id"] != self._lock["id"] and other["owner"] == self._lock["owner"]
+                common = set(other["services"]).intersection(self._lock["services"] if is_rival else ())
+                if common and is_current and other["id"] not in self._dead:
+                    self.conflicts.update(dict.fromkeys(common, other))
+                elif common:
+                    _path(other).unlink()
+            _DIRECTORY.mkdir(mode=0o700, exist_ok=True)
+            self._write(self._lock["services"])
+        self._renewing.start()
+        return self
 
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._renewing.join()
+        with locked(_DIRECTORY.parent), contextlib.suppress(OSError):
+            # The file is gone if the run was killed and the next one has taken over.
+            if set(self.keep) - set(self.conflicts) and _path(self._lock).exists():
+                self._write(self.keep)
+            else:
+                _path(self._lock).unlink()
+                _DIRECTORY.rmdir()
 
-def take(hold: dict[str, Any], dead: list[str]) -> None:
-    """`dead` names the runs that the controller knows to have ended."""
-    with locked(_DIRECTORY.parent):
-        for other in current():
-            if overlaps(hold, other) and other["id"] not in dead:
-                raise HeldError(other)
-        for other in (other for other in _stored() if overlaps(hold, other)):
-            _path(other).unlink()
-        _DIRECTORY.mkdir(mode=0o700, exist_ok=True)
-        _write(hold)
+    def _renew(self) -> None:
+        """A module outlives a controller that is killed, and must not renew the lock then."""
+        while not self._done.wait(_RENEWAL_SECONDS) and _controller_listens():
+            with locked(_DIRECTORY.parent):
+                if _path(self._lock).exists():
+                    self._write(self._lock["services"])
 
-
-def release(hold: dict[str, Any]) -> None:
-    with locked(_DIRECTORY.parent), contextlib.suppress(OSError):
-        _path(hold).unlink()
-        _DIRECTORY.rmdir()
-
-
-@contextlib.contextmanager
-def kept(hold: dict[str, Any] | None) -> Iterator[None]:
-    """Renews the hold while a step runs. A module outlives a controller that is killed, and must not hold on then."""
-    if hold is None:
-        yield
-        return
-    if not _renew(hold):
-        raise HostError("this run has lost its hold on the host, which was rebooted or taken over by another run")
-    done = threading.Event()
-
-    def keep_renewing() -> None:
-        while not done.wait(_RENEWAL_SECONDS) and _controller_listens() and _renew(hold):
-            continue
-
-    renewing = threading.Thread(target=keep_renewing, daemon=True)
-    renewing.start()
-    try:
-        yield
-    finally:
-        done.set()
-        renewing.join()
+    def _write(self, services: Collection[str]) -> None:
+        stored = dict(self._lock, services=sorted(set(services) - set(self.conflicts)), renewed=time.monotonic())
+        write_file(_path(self._lock), FileState(json.dumps(stored), 0o600, 0))
 
 
 @contextlib.contextmanager
 def alone() -> Iterator[None]:
-    """Waits out a step that is under way, such as one that a killed run left running, and keeps others waiting."""
+    """Waits until no other call is changing the host, such as one that a killed run left running."""
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(FileNotFoundError):  # With no hold on the host, no step can be under way.
+        with contextlib.suppress(FileNotFoundError):  # With no lock on the host, nothing is being changed.
             stack.enter_context(locked(_DIRECTORY))
         yield
-
-
-def containers_of(containers: list[dict[str, Any]], owner: str, services: Collection[str]) -> list[str]:
-    ours = (c for c in containers if c["identity"] and c["identity"]["owner"] == owner)
-    return sorted({container["id"] for container in ours if container["identity"]["service"] in services})
-
-
-def _renew(hold: dict[str, Any]) -> bool:
-    with locked(_DIRECTORY.parent):
-        if _path(hold).exists():
-            _write(hold)
-        return _path(hold).exists()
 
 
 def _controller_listens() -> bool:
@@ -111,15 +89,13 @@ def _controller_listens() -> bool:
     return not watch.poll(0)
 
 
-def _stored() -> Iterator[dict[str, Any]]:
+def _stored() -> Iterator[tuple[Lock, bool]]:
+    """Each lock, and whether it is still in force."""
     for path in _DIRECTORY.glob("[!.]*.json"):
-        with contextlib.suppress(ValueError):  # Released since the listing.
-            yield json.loads(read_text(path))
+        with contextlib.suppress(ValueError, LookupError, TypeError):  # Released since the listing, or damaged.
+            lock = json.loads(read_text(path))
+            yield lock, time.monotonic() - lock["renewed"] < SECONDS
 
 
-def _write(hold: dict[str, Any]) -> None:
-    write_file(_path(hold), FileState(json.dumps(dict(hold, renewed=time.monotonic())), 0o600, 0))
-
-
-def _path(hold: dict[str, Any]) -> Path:
-    return _DIRECTORY / f"{int(hold['id'], 16):x}.json"
+def _path(lock: Lock) -> Path:
+    return _DIRECTORY / f"{int(lock['id'], 16):x}.json"

@@ -1,92 +1,98 @@
-"""Everything that the planner needs to know of a host, gathered in one call."""
+"""Everything that the controller needs to know of an NPU host, gathered in one call."""
 
 from __future__ import annotations
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from .._containers import lora, probing
-from .._containers.generations import stored_generations
-from .._containers.labels import pool_of
-from .._containers.member import Member, launcher_status
+from .._containers import labels, lora, probing
+from .._containers.generations import newer_formats, stored_generations
+from .._containers.member import Member, launcher_status, reference_to
 from .._containers.runtime import Runtime, all_containers, default_runtime
+from .._facts import Npu
+from .._formats import Identity, newer_format
+from .._messages import Answer, Container, MemberReport, Observation, Questions
 from .._npu import driver
+from .._weights import manifest
 from .._weights.adapter_files import describe_adapter
-from .._weights.manifest import state_of
 from .._weights.model_files import read_model_files
 from . import locks, sockets
-from .commands import HostError, require_root
+from .commands import HostError
 
 _ANSWER_SECONDS = 30
 
 
-def observe(survey: dict[str, Any]) -> dict[str, Any]:
-    require_root()
-    addresses = sockets.interfaces_by_address()
-    prefix = driver.driver_prefix()
-    seen: dict[str, Any] = {
+def observe(questions: Questions) -> Observation:
+    addresses, prefix = sockets.interfaces_by_address(), driver.driver_prefix()
+    runtime, owner = Runtime(questions["runtime"] or default_runtime()), questions["owner"]
+    with ThreadPoolExecutor(17) as pool:
+        devices = pool.submit(_devices, questions)
+        with locks.alone():
+            containers, stored = all_containers(runtime.name), stored_generations()
+        ours = [(c, identity) for c in containers for identity in [c["identity"]] if identity and c["owner"] == owner]
+        members = list(pool.map(lambda pair: _report(pair[0], pair[1], questions), ours))
+        npu, npu_error = devices.result()
+    newer = [
+        *(newer_format(f"the container {c['name']}", c["format"], labels.FORMAT) for c in containers if c["owner"] == owner),
+        *newer_formats(owner),
+        *map(manifest.newer_format, questions["copies"]),
+    ]
+    return {
+        "npu": npu,
+        "npu_error": npu_error and str(npu_error) or None,
+        "npu_smi_ran": npu_error is None or isinstance(npu_error, driver.UnknownOutput),
         "addresses": addresses,
         "main_address": sockets.main_address(addresses),
         "listening_ports": sockets.listening_ports(),
         "driver_prefix": prefix,
-        "missing_paths": [path for path in survey["paths"] if not os.path.exists(path)],
-        "missing_driver_paths": [p for p in survey["driver_paths"] if not os.path.exists(driver.relocated(p, prefix))],
-        "models": {path: read_model_files(path) for path in survey["models"]},
-        "copies": {path: state_of(path) for path in survey["copies"]},
-        "adapters": {path: describe_adapter(path) for path in survey["adapters"]},
-        "holds": locks.current(),
+        "missing_paths": [path for path in questions["paths"] if not os.path.exists(path)],
+        "missing_driver_paths": [p for p in questions["driver_paths"] if not os.path.exists(driver.relocated(p, prefix))],
+        "runtime": runtime.name,
+        "images": {reference: runtime.image_id(reference) for reference in questions["images"]},
+        "models": {path: read_model_files(path) for path in questions["models"]},
+        "copies": {path: manifest.state_of(path) for path in questions["copies"]},
+        "adapters": {path: describe_adapter(path) for path in questions["adapters"]},
+        "inspection": None,
+        "members": members,
+        "others": [c for c in containers if not c["identity"] or c["owner"] != owner],
+        "stored": stored,
+        "locks": locks.current(),
+        "newer_formats": [found for found in newer if found],
     }
-    with ThreadPoolExecutor(1) as pool:
-        devices = pool.submit(_devices, survey)
-        return {**seen, **_containers(survey), **devices.result()}
 
 
-def _devices(survey: dict[str, Any]) -> dict[str, Any]:
+def _devices(questions: Questions) -> tuple[Npu | None, HostError | None]:
     try:
         # Links matter only to what is about to start, so the inspection reads them.
-        npu = driver.gather(survey["network"], survey["super_pod"], links=False)
-        return {"npu": npu, "npu_error": None, "npu_smi_ran": True}
+        return driver.gather(questions["network"], questions["super_pod"], links=False), None
     except HostError as error:
-        return {"npu": None, "npu_error": str(error), "npu_smi_ran": isinstance(error, driver.UnknownOutput)}
+        return None, error
 
 
-def _containers(survey: dict[str, Any]) -> dict[str, Any]:
-    chosen = Runtime(survey["runtime"] or default_runtime())
-    with locks.alone():
-        containers, stored = all_containers(chosen.name), stored_generations()
-    with ThreadPoolExecutor(16) as pool:
-        described = list(pool.map(lambda container: _with_health(container, survey), containers))
-    images = {reference: chosen.image_id(reference) for reference in survey["images"]}
-    return {"runtime": chosen.name, "containers": described, "stored": stored, "images": images}
-
-
-def _with_health(container: dict[str, Any], survey: dict[str, Any]) -> dict[str, Any]:
-    identity = container["identity"]
-    if not identity or identity["owner"] != survey["owner"]:
-        return container
-    member = Member(dict(identity, runtime=container["runtime"]))
-    spec = member.generation.spec()
+def _report(container: Container, identity: Identity, questions: Questions) -> MemberReport:
+    member = Member(reference_to(identity, container["runtime"]))
+    spec, damage = member.generation.spec(), member.damage(container)
     # The inventory's way of asking, or else the one that it was deployed with.
-    verify = spec and survey["verify"].get(pool_of(identity), spec["verify"])
-    verdict = adapters = None
+    verify = questions["verify"].get(labels.pool_of(identity), spec["verify"]) if spec else None
     launcher = launcher_status(identity) if container["running"] else None
     is_up = container["running"] and (launcher is None or launcher["state"] == probing.SERVING)
-    if verify and is_up and _is_asked(identity, survey):
-        verdict = member.ask(verify, _ANSWER_SECONDS)._asdict()
-        adapters = lora.served(member)
+    is_selected = not questions["only"] or not {identity["service"], identity["replica"]}.isdisjoint(questions["only"])
+    answer: Answer | None = None
+    adapters = [spec["adapters"]] if spec else []
+    # With a damaged key or certificate our request would fail, although the engine is well.
+    if verify and is_up and questions["ask"] and is_selected and (not damage or damage["can_repair"]):
+        began = time.monotonic()
+        verdict = member.ask(verify, _ANSWER_SECONDS)
+        answer = {"state": verdict.state, "detail": verdict.detail, "seconds": time.monotonic() - began}
+        adapters += [served for served in [lora.served(member)] if served is not None]
     return {
         **container,
         "verify": verify,
         "verified": member.generation.is_verified(container["id"]),
         "launcher": launcher,
-        "verdict": verdict,
-        "pairing": (spec or {}).get("pairing"),
-        # What it would start with, and what it serves.
-        "adapters": [found for found in (spec and spec.get("adapters", {}), adapters) if found is not None],
+        "verdict": answer,
+        "pairing": spec["pairing"] if spec else None,
+        "adapters": adapters,
+        "damage": damage,
     }
-
-
-def _is_asked(identity: dict[str, Any], survey: dict[str, Any]) -> bool:
-    selected = not survey["only"] or identity["service"] in survey["only"] or identity["replica"] in survey["only"]
-    return bool(survey["ask"] and selected)

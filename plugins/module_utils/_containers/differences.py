@@ -1,0 +1,67 @@
+"""Tells people how two generations of a member differ: in full for --diff, and in short for the summary."""
+
+from __future__ import annotations
+
+import shlex
+
+from .._formats import Spec
+from .runtime import run_arguments
+
+_LONGEST_VALUE = 40
+
+
+def as_commands(spec: Spec) -> str:
+    """A member as an operator would start it by hand, one fact a line, so that a diff is easy to read."""
+    lines = [f"generation {spec['identity']['generation']}", f"image id {spec['image_id'] or '(not pulled yet)'}"]
+    *options, image = run_arguments(spec["runtime"], spec["container"], {})
+    lines += [*_indented([spec["runtime"], *options]), f"    {image}"]
+    lines += [f"setup: {line}" for line in spec["setup"].splitlines()]
+    lines += [f"{name}=(secret)" for name in spec["secret_names"]]
+    for process in spec["processes"]:
+        lines += [f"{name}={shlex.quote(value)}" for name, value in sorted(process["env"].items())]
+        lines += _indented(process["argv"])
+    for path, text in sorted(spec["files"].items()):
+        lines += [f"file {path}:", *(f"    {line}" for line in text.splitlines())]
+    return "\n".join(lines) + "\n"
+
+
+def differences(before: Spec, after: Spec, secrets_differ: bool) -> list[str]:
+    """Such as "image a -> b" and "--max-model-len 4096 -> 8192"."""
+    old, new = _settings(before), _settings(after)
+    if old["image"] == new["image"]:
+        old["image id"], new["image id"] = ((spec["image_id"] or "not pulled yet")[:14] for spec in (before, after))
+    if before["revision"] is None:
+        del old["revision"], new["revision"]
+    found = [_difference(name, old.get(name), new.get(name)) for name in {**new, **old} if old.get(name) != new.get(name)]
+    found += ["secret_env"] if secrets_differ else []
+    is_other = before["identity"]["generation"] != after["identity"]["generation"]
+    return found or (["revision or a setting that is read at the start"] if is_other else [])
+
+
+def _settings(spec: Spec) -> dict[str, str]:
+    settings = {"image": spec["container"]["image"], "revision": spec["revision"] or "none"}
+    for process in spec["processes"]:
+        command, *flags = _split_at_flags(process["argv"])
+        settings.update({"command": " ".join(command), **{flag[0]: " ".join(flag[1:]) or "on" for flag in flags}})
+        settings.update(process["env"])
+    container = {f"container.{key}": str(value) for key, value in spec["container"].items() if key != "image"}
+    return {**settings, **container, **spec["files"], "setup": spec["setup"], "runtime": spec["runtime"]}
+
+
+def _difference(name: str, old: str | None, new: str | None) -> str:
+    is_short = name == "image" or all(len(text) <= _LONGEST_VALUE and "\n" not in text for text in (old or "", new or ""))
+    return f"{name} {old or 'unset'} -> {new or 'unset'}" if is_short and name != "setup" else name
+
+
+def _split_at_flags(argv: list[str]) -> list[list[str]]:
+    parts = [argv[:1]]
+    for word in argv[1:]:
+        if word.startswith("--"):
+            parts.append([])
+        parts[-1].append(word)
+    return parts
+
+
+def _indented(argv: list[str]) -> list[str]:
+    command, *flags = (" ".join(map(shlex.quote, part)) for part in _split_at_flags(argv))
+    return [command, *(f"    {flag}" for flag in flags)]

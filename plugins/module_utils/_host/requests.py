@@ -1,0 +1,41 @@
+"""Answers one request of the controller.
+
+A host compiles every file that it imports, on every call. So each kind of request imports only what it needs.
+"""
+
+from __future__ import annotations
+
+from .._messages import Request, Result, Secrets
+from .changes import Changes
+from .commands import require_root
+
+
+def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:
+    require_root()
+    result: Result = {}
+    if "observe" in request:
+        from .observation import observe
+
+        result["observe"] = observe(request["observe"])
+    if "observe_gateways" in request:
+        from .._gateway.observation import observe_gateways
+
+        result["observe_gateways"] = observe_gateways(request["observe_gateways"], secrets)
+    if "inspect" in request:
+        from .inspection import inspect
+
+        result["inspect"] = inspect(request["inspect"])
+    if "pull" in request:
+        from .._containers.pulling import pull
+
+        result["pull"] = pull(request["pull"], secrets, changes)
+    if "logs" in request:
+        from .._containers.log_files import collect
+        from .._containers.member import Member
+
+        result["logs"] = {member["replica"]: collect(Member(member)) for member in request["logs"]}
+    if "orders" in request:
+        from .orders import carry_out
+
+        result["orders"] = carry_out(request["orders"], secrets, changes)
+    return result

@@ -1,0 +1,312 @@
+"""The requests that the controller sends to a host, and the results that come back. Both travel as JSON."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, List, Tuple
+
+from ._facts import HostFacts, ImageFacts, ImageQuery, Inspection, InspectionOrder
+from ._formats import GatewaySecrets, GatewaySpec, Identity, ProbeSpec, Route, Spec, VerifySpec
+from ._typing import TypedDict
+
+if TYPE_CHECKING:
+    from typing import Literal
+
+    # What can be done to a member; `_containers.orders` says what each one means.
+    MemberAction = Literal[
+        "stage", "adapt", "drain", "resume", "stop", "discard", "remove", "start", "verify", "abandon", "tidy"
+    ]
+    # And to a gateway; see `_gateway.orders`.
+    GatewayAction = Literal["configure", "take out", "admit", "take out if dead", "retire"]
+    # An order that is `waiting` or `doubtful` is to be sent again. A doubt is a bad sign that may pass.
+    OrderState = Literal["done", "waiting", "doubtful", "failed"]
+
+# Each line is its time, which sorts as text, and its text.
+LogLines = List[Tuple[str, str]]
+
+
+class Run(TypedDict):
+    user: str
+    controller: str
+    # Process ids can be compared only where this is equal.
+    machine: str
+    pid: int
+    since: str
+
+
+class Lock(TypedDict):
+    id: str
+    owner: str
+    services: list[str]
+    holder: Run
+
+
+class MemberSecrets(TypedDict):
+    env: dict[str, str]
+    files: dict[str, str]
+
+
+class Secrets(TypedDict):
+    """One host's secrets. They travel beside a request, in an argument that Ansible never prints."""
+
+    # Random for each run. The members of a replica derive their common token from it.
+    seed: str
+    pools: dict[str, MemberSecrets]
+    gateways: dict[str, GatewaySecrets]
+    # By image: the registry, the user and the password.
+    logins: dict[str, list[str]]
+
+
+class Questions(TypedDict):
+    """What to find out about an NPU host."""
+
+    owner: str
+    runtime: str | None
+    # Whether to send each running replica a real request; with `only`, just those services and replicas.
+    ask: bool
+    only: list[str]
+    # By pool.
+    verify: dict[str, VerifySpec]
+    # Whether to ask for each device's address, and for its super pod ids.
+    network: bool
+    super_pod: bool
+    images: list[str]
+    models: list[str]
+    copies: list[str]
+    adapters: list[str]
+    driver_paths: list[str]
+    paths: list[str]
+
+
+class Container(TypedDict):
+    runtime: str
+    id: str
+    name: str
+    image: str
+    image_id: str
+    # An active container has its devices, or is about to take them again.
+    active: bool
+    running: bool
+    restarts: int
+    started_at: str
+    devices: list[int]
+    # The labels ascend_owner and ascend_format, and for a member all that the labels say.
+    owner: str | None
+    format: str | None
+    identity: Identity | None
+
+
+class LauncherStatus(TypedDict, total=False):
+    state: str
+    generation: str
+    starts: int
+    failures: int
+    first_failure: str | None
+    metrics: bool
+
+
+class Answer(TypedDict):
+    """The result of a real request. `_containers.probing` has the states."""
+
+    state: str
+    detail: str
+    seconds: float
+
+
+class Damage(TypedDict):
+    files: list[str]
+    # Whether the host has what it takes to write them again, without the inventory.
+    can_repair: bool
+
+
+class MemberReport(Container):
+    """One of our containers, and how it is doing."""
+
+    # None where its spec cannot be read.
+    verify: VerifySpec | None
+    verified: bool
+    launcher: LauncherStatus | None
+    verdict: Answer | None
+    pairing: str | None
+    # The adapters that it would start with, and those that it serves.
+    adapters: list[dict[str, str]]
+    damage: Damage | None
+
+
+class StoredGeneration(TypedDict):
+    identity: Identity
+    runtime: str
+    verify: VerifySpec
+    # It has answered once, and its files are good enough to start it again.
+    verified: bool
+
+
+class Observation(HostFacts):
+    members: list[MemberReport]
+    # Foreign containers, and those of other owners.
+    others: list[Container]
+    # By container name, whether or not that container exists. The last one was verified last.
+    stored: dict[str, list[StoredGeneration]]
+    locks: list[Lock]
+    newer_formats: list[str]
+
+
+class GatewayProbe(TypedDict):
+    model: str
+    task: str
+    verify: VerifySpec
+
+
+class GatewayQuestions(TypedDict):
+    owner: str
+    runtime: str | None
+    # By service: the gateways that the inventory describes, and those to send a real request through.
+    wanted: dict[str, GatewaySpec]
+    ask: dict[str, GatewayProbe]
+
+
+class GatewayReport(TypedDict):
+    # Whether the host has its container or its directory.
+    exists: bool
+    # None where state.json is missing or damaged. Only `backends` then tells what is in rotation.
+    settings: GatewaySpec | None
+    routes: dict[str, Route]
+    backends: list[str]
+    # It runs with the wanted settings and secrets, and its files are whole.
+    is_current: bool
+    runtime: str
+    has_image: bool
+    foreign_container: str | None
+    verdict: Answer | None
+
+
+class GatewayObservation(TypedDict):
+    gateways: dict[str, GatewayReport]
+    listening_ports: list[int]
+    locks: list[Lock]
+    newer_formats: list[str]
+
+
+class Pull(ImageQuery):
+    may_pull: bool
+    # Of the image_archive to load it from: its path on the controller and its size, and where it is copied to.
+    archive: str | None
+    archive_bytes: int
+    copy: str | None
+
+
+class Pulled(TypedDict):
+    id: str | None
+    facts: ImageFacts | None
+    problem: str | None
+
+
+class MemberRef(TypedDict):
+    owner: str
+    replica: str
+    generation: str
+    runtime: str
+
+
+class Logs(TypedDict):
+    died: bool
+    # The container's output up to its first failure, and after it.
+    output: LogLines
+    since_failure: LogLines
+    first_failure: LogLines
+    # By file of CANN or the engine, its errors.
+    files: dict[str, LogLines]
+
+
+class Check(TypedDict, total=False):
+    """How to tell that a member serves."""
+
+    verify: VerifySpec
+    # False for a member that was running already, and so may have healed before.
+    is_new: bool
+    # False while the other members are being started in the same step.
+    peers_started: bool
+    # In a prefill/decode service: the launchers of the other replicas, and requests to send through the router.
+    relies_on: list[tuple[str, int]]
+    through: list[ProbeSpec]
+
+
+class GatewayChange(TypedDict):
+    # None keeps the settings and the secrets that the gateway has.
+    settings: GatewaySpec | None
+    add: list[Route]
+    drop: list[str]
+
+
+class _Order(TypedDict):
+    service: str
+    action: MemberAction | GatewayAction
+
+
+class Order(_Order, total=False):
+    # An order for a member has `member`, and the others as its action needs them.
+    member: MemberRef
+    spec: Spec
+    check: Check
+    adapters: dict[str, str]
+    # An order for a gateway has `change` or `route`. To be admitted, a replica must run `generation`.
+    change: GatewayChange
+    route: Route
+    generation: str
+
+
+class Orders(TypedDict):
+    """All that one host is to do in one step of a rollout."""
+
+    orders: list[Order]
+    # It is taken for the call. Afterwards it stays for the services in `keep_locked`, and for those still waiting.
+    lock: Lock
+    keep_locked: list[str]
+    # The ids of locks whose runs are known to have ended.
+    dead_locks: list[str]
+    # In a service's first call: the ids of its containers when the plan was made.
+    expected: dict[str, list[str]]
+    runtime: str | None
+    wait_seconds: float
+    # By file name, the launcher's source.
+    launcher: dict[str, str]
+
+
+class OrderResult(TypedDict):
+    state: OrderState
+    detail: str
+    # What a new generation changes, such as "image a -> b".
+    changes: list[str]
+    logs: Logs | None
+
+
+class OrdersResult(TypedDict):
+    # One for each order. None for one that was not tried, since an earlier one for that member is not done.
+    results: list[OrderResult | None]
+    # By service, why none of its orders was tried; and the locks that were in the way.
+    refused: dict[str, str]
+    other_locks: list[Lock]
+
+
+class Request(TypedDict, total=False):
+    observe: Questions
+    observe_gateways: GatewayQuestions
+    inspect: InspectionOrder
+    pull: Pull
+    logs: list[MemberRef]
+    orders: Orders
+
+
+class Result(TypedDict, total=False):
+    """It has the keys of the request."""
+
+    observe: Observation
+    observe_gateways: GatewayObservation
+    inspect: Inspection
+    pull: Pulled
+    # By replica.
+    logs: dict[str, Logs]
+    orders: OrdersResult
+
+
+def order_result(state: OrderState, detail: str = "") -> OrderResult:
+    return {"state": state, "detail": detail, "changes": [], "logs": None}
