@@ -8,6 +8,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..plugin_utils._awx import artifacts
+from ..plugin_utils._engines import ENGINES
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
 from ..plugin_utils._jobs.jobs import decide
 from ..plugin_utils._plain import to_plain
@@ -23,7 +24,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         # Not an argument, since it holds secrets and arguments may be printed.
         read = at_path(task_vars, "__plan_inventory")
-        inventory = read_inventory(Snapshot.from_text(read["snapshot"]))
+        inventory = read_inventory(Snapshot.from_text(read["snapshot"]), ENGINES)
         asked = [host for host in task_vars["ansible_play_hosts_all"] if host in read["surveys"]]
         contact = Contact(stage=to_plain(self._task.args["stage"]))
         for host, results in results_of(

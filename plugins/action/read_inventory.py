@@ -10,6 +10,7 @@ from ansible.release import __version__
 
 from ..plugin_utils._awx import without_empty_answers
 from ..plugin_utils._checks.image_needs import gateway_sources
+from ..plugin_utils._engines import ENGINES
 from ..plugin_utils._inventory.gather import CannotEvaluate, add_files, take_snapshot, with_byte_order_mark
 from ..plugin_utils._inventory.snapshot import read_inventory
 from ..plugin_utils._jobs.jobs import JOBS
@@ -45,7 +46,7 @@ class ActionModule(ActionBase):
             "sealed": {},
         }
         if job.contacts_hosts:
-            inventory = read_inventory(snapshot)
+            inventory = read_inventory(snapshot, ENGINES)
             result.update(surveys=surveys(inventory, job.asks_replicas), sealed=sealed_secrets(inventory))
             result.update(sealed_for_gateways=sealed_for_gateways(inventory), sealed_logins=sealed_logins(inventory))
             result.update(gateway_images=gateway_sources(inventory))

@@ -9,6 +9,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._findings import ERROR
 from ..plugin_utils._awx import artifacts
+from ..plugin_utils._engines import ENGINES
 from ..plugin_utils._inventory.snapshot import Snapshot, read_inventory
 from ..plugin_utils._plain import to_plain
 from ..plugin_utils._planner.plan import with_more_findings
@@ -22,7 +23,7 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        inventory = read_inventory(Snapshot.from_text(at_path(task_vars, "__plan_inventory.snapshot")))
+        inventory = read_inventory(Snapshot.from_text(at_path(task_vars, "__plan_inventory.snapshot")), ENGINES)
         if self._task.args.get("first"):
             state = {"shipments": to_plain(task_vars["plan_result"]["work"]["weights"])}
         else:

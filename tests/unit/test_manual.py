@@ -3,10 +3,10 @@ import re
 
 import pytest
 import yaml
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines.interface import Engine
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.hosts import VARIABLES
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import KEYS
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._planner.engine import Engine
 
 from tools.mindie_options import table
 

@@ -19,7 +19,7 @@ from .._words import counted
 def without_services(snapshot: Snapshot) -> Inventory:
     """Services may be missing or wrong: neither job needs them."""
     settings = {name: variants for name, variants in snapshot.shared.items() if name in SETTINGS}
-    return read_inventory(replace(snapshot, shared={**settings, "ascend_services": []}))
+    return read_inventory(replace(snapshot, shared={**settings, "ascend_services": []}), engines=())
 
 
 def report_silent_hosts(snapshot: Snapshot, contact: Contact, consequence: str, findings: Findings) -> None:

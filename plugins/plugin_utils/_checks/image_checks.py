@@ -23,11 +23,11 @@ def check(replica: Replica, member: Member, inspection: Mapping[str, Any], findi
     found = image["found"]
     # What the build recorded is better evidence than a variable, and that than a tag.
     recorded = (family_of(word.strip("_")) for word in (*found.get("chip", ()), image["soc_version"] or ""))
-    built_for = next(filter(None, recorded), None) or member.service.engine.hardware_in(name)
+    built_for = next(filter(None, recorded), None) or replica.engine.hardware_in(name)
     if member.devices and built_for not in (None, member.host.hardware):
         message = f"{name} is built for {built_for}, and the host has {member.host.hardware}"
         findings.error("image.chip", message, "use the image's variant for this hardware")
-    model_names = member.service.engine.names_in_images(replica.layout.model)
+    model_names = replica.engine.names_in_images(replica.layout.model)
     if (
         "models" in found
         and model_names

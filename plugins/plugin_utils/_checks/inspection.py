@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .._planner.engine import engine_of
 from .._planner.layout import Slot
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_directory
@@ -30,7 +31,7 @@ def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, dict[str
 
 
 def image_order(member: Member) -> dict[str, Any]:
-    searches = {"users": _USERS, **member.service.engine.image_searches}
+    searches = {"users": _USERS, **engine_of(member.service).image_searches}
     return {"name": member.service.image, "runtime": member.host.runtime, "searches": searches}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...module_utils._findings import Findings
 from .._inventory import values
 from .._inventory.command_line import Words
-from .._inventory.service import Version
+from .._inventory.values import Version
 from . import reading
 from .spelling import spelt
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from .._planner.engine import divisors
 from .._planner.model import Model
 from .._words import listed
-from .interface import divisors
 
 # The code and the message of each rule that a tp breaks.
 Faults = Iterator[tuple[str, str]]

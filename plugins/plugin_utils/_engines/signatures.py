@@ -2,17 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-
-class Signature(NamedTuple):
-    name: str
-    pattern: str
-    cause: str
-    remedy: str
-    # It shows on the members that lost a peer, or wraps another error, so any other signature is a better answer.
-    is_symptom: bool = False
-
+from .._planner.engine import Signature
 
 _RUN_PREFLIGHT = "run preflight.yml with ascend_ping_matrix=true"
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._inventory.service import Version
+from .._inventory.values import Version
 
 # The words of one option, from its name and value and the engine's version.
 Speller = Callable[[str, Any, Version], list[str]]

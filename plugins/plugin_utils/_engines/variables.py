@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from ...module_utils._findings import Findings
 from .._inventory.command_line import shell_variable
 from .._inventory.service import Service
+from .._planner.engine import Port
 from .._planner.layout import Layout, Slot
 from .._words import shown
-from .interface import Port
 
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PATH", "PYTHONPATH")
 

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._findings import Findings
-from .._engines import DIALECTS
-from .._engines.interface import Engine
 from . import values
-from .command_line import CommandLine, shell_variable
+from .command_line import CommandLine, Options, shell_variable
+from .engine import EngineInfo
 from .fields import Fields
-from .service import Version
+from .values import Version
 
 
-def named_options(line: CommandLine, engine: Engine, env: Mapping[str, str], findings: Findings) -> dict[str, Any]:
+def named_options(line: CommandLine, engine: EngineInfo, env: Mapping[str, str], findings: Findings) -> dict[str, Any]:
     """By each option's long name. A guide's $NAME is looked up in `env`."""
     options: dict[str, Any] = {}
     for name, value in engine.name_options(line, findings):
@@ -40,7 +39,7 @@ def take_variables(line: CommandLine, env: dict[str, str], findings: Findings) -
 
 
 def take_keys(
-    options: dict[str, Any], engine: Engine, keys: Fields, parsers: Mapping[str, values.Parser], findings: Findings
+    options: dict[str, Any], engine: EngineInfo, keys: Fields, parsers: Mapping[str, values.Parser], findings: Findings
 ) -> None:
     """Moves each flag that means a key of the service out of `options` and into `keys`."""
     for flag in [flag for flag in options if flag in engine.flag_keys]:
@@ -59,7 +58,7 @@ def take_keys(
             findings.refuse("args.conflict", message, "they mean the same; keep one of them")
 
 
-def take_secrets(options: dict[str, Any], engine: Engine, secrets: dict[str, str], findings: Findings) -> None:
+def take_secrets(options: dict[str, Any], engine: EngineInfo, secrets: dict[str, str], findings: Findings) -> None:
     """Moves secrets off the command line, where `ps` would show them, into the variables that do the same."""
     for flag in [flag for flag in options if flag in engine.secret_flags]:
         variable, given = engine.secret_flags[flag], Fields()
@@ -81,11 +80,13 @@ def take_secrets(options: dict[str, Any], engine: Engine, secrets: dict[str, str
             findings.refuse("value.invalid", message, "remove it; a YAML block and `echo` both add a line break")
 
 
-def own_options(options: Mapping[str, Any], engine: Engine, version: Version, findings: Findings) -> dict[str, Any]:
+def own_options(
+    options: Options, engine: EngineInfo, engines: Sequence[EngineInfo], version: Version, findings: Findings
+) -> dict[str, Any]:
     """What the engine makes of its options. One that belongs to another engine is named with its equivalent."""
     foreign = {}
     for name in (name for name in options if not engine.dialect.has(name)):
-        other = next((dialect for dialect in DIALECTS if dialect.has(name)), None)
+        other = next((known.dialect for known in engines if known.dialect.has(name)), None)
         if other:
             foreign[name] = options[name]
             message = f"--{name} is an option of {other.title}, not of {engine.dialect.title}"

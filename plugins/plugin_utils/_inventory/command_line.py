@@ -18,6 +18,10 @@ _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:[^"\\]|\\[\s\S])*"|\\.)|(?<!\S)
 _SHELL_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 
 
+# An engine's options by long name, such as max-model-len. Each engine has its own set.
+Options = dict[str, Any]
+
+
 class Words(list[Any]):
     """Several words after one flag, as opposed to a list that the operator wrote as the value."""
 

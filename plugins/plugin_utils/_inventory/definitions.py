@@ -8,8 +8,9 @@ from typing import Any
 from ...module_utils._findings import Findings
 from .._words import listed, natural_order
 from .fields import Fields, section
-from .patterns import FLEET_GROUP, Patterns
+from .patterns import FLEET_GROUP
 from .service import Service
+from .services import Context
 from .sides import read_whole_service
 
 SERVICES = "ascend_services"
@@ -30,9 +31,7 @@ def is_services_variable(name: str) -> bool:
     return name == SERVICES or name.startswith(f"{SERVICES}_")
 
 
-def read_services(
-    shared: Mapping[str, Variants], patterns: Patterns, pem_files: Mapping[str, str | None], findings: Findings
-) -> dict[str, Service | None]:
+def read_services(shared: Mapping[str, Variants], context: Context, findings: Findings) -> dict[str, Service | None]:
     variables = sorted(filter(is_services_variable, shared))
     if not variables:
         fix = f"define {SERVICES} for the group {FLEET_GROUP}, or pass it with -e @FILE"
@@ -41,7 +40,7 @@ def read_services(
     for variable in variables:
         for name, variants in _definitions(variable, shared[variable], findings).items():
             about = findings.about(service=name)
-            services[name] = read_whole_service(name, variants[0]["value"], patterns, pem_files, findings)
+            services[name] = read_whole_service(name, variants[0]["value"], context, about)
             _check_one_definition(variable, services[name], variants, shared[variable], about)
             if origins.setdefault(name, variable) != variable:
                 services[name] = None

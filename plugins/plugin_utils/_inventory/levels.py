@@ -6,12 +6,12 @@ import json
 from typing import Any
 
 from ...module_utils._findings import Findings
-from .._engines.interface import Engine
 from . import args, command_line, service_keys, values
+from .engine import EngineInfo
 from .fields import UNRESOLVED, Fields, key_name
 
 
-def in_one_form(raw: dict[str, Any], engine: Engine, findings: Findings) -> dict[str, Any]:
+def in_one_form(raw: dict[str, Any], engine: EngineInfo, findings: Findings) -> dict[str, Any]:
     """So that levels can be merged: plain key names, `args` as a mapping, and a flag that means a key as that key."""
     level = _with_plain_keys(raw, findings)
     for key in ("parallel", "container", "verify", "rollout"):
@@ -40,7 +40,9 @@ def _with_plain_keys(raw: dict[str, Any], findings: Findings, within: str = "") 
     return plain
 
 
-def _options(line: command_line.CommandLine, raw: dict[str, Any], engine: Engine, findings: Findings) -> dict[str, Any]:
+def _options(
+    line: command_line.CommandLine, raw: dict[str, Any], engine: EngineInfo, findings: Findings
+) -> dict[str, Any]:
     written = next(value for key, value in raw.items() if key_name(key) == "args")
     nulls = {key: None for key, value in written.items() if value is None} if isinstance(written, dict) else {}
     options = args.named_options(line, engine, {}, findings)
@@ -48,7 +50,7 @@ def _options(line: command_line.CommandLine, raw: dict[str, Any], engine: Engine
     return {**options, **{name: None for name, _ in deleted}}
 
 
-def _move_keys(level: dict[str, Any], engine: Engine) -> None:
+def _move_keys(level: dict[str, Any], engine: EngineInfo) -> None:
     """A flag that contradicts its key stays, to be reported."""
     for flag in [flag for flag in level["args"] if flag in engine.flag_keys]:
         within, _, key = engine.flag_keys[flag].rpartition(".")

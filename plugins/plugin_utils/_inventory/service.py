@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...module_utils._containers.labels import pool_name
+from .certificates import Certificates
+from .engine import EngineInfo
 from .patterns import HostChoice
 from .sources import Source
+from .values import Version
 
-if TYPE_CHECKING:
-    from .._engines.interface import Engine
-    from .certificates import Certificates
-
-Version = tuple[int, int, int]
 SIDES = ("prefill", "decode")
 DEFAULT_PORT = 8000
 
@@ -66,7 +64,7 @@ class ContainerSettings:
 @dataclass(frozen=True)
 class Service:
     name: str
-    engine: Engine
+    engine: EngineInfo
     version: Version
     image: str
     model: str

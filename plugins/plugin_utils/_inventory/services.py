@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields as dataclass_fields
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...module_utils._findings import Findings
-from .._engines import ENGINES, engine_named
-from .._engines.interface import Engine
 from .._words import shown
 from . import args, certificates, gateways, service_keys, values
-from .command_line import CommandLine
+from .command_line import CommandLine, Options
+from .engine import EngineInfo, engine_parser
 from .fields import Fields, key_name, read_fields
 from .patterns import FLEET_GROUP, Patterns
-from .service import Service, Version
+from .service import Service
+from .values import Version
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 _PARALLEL = "parallel."
@@ -24,16 +24,22 @@ _PARALLEL = "parallel."
 _NEEDED_FOR_PLACEMENT = ("hosts", "devices", "nodes", "replicas", "parallel", "executor", "port", "image", "model")
 
 
-def read_service(
-    name: str, raw: Any, patterns: Patterns, pem_files: Mapping[str, str | None], findings: Findings
-) -> Service | None:
+class Context(NamedTuple):
+    """What the definition of a service may refer to: hosts, PEM files on the controller, and engines."""
+
+    patterns: Patterns
+    pem_files: Mapping[str, str | None]
+    engines: Sequence[EngineInfo]
+
+
+def read_service(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
     """None if the service cannot be placed; every fault that can be found is reported all the same."""
-    findings = findings.about(service=name)
+    patterns, pem_files, engines = context
     if not re.fullmatch(_NAME, name):
         fix = "use up to 63 letters, digits, dots, - and _; served_name can hold any other name"
         findings.refuse("service.name", f"{shown(name)} cannot be part of a container's name", fix)
-    engine_keys = {key: parser for engine in ENGINES for key, parser in engine.own_keys.items()}
-    parsers = {**service_keys.KEYS, **engine_keys, "engine": engine_named, "hosts": patterns.choose}
+    engine_keys = {key: parser for engine in engines for key, parser in engine.own_keys.items()}
+    parsers = {**service_keys.KEYS, **engine_keys, "engine": engine_parser(engines), "hosts": patterns.choose}
     keys = read_fields(raw, parsers, findings)
     if "hosts" not in keys and "hosts" not in keys.bad:
         keys.read("hosts", FLEET_GROUP, patterns.choose, findings)
@@ -46,17 +52,17 @@ def read_service(
             findings.warning("hosts.override_unused", f"tls.hosts.{host} is no host of the service", "correct the name")
     for key in (key for key in ("connector", "router") if keys.pop(key, None) is not None):
         findings.refuse("split.incomplete", f"{key} is given without prefill and decode", "add both, or remove it")
-    engine: Engine | None = keys.get("engine")
-    options = _read_engine_parts(engine, keys, findings) if engine else {}
+    engine: EngineInfo | None = keys.get("engine")
+    options = _read_engine_parts(engine, engines, keys, findings) if engine else {}
     missing = keys.require(("engine", "image", "model"), "every service needs engine, image and model", findings)
     if engine is None:
         return None
     version = keys.get("engine_version") or engine.version_in(keys.get("image", ""))
-    own_options = args.own_options(options, engine, version, findings)
+    own_options = args.own_options(options, engine, engines, version, findings)
     if missing or any(key.partition(".")[0] in _NEEDED_FOR_PLACEMENT for key in keys.bad):
         return None
     service = _build(name, keys, version, own_options)
-    return replace(service, overridden=_read_overrides(service, keys, options, patterns, findings))
+    return replace(service, overridden=_read_overrides(service, keys, options, context, findings))
 
 
 def _read_sections(keys: Fields, findings: Findings) -> None:
@@ -74,9 +80,11 @@ def _read_sections(keys: Fields, findings: Findings) -> None:
     keys["rollout"] = service_keys.read_rollout(keys.get("rollout", {}), findings)
 
 
-def _read_engine_parts(engine: Engine, keys: Fields, findings: Findings) -> dict[str, Any]:
+def _read_engine_parts(
+    engine: EngineInfo, engines: Sequence[EngineInfo], keys: Fields, findings: Findings
+) -> dict[str, Any]:
     """Completes `keys` from `parallel` and `args`, and returns the options that are the engine's own."""
-    for other in ENGINES:
+    for other in engines:
         for key in (other.own_keys.keys() - engine.own_keys.keys()) & keys.keys():
             findings.refuse("key.other_engine", f"{key} is a key of {other.name}, not of {engine.name}", "remove it")
     for key in (key for key in ("loras", "tls") if keys.get(key) and key not in engine.optional_keys):
@@ -117,7 +125,7 @@ def _keep_secrets_apart(keys: Fields, options: dict[str, Any], findings: Finding
             del options[flag]
 
 
-def _flag_parsers(engine: Engine) -> dict[str, values.Parser]:
+def _flag_parsers(engine: EngineInfo) -> dict[str, values.Parser]:
     return {**service_keys.KEYS, **{_PARALLEL + key: parser for key, parser in engine.sizes.items()}}
 
 
@@ -134,14 +142,14 @@ def _build(name: str, keys: Fields, version: Version, options: dict[str, Any]) -
 
 
 def _read_overrides(
-    service: Service, keys: Fields, options: dict[str, Any], patterns: Patterns, findings: Findings
+    service: Service, keys: Fields, options: Options, context: Context, findings: Findings
 ) -> dict[str, Service]:
     """Where several patterns match a host, the later ones win."""
     engine, overridden = service.engine, dict[str, Service]()
     options_by_host: dict[str, dict[str, Any]] = {}
     for pattern, raw in keys.get("host_overrides", {}).items():
         within, matched = f"host_overrides.{pattern}", Fields()
-        matched.read("hosts", pattern, patterns.match, findings, "host_overrides")
+        matched.read("hosts", pattern, context.patterns.match, findings, "host_overrides")
         changes = read_fields(raw, service_keys.OVERRIDABLE, findings, within)
         pasted = changes.get("args", CommandLine()).variables
         env = service_keys.read_variables({**pasted, **changes.get("env", {})}, f"{within}.env", findings)
@@ -172,6 +180,6 @@ def _read_overrides(
                 model_source=changes.get("model_source", None if "model" in changes else before.model_source),
                 weights_gib=None if "model" in changes else before.weights_gib,
                 env={**before.env, **env},
-                options=args.own_options(options_by_host[host], engine, version, findings),
+                options=args.own_options(options_by_host[host], engine, context.engines, version, findings),
             )
     return overridden

@@ -3,36 +3,31 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from ...module_utils._findings import Findings
-from .._engines import engine_named
-from .._engines.interface import Engine
 from . import command_line, levels, routers, service_keys, values
+from .engine import EngineInfo, engine_parser
 from .fields import Fields, key_name, read_fields, section
 from .patterns import HostChoice, Patterns
 from .service import DEFAULT_PORT, SIDES, Service
-from .services import read_service
+from .services import Context, read_service
 
 _OF_THE_ROUTER = ("port", "router", "connector")
 _OF_THE_WHOLE = ("engine", "gateway", "router", "connector", *SIDES)
 
 
-def read_whole_service(
-    name: str, raw: Any, patterns: Patterns, pem_files: Mapping[str, str | None], findings: Findings
-) -> Service | None:
-    findings = findings.about(service=name)
+def read_whole_service(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
     with contextlib.suppress(values.BadValue):
         raw = values.mapping(raw)
     sides = {key_name(key): value for key, value in raw.items()} if isinstance(raw, dict) else {}
     if sides.keys().isdisjoint(SIDES):
-        return read_service(name, raw, patterns, pem_files, findings)
+        return read_service(name, raw, context, findings)
     try:
-        engine = engine_named(sides.get("engine"))
+        engine = engine_parser(context.engines)(sides.get("engine"))
     except values.BadValue:
-        read_service(name, {**_without_sides(raw), "engine": sides.get("engine")}, patterns, pem_files, findings)
+        read_service(name, {**_without_sides(raw), "engine": sides.get("engine")}, context, findings)
         return None
     common = levels.in_one_form(raw, engine, findings)
     for flag in [flag for flag in common.get("args") or () if engine.flag_keys.get(flag) == "port"]:
@@ -43,12 +38,12 @@ def read_whole_service(
     parsers = {"port": service_keys.KEYS["port"], "connector": values.text, "router": section}
     whole = read_fields({key: common.pop(key, None) for key in _OF_THE_ROUTER}, parsers, findings)
     by_side = {side: findings.apart() for side in SIDES}
-    parts = [_side(name, side, common, engine, whole, patterns, pem_files, by_side[side]) for side in SIDES]
+    parts = [_side(name, side, common, engine, whole, context, by_side[side]) for side in SIDES]
     findings.gather(by_side)
     prefill, decode = parts
     if prefill is None or decode is None or whole.bad:
         return None
-    return _whole(prefill, decode, whole, patterns, findings)
+    return _whole(prefill, decode, whole, context.patterns, findings)
 
 
 def _without_sides(raw: dict[str, Any]) -> dict[str, Any]:
@@ -62,10 +57,9 @@ def _side(
     name: str,
     side: str,
     common: dict[str, Any],
-    engine: Engine,
+    engine: EngineInfo,
     whole: Fields,
-    patterns: Patterns,
-    pem_files: Mapping[str, str | None],
+    context: Context,
     findings: Findings,
 ) -> Service | None:
     if side not in common:
@@ -87,7 +81,7 @@ def _side(
     takes_the_port = side == "prefill" and not engine.pairing_roles
     if takes_the_port and "port" in whole:
         laid.setdefault("port", whole["port"])
-    service = read_service(name, laid, patterns, pem_files, findings)
+    service = read_service(name, laid, context, findings)
     if service is None:
         return None
     base = DEFAULT_PORT if takes_the_port else _clear_of(whole.get("port", DEFAULT_PORT))

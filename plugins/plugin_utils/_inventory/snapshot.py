@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,10 +11,12 @@ from ...module_utils._findings import Findings
 from .._words import listed, nearest
 from . import hosts, images
 from .definitions import SERVICES, Variants, add_variant, is_services_variable, read_services, refuse_variants
+from .engine import EngineInfo
 from .fields import Fields, read_fields
 from .gateways import GatewayHost, read_gateway_host
 from .patterns import FLEET_GROUP, Patterns
 from .service import Service
+from .services import Context
 from .settings import SETTINGS, Settings
 
 _KNOWN_VARIABLES = (*SETTINGS, *hosts.VARIABLES, SERVICES)
@@ -74,7 +76,7 @@ class Inventory:
     gateway_hosts: Mapping[str, GatewayHost] = field(default_factory=dict)
 
 
-def read_inventory(snapshot: Snapshot) -> Inventory:
+def read_inventory(snapshot: Snapshot, engines: Sequence[EngineInfo]) -> Inventory:
     findings = Findings()
     given = _read_settings(snapshot, findings)
     given["ascend_registries"] = images.read_registries(given.get("ascend_registries", {}), findings)
@@ -99,7 +101,7 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
         findings.refuse("inventory.no_hosts", f"the group {FLEET_GROUP} is missing or empty", fix)
         return Inventory(snapshot, replace(settings, understood=False), {}, findings)
     gateway_hosts = {name: read_gateway_host(name, own, findings) for name, own in snapshot.gateway_hosts.items()}
-    services = read_services(snapshot.shared, Patterns(snapshot.groups), snapshot.pem_files, findings)
+    services = read_services(snapshot.shared, Context(Patterns(snapshot.groups), snapshot.pem_files, engines), findings)
     return Inventory(snapshot, settings, services, findings, gateway_hosts)
 
 

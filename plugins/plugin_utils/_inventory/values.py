@@ -13,6 +13,9 @@ from ...module_utils._weights.model_files import DEEPEST, is_too_deep
 from .._words import shown, suggestion
 
 Parser = Callable[[Any], Any]
+Version = tuple[int, int, int]
+# A mapping as the operator wrote it, before its keys and values are checked.
+RawMapping = dict[str, Any]
 
 HIGHEST_DEVICE_ID = 63
 
@@ -112,7 +115,7 @@ def choice(options: Iterable[str]) -> Parser:
     return parse
 
 
-def mapping(value: Any) -> dict[str, Any]:
+def mapping(value: Any) -> RawMapping:
     """A mapping, or the JSON text of one, as command lines and `-e key=value` give it."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
         try:
@@ -187,13 +190,13 @@ def absolute_path(value: Any) -> str:
     return "/" + "/".join(parts)
 
 
-def version(value: Any) -> tuple[int, int, int]:
+def version(value: Any) -> Version:
     result = version_at_start(tidy(text(value)))
     if result is None:
         raise BadValue(f"is {shown(value)}", 'give a version such as "0.23.0" or "2.1.RC1"')
     return result
 
 
-def version_at_start(word: str) -> tuple[int, int, int] | None:
+def version_at_start(word: str) -> Version | None:
     match = re.match(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?", word)
     return (int(match[1]), int(match[2]), int(match[3] or 0)) if match else None

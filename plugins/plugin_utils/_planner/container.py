@@ -11,8 +11,8 @@ from ...module_utils._containers.generations import CONTAINER_DIRECTORY
 from ...module_utils._containers.labels import name_for
 from ...module_utils._findings import Findings
 from ...module_utils._npu.driver import STANDARD_PREFIX, relocated
-from .._engines.interface import Launch
 from .._inventory.service import Service
+from .engine import Launch, engine_of
 from .layout import Layout, Slot
 
 CONTROL_DEVICES = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")
@@ -30,7 +30,7 @@ def size_in_bytes(size: str) -> int:
 
 def with_privilege(layout: Layout, findings: Findings) -> Layout:
     """Privilege changes how devices are counted, so it is settled before the engine is asked what to run."""
-    settings, reason = layout.service.container, layout.service.engine.needs_privilege(layout)
+    settings, reason = layout.service.container, engine_of(layout.service).needs_privilege(layout)
     if reason is None or settings.privileged:
         return layout
     if settings.privilege_is_stated:

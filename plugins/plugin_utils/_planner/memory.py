@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...module_utils._findings import Findings
 from .._words import counted
+from .engine import Demand, engine_of
 from .layout import DEVICE_SIZES, Layout
 from .model import Model
 from .weights_size import GIB, WeightsSize, weights_size
@@ -19,25 +20,6 @@ from .weights_size import GIB, WeightsSize, weights_size
 _RESERVED_GIB = {"a2": 3.0, "a3": 3.0, "310p": 1.0}
 # Activations, graphs and HCCL's buffers.
 _WORKSPACE_GIB = 2.0
-
-
-class Demand(NamedTuple):
-    """What an engine's options ask of each device."""
-
-    fraction: float
-    # The longest sequence that the cache must hold; None where the engine fits it to the memory.
-    context: int | None
-    # Over how many devices one sequence's cache is cut, besides tp and pp.
-    cache_split: int
-    # The options that set the fraction and the context.
-    fraction_option: str
-    context_option: str
-    cache_bytes_per_value: int = 2
-    weights_factor: float = 1
-    # A cache whose size the operator gave.
-    fixed_cache_gib: int = 0
-    # Where the operator sized the cache or moved weights off the device, our figures decide nothing.
-    is_binding: bool = True
 
 
 @dataclass(frozen=True)
@@ -158,7 +140,7 @@ def _smallest_layout(layout: Layout, found: Budget) -> dict[str, int] | None:
     """tp grows first, within a host. Beyond that MoE models spread by dp, and dense ones by pp."""
     on_a_host = min(len(slot.host.devices) for slot in layout.slots)
     degrees = [
-        tp for tp in range(1, on_a_host + 1) if on_a_host % tp == 0 and layout.service.engine.suits(tp, layout)
+        tp for tp in range(1, on_a_host + 1) if on_a_host % tp == 0 and engine_of(layout.service).suits(tp, layout)
     ] or [1]
     single = dict.fromkeys(DEVICE_SIZES, 1)
     candidates = [{**single, "tp": tp} for tp in degrees]

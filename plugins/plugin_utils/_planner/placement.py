@@ -10,6 +10,7 @@ from ...module_utils._findings import Findings
 from .._inventory.hosts import Host
 from .._inventory.service import Service
 from .._words import counted, device_set, id_ranges, listed
+from .engine import engine_of
 from .layout import DEVICE_SIZES, Slot
 
 Group = Sequence[Slot]
@@ -31,7 +32,7 @@ def place(service: Service, hosts: Mapping[str, Host], findings: Findings) -> Pl
     per_node = _devices_per_node(service, nodes, max(map(_capacity, groups)), findings)
     if per_node is None:
         return None
-    sizes = service.engine.complete_sizes(service.parallel, nodes, per_node, findings)
+    sizes = engine_of(service).complete_sizes(service.parallel, nodes, per_node, findings)
     if sizes is None:
         return None
     replicas = [
@@ -81,7 +82,7 @@ def _groups(service: Service, offers: Mapping[str, Slot], findings: Findings) ->
 
 def _fewest_nodes(service: Service, offers: list[Slot], findings: Findings) -> list[Group]:
     exact = "tp" in service.parallel
-    world = _product(service.parallel) if exact else service.engine.fewest_devices(service.parallel)
+    world = _product(service.parallel) if exact else engine_of(service).fewest_devices(service.parallel)
     for nodes in range(1, min(len(offers), world) + 1):
         if exact and world % nodes:
             continue

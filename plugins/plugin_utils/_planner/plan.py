@@ -9,11 +9,11 @@ from typing import Any
 
 from ...module_utils._containers.generations import MASK
 from ...module_utils._findings import Findings
-from .._engines.interface import Launch, Port
 from .._inventory.addresses import endpoint
 from .._inventory.hosts import Host
 from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
+from .engine import Engine, Launch, Port, engine_of
 from .layout import Layout
 from .memory import Budget
 
@@ -58,6 +58,10 @@ class Replica:
     @property
     def service(self) -> Service:
         return self.layout.service
+
+    @property
+    def engine(self) -> Engine:
+        return engine_of(self.service)
 
     @property
     def hosts(self) -> tuple[str, ...]:

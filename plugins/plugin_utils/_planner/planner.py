@@ -23,6 +23,7 @@ from . import (
     split_checks,
     weights_checks,
 )
+from .engine import engine_of
 from .layout import DEVICE_SIZES, Layout, Slot, Split
 from .model import Model
 from .placement import Placement, place
@@ -116,7 +117,7 @@ class _Planner:
                 container=container.build(layout, slot, launch, self._inventory.settings.owner, findings),
                 launcher_port=layout.launcher_port(slot),
             )
-            for slot, launch in zip(layout.slots, layout.service.engine.launch(layout, findings))
+            for slot, launch in zip(layout.slots, engine_of(layout.service).launch(layout, findings))
         ]
         self._check_weights(layout, findings)
         adapter_checks.check(layout, findings)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...module_utils._findings import Findings
 from .._inventory import addresses
 from .._words import listed
+from .engine import engine_of
 from .layout import Split
 
 
@@ -24,4 +25,4 @@ def check(split: Split, findings: Findings) -> None:
     if differences:
         message = f"the models of prefill and decode have {listed(differences)}, so their KV caches differ"
         findings.error("split.model", message, "serve one model on both sides")
-    layouts[0].service.engine.check_split(split, findings)
+    engine_of(layouts[0].service).check_split(split, findings)

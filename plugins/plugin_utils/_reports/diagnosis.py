@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .._engines import SIGNATURES
-from .._engines.signatures import Signature
+from .._planner.engine import Signature
 
 # By host: what `_logs.collect` found there.
 Logs = Mapping[str, Mapping[str, Any]]

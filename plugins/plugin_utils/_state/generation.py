@@ -11,7 +11,7 @@ from typing import Any
 
 from ...module_utils._containers import generations
 from ...module_utils._findings import Findings
-from .._engines.interface import Launch
+from .._planner.engine import Launch
 from .._planner.plan import Member, Replica, member_data
 
 _ROUNDS = 100_000
@@ -61,14 +61,14 @@ def _lasting_launches(replica: Replica) -> list[Launch]:
     if not loads_adapters_live(replica):
         return [member.launch for member in replica.members]
     service = replica.service.changed(loras={"adapter": "/adapter"})
-    return service.engine.launch(replace(replica.layout, service=service), Findings())
+    return replica.engine.launch(replace(replica.layout, service=service), Findings())
 
 
 def pairing_of(replica: Replica) -> str | None:
     """Replicas of a service that differ in this cannot work together."""
     service, split = replica.service, replica.layout.split
     key = _fingerprint(service.name, {"key": service.api_key} if split and service.api_key else {})
-    return _digest([service.engine.name, service.served_name, service.engine.pairing(split), key]) if split else None
+    return _digest([service.engine.name, service.served_name, replica.engine.pairing(split), key]) if split else None
 
 
 def _digest(value: Any) -> str:

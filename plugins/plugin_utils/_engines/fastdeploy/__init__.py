@@ -7,9 +7,9 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import CommandLine
-from ..._inventory.service import Version
+from ..._inventory.values import Version
+from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
-from ..interface import Engine, Launch
 from ..shapes import attention_suits
 from . import flags, launch, options, rules, signatures, splitwise
 
@@ -24,7 +24,6 @@ class FastDeploy(Engine):
     pairing_roles = ()
     flag_keys = flags.FLAG_KEYS
     secret_flags = flags.SECRET_FLAGS
-    key_variable = flags.SECRET_FLAGS["api-key"]
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES

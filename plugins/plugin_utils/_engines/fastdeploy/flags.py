@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..._inventory import addresses, values
+from ..._inventory.engine import Dialect
 from ..._words import shown
-from ..dialect import Dialect
 
 MODULE = "fastdeploy.entrypoints.openai.api_server"
 # The development branch just after this release, when the only port to Ascend was proposed.

@@ -7,10 +7,9 @@ from pathlib import Path
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.service import Service
+from ..._planner.engine import Demand, Launch, Port, Probe
 from ..._planner.layout import Layout, Slot
-from ..._planner.memory import Demand
 from ..._planner.weights_size import weights_size
-from ..interface import Launch, Port, Probe
 from ..variables import hccl_ports
 from . import ports, rules, server
 

@@ -8,7 +8,7 @@ from typing import Any
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import CommandLine, as_switch, shell_variable
 from ..._inventory.fields import Fields
-from ..._inventory.service import Version
+from ..._inventory.values import Version
 from .. import reading
 from . import flags
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
+from ..._planner.engine import divisors
 from ..._planner.layout import Layout
 from ..._words import counted, listed
-from ..interface import divisors
 from ..shapes import attention_faults, usable_sizes
 from . import flags, splitwise
 

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory.service import Service, Version
+from ..._inventory.service import Service
+from ..._inventory.values import Version
+from ..._planner.engine import Process
 from ..._planner.layout import Layout, Slot
 from .. import reading
-from ..interface import Process
 from ..spelling import arguments, as_word, with_value
 from ..variables import (
     Computed,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..signatures import Signature
+from ..._planner.engine import Signature
 
 SIGNATURES = (
     Signature(

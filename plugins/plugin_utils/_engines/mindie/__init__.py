@@ -6,17 +6,20 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ....module_utils._facts import ImageSearch
 from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.command_line import CommandLine
-from ..._inventory.service import Version
+from ..._inventory.values import Version
+from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from ..interface import Engine, Launch
 from . import daemons, launch, motor, options, parallelism, signatures, split_rules
 
 _LIBRARY_HOMES = ("usr/local/Ascend/atb-models", "usr/local/lib/python*/site-packages")
-_IMAGE_SEARCHES = {"models": {"globs": [f"{home}/atb_llm/models/*" for home in _LIBRARY_HOMES], "pattern": None}}
+_IMAGE_SEARCHES: dict[str, ImageSearch] = {
+    "models": {"globs": [f"{home}/atb_llm/models/*" for home in _LIBRARY_HOMES], "pattern": None}
+}
 
 
 class MindIE(Engine):

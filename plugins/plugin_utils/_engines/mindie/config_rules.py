@@ -6,7 +6,7 @@ import re
 
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
-from ..._inventory.service import Version
+from ..._inventory.values import Version
 from ..._planner.layout import Layout
 from . import daemons
 from .sections import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER, Config, nested, sections

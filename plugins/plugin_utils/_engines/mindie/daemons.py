@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 
-from ..._inventory.service import SIDES, Version
+from ..._inventory.service import SIDES
+from ..._inventory.values import Version
 from ..._planner.layout import Layout, Slot
 from .sections import BACKEND, SERVER, Config, nested
 

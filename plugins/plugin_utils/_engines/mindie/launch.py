@@ -9,9 +9,8 @@ from ....module_utils._findings import Findings
 from ....module_utils._npu import rank_table
 from ..._inventory import addresses
 from ..._planner import rank_tables
+from ..._planner.engine import Demand, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
-from ..._planner.memory import Demand
-from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
 from . import (
     config_rules,

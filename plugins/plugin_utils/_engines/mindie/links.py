@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..interface import Condition, Probe
+from ..._planner.engine import Condition, Probe
 
 _NETWORK = "run preflight.yml with ascend_ping_matrix=true"
 # PDErrorCode of MindIE's workers.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ....module_utils._findings import Findings
+from ..._planner.engine import AdapterCalls
 from ..._planner.layout import Layout
-from ..interface import AdapterCalls
 from .config_rules import check_path
 from .sections import BACKEND, DEPLOY, MODEL, Config, nested, sections
 

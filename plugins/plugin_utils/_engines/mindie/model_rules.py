@@ -10,10 +10,10 @@ from ....module_utils._containers.runtime import plain_user
 from ....module_utils._findings import Findings
 from ....module_utils._weights.model_files import CONFIG
 from ..._plain import merged
+from ..._planner.engine import divisors
 from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
-from ..interface import divisors
 from .plugins import plugins_in
 from .sections import DEPLOY, MODEL, Config, sections
 

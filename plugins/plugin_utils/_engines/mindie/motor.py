@@ -10,8 +10,8 @@ from pathlib import Path
 from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
+from ..._planner.engine import Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
-from ..interface import Launch, Port, Probe, Process
 from ..variables import Computed, variables
 from . import daemons, environment, global_table, links, motor_config
 from .config import config_of

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import CommandLine, as_switch
+from ..._inventory.engine import Dialect
 from ..._inventory.fields import Fields
 from ..._inventory.values import BadValue, Parser, boolean, choice, integer, literal, mapping, positive_number, text
 from ..._words import nearest, shown
-from ..dialect import Dialect
 from .sections import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
 
 MOST_TOKENS = 4194304

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ....module_utils._findings import Findings
+from ..._planner.engine import divisors
 from ..._words import listed
-from ..interface import divisors
 
 _MOST_NODES = 60
 _MOST_DEVICES_PER_NODE = 32

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine, as_switch
-from ..._inventory.service import Version
+from ..._inventory.command_line import CommandLine, Options, as_switch
+from ..._inventory.values import RawMapping, Version
+from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
-from ..interface import Engine, Launch
 from ..shapes import attention_suits
 from . import flags, options, router, server, signatures, sizes, transfer
 
@@ -24,7 +24,6 @@ class Sglang(Engine):
     sizes = sizes.KEYS
     flag_keys = flags.FLAG_KEYS
     secret_flags = flags.SECRET_FLAGS
-    key_variable = flags.SECRET_FLAGS["api-key"]
     driver_paths = server.DRIVER_PATHS
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
@@ -35,7 +34,7 @@ class Sglang(Engine):
     def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
         return options.read_options(given, version, findings)
 
-    def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def implied_keys(self, options: Options) -> RawMapping:
         task = {"task": "embed"} if as_switch(options.get("is-embedding")) else {}
         return {**task, **{f"parallel.{key}": size for key, size in sizes.meant_by(options).items()}}
 

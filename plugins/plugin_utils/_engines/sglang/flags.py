@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..dialect import Dialect
+from ..._inventory.engine import Dialect
 from ..flag_table import FlagTable
 from ..reading import unabbreviated
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._inventory.service import Service
+from ..._planner.engine import Demand
 from ..._planner.layout import Layout
-from ..._planner.memory import Demand
 from . import sizes
 
 # Left to itself SGLang works a fraction out, and stays below this.

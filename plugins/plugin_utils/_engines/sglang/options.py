@@ -9,7 +9,7 @@ from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.command_line import CommandLine, shell_variable
 from ..._inventory.fields import Fields
-from ..._inventory.service import Version
+from ..._inventory.values import Version
 from .. import reading
 from ..flag_table import ABSENT, LIST, parser_for
 from . import flags, sizes

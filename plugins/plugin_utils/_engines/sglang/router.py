@@ -6,8 +6,8 @@ import re
 
 from ....module_utils._findings import Findings
 from ..._inventory import command_line
+from ..._planner.engine import Backend, Call, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
-from ..interface import Backend, Call, Launch, Port, Probe, Process
 from ..variables import variables
 from . import transfer
 

@@ -9,10 +9,11 @@ from typing import Any
 from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
-from ..._inventory.service import Service, Version
+from ..._inventory.service import Service
+from ..._inventory.values import Version
+from ..._planner.engine import Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
 from ..flag_table import VALUE
-from ..interface import Launch, Port, Probe, Process
 from ..ports import first_of_block
 from ..spelling import arguments, as_word, with_value
 from ..variables import (

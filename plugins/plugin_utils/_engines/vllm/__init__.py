@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ....module_utils._facts import ImageSearch
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine
-from ..._inventory.service import Version
+from ..._inventory.command_line import CommandLine, Options
+from ..._inventory.values import RawMapping, Version
+from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from ..interface import Engine, Launch
 from . import connectors, flags, launch, model_rules, options, rules, signatures, split_rules, transfer
 
 _PACKAGE_HOMES = (
@@ -18,7 +19,7 @@ _PACKAGE_HOMES = (
     "usr/local/python*/lib/python*/site-packages",
     "usr/local/lib/python*/*-packages",
 )
-_IMAGE_SEARCHES = {
+_IMAGE_SEARCHES: dict[str, ImageSearch] = {
     "chip": {
         "globs": [f"{home}/vllm_ascend/_build_info.py" for home in _PACKAGE_HOMES],
         "pattern": r"__(?:device_type|soc_version)__ = .(\w+)",
@@ -43,7 +44,6 @@ class Vllm(Engine):
     optional_keys = ("loras",)
     flag_keys = flags.FLAG_KEYS
     secret_flags = flags.SECRET_FLAGS
-    key_variable = flags.SECRET_FLAGS["api-key"]
     repeatable_flags = flags.REPEATABLE_FLAGS
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
@@ -82,7 +82,7 @@ class Vllm(Engine):
     def suits(self, tp: int, layout: Layout) -> bool:
         return model_rules.suits(tp, layout.model, layout.service)
 
-    def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def implied_keys(self, options: Options) -> RawMapping:
         if options.get("convert") == "classify" or "ForSequenceClassification" in str(options.get("hf-overrides")):
             return {"task": "rerank"}
         return {"task": "embed"} if options.get("runner") == "pooling" or options.get("convert") == "embed" else {}

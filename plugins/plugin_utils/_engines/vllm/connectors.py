@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ....module_utils._findings import Findings
-from ..._inventory.service import Service, Version
+from ..._inventory.service import Service
+from ..._inventory.values import Version
 from ..._words import listed, shown
 from ..spelling import spelt
 from .settings import as_mapping

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._inventory import values
-from ..dialect import Dialect
+from ..._inventory.engine import Dialect
 from ..flag_table import FlagTable
 from ..reading import unabbreviated
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ....module_utils._findings import Findings
-from ..._inventory.service import Service, Version
+from ..._inventory.service import Service
+from ..._inventory.values import Version
+from ..._planner.engine import Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
-from ..interface import Launch, Port, Probe, Process
 from ..variables import hccl_ports
 from . import blocks, connectors, datadist, lora, memory, modes, ray, router, rules, server, split_rules, transfer
 from .modes import Mode

@@ -9,9 +9,9 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
+from ..._planner.engine import AdapterCalls
 from ..._planner.layout import Layout
 from ..._words import listed
-from ..interface import AdapterCalls
 
 _LIVE = "VLLM_ALLOW_RUNTIME_LORA_UPDATING"
 _RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)

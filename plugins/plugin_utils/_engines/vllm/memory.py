@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ..._inventory.service import Service
+from ..._planner.engine import Demand
 from ..._planner.layout import Layout
-from ..._planner.memory import Demand
 from .model_rules import with_overrides
 from .settings import tokens
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from enum import Enum
 
 from ....module_utils._findings import Findings
-from ..._inventory.service import Version
+from ..._inventory.values import Version
+from ..._planner.engine import divisors
 from ..._planner.layout import Layout
 from ..._words import listed
-from ..interface import divisors
 from ..spelling import spelt
 
 

@@ -10,7 +10,7 @@ from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.command_line import CommandLine, Words, as_switch, shell_variable
 from ..._inventory.fields import Fields
-from ..._inventory.service import Version
+from ..._inventory.values import Version
 from ..._words import shown
 from .. import reading
 from ..flag_table import ABSENT, LIST, SWITCH, TOGGLE, VALUE, parser_for

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._inventory import addresses
+from ..._planner.engine import Port, Process
 from ..._planner.layout import Layout, Slot
-from ..interface import Port, Process
 
 _WORKER_PORTS_FOR_EACH_DEVICE = 150
 # Ray asks for an object store of 10 GB or more, whatever /dev/shm holds. Unused shared memory costs nothing.

@@ -7,10 +7,11 @@ from ipaddress import IPv4Address
 
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
-from ..._inventory.service import Service, Version
+from ..._inventory.service import Service
+from ..._inventory.values import Version
+from ..._planner.engine import Backend, Call, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
 from ..._words import listed
-from ..interface import Backend, Call, Launch, Port, Probe, Process
 from ..spelling import spelt
 from ..variables import variables
 from . import connectors, modes

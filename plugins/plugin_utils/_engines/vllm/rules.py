@@ -7,10 +7,10 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
+from ..._planner.engine import divisors
 from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
-from ..interface import divisors
 from . import advice, connectors, model_rules, on_310p
 from .flags import SIZE_FLAGS, TABLE
 from .settings import as_mapping, uses_graphs

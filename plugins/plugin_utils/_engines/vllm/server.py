@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory.service import Service, Version
+from ..._inventory.service import Service
+from ..._inventory.values import Version
 from ..._planner.layout import Layout, Slot
 from .. import reading
 from ..flag_table import TOGGLE, VALUE

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
+from ..._planner.engine import divisors
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from ..._words import listed
-from ..interface import divisors
 from ..sides import in_use, member_services
 from ..spelling import spelt
 from . import blocks, connectors

@@ -10,8 +10,8 @@ from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.fields import Fields
 from ..._inventory.service import SIDES, Service
+from ..._planner.engine import Port
 from ..._planner.layout import Layout, Split
-from ..interface import Port
 from ..ports import first_of_block
 from ..variables import Computed
 from . import connectors, datadist

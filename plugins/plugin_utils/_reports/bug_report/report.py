@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..._engines import ENGINES
 from ..._inventory.settings import Settings
 from ..._inventory.snapshot import Snapshot, read_inventory
 from ..._jobs.jobs import Decision, decide
@@ -64,14 +65,14 @@ class Case:
         return _HEADING + with_aliases(without_secrets(printable(body), secrets), self._names())
 
     def _settings(self) -> Settings:
-        return read_inventory(replace(self.snapshot, hosts={})).settings
+        return read_inventory(replace(self.snapshot, hosts={}), engines=()).settings
 
     def _decide(self, job: str, stage: str) -> Decision | str:
         try:
             contact = Contact(stage=stage)
             for host in (host for host in self.observed if host in self.snapshot.hosts):
                 contact.add(host, self.observed[host], self.collected[host], {})
-            return decide(job, read_inventory(self.snapshot), contact)
+            return decide(job, read_inventory(self.snapshot, ENGINES), contact)
         except Exception:
             return traceback.format_exc()
 

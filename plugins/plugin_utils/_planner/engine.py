@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from ...module_utils._facts import ImageSearch
 from ...module_utils._findings import Findings
-from .._inventory.command_line import CommandLine
-from .._inventory.service import Version
-from .._inventory.values import Parser
+from .._inventory.engine import EngineInfo
+from .._inventory.service import Service
+from .._inventory.values import Version
 from .._planner.layout import DEVICE_SIZES, Layout, Split
-from .._planner.memory import Demand
 from .._planner.model import Model
 from .._words import counted, listed
-from . import image_tags
-from .dialect import Dialect
-from .signatures import Signature
-
-NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
 class Process(NamedTuple):
@@ -45,7 +40,7 @@ class Condition(NamedTuple):
     # A regular expression. Its named groups fill in `message`, and so does {meaning}, by the group `code`.
     pattern: str
     message: str
-    meanings: Mapping[str, str] = NOTHING
+    meanings: Mapping[str, str] = MappingProxyType({})
     # True where waiting will not help.
     is_failure: bool = False
 
@@ -107,6 +102,25 @@ class Probe(NamedTuple):
         }
 
 
+class Demand(NamedTuple):
+    """What an engine's options ask of each device."""
+
+    fraction: float
+    # The longest sequence that the cache must hold; None where the engine fits it to the memory.
+    context: int | None
+    # Over how many devices one sequence's cache is cut, besides tp and pp.
+    cache_split: int
+    # The options that set the fraction and the context.
+    fraction_option: str
+    context_option: str
+    cache_bytes_per_value: int = 2
+    weights_factor: float = 1
+    # A cache whose size the operator gave.
+    fixed_cache_gib: int = 0
+    # Where the operator sized the cache or moved weights off the device, our figures decide nothing.
+    is_binding: bool = True
+
+
 @dataclass(frozen=True)
 class Launch:
     """What one member runs."""
@@ -135,41 +149,21 @@ class Launch:
     backends: Sequence[Backend] = ()
 
 
-class Engine(ABC):
+class Signature(NamedTuple):
     name: str
-    other_names: Sequence[str] = ()
-    oldest: Version
-    newest: Version
-    # The keys of `parallel`.
-    sizes: Mapping[str, Parser]
-    # Keys of a service that only this engine has.
-    own_keys: Mapping[str, Parser] = NOTHING
-    # Which of `loras` and `tls` it supports.
-    optional_keys: Collection[str] = ()
-    # The containers without devices that pair prefill with decode, on each of router.hosts. Clients call the router,
-    # or without one the prefill replicas.
-    pairing_roles: Sequence[str] = ("router",)
-    # Flags that mean the same as a key, such as `port` or `parallel.tp`.
-    flag_keys: Mapping[str, str]
-    # Flags that hold a secret, and the variable that does the same.
-    secret_flags: Mapping[str, str] = NOTHING
-    # The secret that clients must send as their bearer token, if the engine has one.
-    key_variable: str | None = None
-    repeatable_flags: Collection[str] = ()
-    # Every path of the driver that a launch may ask for.
-    driver_paths: Sequence[str]
-    dialect: Dialect
+    pattern: str
+    cause: str
+    remedy: str
+    # It shows on the members that lost a peer, or wraps another error, so any other signature is a better answer.
+    is_symptom: bool = False
+
+
+class Engine(EngineInfo):
+    """The interface that each engine implements: it checks a replica and says what its containers run."""
+
     signatures: Sequence[Signature]
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
-    image_searches: Mapping[str, Mapping[str, Any]] = NOTHING
-
-    @abstractmethod
-    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        """The options under their long names, with the words of the command itself accounted for."""
-
-    @abstractmethod
-    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
-        """Checks each option by itself. The result becomes `Service.options`."""
+    image_searches: Mapping[str, ImageSearch] = MappingProxyType({})
 
     @abstractmethod
     def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
@@ -187,10 +181,6 @@ class Engine(ABC):
         """What the search for `models` would find in an image that knows this model."""
         return ()
 
-    def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Defaults for keys of the service that follow from its options."""
-        return {}
-
     def pairing(self, split: Split) -> Any:
         """Plain data that both sides must agree on. When it changes, all replicas are replaced at once."""
         return [split.prefill[0].service.connector, dict(split.prefill[0].sizes), dict(split.decode[0].sizes)]
@@ -205,10 +195,6 @@ class Engine(ABC):
     def suits(self, tp: int, layout: Layout) -> bool:
         """Whether the replica's model can be cut in this many parts."""
         return not (layout.model.heads or tp) % tp
-
-    def hardware_in(self, image: str) -> str | None:
-        """The hardware that an image's tag names, if it names any."""
-        return image_tags.hardware(image)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         """The smallest replica that can have these sizes, when tp is left to be worked out."""
@@ -230,9 +216,11 @@ class Engine(ABC):
         self.check_sizes(sizes, nodes, per_node, findings)
         return sizes
 
-    def version_in(self, image: str) -> Version:
-        """The version in an image's tag, else the newest known."""
-        return next((found for found in image_tags.versions(image, self.name) if found >= self.oldest), self.newest)
+
+def engine_of(service: Service) -> Engine:
+    """Returns a service's engine with its whole interface, of which the inventory knows only a part."""
+    assert isinstance(service.engine, Engine)
+    return service.engine
 
 
 def divisors(number: int) -> list[int]:

@@ -1,0 +1,99 @@
+"""The part of an engine that is needed to read a service: its names, versions, keys and flags."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from ...module_utils._findings import Findings
+from .command_line import CommandLine, Options
+from .values import Parser, RawMapping, Version, choice, version_at_start
+
+_HARDWARE_IN_TAGS = {"a2": "a2", "910b": "a2", "a3": "a3", "310p": "310p", "a5": "950", "950dt": "950"}
+
+
+class Dialect(NamedTuple):
+    title: str
+    flags: Collection[str]
+    # By meaning: the flag, perhaps with a value, or else the key of a service that says it.
+    meanings: Mapping[str, str]
+
+    def has(self, name: str) -> bool:
+        return name.partition(".")[0] in self.flags
+
+    def equivalent(self, name: str, other: Dialect) -> str:
+        """What to use here in place of the other dialect's flag."""
+        meanings = (
+            meaning for meaning, spelt in other.meanings.items() if spelt.split()[0] in (f"--{name}", f"--no-{name}")
+        )
+        own = next((self.meanings[meaning] for meaning in meanings if meaning in self.meanings), None)
+        return f"use {own}" if own else f"remove it: {self.title} has no equivalent"
+
+
+class EngineInfo(ABC):
+    """What the inventory needs from an engine. The planner's `Engine` adds what is needed to run it."""
+
+    name: str
+    other_names: Sequence[str] = ()
+    oldest: Version
+    newest: Version
+    dialect: Dialect
+    # The keys of `parallel`.
+    sizes: Mapping[str, Parser]
+    # Keys of a service that only this engine has.
+    own_keys: Mapping[str, Parser] = MappingProxyType({})
+    # Which of `loras` and `tls` it supports.
+    optional_keys: Collection[str] = ()
+    # The containers to run on each of router.hosts. Without a router, clients call the prefill replicas.
+    pairing_roles: Sequence[str] = ("router",)
+    # Flags that mean the same as a key, such as `port` or `parallel.tp`.
+    flag_keys: Mapping[str, str]
+    # Flags that hold a secret, and the variable that does the same.
+    secret_flags: Mapping[str, str] = MappingProxyType({})
+    repeatable_flags: Collection[str] = ()
+    # Every path of the driver that its containers may mount.
+    driver_paths: Sequence[str]
+
+    @property
+    def key_variable(self) -> str | None:
+        """The name of the secret that clients send as their bearer token, if the engine has one."""
+        return self.secret_flags.get("api-key")
+
+    @abstractmethod
+    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
+        """Returns each option under its long name, and checks the words before the first flag."""
+
+    @abstractmethod
+    def read_options(self, given: Options, version: Version, findings: Findings) -> Options:
+        """Checks each option by itself. The result becomes `Service.options`."""
+
+    def implied_keys(self, options: Options) -> RawMapping:
+        """Returns defaults for the keys of a service that follow from its options."""
+        return {}
+
+    def hardware_in(self, image: str) -> str | None:
+        """Returns the hardware that an image's tag names, if it names any."""
+        words = re.split(r"[-_]", _tag_of(image).lower().replace("300i-duo", "310p"))
+        return next((_HARDWARE_IN_TAGS[word] for word in words if word in _HARDWARE_IN_TAGS), None)
+
+    def version_in(self, image: str) -> Version:
+        """Returns the engine's version as an image's tag gives it, or else the newest known."""
+        # Rebuilt images put other versions before the engine's, as in cann8.2-910b-vllm0.10.0.
+        for pattern in (rf"{self.name}[-_]?v?(\d.*)", r"^v?(\d.*)", r"[-_]v(\d.*)"):
+            match = re.search(pattern, _tag_of(image), re.IGNORECASE)
+            if match and (version := version_at_start(match[1])) and version >= self.oldest:
+                return version
+        return self.newest
+
+
+def engine_parser(engines: Iterable[EngineInfo]) -> Parser:
+    """Returns a parser that turns any name of one of these engines into the engine."""
+    by_name = {name: engine for engine in engines for name in (engine.name, *engine.other_names)}
+    return lambda value: by_name[choice(by_name)(value)]
+
+
+def _tag_of(image: str) -> str:
+    return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
