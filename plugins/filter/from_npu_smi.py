@@ -37,7 +37,7 @@ _value:
   type: dict
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleFilterError
@@ -46,7 +46,7 @@ from ..module_utils._npu.npu_smi import parse_info
 from ..plugin_utils._plain import to_plain
 
 
-def from_npu_smi(text: Any) -> dict[str, Any]:
+def from_npu_smi(text: Any) -> Mapping[str, object]:
     try:
         plain = to_plain(text)
         if not isinstance(plain, str):

@@ -54,7 +54,7 @@ from ..plugin_utils._inventory.hosts import VARIABLES
 from ..plugin_utils._plain import to_plain
 
 
-def rank_table(hosts: Any, hostvars: Any, devices: Any = None) -> dict[str, Any]:
+def rank_table(hosts: Any, hostvars: Any, devices: Any = None) -> Mapping[str, object]:
     names = [] if isinstance(hosts, str) or not isinstance(hosts, Iterable) else [str(name) for name in hosts]
     try:
         if not names or len(set(names)) < len(names) or not isinstance(hostvars, Mapping):

@@ -32,7 +32,7 @@ _value:
   elements: dict
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ansible.errors import AnsibleFilterError
@@ -41,7 +41,7 @@ from ..plugin_utils import _filters
 from ..plugin_utils._plain import to_plain
 
 
-def rank_table_findings(table: Any) -> list[dict[str, Any]]:
+def rank_table_findings(table: Any) -> Sequence[Mapping[str, object]]:
     try:
         return _filters.rank_table_findings(to_plain(table))
     except ValueError as error:

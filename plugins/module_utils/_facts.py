@@ -172,3 +172,25 @@ class HostFacts(TypedDict):
     copies: dict[str, CopyState]
     adapters: dict[str, AdapterFiles]
     inspection: Inspection | None
+
+
+class ImageQuery(TypedDict):
+    """Which image to inspect, and what to search its files for."""
+
+    name: str
+    runtime: str
+    searches: dict[str, ImageSearch]
+
+
+class InspectionOrder(TypedDict):
+    """What a host is to check for its `Inspection`."""
+
+    runtime: str
+    # Model directories.
+    weights: list[str]
+    images: list[ImageQuery]
+    # Both are device ids.
+    links: list[int]
+    tls: list[int]
+    pings: list[Ping]
+    tcp: list[Connection]

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..module_utils._facts import HostFacts
 from ..module_utils._findings import Findings, describe_errors
 from ..module_utils._npu.rank_table import check as check_table
 from ._engines import engine_named
 from ._inventory import values
 from ._inventory.fields import read_fields
-from ._inventory.hosts import resolve_host
+from ._inventory.hosts import NO_FACTS, resolve_host
+from ._inventory.values import RawMapping, Variables
 from ._planner import rank_tables
 from ._planner.layout import Slot
+from ._planner.rank_tables import RankTable
 from ._words import id_ranges
 
 
-def rank_table(variables_by_host: Mapping[str, Mapping[str, Any]], devices: Any) -> dict[str, Any]:
+def rank_table(variables_by_host: Mapping[str, Variables], devices: Any) -> RankTable:
     """A host's `ascend` entry holds the facts from npu_facts, if they were gathered."""
     findings = Findings()
     chosen = read_fields({"devices": devices}, {"devices": values.device_ids}, findings).get("devices")
     slots = []
     for name, variables in variables_by_host.items():
-        seen = {"npu": variables["ascend"], "addresses": {}} if variables.get("ascend") else None
+        seen: HostFacts | None = {**NO_FACTS, "npu": variables["ascend"]} if variables.get("ascend") else None
         host = resolve_host(name, variables, findings, seen)
         missing = set(chosen or ()) - set(host.devices)
         if missing:
@@ -35,16 +38,16 @@ def rank_table(variables_by_host: Mapping[str, Mapping[str, Any]], devices: Any)
     return table
 
 
-def rank_table_findings(table: Any) -> list[dict[str, Any]]:
+def rank_table_findings(table: Any) -> Sequence[Mapping[str, object]]:
     findings = Findings()
     check_table(table, findings)
     return [finding.as_data() for finding in findings]
 
 
-def parallelism(sizes: Any, arguments: Mapping[str, Any]) -> dict[str, int]:
+def parallelism(sizes: Any, arguments: RawMapping) -> dict[str, int]:
     findings = Findings()
     parsers = {"engine": engine_named, "nodes": values.integer(1, 4096), "devices_per_node": values.integer(1, 64)}
-    given = read_fields(dict(arguments), parsers, findings)
+    given = read_fields(arguments, parsers, findings)
     if len(given) == len(parsers):
         read = read_fields(sizes, given["engine"].sizes, findings, "parallel")
         if not findings.errors():

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
+from ...module_utils._facts import ConnectionResult, Device, Link, PingResult
 from ...module_utils._findings import Findings
 from .._inventory.addresses import as_address
 from .._planner.plan import Member, Replica
@@ -20,8 +20,10 @@ def check(replica: Replica, findings: Findings) -> None:
     members = [member for member in replica.members if uses_npu_network(replica, member)]
     broken = {(member.host.name, device) for member in members for device in _check_devices(member, findings)}
     for member in members:
-        _check_pings(replica, member, broken, findings.about(hosts=[member.host.name]))
-        _check_connections(replica, member, findings)
+        if inspection := member.host.facts["inspection"]:
+            pings = [ping for ping in inspection["pings"] if ping["replica"] == replica.name]
+            _check_pings(member, pings, broken, findings.about(hosts=[member.host.name]))
+            _check_connections(member, [tcp for tcp in inspection["tcp"] if tcp["replica"] == replica.name], findings)
     _check_drivers(replica, findings)
 
 
@@ -49,14 +51,10 @@ def _level(member: Member, findings: Findings) -> Report:
     return findings.warning if member.host.in_super_pod else findings.error
 
 
-def _inspected(member: Member) -> Mapping[str, Any]:
-    return (member.host.seen or {}).get("inspection") or {"links": {}, "pings": [], "tcp": [], "tls": {}}
-
-
-def _with_links(member: Member) -> Iterator[Mapping[str, Any]]:
-    links = _inspected(member)["links"]
+def _with_links(member: Member) -> Iterator[Device]:
+    inspection = member.host.facts["inspection"]
     for device in member.seen_devices:
-        link = links.get(str(device["id"]), device)
+        link: Link = inspection["links"].get(str(device["id"]), device) if inspection else device
         yield {**device, "link": link["link"], "unread": {**device["unread"], **link["unread"]}}
 
 
@@ -89,8 +87,7 @@ def _check_devices(member: Member, findings: Findings) -> list[int]:
     return broken
 
 
-def _check_pings(replica: Replica, member: Member, broken: set[tuple[str, int]], findings: Findings) -> None:
-    pings = [ping for ping in _inspected(member)["pings"] if ping["replica"] == replica.name and not ping["reached"]]
+def _check_pings(member: Member, pings: list[PingResult], broken: set[tuple[str, int]], findings: Findings) -> None:
     pings = [
         ping
         for ping in pings
@@ -113,10 +110,8 @@ def _check_pings(replica: Replica, member: Member, broken: set[tuple[str, int]],
         )
 
 
-def _check_connections(replica: Replica, member: Member, findings: Findings) -> None:
-    blocked = [
-        target for target in _inspected(member)["tcp"] if target["replica"] == replica.name and target["problem"]
-    ]
+def _check_connections(member: Member, results: list[ConnectionResult], findings: Findings) -> None:
+    blocked = [target for target in results if target["problem"]]
     for peer in dict.fromkeys(target["peer"] for target in blocked):
         targets = [target for target in blocked if target["peer"] == peer]
         address, problem = targets[0]["address"], targets[0]["problem"]
@@ -129,16 +124,13 @@ def _check_connections(replica: Replica, member: Member, findings: Findings) -> 
 def _check_tls(members: list[Member], findings: Findings) -> None:
     switches = {}
     for member in members:
-        answers = _inspected(member)["tls"]
-        for device in (device for device in member.devices if str(device) in answers):
-            if answers[str(device)]["switch"] is None:
-                _unread(
-                    f"hccn_tool -i {device} -tls -g",
-                    answers[str(device)]["said"],
-                    findings.about(hosts=[member.host.name]),
-                )
-            else:
-                switches[member.host.name, device] = answers[str(device)]["switch"]
+        inspection, host = member.host.facts["inspection"], member.host.name
+        for device in member.devices:
+            answer = inspection["tls"].get(str(device)) if inspection else None
+            if answer and answer["switch"] is not None:
+                switches[host, device] = answer["switch"]
+            elif answer:
+                _unread(f"hccn_tool -i {device} -tls -g", answer["said"], findings.about(hosts=[host]))
     counts = Counter(switches.values())
     # On a tie, off: MindIE advises it.
     usual = min(counts, key=lambda switch: (-counts[switch], switch), default=0)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
+from ...module_utils._facts import Device, HostFacts, Inspection, Npu
 from ...module_utils._findings import Findings
 from .._inventory import addresses
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
@@ -17,38 +15,40 @@ from .._weights.needs import awaits_weights
 from .._words import device_set, listed
 from . import image_checks
 
-Seen = Mapping[str, Any]
+# A host variable, its value in the inventory, and its value on the host.
+Difference = tuple[str, object, object]
 
 _LEAST_FREE_BYTES = 64 << 20
 _USUAL_IMAGE_BYTES = 20 * GIB
 
 
-def compare_with_inventory(host: Host, seen: Seen, findings: Findings) -> None:
+def compare_with_inventory(host: Host, seen: HostFacts, findings: Findings) -> None:
     findings = findings.about(hosts=[host.name])
     if seen["npu"] is None:
+        error = seen["npu_error"] or ""
         if seen["npu_smi_ran"]:
-            findings.warning("host.unread_output", seen["npu_error"], "the devices were not checked; do so by hand")
+            findings.warning("host.unread_output", error, "the devices were not checked; do so by hand")
         else:
-            findings.error("host.npu_smi", seen["npu_error"], "check the Ascend driver with `npu-smi info`")
+            findings.error("host.npu_smi", error, "check the Ascend driver with `npu-smi info`")
         return
     first = seen["npu"]["devices"][0]["name"]
     if seen["npu"]["hardware"] is None and "ascend_hardware" not in host.stated:
         fix = "only A2, A3 and 310P are supported; if it is one of them, state ascend_hardware"
         findings.error("host.hardware", f"the chip {first} is not known", fix)
-    for variable, stated, actual in _differences(host, seen):
+    for variable, stated, actual in _differences(host, seen["npu"], seen):
         message = f"{variable} is {stated}, but the host has {actual}"
         findings.error("host.mismatch", message, "correct the inventory or the host; what is left out is read from it")
 
 
-def _differences(host: Host, seen: Seen) -> list[tuple[str, object, object]]:
-    stated, npu = host.stated, seen["npu"]
+def _differences(host: Host, npu: Npu, seen: HostFacts) -> list[Difference]:
+    stated = host.stated
     devices = {device["id"]: device for device in npu["devices"]}
     actual = {
         "ascend_hardware": npu["hardware"],
         "ascend_super_pod_id": npu["super_pod_id"],
         "ascend_interface": seen["addresses"].get(host.address),
     }
-    found: list[tuple[str, object, object]] = [
+    found: list[Difference] = [
         (name, stated[name], value) for name, value in actual.items() if value and stated.get(name, value) != value
     ]
     # A device that was taken out of service may well have vanished.
@@ -63,8 +63,8 @@ def _differences(host: Host, seen: Seen) -> list[tuple[str, object, object]]:
     return found
 
 
-def _device_differences(host: Host, number: int, device: Seen) -> list[tuple[str, object, object]]:
-    found: list[tuple[str, object, object]] = []
+def _device_differences(host: Host, number: int, device: Device) -> list[Difference]:
+    found: list[Difference] = []
     ip = host.device_ips.get(number)
     # Where hccn_tool was not asked or not understood, its silence says nothing of the address.
     if (
@@ -80,9 +80,9 @@ def _device_differences(host: Host, number: int, device: Seen) -> list[tuple[str
     return found
 
 
-def check_member(replica: Replica, member: Member, seen: Seen, findings: Findings) -> None:
+def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Findings) -> None:
     findings = findings.about(replica.service.name, [member.host.name])
-    problem = member.devices and seen["models"][model_directory(member.service)]["problem"]
+    problem = seen["models"][model_directory(member.service)]["problem"] if member.devices else None
     if problem and not awaits_weights(member):
         findings.error("model.missing", problem, "put the weights on the host, give model_source, or correct model")
     _check_paths(member, seen, findings)
@@ -90,12 +90,12 @@ def check_member(replica: Replica, member: Member, seen: Seen, findings: Finding
     for device in member.seen_devices:
         _check_health(device, findings)
     _check_driver(member, findings)
-    if seen.get("inspection"):
-        _check_room(member, seen, findings)
-        image_checks.check(replica, member, seen["inspection"], findings)
+    if inspection := member.host.facts["inspection"]:
+        _check_room(member, inspection, findings)
+        image_checks.check(replica, member, inspection, findings)
 
 
-def _check_paths(member: Member, seen: Seen, findings: Findings) -> None:
+def _check_paths(member: Member, seen: HostFacts, findings: Findings) -> None:
     wanted = {*device_nodes(member.devices), *(mount.split(":")[0] for mount in member.service.container.mounts)}
     replaced = {mount.split(":")[1] for mount in member.service.container.mounts}
     of_driver = [
@@ -110,7 +110,7 @@ def _check_paths(member: Member, seen: Seen, findings: Findings) -> None:
             findings.error("host.path_missing", f"{path} is not on the host", fix)
 
 
-def _check_addresses(replica: Replica, member: Member, seen: Seen, findings: Findings) -> None:
+def _check_addresses(replica: Replica, member: Member, seen: HostFacts, findings: Findings) -> None:
     host, listen = member.host, replica.service.listen
     if not host.has_address:
         findings.refuse("host.address", "cannot tell which address of the host to use", "set ascend_address")
@@ -123,7 +123,7 @@ def _check_addresses(replica: Replica, member: Member, seen: Seen, findings: Fin
         )
 
 
-def _check_health(device: Seen, findings: Findings) -> None:
+def _check_health(device: Device, findings: Findings) -> None:
     health = device["health"].lower()
     if health != "ok":
         report = findings.error if health in ("alarm", "critical") else findings.warning
@@ -142,8 +142,8 @@ def _check_driver(member: Member, findings: Findings) -> None:
         findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
 
 
-def _check_room(member: Member, seen: Seen, findings: Findings) -> None:
-    inspection, pulls = seen["inspection"], not seen["images"].get(member.service.image)
+def _check_room(member: Member, inspection: Inspection, findings: Findings) -> None:
+    pulls = not member.host.facts["images"].get(member.service.image)
     for directory, free in inspection["free_bytes"].items():
         if free < _LEAST_FREE_BYTES or (pulls and free < _USUAL_IMAGE_BYTES):
             report = findings.error if free < _LEAST_FREE_BYTES else findings.warning

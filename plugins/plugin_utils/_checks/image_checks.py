@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
+from ...module_utils._facts import Inspection
 from ...module_utils._findings import Findings
 from ...module_utils._npu.hardware import family_of
 from .._planner.plan import Member, Replica
@@ -12,7 +10,7 @@ from .._planner.plan import Member, Replica
 _ARCHITECTURES = {"aarch64": "arm64", "x86_64": "amd64"}
 
 
-def check(replica: Replica, member: Member, inspection: Mapping[str, Any], findings: Findings) -> None:
+def check(replica: Replica, member: Member, inspection: Inspection, findings: Findings) -> None:
     name, image = member.service.image, inspection["images"].get(member.service.image)
     if image is None:
         return

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
+from ...module_utils._facts import Connection, ImageQuery, ImageSearch, InspectionOrder, Ping
 from .._planner.engine import engine_of
 from .._planner.layout import Slot
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_directory
 from .fabric_checks import uses_npu_network
 
-_USERS = {"globs": ["etc/passwd"], "pattern": r"^([^:\n]+:[^:\n]*:\d+):"}
+_USERS: ImageSearch = {"globs": ["etc/passwd"], "pattern": r"^([^:\n]+:[^:\n]*:\d+):"}
 
 
-def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, dict[str, Any]]:
-    by_host: dict[str, dict[str, Any]] = {}
+def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, InspectionOrder]:
+    by_host: dict[str, InspectionOrder] = {}
     for replica in replicas:
         for index, member in enumerate(replica.members):
-            empty: dict[str, Any] = {key: [] for key in ("weights", "images", "links", "tls", "pings", "tcp")}
-            order = by_host.setdefault(member.host.name, {"runtime": member.host.runtime, **empty})
-            for key, entry in (("weights", model_directory(member.service)), ("images", image_order(member))):
-                order[key] += [entry] if entry not in order[key] and (member.devices or key == "images") else []
+            empty = InspectionOrder(
+                runtime=member.host.runtime, weights=[], images=[], links=[], tls=[], pings=[], tcp=[]
+            )
+            order, directory = by_host.setdefault(member.host.name, empty), model_directory(member.service)
+            if member.devices and directory not in order["weights"]:
+                order["weights"].append(directory)
+            if (image := image_order(member)) not in order["images"]:
+                order["images"].append(image)
             order["links"] += member.devices if uses_npu_network(replica, member) else ()
             if member.devices and (len(replica.members) > 1 or replica.layout.split) and member.host.hardware != "310p":
                 order["tls"] += member.devices
@@ -30,12 +34,12 @@ def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, dict[str
     return by_host
 
 
-def image_order(member: Member) -> dict[str, Any]:
+def image_order(member: Member) -> ImageQuery:
     searches = {"users": _USERS, **engine_of(member.service).image_searches}
     return {"name": member.service.image, "runtime": member.host.runtime, "searches": searches}
 
 
-def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[dict[str, Any]]:
+def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[Ping]:
     """Each device pings one on the next host, so every device is tried in both directions at a linear cost.
 
     It is the one after its twin: twins also reach each other when the servers have no switch between them.
@@ -52,8 +56,14 @@ def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[dict[str, Any
         for peer, other in targets:
             address, twin = (peer.host.device_ips.get(peer.devices[at % len(peer.devices)]) for at in (other, position))
             if address and device in member.host.device_ips:
-                target = {"peer": peer.host.name, "peer_device": peer.devices[other], "address": address}
-                yield {"replica": replica.name, "device": device, **target, "twin": twin if other != position else None}
+                yield Ping(
+                    replica=replica.name,
+                    device=device,
+                    peer=peer.host.name,
+                    peer_device=peer.devices[other],
+                    address=address,
+                    twin=twin if other != position else None,
+                )
 
 
 def _across(replica: Replica, index: int, matrix: bool) -> list[Slot]:
@@ -64,7 +74,7 @@ def _across(replica: Replica, index: int, matrix: bool) -> list[Slot]:
     return slots if matrix or not slots else [slots[index % len(slots)]]
 
 
-def _connections(replica: Replica, index: int) -> Iterator[dict[str, Any]]:
+def _connections(replica: Replica, index: int) -> Iterator[Connection]:
     """Followers call the leader's ports, and each member the next one's."""
     peers = {(index + 1) % len(replica.members), 0} - {index}
     for peer in (replica.members[at] for at in sorted(peers)):

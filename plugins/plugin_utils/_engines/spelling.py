@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
+from .._inventory.command_line import Options
 from .._inventory.values import Version
 
 # The words of one option, from its name and value and the engine's version.
 Speller = Callable[[str, Any, Version], list[str]]
 
 
-def arguments(planned: Mapping[str, Any], own: Mapping[str, Any], words: Speller, version: Version) -> list[str]:
+def arguments(planned: Options, own: Options, words: Speller, version: Version) -> list[str]:
     """The plan's options, then the operator's, sorted so that reordering `args` restarts nothing."""
     options = [*((name, value) for name, value in planned.items() if value is not None), *sorted(own.items())]
     return [word for name, value in options for word in words(name, value, version)]

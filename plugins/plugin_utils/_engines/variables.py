@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...module_utils._findings import Findings
-from .._inventory.command_line import shell_variable
+from .._inventory.command_line import Options, shell_variable
 from .._inventory.service import Service
 from .._planner.engine import Port
 from .._planner.layout import Layout, Slot
@@ -37,7 +37,7 @@ def _comparable(value: object) -> str:
     return str(value).replace(" ", "").lstrip("=")
 
 
-def settled_flags(computed: Mapping[str, Computed], given: Mapping[str, Any], findings: Findings) -> dict[str, Any]:
+def settled_flags(computed: Mapping[str, Computed], given: Options, findings: Findings) -> Options:
     """The values for the command line, None where a flag is left out. A guide's $NAME agrees with anything."""
     for name, planned in computed.items():
         if given.get(name) is not None and not shell_variable(given[name]):

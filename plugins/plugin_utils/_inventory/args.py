@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from ...module_utils._findings import Findings
 from . import values
@@ -14,9 +13,9 @@ from .fields import Fields
 from .values import Version
 
 
-def named_options(line: CommandLine, engine: EngineInfo, env: Mapping[str, str], findings: Findings) -> dict[str, Any]:
+def named_options(line: CommandLine, engine: EngineInfo, env: Mapping[str, str], findings: Findings) -> Options:
     """By each option's long name. A guide's $NAME is looked up in `env`."""
-    options: dict[str, Any] = {}
+    options: Options = {}
     for name, value in engine.name_options(line, findings):
         variable = shell_variable(value)
         if variable and name not in engine.secret_flags:
@@ -39,7 +38,7 @@ def take_variables(line: CommandLine, env: dict[str, str], findings: Findings) -
 
 
 def take_keys(
-    options: dict[str, Any], engine: EngineInfo, keys: Fields, parsers: Mapping[str, values.Parser], findings: Findings
+    options: Options, engine: EngineInfo, keys: Fields, parsers: Mapping[str, values.Parser], findings: Findings
 ) -> None:
     """Moves each flag that means a key of the service out of `options` and into `keys`."""
     for flag in [flag for flag in options if flag in engine.flag_keys]:
@@ -58,7 +57,7 @@ def take_keys(
             findings.refuse("args.conflict", message, "they mean the same; keep one of them")
 
 
-def take_secrets(options: dict[str, Any], engine: EngineInfo, secrets: dict[str, str], findings: Findings) -> None:
+def take_secrets(options: Options, engine: EngineInfo, secrets: dict[str, str], findings: Findings) -> None:
     """Moves secrets off the command line, where `ps` would show them, into the variables that do the same."""
     for flag in [flag for flag in options if flag in engine.secret_flags]:
         variable, given = engine.secret_flags[flag], Fields()
@@ -82,7 +81,7 @@ def take_secrets(options: dict[str, Any], engine: EngineInfo, secrets: dict[str,
 
 def own_options(
     options: Options, engine: EngineInfo, engines: Sequence[EngineInfo], version: Version, findings: Findings
-) -> dict[str, Any]:
+) -> Options:
     """What the engine makes of its options. One that belongs to another engine is named with its equivalent."""
     foreign = {}
     for name in (name for name in options if not engine.dialect.has(name)):

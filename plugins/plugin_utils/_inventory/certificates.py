@@ -17,6 +17,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from ...module_utils._findings import Findings
 from . import values
 from .fields import Fields, read_fields, section
+from .values import RawMapping
 
 PEM_START = "-----BEGIN "
 _USES = {ExtendedKeyUsageOID.SERVER_AUTH: "server", ExtendedKeyUsageOID.CLIENT_AUTH: "client"}
@@ -71,7 +72,7 @@ def pem(kind: str, files: Mapping[str, str | None], code: str) -> values.Parser:
     return parse
 
 
-def read(raw: dict[str, Any], files: Mapping[str, str | None], findings: Findings) -> Certificates | None:
+def read(raw: RawMapping, files: Mapping[str, str | None], findings: Findings) -> Certificates | None:
     pair = {"cert": pem("CERTIFICATE", files, "tls.unreadable"), "key": pem("PRIVATE KEY", files, "tls.unreadable")}
     given = read_fields(raw, {**pair, "ca": pair["cert"], "client": section, "hosts": section}, findings, "tls")
     if not _is_complete(given, ("ca", "cert", "key"), "tls", findings):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._words import shown
-from .values import BadValue, boolean, literal
+from .values import BadValue, RawMapping, boolean, literal
 
 _FLAG = re.compile(r"--?[A-Za-z]")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
@@ -96,7 +96,7 @@ def _option_name(flag: str) -> str:
     return (name if re.fullmatch(r"O[0-9]?", name) else name.lower().replace("_", "-")) + dot + keys
 
 
-def _from_mapping(options: dict[str, Any]) -> list[tuple[str, Any]]:
+def _from_mapping(options: RawMapping) -> list[tuple[str, Any]]:
     for name in options:
         if not re.fullmatch(r"-{0,2}[A-Za-z][\w.+-]*", name.strip(), re.ASCII):
             raise BadValue("has a key that is not the name of an option", "write `name: value`", "args.syntax")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 from ...module_utils._findings import Findings
 from .._words import listed, natural_order
@@ -15,8 +15,15 @@ from .sides import read_whole_service
 
 SERVICES = "ascend_services"
 
-# Each value that a variable has, as {"value": ..., "hosts": [...]}.
-Variants = list[dict[str, Any]]
+
+class Variant(TypedDict):
+    """One value of a variable, and the hosts that have it."""
+
+    value: Any
+    hosts: list[str]
+
+
+Variants = list[Variant]
 
 
 def add_variant(variants: Variants, value: Any, hosts: Iterable[str]) -> None:
@@ -36,7 +43,8 @@ def read_services(shared: Mapping[str, Variants], context: Context, findings: Fi
     if not variables:
         fix = f"define {SERVICES} for the group {FLEET_GROUP}, or pass it with -e @FILE"
         findings.refuse("inventory.no_services", f"{SERVICES} is not defined", fix)
-    services, origins = dict[str, Any](), dict[str, str]()
+    services: dict[str, Service | None] = {}
+    origins: dict[str, str] = {}
     for variable in variables:
         for name, variants in _definitions(variable, shared[variable], findings).items():
             about = findings.about(service=name)
@@ -69,7 +77,7 @@ def _check_one_definition(
     concerned = {host for variant in variable_variants for host in variant["hosts"]}
     lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
     if lacking:
-        refuse_variants(variable, [variants[0], {"hosts": sorted(lacking, key=natural_order)}], findings)
+        refuse_variants(variable, [variants[0], {"value": None, "hosts": sorted(lacking, key=natural_order)}], findings)
 
 
 def refuse_variants(variable: str, variants: Variants, findings: Findings) -> None:

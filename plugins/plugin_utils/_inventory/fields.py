@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from .._words import suggestion
-from .values import BadValue, Parser, mapping, tidy
+from .values import BadValue, Parser, RawMapping, mapping, tidy
 
 # Stands where Ansible could not evaluate a template or open a vault value; its value is the reason.
 UNRESOLVED = "<unresolved>"
@@ -58,7 +58,7 @@ def key_name(spelling: str) -> str:
     return tidy(spelling).lower().replace("-", "_")
 
 
-def section(value: Any) -> dict[str, Any]:
+def section(value: Any) -> RawMapping:
     """A mapping whose entries are read later, each with a finding of its own."""
     return mapping(value)
 

@@ -16,6 +16,7 @@ from .certificates import pem
 from .fields import read_fields, section
 from .hosts import VARIABLES
 from .service import GatewaySettings
+from .values import RawMapping, Variables
 
 GATEWAY_GROUP = "ascend_gateway"
 GATEWAY_VARIABLES = ("ansible_host", "ascend_address", "ascend_container_runtime")
@@ -29,7 +30,7 @@ class GatewayHost:
     runtime: str | None
 
 
-def read_gateway_host(name: str, variables: Mapping[str, Any], findings: Findings) -> GatewayHost:
+def read_gateway_host(name: str, variables: Variables, findings: Findings) -> GatewayHost:
     stated = read_fields(
         {key: value for key, value in variables.items() if key in VARIABLES}, VARIABLES, findings.about(hosts=[name])
     )
@@ -42,9 +43,7 @@ def read_gateway_host(name: str, variables: Mapping[str, Any], findings: Finding
     return GatewayHost(name, address, stated.get("ascend_container_runtime"))
 
 
-def read_gateway(
-    raw: dict[str, Any] | bool, files: Mapping[str, str | None], findings: Findings
-) -> GatewaySettings | None:
+def read_gateway(raw: RawMapping | bool, files: Mapping[str, str | None], findings: Findings) -> GatewaySettings | None:
     if raw is False:
         return None
     parsers = {

@@ -21,9 +21,9 @@ from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES
 from .images import describe_archive
 from .patterns import FLEET_GROUP
 from .service import SIDES
-from .snapshot import Snapshot, is_host_variable, is_shared_variable
+from .snapshot import LocalModel, Snapshot, is_host_variable, is_shared_variable
+from .values import Variables
 
-Variables = Mapping[str, Any]
 # Evaluates one piece of text, or opens one vault value, with a host's variables. Raises CannotEvaluate.
 # With the flag, a result that looks like JSON or a boolean must stay text.
 Evaluate = Callable[[Any, Variables, bool], Any]
@@ -82,10 +82,11 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
         config = _under(definition, "model_config")
         if isinstance(config, str) and config.strip() not in snapshot.model_files:
             found = located(config.strip())
-            snapshot.model_files[config.strip()] = {
-                **read_model_files(found),
-                "weights": inspect_weights(found if os.path.isdir(found) else os.path.dirname(found) or "."),
-            }
+            files = read_model_files(found)
+            weights = inspect_weights(found if os.path.isdir(found) else os.path.dirname(found) or ".")
+            snapshot.model_files[config.strip()] = LocalModel(
+                files=files["files"], problem=files["problem"], weights=weights
+            )
         archive = _under(definition, "image_archive")
         if isinstance(archive, str) and archive.strip() not in snapshot.archives:
             snapshot.archives[archive.strip()] = describe_archive(located(archive.strip()))

@@ -4,17 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from ...module_utils._containers.runtime import RUNTIMES
+from ...module_utils._facts import HostFacts, Npu
 from ...module_utils._findings import Findings
 from ...module_utils._npu import device_settings
+from ...module_utils._npu.driver import STANDARD_PREFIX
 from ...module_utils._npu.hardware import FAMILIES, family_of
 from .._words import counted, device_set, id_ranges, shown
 from . import addresses, values
 from .fields import Fields, read_fields
+from .values import Variables
 
 INTERFACE_PLACEHOLDER = "<interface>"
+
+_NO_NPU = Npu(hardware=None, driver_version=None, super_pod_id=None, devices=[])
+NO_FACTS = HostFacts(
+    npu=None,
+    npu_error=None,
+    npu_smi_ran=False,
+    addresses={},
+    main_address=None,
+    listening_ports=[],
+    driver_prefix=STANDARD_PREFIX,
+    missing_paths=[],
+    missing_driver_paths=[],
+    runtime="docker",
+    images={},
+    models={},
+    copies={},
+    adapters={},
+    inspection=None,
+)
 
 
 def _hardware(value: Any) -> str:
@@ -92,7 +114,16 @@ class Host:
     disabled: frozenset[int]
     stated: Fields
     # What the host said of itself; None where it was not asked or did not answer.
-    seen: Mapping[str, Any] | None
+    seen: HostFacts | None
+
+    @property
+    def facts(self) -> HostFacts:
+        """The same as `seen`, but empty instead of None."""
+        return self.seen or NO_FACTS
+
+    @property
+    def npu(self) -> Npu:
+        return self.facts["npu"] or _NO_NPU
 
     @property
     def has_address(self) -> bool:
@@ -100,20 +131,18 @@ class Host:
 
     @property
     def driver_version(self) -> str | None:
-        version: str | None = ((self.seen or {}).get("npu") or {}).get("driver_version")
-        return version
+        return self.npu["driver_version"]
 
     @property
     def present_devices(self) -> tuple[int, ...]:
-        npu = (self.seen or {}).get("npu")
-        vanished = self.disabled - {device["id"] for device in npu["devices"]} if npu else ()
+        vanished = self.disabled - {device["id"] for device in self.npu["devices"]} if self.facts["npu"] else ()
         return tuple(device for device in self.devices if device not in vanished)
 
     def out_of_service(self, devices: Sequence[int]) -> bool:
         return self.maintenance or not self.disabled.isdisjoint(devices)
 
 
-def read_variables(variables: Mapping[str, Any], findings: Findings) -> Fields:
+def read_variables(variables: Variables, findings: Findings) -> Fields:
     """An empty text counts as left out, since that is what a blank survey answer or template gives."""
     ours = {key: value for key, value in variables.items() if key in VARIABLES and value != ""}
     return read_fields(ours, VARIABLES, findings)
@@ -121,22 +150,24 @@ def read_variables(variables: Mapping[str, Any], findings: Findings) -> Fields:
 
 def resolve_host(
     name: str,
-    variables: Mapping[str, Any],
+    variables: Variables,
     findings: Findings,
-    seen: Mapping[str, Any] | None = None,
-    look_alike: Mapping[str, Any] | None = None,
+    seen: HostFacts | None = None,
+    similar: Npu | None = None,
 ) -> Host:
-    """`look_alike` is the NPU report of another host, to stand in for a host that could not be asked."""
+    """`similar` is the NPU report of another host, to stand in for a host that could not be asked."""
     findings = findings.about(hosts=[name])
     stated = read_variables(variables, findings)
-    npu = (seen or {}).get("npu") or {}
-    found = {device["id"]: device for device in npu.get("devices", ())}
-    hardware = stated.get("ascend_hardware") or (npu or look_alike or {}).get("hardware") or "a2"
+    # The filters and the playbooks that set up hosts gather only some of the facts.
+    facts: HostFacts = {**NO_FACTS, **(seen or NO_FACTS)}
+    npu: Npu = {**_NO_NPU, **(facts["npu"] or _NO_NPU)}
+    found = {device["id"]: device for device in npu["devices"]}
+    hardware = stated.get("ascend_hardware") or (npu if facts["npu"] else similar or npu)["hardware"] or "a2"
     # A disabled device that has vanished keeps its place, or the replicas after it would move.
     known = tuple(sorted({*found, *stated.get("ascend_devices_disabled", ())})) if found else ()
-    devices = stated.get("ascend_devices") or known or _assumed_devices(stated, hardware, look_alike)
+    devices = stated.get("ascend_devices") or known or _assumed_devices(stated, hardware, similar)
     _check_device_ids(stated, devices, hardware, findings)
-    address = _address(name, stated, variables.get("ansible_host"), seen)
+    address = _address(name, stated, variables.get("ansible_host"), facts)
     in_super_pod = "ascend_super_pod_id" in stated or "ascend_super_device_ids" in stated
     if in_super_pod and hardware != "a3" and "ascend_hardware" not in stated.bad:
         fix = "set ascend_hardware: a3, or remove the super pod ids"
@@ -152,40 +183,45 @@ def resolve_host(
         },
         memory_gib=memory_mb / 1024 or stated.get("ascend_memory_gib", FAMILIES[hardware].memory_gib),
         address=address,
-        interface=stated.get("ascend_interface")
-        or (seen or {}).get("addresses", {}).get(address, INTERFACE_PLACEHOLDER),
+        interface=stated.get("ascend_interface") or facts["addresses"].get(address, INTERFACE_PLACEHOLDER),
         in_super_pod=in_super_pod,
-        super_pod_id=stated.get("ascend_super_pod_id", npu.get("super_pod_id")),
+        super_pod_id=stated.get("ascend_super_pod_id", npu["super_pod_id"]),
         super_device_ids={
             **{i: device["super_device_id"] for i, device in found.items() if device["super_device_id"]},
             **_by_device(stated, "ascend_super_device_ids", devices, findings),
         },
-        runtime=stated.get("ascend_container_runtime") or (seen or {}).get("runtime", "docker"),
+        runtime=stated.get("ascend_container_runtime") or facts["runtime"],
         maintenance=stated.get("ascend_maintenance", False),
         disabled=frozenset(stated.get("ascend_devices_disabled", ())),
         stated=stated,
-        seen=seen,
+        seen=facts if seen else None,
     )
 
 
-def stated_network(host: Host, findings: Findings) -> dict[int, dict[str, Any]]:
-    """By device, the settings that the inventory gives it."""
-    wanted: dict[int, dict[str, Any]] = {device: {} for device in host.devices}
-    for setting, variable in NETWORK_VARIABLES.items():
-        for device, value in _by_device(host.stated, variable, host.devices, findings).items():
-            wanted[device][setting] = value
-    for settings in wanted.values():
-        if "gateway" in settings:
-            settings.setdefault("netdetect", settings["gateway"])
-    return wanted
+class StatedNetwork(TypedDict, total=False):
+    address: str
+    netmask: str
+    gateway: str
+    netdetect: str
+    tls: bool
 
 
-def _assumed_devices(stated: Fields, hardware: str, look_alike: Mapping[str, Any] | None) -> tuple[int, ...]:
+def stated_network(host: Host, findings: Findings) -> dict[int, StatedNetwork]:
+    """Returns, by device id, the network settings that the inventory gives."""
+    given = {key: _by_device(host.stated, name, host.devices, findings) for key, name in NETWORK_VARIABLES.items()}
+    given["netdetect"] = {**given["gateway"], **given["netdetect"]}
+    return {
+        device: cast(StatedNetwork, {key: by_id[device] for key, by_id in given.items() if device in by_id})
+        for device in host.devices
+    }
+
+
+def _assumed_devices(stated: Fields, hardware: str, similar: Npu | None) -> tuple[int, ...]:
     ips = stated.get("ascend_device_ips")
     if ips:
         return tuple(sorted(ips) if isinstance(ips, dict) else range(len(ips)))
-    if look_alike and look_alike["hardware"] == hardware:
-        return tuple(device["id"] for device in look_alike["devices"])
+    if similar and similar["hardware"] == hardware:
+        return tuple(device["id"] for device in similar["devices"])
     return tuple(range(FAMILIES[hardware].devices))
 
 
@@ -220,9 +256,9 @@ def _by_device(stated: Fields, variable: str, devices: tuple[int, ...], findings
     return {}
 
 
-def _address(name: str, stated: Fields, ansible_host: object, seen: Mapping[str, Any] | None) -> str:
+def _address(name: str, stated: Fields, ansible_host: object, facts: HostFacts) -> str:
     login = addresses.as_address(ansible_host or name)
     # Behind NAT or a jump host, the address that we log in to is not one that the host can listen on.
-    if seen and seen["addresses"] and login not in seen["addresses"] and not addresses.is_loopback(login or ""):
-        login = seen["main_address"]
+    if facts["addresses"] and login not in facts["addresses"] and not addresses.is_loopback(login or ""):
+        login = facts["main_address"]
     return stated.get("ascend_address") or login or f"<address of {name}>"

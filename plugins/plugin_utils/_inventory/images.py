@@ -6,17 +6,18 @@ import json
 import os
 import re
 import tarfile
-from typing import Any
+from typing import TypedDict
 
 from ...module_utils._findings import Findings
 from . import values
 from .fields import read_fields
+from .values import RawMapping
 
 _HUB = "docker.io"
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
-def read_registries(raw: dict[str, Any], findings: Findings) -> dict[str, tuple[str, str]]:
+def read_registries(raw: RawMapping, findings: Findings) -> dict[str, tuple[str, str]]:
     logins = {}
     for spelling, login in raw.items():
         within = f"ascend_registries.{spelling.rpartition('@')[2]}"
@@ -47,12 +48,21 @@ def _full_name(reference: str) -> str:
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
 
-def describe_archive(path: str) -> dict[str, Any]:
-    """`ids` has each tag's image id. It is None for a compressed file, which would have to be read to its end."""
-    found: dict[str, Any] = {"path": os.path.abspath(path), "bytes": 0, "ids": None, "problem": None}
+class Archive(TypedDict):
+    """A file written by `docker save`."""
+
+    path: str
+    bytes: int
+    # By tag, the image's id. None for a compressed file, which would have to be read to its end.
+    ids: dict[str, str] | None
+    problem: str | None
+
+
+def describe_archive(path: str) -> Archive:
+    found: Archive = {"path": os.path.abspath(path), "bytes": 0, "ids": None, "problem": None}
     try:
         if not os.path.isfile(path):
-            return dict(found, problem="is not a file on the controller")
+            return {**found, "problem": "is not a file on the controller"}
         found["bytes"] = os.path.getsize(path)
         with open(path, "rb") as file:
             if not file.read(8).startswith(_COMPRESSED):
@@ -77,9 +87,9 @@ def _ids_in(path: str) -> dict[str, str] | None:
     }
 
 
-def lacks(archive: dict[str, Any], reference: str) -> bool:
+def lacks(archive: Archive, reference: str) -> bool:
     return archive["ids"] is not None and _full_name(reference) not in archive["ids"]
 
 
-def id_in(archive: dict[str, Any], reference: str) -> str | None:
+def id_in(archive: Archive, reference: str) -> str | None:
     return (archive["ids"] or {}).get(_full_name(reference))

@@ -7,11 +7,13 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from . import args, command_line, service_keys, values
+from .command_line import Options
 from .engine import EngineInfo
 from .fields import UNRESOLVED, Fields, key_name
+from .values import RawMapping
 
 
-def in_one_form(raw: dict[str, Any], engine: EngineInfo, findings: Findings) -> dict[str, Any]:
+def in_one_form(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMapping:
     """So that levels can be merged: plain key names, `args` as a mapping, and a flag that means a key as that key."""
     level = _with_plain_keys(raw, findings)
     for key in ("parallel", "container", "verify", "rollout"):
@@ -31,8 +33,8 @@ def in_one_form(raw: dict[str, Any], engine: EngineInfo, findings: Findings) -> 
     return level
 
 
-def _with_plain_keys(raw: dict[str, Any], findings: Findings, within: str = "") -> dict[str, Any]:
-    plain: dict[str, Any] = {}
+def _with_plain_keys(raw: RawMapping, findings: Findings, within: str = "") -> RawMapping:
+    plain: RawMapping = {}
     for key, value in raw.items():
         if key_name(key) in plain:
             findings.refuse("key.duplicate", f"{within}{key} is given twice, in different spellings", "keep one")
@@ -40,9 +42,7 @@ def _with_plain_keys(raw: dict[str, Any], findings: Findings, within: str = "") 
     return plain
 
 
-def _options(
-    line: command_line.CommandLine, raw: dict[str, Any], engine: EngineInfo, findings: Findings
-) -> dict[str, Any]:
+def _options(line: command_line.CommandLine, raw: RawMapping, engine: EngineInfo, findings: Findings) -> Options:
     written = next(value for key, value in raw.items() if key_name(key) == "args")
     nulls = {key: None for key, value in written.items() if value is None} if isinstance(written, dict) else {}
     options = args.named_options(line, engine, {}, findings)
@@ -50,7 +50,7 @@ def _options(
     return {**options, **{name: None for name, _ in deleted}}
 
 
-def _move_keys(level: dict[str, Any], engine: EngineInfo) -> None:
+def _move_keys(level: RawMapping, engine: EngineInfo) -> None:
     """A flag that contradicts its key stays, to be reported."""
     for flag in [flag for flag in level["args"] if flag in engine.flag_keys]:
         within, _, key = engine.flag_keys[flag].rpartition(".")
@@ -80,7 +80,7 @@ def laid_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
     return json.dumps(result) if isinstance(over, str) else result
 
 
-def _as_mapping(value: Any) -> dict[str, Any] | None:
+def _as_mapping(value: Any) -> RawMapping | None:
     try:
         return values.mapping(value)
     except values.BadValue:

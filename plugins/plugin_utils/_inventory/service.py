@@ -8,10 +8,11 @@ from typing import Any
 
 from ...module_utils._containers.labels import pool_name
 from .certificates import Certificates
+from .command_line import Options
 from .engine import EngineInfo
 from .patterns import HostChoice
 from .sources import Source
-from .values import Version
+from .values import RawMapping, Version
 
 SIDES = ("prefill", "decode")
 DEFAULT_PORT = 8000
@@ -74,7 +75,7 @@ class Service:
     image_archive: str | None = None
     model_source: Source | None = None
     # A path on the controller, or the config itself.
-    model_config: str | Mapping[str, Any] | None = None
+    model_config: str | RawMapping | None = None
     weights_gib: float | None = None
     task: str = "generate"
     share_devices: bool = False
@@ -88,9 +89,9 @@ class Service:
     port_base: int = DEFAULT_PORT
     listen: str | None = None
     # The engine's own options from `args`, as the engine read them.
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Options = field(default_factory=dict)
     # The values of keys that only this engine has.
-    engine_keys: Mapping[str, Any] = field(default_factory=dict)
+    engine_keys: RawMapping = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     secret_env: Mapping[str, str] = field(default_factory=dict, repr=False)
     setup: str = ""

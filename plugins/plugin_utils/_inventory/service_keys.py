@@ -10,6 +10,7 @@ from .._words import shown
 from . import addresses, command_line, sources, values
 from .fields import Fields, read_fields, section
 from .service import ContainerSettings, Rollout, Verify
+from .values import RawMapping
 
 _IMAGE = (
     r"((\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9.-]*)(:[0-9]+)?/)?"
@@ -44,7 +45,7 @@ def _task(value: Any) -> str:
     return task
 
 
-def _mapping_or_switch(value: Any) -> dict[str, Any] | bool:
+def _mapping_or_switch(value: Any) -> RawMapping | bool:
     if isinstance(value, dict) or str(value).lstrip().startswith("{"):
         return values.mapping(value)
     switch = command_line.as_switch(value)
@@ -95,7 +96,7 @@ KEYS: dict[str, values.Parser] = {
 }
 
 
-def read_variables(raw: dict[str, Any], key: str, findings: Findings) -> dict[str, str]:
+def read_variables(raw: RawMapping, key: str, findings: Findings) -> dict[str, str]:
     variables = Fields()
     for name, value in raw.items():
         if not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII):
@@ -113,7 +114,7 @@ def _variable(value: Any) -> str:
     return values.literal(value)
 
 
-def read_loras(raw: dict[str, Any], findings: Findings) -> dict[str, str]:
+def read_loras(raw: RawMapping, findings: Findings) -> dict[str, str]:
     loras = Fields()
     for name, directory in raw.items():
         if not re.fullmatch(r"[A-Za-z0-9][\w./-]{0,255}", name, re.ASCII):
@@ -124,7 +125,7 @@ def read_loras(raw: dict[str, Any], findings: Findings) -> dict[str, str]:
     return dict(sorted(loras.items()))
 
 
-def read_verify(raw: dict[str, Any] | bool, findings: Findings) -> Verify:
+def read_verify(raw: RawMapping | bool, findings: Findings) -> Verify:
     if isinstance(raw, bool):
         return Verify(request=raw)
     parsers = {
@@ -145,7 +146,7 @@ def _regular_expression(value: Any) -> str:
     return pattern
 
 
-def read_rollout(raw: dict[str, Any], findings: Findings) -> Rollout:
+def read_rollout(raw: RawMapping, findings: Findings) -> Rollout:
     parsers = {"max_unavailable": _count_or_percentage, "drain_timeout": _seconds, "rollback": values.boolean}
     return Rollout(**read_fields(raw, parsers, findings, "rollout"))
 
@@ -162,7 +163,7 @@ def _seconds(value: Any) -> int:
     return seconds
 
 
-def read_container(raw: dict[str, Any], shares_devices: bool, findings: Findings) -> ContainerSettings:
+def read_container(raw: RawMapping, shares_devices: bool, findings: Findings) -> ContainerSettings:
     parsers = {
         "mounts": lambda value: tuple(map(_mount, values.lines(value))),
         "shm_size": _size,

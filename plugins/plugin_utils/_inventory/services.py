@@ -80,9 +80,7 @@ def _read_sections(keys: Fields, findings: Findings) -> None:
     keys["rollout"] = service_keys.read_rollout(keys.get("rollout", {}), findings)
 
 
-def _read_engine_parts(
-    engine: EngineInfo, engines: Sequence[EngineInfo], keys: Fields, findings: Findings
-) -> dict[str, Any]:
+def _read_engine_parts(engine: EngineInfo, engines: Sequence[EngineInfo], keys: Fields, findings: Findings) -> Options:
     """Completes `keys` from `parallel` and `args`, and returns the options that are the engine's own."""
     for other in engines:
         for key in (other.own_keys.keys() - engine.own_keys.keys()) & keys.keys():
@@ -110,7 +108,7 @@ def _read_engine_parts(
     return options
 
 
-def _keep_secrets_apart(keys: Fields, options: dict[str, Any], findings: Findings) -> None:
+def _keep_secrets_apart(keys: Fields, options: Options, findings: Findings) -> None:
     """A short value would be found everywhere, and protects nothing."""
     secrets = {name: value for name, value in keys["secret_env"].items() if len(value) >= 8}
     for name, secret in secrets.items():
@@ -129,7 +127,7 @@ def _flag_parsers(engine: EngineInfo) -> dict[str, values.Parser]:
     return {**service_keys.KEYS, **{_PARALLEL + key: parser for key, parser in engine.sizes.items()}}
 
 
-def _build(name: str, keys: Fields, version: Version, options: dict[str, Any]) -> Service:
+def _build(name: str, keys: Fields, version: Version, options: Options) -> Service:
     same_names = {field.name: keys[field.name] for field in dataclass_fields(Service) if field.name in keys}
     return Service(
         **{"served_name": name, **same_names},
@@ -146,7 +144,7 @@ def _read_overrides(
 ) -> dict[str, Service]:
     """Where several patterns match a host, the later ones win."""
     engine, overridden = service.engine, dict[str, Service]()
-    options_by_host: dict[str, dict[str, Any]] = {}
+    options_by_host: dict[str, Options] = {}
     for pattern, raw in keys.get("host_overrides", {}).items():
         within, matched = f"host_overrides.{pattern}", Fields()
         matched.read("hosts", pattern, context.patterns.match, findings, "host_overrides")

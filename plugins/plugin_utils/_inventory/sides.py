@@ -13,6 +13,7 @@ from .fields import Fields, key_name, read_fields, section
 from .patterns import HostChoice, Patterns
 from .service import DEFAULT_PORT, SIDES, Service
 from .services import Context, read_service
+from .values import RawMapping
 
 _OF_THE_ROUTER = ("port", "router", "connector")
 _OF_THE_WHOLE = ("engine", "gateway", "router", "connector", *SIDES)
@@ -46,7 +47,7 @@ def read_whole_service(name: str, raw: Any, context: Context, findings: Findings
     return _whole(prefill, decode, whole, context.patterns, findings)
 
 
-def _without_sides(raw: dict[str, Any]) -> dict[str, Any]:
+def _without_sides(raw: RawMapping) -> RawMapping:
     """What can be judged of a service whose engine is not known."""
     sides = (value for key, value in raw.items() if key_name(key) in SIDES and isinstance(value, dict))
     keys = {key_name(key): value for level in (*sides, raw) for key, value in level.items()}
@@ -56,7 +57,7 @@ def _without_sides(raw: dict[str, Any]) -> dict[str, Any]:
 def _side(
     name: str,
     side: str,
-    common: dict[str, Any],
+    common: RawMapping,
     engine: EngineInfo,
     whole: Fields,
     context: Context,

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...module_utils._facts import ModelFiles, Weights
 from ...module_utils._findings import Findings
 from .._words import listed, nearest
 from . import hosts, images
@@ -14,30 +15,37 @@ from .definitions import SERVICES, Variants, add_variant, is_services_variable, 
 from .engine import EngineInfo
 from .fields import Fields, read_fields
 from .gateways import GatewayHost, read_gateway_host
+from .images import Archive
 from .patterns import FLEET_GROUP, Patterns
 from .service import Service
 from .services import Context
 from .settings import SETTINGS, Settings
+from .values import RawMapping
 
 _KNOWN_VARIABLES = (*SETTINGS, *hosts.VARIABLES, SERVICES)
+
+
+class LocalModel(ModelFiles):
+    """The model's files at a `model_config` path on the controller, and the weights beside them."""
+
+    weights: Weights
 
 
 @dataclass
 class Snapshot:
     groups: dict[str, list[str]] = field(default_factory=dict)
     # By host of the fleet: its own variables.
-    hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    hosts: dict[str, RawMapping] = field(default_factory=dict)
     # By fleet-wide variable.
     shared: dict[str, Variants] = field(default_factory=dict)
     # Names that start with ascend_ and mean nothing to us.
     other_variables: list[str] = field(default_factory=list)
-    # By the path given as model_config: what `read_model_files` found on the controller, with the `weights` beside it.
-    model_files: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # These two are by the path that the service gives.
+    model_files: dict[str, LocalModel] = field(default_factory=dict)
 
-    # By the path given as image_archive: what `images.describe_archive` found on the controller.
-    archives: dict[str, dict[str, Any]] = field(default_factory=dict)
+    archives: dict[str, Archive] = field(default_factory=dict)
     # By host of the gateways: its own variables.
-    gateway_hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    gateway_hosts: dict[str, RawMapping] = field(default_factory=dict)
     # By the path given for a certificate or key: its text, if it can be read.
     pem_files: dict[str, str | None] = field(default_factory=dict)
 

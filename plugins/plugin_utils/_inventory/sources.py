@@ -10,6 +10,7 @@ from typing import Any
 from .._words import listed, shown, suggestion
 from . import values
 from .fields import key_name
+from .values import RawMapping
 
 HUBS = HUGGING_FACE, MODELSCOPE = "huggingface", "modelscope"
 CONTROLLER, HOST = "path", "host"
@@ -74,10 +75,10 @@ def with_directory(value: Any, find: Callable[[str], str | None]) -> Any:
     return {CONTROLLER: found, "exclude": list(source.exclude), "port": source.port or None} if found else value
 
 
-def _keys(value: Any) -> dict[str, Any]:
+def _keys(value: Any) -> RawMapping:
     if not isinstance(value, dict) and not values.text(value).startswith("{"):
         return _spelt_out(values.text(value))
-    given: dict[str, Any] = {}
+    given: RawMapping = {}
     for spelling, entry in values.mapping(value).items():
         key = _OTHER_NAMES.get(key_name(spelling), key_name(spelling))
         if key not in _PARSERS:
@@ -94,7 +95,7 @@ def _keys(value: Any) -> dict[str, Any]:
     return given
 
 
-def _spelt_out(text: str) -> dict[str, Any]:
+def _spelt_out(text: str) -> RawMapping:
     if text.startswith(("/", "./", "../", "~", "file:///")):
         return {CONTROLLER: text.removeprefix("file://")}
     page = re.fullmatch(

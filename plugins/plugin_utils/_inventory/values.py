@@ -6,7 +6,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ...module_utils._weights.model_files import DEEPEST, is_too_deep
@@ -16,6 +16,8 @@ Parser = Callable[[Any], Any]
 Version = tuple[int, int, int]
 # A mapping as the operator wrote it, before its keys and values are checked.
 RawMapping = dict[str, Any]
+# The Ansible variables of one host.
+Variables = Mapping[str, Any]
 
 HIGHEST_DEVICE_ID = 63
 

@@ -12,7 +12,7 @@ def check(layout: Layout, findings: Findings) -> None:
         message = f"the adapter {service.served_name} has the name of the model itself"
         findings.error("lora.name", message, "rename it, or set served_name")
     for slot in layout.slots:
-        seen, on_host = (slot.host.seen or {}).get("adapters", {}), findings.about(hosts=[slot.host.name])
+        seen, on_host = slot.host.facts["adapters"], findings.about(hosts=[slot.host.name])
         for name, adapter in ((name, seen[path]) for name, path in service.loras.items() if path in seen):
             if adapter["problem"]:
                 on_host.error("lora.missing", f"{name}: {adapter['problem']}", "copy the whole adapter to the host")

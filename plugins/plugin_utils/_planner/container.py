@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any
 
 from ...module_utils._containers.generations import CONTAINER_DIRECTORY
 from ...module_utils._containers.labels import name_for
 from ...module_utils._findings import Findings
+from ...module_utils._formats import ContainerSpec
 from ...module_utils._npu.driver import STANDARD_PREFIX, relocated
 from .._inventory.service import Service
 from .engine import Launch, engine_of
@@ -42,7 +42,7 @@ def with_privilege(layout: Layout, findings: Findings) -> Layout:
     return replace(layout, service=layout.service.changed(container=replace(settings, privileged=True)))
 
 
-def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Findings) -> dict[str, Any]:
+def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Findings) -> ContainerSpec:
     service = layout.service.on(slot.host.name)
     settings = service.container
     if settings.shm_size and size_in_bytes(settings.shm_size) < size_in_bytes(launch.shm_size):
@@ -69,9 +69,9 @@ def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Find
 
 def _mounts(slot: Slot, launch: Launch, service: Service, findings: Findings) -> list[str]:
     """The operator's mount replaces ours on the same target."""
-    seen, model, given = slot.host.seen or {}, service.model, service.container.mounts
-    absent = set(seen.get("missing_driver_paths", ())) - set(ESSENTIAL_PATHS)
-    prefix = seen.get("driver_prefix", STANDARD_PREFIX)
+    facts, model, given = slot.host.facts, service.model, service.container.mounts
+    absent = set(facts["missing_driver_paths"]) - set(ESSENTIAL_PATHS)
+    prefix = facts["driver_prefix"]
     by_target = {path: f"{relocated(path, prefix)}:{path}:ro" for path in launch.driver_paths if path not in absent}
     for path in (model, *_adapter_homes(service)) if slot.devices else ():
         by_target[path] = f"{path}:{path}:ro"

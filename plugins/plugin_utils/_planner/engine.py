@@ -7,10 +7,11 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from ...module_utils._facts import ImageSearch
 from ...module_utils._findings import Findings
+from ...module_utils._formats import AdapterCallsSpec, ConditionSpec, ProbeSpec
 from .._inventory.engine import EngineInfo
 from .._inventory.service import Service
 from .._inventory.values import Version
@@ -19,11 +20,24 @@ from .._planner.model import Model
 from .._words import counted, listed
 
 
+class WaitForPort(TypedDict):
+    description: str
+    address: str
+    port: int
+
+
+class WaitForOutput(TypedDict):
+    description: str
+    # The command is repeated until its output matches the regular expression `prints`.
+    argv: list[str]
+    prints: str
+
+
 class Process(NamedTuple):
     argv: list[str]
     env: dict[str, str]
-    # What the launcher waits for first: a `description`, and `address` and `port`, or `argv` and what it `prints`.
-    after: Mapping[str, Any] | None = None
+    # What the launcher waits for before it starts the process.
+    after: WaitForPort | WaitForOutput | None = None
 
 
 class Port(NamedTuple):
@@ -33,34 +47,12 @@ class Port(NamedTuple):
     for_peers: bool = False
 
 
-class Condition(NamedTuple):
-    """A sign of trouble in the reply to a GET, which is looked for after the health check."""
-
-    url: str
-    # A regular expression. Its named groups fill in `message`, and so does {meaning}, by the group `code`.
-    pattern: str
-    message: str
-    meanings: Mapping[str, str] = MappingProxyType({})
-    # True where waiting will not help.
-    is_failure: bool = False
-
-
-class AdapterCalls(NamedTuple):
-    """Where {"lora_name": ..., "lora_path": ...} is posted to load or unload an adapter while the engine runs."""
-
-    load_url: str
-    unload_url: str
-    # Regular expressions for the body of a 200: it is done, or it has to be asked again.
-    done: str = ""
-    again: str | None = None
-
-
 class Call(NamedTuple):
     """A request to a router. {id} in `url` is the first group that the pattern finds at the URL of `lookup`."""
 
     method: str
     url: str
-    body: Mapping[str, Any] | None = None
+    body: Mapping[str, object] | None = None
     lookup: tuple[str, str] | None = None
 
 
@@ -90,15 +82,23 @@ class Probe(NamedTuple):
     healthy_statuses: Sequence[int] = (200,)
     # The name of the secret that holds the API key.
     key_variable: str | None = None
-    conditions: Sequence[Condition] = ()
-    # None where a change of `loras` needs a restart.
-    adapter_calls: AdapterCalls | None = None
+    # Signs of trouble to look for after the health check. A pattern's named groups fill in its message.
+    conditions: Sequence[ConditionSpec] = ()
+    # How to load and unload LoRA adapters while the engine runs. None if a change of `loras` needs a restart.
+    adapter_calls: AdapterCallsSpec | None = None
 
-    def as_data(self) -> dict[str, Any]:
+    def as_data(self) -> ProbeSpec:
         return {
-            **self._asdict(),
-            "conditions": [dict(found._asdict(), meanings=dict(found.meanings)) for found in self.conditions],
-            "adapter_calls": self.adapter_calls and self.adapter_calls._asdict(),
+            "url": self.url,
+            "model": self.model,
+            "health_url": self.health_url,
+            "metrics_url": self.metrics_url,
+            "progress_metrics": self.progress_metrics,
+            "task": self.task,
+            "healthy_statuses": list(self.healthy_statuses),
+            "key_variable": self.key_variable,
+            "conditions": list(self.conditions),
+            "adapter_calls": self.adapter_calls,
         }
 
 
@@ -181,7 +181,7 @@ class Engine(EngineInfo):
         """What the search for `models` would find in an image that knows this model."""
         return ()
 
-    def pairing(self, split: Split) -> Any:
+    def pairing(self, split: Split) -> object:
         """Plain data that both sides must agree on. When it changes, all replicas are replaced at once."""
         return [split.prefill[0].service.connector, dict(split.prefill[0].sizes), dict(split.decode[0].sizes)]
 

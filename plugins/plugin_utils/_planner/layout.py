@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from .._inventory import addresses
 from .._inventory.hosts import Host
 from .._inventory.service import Service
-from .model import Model
+from .model import Model, ModelJson
 
 DEVICE_SIZES = ("tp", "dp", "pp", "cp")
 
@@ -49,9 +48,9 @@ class Layout:
         return not any(slot.host.out_of_service(slot.devices) for slot in self.slots)
 
     @property
-    def adapters(self) -> dict[str, Mapping[str, Any]]:
+    def adapters(self) -> dict[str, ModelJson]:
         """By name, the adapter_config.json of each LoRA adapter that the leader was seen to have."""
-        seen = (self.leader.seen or {}).get("adapters", {})
+        seen = self.leader.facts["adapters"]
         return {name: seen[path]["config"] for name, path in self.service.loras.items() if path in seen}
 
     @property

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypedDict
 
 from ...module_utils._findings import Findings
 from .._words import counted
@@ -20,6 +20,16 @@ from .weights_size import GIB, WeightsSize, weights_size
 _RESERVED_GIB = {"a2": 3.0, "a3": 3.0, "310p": 1.0}
 # Activations, graphs and HCCL's buffers.
 _WORKSPACE_GIB = 2.0
+
+
+class BudgetData(TypedDict):
+    device_gib: float
+    budget_gib: float
+    weights_gib: float
+    cache_gib: float
+    weights_from: str
+    context: int | None
+    longest_context: int | None
 
 
 @dataclass(frozen=True)
@@ -77,15 +87,12 @@ class Budget:
             else self.demand.fraction
         )
 
-    def as_data(self) -> dict[str, Any]:
-        figures = {
-            "device_gib": self.device_gib,
-            "budget_gib": self.gib,
-            "weights_gib": self.weights_gib(),
-            "cache_gib": self.cache_gib,
-        }
+    def as_data(self) -> BudgetData:
         return {
-            **{name: round(value, 1) for name, value in figures.items()},
+            "device_gib": round(self.device_gib, 1),
+            "budget_gib": round(self.gib, 1),
+            "weights_gib": round(self.weights_gib(), 1),
+            "cache_gib": round(self.cache_gib, 1),
             "weights_from": self.size.source,
             "context": self.demand.context,
             "longest_context": self.longest_context,

@@ -8,7 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
+from ...module_utils._facts import Weights
 from ...module_utils._weights.model_files import CONFIG
+
+# One of a model's JSON files, or a section of it. Its keys differ between model families.
+ModelJson = Mapping[str, Any]
 
 _LANGUAGE_SECTIONS = ("text_config", "llm_config", "language_config")
 _LENGTHS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length", "seq_len")
@@ -36,22 +40,22 @@ def _parsed(text: str) -> Any:
 class Model:
     """A size is None where it is not known; no rule is applied to it then."""
 
-    files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    files: Mapping[str, ModelJson] = field(default_factory=dict)
     # Read from a host of the replica, so a file that is missing here is missing there.
     from_host: bool = False
     # What `inspect_weights` found; empty where nobody has looked.
-    weights: Mapping[str, Any] = field(default_factory=dict)
+    weights: Weights = field(default_factory=Weights)
 
     @classmethod
-    def from_texts(cls, texts: Mapping[str, str], from_host: bool, weights: Mapping[str, Any]) -> Model:
+    def from_texts(cls, texts: Mapping[str, str], from_host: bool, weights: Weights) -> Model:
         return cls({name: _parsed(text) for name, text in texts.items()}, from_host, weights)
 
     @property
-    def config(self) -> Mapping[str, Any]:
+    def config(self) -> ModelJson:
         return self.files.get(CONFIG, {})
 
     @cached_property
-    def _language(self) -> Mapping[str, Any]:
+    def _language(self) -> ModelJson:
         nested = (self.config[name] for name in _LANGUAGE_SECTIONS if isinstance(self.config.get(name), dict))
         return {**self.config, **next(nested, {})}
 
@@ -104,7 +108,7 @@ class Model:
         return str(self._language.get("dtype") or self._language.get("torch_dtype"))
 
     @property
-    def quantisation(self) -> Mapping[str, Any]:
+    def quantisation(self) -> ModelJson:
         found = self._language.get("quantization_config")
         return found if isinstance(found, dict) else {}
 

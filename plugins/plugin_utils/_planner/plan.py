@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 from ...module_utils._containers.generations import MASK
+from ...module_utils._facts import Device
 from ...module_utils._findings import Findings
+from ...module_utils._formats import ContainerSpec
 from .._inventory.addresses import endpoint
 from .._inventory.hosts import Host
 from .._inventory.service import Service
@@ -30,7 +32,7 @@ class Member:
     # With this host's overrides applied.
     service: Service
     launch: Launch
-    container: dict[str, Any]
+    container: ContainerSpec
     launcher_port: int
 
     @property
@@ -38,10 +40,9 @@ class Member:
         return [*self.launch.ports, Port(self.launcher_port, "launcher", for_peers=True)]
 
     @property
-    def seen_devices(self) -> list[Mapping[str, Any]]:
+    def seen_devices(self) -> list[Device]:
         """What the host said of this member's devices."""
-        npu = (self.host.seen or {}).get("npu") or {}
-        return [device for device in npu.get("devices", ()) if device["id"] in self.devices]
+        return [device for device in self.host.npu["devices"] if device["id"] in self.devices]
 
 
 @dataclass(frozen=True)
@@ -132,17 +133,17 @@ def plan_file(plan: Plan) -> str:
     return _as_text(whole)
 
 
-def with_more_findings(text: str, findings: list[dict[str, Any]]) -> str:
+def with_more_findings(text: str, findings: Sequence[Mapping[str, object]]) -> str:
     """A plan file, with the findings of a step that came after it was written."""
     whole = json.loads(text)
-    return _as_text({**whole, "findings": whole["findings"] + findings})
+    return _as_text({**whole, "findings": [*whole["findings"], *findings]})
 
 
-def _as_text(whole: dict[str, Any]) -> str:
+def _as_text(whole: dict[str, object]) -> str:
     return json.dumps(whole, indent=1) + "\n"
 
 
-def _replica(replica: Replica) -> dict[str, Any]:
+def _replica(replica: Replica) -> dict[str, object]:
     return {
         "name": replica.name,
         "role": replica.role,
@@ -153,7 +154,24 @@ def _replica(replica: Replica) -> dict[str, Any]:
     }
 
 
-def member_data(member: Member) -> dict[str, Any]:
+class ProcessData(TypedDict):
+    argv: list[str]
+    env: dict[str, str]
+
+
+class MemberData(TypedDict):
+    """A member as the plan file shows it, with its secrets masked."""
+
+    host: str
+    address: str
+    devices: list[int]
+    container: ContainerSpec
+    files: dict[str, str]
+    setup: str
+    processes: list[ProcessData]
+
+
+def member_data(member: Member) -> MemberData:
     masked = dict.fromkeys(sorted(member.service.secret_env), MASK)
     return {
         "host": member.host.name,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping
-from typing import Any
 
+from ...module_utils._facts import HostFacts, Npu
 from ...module_utils._findings import Findings
 from ...module_utils._weights.model_files import CONFIG
 from .._inventory.hosts import Host, resolve_host
@@ -29,10 +29,8 @@ from .model import Model
 from .placement import Placement, place
 from .plan import Member, Plan, Replica
 
-Observations = Mapping[str, Mapping[str, Any]]
 
-
-def make_plan(inventory: Inventory, observations: Observations | None = None) -> Plan:
+def make_plan(inventory: Inventory, observations: Mapping[str, HostFacts] | None = None) -> Plan:
     """Without observations, what the inventory leaves out is assumed."""
     planner = _Planner(inventory, observations)
     services = {name: planner.replicas(service) for name, service in inventory.services.items() if service}
@@ -43,23 +41,23 @@ def make_plan(inventory: Inventory, observations: Observations | None = None) ->
 
 
 class _Planner:
-    def __init__(self, inventory: Inventory, observations: Observations | None) -> None:
+    def __init__(self, inventory: Inventory, observations: Mapping[str, HostFacts] | None) -> None:
         self._inventory, self._live = inventory, observations is not None
         self._seen = observations or {}
         names = sorted(inventory.snapshot.hosts, key=natural_order)
         self.hosts = {name: self._host(name) for name in names}
 
-    def _host(self, name: str, look_alike: Mapping[str, Any] | None = None) -> Host:
+    def _host(self, name: str, similar: Npu | None = None) -> Host:
         # What is wrong with a host that could not be asked may be only our assumption.
         findings = Findings() if self._live and name not in self._seen else self._inventory.findings
-        return resolve_host(name, self._inventory.snapshot.hosts[name], findings, self._seen.get(name), look_alike)
+        return resolve_host(name, self._inventory.snapshot.hosts[name], findings, self._seen.get(name), similar)
 
     def _placement(self, service: Service, findings: Findings) -> Placement | None:
         """A host that cannot be asked must not move the others' replicas, so it is taken to be like them."""
         unseen = [name for name in service.hosts.names if self._live and name not in self._seen]
         reports = (self._seen[name]["npu"] for name in service.hosts.names if name in self._seen)
-        look_alike = max(filter(None, reports), key=lambda report: len(report["devices"]), default=None)
-        hosts = ChainMap({name: self._host(name, look_alike) for name in unseen}, self.hosts)
+        similar = max(filter(None, reports), key=lambda report: len(report["devices"]), default=None)
+        hosts = ChainMap({name: self._host(name, similar) for name in unseen}, self.hosts)
         return place(service, hosts, Findings() if len(unseen) == len(service.hosts.names) else findings)
 
     def replicas(self, service: Service) -> list[Replica] | None:
@@ -153,10 +151,10 @@ class _Planner:
 
 
 def _model_on(host: Host, service: Service) -> Model | None:
-    seen, directory = host.seen or {}, model_directory(service.on(host.name))
-    texts = seen.get("models", {}).get(directory, {}).get("files")
-    weights = (seen.get("inspection") or {}).get("weights", {}).get(directory, {})
-    return Model.from_texts(texts, from_host=True, weights=weights) if texts else None
+    directory = model_directory(service.on(host.name))
+    model, inspection = host.facts["models"].get(directory), host.facts["inspection"]
+    weights = inspection["weights"].get(directory, {}) if inspection else {}
+    return Model.from_texts(model["files"], from_host=True, weights=weights) if model and model["files"] else None
 
 
 def model_directory(service: Service) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
+from typing import TypedDict
 
 from ...module_utils._findings import Findings
 from ...module_utils._npu import rank_table
@@ -12,7 +12,27 @@ from .._words import id_ranges
 from .layout import Slot
 
 
-def build(slots: Sequence[Slot], findings: Findings, with_every_address: bool = False) -> dict[str, Any] | None:
+class Server(TypedDict, total=False):
+    server_id: str
+    container_ip: str
+    host_ip: str
+    device: list[dict[str, str]]
+
+
+class SuperPod(TypedDict):
+    super_pod_id: str | None
+    server_list: list[Server]
+
+
+class RankTable(TypedDict, total=False):
+    version: str
+    server_count: str
+    server_list: list[Server]
+    super_pod_list: list[SuperPod]
+    status: str
+
+
+def build(slots: Sequence[Slot], findings: Findings, with_every_address: bool = False) -> RankTable | None:
     """Ranks follow the order of the slots. None, with findings, if something that the table needs is not known."""
     super_pod = any(slot.host.in_super_pod for slot in slots)
     # HCCL needs no NPU address on one server, nor inside one super pod.
@@ -22,13 +42,13 @@ def build(slots: Sequence[Slot], findings: Findings, with_every_address: bool = 
     if not all(complete):
         return None
     ranks = count()
-    table: dict[str, Any] = {
+    table: RankTable = {
         "version": "1.2" if super_pod else "1.0",
         "server_count": str(len(slots)),
         "server_list": [_server(slot, ranks, super_pod) for slot in slots],
     }
     if super_pod:
-        pods: dict[str | None, list[dict[str, str]]] = {}
+        pods: dict[str | None, list[Server]] = {}
         for slot, server in zip(slots, table["server_list"]):
             pods.setdefault(slot.host.super_pod_id, []).append({"server_id": server["server_id"]})
         table["super_pod_list"] = [{"super_pod_id": pod, "server_list": servers} for pod, servers in pods.items()]
@@ -61,9 +81,9 @@ def _is_complete(slot: Slot, needs_ips: bool, super_pod: bool, findings: Finding
     return complete
 
 
-def _server(slot: Slot, ranks: count[int], super_pod: bool) -> dict[str, Any]:
+def _server(slot: Slot, ranks: count[int], super_pod: bool) -> Server:
     host = slot.host
-    server: dict[str, Any] = {"server_id": host.name}
+    server: Server = {"server_id": host.name}
     if host.has_address:
         # MindIE finds its own entry by these two, and wants an address in both.
         server = {"server_id": host.address, "container_ip": host.address}

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
+from ...module_utils._facts import Weights
 from ...module_utils._findings import Findings
 from .._inventory.service import Service
 from .._words import counted, listed
@@ -36,7 +36,7 @@ def check_files(service: Service, model: Model, findings: Findings) -> None:
     _check_code(service, model, where, findings)
 
 
-def _check_links(service: Service, weights: Mapping[str, Any], findings: Findings) -> None:
+def _check_links(service: Service, weights: Weights, findings: Findings) -> None:
     mounted = [f"{mount.split(':')[1]}/" for mount in service.container.mounts]
     for directory in weights["outside_links"]:
         if not f"{directory}/".startswith(tuple(mounted)):
@@ -55,7 +55,7 @@ def _check_code(service: Service, model: Model, where: str, findings: Findings) 
         report("model.code_missing", message, "copy the Python files from the original model")
 
 
-def check_alike(by_host: Mapping[str, Mapping[str, Any]], findings: Findings) -> None:
+def check_alike(by_host: Mapping[str, Weights], findings: Findings) -> None:
     whole = {
         host: found["fingerprint"]
         for host, found in by_host.items()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine
+from ..._inventory.command_line import CommandLine, Options
 from ..._inventory.values import Version
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
@@ -31,7 +31,7 @@ class FastDeploy(Engine):
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
         return options.name_options(line, findings)
 
-    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+    def read_options(self, given: Options, version: Version, findings: Findings) -> Options:
         return options.read_options(given, version, findings)
 
     def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
@@ -44,7 +44,7 @@ class FastDeploy(Engine):
     def check_split(self, split: Split, findings: Findings) -> None:
         splitwise.check(split, findings)
 
-    def pairing(self, split: Split) -> Any:
+    def pairing(self, split: Split) -> object:
         return [super().pairing(split), splitwise.agreement(split.prefill[0].service)]
 
     def suits(self, tp: int, layout: Layout) -> bool:

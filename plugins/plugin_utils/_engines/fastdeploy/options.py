@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine, as_switch, shell_variable
+from ..._inventory.command_line import CommandLine, Options, as_switch, shell_variable
 from ..._inventory.fields import Fields
 from ..._inventory.values import Version
 from .. import reading
@@ -36,7 +36,7 @@ def _long_name(name: str) -> str:
     return flags.SIZE_FLAGS["tp"] if name == "tp" else reading.unabbreviated(name, flags.DIALECT.flags)
 
 
-def read_options(given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+def read_options(given: Options, version: Version, findings: Findings) -> Options:
     result = Fields()
     for name, value in given.items():
         variable = shell_variable(value)

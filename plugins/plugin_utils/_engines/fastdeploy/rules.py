@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from ....module_utils._findings import Findings
+from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._planner.engine import divisors
 from ..._planner.layout import Layout
@@ -125,7 +125,7 @@ def _batch_faults(service: Service) -> Iterator[tuple[str, str]]:
         yield f"--long-prefill-token-threshold is not below --max-model-len {context}", "lower it"
 
 
-def _feature_faults(tp: int, options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _feature_faults(tp: int, options: Options) -> Iterator[tuple[str, str]]:
     if options.get("enable-custom-all-reduce") and tp == 1:
         yield "--enable-custom-all-reduce needs tp above 1", "remove it"
     if options.get("enable-mm") and options.get("guided-decoding-backend") == "xgrammar":

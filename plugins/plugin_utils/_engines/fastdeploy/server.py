@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
+from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._inventory.values import Version
-from ..._planner.engine import Process
+from ..._planner.engine import Process, WaitForOutput
 from ..._planner.layout import Layout, Slot
 from .. import reading
 from ..spelling import arguments, as_word, with_value
@@ -32,7 +33,7 @@ with open({_PASSWORD_FILE!r}, "w") as file:
     json.dump({{"scheduler_password": os.environ[{flags.SECRET_FLAGS["scheduler-password"]!r}]}}, file)
 print("written")
 """
-_PASSWORD_IS_WRITTEN = {
+_PASSWORD_IS_WRITTEN: WaitForOutput = {
     "description": f"the password of Redis to be written to {_PASSWORD_FILE}",
     "argv": ["python", "-c", _WRITE_PASSWORD],
     "prints": "written",
@@ -70,12 +71,10 @@ def _words(name: str, value: Any, version: Version) -> list[str]:
     return with_value(flag, as_word(value))
 
 
-def _planned_flags(
-    layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], findings: Findings
-) -> dict[str, Any]:
+def _planned_flags(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], findings: Findings) -> Options:
     """A flag whose value is None is left out, even if it is given."""
     service = layout.service.on(slot.host.name)
-    planned: dict[str, Any] = {
+    planned: Options = {
         "model": service.model,
         # Older releases lack the flag, and answer to any name.
         "served-model-name": service.served_name if service.version >= flags.NEXT_VERSION else None,

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
+from ..._inventory.command_line import Options
 from ..._inventory.fields import Fields
 from ..._inventory.service import Service
 from ..._planner.layout import Split
@@ -34,7 +33,7 @@ def protocols(service: Service, findings: Findings | None = None) -> list[str]:
     return sorted(by_key or by_flag or ["rdma"], reverse=True)
 
 
-def agreement(service: Service) -> dict[str, Any]:
+def agreement(service: Service) -> Options:
     """By flag, what must be the same on both sides."""
     return {
         "scheduler-host": service.options.get("scheduler-host", "127.0.0.1"),

@@ -9,7 +9,7 @@ from typing import Any
 from ....module_utils._facts import ImageSearch
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._inventory.command_line import CommandLine
+from ..._inventory.command_line import CommandLine, Options
 from ..._inventory.values import Version
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
@@ -39,7 +39,7 @@ class MindIE(Engine):
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
         return options.name_options(line, findings)
 
-    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+    def read_options(self, given: Options, version: Version, findings: Findings) -> Options:
         return options.read_options(given, findings)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
@@ -59,7 +59,7 @@ class MindIE(Engine):
     def check_split(self, split: Split, findings: Findings) -> None:
         split_rules.check(split, findings)
 
-    def pairing(self, split: Split) -> Any:
+    def pairing(self, split: Split) -> object:
         sides = (split.prefill[0], split.decode[0])
         return [[dict(side.sizes), side.nodes, daemons.is_distributed(side)] for side in sides]
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
+from ..._inventory.command_line import Options
 from ..._planner.layout import Layout, Slot
 from . import daemons, lora, raw_config, tls
 from .options import OPTIONS, with_defaults
@@ -14,7 +12,7 @@ from .plugins import add_plugins
 from .sections import BACKEND, DEPLOY, LOG, MODEL, SCHEDULE, SERVER, Config, sections
 
 
-def build_config(layout: Layout, slot: Slot, findings: Findings) -> tuple[Config, dict[str, Any]]:
+def build_config(layout: Layout, slot: Slot, findings: Findings) -> tuple[Config, Options]:
     """The config of a member's first daemon, and the options that went into it."""
     service = layout.service.on(slot.host.name)
     raw = service.engine_keys.get("mindie_config", {})
@@ -32,7 +30,7 @@ def config_of(layout: Layout, slot: Slot | None = None) -> Config:
     return build_config(layout, slot or layout.slots[0], Findings())[0]
 
 
-def _from_options(layout: Layout, slot: Slot, chosen: Mapping[str, Any]) -> Config:
+def _from_options(layout: Layout, slot: Slot, chosen: Options) -> Config:
     """Every key that some version reads unconditionally is written; the others ignore what they do not know."""
     distributed = daemons.is_distributed(layout)
     config: Config = {
@@ -109,7 +107,7 @@ def _model(layout: Layout) -> Config:
     }
 
 
-def _log(layout: Layout, chosen: Mapping[str, Any]) -> Config:
+def _log(layout: Layout, chosen: Options) -> Config:
     if layout.service.on(layout.leader.name).version >= (2, 1, 0):
         return {"dynamicLogLevel": "", "dynamicLogLevelValidHours": 2, "dynamicLogLevelValidTime": ""}
     # 2.0's test builds still read these; its release candidates went over to MINDIE_LOG_LEVEL.

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
 from ..._inventory import values
+from ..._inventory.command_line import Options
 from ..._inventory.fields import Fields
 from ..._inventory.service import Service
 from ..._planner.layout import Layout, Slot
@@ -54,7 +54,7 @@ def config_path(daemon: int) -> str:
     return f"{CONTAINER_DIRECTORY}/config{daemon or ''}.json"
 
 
-def build(layout: Layout, slot: Slot, config: Config, chosen: Mapping[str, Any], findings: Findings) -> dict[str, str]:
+def build(layout: Layout, slot: Slot, config: Config, chosen: Options, findings: Findings) -> dict[str, str]:
     service = layout.service.on(slot.host.name)
     speculates = any(plugin in SPECULATION_PLUGINS for plugin in plugins_in(config))
     env = variables(service, _defaults(layout, config, chosen, speculates), _computed(layout, slot, config), findings)
@@ -87,7 +87,7 @@ def unwanted(layout: Layout) -> list[str]:
     ]
 
 
-def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], speculates: bool) -> dict[str, str]:
+def _defaults(layout: Layout, config: Config, chosen: Options, speculates: bool) -> dict[str, str]:
     parts = sections(config)
     in_step = speculates or chosen["enforce-eager"] or parts[DEPLOY].get("LoraModules") or layout.role == "prefill"
     schedules_ahead = parts[SCHEDULE]["maxBatchSize"] > 50 and not in_step

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ....module_utils._findings import Findings
 from ..._planner import rank_tables
 from ..._planner.layout import Layout, Split
 from . import daemons
 from .config import config_of
-from .sections import SERVER
+from .sections import SERVER, Config
 
 _PORT_NAMES = dict(zip(daemons.PORT_KEYS, ("predict_port", "mgmt_port", "metric_port", "inter_comm_port")))
 
@@ -34,7 +32,7 @@ def listed_replicas(split: Split) -> list[Layout]:
     return [layout for layout in (*split.prefill, *split.decode) if layout.in_service]
 
 
-def build(split: Split, address: str) -> dict[str, Any]:
+def build(split: Split, address: str) -> Config:
     """A replica whose devices are not known is left out; it has findings of its own."""
     found = [(layout, _group(layout)) for layout in listed_replicas(split)]
     known = [(layout, group) for layout, group in found if group]
@@ -57,7 +55,7 @@ def _deploy_server(layout: Layout, split: Split) -> str:
     return "2" if layout.role == "prefill" and daemons.is_distributed(split.decode[0]) else "1"
 
 
-def _group(layout: Layout) -> dict[str, Any] | None:
+def _group(layout: Layout) -> Config | None:
     table = rank_tables.build(layout.slots, Findings(), with_every_address=True)
     if table is None:
         return None
@@ -74,11 +72,14 @@ def _group(layout: Layout) -> dict[str, Any] | None:
                 "device": [{**device, "device_logical_id": str(logical)} for device, logical in devices],
             }
         )
-    return {"server_list": servers, **{key: table[key] for key in table.keys() & {"super_pod_list"}}}
+    return {
+        "server_list": servers,
+        **({"super_pod_list": table["super_pod_list"]} if "super_pod_list" in table else {}),
+    }
 
 
-def _joined(groups: list[dict[str, Any]]) -> dict[str, Any]:
-    pods: dict[str, dict[str, Any]] = {}
+def _joined(groups: list[Config]) -> Config:
+    pods: dict[str, Config] = {}
     for pod in (pod for group in groups for pod in group.get("super_pod_list", ())):
         pods.setdefault(pod["super_pod_id"], {}).update({host["server_id"]: host for host in pod["server_list"]})
     pod_list = [{"super_pod_id": pod, "server_list": list(hosts.values())} for pod, hosts in pods.items()]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..._planner.engine import Condition, Probe
+from ....module_utils._formats import ConditionSpec
+from ..._planner.engine import Probe
 
 _NETWORK = "run preflight.yml with ascend_ping_matrix=true"
 # PDErrorCode of MindIE's workers.
@@ -19,6 +20,7 @@ _MEANINGS = {
     "pull kv failed": f"decode could not fetch the KV cache; {_NETWORK}",
 }
 _FAILED_LINK = r'"target"\s*:\s*"?(?P<peer>\d+)"?\s*,\s*"link"\s*:\s*"failed\s*:\s*(?P<code>[^".]*)'
+_LINK_FAILED = "its link to instance {peer} failed with {code} ({meaning})"
 
 
 def status_url(management_url: str) -> str:
@@ -29,8 +31,13 @@ def watched(probe: Probe, management_url: str) -> Probe:
     """Such a server answers only the coordinator. Its health check fails with a link, which a restart does not mend."""
     url = status_url(management_url)
     conditions = [
-        Condition(url, _FAILED_LINK, "its link to instance {peer} failed with {code} ({meaning})", _MEANINGS, True),
-        Condition(url, r'"roleStatus"\s*:\s*"RoleUnknown"', "the controller has not given it a role"),
-        Condition(url, r'"roleStatus"\s*:\s*"RoleSwitching"', "it is loading its weights or linking to its peers"),
+        ConditionSpec(url=url, pattern=_FAILED_LINK, message=_LINK_FAILED, meanings=_MEANINGS, is_failure=True),
+        _waiting(url, "RoleUnknown", "the controller has not given it a role"),
+        _waiting(url, "RoleSwitching", "it is loading its weights or linking to its peers"),
     ]
     return probe._replace(task="health", health_url=url, healthy_statuses=(200,), conditions=conditions)
+
+
+def _waiting(url: str, status: str, message: str) -> ConditionSpec:
+    pattern = rf'"roleStatus"\s*:\s*"{status}"'
+    return ConditionSpec(url=url, pattern=pattern, message=message, meanings={}, is_failure=False)

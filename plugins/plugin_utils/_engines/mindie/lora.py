@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ....module_utils._findings import Findings
-from ..._planner.engine import AdapterCalls
+from ....module_utils._formats import AdapterCallsSpec
 from ..._planner.layout import Layout
 from .config_rules import check_path
 from .sections import BACKEND, DEPLOY, MODEL, Config, nested, sections
@@ -37,12 +37,13 @@ def _can_load_live(config: Config, layout: Layout) -> bool:
     return version >= (2, 3, 0) and has_python_graph
 
 
-def calls(config: Config, layout: Layout, management_url: str) -> AdapterCalls | None:
+def calls(config: Config, layout: Layout, management_url: str) -> AdapterCallsSpec | None:
     if not (layout.service.loras and _can_load_live(config, layout) and all(map(sections(config)[DEPLOY].get, _ROOM))):
         return None
-    return AdapterCalls(
-        f"{management_url}/v1/load_lora_adapter",
-        f"{management_url}/v1/unload_lora_adapter",
+    return AdapterCallsSpec(
+        load_url=f"{management_url}/v1/load_lora_adapter",
+        unload_url=f"{management_url}/v1/unload_lora_adapter",
+        # Patterns for the body of a 200: the change is made, or the call must be repeated.
         done=r"Success:|has already been added|cannot be found",
         again=r"is waiting to unload|currently being unloaded",
     )

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import stat
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
 from ....module_utils._containers.runtime import plain_user
 from ....module_utils._findings import Findings
 from ....module_utils._weights.model_files import CONFIG
+from ..._inventory.command_line import Options
 from ..._plain import merged
 from ..._planner.engine import divisors
 from ..._planner.layout import Layout
@@ -18,7 +18,7 @@ from .plugins import plugins_in
 from .sections import DEPLOY, MODEL, Config, sections
 
 
-def check(layout: Layout, config: Config, chosen: Mapping[str, Any], findings: Findings) -> None:
+def check(layout: Layout, config: Config, chosen: Options, findings: Findings) -> None:
     service, model, parts = layout.service.on(layout.leader.name), layout.model, sections(config)
     if service.task != "generate":
         findings.refuse("task.unavailable", f"MindIE's server cannot {service.task}", "use engine: vllm")
@@ -57,7 +57,7 @@ def _check_shape(layout: Layout, model: Model, findings: Findings) -> None:
         findings.warning("parallel.ep", f"moe_ep is {moe_ep}, but the model is dense", "remove moe_ep and moe_tp")
 
 
-def _check_310p(model: Model, chosen: Mapping[str, Any], findings: Findings) -> None:
+def _check_310p(model: Model, chosen: Options, findings: Findings) -> None:
     if chosen["dtype"] == "bfloat16" or (chosen["dtype"] == "auto" and model.dtype == "bfloat16"):
         findings.error("model.dtype", "310P has no bfloat16", "use dtype float16")
     if model.has_mla:
@@ -91,9 +91,11 @@ def check_file_mode(layout: Layout, laid_over: Collection[str], findings: Findin
     if not (model.from_host and model.weights) or service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") == "0":
         return
     user, config = plain_user(service.container.user), f"{service.model}/{CONFIG}"
-    checked = [] if config in laid_over else [(config, "config", 0o640)]
-    for path, key, widest in checked if user == "0" else [*checked, (service.model, "directory", 0o750)]:
-        owner, mode = model.weights[f"{key}_uid"], model.weights[f"{key}_mode"]
+    weights = model.weights
+    checked = [] if config in laid_over else [(config, weights["config_uid"], weights["config_mode"], 0o640)]
+    if user != "0":
+        checked.append((service.model, weights["directory_uid"], weights["directory_mode"], 0o750))
+    for path, owner, mode, widest in checked:
         is_unwanted = mode & ~widest or (user.isdecimal() and int(user) != owner)
         is_certain = user != "0" or mode & stat.S_IWOTH
         if is_unwanted and (is_certain or service.version < (2, 3, 0)):

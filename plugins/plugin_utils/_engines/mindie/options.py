@@ -6,10 +6,21 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine, as_switch
+from ..._inventory.command_line import CommandLine, Options, as_switch
 from ..._inventory.engine import Dialect
 from ..._inventory.fields import Fields
-from ..._inventory.values import BadValue, Parser, boolean, choice, integer, literal, mapping, positive_number, text
+from ..._inventory.values import (
+    BadValue,
+    Parser,
+    RawMapping,
+    boolean,
+    choice,
+    integer,
+    literal,
+    mapping,
+    positive_number,
+    text,
+)
 from ..._words import nearest, shown
 from .sections import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
 
@@ -39,7 +50,7 @@ def _pool_path(value: Any) -> str:
 def mapping_with(parsers: Mapping[str, Parser], required: bool = False) -> Parser:
     """MindIE is strict about the types of the keys that it knows, and ignores the others."""
 
-    def parse(value: Any) -> dict[str, Any]:
+    def parse(value: Any) -> RawMapping:
         result = dict(mapping(value))
         for key in (key for key in parsers if required or key in result):
             try:
@@ -174,7 +185,7 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
             yield name, value
 
 
-def read_options(given: Mapping[str, Any], findings: Findings) -> dict[str, Any]:
+def read_options(given: Options, findings: Findings) -> Options:
     result = Fields()
     for name, value in given.items():
         if name in OPTIONS:
@@ -193,7 +204,7 @@ def read_options(given: Mapping[str, Any], findings: Findings) -> dict[str, Any]
     return dict(result)
 
 
-def with_defaults(given: Mapping[str, Any], context_length: int | None) -> dict[str, Any]:
+def with_defaults(given: Options, context_length: int | None) -> Options:
     chosen = {name: given.get(name, option.default) for name, option in OPTIONS.items()}
     length = given.get("max-seq-len") or min(context_length or 8192, 8192)
     longest_input = min(length, given.get("max-prefill-tokens", MOST_TOKENS))

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from typing import Any
 
 from ....module_utils._findings import Findings
 from ....module_utils._weights.model_files import CONFIG, GENERATION_CONFIG
+from ..._inventory.command_line import Options
 from ..._plain import merged
 from ..._planner.layout import Layout
+from ..._planner.model import ModelJson
 
 _DTYPES = {"half": "float16", "float": "float32", "auto": None}
 
 
-def files(layout: Layout, directory: str, chosen: Mapping[str, Any], findings: Findings) -> dict[str, str]:
+def files(layout: Layout, directory: str, chosen: Options, findings: Findings) -> dict[str, str]:
     model, result = layout.model, {}
     changes = {CONFIG: _config_changes(layout, chosen), GENERATION_CONFIG: chosen["override-generation-config"]}
     for name, change in changes.items():
@@ -33,7 +33,7 @@ def files(layout: Layout, directory: str, chosen: Mapping[str, Any], findings: F
     return result
 
 
-def _config_changes(layout: Layout, chosen: Mapping[str, Any]) -> dict[str, Any]:
+def _config_changes(layout: Layout, chosen: Options) -> ModelJson:
     # 310P has no bfloat16.
     dtype = chosen["dtype"] or ("float16" if layout.leader.hardware == "310p" else "auto")
     dtype = _DTYPES.get(dtype, dtype)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from ....module_utils._findings import Findings
 from ..._inventory import values
+from ..._inventory.command_line import Options
 from ..._inventory.fields import Fields
 from ..._planner.layout import Layout
 from ..._words import listed, suggestion
@@ -33,7 +31,7 @@ _PARAMETERS = {
 }
 
 
-def check(config: Config, layout: Layout, chosen: Mapping[str, Any], findings: Findings) -> None:
+def check(config: Config, layout: Layout, chosen: Options, findings: Findings) -> None:
     parts, plugins = sections(config), plugins_in(config)
     _check_parameters(parts, plugins, layout, findings)
     _check_lost_switches(parts, plugins, chosen, findings)
@@ -76,9 +74,7 @@ def _check_parameters(parts: dict[str, Config], plugins: list[str], layout: Layo
         findings.warning("mindie.plugins_undocumented", message, f"use {listed(documented, 'or')}")
 
 
-def _check_lost_switches(
-    parts: dict[str, Config], plugins: list[str], chosen: Mapping[str, Any], findings: Findings
-) -> None:
+def _check_lost_switches(parts: dict[str, Config], plugins: list[str], chosen: Options, findings: Findings) -> None:
     """Only plugin_params counts."""
     for plugin, option in _SWITCHES.items():
         if chosen[option] and plugin not in plugins:
@@ -91,7 +87,7 @@ def _check_lost_switches(
 
 
 def _check_advice(
-    parts: dict[str, Config], plugins: list[str], layout: Layout, chosen: Mapping[str, Any], findings: Findings
+    parts: dict[str, Config], plugins: list[str], layout: Layout, chosen: Options, findings: Findings
 ) -> None:
     if "mtp" in plugins and "splitfuse" in plugins and layout.role != "prefill":
         message = "the vendor documents mtp with splitfuse only for DeepSeek-V3.2's prefill nodes"

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from typing import Any
 
+from ..._inventory.command_line import Options
 from .sections import DEPLOY, MODEL, SCHEDULE, Config, sections
 
 SPECULATION_PLUGINS = ("la", "memory_decoding")
 
 
-def add_plugins(config: Config, chosen: Mapping[str, Any]) -> None:
+def add_plugins(config: Config, chosen: Options) -> None:
     """Plugins share one object, with their names in a comma list."""
     parts = sections(config)
     plugins: dict[str, Config] = {}

@@ -7,7 +7,9 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
+from ..._inventory.command_line import Options
 from ..._inventory.fields import Fields
+from ..._inventory.values import RawMapping
 from ..._plain import merged
 from ..._planner.layout import Layout
 from ..._words import nearest, shown
@@ -41,11 +43,11 @@ _PLANNED_FOR_DP_RANKS = {(SERVER, key): "port" for key in daemons.PORT_KEYS}
 _PARSERS_BY_TYPE: dict[type, values.Parser] = {bool: values.boolean, int: values.integer(-1), str: values.literal}
 
 
-def merge(config: Config, raw: Mapping[str, Any], layout: Layout, findings: Findings) -> None:
+def merge(config: Config, raw: RawMapping, layout: Layout, findings: Findings) -> None:
     _Merge(config, layout, findings).section(_TOP, config, raw)
 
 
-def as_options(raw: Mapping[str, Any]) -> dict[str, Any]:
+def as_options(raw: RawMapping) -> Options:
     """The raw keys that an option also sets, so that the defaults which derive from them follow."""
     parts = {section: nested(raw, BACKEND, section) for section in (DEPLOY, SCHEDULE)}
     found = Fields()

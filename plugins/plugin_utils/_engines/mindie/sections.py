@@ -11,6 +11,7 @@ MODEL = "ModelConfig"
 SCHEDULE = "ScheduleConfig"
 LOG = "LogConfig"
 
+# One of MindIE's JSON files, or a section of it. `mindie_config` may add any key.
 Config = dict[str, Any]
 
 

@@ -5,7 +5,7 @@ Its images are not searched for a model: one that SGLang lacks may still run thr
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from ....module_utils._findings import Findings
@@ -31,7 +31,7 @@ class Sglang(Engine):
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
         return options.name_options(line, findings)
 
-    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+    def read_options(self, given: Options, version: Version, findings: Findings) -> Options:
         return options.read_options(given, version, findings)
 
     def implied_keys(self, options: Options) -> RawMapping:
@@ -52,7 +52,7 @@ class Sglang(Engine):
     def check_split(self, split: Split, findings: Findings) -> None:
         transfer.check(split, findings)
 
-    def pairing(self, split: Split) -> Any:
+    def pairing(self, split: Split) -> object:
         return transfer.pairing(split)
 
     def suits(self, tp: int, layout: Layout) -> bool:

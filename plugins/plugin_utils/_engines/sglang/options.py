@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._inventory.command_line import CommandLine, shell_variable
+from ..._inventory.command_line import CommandLine, Options, shell_variable
 from ..._inventory.fields import Fields
 from ..._inventory.values import Version
 from .. import reading
@@ -39,7 +39,7 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
     yield from ((flags.long_name(name), value) for name, value in line.options)
 
 
-def read_options(given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+def read_options(given: Options, version: Version, findings: Findings) -> Options:
     result = Fields()
     for name, value in given.items():
         kind = TABLE.kind(name, version)

@@ -9,9 +9,10 @@ from typing import Any
 from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
+from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._inventory.values import Version
-from ..._planner.engine import Launch, Port, Probe, Process
+from ..._planner.engine import Launch, Port, Probe, Process, WaitForPort
 from ..._planner.layout import Layout, Slot
 from ..flag_table import VALUE
 from ..ports import first_of_block
@@ -78,7 +79,7 @@ def _arguments(layout: Layout, node: int, service: Service, findings: Findings) 
     computed = _computed_flags(layout, node)
     settled = (*sizes.FLAGS, *computed, BOOTSTRAP_PORT)
     own = {name: value for name, value in service.options.items() if name not in settled}
-    planned: dict[str, Any] = {
+    planned: Options = {
         "model-path": service.model,
         "served-model-name": service.served_name,
         "host": layout.listen(layout.slots[node]),
@@ -148,7 +149,7 @@ def _leader_ports(layout: Layout) -> list[Port]:
     return ports
 
 
-def _wait_for_store(layout: Layout) -> dict[str, Any] | None:
+def _wait_for_store(layout: Layout) -> WaitForPort | None:
     if not layout.split or transfer.store_holder(layout.split) is layout:
         return None
     address, port = transfer.store(layout.split)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
-from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
+from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._planner.layout import DEVICE_SIZES, Layout
 from .flags import TABLE
@@ -21,7 +20,7 @@ FLAGS: dict[str, values.Parser] = {
 _ATTENTION_DP_SIZE_FROM = (1, 0, 0)
 
 
-def meant_by(options: Mapping[str, Any]) -> dict[str, Any]:
+def meant_by(options: Options) -> Options:
     """The `parallel` that SGLang's own flags describe. A bad value is reported when the options are read."""
     given = {}
     for name in FLAGS.keys() & options.keys():
@@ -37,7 +36,7 @@ def meant_by(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: size for key, size in meant.items() if size is not None}
 
 
-def _attention_dp(given: Mapping[str, Any]) -> int:
+def _attention_dp(given: Options) -> int:
     return int(given.get("attn-dp-size") or (given.get("dp-size", 1) if given.get("enable-dp-attention") else 1))
 
 
@@ -62,7 +61,7 @@ def ep_size(layout: Layout, service: Service) -> int:
     return int(service.options.get("ep-size", tp_size(layout, service))) if layout.sizes["ep"] else 1
 
 
-def as_flags(layout: Layout, service: Service) -> dict[str, Any]:
+def as_flags(layout: Layout, service: Service) -> Options:
     dp, in_attention = layout.sizes["dp"], has_attention_dp(layout, service)
     by_own_flag = in_attention and service.version >= _ATTENTION_DP_SIZE_FROM
     above_one = {

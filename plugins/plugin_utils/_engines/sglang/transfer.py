@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
 from ..._planner.layout import Layout, Split
@@ -35,7 +33,7 @@ def needs_rdma(split: Split) -> bool:
     return any(side[0].leader.hardware != "a3" for side in (split.prefill, split.decode))
 
 
-def pairing(split: Split) -> Any:
+def pairing(split: Split) -> object:
     sides = [side[0] for side in (split.prefill, split.decode)]
     caches = [[rules.page_size(side.service), _cache_type(side.service)] for side in sides]
     return [list(store(split)), caches, [dict(side.sizes) for side in sides]]

@@ -53,7 +53,7 @@ class Vllm(Engine):
     def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
         return options.name_options(line, findings)
 
-    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+    def read_options(self, given: Options, version: Version, findings: Findings) -> Options:
         return options.read_options(given, version, findings)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
@@ -68,7 +68,7 @@ class Vllm(Engine):
     def check_split(self, split: Split, findings: Findings) -> None:
         split_rules.check(split, findings)
 
-    def pairing(self, split: Split) -> Any:
+    def pairing(self, split: Split) -> object:
         first = split.prefill[0]
         connector = connectors.of(first.service.on(first.leader.name))
         # In LLMDataDist's table, decode's ids follow those of all of prefill.

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
-from ..._inventory.values import Version
+from ..._inventory.values import RawMapping, Version
 from ..._words import listed, shown
 from ..spelling import spelt
 from .settings import as_mapping
@@ -47,12 +46,12 @@ def role(service: Service) -> str | None:
     return str(found) if (found := as_mapping(service.options, FLAG).get("kv_role")) else None
 
 
-def own_entry(config: Mapping[str, Any]) -> Mapping[str, Any]:
+def own_entry(config: RawMapping) -> RawMapping:
     """A MultiConnector lists ours beside others, such as a KV pool."""
     return next(filter(_named_by, entries(config)), config)
 
 
-def entries(config: Mapping[str, Any]) -> list[Any]:
+def entries(config: RawMapping) -> list[Any]:
     extra = config.get(EXTRA)
     found = extra.get("connectors") if isinstance(extra, dict) else None
     return found if isinstance(found, list) and config.get("kv_connector") == "MultiConnector" else []
@@ -80,7 +79,7 @@ def _named(text: object) -> Connector | None:
 
 
 def _named_by(entry: object) -> Connector | None:
-    if not isinstance(entry, Mapping):
+    if not isinstance(entry, dict):
         return None
     # Older recipes name the class and its module, in place of the registered name.
     if entry.get("kv_connector") == "MooncakeConnector" and "vllm_ascend" in str(entry.get("kv_connector_module_path")):

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from ....module_utils._findings import Findings
+from ....module_utils._formats import AdapterCallsSpec
 from ..._inventory.service import Service
-from ..._planner.engine import AdapterCalls
 from ..._planner.layout import Layout
+from ..._planner.model import ModelJson
 from ..._words import listed
 
 _LIVE = "VLLM_ALLOW_RUNTIME_LORA_UPDATING"
@@ -35,10 +34,15 @@ def with_adapters(layout: Layout, service: Service, findings: Findings) -> Servi
     return replace(service, options=options, env={**({_LIVE: "1"} if _is_live(layout, service) else {}), **service.env})
 
 
-def calls(layout: Layout, service: Service, url: str) -> AdapterCalls | None:
+def calls(layout: Layout, service: Service, url: str) -> AdapterCallsSpec | None:
     if not service.loras or not _is_live(layout, service):
         return None
-    return AdapterCalls(f"{url}/v1/load_lora_adapter", f"{url}/v1/unload_lora_adapter")
+    return {
+        "load_url": f"{url}/v1/load_lora_adapter",
+        "unload_url": f"{url}/v1/unload_lora_adapter",
+        "done": "",
+        "again": None,
+    }
 
 
 def _is_live(layout: Layout, service: Service) -> bool:
@@ -80,7 +84,7 @@ def _check(layout: Layout, service: Service, findings: Findings) -> None:
         _check_adapter(name, config or {}, highest, findings)
 
 
-def _check_adapter(name: str, config: Mapping[str, Any], highest: int, findings: Findings) -> None:
+def _check_adapter(name: str, config: ModelJson, highest: int, findings: Findings) -> None:
     rank = config.get("r")
     if type(rank) is int and rank > highest:
         enough = next((size for size in _RANKS if size >= rank), None)

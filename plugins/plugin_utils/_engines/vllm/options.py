@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._inventory.command_line import CommandLine, Words, as_switch, shell_variable
+from ..._inventory.command_line import CommandLine, Options, Words, as_switch, shell_variable
 from ..._inventory.fields import Fields
 from ..._inventory.values import Version
 from ..._words import shown
@@ -55,7 +55,7 @@ def _with_late_model(options: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]
             yield name, value
 
 
-def read_options(given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
+def read_options(given: Options, version: Version, findings: Findings) -> Options:
     result = Fields()
     for name, value in given.items():
         flag = name.partition(".")[0]

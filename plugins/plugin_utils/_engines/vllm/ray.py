@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._inventory import addresses
-from ..._planner.engine import Port, Process
+from ..._planner.engine import Port, Process, WaitForOutput, WaitForPort
 from ..._planner.layout import Layout, Slot
 
 _WORKER_PORTS_FOR_EACH_DEVICE = 150
@@ -27,7 +27,7 @@ def node(layout: Layout, slot: Slot, env: dict[str, str]) -> Process:
         "--block",
     ]
     if slot is not layout.slots[0]:
-        head = {"description": "Ray's head", "address": layout.leader.address, "port": layout.internal_port(2)}
+        head = WaitForPort(description="Ray's head", address=layout.leader.address, port=layout.internal_port(2))
         return Process(["ray", "start", "--address", cluster_address(layout), *common], env, head)
     own = ["--head", "--port", str(layout.internal_port(2)), "--ray-client-server-port", str(layout.internal_port(4))]
     metrics = {"AUTOSCALER_METRIC_PORT": layout.internal_port(5), "DASHBOARD_METRIC_PORT": layout.internal_port(6)}
@@ -37,12 +37,12 @@ def node(layout: Layout, slot: Slot, env: dict[str, str]) -> Process:
 
 def server(layout: Layout, argv: list[str], env: dict[str, str]) -> Process:
     """vLLM counts the cluster's NPUs once, so it starts only when all have joined."""
-    whole = {
+    all_joined: WaitForOutput = {
         "description": f"all {layout.world} NPUs to join Ray",
         "argv": ["ray", "status", "--address", cluster_address(layout)],
         "prints": rf"/{layout.world}(\.0)? NPU\b",
     }
-    return Process(argv, {**env, "RAY_ADDRESS": cluster_address(layout)}, whole)
+    return Process(argv, {**env, "RAY_ADDRESS": cluster_address(layout)}, all_joined)
 
 
 def ports(layout: Layout, slot: Slot) -> list[Port]:

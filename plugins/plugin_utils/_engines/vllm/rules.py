@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
+from ..._inventory.values import RawMapping
 from ..._planner.engine import divisors
 from ..._planner.layout import Layout
 from ..._planner.model import Model
@@ -80,7 +80,7 @@ def _check_experts(layout: Layout, model: Model, service: Service, findings: Fin
         findings.error("vllm.feature", "--enable-eplb works only on CUDA and ROCm", fix)
 
 
-def _check_balancer(balancer: Mapping[str, Any], ep: int, model: Model, service: Service, findings: Findings) -> None:
+def _check_balancer(balancer: RawMapping, ep: int, model: Model, service: Service, findings: Findings) -> None:
     redundant = balancer.get("num_redundant_experts", 0)
     if ep == 1:
         findings.error("parallel.ep", "dynamic EPLB needs expert parallelism over several devices", "set ep: true")

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from ....module_utils._findings import Findings
+from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._inventory.values import Version
 from ..._planner.layout import Layout, Slot
@@ -51,7 +52,7 @@ def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findi
     service = layout.service.on(slot.host.name)
     computed = _computed_flags(layout, mode, node, local_rank)
     own = {name: value for name, value in service.options.items() if name not in (*PORT_FLAGS, *computed)}
-    planned: dict[str, Any] = {"served-model-name": [service.served_name, *own.pop(MORE_NAMES, ())]}
+    planned: Options = {"served-model-name": [service.served_name, *own.pop(MORE_NAMES, ())]}
     if is_headless(mode, node):
         own.pop("api-server-count", None)  # vLLM refuses it where there is no API server.
     else:
@@ -83,7 +84,7 @@ def _words(name: str, value: Any, version: Version) -> list[str]:
     return with_value(flag, as_word(value, compact=True))
 
 
-def _add_task(service: Service, options: dict[str, Any], findings: Findings) -> None:
+def _add_task(service: Service, options: Options, findings: Findings) -> None:
     if service.task == "generate":
         if options.get("runner") == "pooling":
             findings.refuse("args.conflict", "task is generate, but --runner is pooling", "keep one of them")
@@ -116,7 +117,7 @@ def _computed_flags(layout: Layout, mode: Mode, node: int, local_rank: int) -> d
     }
 
 
-def _warn_of_what_is_unseen(options: dict[str, Any], findings: Findings) -> None:
+def _warn_of_what_is_unseen(options: Options, findings: Findings) -> None:
     for name, value in options.items():
         if isinstance(value, str) and re.match(r"\$[{A-Za-z_]|~/", value):
             reading.warn_of_unfilled(name, value, findings)

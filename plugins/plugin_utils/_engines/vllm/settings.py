@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from ..._inventory import values
+from ..._inventory.command_line import Options
+from ..._inventory.values import RawMapping
 from ..._plain import merged
 
 
@@ -21,7 +22,7 @@ def tokens(value: Any) -> int | None:
     return int(float(match[1]) * (1024 if match[2].isupper() else 1000) ** power)
 
 
-def as_mapping(options: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+def as_mapping(options: Options, name: str) -> RawMapping:
     """The JSON that an option holds, with what its dotted forms add."""
     try:
         whole = values.mapping(options.get(name, {}))
@@ -37,12 +38,12 @@ def as_mapping(options: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return whole
 
 
-def drafts(options: Mapping[str, Any]) -> int:
+def drafts(options: Options) -> int:
     """The tokens that are speculated in each step."""
     return tokens(as_mapping(options, "speculative-config").get("num_speculative_tokens")) or 0
 
 
-def uses_graphs(options: Mapping[str, Any]) -> bool:
+def uses_graphs(options: Options) -> bool:
     """Graph mode is the default, unless nothing is compiled."""
     config = as_mapping(options, "compilation-config")
     levels = (options.get("O"), options.get("optimization-level"), config.get("mode"), config.get("level"))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.fields import Fields
 from ..._inventory.service import SIDES, Service
+from ..._inventory.values import RawMapping
 from ..._planner.engine import Port
 from ..._planner.layout import Layout, Split
 from ..ports import first_of_block
@@ -58,9 +57,9 @@ def ports(layout: Layout, mode: Mode, node: int) -> list[Port]:
     return [Port(first + rank, f"KV transfer of {layout.role}", for_peers=True) for rank in range(layout.per_node)]
 
 
-def sizes(split: Split) -> dict[str, dict[str, Any]]:
+def sizes(split: Split) -> dict[str, RawMapping]:
     """They describe one replica of each side, however many there are."""
-    found: dict[str, dict[str, Any]] = {}
+    found: dict[str, RawMapping] = {}
     for side, layout in zip(SIDES, (split.prefill[0], split.decode[0])):
         found[side] = {"dp_size": layout.sizes["dp"], "tp_size": layout.sizes["tp"]}
         if layout.sizes["pp"] > 1:
@@ -69,14 +68,12 @@ def sizes(split: Split) -> dict[str, dict[str, Any]]:
     return found
 
 
-def _given(service: Service, findings: Findings) -> dict[str, Any]:
+def _given(service: Service, findings: Findings) -> RawMapping:
     _section(service.options, FLAG, f"--{FLAG}", findings)
     return dict(as_mapping(service.options, FLAG))
 
 
-def _config(
-    layout: Layout, split: Split, service: Service, given: Mapping[str, Any], findings: Findings
-) -> dict[str, Any]:
+def _config(layout: Layout, split: Split, service: Service, given: RawMapping, findings: Findings) -> RawMapping:
     connector = connectors.of(service)
     config = {**(_DATADIST_CONFIG if connector is DATADIST else {}), **given}
     if config.get("kv_connector") != "MooncakeConnector":  # With its module, that is the name of the class.
@@ -95,14 +92,14 @@ def _config(
     return config
 
 
-def _section(within: Mapping[str, Any], key: str, label: str, findings: Findings) -> dict[str, Any]:
+def _section(within: RawMapping, key: str, label: str, findings: Findings) -> RawMapping:
     read = Fields()
     if within.get(key) is not None:
         read.read(key, within[key], values.mapping, findings, label)
     return dict(read.get(key, {}))
 
 
-def _overrule(settings: dict[str, Any], key: str, planned: Computed, findings: Findings, prefix: str = "") -> None:
+def _overrule(settings: RawMapping, key: str, planned: Computed, findings: Findings, prefix: str = "") -> None:
     if settings.get(key) is not None:
         planned.check(prefix + key, settings[key], findings)
     settings[key] = planned.value
