@@ -52,7 +52,7 @@ def test_where_adapters_change_without_a_restart(keys, is_live):
 )
 def test_the_body_of_a_200_decides(body, outcome):
     calls = probe(newest(loras=LORAS)).adapter_calls
-    assert next((name for name in ("done", "again") if re.search(getattr(calls, name), body)), None) == outcome
+    assert next((name for name in ("done", "again") if re.search(calls[name], body)), None) == outcome
 
 
 @pytest.mark.parametrize(

@@ -221,9 +221,9 @@ def test_a_servers_status_is_translated(role, link, words):
     peers = [{"target": 10000, "link": "ok"}, {"target": 10001, "link": link}]
     body = json.dumps({"service": {"roleStatus": role}, "linkStatus": {"peers": peers}})
     said = [
-        condition.message.format(**match.groupdict(), meaning=condition.meanings.get(match.groupdict().get("code")))
-        for condition in probe.conditions
-        if (match := re.search(condition.pattern, body))
+        sign["message"].format(**match.groupdict(), meaning=sign["meanings"].get(match.groupdict().get("code")))
+        for sign in probe.conditions
+        if (match := re.search(sign["pattern"], body))
     ]
     assert words in said[0] if words else not said
 

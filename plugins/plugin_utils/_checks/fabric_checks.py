@@ -11,7 +11,6 @@ from .._inventory.addresses import as_address
 from .._planner.plan import Member, Replica
 from .._words import id_ranges, listed
 
-Report = Callable[[str, str, str], None]
 _SET_ADDRESS = "network.yml or `hccn_tool -i {} -ip -s address A netmask M`"
 
 
@@ -46,7 +45,7 @@ def uses_npu_network(replica: Replica, member: Member) -> bool:
     )
 
 
-def _level(member: Member, findings: Findings) -> Report:
+def _level(member: Member, findings: Findings) -> Callable[[str, str, str], None]:
     """Servers of one super pod reach each other without these links."""
     return findings.warning if member.host.in_super_pod else findings.error
 
@@ -88,11 +87,8 @@ def _check_devices(member: Member, findings: Findings) -> list[int]:
 
 
 def _check_pings(member: Member, pings: list[PingResult], broken: set[tuple[str, int]], findings: Findings) -> None:
-    pings = [
-        ping
-        for ping in pings
-        if broken.isdisjoint({(member.host.name, ping["device"]), (ping["peer"], ping["peer_device"])})
-    ]
+    host = member.host.name
+    pings = [p for p in pings if (host, p["device"]) not in broken and (p["peer"], p["peer_device"]) not in broken]
     for ping in (ping for ping in pings if ping["reached"] is None):
         _unread(f"hccn_tool -i {ping['device']} -ping", ping["said"], findings)
     failed = [ping for ping in pings if ping["reached"] is False]

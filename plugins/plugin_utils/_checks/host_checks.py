@@ -67,11 +67,8 @@ def _device_differences(host: Host, number: int, device: Device) -> list[Differe
     found: list[Difference] = []
     ip = host.device_ips.get(number)
     # Where hccn_tool was not asked or not understood, its silence says nothing of the address.
-    if (
-        ip
-        and (device["ip"] or (device["link"] and not device["unread"]))
-        and ip not in map(addresses.as_address, (device["ip"], device["ipv6"]))
-    ):
+    was_read = device["ip"] or (device["link"] and not device["unread"])
+    if ip and was_read and ip not in map(addresses.as_address, (device["ip"], device["ipv6"])):
         found.append((f"ascend_device_ips of device {number}", ip, device["ip"] or device["ipv6"] or "no address"))
     if device["super_device_id"] and host.super_device_ids[number] != device["super_device_id"]:
         found.append(

@@ -26,12 +26,8 @@ def check(replica: Replica, member: Member, inspection: Inspection, findings: Fi
         message = f"{name} is built for {built_for}, and the host has {member.host.hardware}"
         findings.error("image.chip", message, "use the image's variant for this hardware")
     model_names = replica.engine.names_in_images(replica.layout.model)
-    if (
-        "models" in found
-        and model_names
-        and not member.service.setup
-        and {_loose(n) for n in found["models"]}.isdisjoint(map(_loose, model_names))
-    ):
+    is_known = not {_loose(known) for known in found.get("models", ())}.isdisjoint(map(_loose, model_names))
+    if "models" in found and model_names and not is_known and not member.service.setup:
         message = f"{name} does not seem to know the model {model_names[0]}"
         findings.warning("image.model", message, "use an image that is newer than the model")
     user = (member.service.container.user or "0").partition(":")[0]

@@ -4,45 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from ...module_utils._findings import Findings
-from .._inventory.command_line import Options, shell_variable
 from .._inventory.service import Service
 from .._planner.engine import Port
 from .._planner.layout import Layout, Slot
 from .._words import shown
+from .spelling import Computed
 
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PATH", "PYTHONPATH")
-
-
-class Computed(NamedTuple):
-    """A flag or variable that follows from the plan. The operator may repeat it, but not contradict it."""
-
-    value: object
-    # The key or host variable that decides it.
-    source: str
-    # False where the engine needs no telling.
-    is_set: bool = True
-
-    def check(self, name: str, given: object, findings: Findings) -> None:
-        unknown = str(self.value).lstrip("=").startswith("<")  # A placeholder, in a plan made without the host.
-        if not unknown and _comparable(given) != _comparable(self.value):
-            planned = "leaves it out" if self.value is None or self.value is False else f"has {self.value}"
-            message = f"{name} is given as {given}, but the plan {planned} for this member"
-            findings.refuse("args.computed", message, f"remove it: it follows from {self.source}")
-
-
-def _comparable(value: object) -> str:
-    return str(value).replace(" ", "").lstrip("=")
-
-
-def settled_flags(computed: Mapping[str, Computed], given: Options, findings: Findings) -> Options:
-    """The values for the command line, None where a flag is left out. A guide's $NAME agrees with anything."""
-    for name, planned in computed.items():
-        if given.get(name) is not None and not shell_variable(given[name]):
-            planned.check(f"--{name}", given[name], findings)
-    return {name: planned.value if planned.is_set else None for name, planned in computed.items()}
 
 
 def variables(

@@ -9,7 +9,7 @@ from ...module_utils._findings import Findings
 from . import values
 from .command_line import CommandLine, Options, shell_variable
 from .engine import EngineInfo
-from .fields import Fields
+from .fields import Fields, read_value
 from .values import Version
 
 
@@ -48,30 +48,28 @@ def take_keys(
                 message = f"--{flag} is the shell variable {value}, which nothing fills in, so the default is used"
                 findings.warning("args.shell_variable", message, f"set the key {key}")
             continue
-        given = Fields()
-        given.read(key, value, parsers[key], findings, f"--{flag} in args")
-        if given.bad:
+        given = read_value(value, parsers[key], findings, f"--{flag} in args")
+        if given is None:
             keys.bad.add(key)
-        elif keys.setdefault(key, given[key]) != given[key]:
-            message = f"{key} is {keys[key]}, but --{flag} in args is {given[key]}"
+        elif keys.setdefault(key, given) != given:
+            message = f"{key} is {keys[key]}, but --{flag} in args is {given}"
             findings.refuse("args.conflict", message, "they mean the same; keep one of them")
 
 
 def take_secrets(options: Options, engine: EngineInfo, secrets: dict[str, str], findings: Findings) -> None:
     """Moves secrets off the command line, where `ps` would show them, into the variables that do the same."""
     for flag in [flag for flag in options if flag in engine.secret_flags]:
-        variable, given = engine.secret_flags[flag], Fields()
-        given.read(flag, options.pop(flag), values.literal, findings, f"--{flag} in args")
-        if given.bad:
+        variable = engine.secret_flags[flag]
+        given = read_value(options.pop(flag), values.literal, findings, f"--{flag} in args")
+        if given is None:
             continue
-        if shell_variable(given[flag]):
-            source = shell_variable(given[flag]) or ""
+        if source := shell_variable(given):
             if source not in secrets and variable not in secrets:
                 message = f"--{flag} in args is a shell variable, which nothing fills in"
                 findings.refuse("args.shell_variable", message, f"set secret_env.{variable}")
                 continue
-            given[flag] = secrets.get(source) or secrets[variable]
-        if secrets.setdefault(variable, given[flag]) != given[flag]:
+            given = secrets.get(source) or secrets[variable]
+        if secrets.setdefault(variable, given) != given:
             findings.refuse("args.conflict", f"--{flag} in args differs from secret_env.{variable}", "keep one of them")
     for variable in engine.secret_flags.values():
         if not re.fullmatch(r"([!-~]([ -~]*[!-~])?)?", secrets.get(variable, "")):

@@ -75,7 +75,8 @@ def pem(kind: str, files: Mapping[str, str | None], code: str) -> values.Parser:
 def read(raw: RawMapping, files: Mapping[str, str | None], findings: Findings) -> Certificates | None:
     pair = {"cert": pem("CERTIFICATE", files, "tls.unreadable"), "key": pem("PRIVATE KEY", files, "tls.unreadable")}
     given = read_fields(raw, {**pair, "ca": pair["cert"], "client": section, "hosts": section}, findings, "tls")
-    if not _is_complete(given, ("ca", "cert", "key"), "tls", findings):
+    given.require(("ca", "cert", "key"), "give ca, cert, key", findings, "tls")
+    if not given.keys() >= {"ca", "cert", "key"}:
         return None
     if not hasattr(x509.Certificate, "not_valid_after_utc"):
         findings.refuse("tls.unreadable", "the controller's Python package cryptography is too old", "use 42 or later")
@@ -95,13 +96,9 @@ def read(raw: RawMapping, files: Mapping[str, str | None], findings: Findings) -
     return Certificates(given["ca"], server, client, {host: own for host, own in by_host.items() if own})
 
 
-def _is_complete(given: Fields, keys: tuple[str, ...], within: str, findings: Findings) -> bool:
-    given.require(keys, f"give {', '.join(keys)}", findings, within)
-    return all(key in given for key in keys)
-
-
 def _identity(given: Fields, ca: str, within: str, findings: Findings) -> Identity | None:
-    if not _is_complete(given, ("cert", "key"), within, findings):
+    given.require(("cert", "key"), "give cert, key", findings, within)
+    if not given.keys() >= {"cert", "key"}:
         return None
     try:
         cert, *chain = x509.load_pem_x509_certificates(given["cert"].encode())

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._words import shown
-from .values import BadValue, RawMapping, boolean, literal
+from .values import BadValue, RawMapping, boolean, literal, or_none
 
 _FLAG = re.compile(r"--?[A-Za-z]")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
@@ -125,12 +125,8 @@ def _from_words(words: list[Any]) -> CommandLine:
     flags: list[tuple[str, list[Any]]] = []
     for word in words:
         # Whatever follows such a flag is its value, and must not be quoted in a finding.
-        if (
-            flags
-            and not flags[-1][1]
-            and flags[-1][0].endswith(("-key", "-password"))
-            and not str(word).startswith("--")
-        ):
+        awaits_secret = flags and not flags[-1][1] and flags[-1][0].endswith(("-key", "-password"))
+        if awaits_secret and not str(word).startswith("--"):
             flags[-1][1].append(word)
         elif isinstance(word, str) and _SHELL_OPERATOR.fullmatch(word):
             fix = "no shell runs it: remove redirections and &, and put other commands in setup"
@@ -151,7 +147,4 @@ def _from_words(words: list[Any]) -> CommandLine:
 
 def as_switch(value: Any) -> bool | None:
     """None if the value is no boolean in any spelling."""
-    try:
-        return boolean(value)
-    except BadValue:
-        return None
+    return or_none(boolean, value)

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from ...module_utils._findings import Findings
 from .._words import listed, natural_order
-from .fields import Fields, section
+from .fields import read_value, section
 from .patterns import FLEET_GROUP
 from .service import Service
 from .services import Context
@@ -60,9 +60,7 @@ def _definitions(variable: str, variants: Variants, findings: Findings) -> dict[
     """By service, the variants of its definition, so that a difference in one is not blamed on the others."""
     by_service: dict[str, Variants] = {}
     for variant in variants:
-        whole = Fields()
-        whole.read(variable, variant["value"] or {}, section, findings)
-        for name, definition in whole.get(variable, {}).items():
+        for name, definition in (read_value(variant["value"] or {}, section, findings, variable) or {}).items():
             add_variant(by_service.setdefault(name, []), definition, variant["hosts"])
     return by_service
 

@@ -36,13 +36,20 @@ class Fields(dict[str, Any]):
         return missing
 
 
+def read_value(raw: Any, parser: Parser, findings: Findings, name: str) -> Any:
+    """Returns the parsed value. A bad one is reported under `name`, and gives None."""
+    fields = Fields()
+    fields.read(name, raw, parser, findings)
+    return fields.get(name)
+
+
 def read_fields(raw: Any, parsers: Mapping[str, Parser], findings: Findings, within: str = "") -> Fields:
     """A key with no value counts as left out. Keys may be in any case, with - for _."""
-    fields, whole = Fields(), Fields()
-    whole.read("mapping", raw, section, findings, within or "the definition")
-    if whole.bad:
+    fields, whole = Fields(), read_value(raw, section, findings, within or "the definition")
+    if whole is None:
         fields.bad.update(parsers)
-    for spelling, value in whole.get("mapping", {}).items():
+        return fields
+    for spelling, value in whole.items():
         key = key_name(spelling)
         name = f"{within}.{spelling}" if within else spelling
         if key not in parsers:

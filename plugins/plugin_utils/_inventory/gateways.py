@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ipaddress
 import re
 from collections.abc import Mapping
@@ -66,8 +65,8 @@ def read_gateway(raw: RawMapping | bool, files: Mapping[str, str | None], findin
 
 def _readers(value: Any) -> tuple[str, ...]:
     """True for everyone, false for nobody, or addresses and networks."""
-    with contextlib.suppress(values.BadValue):
-        return GatewaySettings().metrics if values.boolean(value) else ()
+    if (switch := values.or_none(values.boolean, value)) is not None:
+        return GatewaySettings().metrics if switch else ()
     try:
         # A zone could hold any text, and HAProxy knows none.
         words = [word.replace("%", "?") for word in values.names(value)]

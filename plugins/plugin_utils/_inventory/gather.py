@@ -153,20 +153,10 @@ class _Reader:
         except CannotEvaluate as error:
             # The message of a syntax error quotes the text, which may hold a secret.
             undefined = re.search(r"'[\w.]+' is undefined|has no attribute '[\w.]+'", str(error))
-            is_open = (
-                not any(
-                    key_name(key).startswith(("secret", "args", "gateway", "tls", "password", "model_source"))
-                    for key in path
-                )
-                and len(path) > 1
-            )
-            return {
-                UNRESOLVED: undefined[0]
-                if undefined
-                else str(error)[:300]
-                if is_open
-                else "its template or vault value fails"
-            }
+            private = ("secret", "args", "gateway", "tls", "password", "model_source")
+            may_quote = len(path) > 1 and not any(key_name(key).startswith(private) for key in path)
+            reason = str(error)[:300] if may_quote else "its template or vault value fails"
+            return {UNRESOLVED: undefined[0] if undefined else reason}
 
     def _inputs(self, raw: Any, variables: Variables) -> list[Any]:
         """The raw value of every variable that the templates in `raw` mention, directly or through others."""

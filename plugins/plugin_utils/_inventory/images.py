@@ -22,8 +22,7 @@ def read_registries(raw: RawMapping, findings: Findings) -> dict[str, tuple[str,
     for spelling, login in raw.items():
         within = f"ascend_registries.{spelling.rpartition('@')[2]}"
         given = read_fields(login, {"username": values.label, "password": values.literal}, findings, within)
-        for key in (key for key in ("username", "password") if key not in given and key not in given.bad):
-            findings.refuse("key.missing", f"{within}.{key} is missing", "give both username and password")
+        given.require(("username", "password"), "give both username and password", findings, within)
         host = re.sub(r"^https?://", "", values.tidy(spelling).lower()).partition("/")[0]
         registry = registry_of(f"{host}/")
         # Docker takes a name without a dot or a port for an account on its own hub, which must not get this password.

@@ -9,7 +9,7 @@ from ...module_utils._findings import Findings
 from . import args, command_line, service_keys, values
 from .command_line import Options
 from .engine import EngineInfo
-from .fields import UNRESOLVED, Fields, key_name
+from .fields import UNRESOLVED, key_name, read_value
 from .values import RawMapping
 
 
@@ -19,16 +19,13 @@ def in_one_form(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawM
     for key in ("parallel", "container", "verify", "rollout"):
         if isinstance(level.get(key), dict):
             level[key] = _with_plain_keys(level[key], findings, f"{key}.")
-    given = Fields()
-    if level.get("args") is not None:
-        given.read("args", level.pop("args"), command_line.parse, findings)
-    if "args" in given:
-        level["args"] = _options(given["args"], raw, engine, findings)
-        env = _as_mapping(level.get("env") or {})
-        if given["args"].variables and env is not None:
+    if level.get("args") is not None and (line := read_value(level.pop("args"), command_line.parse, findings, "args")):
+        level["args"] = _options(line, raw, engine, findings)
+        env = values.or_none(values.mapping, level.get("env") or {})
+        if line.variables and env is not None:
             # What is wrong with the variables themselves is said when the side is read.
-            args.take_variables(given["args"], service_keys.read_variables(env, "env", Findings()), findings)
-            level["env"] = {**env, **given["args"].variables}
+            args.take_variables(line, service_keys.read_variables(env, "env", Findings()), findings)
+            level["env"] = {**env, **line.variables}
         _move_keys(level, engine)
     return level
 
@@ -63,7 +60,7 @@ def _move_keys(level: RawMapping, engine: EngineInfo) -> None:
 
 def laid_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
     """Mappings merge deeply, even as JSON text, and null deletes."""
-    base_mapping, over_mapping = _as_mapping(base), _as_mapping(over)
+    base_mapping, over_mapping = values.or_none(values.mapping, base), values.or_none(values.mapping, over)
     if over_mapping is None or UNRESOLVED in over_mapping or (base_mapping is None and isinstance(over, str)):
         return over
     if UNRESOLVED in (base_mapping or {}):
@@ -78,10 +75,3 @@ def laid_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
     if not path and isinstance(result.get("args"), dict):  # Outside a side, a flag without a value is a switch.
         result["args"] = {name: True if value is None else value for name, value in result["args"].items()}
     return json.dumps(result) if isinstance(over, str) else result
-
-
-def _as_mapping(value: Any) -> RawMapping | None:
-    try:
-        return values.mapping(value)
-    except values.BadValue:
-        return None

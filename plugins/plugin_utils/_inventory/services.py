@@ -13,7 +13,7 @@ from .._words import shown
 from . import args, certificates, gateways, service_keys, values
 from .command_line import CommandLine, Options
 from .engine import EngineInfo, engine_parser
-from .fields import Fields, key_name, read_fields
+from .fields import Fields, key_name, read_fields, read_value
 from .patterns import FLEET_GROUP, Patterns
 from .service import Service
 from .values import Version
@@ -146,8 +146,10 @@ def _read_overrides(
     engine, overridden = service.engine, dict[str, Service]()
     options_by_host: dict[str, Options] = {}
     for pattern, raw in keys.get("host_overrides", {}).items():
-        within, matched = f"host_overrides.{pattern}", Fields()
-        matched.read("hosts", pattern, context.patterns.match, findings, "host_overrides")
+        within, matched = (
+            f"host_overrides.{pattern}",
+            read_value(pattern, context.patterns.match, findings, "host_overrides"),
+        )
         changes = read_fields(raw, service_keys.OVERRIDABLE, findings, within)
         pasted = changes.get("args", CommandLine()).variables
         env = service_keys.read_variables({**pasted, **changes.get("env", {})}, f"{within}.env", findings)
@@ -160,8 +162,8 @@ def _read_overrides(
         for variable in sorted(env.keys() & {*service.secret_env, *engine.secret_flags.values()}):
             del env[variable]
             findings.refuse("args.conflict", f"{within} sets the secret {variable}", "set it in secret_env")
-        hosts = [host for host in matched.get("hosts", ()) if host in service.hosts.names]
-        if not hosts and not matched.bad:
+        hosts = [host for host in matched or () if host in service.hosts.names]
+        if matched and not hosts:
             findings.warning("hosts.override_unused", f"{within} matches no host of the service", "remove it")
         for host in hosts:
             before = overridden.get(host, service)

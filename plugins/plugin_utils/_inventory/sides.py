@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-import contextlib
+import re
 from dataclasses import replace
 from typing import Any
 
 from ...module_utils._findings import Findings
-from . import command_line, levels, routers, service_keys, values
+from . import command_line, levels, service_keys, values
 from .engine import EngineInfo, engine_parser
-from .fields import Fields, key_name, read_fields, section
+from .fields import Fields, key_name, read_fields, read_value, section
 from .patterns import HostChoice, Patterns
 from .service import DEFAULT_PORT, SIDES, Service
 from .services import Context, read_service
 from .values import RawMapping
+
+_INHERITED = (
+    *("name", "engine", "version", "model", "served_name", "pull", "image_archive", "listen", "engine_keys"),
+    *("secret_env", "revision", "verify", "rollout", "gateway", "tls", "connector"),
+)
 
 _OF_THE_ROUTER = ("port", "router", "connector")
 _OF_THE_WHOLE = ("engine", "gateway", "router", "connector", *SIDES)
 
 
 def read_whole_service(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
-    with contextlib.suppress(values.BadValue):
-        raw = values.mapping(raw)
+    raw = values.or_none(values.mapping, raw) or raw
     sides = {key_name(key): value for key, value in raw.items()} if isinstance(raw, dict) else {}
     if sides.keys().isdisjoint(SIDES):
         return read_service(name, raw, context, findings)
-    try:
-        engine = engine_parser(context.engines)(sides.get("engine"))
-    except values.BadValue:
+    engine = values.or_none(engine_parser(context.engines), sides.get("engine"))
+    if engine is None:
         read_service(name, {**_without_sides(raw), "engine": sides.get("engine")}, context, findings)
         return None
     common = levels.in_one_form(raw, engine, findings)
@@ -66,11 +69,10 @@ def _side(
     if side not in common:
         findings.refuse("split.incomplete", f"the key {side} is missing", "give both prefill and decode, or neither")
         return None
-    given = Fields()
-    given.read(side, {} if common[side] in (None, "") else common[side], section, findings, "the definition")
-    if given.bad:
+    given = read_value({} if common[side] in (None, "") else common[side], section, findings, "the definition")
+    if given is None:
         return None
-    own = levels.in_one_form(given[side], engine, findings)
+    own = levels.in_one_form(given, engine, findings)
     if str(own.get("engine")).strip().lower() in (engine.name, *engine.other_names):
         del own["engine"]
     for key in (key for key in _OF_THE_WHOLE if own.pop(key, None) not in (None, common.get(key))):
@@ -101,9 +103,41 @@ def _whole(prefill: Service, decode: Service, whole: Fields, patterns: Patterns,
         findings.refuse("split.shared_key", f"{key} differs between prefill and decode", "give it once, for both")
     if prefill.task != "generate" or decode.task != "generate":
         findings.refuse("split.task", "prefill and decode are for the task generate", "remove them, or task")
-    router = routers.read_router(prefill, whole, patterns, findings)
+    router = _router(prefill, whole, patterns, findings)
     if router is None:
         return None
     pairing = tuple(replace(router, role=role) for role in engine.pairing_roles)
     hosts = HostChoice(tuple(dict.fromkeys(host for part in (prefill, decode, router) for host in part.hosts.names)))
     return replace(router, hosts=hosts, parts=(prefill, decode, *pairing))
+
+
+def _router(prefill: Service, whole: Fields, patterns: Patterns, findings: Findings) -> Service | None:
+    """`whole` has the keys that belong to neither side."""
+    engine = prefill.engine
+    if "router" in whole and not engine.pairing_roles:
+        findings.refuse("key.unsupported", f"{engine.name} pairs prefill and decode without a router", "remove router")
+    parsers = {
+        "hosts": patterns.choose,
+        "args": _router_words,
+        **{key: service_keys.KEYS[key] for key in ("image", "env", "setup", "container")},
+    }
+    given = read_fields(whole.get("router", {}), parsers, findings, "router")
+    if given.bad:
+        return None
+    return Service(
+        **{key: getattr(prefill, key) for key in _INHERITED},
+        image=given.get("image", prefill.image),
+        hosts=given.get("hosts", HostChoice(prefill.hosts.names[:1])),
+        port=whole.get("port", DEFAULT_PORT),
+        router_args=given.get("args", ()),
+        env=service_keys.read_variables(given.get("env", {}), "router.env", findings),
+        setup=given.get("setup", ""),
+        container=service_keys.read_container(given.get("container", {}), False, findings),
+    )
+
+
+def _router_words(value: Any) -> tuple[str, ...]:
+    words = tuple(command_line.as_words(value))
+    for flag in (word for word in words if re.fullmatch(r"--[\w-]*(api-keys?|password|hf-token)", word)):
+        raise values.BadValue(f"holds {flag}, which would show in the plan", "use gateway.api_keys", "secret.exposed")
+    return words

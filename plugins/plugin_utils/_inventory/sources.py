@@ -66,9 +66,8 @@ def parse(value: Any) -> Source:
 
 def with_directory(value: Any, find: Callable[[str], str | None]) -> Any:
     """With the full path, if it names a directory that `find` knows. Such a directory goes before a hub's id."""
-    try:
-        source = parse(value)
-    except values.BadValue:
+    source = values.or_none(parse, value)
+    if source is None:
         return value
     is_bare = isinstance(value, str) and value.strip() == source.location
     found = find(source.location) if source.kind == CONTROLLER or (is_bare and source.kind in HUBS) else None

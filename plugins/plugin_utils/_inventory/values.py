@@ -7,11 +7,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from ...module_utils._weights.model_files import DEEPEST, is_too_deep
 from .._words import shown, suggestion
 
+_Value = TypeVar("_Value")
 Parser = Callable[[Any], Any]
 Version = tuple[int, int, int]
 # A mapping as the operator wrote it, before its keys and values are checked.
@@ -30,6 +31,14 @@ class BadValue(Exception):
     def __init__(self, message: str, fix: str, code: str = "value.invalid") -> None:
         super().__init__(message)
         self.message, self.fix, self.code = message, fix, code
+
+
+def or_none(parser: Callable[[Any], _Value], value: Any) -> _Value | None:
+    """Returns the parsed value, or None if the parser refuses it."""
+    try:
+        return parser(value)
+    except BadValue:
+        return None
 
 
 def tidy(value: str) -> str:

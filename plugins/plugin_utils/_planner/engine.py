@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,9 +14,11 @@ from ...module_utils._formats import AdapterCallsSpec, ConditionSpec, ProbeSpec
 from .._inventory.engine import EngineInfo
 from .._inventory.service import Service
 from .._inventory.values import Version
-from .._planner.layout import DEVICE_SIZES, Layout, Split
+from .._planner.layout import Layout, Split
 from .._planner.model import Model
 from .._words import counted, listed
+from .attention import attention_suits, divisors
+from .layout import describe_sizes, device_count
 
 
 class WaitForPort(TypedDict):
@@ -109,10 +110,7 @@ class Demand(NamedTuple):
     # The longest sequence that the cache must hold; None where the engine fits it to the memory.
     context: int | None
     # Over how many devices one sequence's cache is cut, besides tp and pp.
-    cache_split: int
-    # The options that set the fraction and the context.
-    fraction_option: str
-    context_option: str
+    cache_split: int = 1
     cache_bytes_per_value: int = 2
     weights_factor: float = 1
     # A cache whose size the operator gave.
@@ -128,11 +126,11 @@ class Launch:
     processes: Sequence[Process]
     probes: Sequence[Probe]
     ports: Sequence[Port]
-    driver_paths: Sequence[str]
+    driver_paths: Sequence[str] = ()
     # Bash, run first by the launcher: it sources the image's scripts.
-    prepare: str
+    prepare: str = ""
     # None for a router or controller.
-    demand: Demand | None
+    demand: Demand | None = None
     shm_size: str = "1g"
     files: Mapping[str, str] = field(default_factory=dict)
     # By path, the part of a file that this member reads, if not all. Only a change of that part restarts it.
@@ -194,22 +192,22 @@ class Engine(EngineInfo):
 
     def suits(self, tp: int, layout: Layout) -> bool:
         """Whether the replica's model can be cut in this many parts."""
-        return not (layout.model.heads or tp) % tp
+        return attention_suits(tp, layout.model)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         """The smallest replica that can have these sizes, when tp is left to be worked out."""
-        return math.prod(given.get(key, 1) for key in DEVICE_SIZES)
+        return device_count(given)
 
     def complete_sizes(
         self, given: Mapping[str, int], nodes: int, per_node: int, findings: Findings
     ) -> dict[str, int] | None:
         world = nodes * per_node
-        others = math.prod(given.get(key, 1) for key in DEVICE_SIZES if key != "tp")
+        others = device_count({**given, "tp": 1})
         sizes = {"tp": world // others, "dp": 1, "pp": 1, "cp": 1, **given}
         if sizes["tp"] * others != world:
-            spelt = " x ".join(f"{key} {given[key]}" for key in DEVICE_SIZES if key in given)
+            devices = f"{counted(world, 'device')} of {counted(nodes, 'host')} with {per_node} each"
             verb = "is not" if "tp" in given else "does not divide"
-            message = f"{spelt} {verb} the {counted(world, 'device')} of {counted(nodes, 'host')} with {per_node} each"
+            message = f"{describe_sizes(given)} {verb} the {devices}"
             fix = f"use tp {world // others}" if world % others == 0 else f"make it {listed(divisors(world), 'or')}"
             findings.refuse("parallel.world", message, f"{fix}, or change nodes or devices")
             return None
@@ -221,8 +219,3 @@ def engine_of(service: Service) -> Engine:
     """Returns a service's engine with its whole interface, of which the inventory knows only a part."""
     assert isinstance(service.engine, Engine)
     return service.engine
-
-
-def divisors(number: int) -> list[int]:
-    small = [candidate for candidate in range(1, math.isqrt(number) + 1) if number % candidate == 0]
-    return sorted({*small, *(number // divisor for divisor in small)})

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from .._inventory import addresses
@@ -65,6 +66,11 @@ class Layout:
         return self.slots[0].host
 
     @property
+    def leader_service(self) -> Service:
+        """The service with the leader's `host_overrides` applied."""
+        return self.service.on(self.leader.name)
+
+    @property
     def hosts(self) -> tuple[str, ...]:
         return tuple(slot.host.name for slot in self.slots)
 
@@ -104,6 +110,17 @@ class Layout:
         aside = 10000 if self.split and 7000 <= (self.service.port or 0) < 8000 else 0
         return _PORT_RANGES[number + 1] + aside + (slot or self.slots[0]).devices[0]
 
+    def flag_port(self, flag: str, number: int) -> int:
+        """Returns the port in `--flag`, shifted for this replica as `port` is, or else the n-th internal port."""
+        given = self.leader_service.options.get(flag)
+        return int(given) + self.distance if given else self.internal_port(number)
+
+    def port_block(self, by_device: range, when_shared: range) -> int:
+        """Returns the first port of the replica's block, chosen by first device or, on shared devices, by API port."""
+        if self.service.share_devices:
+            return when_shared[self.port % len(when_shared)]
+        return by_device.start + by_device.step * self.first_device
+
     def launcher_port(self, slot: Slot) -> int:
         """The one before the engine's."""
         return self.internal_port(-1, slot)
@@ -134,5 +151,26 @@ class Split:
     router: list[Layout] = field(default_factory=list)
     controller: list[Layout] = field(default_factory=list)
 
+    @property
+    def replicas(self) -> list[Layout]:
+        return [*self.prefill, *self.decode]
+
+    @property
+    def member_services(self) -> list[Service]:
+        """The service as each host of prefill and decode has it, after `host_overrides`."""
+        return [layout.service.on(host) for layout in self.replicas for host in layout.hosts]
+
+    def values_of(self, setting: Callable[[Service], object]) -> list[str]:
+        """Returns the different values that the hosts of prefill and decode have for a setting."""
+        return sorted({str(setting(service)) for service in self.member_services})
+
     def opposite(self, role: str) -> list[Layout]:
         return self.decode if role == "prefill" else self.prefill
+
+
+def device_count(sizes: Mapping[str, int]) -> int:
+    return math.prod(sizes.get(key, 1) for key in DEVICE_SIZES)
+
+
+def describe_sizes(sizes: Mapping[str, int]) -> str:
+    return " x ".join(f"{key} {sizes[key]}" for key in DEVICE_SIZES if key in sizes) or "a replica"

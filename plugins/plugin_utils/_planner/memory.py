@@ -49,11 +49,8 @@ class Budget:
         """Experts are spread over all devices, with or without expert parallelism; the rest is copied for dp and cp."""
         experts, others = self.size.parts(least)
         one_copy = self.sizes["tp"] * self.sizes["pp"]
-        return (
-            (experts / (one_copy * self.sizes["dp"] * self.sizes["cp"]) + others / one_copy)
-            * self.demand.weights_factor
-            / GIB
-        )
+        on_one_device = experts / (one_copy * self.sizes["dp"] * self.sizes["cp"]) + others / one_copy
+        return on_one_device * self.demand.weights_factor / GIB
 
     @property
     def gib_per_token(self) -> float:
@@ -81,11 +78,9 @@ class Budget:
     @property
     def share(self) -> float:
         """How much of the device the engine takes."""
-        return (
-            (self.weights_gib() + self.cache_gib) / self.usable_gib
-            if self.demand.fixed_cache_gib
-            else self.demand.fraction
-        )
+        if self.demand.fixed_cache_gib:
+            return (self.weights_gib() + self.cache_gib) / self.usable_gib
+        return self.demand.fraction
 
     def as_data(self) -> BudgetData:
         return {
@@ -100,7 +95,7 @@ class Budget:
 
 
 def budget(layout: Layout, demand: Demand) -> Budget | None:
-    size = weights_size(layout.service.on(layout.leader.name), layout.model)
+    size = weights_size(layout.leader_service, layout.model)
     if size is None:
         return None
     device_gib = min(slot.host.memory_gib for slot in layout.slots)
@@ -111,11 +106,12 @@ def budget(layout: Layout, demand: Demand) -> Budget | None:
 def check(layout: Layout, found: Budget, findings: Findings) -> None:
     if found.fits or not found.demand.is_binding:
         return
+    flag = layout.service.engine.dialect.meanings["memory"]
     of_context = f"a context of {found.demand.context}" if found.demand.context else "its KV cache"
     cache = f" and {found.cache_gib:.1f} for {of_context}" if found.cache_gib else ""
     message = (
         f"each device needs {found.weights_gib():.1f} GiB for the weights ({found.size.source}){cache}, and has "
-        f"{found.gib:.1f} ({found.demand.fraction_option} {found.demand.fraction:g} of {found.usable_gib:.0f} usable)"
+        f"{found.gib:.1f} ({flag} {found.demand.fraction:g} of {found.usable_gib:.0f} usable)"
     )
     fix = "; or ".join(_remedies(layout, found)) or "use quantised weights, or devices with more memory"
     if found.cannot_fit:
@@ -125,7 +121,7 @@ def check(layout: Layout, found: Budget, findings: Findings) -> None:
 
 
 def _remedies(layout: Layout, found: Budget) -> Iterator[str]:
-    sizes = _smallest_layout(layout, found)
+    sizes, flags = _smallest_layout(layout, found), layout.service.engine.dialect.meanings
     if sizes:
         devices = sizes["tp"] * sizes["dp"] * sizes["pp"]
         given = layout.service.parallel
@@ -134,10 +130,10 @@ def _remedies(layout: Layout, found: Budget) -> Iterator[str]:
         mapping = ", ".join(f"{key}: {size}" for key, size in shown.items())
         yield f"use parallel: {{{mapping}}}, on {counted(devices, 'device')}"
     if found.longest_context and found.longest_context >= 1024:
-        yield f"set {found.demand.context_option} {found.longest_context}"
+        yield f"set {flags['context']} {found.longest_context}"
     for fraction in (0.9, 0.92, 0.95, 0.96):
         if replace(found, demand=found.demand._replace(fraction=fraction)).fits:
-            yield f"set {found.demand.fraction_option} {fraction}"
+            yield f"set {flags['memory']} {fraction}"
             break
     if found.size.source == "estimated":
         yield "state weights_gib, if the weights are smaller"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from .._inventory.hosts import Host
 from .._inventory.service import Service
 from .._words import counted, device_set, id_ranges, listed
 from .engine import engine_of
-from .layout import DEVICE_SIZES, Slot
+from .layout import Slot, describe_sizes, device_count
 
 Group = Sequence[Slot]
 
@@ -82,7 +81,7 @@ def _groups(service: Service, offers: Mapping[str, Slot], findings: Findings) ->
 
 def _fewest_nodes(service: Service, offers: list[Slot], findings: Findings) -> list[Group]:
     exact = "tp" in service.parallel
-    world = _product(service.parallel) if exact else engine_of(service).fewest_devices(service.parallel)
+    world = device_count(service.parallel) if exact else engine_of(service).fewest_devices(service.parallel)
     for nodes in range(1, min(len(offers), world) + 1):
         if exact and world % nodes:
             continue
@@ -91,7 +90,7 @@ def _fewest_nodes(service: Service, offers: list[Slot], findings: Findings) -> l
             return groups
     available = sum(len(offer.devices) for offer in offers)
     message = (
-        f"{_spelt(service.parallel)} takes {counted(world, 'device')}, the same number on each host, "
+        f"{describe_sizes(service.parallel)} takes {counted(world, 'device')}, the same number on each host, "
         f"which {counted(len(offers), 'host')} with {available} in all cannot give"
     )
     findings.refuse("placement.no_replica", message, "add hosts or devices, or make parallel smaller")
@@ -99,11 +98,11 @@ def _fewest_nodes(service: Service, offers: list[Slot], findings: Findings) -> l
 
 
 def _devices_per_node(service: Service, nodes: int, capacity: int, findings: Findings) -> int | None:
-    world = _product(service.parallel) if "tp" in service.parallel else nodes * capacity
+    world = device_count(service.parallel) if "tp" in service.parallel else nodes * capacity
     if world and world % nodes == 0 and world // nodes <= capacity:
         return world // nodes
     message = (
-        f"{_spelt(service.parallel)} takes {counted(world, 'device')}, "
+        f"{describe_sizes(service.parallel)} takes {counted(world, 'device')}, "
         f"which cannot be spread evenly over {counted(nodes, 'host')} with {capacity} each"
     )
     fix = f"make tp x dp x pp x cp a multiple of {nodes}, at most {nodes * capacity}, or change nodes or devices"
@@ -132,11 +131,3 @@ def _capacity(group: Group) -> int:
 
 def _distance(group: Group, start: int) -> int:
     return group[0].devices[start] - group[0].devices[0]
-
-
-def _product(sizes: Mapping[str, int]) -> int:
-    return math.prod(sizes.get(key, 1) for key in DEVICE_SIZES)
-
-
-def _spelt(sizes: Mapping[str, int]) -> str:
-    return " x ".join(f"{key} {sizes[key]}" for key in DEVICE_SIZES if key in sizes) or "a replica"

@@ -12,17 +12,7 @@ from .._inventory.hosts import Host, resolve_host
 from .._inventory.service import SIDES, Service
 from .._inventory.snapshot import Inventory
 from .._words import natural_order
-from . import (
-    adapter_checks,
-    conflicts,
-    container,
-    gateway_checks,
-    hccl_checks,
-    memory,
-    replica_checks,
-    split_checks,
-    weights_checks,
-)
+from . import conflicts, container, layout_checks, memory, weights_checks
 from .engine import engine_of
 from .layout import DEVICE_SIZES, Layout, Slot, Split
 from .model import Model
@@ -36,7 +26,7 @@ def make_plan(inventory: Inventory, observations: Mapping[str, HostFacts] | None
     services = {name: planner.replicas(service) for name, service in inventory.services.items() if service}
     plan = Plan(inventory, planner.hosts, {name: found for name, found in services.items() if found is not None})
     conflicts.check(plan.replicas(), inventory.findings)
-    gateway_checks.check(plan, inventory.findings)
+    conflicts.check_gateways(plan, inventory.findings)
     return plan
 
 
@@ -79,7 +69,7 @@ class _Planner:
         if split.prefill and split.decode:
             everything = (*split.prefill, *split.decode, *split.controller, *split.router)
             replicas = [self._replica(layout, by_side.get(layout.role, findings)) for layout in everything]
-            split_checks.check(split, findings)
+            layout_checks.check_split(split, findings)
         findings.gather(by_side)
         return replicas
 
@@ -104,8 +94,8 @@ class _Planner:
         if not layout.in_service or (self._live and not all(slot.host.seen for slot in layout.slots)):
             findings = Findings()
         if layout.nodes > 1:
-            replica_checks.check(layout, findings.about(hosts=layout.hosts))
-        hccl_checks.check(layout, findings)
+            layout_checks.check_hosts(layout, findings.about(hosts=layout.hosts))
+        layout_checks.check_hccl(layout, findings)
         members = [
             Member(
                 host=slot.host,
@@ -118,7 +108,7 @@ class _Planner:
             for slot, launch in zip(layout.slots, engine_of(layout.service).launch(layout, findings))
         ]
         self._check_weights(layout, findings)
-        adapter_checks.check(layout, findings)
+        weights_checks.check_adapters(layout, findings)
         # The member with the least room decides.
         budgets = [
             b for member in members if member.launch.demand and (b := memory.budget(layout, member.launch.demand))
@@ -129,7 +119,7 @@ class _Planner:
         return Replica(layout, members, budget)
 
     def _check_weights(self, layout: Layout, findings: Findings) -> None:
-        service = layout.service.on(layout.leader.name)
+        service = layout.leader_service
         if not service.has_devices:
             return
         if not self._live:

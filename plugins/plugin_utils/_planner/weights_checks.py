@@ -8,6 +8,7 @@ from ...module_utils._facts import Weights
 from ...module_utils._findings import Findings
 from .._inventory.service import Service
 from .._words import counted, listed
+from .layout import Layout
 from .model import Model
 
 
@@ -66,3 +67,19 @@ def check_alike(by_host: Mapping[str, Weights], findings: Findings) -> None:
         others = [host for host, fingerprint in whole.items() if fingerprint != whole[first]]
         message = f"the weights or config.json on {listed(others)} differ from those on {first}"
         findings.about(hosts=[first, *others]).error("model.differs", message, "copy one host's weights to the others")
+
+
+def check_adapters(layout: Layout, findings: Findings) -> None:
+    service = layout.service
+    if service.served_name in service.loras:
+        message = f"the adapter {service.served_name} has the name of the model itself"
+        findings.error("lora.name", message, "rename it, or set served_name")
+    for slot in layout.slots:
+        seen, on_host = slot.host.facts["adapters"], findings.about(hosts=[slot.host.name])
+        for name, adapter in ((name, seen[path]) for name, path in service.loras.items() if path in seen):
+            if adapter["problem"]:
+                on_host.error("lora.missing", f"{name}: {adapter['problem']}", "copy the whole adapter to the host")
+            hidden = layout.model.size("hidden_size")
+            if hidden and adapter["width"] not in (None, hidden):
+                message = f"{name} was made for a hidden size of {adapter['width']}, and the model has {hidden}"
+                on_host.error("lora.model", message, "use an adapter that was trained on this model")

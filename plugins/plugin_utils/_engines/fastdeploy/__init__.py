@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
-
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine, Options
-from ..._inventory.values import Version
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
-from ..shapes import attention_suits
 from . import flags, launch, options, rules, signatures, splitwise
 
 
@@ -27,12 +21,9 @@ class FastDeploy(Engine):
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
-
-    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        return options.name_options(line, findings)
-
-    def read_options(self, given: Options, version: Version, findings: Findings) -> Options:
-        return options.read_options(given, version, findings)
+    name_options = staticmethod(options.name_options)
+    read_options = staticmethod(options.read_options)
+    check_split = staticmethod(splitwise.check)
 
     def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
         sizes.setdefault("ep", False)
@@ -41,14 +32,8 @@ class FastDeploy(Engine):
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         return [launch.member(layout, slot, findings) for slot in layout.slots]
 
-    def check_split(self, split: Split, findings: Findings) -> None:
-        splitwise.check(split, findings)
-
     def pairing(self, split: Split) -> object:
         return [super().pairing(split), splitwise.agreement(split.prefill[0].service)]
-
-    def suits(self, tp: int, layout: Layout) -> bool:
-        return attention_suits(tp, layout.model)
 
 
 ENGINE = FastDeploy()

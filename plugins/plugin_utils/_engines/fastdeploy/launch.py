@@ -69,9 +69,6 @@ def _demand(layout: Layout, service: Service) -> Demand:
     return Demand(
         fraction=options.get("gpu-memory-utilization", 0.9),
         context=options.get("max-model-len", rules.DEFAULT_CONTEXT),
-        cache_split=1,
-        fraction_option="--gpu-memory-utilization",
-        context_option="--max-model-len",
         cache_bytes_per_value=1 if layout.model.quantisation.get("kv_cache_quant_type") else 2,
         weights_factor=factor,
         is_binding="num-gpu-blocks-override" not in options and not other_quantisation,

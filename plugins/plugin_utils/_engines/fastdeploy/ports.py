@@ -15,7 +15,7 @@ _IN_A_SHARED_BLOCK = 9
 
 def planned(layout: Layout, findings: Findings) -> dict[str, list[int]]:
     """By flag or variable; the same on every member. The operator's move with the replica, as `port` does."""
-    service = layout.service.on(layout.leader.name)
+    service = layout.leader_service
     given = dict(service.options)
     if service.env.get(WORKERS, "").isdecimal() and len(service.env[WORKERS]) < 6:
         given[WORKERS] = [int(service.env[WORKERS]) - layout.distance + rank for rank in range(layout.per_node)]
@@ -36,7 +36,7 @@ def planned(layout: Layout, findings: Findings) -> dict[str, list[int]]:
 
 
 def _counts(layout: Layout) -> dict[str, int]:
-    service = layout.service.on(layout.leader.name)
+    service = layout.leader_service
     ranks = max(layout.sizes["dp"] // layout.nodes, 1)
     queues = ranks if service.version >= flags.NEXT_VERSION else 1
     counts = {
@@ -44,7 +44,9 @@ def _counts(layout: Layout) -> dict[str, int]:
         "engine-worker-queue-port": queues,
         "cache-queue-port": ranks if service.version >= (2, 3, 0) else 1,
         "pd-comm-port": ranks if layout.split else 0,
-        "rdma-comm-ports": layout.per_node if layout.split and "rdma" in splitwise.protocols(service) else 0,
+        "rdma-comm-ports": layout.per_node
+        if layout.split and "rdma" in splitwise.protocols(service, Findings())
+        else 0,
         WORKERS: layout.per_node if layout.nodes > 1 else 0,
     }
     return {kind: count for kind, count in counts.items() if count}

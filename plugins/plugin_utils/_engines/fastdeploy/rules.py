@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import Options
 from ..._inventory.service import Service
-from ..._planner.engine import divisors
+from ..._planner.attention import attention_faults, divisors, usable_sizes
 from ..._planner.layout import Layout
 from ..._words import counted, listed
-from ..shapes import attention_faults, usable_sizes
 from . import flags, splitwise
 
 DEFAULT_CONTEXT = 2048

@@ -12,16 +12,8 @@ from ..._inventory.values import Version
 from ..._planner.engine import Process, WaitForOutput
 from ..._planner.layout import Layout, Slot
 from .. import reading
-from ..spelling import arguments, as_word, with_value
-from ..variables import (
-    Computed,
-    address_variables,
-    hccl_defaults,
-    settled_flags,
-    socket_variables,
-    variables,
-    visible_devices,
-)
+from ..spelling import Computed, arguments, as_word, settled_flags, with_value
+from ..variables import address_variables, hccl_defaults, socket_variables, variables, visible_devices
 from . import flags, ports, splitwise
 
 # Apart from the command line, which `ps` shows, FastDeploy takes the password only from a YAML file.

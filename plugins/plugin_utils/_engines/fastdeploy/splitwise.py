@@ -5,11 +5,10 @@ from __future__ import annotations
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.command_line import Options
-from ..._inventory.fields import Fields
+from ..._inventory.fields import read_value
 from ..._inventory.service import Service
 from ..._planner.layout import Split
 from ..._words import listed
-from ..sides import member_services
 from . import flags
 
 
@@ -22,11 +21,9 @@ def topic(service: Service) -> str:
     return str(service.options.get("scheduler-topic", service.name))
 
 
-def protocols(service: Service, findings: Findings | None = None) -> list[str]:
-    findings, connector = findings or Findings(), Fields()
-    if service.connector:
-        connector.read("connector", service.connector, flags.PROTOCOLS, findings)
-    by_key, by_flag = connector.get("connector"), service.options.get("cache-transfer-protocol")
+def protocols(service: Service, findings: Findings) -> list[str]:
+    by_key = service.connector and read_value(service.connector, flags.PROTOCOLS, findings, "connector")
+    by_flag = service.options.get("cache-transfer-protocol")
     if by_key and by_flag and set(by_key) != set(by_flag):
         message = f"connector is {service.connector}, but --cache-transfer-protocol is {','.join(by_flag)}"
         findings.refuse("args.conflict", message, "they mean the same; keep one of them")
@@ -44,7 +41,7 @@ def agreement(service: Service) -> Options:
 
 
 def check(split: Split, findings: Findings) -> None:
-    services = member_services(split)
+    services = split.member_services
     for flag in agreement(services[0]):
         found = sorted({str(agreement(service)[flag]) for service in services})
         if len(found) > 1:
@@ -64,7 +61,7 @@ def check(split: Split, findings: Findings) -> None:
 
 def _check_transfer(split: Split, prefill_hosts: set[str], decode_hosts: set[str], findings: Findings) -> None:
     prefill, decode = split.prefill[0], split.decode[0]
-    common = set(protocols(prefill.service)) & set(protocols(decode.service))
+    common = set(protocols(prefill.service, Findings())) & set(protocols(decode.service, Findings()))
     if not common:
         message = "prefill and decode have no --cache-transfer-protocol in common"
         findings.error("fastdeploy.splitwise", message, "give it once, with the key connector")

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from ....module_utils._facts import ImageSearch
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._inventory.command_line import CommandLine, Options
-from ..._inventory.values import Version
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
@@ -35,19 +32,14 @@ class MindIE(Engine):
     dialect = options.DIALECT
     signatures = signatures.SIGNATURES
     image_searches = _IMAGE_SEARCHES
-
-    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        return options.name_options(line, findings)
-
-    def read_options(self, given: Options, version: Version, findings: Findings) -> Options:
-        return options.read_options(given, findings)
+    name_options = staticmethod(options.name_options)
+    read_options = staticmethod(options.read_options)
+    check_sizes = staticmethod(parallelism.check_sizes)
+    check_split = staticmethod(split_rules.check)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         attention = super().fewest_devices(given) * given.get("sp", 1)
         return math.lcm(attention, given.get("moe_tp", 1) * given.get("moe_ep", 1))
-
-    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
-        parallelism.check_sizes(sizes, nodes, per_node, findings)
 
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         if layout.split and layout.role == "controller":
@@ -56,12 +48,12 @@ class MindIE(Engine):
             return [motor.coordinator(layout, layout.split, findings)]
         return launch.members(layout, findings)
 
-    def check_split(self, split: Split, findings: Findings) -> None:
-        split_rules.check(split, findings)
-
     def pairing(self, split: Split) -> object:
         sides = (split.prefill[0], split.decode[0])
         return [[dict(side.sizes), side.nodes, daemons.is_distributed(side)] for side in sides]
+
+    def suits(self, tp: int, layout: Layout) -> bool:
+        return not (layout.model.heads or tp) % tp
 
     def names_in_images(self, model: Model) -> Sequence[str]:
         """A family's directory also serves its later generations and its MoE variants."""

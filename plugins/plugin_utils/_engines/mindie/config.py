@@ -108,7 +108,7 @@ def _model(layout: Layout) -> Config:
 
 
 def _log(layout: Layout, chosen: Options) -> Config:
-    if layout.service.on(layout.leader.name).version >= (2, 1, 0):
+    if layout.leader_service.version >= (2, 1, 0):
         return {"dynamicLogLevel": "", "dynamicLogLevelValidHours": 2, "dynamicLogLevelValidTime": ""}
     # 2.0's test builds still read these; its release candidates went over to MINDIE_LOG_LEVEL.
     return {"logLevel": chosen["log-level"], "logFileSize": 20, "logFileNum": 20, "logPath": "logs/mindie-server.log"}

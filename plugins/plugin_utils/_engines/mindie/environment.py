@@ -8,10 +8,11 @@ from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.command_line import Options
-from ..._inventory.fields import Fields
+from ..._inventory.fields import read_value
 from ..._inventory.service import Service
 from ..._planner.layout import Layout, Slot
-from ..variables import Computed, hccl_defaults, socket_variables, variables
+from ..spelling import Computed
+from ..variables import hccl_defaults, socket_variables, variables
 from . import daemons
 from .model_rules import is_deepseek
 from .plugins import SPECULATION_PLUGINS, plugins_in
@@ -69,10 +70,7 @@ def build(layout: Layout, slot: Slot, config: Config, chosen: Options, findings:
 
 def memory_fraction(env: Mapping[str, str]) -> float:
     """A value that is no fraction has its own finding."""
-    try:
-        return float(values.positive_number(1)(env.get("NPU_MEMORY_FRACTION")))
-    except values.BadValue:
-        return 1.0
+    return values.or_none(values.positive_number(1), env.get("NPU_MEMORY_FRACTION")) or 1.0
 
 
 def unwanted(layout: Layout) -> list[str]:
@@ -141,10 +139,7 @@ def _needs_master(layout: Layout, config: Config) -> bool:
 
 
 def _check_memory_fraction(service: Service, findings: Findings) -> None:
-    given = Fields()
-    if "NPU_MEMORY_FRACTION" in service.env:
-        given.read(
-            "env", service.env["NPU_MEMORY_FRACTION"], values.positive_number(1), findings, "NPU_MEMORY_FRACTION"
-        )
-    if given and service.options.get("npu-memory-fraction", given["env"]) != given["env"]:
+    name = "NPU_MEMORY_FRACTION"
+    given = read_value(service.env[name], values.positive_number(1), findings, name) if name in service.env else None
+    if given and service.options.get("npu-memory-fraction", given) != given:
         findings.refuse("args.conflict", "--npu-memory-fraction and NPU_MEMORY_FRACTION differ", "keep one of them")

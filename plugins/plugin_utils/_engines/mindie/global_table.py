@@ -29,7 +29,7 @@ def has_dp_daemons(split: Split) -> bool:
 
 def listed_replicas(split: Split) -> list[Layout]:
     """Prefill comes first, since a ratio is dealt out in this order."""
-    return [layout for layout in (*split.prefill, *split.decode) if layout.in_service]
+    return [layout for layout in split.replicas if layout.in_service]
 
 
 def build(split: Split, address: str) -> Config:

@@ -102,8 +102,6 @@ def _demand(layout: Layout, config: Config, env: dict[str, str]) -> Demand:
         context=parts[DEPLOY]["maxSeqLen"] if sizes_itself else None,
         fixed_cache_gib=max(parts[MODEL]["npuMemSize"], 0),
         cache_split=layout.sizes["cp"] * layout.sizes["sp"],
-        fraction_option="--npu-memory-fraction",
-        context_option="--max-seq-len",
     )
 
 

@@ -29,7 +29,7 @@ def add(config: Config, layout: Layout) -> None:
 
 def _can_load_live(config: Config, layout: Layout) -> bool:
     """2.3 can in its Python graph mode. 3.0 has dropped that mode, and can for dense Qwen models and with torch."""
-    version, model = layout.service.on(layout.leader.name).version, sections(config)[MODEL]
+    version, model = layout.leader_service.version, sections(config)[MODEL]
     if version >= (3, 0, 0):
         return model["backendType"] == "torch" or layout.model.config.get("model_type") in (None, "qwen2", "qwen3")
     families = nested(model, "models").values()

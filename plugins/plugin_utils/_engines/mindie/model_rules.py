@@ -10,7 +10,7 @@ from ....module_utils._findings import Findings
 from ....module_utils._weights.model_files import CONFIG
 from ..._inventory.command_line import Options
 from ..._plain import merged
-from ..._planner.engine import divisors
+from ..._planner.attention import divisors
 from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
@@ -19,15 +19,12 @@ from .sections import DEPLOY, MODEL, Config, sections
 
 
 def check(layout: Layout, config: Config, chosen: Options, findings: Findings) -> None:
-    service, model, parts = layout.service.on(layout.leader.name), layout.model, sections(config)
+    service, model, parts = layout.leader_service, layout.model, sections(config)
     if service.task != "generate":
         findings.refuse("task.unavailable", f"MindIE's server cannot {service.task}", "use engine: vllm")
     _check_shape(layout, model, findings)
-    scaled = (
-        Model({CONFIG: merged(dict(model.config), {"rope_scaling": chosen["rope-scaling"]})})
-        if chosen["rope-scaling"]
-        else model
-    )
+    rope = chosen["rope-scaling"]
+    scaled = Model({CONFIG: merged(dict(model.config), {"rope_scaling": rope})}) if rope else model
     length, limit = parts[DEPLOY]["maxSeqLen"], scaled.scaled_context_length
     if limit and length > limit:
         message = f"max-seq-len {length} is beyond the model's {limit}"
@@ -87,7 +84,7 @@ def _check_export(layout: Layout, model: Model, backend: str, findings: Findings
 
 def check_file_mode(layout: Layout, laid_over: Collection[str], findings: Findings) -> None:
     """From 2.3 root is exempt, unless all may write. The weights are the operator's, so we never change them."""
-    service, model = layout.service.on(layout.leader.name), layout.model
+    service, model = layout.leader_service, layout.model
     if not (model.from_host and model.weights) or service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") == "0":
         return
     user, config = plain_user(service.container.user), f"{service.model}/{CONFIG}"

@@ -12,7 +12,8 @@ from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._planner.engine import Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
-from ..variables import Computed, variables
+from ..spelling import Computed
+from ..variables import variables
 from . import daemons, environment, global_table, links, motor_config
 from .config import config_of
 from .sections import SERVER, Config
@@ -89,9 +90,7 @@ def _launch(
         processes=[Process([program, *arguments], variables(layout.service, _LOGGING, computed, findings))],
         probes=[probe],
         ports=[Port(number, f"the {part}'s {key}") for key, number in ports.items()],
-        driver_paths=(),
         prepare=f"part={part}\n{_PREPARE}",
-        demand=None,
         files={path: json.dumps(content, indent=2) + "\n" for path, content in files.items()},
         # With the first two the controller would ask Kubernetes' ClusterD for the table.
         unset=["MINDX_TASK_ID", "MINDX_SERVER_IP", *environment.PROXIES],

@@ -13,6 +13,7 @@ from ..._inventory.values import (
     BadValue,
     Parser,
     RawMapping,
+    Version,
     boolean,
     choice,
     integer,
@@ -185,7 +186,7 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
             yield name, value
 
 
-def read_options(given: Options, findings: Findings) -> Options:
+def read_options(given: Options, version: Version, findings: Findings) -> Options:
     result = Fields()
     for name, value in given.items():
         if name in OPTIONS:

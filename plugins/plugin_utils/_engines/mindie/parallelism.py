@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._findings import Findings
-from ..._planner.engine import divisors
+from ..._planner.attention import divisors
 from ..._words import listed
 
 _MOST_NODES = 60

@@ -9,26 +9,10 @@ from ..._inventory.fields import Fields
 from ..._planner.layout import Layout
 from ..._words import listed, suggestion
 from .options import OPTIONS
-from .plugins import SPECULATION_PLUGINS, plugins_in
+from .plugins import PARAMETERS, SPECULATION_PLUGINS, SWITCHES, plugins_in
 from .sections import DEPLOY, MODEL, SCHEDULE, SERVER, Config, nested, sections
 
 _LONGEST_PARAMETERS = 1024
-# The option that switches each plugin on.
-_SWITCHES = {
-    "mtp": "enable-multi-token-prediction",
-    "la": "enable-lookahead",
-    "memory_decoding": "enable-memory-decoding",
-    "splitfuse": "enable-split",
-    "prefix_cache": "enable-prefix-caching",
-}
-# Each plugin's parameters, with the option whose range they share.
-_PARAMETERS = {
-    "mtp": {"num_speculative_tokens": "multi-token-prediction-tokens"},
-    "la": {"level": "lookahead-level", "window": "lookahead-window", "guess_set_size": "lookahead-guess-set-size"},
-    "memory_decoding": {"decoding_length": "memory-decoding-length"},
-    "splitfuse": {},
-    "prefix_cache": {},
-}
 
 
 def check(config: Config, layout: Layout, chosen: Options, findings: Findings) -> None:
@@ -58,9 +42,9 @@ def _check_parameters(parts: dict[str, Config], plugins: list[str], layout: Layo
     if isinstance(written, str) and len(written) > _LONGEST_PARAMETERS:
         findings.error("mindie.plugins", f"plugin_params is longer than {_LONGEST_PARAMETERS} characters", "shorten it")
     for plugin in plugins:
-        if plugin not in _PARAMETERS:
-            findings.error("mindie.plugins", f"MindIE has no plugin {plugin}", suggestion(plugin, _PARAMETERS))
-        for key, option in _PARAMETERS.get(plugin, {}).items():
+        if plugin not in SWITCHES:
+            findings.error("mindie.plugins", f"MindIE has no plugin {plugin}", suggestion(plugin, SWITCHES))
+        for key, option in PARAMETERS.get(plugin, {}).items():
             given.read(key, given["plugin_params"].get(key), OPTIONS[option].parser, findings, f"plugin_params' {key}")
     lookahead = (given.get("level", 1) - 1) * (given.get("window", 0) + given.get("guess_set_size", 0))
     gamma = max(lookahead, given.get("decoding_length", 0))
@@ -76,14 +60,14 @@ def _check_parameters(parts: dict[str, Config], plugins: list[str], layout: Layo
 
 def _check_lost_switches(parts: dict[str, Config], plugins: list[str], chosen: Options, findings: Findings) -> None:
     """Only plugin_params counts."""
-    for plugin, option in _SWITCHES.items():
+    for plugin, option in SWITCHES.items():
         if chosen[option] and plugin not in plugins:
             message = f"--{option} has no effect, since mindie_config's plugin_params replaces what it wrote"
             findings.warning("args.no_effect", message, f"add {plugin} to plugin_type, or use only options")
     for plugin, key in (("splitfuse", "enableSplit"), ("prefix_cache", "enablePrefixCache")):
-        if parts[SCHEDULE].get(key) and plugin not in plugins and not chosen[_SWITCHES[plugin]]:
+        if parts[SCHEDULE].get(key) and plugin not in plugins and not chosen[SWITCHES[plugin]]:
             message = f"mindie_config's {key} has no effect without the plugin {plugin}"
-            findings.warning("args.no_effect", message, f"use --{_SWITCHES[plugin]}")
+            findings.warning("args.no_effect", message, f"use --{SWITCHES[plugin]}")
 
 
 def _check_advice(

@@ -9,30 +9,38 @@ from .sections import DEPLOY, MODEL, SCHEDULE, Config, sections
 
 SPECULATION_PLUGINS = ("la", "memory_decoding")
 
+# The option that switches each plugin on.
+SWITCHES = {
+    "mtp": "enable-multi-token-prediction",
+    "la": "enable-lookahead",
+    "memory_decoding": "enable-memory-decoding",
+    "splitfuse": "enable-split",
+    "prefix_cache": "enable-prefix-caching",
+}
+# By plugin and parameter, the option that sets it.
+PARAMETERS = {
+    "mtp": {"num_speculative_tokens": "multi-token-prediction-tokens"},
+    "la": {"level": "lookahead-level", "window": "lookahead-window", "guess_set_size": "lookahead-guess-set-size"},
+    "memory_decoding": {"decoding_length": "memory-decoding-length"},
+}
+
 
 def add_plugins(config: Config, chosen: Options) -> None:
-    """Plugins share one object, with their names in a comma list."""
+    """Writes the plugins that the options switch on. They share one JSON object, with their names in a comma list."""
     parts = sections(config)
-    plugins: dict[str, Config] = {}
-    if chosen["enable-multi-token-prediction"]:
-        plugins["mtp"] = {"num_speculative_tokens": chosen["multi-token-prediction-tokens"]}
-    if chosen["enable-lookahead"]:
-        level, window, guesses = (chosen[f"lookahead-{name}"] for name in ("level", "window", "guess-set-size"))
-        plugins["la"] = {"level": level, "window": window, "guess_set_size": guesses}
-        parts[DEPLOY]["speculationGamma"] = (level - 1) * (window + guesses)
-    if chosen["enable-memory-decoding"]:
-        length = chosen["memory-decoding-length"]
-        plugins["memory_decoding"] = {"decoding_length": length, "dynamic_algo": chosen["memory-decoding-dynamic-algo"]}
-        parts[DEPLOY]["speculationGamma"] = length
-    if chosen["enable-split"]:
-        plugins["splitfuse"] = {}
+    plugins = [plugin for plugin, switch in SWITCHES.items() if chosen[switch]]
+    given = {key: chosen[option] for plugin in plugins for key, option in PARAMETERS.get(plugin, {}).items()}
+    if "la" in plugins:
+        parts[DEPLOY]["speculationGamma"] = (given["level"] - 1) * (given["window"] + given["guess_set_size"])
+    if "memory_decoding" in plugins:
+        parts[DEPLOY]["speculationGamma"] = given["decoding_length"]
+        given["dynamic_algo"] = chosen["memory-decoding-dynamic-algo"]
+    if "splitfuse" in plugins:
         parts[SCHEDULE].update(templateType="Mix", enableSplit=True, splitType=False, splitStartType=False)
-    if chosen["enable-prefix-caching"]:
-        plugins["prefix_cache"] = {}
+    if "prefix_cache" in plugins:
         parts[SCHEDULE]["enablePrefixCache"] = True
     if plugins:
-        parameters = {key: value for plugin in plugins.values() for key, value in plugin.items()}
-        parts[MODEL]["plugin_params"] = json.dumps({"plugin_type": ",".join(plugins), **parameters})
+        parts[MODEL]["plugin_params"] = json.dumps({"plugin_type": ",".join(plugins), **given})
 
 
 def plugins_in(config: Config) -> list[str]:

@@ -63,7 +63,7 @@ class _Merge:
 
     def __init__(self, config: Config, layout: Layout, findings: Findings) -> None:
         self._sizes, self._findings = layout.sizes, findings
-        self._version = layout.service.on(layout.leader.name).version
+        self._version = layout.leader_service.version
         self._planned = {
             **_PLANNED,
             **(_PLANNED_FOR_SIDES if daemons.is_side(layout) else {}),

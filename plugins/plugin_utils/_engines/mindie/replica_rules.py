@@ -39,7 +39,7 @@ def check_addresses(layout: Layout, findings: Findings) -> None:
 
 
 def _check_across_hosts(layout: Layout, findings: Findings) -> None:
-    if any(layout.service.on(host).options != layout.service.on(layout.leader.name).options for host in layout.hosts):
+    if any(layout.service.on(host).options != layout.leader_service.options for host in layout.hosts):
         message = "host_overrides gives the members of one replica different options, which MindIE cannot reconcile"
         findings.error("replica.mixed_overrides", message, "override them for all hosts of the replica")
     if layout.nodes > _MOST_DOCUMENTED_NODES and not daemons.is_side(layout):

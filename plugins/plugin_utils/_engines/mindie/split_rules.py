@@ -54,7 +54,7 @@ def _check_keys(split: Split, findings: Findings) -> None:
 
 
 def _check_table(split: Split, findings: Findings) -> None:
-    layouts = [*split.prefill, *split.decode]
+    layouts = split.replicas
     if len(layouts) > _MOST_SERVERS:
         message = f"{len(layouts)} replicas are more than the {_MOST_SERVERS} that MindIE's controller takes"
         findings.error("parallel.too_large", message, "split the service in two")

@@ -5,15 +5,11 @@ Its images are not searched for a model: one that SGLang lacks may still run thr
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
-
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine, Options, as_switch
-from ..._inventory.values import RawMapping, Version
+from ..._inventory.command_line import Options, as_switch
+from ..._inventory.values import RawMapping
 from ..._planner.engine import Engine, Launch
-from ..._planner.layout import Layout, Split
-from ..shapes import attention_suits
+from ..._planner.layout import Layout
 from . import flags, options, router, server, signatures, sizes, transfer
 
 
@@ -27,12 +23,10 @@ class Sglang(Engine):
     driver_paths = server.DRIVER_PATHS
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
-
-    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        return options.name_options(line, findings)
-
-    def read_options(self, given: Options, version: Version, findings: Findings) -> Options:
-        return options.read_options(given, version, findings)
+    name_options = staticmethod(options.name_options)
+    read_options = staticmethod(options.read_options)
+    check_split = staticmethod(transfer.check)
+    pairing = staticmethod(transfer.pairing)
 
     def implied_keys(self, options: Options) -> RawMapping:
         task = {"task": "embed"} if as_switch(options.get("is-embedding")) else {}
@@ -48,15 +42,6 @@ class Sglang(Engine):
         if layout.split and layout.role == "router":
             return [router.member(layout, layout.split, findings)]
         return [server.member(layout, node, findings) for node in range(layout.nodes)]
-
-    def check_split(self, split: Split, findings: Findings) -> None:
-        transfer.check(split, findings)
-
-    def pairing(self, split: Split) -> object:
-        return transfer.pairing(split)
-
-    def suits(self, tp: int, layout: Layout) -> bool:
-        return attention_suits(tp, layout.model)
 
 
 ENGINE = Sglang()

@@ -33,7 +33,7 @@ def member(layout: Layout, split: Split, findings: Findings) -> Launch:
     planned = {"host": f"[{listen}]" if ":" in listen else listen, "port": layout.port}
     planned.update({"prometheus-host": listen, "prometheus-port": metrics_port})
     given = _given(layout, planned, findings)
-    replicas = [replica for replica in (*split.prefill, *split.decode) if replica.in_service]
+    replicas = [replica for replica in split.replicas if replica.in_service]
     argv = ["python3", "-m", "sglang_router.launch_router", "--pd-disaggregation"]
     for replica in replicas:
         bootstrap = [str(transfer.bootstrap_port(replica))] if replica.role == "prefill" else []
@@ -45,9 +45,6 @@ def member(layout: Layout, split: Split, findings: Findings) -> Launch:
         processes=[Process(argv, variables(service, {}, {}, findings))],
         probes=[Probe(url, service.served_name, f"{url}/health", metrics_url, "smg_worker_requests_active")],
         ports=[Port(layout.port, "the router"), Port(metrics_port, "the router's metrics")],
-        driver_paths=(),
-        prepare="",
-        demand=None,
         # The small balancer for debugging has no API for its workers.
         backends=() if "mini-lb" in given else [_backend(replica, f"{url}/workers") for replica in replicas],
     )

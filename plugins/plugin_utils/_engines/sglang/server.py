@@ -12,23 +12,16 @@ from ..._inventory import addresses
 from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._inventory.values import Version
-from ..._planner.engine import Launch, Port, Probe, Process, WaitForPort
+from ..._planner.engine import Demand, Launch, Port, Probe, Process, WaitForPort
 from ..._planner.layout import Layout, Slot
 from ..flag_table import VALUE
-from ..ports import first_of_block
-from ..spelling import arguments, as_word, with_value
-from ..variables import (
-    Computed,
-    address_variables,
-    hccl_defaults,
-    hccl_ports,
-    settled_flags,
-    socket_variables,
-    variables,
-    visible_devices,
-)
-from . import memory, rules, sizes, transfer
+from ..spelling import Computed, arguments, as_word, settled_flags, with_value
+from ..variables import address_variables, hccl_defaults, hccl_ports, socket_variables, variables, visible_devices
+from . import rules, sizes, transfer
 from .flags import BOOTSTRAP_PORT, MODULE, SECRET_FLAGS, TABLE
+
+# Left to itself SGLang works a fraction out, and stays below this.
+_HIGHEST_OWN_FRACTION = 0.9
 
 _ON_ONE_HOST = (
     "/usr/local/Ascend/driver",
@@ -68,7 +61,7 @@ def member(layout: Layout, node: int, findings: Findings) -> Launch:
         ports=[Port(layout.port, "API"), *hccl_ports(layout, slot, env), *([] if node else _leader_ports(layout))],
         driver_paths=DRIVER_PATHS if layout.nodes > 1 or layout.split else _ON_ONE_HOST,
         prepare=_PREPARE,
-        demand=memory.demand(layout, service),
+        demand=_demand(layout, service),
         shm_size="16g",
         files=files,
         run_flags=() if own_memory else ("--ipc=host",),
@@ -119,14 +112,14 @@ def _computed_flags(layout: Layout, node: int) -> dict[str, Computed]:
 
 
 def _has_init_address(layout: Layout) -> bool:
-    return layout.nodes > 1 or sizes.has_attention_dp(layout, layout.service.on(layout.leader.name))
+    return layout.nodes > 1 or sizes.has_attention_dp(layout, layout.leader_service)
 
 
 def _init_port(layout: Layout) -> int:
-    given = re.search(r":([0-9]{4,5})$", str(layout.service.on(layout.leader.name).options.get("dist-init-addr")))
+    given = re.search(r":([0-9]{4,5})$", str(layout.leader_service.options.get("dist-init-addr")))
     if given:
         return int(given[1]) + _BLOCK * layout.distance
-    return first_of_block(layout, _INIT_PORTS, _SHARED_INIT_PORTS)
+    return layout.port_block(_INIT_PORTS, _SHARED_INIT_PORTS)
 
 
 def _check_init_address(layout: Layout, given: object, findings: Findings) -> None:
@@ -139,7 +132,7 @@ def _check_init_address(layout: Layout, given: object, findings: Findings) -> No
 def _leader_ports(layout: Layout) -> list[Port]:
     ports = []
     if _has_init_address(layout):
-        derived = _DERIVED_PORTS if sizes.has_attention_dp(layout, layout.service.on(layout.leader.name)) else ()
+        derived = _DERIVED_PORTS if sizes.has_attention_dp(layout, layout.leader_service) else ()
         ports.append(Port(_init_port(layout), "--dist-init-addr", for_peers=True))
         ports += [Port(_init_port(layout) + offset, "attention dp", for_peers=True) for offset in derived]
     if layout.role == "prefill":
@@ -186,4 +179,20 @@ def _probe(layout: Layout, service: Service) -> Probe:
         progress_metrics=_PROGRESS,
         task="health" if asks_itself else service.task,
         key_variable=SECRET_FLAGS["api-key"],
+    )
+
+
+def _demand(layout: Layout, service: Service) -> Demand:
+    options = service.options
+    is_wide = options.get("dtype") in ("float", "float32")
+    changes_the_weights = any(flag in options for flag in ("cpu-offload-gb", "json-model-override-args"))
+    # Attention dp copies only the attention of a dense model, and the budget would count all of it.
+    is_overcounted = layout.model.is_dense and sizes.tp_size(layout, service) > layout.sizes["tp"]
+    return Demand(
+        fraction=options.get("mem-fraction-static", _HIGHEST_OWN_FRACTION),
+        # SGLang starts with whatever cache is left, and refuses the requests that are longer.
+        context=None,
+        cache_bytes_per_value=1 if "8" in str(options.get("kv-cache-dtype")) else 4 if is_wide else 2,
+        weights_factor=2 if is_wide else 1,
+        is_binding=not changes_the_weights and not is_overcounted,
     )

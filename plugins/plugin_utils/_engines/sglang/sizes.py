@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-
 from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.command_line import Options
@@ -22,10 +20,8 @@ _ATTENTION_DP_SIZE_FROM = (1, 0, 0)
 
 def meant_by(options: Options) -> Options:
     """The `parallel` that SGLang's own flags describe. A bad value is reported when the options are read."""
-    given = {}
-    for name in FLAGS.keys() & options.keys():
-        with contextlib.suppress(values.BadValue):
-            given[name] = FLAGS[name](options[name])
+    parsed = {name: values.or_none(parser, options.get(name)) for name, parser in FLAGS.items()}
+    given = {name: value for name, value in parsed.items() if value is not None}
     attention_dp = _attention_dp(given)
     meant = {
         "tp": given.get("tp-size") and max(given["tp-size"] // attention_dp // given.get("attn-cp-size", 1), 1),

@@ -6,8 +6,6 @@ from ....module_utils._findings import Findings
 from ..._inventory.service import Service
 from ..._planner.layout import Layout, Split
 from ..._words import shown
-from ..ports import own_port
-from ..sides import in_use
 from . import rules
 from .flags import BOOTSTRAP_PORT
 
@@ -15,7 +13,7 @@ BACKEND = "ascend"
 
 
 def bootstrap_port(prefill: Layout) -> int:
-    return own_port(prefill, BOOTSTRAP_PORT, 0)
+    return prefill.flag_port(BOOTSTRAP_PORT, 0)
 
 
 def store_holder(split: Split) -> Layout:
@@ -66,10 +64,10 @@ def check(split: Split, findings: Findings) -> None:
 
 
 def _check_caches(split: Split, findings: Findings) -> None:
-    types = in_use(split, _cache_type)
+    types = split.values_of(_cache_type)
     # auto is the model's own type, which may well be bf16.
     settings = {
-        "page-size": in_use(split, rules.page_size),
+        "page-size": split.values_of(rules.page_size),
         "kv-cache-dtype": [] if types == ["auto", "bf16"] else types,
     }
     for flag, found in settings.items():

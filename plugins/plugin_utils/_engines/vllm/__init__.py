@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from ....module_utils._facts import ImageSearch
-from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine, Options
-from ..._inventory.values import RawMapping, Version
-from ..._planner.engine import Engine, Launch
+from ..._inventory.command_line import Options
+from ..._inventory.values import RawMapping
+from ..._planner.engine import Engine
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from . import connectors, flags, launch, model_rules, options, rules, signatures, split_rules, transfer
+from . import (
+    connectors,
+    flags,
+    launch,
+    model_rules,
+    options,
+    rules,
+    signatures,
+    split_rules,
+    transfer,
+)
 
 _PACKAGE_HOMES = (
     "vllm-workspace/vllm*",
@@ -49,28 +57,18 @@ class Vllm(Engine):
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
     image_searches = _IMAGE_SEARCHES
-
-    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        return options.name_options(line, findings)
-
-    def read_options(self, given: Options, version: Version, findings: Findings) -> Options:
-        return options.read_options(given, version, findings)
+    name_options = staticmethod(options.name_options)
+    read_options = staticmethod(options.read_options)
+    check_sizes = staticmethod(rules.check_sizes)
+    launch = staticmethod(launch.members)
+    check_split = staticmethod(split_rules.check)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         return super().fewest_devices(given) * given.get("dcp", 1)
 
-    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
-        rules.check_sizes(sizes, nodes, per_node, findings)
-
-    def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
-        return launch.members(layout, findings)
-
-    def check_split(self, split: Split, findings: Findings) -> None:
-        split_rules.check(split, findings)
-
     def pairing(self, split: Split) -> object:
         first = split.prefill[0]
-        connector = connectors.of(first.service.on(first.leader.name))
+        connector = connectors.of(first.leader_service)
         # In LLMDataDist's table, decode's ids follow those of all of prefill.
         ids_before_decode = len(split.prefill) * first.world if connector is connectors.DATADIST else None
         return [connector.name, transfer.sizes(split), ids_before_decode]

@@ -47,7 +47,6 @@ def _buffer_mb(layout: Layout, model: Model, service: Service) -> int:
     """Twice the room for every expert to get one 16-bit vector of each token that a device decodes."""
     if not layout.sizes["ep"] or layout.world == 1:
         return 0
-    batch = -(
-        -(tokens(service.options.get("max-num-seqs")) or 256) * (1 + drafts(service.options)) // layout.sizes["tp"]
-    )
+    requests = tokens(service.options.get("max-num-seqs")) or 256
+    batch = -(-requests * (1 + drafts(service.options)) // layout.sizes["tp"])
     return max(4 * batch * (model.experts or 0) * (model.size("hidden_size") or 0) >> 20, _DEFAULT_BUFFER_MB)

@@ -26,7 +26,7 @@ def table(split: Split) -> str:
     rows = _rows(split)
     content = {
         "version": "1.2",
-        "server_count": str(len({host for layout in (*split.prefill, *split.decode) for host in layout.hosts})),
+        "server_count": str(len({host for layout in split.replicas for host in layout.hosts})),
         "prefill_device_list": [row for (role, *_), row in rows.items() if role == "prefill"],
         "decode_device_list": [row for (role, *_), row in rows.items() if role == "decode"],
         "status": "completed",
@@ -63,7 +63,7 @@ def _rows(split: Split) -> dict[tuple[str, str, int], Row]:
     numbers = count(1)
     return {
         (layout.role, slot.host.name, device): _row(slot, device, next(numbers))
-        for layout in (*split.prefill, *split.decode)
+        for layout in split.replicas
         for slot in layout.slots
         for device in slot.devices
     }

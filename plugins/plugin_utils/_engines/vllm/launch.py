@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
 from ..._inventory.values import Version
-from ..._planner.engine import Launch, Port, Probe, Process
+from ..._planner.engine import Demand, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
 from ..variables import hccl_ports
-from . import blocks, connectors, datadist, lora, memory, modes, ray, router, rules, server, split_rules, transfer
+from . import blocks, connectors, datadist, lora, modes, ray, router, rules, server, split_rules, transfer
+from .model_rules import with_overrides
 from .modes import Mode
-from .settings import uses_graphs
+from .settings import tokens, uses_graphs
 
 _ON_310P = (
     "/usr/local/dcmi",
@@ -33,7 +35,7 @@ def members(layout: Layout, findings: Findings) -> list[Launch]:
         return [router.launch(layout, layout.split, findings)]
     completed = {host: _completed(layout, layout.service.on(host), findings) for host in layout.hosts}
     layout = replace(layout, service=replace(layout.service, overridden=completed))
-    mode = modes.choose(layout, layout.service.on(layout.leader.name).version, findings)
+    mode = modes.choose(layout, layout.leader_service.version, findings)
     launches = [_member(layout, mode, node, findings) for node in range(layout.nodes)]
     return [_with_transfer(launch, layout, mode, node, findings) for node, launch in enumerate(launches)]
 
@@ -83,7 +85,7 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         ports=ports,
         driver_paths=_ON_310P if slot.host.hardware == "310p" else DRIVER_PATHS if needs_addresses else _ON_ONE_HOST,
         prepare=_PREPARE,
-        demand=memory.demand(layout, service),
+        demand=_demand(layout, service),
         shm_size=ray.SHM_SIZE if mode is Mode.RAY or service.executor == "ray" else "1g",
         advised_driver=_advised_driver(service),
     )
@@ -106,4 +108,21 @@ def _probe(layout: Layout, slot: Slot, port: int) -> Probe:
         progress_metrics="vllm:(?:prompt_tokens_total|generation_tokens_total|kv_cache_usage_perc|gpu_cache_usage_perc)",
         key_variable=service.engine.key_variable,
         adapter_calls=lora.calls(layout, service, url),
+    )
+
+
+def _demand(layout: Layout, service: Service) -> Demand:
+    options, model = service.options, with_overrides(layout.model, service)
+    context = tokens(options["max-model-len"]) if "max-model-len" in options else model.scaled_context_length
+    narrow = "8" in str(options.get("kv-cache-dtype")) or "c8" in str(options.get("additional-config"))
+    narrow = narrow or bool(re.search(r"(?i)a\dc8", service.model))
+    wide = options.get("dtype") in ("float", "float32")
+    by_hand = ("cpu-offload-gb", "offload-group-size", "kv-cache-memory-bytes", "num-gpu-blocks-override")
+    return Demand(
+        fraction=float(options.get("gpu-memory-utilization", 0.92 if service.version >= (0, 20, 0) else 0.9)),
+        context=context if service.task == "generate" else None,
+        cache_split=layout.sizes["dcp"] * layout.sizes["cp"],
+        cache_bytes_per_value=1 if narrow else 4 if wide else 2,
+        weights_factor=2 if wide else 1,
+        is_binding=not any(flag in options for flag in by_hand) and model.layers == layout.model.layers,
     )

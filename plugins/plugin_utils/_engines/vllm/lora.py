@@ -11,6 +11,7 @@ from ..._inventory.service import Service
 from ..._planner.layout import Layout
 from ..._planner.model import ModelJson
 from ..._words import listed
+from .settings import is_on
 
 _LIVE = "VLLM_ALLOW_RUNTIME_LORA_UPDATING"
 _RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
@@ -20,7 +21,7 @@ _DEFAULT_RANK = 16
 def with_adapters(layout: Layout, service: Service, findings: Findings) -> Service:
     """The service of one host as if the operator had written the flags."""
     is_count_known = "api-server-count" in service.options or service.version >= (0, 18, 0)
-    if _is_on(service.env.get(_LIVE, "")) and is_count_known and not _has_one_api_server(layout, service):
+    if is_on(service.env.get(_LIVE, "")) and is_count_known and not _has_one_api_server(layout, service):
         message = f"{_LIVE} does not work with several API servers, and by default each dp rank has one"
         findings.error("lora.vllm", message, "remove it, or set --api-server-count 1")
     if not service.loras:
@@ -46,17 +47,13 @@ def calls(layout: Layout, service: Service, url: str) -> AdapterCallsSpec | None
 
 
 def _is_live(layout: Layout, service: Service) -> bool:
-    return _has_one_api_server(layout, service) and _is_on(service.env.get(_LIVE, "1"))
+    return _has_one_api_server(layout, service) and is_on(service.env.get(_LIVE, "1"))
 
 
 def _has_one_api_server(layout: Layout, service: Service) -> bool:
     """Each has its own list of adapters, and newer releases start one for each dp rank."""
     usual = 1 if service.executor == "external" else layout.sizes["dp"]
     return bool(service.options.get("api-server-count", usual) <= 1)
-
-
-def _is_on(text: str) -> bool:
-    return text.strip().lower() in ("1", "true")
 
 
 def _module(name: str, path: str) -> str:

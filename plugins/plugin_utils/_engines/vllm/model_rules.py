@@ -8,10 +8,10 @@ from dataclasses import replace
 from ....module_utils._findings import Findings
 from ....module_utils._weights.model_files import CONFIG
 from ..._inventory.service import Service
+from ..._planner.attention import Faults, attention_faults, usable_sizes
 from ..._planner.layout import Layout
 from ..._planner.model import Model
-from ..shapes import Faults, attention_faults, usable_sizes
-from .settings import as_mapping, tokens
+from .settings import as_mapping, is_on, tokens
 
 _DESCRIPTION = "quant_model_description.json"
 _VOCABULARY_PADDING = 64
@@ -65,10 +65,7 @@ def _tp_faults(tp: int, model: Model, service: Service) -> Faults:
 
 def _check_context(model: Model, service: Service, findings: Findings) -> None:
     asked, limit = tokens(service.options.get("max-model-len")), model.scaled_context_length
-    allowed = (
-        service.env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "0").strip().lower() in ("1", "true")
-        or "ALLOW_LONG" in service.setup
-    )
+    allowed = is_on(service.env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN", "0")) or "ALLOW_LONG" in service.setup
     if asked and limit and asked > max(limit, model.size("model_max_length") or 0) and not allowed:
         fix = f"use at most {limit}, or extend it with RoPE scaling in --hf-overrides"
         findings.error("model.context", f"--max-model-len {asked} is beyond the model's {limit}", fix)
@@ -87,12 +84,9 @@ def _check_context(model: Model, service: Service, findings: Findings) -> None:
 def _check_export(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
     files, asked = model.weights.get("files", ()), service.options.get("quantization")
     descriptions = [name for name in files if name.startswith("quant_model_description")]
-    if model.config.get("model_type") == "deepseekv2" or (descriptions and _DESCRIPTION not in descriptions):
-        sign = (
-            "model_type is deepseekv2"
-            if model.config.get("model_type") == "deepseekv2"
-            else f"they hold {descriptions[0]}"
-        )
+    is_renamed = model.config.get("model_type") == "deepseekv2"
+    if is_renamed or (descriptions and _DESCRIPTION not in descriptions):
+        sign = "model_type is deepseekv2" if is_renamed else f"they hold {descriptions[0]}"
         fix = f"use an export for vllm-ascend, which has {_DESCRIPTION} and the original model_type"
         findings.error("model.export", f"the weights were exported for MindIE: {sign}", fix)
     elif asked == "modelslim":

@@ -6,7 +6,7 @@ from enum import Enum
 
 from ....module_utils._findings import Findings
 from ..._inventory.values import Version
-from ..._planner.engine import divisors
+from ..._planner.attention import divisors
 from ..._planner.layout import Layout
 from ..._words import listed
 from ..spelling import spelt

@@ -32,9 +32,9 @@ _WITH_KEY = ("bash", "-c", 'OPENAI_API_KEY=$VLLM_API_KEY exec "$@"', "router")
 
 def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
     service, slot, prefill = layout.service, layout.slots[0], split.prefill[0].service
-    pushes = connectors.of(prefill.on(split.prefill[0].leader.name)) is connectors.LAYERWISE
+    pushes = connectors.of(split.prefill[0].leader_service) is connectors.LAYERWISE
     version = service.version if service.image == prefill.image else service.engine.version_in(service.image)
-    replicas = [*split.prefill, *split.decode]
+    replicas = split.replicas
     # Its routes for changing backends cannot read an IPv6 address.
     has_ipv6 = any(":" in host for host, _ in _servers(replicas))
     changes_backends = not pushes and version >= _CHANGES_BACKENDS and not has_ipv6
@@ -56,9 +56,6 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
         processes=[Process([*argv, *service.router_args], variables(service, {"PYTHONUNBUFFERED": "1"}, {}, findings))],
         probes=[Probe(url, service.served_name, f"{url}/healthcheck", metrics_url="", progress_metrics="")],
         ports=[Port(layout.port, "the router", for_peers=pushes)],
-        driver_paths=(),
-        prepare="",
-        demand=None,
         backends=[backend for replica in replicas for backend in _backends(url, replica)] if changes_backends else (),
     )
 

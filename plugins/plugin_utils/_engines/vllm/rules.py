@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
 from ..._inventory.values import RawMapping
-from ..._planner.engine import divisors
+from ..._planner.attention import divisors
 from ..._planner.layout import Layout
 from ..._planner.model import Model
 from ..._words import listed
@@ -122,10 +122,8 @@ def _check_features(sizes: Mapping[str, int], model: Model, service: Service, fi
     is_a_side = connectors.role(service) in ("kv_producer", "kv_consumer")
     if additional.get("recompute_scheduler_enable") is True and not is_a_side and service.version >= (0, 18, 0):
         findings.error("vllm.feature", "recompute_scheduler_enable is only for decode nodes", "remove it")
-    if (
-        additional.get("enable_balance_scheduling", service.env.get("VLLM_ASCEND_BALANCE_SCHEDULING") == "1")
-        and is_a_side
-    ):
+    balances = additional.get("enable_balance_scheduling", service.env.get("VLLM_ASCEND_BALANCE_SCHEDULING") == "1")
+    if balances and is_a_side:
         findings.error("vllm.feature", "balance scheduling does not work with prefill and decode", "switch it off")
     if service.options.get("enable-auto-tool-choice") and "tool-call-parser" not in service.options:
         findings.error("vllm.feature", "--enable-auto-tool-choice needs a parser", "set --tool-call-parser")

@@ -12,17 +12,8 @@ from ..._inventory.values import Version
 from ..._planner.layout import Layout, Slot
 from .. import reading
 from ..flag_table import TOGGLE, VALUE
-from ..ports import own_port
-from ..spelling import arguments, as_word, with_value
-from ..variables import (
-    Computed,
-    address_variables,
-    hccl_defaults,
-    settled_flags,
-    socket_variables,
-    variables,
-    visible_devices,
-)
+from ..spelling import Computed, arguments, as_word, settled_flags, with_value
+from ..variables import address_variables, hccl_defaults, socket_variables, variables, visible_devices
 from .flags import MORE_NAMES, PORT_FLAGS, REPEATABLE_FLAGS, SIZE_FLAGS, TABLE
 from .modes import Mode, local_ranks
 
@@ -34,7 +25,7 @@ _LAYOUT = "parallel, nodes and executor"
 
 
 def rendezvous_port(layout: Layout, flag: str) -> int:
-    return own_port(layout, flag, PORT_FLAGS.index(flag))
+    return layout.flag_port(flag, PORT_FLAGS.index(flag))
 
 
 def rendezvous_flags(layout: Layout, mode: Mode) -> list[str]:

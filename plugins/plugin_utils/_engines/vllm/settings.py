@@ -24,10 +24,7 @@ def tokens(value: Any) -> int | None:
 
 def as_mapping(options: Options, name: str) -> RawMapping:
     """The JSON that an option holds, with what its dotted forms add."""
-    try:
-        whole = values.mapping(options.get(name, {}))
-    except values.BadValue:
-        whole = {}
+    whole = values.or_none(values.mapping, options.get(name)) or {}
     for key, value in options.items():
         if key.startswith(f"{name}."):
             with contextlib.suppress(ValueError, TypeError, RecursionError):
@@ -52,3 +49,7 @@ def uses_graphs(options: Options) -> bool:
     )
     mode = str(config.get("cudagraph_mode", compiles or "NONE")).upper()
     return mode != "NONE" and not options.get("enforce-eager")
+
+
+def is_on(text: str) -> bool:
+    return text.strip().lower() in ("1", "true")

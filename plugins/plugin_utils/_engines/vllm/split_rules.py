@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
-from ..._planner.engine import divisors
+from ..._planner.attention import divisors
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from ..._words import listed
-from ..sides import in_use, member_services
 from ..spelling import spelt
 from . import blocks, connectors
 from .blocks import has_state_layers
@@ -27,11 +25,6 @@ _ONE_SIDED = {
     "oproj_tensor_parallel_size": "decode",
     "olora_tensor_parallel_size": "decode",
 }
-
-
-class _Side(NamedTuple):
-    sizes: Mapping[str, int]
-    service: Service
 
 
 def check_side(layout: Layout, service: Service, findings: Findings) -> None:
@@ -64,25 +57,23 @@ def takes_plain_requests(layout: Layout, service: Service) -> bool:
 
 
 def check(split: Split, findings: Findings) -> None:
-    prefill, decode = (
-        _Side(side[0].sizes, side[0].service.on(side[0].leader.name)) for side in (split.prefill, split.decode)
-    )
-    used = in_use(split, lambda service: connectors.of(service).name)
+    prefill, decode = split.prefill[0], split.decode[0]
+    used = split.values_of(lambda service: connectors.of(service).name)
     if len(used) > 1:
         findings.refuse("split.connector", f"the sides use {listed(used)}", "name one in connector, for both")
         return
-    connector, model = connectors.of(prefill.service), with_overrides(split.prefill[0].model, prefill.service)
+    connector, model = connectors.of(prefill.leader_service), with_overrides(prefill.model, prefill.leader_service)
     _check_tp(prefill.sizes["tp"], decode.sizes["tp"], connector, model, findings)
     _check_context_parallelism(prefill.sizes, decode.sizes, connector, model, findings)
-    _check_drafts(drafts(prefill.service.options), drafts(decode.service.options), model, findings)
-    _check_caches(prefill.service, decode.service, model, findings)
-    _check_narrow_cache(decode.service, connector, model, findings)
+    _check_drafts(drafts(prefill.leader_service.options), drafts(decode.leader_service.options), model, findings)
+    _check_caches(prefill.leader_service, decode.leader_service, model, findings)
+    _check_narrow_cache(decode.leader_service, connector, model, findings)
     _check_engine_ids(split, findings)
-    versions = sorted({service.version for service in member_services(split)})
+    versions = sorted({service.version for service in split.member_services})
     if len(versions) > 1:
         message = f"the sides run vLLM {listed(map(spelt, versions))}, whose connectors may not understand each other"
         findings.warning("split.advice", message, "use one release")
-    for name in sorted(prefill.service.loras.keys() ^ decode.service.loras.keys()):
+    for name in sorted(prefill.leader_service.loras.keys() ^ decode.leader_service.loras.keys()):
         findings.error("lora.vllm", f"only one side has the adapter {name}", "give loras once, for both")
 
 
@@ -139,7 +130,7 @@ def _check_narrow_cache(decode: Service, connector: Connector, model: Model, fin
 
 def _check_engine_ids(split: Split, findings: Findings) -> None:
     """From 0.13 the plugin makes them unique. LLMDataDist goes by its rank table."""
-    leaders = (layout.service.on(layout.leader.name) for layout in (*split.prefill, *split.decode))
+    leaders = (layout.leader_service for layout in split.replicas)
     ids = [
         str(config["engine_id"])
         for service in leaders

@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._inventory.fields import Fields
+from ..._inventory.fields import read_value
 from ..._inventory.service import SIDES, Service
 from ..._inventory.values import RawMapping
 from ..._planner.engine import Port
 from ..._planner.layout import Layout, Split
-from ..ports import first_of_block
-from ..variables import Computed
+from ..spelling import Computed
 from . import connectors, datadist
 from .connectors import DATADIST, EXTRA, FLAG
 from .modes import Mode
@@ -32,7 +31,8 @@ _DATADIST_CONFIG = {
 def with_connector(layout: Layout, split: Split, service: Service, findings: Findings) -> Service:
     """The service of one host as if the operator had written the connector's settings in full."""
     connectors.check(service, findings)
-    given, env = _given(service, findings), dict(service.env)
+    _section(service.options, FLAG, f"--{FLAG}", findings)  # Reports it if it is no mapping.
+    given, env = dict(as_mapping(service.options, FLAG)), dict(service.env)
     entry = connectors.own_entry(given)
     config = _config(layout, split, service, entry, findings)
     if entry is not given:
@@ -63,14 +63,9 @@ def sizes(split: Split) -> dict[str, RawMapping]:
     for side, layout in zip(SIDES, (split.prefill[0], split.decode[0])):
         found[side] = {"dp_size": layout.sizes["dp"], "tp_size": layout.sizes["tp"]}
         if layout.sizes["pp"] > 1:
-            partition = layout.service.on(layout.leader.name).env.get("VLLM_PP_LAYER_PARTITION")
+            partition = layout.leader_service.env.get("VLLM_PP_LAYER_PARTITION")
             found[side].update(pp_size=layout.sizes["pp"], **({"pp_layer_partition": partition} if partition else {}))
     return found
-
-
-def _given(service: Service, findings: Findings) -> RawMapping:
-    _section(service.options, FLAG, f"--{FLAG}", findings)
-    return dict(as_mapping(service.options, FLAG))
 
 
 def _config(layout: Layout, split: Split, service: Service, given: RawMapping, findings: Findings) -> RawMapping:
@@ -93,10 +88,8 @@ def _config(layout: Layout, split: Split, service: Service, given: RawMapping, f
 
 
 def _section(within: RawMapping, key: str, label: str, findings: Findings) -> RawMapping:
-    read = Fields()
-    if within.get(key) is not None:
-        read.read(key, within[key], values.mapping, findings, label)
-    return dict(read.get(key, {}))
+    given = within.get(key)
+    return {} if given is None else dict(read_value(given, values.mapping, findings, label) or {})
 
 
 def _overrule(settings: RawMapping, key: str, planned: Computed, findings: Findings, prefix: str = "") -> None:
@@ -106,10 +99,7 @@ def _overrule(settings: RawMapping, key: str, planned: Computed, findings: Findi
 
 
 def _first_port(layout: Layout, given: object, label: str, findings: Findings) -> int:
-    read = Fields()
-    if given is not None:
-        read.read(label, given, values.integer(1024, 65535), findings)
-    if label in read:
+    if given is not None and (port := read_value(given, values.integer(1024, 65535), findings, label)):
         # It moves past the ports that the replicas before this one take on the same hosts.
-        return int(read[label]) + layout.distance * layout.nodes
-    return first_of_block(layout, _PORT_BLOCKS[layout.role], _SHARED_PORT_BLOCKS)
+        return int(port) + layout.distance * layout.nodes
+    return layout.port_block(_PORT_BLOCKS[layout.role], _SHARED_PORT_BLOCKS)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 
-from .._planner.engine import divisors
-from .._planner.model import Model
 from .._words import listed
+from .model import Model
 
 # The code and the message of each rule that a tp breaks.
 Faults = Iterator[tuple[str, str]]
@@ -28,3 +28,8 @@ def attention_suits(tp: int, model: Model) -> bool:
 def usable_sizes(tp: int, model: Model, suits: Callable[[int, Model], bool] = attention_suits) -> str:
     """What to offer in place of a tp that does not suit."""
     return listed((size for size in divisors(model.heads or tp) if suits(size, model)), "or")
+
+
+def divisors(number: int) -> list[int]:
+    small = [candidate for candidate in range(1, math.isqrt(number) + 1) if number % candidate == 0]
+    return sorted({*small, *(number // divisor for divisor in small)})

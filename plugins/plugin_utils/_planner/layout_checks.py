@@ -1,0 +1,84 @@
+"""What HCCL needs of a replica's devices and variables, under any engine."""
+
+from __future__ import annotations
+
+from ...module_utils._findings import Findings
+from .._inventory import addresses
+from .._words import id_ranges, listed
+from .engine import engine_of
+from .layout import Layout, Slot, Split
+
+_MODULE_SIZE = 8
+_MOST_ALL_TO_ALL_310P = 4
+
+
+def check_hccl(layout: Layout, findings: Findings) -> None:
+    if layout.world < 2:
+        return
+    for slot in layout.slots:
+        on_host = findings.about(hosts=[slot.host.name])
+        _check_timeout(layout, slot, on_host)
+        splits_a_card = any(n ^ 1 not in slot.devices for n in slot.devices)
+        if slot.host.hardware == "a2" and layout.nodes == 1:
+            _check_modules(layout, slot, on_host)
+        elif slot.host.hardware == "a3" and len(slot.devices) > 1 and splits_a_card:
+            message = f"devices {id_ranges(slot.devices)} split a card, which the vendor's scheduler never does on A3"
+            on_host.warning("devices.topology", message, "use whole cards: 0-1, 2-3 and so on")
+    experts_on = layout.world if layout.sizes.get("ep") else layout.sizes.get("moe_ep", 1)
+    if layout.leader.hardware == "310p" and experts_on > _MOST_ALL_TO_ALL_310P:
+        message = f"experts lie on {experts_on} devices, and on 310P all-to-all ends at {_MOST_ALL_TO_ALL_310P}"
+        findings.warning("devices.topology", message, "use tensor parallelism for the experts")
+
+
+def _check_modules(layout: Layout, slot: Slot, findings: Findings) -> None:
+    """An A2 server with 16 devices has two modules, and only devices in the same position are wired across."""
+    first, second = ({n % _MODULE_SIZE for n in slot.devices if n // _MODULE_SIZE == module} for module in (0, 1))
+    uses_roce = layout.service.on(slot.host.name).env.get("HCCL_INTRA_ROCE_ENABLE") == "1"
+    if first and second and first != second and not uses_roce:
+        report = findings.error if layout.sizes["tp"] == layout.world else findings.warning
+        message = f"devices {id_ranges(slot.devices)} take different positions in the modules 0-7 and 8-15"
+        fix = "stay in one module, pair 0 with 8, 1 with 9 and so on, or set env.HCCL_INTRA_ROCE_ENABLE: 1"
+        report("devices.topology", message, fix)
+
+
+def _check_timeout(layout: Layout, slot: Slot, findings: Findings) -> None:
+    seconds = layout.service.on(slot.host.name).env.get("HCCL_CONNECT_TIMEOUT")
+    if seconds and not (seconds.isdecimal() and 120 <= int(seconds[:18]) <= 7200):
+        findings.error("value.range", f"HCCL refuses {seconds!r} as HCCL_CONNECT_TIMEOUT", "use 120 to 7200")
+
+
+def check_hosts(layout: Layout, findings: Findings) -> None:
+    hosts = [slot.host for slot in layout.slots]
+    families = sorted({host.hardware for host in hosts})
+    if len(families) > 1:
+        findings.error("replica.mixed_hardware", f"one replica spans {listed(families)}", "group like hosts together")
+    if "310p" in families:
+        findings.error("replica.310p", "310P cards cannot work across hosts", "run one replica on each host")
+    for key in ("image", "model"):
+        given = sorted({getattr(layout.service.on(host.name), key) for host in hosts})
+        if len(given) > 1:
+            message = f"host_overrides gives one replica more than one {key}: {listed(given)}"
+            findings.refuse("replica.mixed_overrides", message, "override it for all hosts of the replica")
+    known = [host.address for host in hosts if host.has_address]
+    if len(set(known)) < len(known) or any(map(addresses.is_loopback, known)) or len({":" in a for a in known}) > 1:
+        message = f"the hosts of one replica cannot reach each other on {listed(known)}"
+        findings.error("host.address", message, "give each its own ascend_address, all IPv4 or all IPv6, not loopback")
+
+
+def check_split(split: Split, findings: Findings) -> None:
+    layouts = split.replicas
+    slots = [slot for layout in (*layouts, *split.router) for slot in layout.slots]
+    if len({slot.host.name for slot in slots}) > 1:
+        listeners = [*(slot.host.address for slot in slots), *(layout.service.listen or "" for layout in layouts)]
+        if any(map(addresses.is_loopback, listeners)):
+            message = "the router, prefill and decode cannot reach each other on loopback"
+            findings.error("host.address", message, "remove listen, and give each host its own ascend_address")
+    prefill, decode = split.prefill[0].model, split.decode[0].model
+    shapes = {"layers": (prefill.layers, decode.layers), "KV heads": (prefill.kv_heads, decode.kv_heads)}
+    differences = [
+        f"{ours} and {theirs} {what}" for what, (ours, theirs) in shapes.items() if ours and theirs and ours != theirs
+    ]
+    if differences:
+        message = f"the models of prefill and decode have {listed(differences)}, so their KV caches differ"
+        findings.error("split.model", message, "serve one model on both sides")
+    engine_of(layouts[0].service).check_split(split, findings)
