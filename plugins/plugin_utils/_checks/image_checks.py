@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
+from ...module_utils._facts import Inspection
 from ...module_utils._findings import Findings
 from ...module_utils._npu.hardware import family_of
 from .._planner.plan import Member, Replica
@@ -12,7 +10,7 @@ from .._planner.plan import Member, Replica
 _ARCHITECTURES = {"aarch64": "arm64", "x86_64": "amd64"}
 
 
-def check(replica: Replica, member: Member, inspection: Mapping[str, Any], findings: Findings) -> None:
+def check(replica: Replica, member: Member, inspection: Inspection, findings: Findings) -> None:
     name, image = member.service.image, inspection["images"].get(member.service.image)
     if image is None:
         return
@@ -23,17 +21,13 @@ def check(replica: Replica, member: Member, inspection: Mapping[str, Any], findi
     found = image["found"]
     # What the build recorded is better evidence than a variable, and that than a tag.
     recorded = (family_of(word.strip("_")) for word in (*found.get("chip", ()), image["soc_version"] or ""))
-    built_for = next(filter(None, recorded), None) or member.service.engine.hardware_in(name)
+    built_for = next(filter(None, recorded), None) or replica.engine.hardware_in(name)
     if member.devices and built_for not in (None, member.host.hardware):
         message = f"{name} is built for {built_for}, and the host has {member.host.hardware}"
         findings.error("image.chip", message, "use the image's variant for this hardware")
-    model_names = member.service.engine.names_in_images(replica.layout.model)
-    if (
-        "models" in found
-        and model_names
-        and not member.service.setup
-        and {_loose(n) for n in found["models"]}.isdisjoint(map(_loose, model_names))
-    ):
+    model_names = replica.engine.names_in_images(replica.layout.model)
+    is_known = not {_loose(known) for known in found.get("models", ())}.isdisjoint(map(_loose, model_names))
+    if "models" in found and model_names and not is_known and not member.service.setup:
         message = f"{name} does not seem to know the model {model_names[0]}"
         findings.warning("image.model", message, "use an image that is newer than the model")
     user = (member.service.container.user or "0").partition(":")[0]

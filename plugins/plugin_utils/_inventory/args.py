@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from ...module_utils._findings import Findings
-from .._engines import DIALECTS
-from .._engines.interface import Engine
 from . import values
-from .command_line import CommandLine, shell_variable
-from .fields import Fields
-from .service import Version
+from .command_line import CommandLine, Options, shell_variable
+from .engine import EngineInfo
+from .fields import Fields, read_value
+from .values import Version
 
 
-def named_options(line: CommandLine, engine: Engine, env: Mapping[str, str], findings: Findings) -> dict[str, Any]:
+def named_options(line: CommandLine, engine: EngineInfo, env: Mapping[str, str], findings: Findings) -> Options:
     """By each option's long name. A guide's $NAME is looked up in `env`."""
-    options: dict[str, Any] = {}
+    options: Options = {}
     for name, value in engine.name_options(line, findings):
         variable = shell_variable(value)
         if variable and name not in engine.secret_flags:
@@ -40,7 +38,7 @@ def take_variables(line: CommandLine, env: dict[str, str], findings: Findings) -
 
 
 def take_keys(
-    options: dict[str, Any], engine: Engine, keys: Fields, parsers: Mapping[str, values.Parser], findings: Findings
+    options: Options, engine: EngineInfo, keys: Fields, parsers: Mapping[str, values.Parser], findings: Findings
 ) -> None:
     """Moves each flag that means a key of the service out of `options` and into `keys`."""
     for flag in [flag for flag in options if flag in engine.flag_keys]:
@@ -50,30 +48,28 @@ def take_keys(
                 message = f"--{flag} is the shell variable {value}, which nothing fills in, so the default is used"
                 findings.warning("args.shell_variable", message, f"set the key {key}")
             continue
-        given = Fields()
-        given.read(key, value, parsers[key], findings, f"--{flag} in args")
-        if given.bad:
+        given = read_value(value, parsers[key], findings, f"--{flag} in args")
+        if given is None:
             keys.bad.add(key)
-        elif keys.setdefault(key, given[key]) != given[key]:
-            message = f"{key} is {keys[key]}, but --{flag} in args is {given[key]}"
+        elif keys.setdefault(key, given) != given:
+            message = f"{key} is {keys[key]}, but --{flag} in args is {given}"
             findings.refuse("args.conflict", message, "they mean the same; keep one of them")
 
 
-def take_secrets(options: dict[str, Any], engine: Engine, secrets: dict[str, str], findings: Findings) -> None:
+def take_secrets(options: Options, engine: EngineInfo, secrets: dict[str, str], findings: Findings) -> None:
     """Moves secrets off the command line, where `ps` would show them, into the variables that do the same."""
     for flag in [flag for flag in options if flag in engine.secret_flags]:
-        variable, given = engine.secret_flags[flag], Fields()
-        given.read(flag, options.pop(flag), values.literal, findings, f"--{flag} in args")
-        if given.bad:
+        variable = engine.secret_flags[flag]
+        given = read_value(options.pop(flag), values.literal, findings, f"--{flag} in args")
+        if given is None:
             continue
-        if shell_variable(given[flag]):
-            source = shell_variable(given[flag]) or ""
+        if source := shell_variable(given):
             if source not in secrets and variable not in secrets:
                 message = f"--{flag} in args is a shell variable, which nothing fills in"
                 findings.refuse("args.shell_variable", message, f"set secret_env.{variable}")
                 continue
-            given[flag] = secrets.get(source) or secrets[variable]
-        if secrets.setdefault(variable, given[flag]) != given[flag]:
+            given = secrets.get(source) or secrets[variable]
+        if secrets.setdefault(variable, given) != given:
             findings.refuse("args.conflict", f"--{flag} in args differs from secret_env.{variable}", "keep one of them")
     for variable in engine.secret_flags.values():
         if not re.fullmatch(r"([!-~]([ -~]*[!-~])?)?", secrets.get(variable, "")):
@@ -81,11 +77,13 @@ def take_secrets(options: dict[str, Any], engine: Engine, secrets: dict[str, str
             findings.refuse("value.invalid", message, "remove it; a YAML block and `echo` both add a line break")
 
 
-def own_options(options: Mapping[str, Any], engine: Engine, version: Version, findings: Findings) -> dict[str, Any]:
+def own_options(
+    options: Options, engine: EngineInfo, engines: Sequence[EngineInfo], version: Version, findings: Findings
+) -> Options:
     """What the engine makes of its options. One that belongs to another engine is named with its equivalent."""
     foreign = {}
     for name in (name for name in options if not engine.dialect.has(name)):
-        other = next((dialect for dialect in DIALECTS if dialect.has(name)), None)
+        other = next((known.dialect for known in engines if known.dialect.has(name)), None)
         if other:
             foreign[name] = options[name]
             message = f"--{name} is an option of {other.title}, not of {engine.dialect.title}"

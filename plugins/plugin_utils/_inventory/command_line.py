@@ -9,13 +9,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._words import shown
-from .values import BadValue, boolean, literal
+from .values import BadValue, RawMapping, boolean, literal, or_none
 
 _FLAG = re.compile(r"--?[A-Za-z]")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
 _SHELL_OPERATOR = re.compile(r"[0-9&]?>.*|<|&&?|\|\|?|;")
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:[^"\\]|\\[\s\S])*"|\\.)|(?<!\S)#(?=\s|-|$).*|(?<![^\n])[ \t]*#.*""")
 _SHELL_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+
+
+# An engine's options by long name, such as max-model-len. Each engine has its own set.
+Options = dict[str, Any]
 
 
 class Words(list[Any]):
@@ -92,7 +96,7 @@ def _option_name(flag: str) -> str:
     return (name if re.fullmatch(r"O[0-9]?", name) else name.lower().replace("_", "-")) + dot + keys
 
 
-def _from_mapping(options: dict[str, Any]) -> list[tuple[str, Any]]:
+def _from_mapping(options: RawMapping) -> list[tuple[str, Any]]:
     for name in options:
         if not re.fullmatch(r"-{0,2}[A-Za-z][\w.+-]*", name.strip(), re.ASCII):
             raise BadValue("has a key that is not the name of an option", "write `name: value`", "args.syntax")
@@ -121,12 +125,8 @@ def _from_words(words: list[Any]) -> CommandLine:
     flags: list[tuple[str, list[Any]]] = []
     for word in words:
         # Whatever follows such a flag is its value, and must not be quoted in a finding.
-        if (
-            flags
-            and not flags[-1][1]
-            and flags[-1][0].endswith(("-key", "-password"))
-            and not str(word).startswith("--")
-        ):
+        awaits_secret = flags and not flags[-1][1] and flags[-1][0].endswith(("-key", "-password"))
+        if awaits_secret and not str(word).startswith("--"):
             flags[-1][1].append(word)
         elif isinstance(word, str) and _SHELL_OPERATOR.fullmatch(word):
             fix = "no shell runs it: remove redirections and &, and put other commands in setup"
@@ -147,7 +147,4 @@ def _from_words(words: list[Any]) -> CommandLine:
 
 def as_switch(value: Any) -> bool | None:
     """None if the value is no boolean in any spelling."""
-    try:
-        return boolean(value)
-    except BadValue:
-        return None
+    return or_none(boolean, value)

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 from ...module_utils._findings import Findings
 from .._words import listed, natural_order
-from .fields import Fields, section
-from .patterns import FLEET_GROUP, Patterns
+from .fields import read_value, section
+from .patterns import FLEET_GROUP
 from .service import Service
+from .services import Context
 from .sides import read_whole_service
 
 SERVICES = "ascend_services"
 
-# Each value that a variable has, as {"value": ..., "hosts": [...]}.
-Variants = list[dict[str, Any]]
+
+class Variant(TypedDict):
+    """One value of a variable, and the hosts that have it."""
+
+    value: Any
+    hosts: list[str]
+
+
+Variants = list[Variant]
 
 
 def add_variant(variants: Variants, value: Any, hosts: Iterable[str]) -> None:
@@ -30,18 +38,17 @@ def is_services_variable(name: str) -> bool:
     return name == SERVICES or name.startswith(f"{SERVICES}_")
 
 
-def read_services(
-    shared: Mapping[str, Variants], patterns: Patterns, pem_files: Mapping[str, str | None], findings: Findings
-) -> dict[str, Service | None]:
+def read_services(shared: Mapping[str, Variants], context: Context, findings: Findings) -> dict[str, Service | None]:
     variables = sorted(filter(is_services_variable, shared))
     if not variables:
         fix = f"define {SERVICES} for the group {FLEET_GROUP}, or pass it with -e @FILE"
         findings.refuse("inventory.no_services", f"{SERVICES} is not defined", fix)
-    services, origins = dict[str, Any](), dict[str, str]()
+    services: dict[str, Service | None] = {}
+    origins: dict[str, str] = {}
     for variable in variables:
         for name, variants in _definitions(variable, shared[variable], findings).items():
             about = findings.about(service=name)
-            services[name] = read_whole_service(name, variants[0]["value"], patterns, pem_files, findings)
+            services[name] = read_whole_service(name, variants[0]["value"], context, about)
             _check_one_definition(variable, services[name], variants, shared[variable], about)
             if origins.setdefault(name, variable) != variable:
                 services[name] = None
@@ -53,9 +60,7 @@ def _definitions(variable: str, variants: Variants, findings: Findings) -> dict[
     """By service, the variants of its definition, so that a difference in one is not blamed on the others."""
     by_service: dict[str, Variants] = {}
     for variant in variants:
-        whole = Fields()
-        whole.read(variable, variant["value"] or {}, section, findings)
-        for name, definition in whole.get(variable, {}).items():
+        for name, definition in (read_value(variant["value"] or {}, section, findings, variable) or {}).items():
             add_variant(by_service.setdefault(name, []), definition, variant["hosts"])
     return by_service
 
@@ -70,7 +75,7 @@ def _check_one_definition(
     concerned = {host for variant in variable_variants for host in variant["hosts"]}
     lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
     if lacking:
-        refuse_variants(variable, [variants[0], {"hosts": sorted(lacking, key=natural_order)}], findings)
+        refuse_variants(variable, [variants[0], {"value": None, "hosts": sorted(lacking, key=natural_order)}], findings)
 
 
 def refuse_variants(variable: str, variants: Variants, findings: Findings) -> None:

@@ -6,33 +6,32 @@ import json
 from typing import Any
 
 from ...module_utils._findings import Findings
-from .._engines.interface import Engine
 from . import args, command_line, service_keys, values
-from .fields import UNRESOLVED, Fields, key_name
+from .command_line import Options
+from .engine import EngineInfo
+from .fields import UNRESOLVED, key_name, read_value
+from .values import RawMapping
 
 
-def in_one_form(raw: dict[str, Any], engine: Engine, findings: Findings) -> dict[str, Any]:
+def in_one_form(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMapping:
     """So that levels can be merged: plain key names, `args` as a mapping, and a flag that means a key as that key."""
     level = _with_plain_keys(raw, findings)
     for key in ("parallel", "container", "verify", "rollout"):
         if isinstance(level.get(key), dict):
             level[key] = _with_plain_keys(level[key], findings, f"{key}.")
-    given = Fields()
-    if level.get("args") is not None:
-        given.read("args", level.pop("args"), command_line.parse, findings)
-    if "args" in given:
-        level["args"] = _options(given["args"], raw, engine, findings)
-        env = _as_mapping(level.get("env") or {})
-        if given["args"].variables and env is not None:
+    if level.get("args") is not None and (line := read_value(level.pop("args"), command_line.parse, findings, "args")):
+        level["args"] = _options(line, raw, engine, findings)
+        env = values.or_none(values.mapping, level.get("env") or {})
+        if line.variables and env is not None:
             # What is wrong with the variables themselves is said when the side is read.
-            args.take_variables(given["args"], service_keys.read_variables(env, "env", Findings()), findings)
-            level["env"] = {**env, **given["args"].variables}
+            args.take_variables(line, service_keys.read_variables(env, "env", Findings()), findings)
+            level["env"] = {**env, **line.variables}
         _move_keys(level, engine)
     return level
 
 
-def _with_plain_keys(raw: dict[str, Any], findings: Findings, within: str = "") -> dict[str, Any]:
-    plain: dict[str, Any] = {}
+def _with_plain_keys(raw: RawMapping, findings: Findings, within: str = "") -> RawMapping:
+    plain: RawMapping = {}
     for key, value in raw.items():
         if key_name(key) in plain:
             findings.refuse("key.duplicate", f"{within}{key} is given twice, in different spellings", "keep one")
@@ -40,7 +39,7 @@ def _with_plain_keys(raw: dict[str, Any], findings: Findings, within: str = "") 
     return plain
 
 
-def _options(line: command_line.CommandLine, raw: dict[str, Any], engine: Engine, findings: Findings) -> dict[str, Any]:
+def _options(line: command_line.CommandLine, raw: RawMapping, engine: EngineInfo, findings: Findings) -> Options:
     written = next(value for key, value in raw.items() if key_name(key) == "args")
     nulls = {key: None for key, value in written.items() if value is None} if isinstance(written, dict) else {}
     options = args.named_options(line, engine, {}, findings)
@@ -48,7 +47,7 @@ def _options(line: command_line.CommandLine, raw: dict[str, Any], engine: Engine
     return {**options, **{name: None for name, _ in deleted}}
 
 
-def _move_keys(level: dict[str, Any], engine: Engine) -> None:
+def _move_keys(level: RawMapping, engine: EngineInfo) -> None:
     """A flag that contradicts its key stays, to be reported."""
     for flag in [flag for flag in level["args"] if flag in engine.flag_keys]:
         within, _, key = engine.flag_keys[flag].rpartition(".")
@@ -61,7 +60,7 @@ def _move_keys(level: dict[str, Any], engine: Engine) -> None:
 
 def laid_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
     """Mappings merge deeply, even as JSON text, and null deletes."""
-    base_mapping, over_mapping = _as_mapping(base), _as_mapping(over)
+    base_mapping, over_mapping = values.or_none(values.mapping, base), values.or_none(values.mapping, over)
     if over_mapping is None or UNRESOLVED in over_mapping or (base_mapping is None and isinstance(over, str)):
         return over
     if UNRESOLVED in (base_mapping or {}):
@@ -76,10 +75,3 @@ def laid_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
     if not path and isinstance(result.get("args"), dict):  # Outside a side, a flag without a value is a switch.
         result["args"] = {name: True if value is None else value for name, value in result["args"].items()}
     return json.dumps(result) if isinstance(over, str) else result
-
-
-def _as_mapping(value: Any) -> dict[str, Any] | None:
-    try:
-        return values.mapping(value)
-    except values.BadValue:
-        return None

@@ -3,39 +3,49 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...module_utils._facts import ModelFiles, Weights
 from ...module_utils._findings import Findings
 from .._words import listed, nearest
 from . import hosts, images
 from .definitions import SERVICES, Variants, add_variant, is_services_variable, read_services, refuse_variants
+from .engine import EngineInfo
 from .fields import Fields, read_fields
 from .gateways import GatewayHost, read_gateway_host
+from .images import Archive
 from .patterns import FLEET_GROUP, Patterns
 from .service import Service
+from .services import Context
 from .settings import SETTINGS, Settings
+from .values import RawMapping
 
 _KNOWN_VARIABLES = (*SETTINGS, *hosts.VARIABLES, SERVICES)
+
+
+class LocalModel(ModelFiles):
+    """The model's files at a `model_config` path on the controller, and the weights beside them."""
+
+    weights: Weights
 
 
 @dataclass
 class Snapshot:
     groups: dict[str, list[str]] = field(default_factory=dict)
     # By host of the fleet: its own variables.
-    hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    hosts: dict[str, RawMapping] = field(default_factory=dict)
     # By fleet-wide variable.
     shared: dict[str, Variants] = field(default_factory=dict)
     # Names that start with ascend_ and mean nothing to us.
     other_variables: list[str] = field(default_factory=list)
-    # By the path given as model_config: what `read_model_files` found on the controller, with the `weights` beside it.
-    model_files: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # These two are by the path that the service gives.
+    model_files: dict[str, LocalModel] = field(default_factory=dict)
 
-    # By the path given as image_archive: what `images.describe_archive` found on the controller.
-    archives: dict[str, dict[str, Any]] = field(default_factory=dict)
+    archives: dict[str, Archive] = field(default_factory=dict)
     # By host of the gateways: its own variables.
-    gateway_hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    gateway_hosts: dict[str, RawMapping] = field(default_factory=dict)
     # By the path given for a certificate or key: its text, if it can be read.
     pem_files: dict[str, str | None] = field(default_factory=dict)
 
@@ -74,7 +84,7 @@ class Inventory:
     gateway_hosts: Mapping[str, GatewayHost] = field(default_factory=dict)
 
 
-def read_inventory(snapshot: Snapshot) -> Inventory:
+def read_inventory(snapshot: Snapshot, engines: Sequence[EngineInfo]) -> Inventory:
     findings = Findings()
     given = _read_settings(snapshot, findings)
     given["ascend_registries"] = images.read_registries(given.get("ascend_registries", {}), findings)
@@ -99,7 +109,7 @@ def read_inventory(snapshot: Snapshot) -> Inventory:
         findings.refuse("inventory.no_hosts", f"the group {FLEET_GROUP} is missing or empty", fix)
         return Inventory(snapshot, replace(settings, understood=False), {}, findings)
     gateway_hosts = {name: read_gateway_host(name, own, findings) for name, own in snapshot.gateway_hosts.items()}
-    services = read_services(snapshot.shared, Patterns(snapshot.groups), snapshot.pem_files, findings)
+    services = read_services(snapshot.shared, Context(Patterns(snapshot.groups), snapshot.pem_files, engines), findings)
     return Inventory(snapshot, settings, services, findings, gateway_hosts)
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from .._inventory import addresses
 from .._inventory.hosts import Host
 from .._inventory.service import Service
-from .model import Model
+from .model import Model, ModelJson
 
 DEVICE_SIZES = ("tp", "dp", "pp", "cp")
 
@@ -49,9 +49,9 @@ class Layout:
         return not any(slot.host.out_of_service(slot.devices) for slot in self.slots)
 
     @property
-    def adapters(self) -> dict[str, Mapping[str, Any]]:
+    def adapters(self) -> dict[str, ModelJson]:
         """By name, the adapter_config.json of each LoRA adapter that the leader was seen to have."""
-        seen = (self.leader.seen or {}).get("adapters", {})
+        seen = self.leader.facts["adapters"]
         return {name: seen[path]["config"] for name, path in self.service.loras.items() if path in seen}
 
     @property
@@ -64,6 +64,11 @@ class Layout:
     @property
     def leader(self) -> Host:
         return self.slots[0].host
+
+    @property
+    def leader_service(self) -> Service:
+        """The service with the leader's `host_overrides` applied."""
+        return self.service.on(self.leader.name)
 
     @property
     def hosts(self) -> tuple[str, ...]:
@@ -105,6 +110,17 @@ class Layout:
         aside = 10000 if self.split and 7000 <= (self.service.port or 0) < 8000 else 0
         return _PORT_RANGES[number + 1] + aside + (slot or self.slots[0]).devices[0]
 
+    def flag_port(self, flag: str, number: int) -> int:
+        """Returns the port in `--flag`, shifted for this replica as `port` is, or else the n-th internal port."""
+        given = self.leader_service.options.get(flag)
+        return int(given) + self.distance if given else self.internal_port(number)
+
+    def port_block(self, by_device: range, when_shared: range) -> int:
+        """Returns the first port of the replica's block, chosen by first device or, on shared devices, by API port."""
+        if self.service.share_devices:
+            return when_shared[self.port % len(when_shared)]
+        return by_device.start + by_device.step * self.first_device
+
     def launcher_port(self, slot: Slot) -> int:
         """The one before the engine's."""
         return self.internal_port(-1, slot)
@@ -135,5 +151,26 @@ class Split:
     router: list[Layout] = field(default_factory=list)
     controller: list[Layout] = field(default_factory=list)
 
+    @property
+    def replicas(self) -> list[Layout]:
+        return [*self.prefill, *self.decode]
+
+    @property
+    def member_services(self) -> list[Service]:
+        """The service as each host of prefill and decode has it, after `host_overrides`."""
+        return [layout.service.on(host) for layout in self.replicas for host in layout.hosts]
+
+    def values_of(self, setting: Callable[[Service], object]) -> list[str]:
+        """Returns the different values that the hosts of prefill and decode have for a setting."""
+        return sorted({str(setting(service)) for service in self.member_services})
+
     def opposite(self, role: str) -> list[Layout]:
         return self.decode if role == "prefill" else self.prefill
+
+
+def device_count(sizes: Mapping[str, int]) -> int:
+    return math.prod(sizes.get(key, 1) for key in DEVICE_SIZES)
+
+
+def describe_sizes(sizes: Mapping[str, int]) -> str:
+    return " x ".join(f"{key} {sizes[key]}" for key in DEVICE_SIZES if key in sizes) or "a replica"

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TypedDict
 
 from ...module_utils._findings import Findings
 from .._words import counted
+from .engine import Demand, engine_of
 from .layout import DEVICE_SIZES, Layout
 from .model import Model
 from .weights_size import GIB, WeightsSize, weights_size
@@ -21,23 +22,14 @@ _RESERVED_GIB = {"a2": 3.0, "a3": 3.0, "310p": 1.0}
 _WORKSPACE_GIB = 2.0
 
 
-class Demand(NamedTuple):
-    """What an engine's options ask of each device."""
-
-    fraction: float
-    # The longest sequence that the cache must hold; None where the engine fits it to the memory.
+class BudgetData(TypedDict):
+    device_gib: float
+    budget_gib: float
+    weights_gib: float
+    cache_gib: float
+    weights_from: str
     context: int | None
-    # Over how many devices one sequence's cache is cut, besides tp and pp.
-    cache_split: int
-    # The options that set the fraction and the context.
-    fraction_option: str
-    context_option: str
-    cache_bytes_per_value: int = 2
-    weights_factor: float = 1
-    # A cache whose size the operator gave.
-    fixed_cache_gib: int = 0
-    # Where the operator sized the cache or moved weights off the device, our figures decide nothing.
-    is_binding: bool = True
+    longest_context: int | None
 
 
 @dataclass(frozen=True)
@@ -57,11 +49,8 @@ class Budget:
         """Experts are spread over all devices, with or without expert parallelism; the rest is copied for dp and cp."""
         experts, others = self.size.parts(least)
         one_copy = self.sizes["tp"] * self.sizes["pp"]
-        return (
-            (experts / (one_copy * self.sizes["dp"] * self.sizes["cp"]) + others / one_copy)
-            * self.demand.weights_factor
-            / GIB
-        )
+        on_one_device = experts / (one_copy * self.sizes["dp"] * self.sizes["cp"]) + others / one_copy
+        return on_one_device * self.demand.weights_factor / GIB
 
     @property
     def gib_per_token(self) -> float:
@@ -89,21 +78,16 @@ class Budget:
     @property
     def share(self) -> float:
         """How much of the device the engine takes."""
-        return (
-            (self.weights_gib() + self.cache_gib) / self.usable_gib
-            if self.demand.fixed_cache_gib
-            else self.demand.fraction
-        )
+        if self.demand.fixed_cache_gib:
+            return (self.weights_gib() + self.cache_gib) / self.usable_gib
+        return self.demand.fraction
 
-    def as_data(self) -> dict[str, Any]:
-        figures = {
-            "device_gib": self.device_gib,
-            "budget_gib": self.gib,
-            "weights_gib": self.weights_gib(),
-            "cache_gib": self.cache_gib,
-        }
+    def as_data(self) -> BudgetData:
         return {
-            **{name: round(value, 1) for name, value in figures.items()},
+            "device_gib": round(self.device_gib, 1),
+            "budget_gib": round(self.gib, 1),
+            "weights_gib": round(self.weights_gib(), 1),
+            "cache_gib": round(self.cache_gib, 1),
             "weights_from": self.size.source,
             "context": self.demand.context,
             "longest_context": self.longest_context,
@@ -111,7 +95,7 @@ class Budget:
 
 
 def budget(layout: Layout, demand: Demand) -> Budget | None:
-    size = weights_size(layout.service.on(layout.leader.name), layout.model)
+    size = weights_size(layout.leader_service, layout.model)
     if size is None:
         return None
     device_gib = min(slot.host.memory_gib for slot in layout.slots)
@@ -122,11 +106,12 @@ def budget(layout: Layout, demand: Demand) -> Budget | None:
 def check(layout: Layout, found: Budget, findings: Findings) -> None:
     if found.fits or not found.demand.is_binding:
         return
+    flag = layout.service.engine.dialect.meanings["memory"]
     of_context = f"a context of {found.demand.context}" if found.demand.context else "its KV cache"
     cache = f" and {found.cache_gib:.1f} for {of_context}" if found.cache_gib else ""
     message = (
         f"each device needs {found.weights_gib():.1f} GiB for the weights ({found.size.source}){cache}, and has "
-        f"{found.gib:.1f} ({found.demand.fraction_option} {found.demand.fraction:g} of {found.usable_gib:.0f} usable)"
+        f"{found.gib:.1f} ({flag} {found.demand.fraction:g} of {found.usable_gib:.0f} usable)"
     )
     fix = "; or ".join(_remedies(layout, found)) or "use quantised weights, or devices with more memory"
     if found.cannot_fit:
@@ -136,7 +121,7 @@ def check(layout: Layout, found: Budget, findings: Findings) -> None:
 
 
 def _remedies(layout: Layout, found: Budget) -> Iterator[str]:
-    sizes = _smallest_layout(layout, found)
+    sizes, flags = _smallest_layout(layout, found), layout.service.engine.dialect.meanings
     if sizes:
         devices = sizes["tp"] * sizes["dp"] * sizes["pp"]
         given = layout.service.parallel
@@ -145,10 +130,10 @@ def _remedies(layout: Layout, found: Budget) -> Iterator[str]:
         mapping = ", ".join(f"{key}: {size}" for key, size in shown.items())
         yield f"use parallel: {{{mapping}}}, on {counted(devices, 'device')}"
     if found.longest_context and found.longest_context >= 1024:
-        yield f"set {found.demand.context_option} {found.longest_context}"
+        yield f"set {flags['context']} {found.longest_context}"
     for fraction in (0.9, 0.92, 0.95, 0.96):
         if replace(found, demand=found.demand._replace(fraction=fraction)).fits:
-            yield f"set {found.demand.fraction_option} {fraction}"
+            yield f"set {flags['memory']} {fraction}"
             break
     if found.size.source == "estimated":
         yield "state weights_gib, if the weights are smaller"
@@ -158,7 +143,7 @@ def _smallest_layout(layout: Layout, found: Budget) -> dict[str, int] | None:
     """tp grows first, within a host. Beyond that MoE models spread by dp, and dense ones by pp."""
     on_a_host = min(len(slot.host.devices) for slot in layout.slots)
     degrees = [
-        tp for tp in range(1, on_a_host + 1) if on_a_host % tp == 0 and layout.service.engine.suits(tp, layout)
+        tp for tp in range(1, on_a_host + 1) if on_a_host % tp == 0 and engine_of(layout.service).suits(tp, layout)
     ] or [1]
     single = dict.fromkeys(DEVICE_SIZES, 1)
     candidates = [{**single, "tp": tp} for tp in degrees]

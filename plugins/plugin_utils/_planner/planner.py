@@ -4,61 +4,50 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping
-from typing import Any
 
+from ...module_utils._facts import HostFacts, Npu
 from ...module_utils._findings import Findings
 from ...module_utils._weights.model_files import CONFIG
 from .._inventory.hosts import Host, resolve_host
 from .._inventory.service import SIDES, Service
 from .._inventory.snapshot import Inventory
 from .._words import natural_order
-from . import (
-    adapter_checks,
-    conflicts,
-    container,
-    gateway_checks,
-    hccl_checks,
-    memory,
-    replica_checks,
-    split_checks,
-    weights_checks,
-)
+from . import conflicts, container, layout_checks, memory, weights_checks
+from .engine import engine_of
 from .layout import DEVICE_SIZES, Layout, Slot, Split
 from .model import Model
 from .placement import Placement, place
 from .plan import Member, Plan, Replica
 
-Observations = Mapping[str, Mapping[str, Any]]
 
-
-def make_plan(inventory: Inventory, observations: Observations | None = None) -> Plan:
+def make_plan(inventory: Inventory, observations: Mapping[str, HostFacts] | None = None) -> Plan:
     """Without observations, what the inventory leaves out is assumed."""
     planner = _Planner(inventory, observations)
     services = {name: planner.replicas(service) for name, service in inventory.services.items() if service}
     plan = Plan(inventory, planner.hosts, {name: found for name, found in services.items() if found is not None})
     conflicts.check(plan.replicas(), inventory.findings)
-    gateway_checks.check(plan, inventory.findings)
+    conflicts.check_gateways(plan, inventory.findings)
     return plan
 
 
 class _Planner:
-    def __init__(self, inventory: Inventory, observations: Observations | None) -> None:
+    def __init__(self, inventory: Inventory, observations: Mapping[str, HostFacts] | None) -> None:
         self._inventory, self._live = inventory, observations is not None
         self._seen = observations or {}
         names = sorted(inventory.snapshot.hosts, key=natural_order)
         self.hosts = {name: self._host(name) for name in names}
 
-    def _host(self, name: str, look_alike: Mapping[str, Any] | None = None) -> Host:
+    def _host(self, name: str, similar: Npu | None = None) -> Host:
         # What is wrong with a host that could not be asked may be only our assumption.
         findings = Findings() if self._live and name not in self._seen else self._inventory.findings
-        return resolve_host(name, self._inventory.snapshot.hosts[name], findings, self._seen.get(name), look_alike)
+        return resolve_host(name, self._inventory.snapshot.hosts[name], findings, self._seen.get(name), similar)
 
     def _placement(self, service: Service, findings: Findings) -> Placement | None:
         """A host that cannot be asked must not move the others' replicas, so it is taken to be like them."""
         unseen = [name for name in service.hosts.names if self._live and name not in self._seen]
         reports = (self._seen[name]["npu"] for name in service.hosts.names if name in self._seen)
-        look_alike = max(filter(None, reports), key=lambda report: len(report["devices"]), default=None)
-        hosts = ChainMap({name: self._host(name, look_alike) for name in unseen}, self.hosts)
+        similar = max(filter(None, reports), key=lambda report: len(report["devices"]), default=None)
+        hosts = ChainMap({name: self._host(name, similar) for name in unseen}, self.hosts)
         return place(service, hosts, Findings() if len(unseen) == len(service.hosts.names) else findings)
 
     def replicas(self, service: Service) -> list[Replica] | None:
@@ -80,7 +69,7 @@ class _Planner:
         if split.prefill and split.decode:
             everything = (*split.prefill, *split.decode, *split.controller, *split.router)
             replicas = [self._replica(layout, by_side.get(layout.role, findings)) for layout in everything]
-            split_checks.check(split, findings)
+            layout_checks.check_split(split, findings)
         findings.gather(by_side)
         return replicas
 
@@ -105,8 +94,8 @@ class _Planner:
         if not layout.in_service or (self._live and not all(slot.host.seen for slot in layout.slots)):
             findings = Findings()
         if layout.nodes > 1:
-            replica_checks.check(layout, findings.about(hosts=layout.hosts))
-        hccl_checks.check(layout, findings)
+            layout_checks.check_hosts(layout, findings.about(hosts=layout.hosts))
+        layout_checks.check_hccl(layout, findings)
         members = [
             Member(
                 host=slot.host,
@@ -116,10 +105,10 @@ class _Planner:
                 container=container.build(layout, slot, launch, self._inventory.settings.owner, findings),
                 launcher_port=layout.launcher_port(slot),
             )
-            for slot, launch in zip(layout.slots, layout.service.engine.launch(layout, findings))
+            for slot, launch in zip(layout.slots, engine_of(layout.service).launch(layout, findings))
         ]
         self._check_weights(layout, findings)
-        adapter_checks.check(layout, findings)
+        weights_checks.check_adapters(layout, findings)
         # The member with the least room decides.
         budgets = [
             b for member in members if member.launch.demand and (b := memory.budget(layout, member.launch.demand))
@@ -130,7 +119,7 @@ class _Planner:
         return Replica(layout, members, budget)
 
     def _check_weights(self, layout: Layout, findings: Findings) -> None:
-        service = layout.service.on(layout.leader.name)
+        service = layout.leader_service
         if not service.has_devices:
             return
         if not self._live:
@@ -152,10 +141,10 @@ class _Planner:
 
 
 def _model_on(host: Host, service: Service) -> Model | None:
-    seen, directory = host.seen or {}, model_directory(service.on(host.name))
-    texts = seen.get("models", {}).get(directory, {}).get("files")
-    weights = (seen.get("inspection") or {}).get("weights", {}).get(directory, {})
-    return Model.from_texts(texts, from_host=True, weights=weights) if texts else None
+    directory = model_directory(service.on(host.name))
+    model, inspection = host.facts["models"].get(directory), host.facts["inspection"]
+    weights = inspection["weights"].get(directory, {}) if inspection else {}
+    return Model.from_texts(model["files"], from_host=True, weights=weights) if model and model["files"] else None
 
 
 def model_directory(service: Service) -> str:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
+from ...module_utils._facts import Weights
 from ...module_utils._findings import Findings
 from .._inventory.service import Service
 from .._words import counted, listed
+from .layout import Layout
 from .model import Model
 
 
@@ -36,7 +37,7 @@ def check_files(service: Service, model: Model, findings: Findings) -> None:
     _check_code(service, model, where, findings)
 
 
-def _check_links(service: Service, weights: Mapping[str, Any], findings: Findings) -> None:
+def _check_links(service: Service, weights: Weights, findings: Findings) -> None:
     mounted = [f"{mount.split(':')[1]}/" for mount in service.container.mounts]
     for directory in weights["outside_links"]:
         if not f"{directory}/".startswith(tuple(mounted)):
@@ -55,7 +56,7 @@ def _check_code(service: Service, model: Model, where: str, findings: Findings) 
         report("model.code_missing", message, "copy the Python files from the original model")
 
 
-def check_alike(by_host: Mapping[str, Mapping[str, Any]], findings: Findings) -> None:
+def check_alike(by_host: Mapping[str, Weights], findings: Findings) -> None:
     whole = {
         host: found["fingerprint"]
         for host, found in by_host.items()
@@ -66,3 +67,19 @@ def check_alike(by_host: Mapping[str, Mapping[str, Any]], findings: Findings) ->
         others = [host for host, fingerprint in whole.items() if fingerprint != whole[first]]
         message = f"the weights or config.json on {listed(others)} differ from those on {first}"
         findings.about(hosts=[first, *others]).error("model.differs", message, "copy one host's weights to the others")
+
+
+def check_adapters(layout: Layout, findings: Findings) -> None:
+    service = layout.service
+    if service.served_name in service.loras:
+        message = f"the adapter {service.served_name} has the name of the model itself"
+        findings.error("lora.name", message, "rename it, or set served_name")
+    for slot in layout.slots:
+        seen, on_host = slot.host.facts["adapters"], findings.about(hosts=[slot.host.name])
+        for name, adapter in ((name, seen[path]) for name, path in service.loras.items() if path in seen):
+            if adapter["problem"]:
+                on_host.error("lora.missing", f"{name}: {adapter['problem']}", "copy the whole adapter to the host")
+            hidden = layout.model.size("hidden_size")
+            if hidden and adapter["width"] not in (None, hidden):
+                message = f"{name} was made for a hidden size of {adapter['width']}, and the model has {hidden}"
+                on_host.error("lora.model", message, "use an adapter that was trained on this model")

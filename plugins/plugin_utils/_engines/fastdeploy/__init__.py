@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
-
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine
-from ..._inventory.service import Version
+from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
-from ..interface import Engine, Launch
-from ..shapes import attention_suits
 from . import flags, launch, options, rules, signatures, splitwise
 
 
@@ -24,16 +18,12 @@ class FastDeploy(Engine):
     pairing_roles = ()
     flag_keys = flags.FLAG_KEYS
     secret_flags = flags.SECRET_FLAGS
-    key_variable = flags.SECRET_FLAGS["api-key"]
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
-
-    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        return options.name_options(line, findings)
-
-    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
-        return options.read_options(given, version, findings)
+    name_options = staticmethod(options.name_options)
+    read_options = staticmethod(options.read_options)
+    check_split = staticmethod(splitwise.check)
 
     def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
         sizes.setdefault("ep", False)
@@ -42,14 +32,8 @@ class FastDeploy(Engine):
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         return [launch.member(layout, slot, findings) for slot in layout.slots]
 
-    def check_split(self, split: Split, findings: Findings) -> None:
-        splitwise.check(split, findings)
-
-    def pairing(self, split: Split) -> Any:
+    def pairing(self, split: Split) -> object:
         return [super().pairing(split), splitwise.agreement(split.prefill[0].service)]
-
-    def suits(self, tp: int, layout: Layout) -> bool:
-        return attention_suits(tp, layout.model)
 
 
 ENGINE = FastDeploy()

@@ -7,10 +7,9 @@ from pathlib import Path
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.service import Service
+from ..._planner.engine import Demand, Launch, Port, Probe
 from ..._planner.layout import Layout, Slot
-from ..._planner.memory import Demand
 from ..._planner.weights_size import weights_size
-from ..interface import Launch, Port, Probe
 from ..variables import hccl_ports
 from . import ports, rules, server
 
@@ -70,9 +69,6 @@ def _demand(layout: Layout, service: Service) -> Demand:
     return Demand(
         fraction=options.get("gpu-memory-utilization", 0.9),
         context=options.get("max-model-len", rules.DEFAULT_CONTEXT),
-        cache_split=1,
-        fraction_option="--gpu-memory-utilization",
-        context_option="--max-model-len",
         cache_bytes_per_value=1 if layout.model.quantisation.get("kv_cache_quant_type") else 2,
         weights_factor=factor,
         is_binding="num-gpu-blocks-override" not in options and not other_quantisation,

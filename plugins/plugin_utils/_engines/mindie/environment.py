@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._inventory.fields import Fields
+from ..._inventory.command_line import Options
+from ..._inventory.fields import read_value
 from ..._inventory.service import Service
 from ..._planner.layout import Layout, Slot
-from ..variables import Computed, hccl_defaults, socket_variables, variables
+from ..spelling import Computed
+from ..variables import hccl_defaults, socket_variables, variables
 from . import daemons
 from .model_rules import is_deepseek
 from .plugins import SPECULATION_PLUGINS, plugins_in
@@ -54,7 +55,7 @@ def config_path(daemon: int) -> str:
     return f"{CONTAINER_DIRECTORY}/config{daemon or ''}.json"
 
 
-def build(layout: Layout, slot: Slot, config: Config, chosen: Mapping[str, Any], findings: Findings) -> dict[str, str]:
+def build(layout: Layout, slot: Slot, config: Config, chosen: Options, findings: Findings) -> dict[str, str]:
     service = layout.service.on(slot.host.name)
     speculates = any(plugin in SPECULATION_PLUGINS for plugin in plugins_in(config))
     env = variables(service, _defaults(layout, config, chosen, speculates), _computed(layout, slot, config), findings)
@@ -69,10 +70,7 @@ def build(layout: Layout, slot: Slot, config: Config, chosen: Mapping[str, Any],
 
 def memory_fraction(env: Mapping[str, str]) -> float:
     """A value that is no fraction has its own finding."""
-    try:
-        return float(values.positive_number(1)(env.get("NPU_MEMORY_FRACTION")))
-    except values.BadValue:
-        return 1.0
+    return values.or_none(values.positive_number(1), env.get("NPU_MEMORY_FRACTION")) or 1.0
 
 
 def unwanted(layout: Layout) -> list[str]:
@@ -87,7 +85,7 @@ def unwanted(layout: Layout) -> list[str]:
     ]
 
 
-def _defaults(layout: Layout, config: Config, chosen: Mapping[str, Any], speculates: bool) -> dict[str, str]:
+def _defaults(layout: Layout, config: Config, chosen: Options, speculates: bool) -> dict[str, str]:
     parts = sections(config)
     in_step = speculates or chosen["enforce-eager"] or parts[DEPLOY].get("LoraModules") or layout.role == "prefill"
     schedules_ahead = parts[SCHEDULE]["maxBatchSize"] > 50 and not in_step
@@ -141,10 +139,7 @@ def _needs_master(layout: Layout, config: Config) -> bool:
 
 
 def _check_memory_fraction(service: Service, findings: Findings) -> None:
-    given = Fields()
-    if "NPU_MEMORY_FRACTION" in service.env:
-        given.read(
-            "env", service.env["NPU_MEMORY_FRACTION"], values.positive_number(1), findings, "NPU_MEMORY_FRACTION"
-        )
-    if given and service.options.get("npu-memory-fraction", given["env"]) != given["env"]:
+    name = "NPU_MEMORY_FRACTION"
+    given = read_value(service.env[name], values.positive_number(1), findings, name) if name in service.env else None
+    if given and service.options.get("npu-memory-fraction", given) != given:
         findings.refuse("args.conflict", "--npu-memory-fraction and NPU_MEMORY_FRACTION differ", "keep one of them")

@@ -5,15 +5,11 @@ Its images are not searched for a model: one that SGLang lacks may still run thr
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
-
 from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine, as_switch
-from ..._inventory.service import Version
-from ..._planner.layout import Layout, Split
-from ..interface import Engine, Launch
-from ..shapes import attention_suits
+from ..._inventory.command_line import Options, as_switch
+from ..._inventory.values import RawMapping
+from ..._planner.engine import Engine, Launch
+from ..._planner.layout import Layout
 from . import flags, options, router, server, signatures, sizes, transfer
 
 
@@ -24,18 +20,15 @@ class Sglang(Engine):
     sizes = sizes.KEYS
     flag_keys = flags.FLAG_KEYS
     secret_flags = flags.SECRET_FLAGS
-    key_variable = flags.SECRET_FLAGS["api-key"]
     driver_paths = server.DRIVER_PATHS
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
+    name_options = staticmethod(options.name_options)
+    read_options = staticmethod(options.read_options)
+    check_split = staticmethod(transfer.check)
+    pairing = staticmethod(transfer.pairing)
 
-    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        return options.name_options(line, findings)
-
-    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
-        return options.read_options(given, version, findings)
-
-    def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def implied_keys(self, options: Options) -> RawMapping:
         task = {"task": "embed"} if as_switch(options.get("is-embedding")) else {}
         return {**task, **{f"parallel.{key}": size for key, size in sizes.meant_by(options).items()}}
 
@@ -49,15 +42,6 @@ class Sglang(Engine):
         if layout.split and layout.role == "router":
             return [router.member(layout, layout.split, findings)]
         return [server.member(layout, node, findings) for node in range(layout.nodes)]
-
-    def check_split(self, split: Split, findings: Findings) -> None:
-        transfer.check(split, findings)
-
-    def pairing(self, split: Split) -> Any:
-        return transfer.pairing(split)
-
-    def suits(self, tp: int, layout: Layout) -> bool:
-        return attention_suits(tp, layout.model)
 
 
 ENGINE = Sglang()

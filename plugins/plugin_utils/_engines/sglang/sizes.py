@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Mapping
-from typing import Any
-
 from ....module_utils._findings import Findings
 from ..._inventory import values
+from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._planner.layout import DEVICE_SIZES, Layout
 from .flags import TABLE
@@ -21,12 +18,10 @@ FLAGS: dict[str, values.Parser] = {
 _ATTENTION_DP_SIZE_FROM = (1, 0, 0)
 
 
-def meant_by(options: Mapping[str, Any]) -> dict[str, Any]:
+def meant_by(options: Options) -> Options:
     """The `parallel` that SGLang's own flags describe. A bad value is reported when the options are read."""
-    given = {}
-    for name in FLAGS.keys() & options.keys():
-        with contextlib.suppress(values.BadValue):
-            given[name] = FLAGS[name](options[name])
+    parsed = {name: values.or_none(parser, options.get(name)) for name, parser in FLAGS.items()}
+    given = {name: value for name, value in parsed.items() if value is not None}
     attention_dp = _attention_dp(given)
     meant = {
         "tp": given.get("tp-size") and max(given["tp-size"] // attention_dp // given.get("attn-cp-size", 1), 1),
@@ -37,7 +32,7 @@ def meant_by(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: size for key, size in meant.items() if size is not None}
 
 
-def _attention_dp(given: Mapping[str, Any]) -> int:
+def _attention_dp(given: Options) -> int:
     return int(given.get("attn-dp-size") or (given.get("dp-size", 1) if given.get("enable-dp-attention") else 1))
 
 
@@ -62,7 +57,7 @@ def ep_size(layout: Layout, service: Service) -> int:
     return int(service.options.get("ep-size", tp_size(layout, service))) if layout.sizes["ep"] else 1
 
 
-def as_flags(layout: Layout, service: Service) -> dict[str, Any]:
+def as_flags(layout: Layout, service: Service) -> Options:
     dp, in_attention = layout.sizes["dp"], has_attention_dp(layout, service)
     by_own_flag = in_attention and service.version >= _ATTENTION_DP_SIZE_FROM
     above_one = {

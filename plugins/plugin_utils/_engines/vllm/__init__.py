@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-from ....module_utils._findings import Findings
-from ..._inventory.command_line import CommandLine
-from ..._inventory.service import Version
+from ....module_utils._facts import ImageSearch
+from ..._inventory.command_line import Options
+from ..._inventory.values import RawMapping
+from ..._planner.engine import Engine
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from ..interface import Engine, Launch
-from . import connectors, flags, launch, model_rules, options, rules, signatures, split_rules, transfer
+from . import (
+    connectors,
+    flags,
+    launch,
+    model_rules,
+    options,
+    rules,
+    signatures,
+    split_rules,
+    transfer,
+)
 
 _PACKAGE_HOMES = (
     "vllm-workspace/vllm*",
     "usr/local/python*/lib/python*/site-packages",
     "usr/local/lib/python*/*-packages",
 )
-_IMAGE_SEARCHES = {
+_IMAGE_SEARCHES: dict[str, ImageSearch] = {
     "chip": {
         "globs": [f"{home}/vllm_ascend/_build_info.py" for home in _PACKAGE_HOMES],
         "pattern": r"__(?:device_type|soc_version)__ = .(\w+)",
@@ -43,34 +52,23 @@ class Vllm(Engine):
     optional_keys = ("loras",)
     flag_keys = flags.FLAG_KEYS
     secret_flags = flags.SECRET_FLAGS
-    key_variable = flags.SECRET_FLAGS["api-key"]
     repeatable_flags = flags.REPEATABLE_FLAGS
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
     image_searches = _IMAGE_SEARCHES
-
-    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        return options.name_options(line, findings)
-
-    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
-        return options.read_options(given, version, findings)
+    name_options = staticmethod(options.name_options)
+    read_options = staticmethod(options.read_options)
+    check_sizes = staticmethod(rules.check_sizes)
+    launch = staticmethod(launch.members)
+    check_split = staticmethod(split_rules.check)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         return super().fewest_devices(given) * given.get("dcp", 1)
 
-    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
-        rules.check_sizes(sizes, nodes, per_node, findings)
-
-    def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
-        return launch.members(layout, findings)
-
-    def check_split(self, split: Split, findings: Findings) -> None:
-        split_rules.check(split, findings)
-
-    def pairing(self, split: Split) -> Any:
+    def pairing(self, split: Split) -> object:
         first = split.prefill[0]
-        connector = connectors.of(first.service.on(first.leader.name))
+        connector = connectors.of(first.leader_service)
         # In LLMDataDist's table, decode's ids follow those of all of prefill.
         ids_before_decode = len(split.prefill) * first.world if connector is connectors.DATADIST else None
         return [connector.name, transfer.sizes(split), ids_before_decode]
@@ -82,7 +80,7 @@ class Vllm(Engine):
     def suits(self, tp: int, layout: Layout) -> bool:
         return model_rules.suits(tp, layout.model, layout.service)
 
-    def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    def implied_keys(self, options: Options) -> RawMapping:
         if options.get("convert") == "classify" or "ForSequenceClassification" in str(options.get("hf-overrides")):
             return {"task": "rerank"}
         return {"task": "embed"} if options.get("runner") == "pooling" or options.get("convert") == "embed" else {}

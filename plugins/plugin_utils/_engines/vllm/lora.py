@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from ....module_utils._findings import Findings
+from ....module_utils._formats import AdapterCallsSpec
 from ..._inventory.service import Service
 from ..._planner.layout import Layout
+from ..._planner.model import ModelJson
 from ..._words import listed
-from ..interface import AdapterCalls
+from .settings import is_on
 
 _LIVE = "VLLM_ALLOW_RUNTIME_LORA_UPDATING"
 _RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
@@ -21,7 +21,7 @@ _DEFAULT_RANK = 16
 def with_adapters(layout: Layout, service: Service, findings: Findings) -> Service:
     """The service of one host as if the operator had written the flags."""
     is_count_known = "api-server-count" in service.options or service.version >= (0, 18, 0)
-    if _is_on(service.env.get(_LIVE, "")) and is_count_known and not _has_one_api_server(layout, service):
+    if is_on(service.env.get(_LIVE, "")) and is_count_known and not _has_one_api_server(layout, service):
         message = f"{_LIVE} does not work with several API servers, and by default each dp rank has one"
         findings.error("lora.vllm", message, "remove it, or set --api-server-count 1")
     if not service.loras:
@@ -35,24 +35,25 @@ def with_adapters(layout: Layout, service: Service, findings: Findings) -> Servi
     return replace(service, options=options, env={**({_LIVE: "1"} if _is_live(layout, service) else {}), **service.env})
 
 
-def calls(layout: Layout, service: Service, url: str) -> AdapterCalls | None:
+def calls(layout: Layout, service: Service, url: str) -> AdapterCallsSpec | None:
     if not service.loras or not _is_live(layout, service):
         return None
-    return AdapterCalls(f"{url}/v1/load_lora_adapter", f"{url}/v1/unload_lora_adapter")
+    return {
+        "load_url": f"{url}/v1/load_lora_adapter",
+        "unload_url": f"{url}/v1/unload_lora_adapter",
+        "done": "",
+        "again": None,
+    }
 
 
 def _is_live(layout: Layout, service: Service) -> bool:
-    return _has_one_api_server(layout, service) and _is_on(service.env.get(_LIVE, "1"))
+    return _has_one_api_server(layout, service) and is_on(service.env.get(_LIVE, "1"))
 
 
 def _has_one_api_server(layout: Layout, service: Service) -> bool:
     """Each has its own list of adapters, and newer releases start one for each dp rank."""
     usual = 1 if service.executor == "external" else layout.sizes["dp"]
     return bool(service.options.get("api-server-count", usual) <= 1)
-
-
-def _is_on(text: str) -> bool:
-    return text.strip().lower() in ("1", "true")
 
 
 def _module(name: str, path: str) -> str:
@@ -80,7 +81,7 @@ def _check(layout: Layout, service: Service, findings: Findings) -> None:
         _check_adapter(name, config or {}, highest, findings)
 
 
-def _check_adapter(name: str, config: Mapping[str, Any], highest: int, findings: Findings) -> None:
+def _check_adapter(name: str, config: ModelJson, highest: int, findings: Findings) -> None:
     rank = config.get("r")
     if type(rank) is int and rank > highest:
         enough = next((size for size in _RANKS if size >= rank), None)

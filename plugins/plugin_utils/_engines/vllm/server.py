@@ -6,21 +6,14 @@ import re
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory.service import Service, Version
+from ..._inventory.command_line import Options
+from ..._inventory.service import Service
+from ..._inventory.values import Version
 from ..._planner.layout import Layout, Slot
 from .. import reading
 from ..flag_table import TOGGLE, VALUE
-from ..ports import own_port
-from ..spelling import arguments, as_word, with_value
-from ..variables import (
-    Computed,
-    address_variables,
-    hccl_defaults,
-    settled_flags,
-    socket_variables,
-    variables,
-    visible_devices,
-)
+from ..spelling import Computed, arguments, as_word, settled_flags, with_value
+from ..variables import address_variables, hccl_defaults, socket_variables, variables, visible_devices
 from .flags import MORE_NAMES, PORT_FLAGS, REPEATABLE_FLAGS, SIZE_FLAGS, TABLE
 from .modes import Mode, local_ranks
 
@@ -32,7 +25,7 @@ _LAYOUT = "parallel, nodes and executor"
 
 
 def rendezvous_port(layout: Layout, flag: str) -> int:
-    return own_port(layout, flag, PORT_FLAGS.index(flag))
+    return layout.flag_port(flag, PORT_FLAGS.index(flag))
 
 
 def rendezvous_flags(layout: Layout, mode: Mode) -> list[str]:
@@ -50,7 +43,7 @@ def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findi
     service = layout.service.on(slot.host.name)
     computed = _computed_flags(layout, mode, node, local_rank)
     own = {name: value for name, value in service.options.items() if name not in (*PORT_FLAGS, *computed)}
-    planned: dict[str, Any] = {"served-model-name": [service.served_name, *own.pop(MORE_NAMES, ())]}
+    planned: Options = {"served-model-name": [service.served_name, *own.pop(MORE_NAMES, ())]}
     if is_headless(mode, node):
         own.pop("api-server-count", None)  # vLLM refuses it where there is no API server.
     else:
@@ -82,7 +75,7 @@ def _words(name: str, value: Any, version: Version) -> list[str]:
     return with_value(flag, as_word(value, compact=True))
 
 
-def _add_task(service: Service, options: dict[str, Any], findings: Findings) -> None:
+def _add_task(service: Service, options: Options, findings: Findings) -> None:
     if service.task == "generate":
         if options.get("runner") == "pooling":
             findings.refuse("args.conflict", "task is generate, but --runner is pooling", "keep one of them")
@@ -115,7 +108,7 @@ def _computed_flags(layout: Layout, mode: Mode, node: int, local_rank: int) -> d
     }
 
 
-def _warn_of_what_is_unseen(options: dict[str, Any], findings: Findings) -> None:
+def _warn_of_what_is_unseen(options: Options, findings: Findings) -> None:
     for name, value in options.items():
         if isinstance(value, str) and re.match(r"\$[{A-Za-z_]|~/", value):
             reading.warn_of_unfilled(name, value, findings)

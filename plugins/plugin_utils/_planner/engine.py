@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
+from ...module_utils._facts import ImageSearch
 from ...module_utils._findings import Findings
-from .._inventory.command_line import CommandLine
-from .._inventory.service import Version
-from .._inventory.values import Parser
-from .._planner.layout import DEVICE_SIZES, Layout, Split
-from .._planner.memory import Demand
+from ...module_utils._formats import AdapterCallsSpec, ConditionSpec, ProbeSpec
+from .._inventory.engine import EngineInfo
+from .._inventory.service import Service
+from .._inventory.values import Version
+from .._planner.layout import Layout, Split
 from .._planner.model import Model
 from .._words import counted, listed
-from . import image_tags
-from .dialect import Dialect
-from .signatures import Signature
+from .attention import attention_suits, divisors
+from .layout import describe_sizes, device_count
 
-NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+class WaitForPort(TypedDict):
+    description: str
+    address: str
+    port: int
+
+
+class WaitForOutput(TypedDict):
+    description: str
+    # The command is repeated until its output matches the regular expression `prints`.
+    argv: list[str]
+    prints: str
 
 
 class Process(NamedTuple):
     argv: list[str]
     env: dict[str, str]
-    # What the launcher waits for first: a `description`, and `address` and `port`, or `argv` and what it `prints`.
-    after: Mapping[str, Any] | None = None
+    # What the launcher waits for before it starts the process.
+    after: WaitForPort | WaitForOutput | None = None
 
 
 class Port(NamedTuple):
@@ -38,34 +48,12 @@ class Port(NamedTuple):
     for_peers: bool = False
 
 
-class Condition(NamedTuple):
-    """A sign of trouble in the reply to a GET, which is looked for after the health check."""
-
-    url: str
-    # A regular expression. Its named groups fill in `message`, and so does {meaning}, by the group `code`.
-    pattern: str
-    message: str
-    meanings: Mapping[str, str] = NOTHING
-    # True where waiting will not help.
-    is_failure: bool = False
-
-
-class AdapterCalls(NamedTuple):
-    """Where {"lora_name": ..., "lora_path": ...} is posted to load or unload an adapter while the engine runs."""
-
-    load_url: str
-    unload_url: str
-    # Regular expressions for the body of a 200: it is done, or it has to be asked again.
-    done: str = ""
-    again: str | None = None
-
-
 class Call(NamedTuple):
     """A request to a router. {id} in `url` is the first group that the pattern finds at the URL of `lookup`."""
 
     method: str
     url: str
-    body: Mapping[str, Any] | None = None
+    body: Mapping[str, object] | None = None
     lookup: tuple[str, str] | None = None
 
 
@@ -95,16 +83,40 @@ class Probe(NamedTuple):
     healthy_statuses: Sequence[int] = (200,)
     # The name of the secret that holds the API key.
     key_variable: str | None = None
-    conditions: Sequence[Condition] = ()
-    # None where a change of `loras` needs a restart.
-    adapter_calls: AdapterCalls | None = None
+    # Signs of trouble to look for after the health check. A pattern's named groups fill in its message.
+    conditions: Sequence[ConditionSpec] = ()
+    # How to load and unload LoRA adapters while the engine runs. None if a change of `loras` needs a restart.
+    adapter_calls: AdapterCallsSpec | None = None
 
-    def as_data(self) -> dict[str, Any]:
+    def as_data(self) -> ProbeSpec:
         return {
-            **self._asdict(),
-            "conditions": [dict(found._asdict(), meanings=dict(found.meanings)) for found in self.conditions],
-            "adapter_calls": self.adapter_calls and self.adapter_calls._asdict(),
+            "url": self.url,
+            "model": self.model,
+            "health_url": self.health_url,
+            "metrics_url": self.metrics_url,
+            "progress_metrics": self.progress_metrics,
+            "task": self.task,
+            "healthy_statuses": list(self.healthy_statuses),
+            "key_variable": self.key_variable,
+            "conditions": list(self.conditions),
+            "adapter_calls": self.adapter_calls,
         }
+
+
+class Demand(NamedTuple):
+    """What an engine's options ask of each device."""
+
+    fraction: float
+    # The longest sequence that the cache must hold; None where the engine fits it to the memory.
+    context: int | None
+    # Over how many devices one sequence's cache is cut, besides tp and pp.
+    cache_split: int = 1
+    cache_bytes_per_value: int = 2
+    weights_factor: float = 1
+    # A cache whose size the operator gave.
+    fixed_cache_gib: int = 0
+    # Where the operator sized the cache or moved weights off the device, our figures decide nothing.
+    is_binding: bool = True
 
 
 @dataclass(frozen=True)
@@ -114,11 +126,11 @@ class Launch:
     processes: Sequence[Process]
     probes: Sequence[Probe]
     ports: Sequence[Port]
-    driver_paths: Sequence[str]
+    driver_paths: Sequence[str] = ()
     # Bash, run first by the launcher: it sources the image's scripts.
-    prepare: str
+    prepare: str = ""
     # None for a router or controller.
-    demand: Demand | None
+    demand: Demand | None = None
     shm_size: str = "1g"
     files: Mapping[str, str] = field(default_factory=dict)
     # By path, the part of a file that this member reads, if not all. Only a change of that part restarts it.
@@ -135,41 +147,21 @@ class Launch:
     backends: Sequence[Backend] = ()
 
 
-class Engine(ABC):
+class Signature(NamedTuple):
     name: str
-    other_names: Sequence[str] = ()
-    oldest: Version
-    newest: Version
-    # The keys of `parallel`.
-    sizes: Mapping[str, Parser]
-    # Keys of a service that only this engine has.
-    own_keys: Mapping[str, Parser] = NOTHING
-    # Which of `loras` and `tls` it supports.
-    optional_keys: Collection[str] = ()
-    # The containers without devices that pair prefill with decode, on each of router.hosts. Clients call the router,
-    # or without one the prefill replicas.
-    pairing_roles: Sequence[str] = ("router",)
-    # Flags that mean the same as a key, such as `port` or `parallel.tp`.
-    flag_keys: Mapping[str, str]
-    # Flags that hold a secret, and the variable that does the same.
-    secret_flags: Mapping[str, str] = NOTHING
-    # The secret that clients must send as their bearer token, if the engine has one.
-    key_variable: str | None = None
-    repeatable_flags: Collection[str] = ()
-    # Every path of the driver that a launch may ask for.
-    driver_paths: Sequence[str]
-    dialect: Dialect
+    pattern: str
+    cause: str
+    remedy: str
+    # It shows on the members that lost a peer, or wraps another error, so any other signature is a better answer.
+    is_symptom: bool = False
+
+
+class Engine(EngineInfo):
+    """The interface that each engine implements: it checks a replica and says what its containers run."""
+
     signatures: Sequence[Signature]
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
-    image_searches: Mapping[str, Mapping[str, Any]] = NOTHING
-
-    @abstractmethod
-    def name_options(self, line: CommandLine, findings: Findings) -> Iterable[tuple[str, Any]]:
-        """The options under their long names, with the words of the command itself accounted for."""
-
-    @abstractmethod
-    def read_options(self, given: Mapping[str, Any], version: Version, findings: Findings) -> dict[str, Any]:
-        """Checks each option by itself. The result becomes `Service.options`."""
+    image_searches: Mapping[str, ImageSearch] = MappingProxyType({})
 
     @abstractmethod
     def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
@@ -187,11 +179,7 @@ class Engine(ABC):
         """What the search for `models` would find in an image that knows this model."""
         return ()
 
-    def implied_keys(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Defaults for keys of the service that follow from its options."""
-        return {}
-
-    def pairing(self, split: Split) -> Any:
+    def pairing(self, split: Split) -> object:
         """Plain data that both sides must agree on. When it changes, all replicas are replaced at once."""
         return [split.prefill[0].service.connector, dict(split.prefill[0].sizes), dict(split.decode[0].sizes)]
 
@@ -204,37 +192,30 @@ class Engine(ABC):
 
     def suits(self, tp: int, layout: Layout) -> bool:
         """Whether the replica's model can be cut in this many parts."""
-        return not (layout.model.heads or tp) % tp
-
-    def hardware_in(self, image: str) -> str | None:
-        """The hardware that an image's tag names, if it names any."""
-        return image_tags.hardware(image)
+        return attention_suits(tp, layout.model)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         """The smallest replica that can have these sizes, when tp is left to be worked out."""
-        return math.prod(given.get(key, 1) for key in DEVICE_SIZES)
+        return device_count(given)
 
     def complete_sizes(
         self, given: Mapping[str, int], nodes: int, per_node: int, findings: Findings
     ) -> dict[str, int] | None:
         world = nodes * per_node
-        others = math.prod(given.get(key, 1) for key in DEVICE_SIZES if key != "tp")
+        others = device_count({**given, "tp": 1})
         sizes = {"tp": world // others, "dp": 1, "pp": 1, "cp": 1, **given}
         if sizes["tp"] * others != world:
-            spelt = " x ".join(f"{key} {given[key]}" for key in DEVICE_SIZES if key in given)
+            devices = f"{counted(world, 'device')} of {counted(nodes, 'host')} with {per_node} each"
             verb = "is not" if "tp" in given else "does not divide"
-            message = f"{spelt} {verb} the {counted(world, 'device')} of {counted(nodes, 'host')} with {per_node} each"
+            message = f"{describe_sizes(given)} {verb} the {devices}"
             fix = f"use tp {world // others}" if world % others == 0 else f"make it {listed(divisors(world), 'or')}"
             findings.refuse("parallel.world", message, f"{fix}, or change nodes or devices")
             return None
         self.check_sizes(sizes, nodes, per_node, findings)
         return sizes
 
-    def version_in(self, image: str) -> Version:
-        """The version in an image's tag, else the newest known."""
-        return next((found for found in image_tags.versions(image, self.name) if found >= self.oldest), self.newest)
 
-
-def divisors(number: int) -> list[int]:
-    small = [candidate for candidate in range(1, math.isqrt(number) + 1) if number % candidate == 0]
-    return sorted({*small, *(number // divisor for divisor in small)})
+def engine_of(service: Service) -> Engine:
+    """Returns a service's engine with its whole interface, of which the inventory knows only a part."""
+    assert isinstance(service.engine, Engine)
+    return service.engine
