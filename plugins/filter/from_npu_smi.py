@@ -51,7 +51,7 @@ def from_npu_smi(text: Any) -> dict[str, Any]:
         plain = to_plain(text)
         if not isinstance(plain, str):
             raise ValueError("give the text that npu-smi printed, such as a result's stdout")
-        return parse_info(plain)
+        return dict(parse_info(plain))
     except ValueError as error:
         raise AnsibleFilterError(f"from_npu_smi: {error}") from None
 

@@ -58,13 +58,12 @@ settings:
   type: dict
 """
 
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.commands import HostError
 from ..module_utils._npu.device_network import configure
 from ..module_utils._npu.device_settings import read_options
+from ..module_utils._npu.messages import SettingsResult
 
 
 def main() -> None:
@@ -80,13 +79,13 @@ def main() -> None:
         supports_check_mode=True,
     )
     device = module.params["device"]
-    result: dict[str, Any] = {}
+    result: SettingsResult = {"changed": False, "diff": [], "warnings": [], "settings": {}}
     try:
         configure({device: read_options(module.params)}, module.check_mode, result)
     except (HostError, OSError) as error:
-        module.fail_json(msg=str(error), changed=result.get("changed", False))
-    for note in result["notes"]:
-        module.warn(note)
+        module.fail_json(msg=str(error), changed=result["changed"])
+    for warning in result["warnings"]:
+        module.warn(warning)
     module.exit_json(changed=result["changed"], diff=result["diff"], settings=result["settings"][device])
 
 

@@ -32,18 +32,17 @@ settings:
   type: dict
 """
 
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.commands import HostError
 from ..module_utils._npu.device_network import configure
+from ..module_utils._npu.messages import SettingsResult
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec={"devices": {"type": "dict", "required": True}}, supports_check_mode=True)
     wanted = {int(device): settings for device, settings in module.params["devices"].items()}
-    result: dict[str, Any] = {}
+    result: SettingsResult = {"changed": False, "diff": [], "warnings": [], "settings": {}}
     try:
         configure(dict(sorted(wanted.items())), module.check_mode, result)
     except (HostError, OSError) as error:

@@ -71,11 +71,11 @@ def duo(**variables):
     return hosts.network
 
 
-def discover_to(name):
+def discover_to(name, taken="mine", **settings):
     def run():
         with tempfile.TemporaryDirectory() as directory:
-            Path(directory, "taken").write_text("mine")
-            return Racked().discover(Path(directory, name))
+            Path(directory, "taken").write_text(taken)
+            return Racked().discover(Path(directory, name), **settings)
 
     return run
 
@@ -88,5 +88,8 @@ CASES = {
     "fabric.ipv6": (bare(device_ips="2001:db8::1-8"), bare()),
     "fabric.no_ports": (duo(device_ips="198.51.100.1-8"), duo(device_tls=False)),
     "inventory.exists": (discover_to("taken"), discover_to("free")),
+    "state.newer_format": tuple(
+        discover_to("taken", f"# npufleet.ascend inventory, format {n}\n", ascend_overwrite=True) for n in (2, 1)
+    ),
     "inventory.unwritable": (discover_to("taken/below"), discover_to("free/below")),
 }

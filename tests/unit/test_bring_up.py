@@ -113,6 +113,24 @@ def test_a_different_file_is_replaced_only_when_asked(tmp_path):
     assert hosts.discover("").codes == ["key.missing"]
 
 
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("check_mode", [False, True])
+def test_a_file_of_a_newer_format_is_never_replaced(tmp_path, overwrite, check_mode):
+    hosts, path = Racked(), tmp_path / "fleet.yml"
+    hosts.discover(path)
+    newer = path.read_text().replace("format 1", "format 10")
+    path.write_text(newer)
+    run = hosts.discover(path, check_mode, ascend_overwrite=overwrite)
+    assert (run.codes, run.diff, path.read_text()) == (["state.newer_format"], {}, newer)
+    assert "format 10" in run.failure and run.findings[0]["fix"] == "upgrade the collection"
+
+
+def test_only_the_first_comment_names_the_format(tmp_path):
+    path = tmp_path / "fleet.yml"
+    path.write_text("# Rack 1, format 2\n# npufleet.ascend inventory, format 2\n")
+    assert Racked().discover(path, ascend_overwrite=True).codes == []
+
+
 def test_a_silent_host_keeps_its_place_and_what_was_stated(tmp_path):
     hosts = Racked().state("npu-2", device_ips="198.51.100.41-48")
     hosts.silent["npu-2"] = UNREACHABLE

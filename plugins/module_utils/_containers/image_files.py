@@ -6,12 +6,13 @@ import re
 from pathlib import Path
 from typing import Any
 
+from .._facts import ImageFacts
 from .._host.files import read_text
 from .runtime import Runtime
 
 
-def describe(order: dict[str, Any]) -> dict[str, Any] | None:
-    """None if the host lacks the image. `found` has the matches of each search whose files the image holds."""
+def describe(order: dict[str, Any]) -> ImageFacts | None:
+    """Reads an image's metadata and searches its files. Returns None if the host lacks the image."""
     image = Runtime(order["runtime"]).inspect_image(order["name"])
     if image is None:
         return None

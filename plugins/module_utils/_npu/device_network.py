@@ -1,26 +1,29 @@
-"""Looks at the devices of a host, and brings their network settings in line."""
+"""Reads and changes the network settings of a host's devices."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator, Mapping, Sequence, cast
 
 from .._containers.runtime import all_containers, default_runtime, installed_runtimes
+from .._facts import Npu
 from .._findings import Findings, describe_errors
 from .._host import sockets
 from .._host.commands import HostError, require_root
 from .._host.files import locked
 from . import driver
-from .device_settings import Settings, check, completed, differing, is_on_subnet
+from .device_settings import check, completed, differing, is_on_subnet
 from .hccn import Tool
+from .messages import CurrentSettings, DeviceObservation, NetworkedDevice, Settings, SettingsResult
 
 
-def observe_devices(read_only: bool, super_pod: bool) -> dict[str, Any]:
+def observe_devices(read_only: bool, super_pod: bool) -> DeviceObservation:
     npu, addresses = _gather(super_pod), sockets.interfaces_by_address()
     holders, tool = _holders(npu), Tool(driver.driver_prefix())
-    for device in npu["devices"] if npu["hardware"] != "310p" else ():
+    for device in cast("list[NetworkedDevice]", npu["devices"]) if npu["hardware"] != "310p" else ():
         now = tool.settings(device["id"], tls=True, read_only=read_only)
-        device.update(settings=now, ip=now["live"]["address"], ipv6=now["ipv6"], holder=holders.get(device["id"]))
+        device.update({"settings": now, "ip": now["live"]["address"], "ipv6": now["ipv6"]})
+        device["holder"] = holders.get(device["id"])
     return {
         "npu": npu,
         "addresses": addresses,
@@ -29,9 +32,8 @@ def observe_devices(read_only: bool, super_pod: bool) -> dict[str, Any]:
     }
 
 
-def configure(wanted: Mapping[int, Settings], check_mode: bool, result: dict[str, Any]) -> None:
-    """Nothing is set unless all of it can be. `result` says what was done, also when a HostError ends the work."""
-    result.update(changed=False, diff=[], notes=[], settings={})
+def configure(wanted: Mapping[int, Settings], check_mode: bool, result: SettingsResult) -> None:
+    """Applies the settings once all pass the checks. It fills in `result` as it goes, so that outlasts an error."""
     # Keeps a second run on this host from setting the same devices meanwhile.
     with locked(Path("/dev")):
         npu, tool, findings = _gather(super_pod=False), Tool(driver.driver_prefix()), Findings()
@@ -39,10 +41,10 @@ def configure(wanted: Mapping[int, Settings], check_mode: bool, result: dict[str
         now = {device: tool.settings(device, "tls" in given, check_mode) for device, given in wanted.items()}
         for device, given in wanted.items():
             check(device, given, now[device], findings)
-            result["notes"] += [describe_unread(device, *unread) for unread in now[device]["unread"].items()]
+            result["warnings"] += [describe_unread(device, *unread) for unread in now[device]["unread"].items()]
         if findings.errors():
             raise HostError(describe_errors(findings))
-        result["notes"] += [finding.message for finding in findings]
+        result["warnings"] += [finding.message for finding in findings]
         targets = {device: _target(given, now[device]) for device, given in wanted.items()}
         result["settings"] = {device: {**now[device]["live"], **target} for device, target in targets.items()}
         pending = {device: target for device, target in targets.items() if differing(target, now[device])}
@@ -60,13 +62,13 @@ def describe_unread(device: int, subject: str, said: str) -> str:
     return f"cannot read what `hccn_tool -i {device} {subject} -g` said: {said!r}"
 
 
-def _gather(super_pod: bool) -> dict[str, Any]:
+def _gather(super_pod: bool) -> Npu:
     require_root()
     return driver.gather(network=False, super_pod=super_pod)
 
 
-def _holders(npu: Mapping[str, Any]) -> dict[int, str]:
-    """By device that is serving, or may be: what shows it."""
+def _holders(npu: Npu) -> dict[int, str]:
+    """Finds the devices that are or may be in use, each with a phrase that says why."""
     holders = {}
     for device in npu["devices"]:
         if device["pids"]:
@@ -81,7 +83,7 @@ def _holders(npu: Mapping[str, Any]) -> dict[int, str]:
 
 
 def _containers() -> list[dict[str, Any]]:
-    """A host may have a second runtime that is not in use."""
+    """Lists the host's containers, passing over a runtime that is installed but does not answer."""
     runtimes = installed_runtimes()
     for runtime in runtimes:
         try:
@@ -92,7 +94,7 @@ def _containers() -> list[dict[str, Any]]:
     return []
 
 
-def _require_ports(npu: Mapping[str, Any], wanted: Mapping[int, Settings]) -> None:
+def _require_ports(npu: Npu, wanted: Mapping[int, Settings]) -> None:
     if npu["hardware"] == "310p":
         raise HostError("310P devices have no network port to set")
     present = [device["id"] for device in npu["devices"]]
@@ -100,13 +102,13 @@ def _require_ports(npu: Mapping[str, Any], wanted: Mapping[int, Settings]) -> No
         raise HostError(f"there is no device {device}; the host has {', '.join(map(str, present))}")
 
 
-def _require_idle(npu: Mapping[str, Any], pending: Mapping[int, Settings]) -> None:
+def _require_idle(npu: Npu, pending: Mapping[int, Settings]) -> None:
     busy = [f"device {device} is in use: {why}" for device, why in sorted(_holders(npu).items()) if device in pending]
     if busy:
         raise HostError(f"{'; '.join(busy)}. Nothing was set; stop what is serving first")
 
 
-def _require_unused_addresses(npu: Mapping[str, Any], pending: Mapping[int, Settings], tool: Tool) -> None:
+def _require_unused_addresses(npu: Npu, pending: Mapping[int, Settings], tool: Tool) -> None:
     claimed = {target["address"]: device for device, target in pending.items() if "address" in target}
     for other in (device["id"] for device in npu["devices"] if claimed and device["id"] not in claimed.values()):
         address = tool.network(other)["ip"]
@@ -114,15 +116,15 @@ def _require_unused_addresses(npu: Mapping[str, Any], pending: Mapping[int, Sett
             raise HostError(f"device {claimed[address]} cannot have {address}, which is the address of device {other}")
 
 
-def _target(wanted: Settings, now: Settings) -> dict[str, Any]:
+def _target(wanted: Settings, now: CurrentSettings) -> Settings:
     target, gateway = completed(wanted, now), now["live"]["gateway"]
     moves = "address" in target and target["address"] != now["live"]["address"]
-    # Named, so that it comes back if the device is parked on the way.
+    # A temporary address during a swap drops the gateway, so it has to be set again.
     return {"gateway": gateway, **target} if moves and gateway and is_on_subnet(gateway, target) else target
 
 
-def _in_turn(pending: Mapping[int, Settings], now: Mapping[int, Settings], tool: Tool) -> Iterator[int]:
-    """The tool refuses an address that another device of the host has. In a swap, one waits on a link-local one."""
+def _in_turn(pending: Mapping[int, Settings], now: Mapping[int, CurrentSettings], tool: Tool) -> Iterator[int]:
+    """Yields each device once no other has its new address. In a swap, one gets a link-local address meanwhile."""
     waiting = list(pending)
     held = {device: now[device]["live"]["address"] for device in pending if now[device]["live"]["address"]}
 
@@ -142,7 +144,7 @@ def _in_turn(pending: Mapping[int, Settings], now: Mapping[int, Settings], tool:
 
 
 def _set(device: int, target: Settings, tool: Tool) -> None:
-    def left() -> list[str]:
+    def left() -> Sequence[str]:
         return differing(target, tool.settings(device, "tls" in target, read_only=False))
 
     names = left()
@@ -154,14 +156,14 @@ def _set(device: int, target: Settings, tool: Tool) -> None:
     if "netdetect" in names:
         tool.change(device, "-netdetect", "address", target["netdetect"])
     if "tls" in names:
-        tool.change(device, "-tls", "enable", str(int(target["tls"])))
+        tool.change(device, "-tls", "enable", "1" if target["tls"] else "0")
     names = left() if names else []
     if names:
         raise HostError(f"hccn_tool reported no error, but did not set the {' and '.join(names)} of device {device}")
 
 
-def _diff(device: int, target: Settings, now: Settings) -> dict[str, str]:
-    def spelt(name: str, value: Any) -> str:
+def _diff(device: int, target: Settings, now: CurrentSettings) -> dict[str, str]:
+    def spelt(name: str, value: object) -> str:
         if value is None:
             return "not known" if name == "tls" else "none"
         return ("on" if value else "off") if name == "tls" else str(value)

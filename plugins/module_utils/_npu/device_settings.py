@@ -1,22 +1,24 @@
-"""The network settings of one device: which are sound, and which differ from what it has."""
+"""Validates the network settings that a device is to get, and compares them with those that it has."""
 
 from __future__ import annotations
 
 import ipaddress
-from typing import Any, Mapping
+from typing import TYPE_CHECKING, Any, Mapping, cast
 
 from .._findings import Findings
 from .._host.commands import HostError
+from .messages import CurrentSettings, Settings
 
-Settings = Mapping[str, Any]
+if TYPE_CHECKING:
+    from .messages import SettingName
 
-NAMES = ("address", "netmask", "gateway", "netdetect", "tls")
+NAMES: tuple[SettingName, ...] = ("address", "netmask", "gateway", "netdetect", "tls")
 
 _INTERNAL = ipaddress.IPv4Network("192.168.1.0/24")
 
 
 def as_netmask(text: str) -> str | None:
-    """From a mask or its length."""
+    """Returns the dotted form of a netmask or a prefix length, or None if the text is neither."""
     try:
         network = ipaddress.IPv4Network(f"0.0.0.0/{text.lstrip('/')}")
     except ValueError:
@@ -26,8 +28,8 @@ def as_netmask(text: str) -> str | None:
     return None if is_inverted or not network.prefixlen else str(network.netmask)
 
 
-def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings among a module's options."""
+def read_options(options: Mapping[str, Any]) -> Settings:
+    """Picks the settings out of a module's options, and normalises them."""
     given = {name: options[name] for name in NAMES if options[name] not in (None, "")}
     for name in (name for name in given if name != "tls"):
         text = given[name].strip()
@@ -35,7 +37,7 @@ def read_options(options: Mapping[str, Any]) -> dict[str, Any]:
         if given[name] is None:
             what = "a mask such as 255.255.255.0, or its length" if name == "netmask" else "an IPv4 address"
             raise HostError(f"{name} is {text!r}; give {what}")
-    return given
+    return cast(Settings, given)
 
 
 def _as_ipv4(text: str) -> str | None:
@@ -45,16 +47,16 @@ def _as_ipv4(text: str) -> str | None:
         return None
 
 
-def completed(wanted: Settings, now: Settings) -> dict[str, Any]:
-    """The tool sets an address and its netmask together, so the one that is left out stays as it is."""
+def completed(wanted: Settings, now: CurrentSettings) -> Settings:
+    """Adds the present address or netmask where only the other is given, since hccn_tool sets them together."""
     if "address" in wanted or "netmask" in wanted:
         return {"address": now["live"]["address"], "netmask": now["live"]["netmask"], **wanted}
-    return dict(wanted)
+    return wanted
 
 
-def differing(wanted: Settings, now: Settings) -> list[str]:
-    """A setting that the device has but the file lacks would be gone after a boot."""
-    live, saved = now["live"], dict(now["saved"])
+def differing(wanted: Settings, now: CurrentSettings) -> list[SettingName]:
+    """Names the wanted settings that differ on the device or in /etc/hccn.conf, which is applied at boot."""
+    live, saved = now["live"], now["saved"].copy()
     if saved["tls"] is None:  # The switch is also kept in the device's flash.
         saved["tls"] = live["tls"]
     return [name for name in NAMES if name in wanted and not wanted[name] == live[name] == saved[name]]
@@ -64,9 +66,11 @@ def is_on_subnet(address: str, settings: Settings) -> bool:
     return ipaddress.ip_address(address) in _interface(settings).network
 
 
-def check(device: int, wanted: Settings, now: Settings | None, findings: Findings) -> None:
-    """`now` is None for a device that could not be asked."""
-    after = {**(now["live"] if now else dict.fromkeys(NAMES)), **wanted}
+def check(device: int, wanted: Settings, now: CurrentSettings | None, findings: Findings) -> None:
+    """Reports settings that cannot work. `now` is None for a device that could not be read."""
+    after: Settings = (
+        {**now["live"], **wanted} if now else {"address": None, "netmask": None, "gateway": None, **wanted}
+    )
     if any(":" in str(wanted.get(name)) for name in NAMES):
         fix = f"set it with `hccn_tool -i {device} -ip -inet6`; an IPv6 address that a device already has is accepted"
         findings.refuse("fabric.ipv6", f"device {device} is given an IPv6 address, and only IPv4 can be set", fix)

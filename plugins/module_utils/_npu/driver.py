@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
 
+from .._facts import Device, DeviceNetwork, Npu, SmiDevice
 from .._host.commands import HostError, run
 from .._host.files import read_settings
 from .hardware import family_of
@@ -35,23 +35,29 @@ def device_ids() -> list[int]:
     return sorted(int(name[len("davinci") :]) for name in os.listdir("/dev") if re.fullmatch(r"davinci\d+", name))
 
 
-def gather(network: bool = True, super_pod: bool = True, links: bool = True) -> dict[str, Any]:
-    """Addresses, links and super pod ids each cost a call for each device, so callers may leave them out."""
+def gather(network: bool = True, super_pod: bool = True, links: bool = True) -> Npu:
+    """Describes the host's devices. Addresses, links and super pod ids are optional: each costs a call a device."""
     prefix, output = driver_prefix(), run(["npu-smi", "info"])
     try:
         table = parse_info(output.text)
     except ValueError as error:
         raise (HostError if output.status else UnknownOutput)(str(error)) from error
-    devices = _with_physical_ids(table["devices"])
-    hardware = family_of(devices[0]["name"])
-    for device in devices:
+    listed = _with_physical_ids(table["devices"])
+    hardware, tool = family_of(listed[0]["name"]), Tool(prefix)
+    devices: list[Device] = []
+    for device in listed:
         slot = (device["card"], device["chip"])
-        device["pids"] = [entry["pid"] for entry in table["processes"] if (entry["card"], entry["chip"]) == slot]
-        device.update(dict.fromkeys(("ip", "saved_ip", "netmask", "ipv6", "link", "super_device_id")), unread={})
-    if network and hardware != "310p":
-        tool = Tool(prefix)
-        for device in devices:
-            device.update(tool.network(device["id"], links))
+        pids = [entry["pid"] for entry in table["processes"] if (entry["card"], entry["chip"]) == slot]
+        unasked: DeviceNetwork = {
+            "ip": None,
+            "saved_ip": None,
+            "netmask": None,
+            "ipv6": None,
+            "link": None,
+            "unread": {},
+        }
+        port = tool.network(device["id"], links) if network and hardware != "310p" else unasked
+        devices.append({**device, **port, "pids": pids, "super_device_id": None})
     return {
         "hardware": hardware,
         "driver_version": read_settings(f"{prefix}/driver/version.info").get("Version"),
@@ -60,18 +66,18 @@ def gather(network: bool = True, super_pod: bool = True, links: bool = True) -> 
     }
 
 
-def _with_physical_ids(devices: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """On 310P the table shows logical ids, which count the device nodes in order."""
+def _with_physical_ids(devices: list[SmiDevice]) -> list[SmiDevice]:
+    """Replaces the logical ids that npu-smi shows on 310P, which count the device nodes in order."""
     devices = sorted(devices, key=lambda device: device["id"])
     if devices[0]["id_is_physical"]:
         return devices
     nodes = device_ids()
     if len(nodes) != len(devices):
         raise HostError(f"npu-smi shows {len(devices)} devices, but /dev holds {len(nodes)} davinci nodes")
-    return [dict(device, id=node, id_is_physical=True) for device, node in zip(devices, nodes)]
+    return [{**device, "id": node, "id_is_physical": True} for device, node in zip(devices, nodes)]
 
 
-def _read_super_pod(devices: list[dict[str, Any]]) -> str | None:
+def _read_super_pod(devices: list[Device]) -> str | None:
     """Fills in each device's super device id, and returns the id of the pod."""
     pod = None
     for device in devices:

@@ -4,26 +4,33 @@ from __future__ import annotations
 
 import re
 import time
-from typing import Any
+from typing import Callable
 
+from .._facts import DeviceNetwork, Link, TlsSwitch
 from .._host.commands import HostError, Output, find_program, run
 from .._host.files import read_settings
+from .messages import CurrentSettings, Settings
 
 _BUSY_RETRIES = 20
 _NO_ADDRESS = "no ip was preset"
 SAVED_FILE = "/etc/hccn.conf"
 NO_NETDETECT = "0.0.0.0"
+_PARSERS: dict[str, Callable[[str], Settings]] = {
+    "-ip": lambda answer: {"address": _field(answer, "ipaddr"), "netmask": _field(answer, "netmask")},
+    "-gateway": lambda answer: {"gateway": _field(answer, "default gateway")},
+    "-netdetect": lambda answer: {"netdetect": _field(answer, "netdetect addr(?:ess)?")},
+}
 
 
 class Tool:
-    """The tool refuses concurrent calls, so use one of these at a time on a host."""
+    """Runs hccn_tool. It refuses concurrent calls, so use one of these at a time on a host."""
 
     def __init__(self, driver_prefix: str) -> None:
         self.program = find_program(f"{driver_prefix}/driver/tools/hccn_tool") or "hccn_tool"
         self._saved = read_settings(SAVED_FILE)
 
-    def network(self, device: int, with_link: bool = True) -> dict[str, Any]:
-        """`unread` quotes each answer that could not be understood."""
+    def network(self, device: int, with_link: bool = True) -> DeviceNetwork:
+        """Reads a device's address and the state of its link."""
         ip_answer = self._query(device, "-ip")
         address = _field(ip_answer, "ipaddr")
         saved, unread = self._saved.get(f"address_{device}"), {}
@@ -31,7 +38,7 @@ class Tool:
             # The file says what the device gets at boot, which is the best that is known.
             address, unread["-ip"] = saved, ip_answer[:200]
         # The link tells a device that has no address from one that was not asked.
-        link = self.link(device) if with_link or address is None else {"link": None, "unread": {}}
+        link: Link = self.link(device) if with_link or address is None else {"link": None, "unread": {}}
         return {
             "ip": address,
             "saved_ip": saved,
@@ -41,26 +48,26 @@ class Tool:
             "unread": {**unread, **link["unread"]},
         }
 
-    def link(self, device: int) -> dict[str, Any]:
+    def link(self, device: int) -> Link:
         answer = self._query(device, "-link")
         link = _field(answer, "link status")
         is_known = link in ("UP", "DOWN")
         return {"link": link if is_known else None, "unread": {} if is_known else {"-link": answer[:200]}}
 
-    def settings(self, device: int, tls: bool, read_only: bool) -> dict[str, Any]:
-        """What the device has (`live`), and what it gets at boot (`saved`), which stands in for what is `unread`."""
+    def settings(self, device: int, tls: bool, read_only: bool) -> CurrentSettings:
+        """Reads a device's live and saved settings. A saved one stands in where an answer is not understood."""
         file = read_settings(SAVED_FILE)
-        saved: dict[str, Any] = {name: file.get(f"{name}_{device}") for name in ("address", "netmask", "gateway")}
-        saved["netdetect"] = file.get(f"netdetect_{device}", NO_NETDETECT)
-        saved["tls"] = {"0": False, "1": True}.get(file.get(f"tls_enable_{device}", ""))
-        live, unread = dict(saved), {}
-        for subject, labels in (
-            ("-ip", {"address": "ipaddr", "netmask": "netmask"}),
-            ("-gateway", {"gateway": "default gateway"}),
-            ("-netdetect", {"netdetect": "netdetect addr(?:ess)?"}),
-        ):
+        saved: Settings = {
+            "address": file.get(f"address_{device}"),
+            "netmask": file.get(f"netmask_{device}"),
+            "gateway": file.get(f"gateway_{device}"),
+            "netdetect": file.get(f"netdetect_{device}", NO_NETDETECT),
+            "tls": {"0": False, "1": True}.get(file.get(f"tls_enable_{device}", "")),
+        }
+        live, unread = saved.copy(), {}
+        for subject, parse in _PARSERS.items():
             answer = self._query(device, subject)
-            found = {name: _field(answer.replace(",", " "), label) for name, label in labels.items()}
+            found = parse(answer.replace(",", " "))
             if all(found.values()) or re.search(r"no \w+ was preset", answer):
                 live.update(found)
             else:
@@ -75,23 +82,23 @@ class Tool:
                 live["tls"] = bool(switch["switch"])
         return {"live": live, "saved": saved, "ipv6": file.get(f"IPv6address_{device}"), "unread": unread}
 
-    def change(self, device: int, subject: str, *operands: str) -> None:
-        arguments = ["-i", str(device), subject, "-s", *operands]
+    def change(self, device: int, subject: str, *operands: object) -> None:
+        arguments = ["-i", str(device), subject, "-s", *map(str, operands)]
         output = self._call(arguments)
         if output.status != 0:
             raise HostError(f"`hccn_tool {' '.join(arguments)}` failed: {output.text[-300:]}")
 
-    def tls(self, device: int) -> dict[str, Any]:
+    def tls(self, device: int) -> TlsSwitch:
         answer = self._query(device, "-tls")
         switch = re.search(r"tls switch\[(\d)\]", answer)
         return {"switch": int(switch.group(1)) if switch else None, "said": answer[:200]}
 
-    def ping(self, device: int, address: str) -> dict[str, Any]:
-        """`reached` is None if the answer could not be understood."""
+    def ping(self, device: int, address: str) -> tuple[bool | None, str]:
+        """Returns whether the address answered (None if that is unclear), and the end of the tool's output."""
         answer = self._query(device, "-ping", "address", address, ipv6=":" in address)
         received = re.search(r"\d+ packets transmitted, (\d+) received", answer)
         failed = re.search(f"recv time out|Unreachable|{_NO_ADDRESS}", answer)
-        return {"reached": int(received.group(1)) > 0 if received else False if failed else None, "said": answer[-200:]}
+        return int(received.group(1)) > 0 if received else False if failed else None, answer[-200:]
 
     def _query(self, device: int, subject: str, *operands: str, ipv6: bool = False) -> str:
         return self._call(["-i", str(device), subject, *(["-inet6"] if ipv6 else []), "-g", *operands]).text

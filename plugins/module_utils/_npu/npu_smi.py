@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+
+from .._facts import SmiDevice
+from .._typing import TypedDict
 
 _USAGE = re.compile(r"(\d+)\s*/\s*(\d+)")
 _HEALTH = re.compile(r"OK|Warning|Alarm|Critical|UNKNOWN", re.IGNORECASE)
 
 
-def parse_info(text: str) -> dict[str, list[dict[str, Any]]]:
+class SmiProcess(TypedDict):
+    card: int
+    chip: int
+    pid: int
+
+
+class SmiTable(TypedDict):
+    devices: list[SmiDevice]
+    processes: list[SmiProcess]
+
+
+def parse_info(text: str) -> SmiTable:
     """The devices and processes in `npu-smi info`. Raises ValueError, quoting the text, if it holds no table."""
     rows = [line.strip().strip("|").split("|") for line in text.splitlines() if line.lstrip().startswith("|")]
     process_header = next((i for i, row in enumerate(rows) if "Process id" in "|".join(row)), len(rows))
@@ -35,7 +48,7 @@ def _starts_device(row: list[str]) -> bool:
     return len(row) >= 3 and bool(re.match(r"\s*\d+\s", row[0]) and _HEALTH.fullmatch(row[-2].strip()))
 
 
-def _device(first: list[str], second: list[str], id_column: str) -> dict[str, Any]:
+def _device(first: list[str], second: list[str], id_column: str) -> SmiDevice:
     card, *name = " ".join(first[:-2]).split()
     ids = " ".join(second[:-2]).split()
     usage = _USAGE.findall(second[-1]) if second else []
@@ -60,6 +73,6 @@ def _is_process(row: list[str]) -> bool:
     return len(row) >= 3 and bool(re.fullmatch(r"\s*\d+(\s+\d+)?\s*", row[0])) and row[1].strip().isdecimal()
 
 
-def _process(row: list[str]) -> dict[str, Any]:
+def _process(row: list[str]) -> SmiProcess:
     card, *chip = row[0].split()
     return {"card": int(card), "chip": int(chip[0]) if chip else 0, "pid": int(row[1])}

@@ -1,13 +1,14 @@
-"""What both jobs start from and end with."""
+"""Helpers that network.yml and discover.yml share."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
+from ...module_utils._facts import Npu
 from ...module_utils._findings import Findings
 from ...module_utils._npu.device_network import describe_unread
+from ...module_utils._npu.messages import NetworkedDevice
 from .._inventory.hosts import read_variables
 from .._inventory.settings import SETTINGS
 from .._inventory.snapshot import Inventory, Snapshot, read_inventory
@@ -17,7 +18,7 @@ from .._words import counted
 
 
 def without_services(snapshot: Snapshot) -> Inventory:
-    """Services may be missing or wrong: neither job needs them."""
+    """Reads the inventory without its services, which may still be missing or wrong at this stage."""
     settings = {name: variants for name, variants in snapshot.shared.items() if name in SETTINGS}
     return read_inventory(replace(snapshot, shared={**settings, "ascend_services": []}))
 
@@ -38,9 +39,9 @@ def report_silent_hosts(snapshot: Snapshot, contact: Contact, consequence: str, 
             report("host.unreadable", f"cannot read the host's devices: {reason}", fix)
 
 
-def networked_devices(seen: Mapping[str, Any], findings: Findings) -> dict[int, Mapping[str, Any]]:
-    """By id, the devices that have a network port. Answers that could not be read are reported."""
-    devices = {device["id"]: device for device in seen["npu"]["devices"] if "settings" in device}
+def networked_devices(npu: Npu, findings: Findings) -> dict[int, NetworkedDevice]:
+    """Returns the devices that have a network port by id, and warns of hccn_tool output that was not understood."""
+    devices = {device["id"]: cast(NetworkedDevice, device) for device in npu["devices"] if "settings" in device}
     unread = [(number, *entry) for number, device in devices.items() for entry in device["settings"]["unread"].items()]
     if unread:
         more = f", nor {counted(len(unread) - 1, 'more answer')}" if len(unread) > 1 else ""

@@ -23,12 +23,12 @@ _SECRET_TEMPLATE = re.compile("vault|secret|passw|token", re.IGNORECASE)
 
 class Connection(NamedTuple):
     variables: dict[str, Any]
-    # The names of those that the host needs too.
+    # The names of the variables that were left out because they may hold a secret.
     withheld: list[str]
 
 
 def read_connection(raw: Mapping[str, Any], evaluate: Callable[[str], Any]) -> Connection:
-    """`evaluate` gives the value of a variable that is a template, or None if it has none."""
+    """Picks a host's connection variables. `evaluate` renders one that is a template, or returns None."""
     connection = Connection({}, sorted(to_plain(name) for name in raw if _SECRET.fullmatch(str(name))))
     for name in (name for name in (*COPIED, *_SSH_OPTIONS) if raw.get(name) is not None):
         # A vault value is none of these types.

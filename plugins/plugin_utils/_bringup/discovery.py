@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ...module_utils._findings import Findings
+from ...module_utils._npu.messages import DeviceObservation, NetworkedDevice
 from .._inventory.addresses import as_address
 from .._inventory.gateways import GATEWAY_GROUP
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, NETWORK_VARIABLES, VARIABLES, Host, read_variables, resolve_host
@@ -24,8 +25,9 @@ _FLEET_SETTINGS = ("ascend_owner", "ascend_gateway_image", "ascend_ignore_findin
 
 
 def discover(snapshot: Snapshot, contact: Contact, connections: Mapping[str, Connection], findings: Findings) -> str:
-    """A host that was not read keeps its place and what was stated, or the replicas after it would move.
+    """Returns the text of an inventory that describes the hosts as they were observed.
 
+    A host that was not read keeps its place and its stated variables, or the replicas after it would move.
     Hosts outside the fleet keep their groups and connections: they may hold weights, or run Prometheus.
     """
     entries = {}
@@ -33,7 +35,7 @@ def discover(snapshot: Snapshot, contact: Contact, connections: Mapping[str, Con
         stated = snapshot.hosts.get(name, snapshot.gateway_hosts.get(name, {}))
         about, seen = findings.about(hosts=[name]), contact.observations.get(name)
         if seen:
-            entry = _read(name, stated, seen, about)
+            entry = _read(name, stated, cast(DeviceObservation, seen), about)
         else:
             note = "Not read: these are the values that were stated." if name in snapshot.hosts else ""
             entry = Entry(note, _as_stated(stated, list(VARIABLES), about))
@@ -55,7 +57,7 @@ def _as_stated(variables: Mapping[str, Any], names: Sequence[str], findings: Fin
     return {name: value for name, value in given.items() if name in understood}
 
 
-def _read(name: str, stated: Mapping[str, Any], seen: Mapping[str, Any], findings: Findings) -> Entry:
+def _read(name: str, stated: Mapping[str, Any], seen: DeviceObservation, findings: Findings) -> Entry:
     npu, kept = seen["npu"], _as_stated(stated, _CHOICES, findings)
     if not seen["addresses"]:  # The host lacks `ip`.
         kept.update(_as_stated(stated, ["ascend_address", "ascend_interface"], findings))
@@ -75,7 +77,7 @@ def _read(name: str, stated: Mapping[str, Any], seen: Mapping[str, Any], finding
         "ascend_hardware": hardware,
         "ascend_devices": id_ranges(host.devices) if len(host.devices) > 1 else list(host.devices),
         "ascend_memory_gib": int(host.memory_gib) if host.memory_gib % 1 == 0 else host.memory_gib,
-        **_network(host, common.networked_devices(seen, findings), findings),
+        **_network(host, common.networked_devices(npu, findings), findings),
         **_super_pod(host),
         **kept,
     }
@@ -84,7 +86,7 @@ def _read(name: str, stated: Mapping[str, Any], seen: Mapping[str, Any], finding
     return Entry(comment, {key: value for key, value in variables.items() if value is not None})
 
 
-def _network(host: Host, devices: Mapping[int, Mapping[str, Any]], findings: Findings) -> dict[str, Any]:
+def _network(host: Host, devices: Mapping[int, NetworkedDevice], findings: Findings) -> dict[str, Any]:
     live = {number: device["settings"]["live"] for number, device in devices.items()}
     for number, now in live.items():
         saved = devices[number]["settings"]["saved"]["address"]
@@ -124,7 +126,7 @@ def _super_pod(host: Host) -> dict[str, Any]:
 
 
 def _each(host: Host, by_device: Mapping[int, Any]) -> Any:
-    """In device order, or by id if some devices lack a value."""
+    """Returns the values as a list in device order, or as a mapping by id if some devices lack one."""
     if by_device.keys() == set(host.devices):
         return [by_device[device] for device in host.devices]
     return dict(sorted(by_device.items())) or None

@@ -20,6 +20,7 @@ from .._words import counted
 from . import common
 from .connection import COPIED, Connection
 from .discovery import discover
+from .inventory_text import FORMAT, format_of
 
 _HARMLESS = re.compile(rf" *({'|'.join((*COPIED, *VARIABLES))}): [\w./:,\[\]\" -]*| *([\w.-]+:)?")
 
@@ -49,7 +50,10 @@ def write_inventory(
             target = Path(path).expanduser().resolve()
             old = _read(target)
             change = {"before_header": path, "after_header": path, "before": _masked(old or b"", text), "after": text}
-            if old == text.encode():
+            if old and format_of(old) > FORMAT:
+                message = f"{path} has format {format_of(old)}, and this release writes format {FORMAT}"
+                findings.refuse("state.newer_format", message, "upgrade the collection")
+            elif old == text.encode():
                 lines, done = [f"{path} is up to date."], True
             elif old is None or inventory.settings.overwrite:
                 if not check_mode:
@@ -88,7 +92,7 @@ def _write(path: Path, text: str) -> None:
 
 
 def _masked(old: bytes, new: str) -> str:
-    """The old file may be anything, and hold passwords: only lines of the kinds that we write are shown."""
+    """Prepares the old file for a diff. It may hold passwords, so lines unlike those that we write are hidden."""
     ours, lines = set(new.splitlines()), old.decode(errors="replace").splitlines()
     return "".join(
         f"{line}\n" if line in ours or _HARMLESS.fullmatch(line) else "(a line not shown)\n" for line in lines

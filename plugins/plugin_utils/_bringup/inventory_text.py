@@ -1,4 +1,4 @@
-"""Writes an inventory as YAML that a person would be glad to edit. No name or value can leave its place in it."""
+"""Writes an inventory as YAML that is easy to edit, quoting every name and value that needs it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _HEADER = f"""\
 # Written by discover.yml from what the hosts said. It is yours to edit: deploy.yml compares it with the hosts,
 # and network.yml gives the devices the ascend_device_* values. Services go in group_vars, or in a file for -e.
 """
-# Even where they are equal, these are of one host.
+# These stay host variables, even where all hosts have the same value.
 _OWN = ("ansible_host", "ascend_address", "ascend_device_ips", "ascend_super_device_ids", "ascend_maintenance")
 _BARE = re.compile(r"[A-Za-z_/][\w./-]*|\d+(\.\d+){3}(-[\d.]+)?|\d\d?-\d\d?", re.ASCII)
 _KEYWORDS = ("y", "n", "yes", "no", "true", "false", "on", "off", "null")
@@ -29,6 +29,12 @@ class Entry(NamedTuple):
     variables: dict[str, Any]
 
 
+def format_of(text: bytes) -> int:
+    """Returns the format that a discovered inventory's first comment names, or 0 for any other file."""
+    match = re.match(rb"[^#]*#\s*npufleet\.ascend inventory, format (\d{1,9})", text)
+    return int(match[1]) if match else 0
+
+
 def inventory_text(
     entries: Mapping[str, Entry],
     main_groups: Mapping[str, Sequence[str]],
@@ -36,7 +42,7 @@ def inventory_text(
     settings: Mapping[str, Any],
     withheld: Sequence[str],
 ) -> str:
-    """A host's variables stand in the first group that has it, and `settings` in the very first."""
+    """Renders the inventory. A host's variables go in the first group that has it, `settings` in the very first."""
     header = _HEADER + (
         f"# Not copied, since they may hold secrets: {listed(withheld, most=99)}.\n" if withheld else ""
     )

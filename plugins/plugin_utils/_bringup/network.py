@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from ...module_utils._findings import Findings
 from ...module_utils._npu import device_settings
+from ...module_utils._npu.messages import CurrentSettings, Settings
 from .._checks.host_checks import compare_with_inventory
 from .._inventory.addresses import as_address
 from .._inventory.hosts import Host, resolve_host, stated_network
@@ -23,7 +24,7 @@ from . import common
 class NetworkDecision:
     findings: Findings
     # By host and device: all of its settings, for a device on which some differ.
-    changes: dict[str, dict[int, dict[str, Any]]] = field(default_factory=dict)
+    changes: dict[str, dict[int, Settings]] = field(default_factory=dict)
     report: str = ""
     # Why the run fails once the changes are made.
     failure: str = ""
@@ -32,20 +33,20 @@ class NetworkDecision:
 class _Device(NamedTuple):
     host: str
     id: int
-    wanted: dict[str, Any]
+    wanted: Settings
     # None where the host was not asked or did not answer.
-    now: Mapping[str, Any] | None = None
+    now: CurrentSettings | None = None
     holder: str | None = None
 
     @property
-    def differing(self) -> list[str]:
+    def differing(self) -> Sequence[str]:
         if not self.now:
             return []
         return device_settings.differing(device_settings.completed(self.wanted, self.now), self.now)
 
     @property
     def addresses(self) -> set[str]:
-        """The one that it is given, and the one that it keeps for now."""
+        """The address that the inventory gives the device, and its present one if that will stay."""
         given = self.wanted.get("address")
         kept = self.now["live"]["address"] if self.now and (self.holder or not given) else None
         return {address for address in (given, kept) if address}
@@ -77,7 +78,7 @@ def decide_network(snapshot: Snapshot, contact: Contact) -> NetworkDecision:
 
 
 def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
-    wanted = stated_network(host, findings)
+    wanted = cast("dict[int, Settings]", stated_network(host, findings))
     if host.seen:
         # The addresses are about to be made equal.
         compare_with_inventory(replace(host, device_ips={}), host.seen, findings)
@@ -85,7 +86,7 @@ def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
         if "ascend_device_ips" in host.stated:
             findings.warning("fabric.no_ports", "310P devices have no network port to set", "remove ascend_device_ips")
         return
-    seen, bare = common.networked_devices(host.seen, findings) if host.seen else {}, []
+    seen, bare = common.networked_devices(host.seen["npu"], findings) if host.seen else {}, []
     for number in sorted(seen or wanted):
         now, given = seen[number]["settings"] if seen else None, wanted.get(number, {})
         if now and now["ipv6"] and given.get("address") == as_address(now["ipv6"]):
@@ -93,7 +94,7 @@ def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
         elif now and not now["live"]["address"] and "address" not in given:
             given = _only_tls(given)
             bare += [] if now["ipv6"] else [number]
-        if not host.stated.bad and (now or ":" not in given.get("address", "")):
+        if not host.stated.bad and (now or ":" not in (given.get("address") or "")):
             device_settings.check(number, given, now, findings)
         yield _Device(host.name, number, given, now, seen[number]["holder"] if seen else None)
     if bare and not host.stated.bad:
@@ -101,8 +102,8 @@ def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
         findings.warning("fabric.no_address", f"devices {id_ranges(bare)} have no address, and are given none", fix)
 
 
-def _only_tls(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if name == "tls"}
+def _only_tls(settings: Settings) -> Settings:
+    return {"tls": settings["tls"]} if "tls" in settings else {}
 
 
 def _check_duplicates(devices: list[_Device], asked: set[str], findings: Findings) -> None:

@@ -1,4 +1,4 @@
-"""What the steps before an action of this package have registered."""
+"""Reads the inventory and the hosts' devices from the results that earlier tasks of the role registered."""
 
 from __future__ import annotations
 
