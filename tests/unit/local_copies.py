@@ -1,20 +1,25 @@
 """Hosts that are directories, on which the real steps of a copy run. Peers talk over loopback."""
 
 import json
+import shutil
 import socket
 import tempfile
 from pathlib import Path
 
 from ansible_collections.npufleet.ascend.plugins.module_utils._weights.copy_steps import take_step
 from ansible_collections.npufleet.ascend.plugins.module_utils._weights.manifest import state_of
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._weights.chunks import pack
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._weights.progress import advance, order_for
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._weights.host_steps import HostSteps
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._weights.progress import advance
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._weights.state import (
+    Distribution,
+    Progress,
+    packed,
+    unpacked,
+)
 
 from ..models import write_model
 from ..planning import vllm
 from .hosts_in_memory import Hosts
-
-TICKET = "t" * 64
 
 
 class Fleet:
@@ -36,44 +41,53 @@ class Fleet:
         return self.hosts.run(job, {"s": vllm(model_source=self.model_source, **self.service_keys)})
 
     def run(self, job="deploy", check_mode=False):
-        """Leaves the `findings`, what was `said`, and the `transfers` of each round."""
+        """Leaves the `findings`, what was `said`, the `transfers` of each round, and the last `progress`."""
         decision, self._runs = self.decide(job).decision, self._runs + 1
         self.said, self.transfers, results = [], [], {}
-        state = {"shipments": decision.work["weights"], "findings": [f.as_data() for f in decision.plan.findings]}
+        planned = [Distribution.from_data(data) for data in as_json(decision.work["weights"])]
+        self.progress = Progress(planned, findings=list(decision.plan.findings))
         for _ in range(50):
-            state = advance(
-                json.loads(json.dumps(state)), results, decision.plan.inventory, self.said.append, check_mode
-            )
-            orders = state["orders"]
-            if not orders:
-                self.findings = state["findings"]
+            advance(self.progress, results, decision.plan.inventory, self.said.append, check_mode)
+            self.progress = unpacked(packed(self.progress))
+            assigned = self.progress.assignments
+            if not assigned:
+                self.findings = [finding.as_data() for finding in self.progress.findings]
                 return self
-            moves = [(order.get("on"), host) for host, order in orders.items() if order["step"] in ("push", "receive")]
+            moves = [(one.peer, host) for host, one in assigned.items() if one.order["step"] in ("push", "receive")]
             self.transfers += [moves] if moves else []
-            results = {host: self._carry_out(host, order, state, check_mode) for host, order in orders.items()}
+            results = {host: self._carry_out(host, one, check_mode) for host, one in assigned.items()}
         raise AssertionError("the rounds do not end")
 
     @property
     def codes(self):
         return [finding["code"] for finding in self.findings]
 
-    def _carry_out(self, host, order, state, check_mode):
-        common = dict(order_for(state, host), run=self._runs)
+    def _carry_out(self, host, assignment, check_mode):
+        def steps(on):
+            transport = LocalTransport(self, on, check_mode)
+            return HostSteps(self.progress, host, str(self._runs), "seed", transport, lambda _: None)
 
-        def step(name, on=host, directory=order["directory"], **more):
-            local = {"step": name, "directory": f"{self.root}/{on}{directory}", "address": "127.0.0.1"}
-            return take_step({**common, **local, **more}, TICKET, check_mode)
+        step = assignment.order["step"]
+        listening = steps(host).listen() if step == "receive" else {}
+        remote = steps(assignment.peer).on_peer(listening) if assignment.peer else {}
+        return remote if step == "list" else steps(host).on_host(listening, remote)
 
-        if order["step"] == "push":
-            ranges = step("take").get("ranges", [])
-            with (self.root / "parcel").open("wb") as parcel:
-                ranges = pack(Path(order["from"]), ranges, 0, parcel)
-            return step("take", parcel=parcel.name, ranges=ranges)
-        if order["step"] != "receive":
-            return step(order["step"], order.get("on", host))
+
+class LocalTransport:
+    def __init__(self, fleet, host, check_mode):
+        self.local_tmp, self._fleet, self._host, self._check_mode = str(fleet.root), fleet, host, check_mode
+
+    def call(self, order, ticket):
+        order = dict(order, directory=f"{self._fleet.root}/{self._host}{order['directory']}", address="127.0.0.1")
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))
-            port = step("listen")["port"]
-            sent = step("send", order["on"], order["from"], port=closed.getsockname()[1] if self.has_firewall else port)
-        outcome = step("wait", seconds=30, cancel="sending" not in sent)
-        return outcome if "sending" in sent else sent
+            if order["step"] == "send" and self._fleet.has_firewall:
+                order["port"] = closed.getsockname()[1]
+            return as_json(take_step(as_json(order), ticket, self._check_mode))
+
+    def upload(self, path):
+        return shutil.copy(path, f"{self._fleet.root}/chunk")
+
+
+def as_json(value):
+    return json.loads(json.dumps(value))

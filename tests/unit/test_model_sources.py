@@ -1,5 +1,6 @@
 import hashlib
 import json
+import pickle
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -142,11 +143,13 @@ def test_the_real_client_gets_the_mirror_the_revision_and_the_token(hub, tmp_pat
     monkeypatch.setenv(variable, TOKEN)
     assert fleet.run().codes == ["model.source"] and "wr0ng" not in str([fleet.findings, fleet.said])
     assert not fleet.copy(1).exists()
+    assert b"wr0ng" not in pickle.dumps(fleet.progress)
     del fleet.model_source["token"]
     assert fleet.run().codes == [] and checksums(fleet.copy(2)) == checksums(model)
+    assert TOKEN.encode() not in pickle.dumps(fleet.progress)
 
 
-def test_damage_in_the_controllers_cache_does_not_spread(hub, tmp_path):
+def test_damage_in_the_controllers_cache_does_not_reach_a_host(hub, tmp_path):
     (model, keys), first, second = hub, Fleet(1, tmp_path / "a"), Fleet(1, tmp_path / "b")
     first.model_source = second.model_source = {"huggingface": "o/n", **keys, "token": TOKEN}
     first.run()

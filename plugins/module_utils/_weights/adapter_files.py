@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
 
+from .._facts import AdapterFiles
 from .model_files import read_object
 from .shards import read_header
 
@@ -15,11 +15,11 @@ _WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _READS_HIDDEN = re.compile(r"\.(q_proj|k_proj|v_proj|gate_proj|up_proj)\.lora_A\.")
 
 
-def describe_adapter(location: str) -> dict[str, Any]:
-    """Its `config`, the hidden size that it was made for as `width`, and a `problem` if there is one."""
+def describe_adapter(location: str) -> AdapterFiles:
+    """Reads the adapter's config, and the hidden size of the model that it was made for."""
     directory = Path(location)
     weights = next((directory / name for name in _WEIGHTS if (directory / name).is_file()), None)
-    found: dict[str, Any] = {"config": {}, "width": None, "problem": None}
+    found: AdapterFiles = {"config": {}, "width": None, "problem": None}
     try:
         found["config"] = read_object(directory / _CONFIG)[1]
         if weights is None:

@@ -1,4 +1,4 @@
-"""One host's copy of a model. Files gather out of sight, and take their places only when all are verified."""
+"""One host's copy of a model. Files arrive in a work directory, and move into place once all are verified."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import shutil
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator
 
 from .._host.files import FileState, read_text, write_file
 from .manifest import (
@@ -19,15 +19,20 @@ from .manifest import (
     MARKER,
     MARKER_FORMAT,
     WORK_DIRECTORY,
-    Manifest,
+    FileRecord,
+    Marker,
     checksum,
     in_parallel,
     is_untouched,
     known_checksum,
     read_marker,
 )
+from .messages import Order, Range, Result
 from .model_files import CONFIG
 from .shards import read_header
+
+if TYPE_CHECKING:
+    from .messages import ProblemKind
 
 # Left free, for the marker and for whatever else lives on the disk.
 _SPARE_BYTES = 1 << 20
@@ -38,12 +43,12 @@ class Busy(Exception):
 
 
 class CopyError(Exception):
-    def __init__(self, kind: str, message: str) -> None:
+    def __init__(self, kind: ProblemKind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
 
 
-def as_problem(error: Exception) -> dict[str, Any]:
+def as_problem(error: Exception) -> Result:
     if isinstance(error, CopyError):
         return {"problem": str(error), "kind": error.kind}
     is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
@@ -51,20 +56,20 @@ def as_problem(error: Exception) -> dict[str, Any]:
 
 
 class Copy:
-    def __init__(self, order: dict[str, Any]) -> None:
+    def __init__(self, order: Order) -> None:
         self.directory = Path(order["directory"])
         self.work = self.directory / WORK_DIRECTORY
-        self.manifest: Manifest = order.get("manifest") or {}
+        self.manifest = order.get("manifest") or {}
         self._order = order
 
     def claim(self) -> str:
-        """Of the hosts that share the directory, the first to ask writes it. Returns that one's name."""
+        """Returns which of the hosts that share the directory is to write it: the first that asks in this run."""
         is_new = not self.directory.exists()
         _make_directory(self.work)
         # Unless it runs as root, MindIE refuses a directory that is another user's, or that everyone may read.
-        if is_new and self._order["reader"]:
+        if is_new and self._order["uid"]:
             with suppress(PermissionError):
-                os.chown(self.directory, self._order["reader"], -1)
+                os.chown(self.directory, self._order["uid"], -1)
                 self.directory.chmod(0o750)
         path = self.work / f"claim-{self._order['run']}"
         with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
@@ -73,17 +78,18 @@ class Copy:
             if read_text(path):
                 break
             time.sleep(0.1)
-        return read_text(path) or str(self._order["claimant"])
+        return read_text(path) or self._order["claimant"]
 
-    def tidy(self) -> None:
+    def remove_claims(self) -> None:
         with suppress(OSError):
             for path in self.work.glob("claim-*"):
                 path.unlink()
             self.work.rmdir()
 
     @contextmanager
-    def alone(self) -> Iterator[bool]:
-        """A child that is forked meanwhile keeps the lock. NFS locks only files that are open for writing."""
+    def lock(self) -> Iterator[bool]:
+        """Locks the copy or raises Busy, and yields whether locks work here. A forked child keeps the lock."""
+        # NFS locks only files that are open for writing.
         with (self.work / "lock").open("a") as file:
             is_locked = False
             try:
@@ -96,15 +102,15 @@ class Copy:
                     raise
             yield is_locked
 
-    def wanted(self, thorough: bool) -> list[str]:
-        """The files that are absent or differ. Unless it is `thorough`, a complete copy's times are trusted."""
+    def wanted(self, verify_all: bool) -> list[str]:
+        """Lists the files that are absent or differ. Without `verify_all`, it trusts recorded sizes and times."""
         marker = read_marker(self.directory)
-        records = marker["files"] if marker.get("complete") and not thorough else {}
+        records = marker["files"] if marker.get("complete") and not verify_all else {}
 
         def is_right(name: str) -> bool:
             path, (size, digest) = self.directory / name, self.manifest[name]
             try:
-                return bool(path.stat().st_size == size and known_checksum(path, records.get(name)) == digest)
+                return path.stat().st_size == size and known_checksum(path, records.get(name)) == digest
             except OSError:
                 return False
 
@@ -122,25 +128,28 @@ class Copy:
             raise CopyError("foreign", f"{message}: {', '.join(foreign[:3])}")
 
     def note_damage(self, wanted: list[str]) -> None:
-        """So that later runs know of it, even if this one cannot mend it."""
+        """Marks the copy as incomplete if a recorded file is damaged, in case this run cannot repair it."""
         marker, records = read_marker(self.directory), self._records()
-        if any(records.get(name, {}).get("sha256") == self.manifest[name][1] for name in wanted):
-            self._write_marker(dict(marker, complete=False))
+        if any(name in records and records[name]["sha256"] == self.manifest[name][1] for name in wanted):
+            self._write_marker({**marker, "complete": False})
 
-    def ranges(self, wanted: list[str]) -> list[list[Any]]:
-        """What is still to come: each file's name, the offset and the length."""
+    def ranges(self, wanted: list[str]) -> list[Range]:
+        """Lists the parts of the wanted files that have not arrived yet."""
         found = ((name, _size(self._part(name)), self.manifest[name][0]) for name in wanted)
-        return [[name, have, size - have] for name, have, size in found if have < size]
+        return [(name, have, size - have) for name, have, size in found if have < size]
+
+    def bytes_left(self, wanted: list[str]) -> int:
+        return sum(length for _, _, length in self.ranges(wanted))
 
     def make_room(self, wanted: list[str]) -> None:
         for part in set(self.work.glob("*.part")) - {self._part(name) for name in wanted}:
             part.unlink()
-        needed, free = sum(length for _, _, length in self.ranges(wanted)), shutil.disk_usage(self.work).free
-        if needed + _SPARE_BYTES > free:
-            message = f"{self.directory} has {amount(free)} free, and the weights need {amount(needed + _SPARE_BYTES)}"
+        needed, free = self.bytes_left(wanted) + _SPARE_BYTES, shutil.disk_usage(self.work).free
+        if needed > free:
+            message = f"{self.directory} has {size_text(free)} free, and the weights need {size_text(needed)}"
             raise CopyError("space", message)
 
-    def append(self, ranges: list[list[Any]], read: Callable[[int], bytes]) -> None:
+    def append(self, ranges: list[Range], read: Callable[[int], bytes]) -> None:
         for name, offset, length in ranges:
             with self._part(name).open("ab") as part:
                 if part.tell() != offset:
@@ -151,23 +160,23 @@ class Copy:
                         raise CopyError("link", f"the transfer ended in the middle of {name}")
                     part.write(block)
 
-    def finish(self, wanted: list[str]) -> dict[str, Any]:
-        """Verifies what has come, and puts it in place."""
-        bad = [name for name, is_good in in_parallel(self._seal, wanted).items() if not is_good]
+    def finish(self, wanted: list[str]) -> Result:
+        """Verifies the files that have arrived, moves them into place, and writes the marker."""
+        before, records = read_marker(self.directory), self._records()
+        bad = [name for name, is_good in in_parallel(self._verify_part, wanted).items() if not is_good]
         if bad:
             raise CopyError("checksum", f"{', '.join(bad[:3])} arrived with the wrong checksum")
-        before, records = read_marker(self.directory), self._records()
-        origin = {"source": self._order["source"], "commit": self._order["commit"]}
+        origin: Marker = {"source": self._order["source"], "commit": self._order["commit"]}
         surplus = [name for name, record in records.items() if name not in self.manifest and record["ours"]]
         kept = []
         if wanted or surplus:
-            # It names the version that is coming, which is the one to finish if this is cut off.
-            coming = {
-                name: {"mtime_ns": 0, "ours": name in wanted, **records.get(name, {}), "size": size, "sha256": digest}
-                for name, (size, digest) in self.manifest.items()
-            }
+            # Record the new version first, so that an interrupted run is finished with that one.
+            coming: dict[str, FileRecord] = {}
+            for name, (size, digest) in self.manifest.items():
+                new: FileRecord = {"size": size, "sha256": digest, "mtime_ns": 0, "ours": name in wanted}
+                coming[name] = {**records.get(name, new), "size": size, "sha256": digest}
             self._write_marker({**origin, "files": coming, "complete": False})
-        # Without config.json, nothing takes a new directory for a model.
+        # config.json goes last, so that nothing mistakes a partial directory for a model.
         for name in sorted([*surplus, *wanted], key=lambda name: name == CONFIG):
             path, record = self.directory / name, records.get(name)
             if os.path.lexists(path) and not (record and record["ours"] and is_untouched(path, record)):
@@ -178,15 +187,15 @@ class Copy:
             elif os.path.lexists(path):
                 path.unlink()
         files = {name: self._record(name, name in wanted, records.get(name)) for name in self.manifest}
-        after = {**origin, "files": files, "complete": True}
+        after: Marker = {**origin, "files": files, "complete": True}
         if after != before:
             self._write_marker(after)
         return {"done": True, "changed": after != before, "kept": kept}
 
-    def _records(self) -> dict[str, dict[str, Any]]:
-        return dict(read_marker(self.directory).get("files", {}))
+    def _records(self) -> dict[str, FileRecord]:
+        return read_marker(self.directory).get("files", {})
 
-    def _record(self, name: str, is_new: bool, before: dict[str, Any] | None) -> dict[str, Any]:
+    def _record(self, name: str, is_new: bool, before: FileRecord | None) -> FileRecord:
         path, (size, digest) = self.directory / name, self.manifest[name]
         ours = is_new or bool(before and before["ours"] and before["sha256"] == digest)
         return {"size": size, "sha256": digest, "mtime_ns": path.stat().st_mtime_ns, "ours": ours}
@@ -194,17 +203,17 @@ class Copy:
     def _part(self, name: str) -> Path:
         return self.work / f"{hashlib.sha256(json.dumps([name, self.manifest[name]]).encode()).hexdigest()[:32]}.part"
 
-    def _seal(self, name: str) -> bool:
+    def _verify_part(self, name: str) -> bool:
         part = self._part(name)
         with part.open("ab") as file:
             os.fchmod(file.fileno(), 0o644)
             # MindIE refuses a config.json that is another user's, or that everyone may read.
-            if name == CONFIG and self._order["reader"] is not None:
+            if name == CONFIG and self._order["uid"] is not None:
                 with suppress(PermissionError):
-                    os.fchown(file.fileno(), self._order["reader"], -1)
+                    os.fchown(file.fileno(), self._order["uid"], -1)
                     os.fchmod(file.fileno(), 0o640)
             os.fsync(file.fileno())
-        is_good = bool(checksum(part) == self.manifest[name][1])
+        is_good = checksum(part) == self.manifest[name][1]
         if not is_good:
             part.unlink()
         return is_good
@@ -215,12 +224,12 @@ class Copy:
         os.rename(self.directory / name, place)
         return str(place)
 
-    def _write_marker(self, marker: dict[str, Any]) -> None:
+    def _write_marker(self, marker: Marker) -> None:
         text = json.dumps({"format": MARKER_FORMAT, **marker}, indent=1, sort_keys=True)
         write_file(self.directory / MARKER, FileState(text, 0o644, -1))
 
 
-def amount(size: float) -> str:
+def size_text(size: float) -> str:
     return f"{size / (1 << 30):.1f} GiB" if size >= 1 << 30 else f"{size / (1 << 20):.1f} MiB"
 
 
@@ -232,7 +241,7 @@ def _size(path: Path) -> int:
 
 
 def _is_broken(path: Path) -> bool:
-    """Such as the shard at which somebody's own copy was cut off."""
+    """Whether a file is empty or a damaged shard, as an interrupted manual copy leaves it."""
     try:
         read_header(path)
     except ValueError:
@@ -241,7 +250,7 @@ def _is_broken(path: Path) -> bool:
 
 
 def _make_directory(path: Path) -> None:
-    """Whatever the umask, since the engine need not run as root."""
+    """Creates a directory and its parents with mode 755 whatever the umask, since the engine need not be root."""
     if not path.is_dir():
         _make_directory(path.parent)
         with suppress(FileExistsError):

@@ -1,34 +1,38 @@
-"""The steps that a host takes towards a copy of the weights. What goes wrong is returned, to become a finding."""
+"""Carries out one order of a weights transfer on a host. A failure is returned, so that it can become a finding."""
 
 from __future__ import annotations
 
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Callable
 
 from .._host.commands import HostError
 from . import peer_transfer
 from .copy import Busy, Copy, CopyError, as_problem
 from .manifest import list_source, read_marker, state_of
+from .messages import Order, Result
+
+if TYPE_CHECKING:
+    from .messages import Step
 
 
-def take_step(order: dict[str, Any], ticket: str, check_mode: bool) -> dict[str, Any]:
+def take_step(order: Order, ticket: str, check_mode: bool) -> Result:
     copy = Copy(order)
-    steps: dict[str, Callable[[], dict[str, Any]]] = {
+    steps: dict[Step, Callable[[], Result]] = {
         "list": lambda: {"manifest": list_source(order["directory"], order["exclude"]), "commit": None},
-        "recall": lambda: _recall(copy.directory),
+        "read_marker": lambda: _recorded_manifest(copy),
         "examine": lambda: _examine(copy, order, check_mode),
-        "listen": lambda: peer_transfer.listen(copy, order, ticket),
+        "receive": lambda: peer_transfer.listen(copy, order, ticket),
         "send": lambda: peer_transfer.send(order, ticket),
         "wait": lambda: peer_transfer.wait(copy, order),
-        "take": lambda: _take(copy, order),
-        "close": lambda: _close(copy, order),
+        "push": lambda: _store_chunk(copy, order),
+        "clean_up": lambda: _clean_up(copy, order),
     }
-    if check_mode and order["step"] not in ("list", "recall", "examine"):
+    if check_mode and order["step"] not in ("list", "read_marker", "examine"):
         return {}
     try:
+        read_marker(copy.directory)  # Raises for a newer format, before the step writes even a lock.
         return steps[order["step"]]()
     except Busy:
         time.sleep(2)
@@ -37,52 +41,54 @@ def take_step(order: dict[str, Any], ticket: str, check_mode: bool) -> dict[str,
         return as_problem(error)
 
 
-def _recall(directory: Path) -> dict[str, Any]:
-    marker = read_marker(directory)
+def _recorded_manifest(copy: Copy) -> Result:
+    marker = read_marker(copy.directory)
     files = marker.get("files", {})
-    return {"manifest": {name: [f["size"], f["sha256"]] for name, f in files.items()}, "commit": marker.get("commit")}
+    return {"manifest": {name: (f["size"], f["sha256"]) for name, f in files.items()}, "commit": marker.get("commit")}
 
 
-def _examine(copy: Copy, order: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def _examine(copy: Copy, order: Order, check_mode: bool) -> Result:
     if check_mode or not order["may_write"]:
-        return {"wanted": copy.wanted(order["thorough"])}
+        return {"wanted": copy.wanted(order["verify_all"])}
     try:
         writer = copy.claim()
     except OSError:
         # A copy that is right needs no writing.
-        if copy.wanted(order["thorough"]):
+        if copy.wanted(order["verify_all"]):
             raise
         return {"wanted": []}
     if writer != order["claimant"]:
         return {"writer": writer}
-    with copy.alone():
-        wanted = copy.wanted(order["thorough"])
+    with copy.lock():
+        wanted = copy.wanted(order["verify_all"])
         if not wanted:
             return {**copy.finish([]), "wanted": []}
         copy.refuse_foreign(wanted)
         copy.note_damage(wanted)
         copy.make_room(wanted)
-        left = sum(length for _, _, length in copy.ranges(wanted))
+        left = copy.bytes_left(wanted)
         return {"wanted": wanted, "left": left, "differing": [n for n in wanted if (copy.directory / n).exists()]}
 
 
-def _take(copy: Copy, order: dict[str, Any]) -> dict[str, Any]:
-    """Takes in a `parcel` that the controller has put on the host, and says what is still to come."""
-    with copy.alone():
-        if order.get("parcel"):
-            with open(order["parcel"], "rb") as parcel:
-                copy.append(order["ranges"], parcel.read)
+def _store_chunk(copy: Copy, order: Order) -> Result:
+    """Stores the chunk that the controller has uploaded, if any, and returns the ranges that are still missing."""
+    with copy.lock():
+        if order.get("chunk"):
+            with open(order["chunk"], "rb") as chunk:
+                copy.append(order["ranges"], chunk.read)
             with suppress(OSError):
-                os.unlink(order["parcel"])
+                os.unlink(order["chunk"])
         copy.make_room(order["wanted"])
         ranges = copy.ranges(order["wanted"])
         return {"ranges": ranges} if ranges else copy.finish(order["wanted"])
 
 
-def _close(copy: Copy, order: dict[str, Any]) -> dict[str, Any]:
-    """NFS may take a minute to show what another host has written."""
-    copy.tidy()
-    deadline = time.monotonic() + order["patience"]
+def _clean_up(copy: Copy, order: Order) -> Result:
+    """Removes the claim files, and returns the state of the copy."""
+    copy.remove_claims()
+    # NFS may take a minute to show what another host has written.
+    deadline = time.monotonic() + order["timeout"]
     while state_of(order["directory"])["lacks"] and time.monotonic() < deadline:
         time.sleep(1)
-    return state_of(order["directory"])
+    state = state_of(order["directory"])
+    return {"lacks": state["lacks"], "source": state["source"]}

@@ -9,15 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterable, Iterator, List, Sequence
+from typing import Callable, Iterable, Iterator, Sequence, TypeVar
 
+from .._facts import CopyState
 from .._host.commands import HostError
 from .._host.files import read_text
+from .._typing import TypedDict
+from .messages import Manifest
 from .model_files import CONFIG, read_model_files
 from .shards import inspect_weights
 
-# By relative path: the size and the SHA-256.
-Manifest = Dict[str, List[Any]]
+T = TypeVar("T")
 
 WORK_DIRECTORY = ".ascend-weights"
 MARKER = f"{WORK_DIRECTORY}/marker.json"
@@ -29,6 +31,21 @@ _BOOKKEEPING = (WORK_DIRECTORY, ".git", ".cache", "._____temp", ".msc", ".mv", "
 _READERS = 8
 
 
+class FileRecord(TypedDict):
+    size: int
+    sha256: str
+    mtime_ns: int
+    # Whether a run wrote the file, rather than the operator.
+    ours: bool
+
+
+class Marker(TypedDict, total=False):
+    files: dict[str, FileRecord]
+    complete: bool
+    source: str
+    commit: str | None
+
+
 def checksum(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
@@ -37,29 +54,45 @@ def checksum(path: Path) -> str:
     return digest.hexdigest()
 
 
-def in_parallel(function: Callable[[str], Any], names: Iterable[str]) -> dict[str, Any]:
+def in_parallel(function: Callable[[str], T], names: Iterable[str]) -> dict[str, T]:
     ordered = list(names)
     with ThreadPoolExecutor(_READERS) as pool:
         return dict(zip(ordered, pool.map(function, ordered)))
 
 
-def read_marker(directory: Path) -> dict[str, Any]:
-    """Empty if there is none that can be read."""
+class NewerFormat(HostError):
+    """A marker was written by a later release. The one argument names the file and its format."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}, which needs a later release"
+
+
+def newer_format(location: str) -> str | None:
+    """Names the marker of the model directory and its format, if that is newer than this release reads."""
+    try:
+        read_marker(Path(location))
+    except NewerFormat as error:
+        return str(error.args[0])
+    return None
+
+
+def read_marker(directory: Path) -> Marker:
+    """Reads the directory's marker, which is empty if it is absent or damaged. Raises NewerFormat."""
     try:
         marker = json.loads(read_text(directory / MARKER))
         if marker["format"] != MARKER_FORMAT:
-            raise HostError(f"{directory / MARKER} has format {marker['format']}, which needs a later release")
-        files = {
-            name: {key: record[key] for key in ("size", "sha256", "mtime_ns", "ours")}
-            for name, record in marker["files"].items()
+            raise NewerFormat(f"{directory / MARKER} has format {marker['format']}")
+        files: dict[str, FileRecord] = {
+            name: {"size": file["size"], "sha256": file["sha256"], "mtime_ns": file["mtime_ns"], "ours": file["ours"]}
+            for name, file in marker["files"].items()
             if not name.startswith("/") and ".." not in name.split("/")
         }
-        return {"files": files, **{key: marker[key] for key in ("complete", "source", "commit")}}
+        return {"files": files, "complete": marker["complete"], "source": marker["source"], "commit": marker["commit"]}
     except (ValueError, LookupError, TypeError, AttributeError):
         return {}
 
 
-def is_untouched(path: Path, record: dict[str, Any] | None) -> bool:
+def is_untouched(path: Path, record: FileRecord | None) -> bool:
     try:
         status = path.stat()
     except OSError:
@@ -67,39 +100,39 @@ def is_untouched(path: Path, record: dict[str, Any] | None) -> bool:
     return record is not None and (status.st_size, status.st_mtime_ns) == (record["size"], record["mtime_ns"])
 
 
-def known_checksum(path: Path, record: dict[str, Any] | None) -> str:
-    """A file is read only if it has changed since it was recorded."""
-    return str(record["sha256"]) if record and is_untouched(path, record) else checksum(path)
+def known_checksum(path: Path, record: FileRecord | None) -> str:
+    """Returns the recorded SHA-256, and reads the file only if it has changed since."""
+    return record["sha256"] if record and is_untouched(path, record) else checksum(path)
 
 
-def flaw(directory: Path) -> str | None:
-    """Why no engine could load the directory, as far as its headers tell."""
+def model_problem(directory: Path) -> str | None:
+    """Says why no engine could load the directory, judging by its config and the headers of its shards."""
     problem = read_model_files(str(directory))["problem"]
     if problem:
-        return str(problem)
+        return problem
     weights = inspect_weights(str(directory))
     if not weights:
         return f"{directory} is not a directory that can be read"
-    flaws = [f"{directory} lacks {name}" for name in weights["missing"]]
-    flaws += [f"{directory}/{name} is damaged: {why}" for name, why in weights["damaged"].items()]
+    problems = [f"{directory} lacks {name}" for name in weights["missing"]]
+    problems += [f"{directory}/{name} is damaged: {why}" for name, why in weights["damaged"].items()]
     has_weights = weights["shards"] or weights["presharded"] or any(directory.glob("*.pdparams"))
-    return flaws[0] if flaws else None if has_weights else f"{directory} holds no weights"
+    return problems[0] if problems else None if has_weights else f"{directory} holds no weights"
 
 
-def state_of(location: str) -> dict[str, Any]:
-    """Without reading the weights: what the copy `lacks`, if anything, and the `source` that it came from."""
+def state_of(location: str) -> CopyState:
+    """Says what a model directory lacks and which source it came from, without reading the weights."""
     directory = Path(location)
     try:
         marker = read_marker(directory)
-    except HostError:
+    except NewerFormat:  # newer_format() reports it.
         marker = {}
     if not marker:
-        return {"lacks": flaw(directory), "source": None}
+        return {"lacks": model_problem(directory), "source": None}
     if marker["complete"] and not any(record["ours"] for record in marker["files"].values()):
         # The operator put it there, and may replace it.
         is_as_verified = all(is_untouched(directory / name, record) for name, record in marker["files"].items())
         return {
-            "lacks": None if is_as_verified else flaw(directory),
+            "lacks": None if is_as_verified else model_problem(directory),
             "source": marker["source"] if is_as_verified else None,
         }
     # Operators edit config.json and the like on purpose.
@@ -117,15 +150,14 @@ def state_of(location: str) -> dict[str, Any]:
 
 
 def list_source(location: str, exclude: Sequence[str], progress: Callable[[int], None] | None = None) -> Manifest:
-    """Links are followed, since a hub's cache consists of them."""
+    """Lists a model's files with their sizes and checksums. It follows links, which a hub's cache consists of."""
     directory = Path(location)
-    marker, problem = read_marker(directory), flaw(directory)
+    marker, problem = read_marker(directory), model_problem(directory)
     if problem or not marker.get("complete", True):
         raise HostError(problem or f"the copy in {directory} is unfinished")
 
-    def entry(name: str) -> list[Any]:
-        found: list[Any]
-        found = [(directory / name).stat().st_size, known_checksum(directory / name, marker.get("files", {}).get(name))]
+    def entry(name: str) -> tuple[int, str]:
+        found = (directory / name).stat().st_size, known_checksum(directory / name, marker.get("files", {}).get(name))
         if progress:
             progress(found[0])
         return found

@@ -6,6 +6,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from .._facts import ModelFiles
+
 CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
 
@@ -14,8 +16,8 @@ _MOST_COLLECTIONS = 200_000
 DEEPEST = 32
 
 
-def read_model_files(location: str) -> dict[str, Any]:
-    """From a directory or the path of its config: `files` as text by name, and a `problem` if there is one.
+def read_model_files(location: str) -> ModelFiles:
+    """Reads a model's config files as text, given its directory or the path of its config.json.
 
     The texts stay unparsed so that nothing on the way reorders their keys or rewrites their numbers.
     """
@@ -33,7 +35,7 @@ def read_model_files(location: str) -> dict[str, Any]:
 
 
 def read_object(path: Path, largest: int = _LARGEST_FILE) -> tuple[str, dict[str, Any]]:
-    """The text of a JSON object, and the object."""
+    """Reads a file that holds a JSON object, and returns both its text and the object."""
     if path.stat().st_size > largest or not path.is_file():
         raise ValueError(f"{path} is not a regular file within the limit of {largest >> 20} MiB")
     try:

@@ -12,10 +12,12 @@ import socket
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Callable
+from typing import Callable, cast
 
+from .._host.commands import HostError
 from .._host.files import read_text
 from .copy import Busy, Copy, CopyError, as_problem
+from .messages import Order, Result
 
 _CONNECT_SECONDS = 10
 _SILENCE_SECONDS = 120
@@ -23,9 +25,9 @@ _OUTCOME = "outcome"
 _OUTCOME_BYTES = 1 << 16
 
 
-def listen(copy: Copy, order: dict[str, Any], ticket: str) -> dict[str, Any]:
+def listen(copy: Copy, order: Order, ticket: str) -> Result:
     address, outcome = order["address"], copy.work / _OUTCOME
-    with copy.alone(), socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as listener:
+    with copy.lock(), socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as listener:
         copy.make_room(order["wanted"])
         try:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -33,13 +35,13 @@ def listen(copy: Copy, order: dict[str, Any], ticket: str) -> dict[str, Any]:
             listener.listen(8)
         except OSError as error:
             raise CopyError("link", f"cannot listen on {address}: {error}") from error
-        # The space is taken now, so that there is room to say that the disk is full.
+        # Reserved now, so that a full disk can still be reported.
         outcome.write_bytes(b" " * _OUTCOME_BYTES)
         _detach(lambda: _receive(copy, listener, order, ticket))
         return {"port": listener.getsockname()[1]}
 
 
-def send(order: dict[str, Any], ticket: str) -> dict[str, Any]:
+def send(order: Order, ticket: str) -> Result:
     try:
         connection = socket.create_connection((order["address"], order["port"]), _CONNECT_SECONDS)
         connection.sendall(ticket.encode())
@@ -50,30 +52,30 @@ def send(order: dict[str, Any], ticket: str) -> dict[str, Any]:
     return {"sending": True}
 
 
-def wait(copy: Copy, order: dict[str, Any]) -> dict[str, Any]:
-    """The outcome; or, after some seconds, how much is left. With `cancel`, the port closes at once."""
-    outcome, deadline = copy.work / _OUTCOME, time.monotonic() + order["seconds"]
+def wait(copy: Copy, order: Order) -> Result:
+    """Waits for the receiver's result, or says at the timeout how much is left. `cancel` closes the port at once."""
+    outcome, deadline = copy.work / _OUTCOME, time.monotonic() + order["timeout"]
     if order.get("cancel"):
         with suppress(FileNotFoundError):
             outcome.unlink()
     while time.monotonic() < deadline:
-        with suppress(Busy), copy.alone() as is_locked:
+        with suppress(Busy), copy.lock() as is_locked:
             said = read_text(outcome).strip()
             if said:
                 outcome.unlink()
-                return dict(json.loads(said))
+                return cast(Result, json.loads(said))
             # Where the file system has no locks, only the outcome tells that the receiver has ended.
             if is_locked or not outcome.exists():
                 raise CopyError("link", "the receiving process was ended")
         time.sleep(0.1)
-    return {"busy": True, "left": sum(length for _, _, length in copy.ranges(order["wanted"]))}
+    return {"busy": True, "left": copy.bytes_left(order["wanted"])}
 
 
-def _receive(copy: Copy, listener: socket.socket, order: dict[str, Any], ticket: str) -> None:
+def _receive(copy: Copy, listener: socket.socket, order: Order, ticket: str) -> None:
     outcome = copy.work / _OUTCOME
     try:
         with listener:
-            connection = _admit(listener, ticket, time.monotonic() + order["patience"], outcome)
+            connection = _admit(listener, ticket, time.monotonic() + order["timeout"], outcome)
         with connection:
             ranges = copy.ranges(order["wanted"])
             connection.settimeout(_SILENCE_SECONDS)
@@ -82,7 +84,7 @@ def _receive(copy: Copy, listener: socket.socket, order: dict[str, Any], ticket:
         result = copy.finish(order["wanted"])
     except (socket.timeout, ConnectionError) as error:
         result = as_problem(CopyError("link", f"the connection broke: {error}"))
-    except (CopyError, OSError) as error:
+    except (CopyError, HostError, OSError) as error:
         result = as_problem(error)
     with outcome.open("r+b") as file:
         file.write(json.dumps(result).encode())

@@ -10,6 +10,7 @@ import stat
 from pathlib import Path
 from typing import Any
 
+from .._facts import Presharded, Weights
 from .model_files import CONFIG, read_object
 
 _LARGEST_HEADER = 100 << 20  # The limit of the safetensors format.
@@ -17,7 +18,7 @@ _SAMPLE_BYTES = 4096
 _NUMBERED = re.compile(r"(.*\D)(\d{1,6})(-of-)(\d{1,6})(\.safetensors|\.bin)")
 
 
-def inspect_weights(location: str) -> dict[str, Any]:
+def inspect_weights(location: str) -> Weights:
     directory = Path(location)
     try:
         names = sorted(os.listdir(directory))
@@ -82,7 +83,7 @@ def _read_index(directory: Path, names: list[str]) -> tuple[dict[str, str], int 
 
 
 def _shards_without_index(names: list[str]) -> list[str]:
-    """Names such as model-00001-of-00004 say which others there should be."""
+    """Lists the shards that should exist, judging by names such as model-00001-of-00004."""
     shards = {name for name in names if name.endswith(".safetensors")}
     shards = shards or {name for name in names if name.endswith((".bin", ".pt", ".gguf"))}
     for match in filter(None, map(_NUMBERED.fullmatch, sorted(shards))):
@@ -93,7 +94,7 @@ def _shards_without_index(names: list[str]) -> list[str]:
 
 
 def read_header(path: Path) -> dict[str, Any]:
-    """By tensor, its entry. Raises ValueError if the file is not whole."""
+    """Returns a shard's header entries by tensor name. Raises ValueError if the file is damaged."""
     return _read_shard(path)[0]
 
 
@@ -127,11 +128,11 @@ def _read_shard(path: Path) -> tuple[dict[str, Any], bytes]:
     return entries, header + sample
 
 
-def _sizes(tensors: dict[str, int], config: dict[str, Any]) -> dict[str, int]:
-    """Layers past the last one predict further tokens, and are loaded only for speculation."""
+def _sizes(tensors: dict[str, int], config: dict[str, Any]) -> Weights:
+    """Adds up the tensors' bytes. Draft layers count apart, since only speculative decoding loads them."""
     language = config["text_config"] if isinstance(config.get("text_config"), dict) else config
     layers = language.get("num_hidden_layers")
-    totals = {"bytes": 0, "expert_bytes": 0, "draft_bytes": 0}
+    totals: Weights = {"bytes": 0, "expert_bytes": 0, "draft_bytes": 0}
     for name, size in tensors.items():
         layer = re.match(r"(?:language_model\.)?model\.layers\.(\d+)\.", name)
         if name.startswith("mtp.") or (layer and isinstance(layers, int) and int(layer.group(1)) >= layers):
@@ -142,8 +143,8 @@ def _sizes(tensors: dict[str, int], config: dict[str, Any]) -> dict[str, int]:
     return totals
 
 
-def _presharded(names: list[str]) -> dict[str, Any] | None:
-    """Weights that were cut beforehand, one part for each device."""
+def _presharded(names: list[str]) -> Presharded | None:
+    """Recognises weights that were split beforehand into one part for each device."""
     ranks = {match.group(1) for match in (re.match(r"model-rank-(\d+)-part-", name) for name in names) if match}
     parts = {match.group(1) for match in (re.fullmatch(r"part\d+-of-(\d{1,4})", name) for name in names) if match}
     if ranks:
@@ -152,7 +153,7 @@ def _presharded(names: list[str]) -> dict[str, Any] | None:
 
 
 def _links_leading_out(directory: Path, names: list[str]) -> list[str]:
-    """Where the links point that a container, which has only this directory, could not follow."""
+    """Lists the outside directories that links point to. A container mounts only this one, and cannot follow them."""
     root = directory.resolve()
     targets = ((directory / name).resolve() for name in names if (directory / name).is_symlink())
     return sorted({str(target.parent) for target in targets if root not in target.parents})

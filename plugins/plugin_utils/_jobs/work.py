@@ -32,7 +32,7 @@ def work_of(situation: Situation, outcome: Outcome) -> dict[str, Any]:
         "gateway_inspections": inspected_gateways,
         "gateways_to_inspect": list(inspected_gateways),
         "monitoring": outcome.monitoring,
-        "weights": outcome.weights,
+        "weights": [distribution.as_data() for distribution in outcome.weights],
         "adapters": adapters,
         "waves": waves,
         **batches(waves, list(held["observed"])),

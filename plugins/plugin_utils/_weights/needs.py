@@ -1,21 +1,22 @@
-"""Which hosts are to get weights, and from which source."""
+"""Works out which hosts need weights, and from which source."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from ...module_utils._containers.runtime import plain_user
+from ...module_utils._facts import CopyState
 from ...module_utils._findings import Findings
 from .._inventory.sources import HUBS, Source
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_directory
 from .._state.situation import Outcome, Situation
-from . import origins
+from . import fetching
+from .state import Distribution, HostCopy
 
 
 def stage(situation: Situation) -> Outcome:
-    """The job of weights.yml: every copy is read in full, whatever it seems to be."""
+    """Plans weights.yml, which verifies every byte of each selected copy."""
     situation.refuse_unknown_names()
     outcome, chosen = Outcome(), []
     for replica in situation.planned.values():
@@ -24,56 +25,58 @@ def stage(situation: Situation) -> Outcome:
             chosen.append(replica)
             has_source = any(member.service.model_source for member in in_reach)
             outcome.notes[replica.key] = "bring or verify weights" if has_source else "has no model_source"
-    outcome.weights = plan(situation, chosen, thorough=True)
+    outcome.weights = plan(situation, chosen, verify_all=True)  # type: ignore[assignment]
     return outcome
 
 
 def awaits_weights(member: Member) -> bool:
-    return bool(member.service.model_source and _copy_of(member).get("lacks"))
+    copy = _copy_of(member)
+    return bool(member.service.model_source and copy and copy["lacks"])
 
 
-def plan(situation: Situation, replicas: Iterable[Replica], thorough: bool = False) -> list[dict[str, Any]]:
-    """One shipment for each source that is needed."""
+def plan(situation: Situation, replicas: Iterable[Replica], verify_all: bool = False) -> list[Distribution]:
+    """Returns one distribution for each source that the replicas need, and reports sources that cannot be used."""
     targets: dict[Source, dict[tuple[str, str], Member]] = {}
     for member in (member for replica in replicas for member in replica.members):
-        source = member.service.model_source
-        if not source or not _copy_of(member) or member.host.maintenance:
+        source, copy = member.service.model_source, _copy_of(member)
+        if not source or not copy or member.host.maintenance:
             continue
         findings = situation.findings.about(member.service.name, [member.host.name])
-        is_of_this_source = _copy_of(member)["source"] in (None, source.name)
+        is_of_this_source = copy["source"] in (None, source.name)
         if (source.host, source.location) == _place(member):
             if awaits_weights(member):
-                message = f"the source {source.name} is not whole: {_copy_of(member)['lacks']}"
+                message = f"the source {source.name} is not whole: {copy['lacks']}"
                 findings.refuse("model.source", message, "complete it, or correct model_source")
-        elif thorough or (awaits_weights(member) and is_of_this_source):
+        elif verify_all or (awaits_weights(member) and is_of_this_source):
             targets.setdefault(source, {})[_place(member)] = member
         elif not is_of_this_source and (source.kind in HUBS or awaits_weights(member)):
-            message = f"{_place(member)[1]} holds {_copy_of(member)['source']}, and model_source is {source.name}"
+            message = f"{_place(member)[1]} holds {copy['source']}, and model_source is {source.name}"
             fix = "give model a new directory to roll it out, or replace the files with weights.yml"
-            if awaits_weights(member):  # Mending it from here would replace the whole model.
-                findings.refuse("model.source", f"{_copy_of(member)['lacks']}, but {message}", fix)
+            if awaits_weights(member):  # Repairing it from this source would replace the whole model.
+                findings.refuse("model.source", f"{copy['lacks']}, but {message}", fix)
             else:
                 findings.warning("model.other_source", message, fix)
     everyone = [member for replica in situation.planned.values() for member in replica.members if _copy_of(member)]
-    _refuse_rivals(everyone, {place for members in targets.values() for place in members}, situation.findings)
-    return [_shipment(situation, source, members, everyone, thorough) for source, members in targets.items()]
+    _refuse_conflicts(everyone, {place for members in targets.values() for place in members}, situation.findings)
+    return [_distribution(situation, source, members, everyone, verify_all) for source, members in targets.items()]
 
 
-def announce(shipments: Iterable[Mapping[str, Any]], findings: Findings) -> None:
-    for shipment in shipments:
-        for copy in (copy for copy in shipment["copies"] if copy["may_write"]):
-            message = f"{copy['directory']} is not whole on the host yet, so the weights were not checked"
-            fix = f"deploy.yml brings them from {shipment['source']} and checks them"
-            findings.about(shipment["service"], [copy["host"]]).warning("model.unchecked", message, fix)
+def announce(distributions: Iterable[Distribution], findings: Findings) -> None:
+    """Warns that the weights which are still to be transferred have not been checked."""
+    for distribution in distributions:
+        for copy in (copy for copy in distribution.copies if copy.may_write):
+            message = f"{copy.directory} is not whole on the host yet, so the weights were not checked"
+            fix = f"deploy.yml brings them from {distribution.source} and checks them"
+            findings.about(distribution.service, [copy.host]).warning("model.unchecked", message, fix)
 
 
-def _shipment(
+def _distribution(
     situation: Situation,
     source: Source,
     targets: dict[tuple[str, str], Member],
     everyone: list[Member],
-    thorough: bool,
-) -> dict[str, Any]:
+    verify_all: bool,
+) -> Distribution:
     first = next(iter(targets.values()))
     holders = {
         _place(member): member
@@ -82,33 +85,29 @@ def _shipment(
     }
     members = [*list(holders.values())[: len(targets) + 1], *targets.values()]
     # A fleet stays on the version that it has, even if the hub's branch has moved. weights.yml rereads a directory.
-    marked = [index for index, member in enumerate(members) if _copy_of(member)["source"] == source.name]
-    recalls = marked[0] if marked and (source.kind in HUBS or not thorough) else None
+    states = enumerate(map(_copy_of, members))
+    marked = [index for index, copy in states if copy and copy["source"] == source.name]
+    manifest_from = marked[0] if marked and (source.kind in HUBS or not verify_all) else None
     findings = situation.findings.about(first.service.name)
     if source.host and not any(source.host in hosts for hosts in situation.plan.inventory.snapshot.groups.values()):
         fix = "correct the name, or add the host to the inventory, in any group"
         findings.refuse("model.source", f"model_source names {source.host}, which the inventory lacks", fix)
-    elif recalls is None:
-        origins.check(source, findings)
-    return {
-        "service": first.service.name,
-        "source": source.name,
-        "thorough": thorough,
-        "recalls": recalls,
-        "copies": [
-            {
-                "host": member.host.name,
-                "address": member.host.address if member.host.has_address else None,
-                "directory": _place(member)[1],
-                "may_write": _place(member) in targets,
-                "reader": _reader(member),
-            }
-            for member in members
-        ],
-    }
+    elif manifest_from is None:
+        fetching.check(source, findings)
+    copies = [
+        HostCopy(
+            *_place(member),
+            address=member.host.address if member.host.has_address else None,
+            uid=_container_uid(member),
+            may_write=_place(member) in targets,
+            verify_all=verify_all and _place(member) in targets,
+        )
+        for member in members
+    ]
+    return Distribution(first.service.name, source.name, verify_all, manifest_from, copies)
 
 
-def _refuse_rivals(members: list[Member], written: set[tuple[str, str]], findings: Findings) -> None:
+def _refuse_conflicts(members: list[Member], written: set[tuple[str, str]], findings: Findings) -> None:
     first_by_place: dict[tuple[str, str], str] = {}
     for member in members:
         source, (host, directory) = member.service.model_source, _place(member)
@@ -120,8 +119,8 @@ def _refuse_rivals(members: list[Member], written: set[tuple[str, str]], finding
                 findings.about(member.service.name, [host]).refuse("model.source", message, fix)
 
 
-def _reader(member: Member) -> int | None:
-    """The id of the container's user, unless only the image knows it."""
+def _container_uid(member: Member) -> int | None:
+    """Returns the uid of the container's user, or None if that is a name, which only the image can resolve."""
     image = ((member.host.seen or {}).get("inspection") or {}).get("images", {}).get(member.service.image) or {}
     user = plain_user(member.service.container.user or image.get("user"))
     return int(user) if user.isdecimal() else None
@@ -131,7 +130,7 @@ def _place(member: Member) -> tuple[str, str]:
     return member.host.name, model_directory(member.service)
 
 
-def _copy_of(member: Member) -> Mapping[str, Any]:
-    """Empty unless the host was asked about a directory that some service has a source for."""
-    copies = (member.host.seen or {}).get("copies", {}) if member.devices else {}
-    return dict(copies.get(model_directory(member.service), {}))
+def _copy_of(member: Member) -> CopyState | None:
+    """Returns the state of the member's model directory. Hosts report it only where some service has a source."""
+    copies: dict[str, CopyState] = (member.host.seen or {}).get("copies", {}) if member.devices else {}
+    return copies.get(model_directory(member.service))

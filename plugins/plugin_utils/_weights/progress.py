@@ -1,80 +1,67 @@
-"""Takes all shipments of a run one round further."""
+"""Advances all the weight distributions of a run by one round, and reports how they ended."""
 
 from __future__ import annotations
 
-import base64
-import json
-import zlib
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
-from ...module_utils._findings import Finding, Findings
+from ...module_utils._findings import ERROR, Findings
+from ...module_utils._weights.messages import Result
 from .._inventory.snapshot import Inventory
 from .._inventory.sources import Source
-from .._registered import reason
-from .._words import listed
-from .origins import Say
-from .rounds import Data, Shipment
+from .._planner.plan import with_more_findings
+from .._printing import finding_lines
+from .._words import counted, listed
+from .fetching import Say
+from .rounds import Scheduler
+from .state import Distribution, Progress
 
 # A receiver's port waits for its sender, whose turn comes later in a large round with few forks.
-_PATIENCE_SECONDS, _MORE_FOR_EACH_HOST = 20, 4
+_TIMEOUT_SECONDS, _MORE_FOR_EACH_HOST = 20, 4
 
 
-def advance(state: Data, results: Mapping[str, Any], inventory: Inventory, say: Say, check_mode: bool) -> Data:
-    """`state` has the `shipments`, and the `orders` that `results` answers. It is over when no order comes back."""
+def advance(
+    progress: Progress, results: Mapping[str, Result], inventory: Inventory, say: Say, check_mode: bool
+) -> None:
+    """Records the results of `progress.assignments` and replaces them with the next ones. None are left at the end."""
     findings = Findings(inventory.findings.ignored)
-    shipments = [Shipment(data, _source(inventory, data), findings, say, check_mode) for data in state["shipments"]]
-    for host, order in state.get("orders", {}).items():
-        shipments[order["shipment"]].take(order, results[host])
-    orders: dict[str, Data] = {}
+    schedulers = [Scheduler(one, _source(inventory, one), findings, say, check_mode) for one in progress.distributions]
+    for host, assignment in progress.assignments.items():
+        schedulers[assignment.distribution].record(assignment, results[host])
+    progress.assignments = {}
     busy, sending = set[str](), set[str]()
-    for index, shipment in enumerate(shipments):
-        orders.update({host: dict(order, shipment=index) for host, order in shipment.orders(busy, sending).items()})
-    transfers = {host: order for host, order in orders.items() if order["step"] in ("receive", "push")}
-    for order in transfers.values():
-        order["patience"] = _PATIENCE_SECONDS + _MORE_FOR_EACH_HOST * len(transfers)
-    number = state.get("round", 0) + bool(transfers)
+    for index, scheduler in enumerate(schedulers):
+        for assignment in scheduler.assign(busy, sending):
+            progress.assignments[assignment.copy.host] = replace(assignment, distribution=index)
+    transfers = [one for one in progress.assignments.values() if one.order["step"] in ("receive", "push")]
+    for transfer in transfers:
+        transfer.order["timeout"] = _TIMEOUT_SECONDS + _MORE_FOR_EACH_HOST * len(transfers)
     if transfers:
-        pairs = (f"{order.get('on', 'controller')} > {host}" for host, order in transfers.items())
-        say(f"round {number}: {listed(pairs)}")
-    undone = [shipment.conclude() for shipment in shipments if not orders]
-    return {
-        "shipments": state["shipments"],
-        "orders": orders,
-        "round": number,
-        "findings": [*state.get("findings", ()), *(finding.as_data() for finding in findings)],
-        "changed": any(undone),
-    }
+        progress.round += 1
+        pairs = (f"{transfer.peer or 'controller'} > {transfer.copy.host}" for transfer in transfers)
+        say(f"round {progress.round}: {listed(pairs)}")
+    undone = [scheduler.conclude() for scheduler in schedulers if not progress.assignments]
+    progress.would_change = any(undone)
+    progress.findings += findings
 
 
-def order_for(state: Data, host: str) -> Data:
-    order = state["orders"][host]
-    manifest = state["shipments"][order["shipment"]].get("manifest") or {}
-    return dict(order, manifest=manifest, wanted=order.get("wanted") or list(manifest))
+def report(progress: Progress, plan_file: str | None, say: Say) -> str:
+    """Shows the findings and adds them to the plan file. Returns why the run must stop, or an empty string."""
+    say("\n".join(finding_lines(progress.findings)))
+    if plan_file:
+        with suppress(OSError, ValueError):  # The findings have been shown, and the plan was written a moment ago.
+            path, findings = Path(plan_file).expanduser(), [finding.as_data() for finding in progress.findings]
+            path.write_text(with_more_findings(path.read_text(encoding="utf-8"), findings), encoding="utf-8")
+    errors = [finding.code for finding in progress.findings if finding.level == ERROR]
+    summary = f"{counted(len(errors), 'error')}, explained above: {listed(dict.fromkeys(errors))}."
+    return f"{summary} No replica was touched." if errors else ""
 
 
-def outcome_of(result: Mapping[str, Any]) -> Data:
-    """Of a task, even one that did not reach its host."""
-    return dict(result["outcome"] if "outcome" in result else {"problem": reason(result), "kind": "host"})
-
-
-def packed(state: Data) -> str:
-    """As one opaque string it is safe from Jinja, and quick for Ansible to hand to every host."""
-    return base64.b64encode(zlib.compress(json.dumps(state).encode())).decode()
-
-
-def unpacked(text: str) -> Data:
-    return dict(json.loads(zlib.decompress(base64.b64decode(text))))
-
-
-def findings_of(state: Data) -> list[Finding]:
-    return [Finding(**{**data, "hosts": tuple(data["hosts"])}) for data in state["findings"]]
-
-
-def _source(inventory: Inventory, shipment: Data) -> Source:
-    """It is not part of the shipment, since it may hold a token."""
-    whole = inventory.services[shipment["service"]]
+def _source(inventory: Inventory, distribution: Distribution) -> Source:
+    """Looks the source up in the inventory, since its token must stay out of the stored state."""
+    whole = inventory.services[distribution.service]
     variants = (own for pool in (whole.pools if whole else ()) for own in (pool, *pool.overridden.values()))
-    return next(
-        own.model_source for own in variants if own.model_source and own.model_source.name == shipment["source"]
-    )
+    sources = (variant.model_source for variant in variants)
+    return next(source for source in sources if source and source.name == distribution.source)

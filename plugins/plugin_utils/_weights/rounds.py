@@ -1,242 +1,242 @@
-"""Decides, round by round, who copies to whom. Every host that has the weights serves one that lacks them.
-
-A shipment is plain data, since it passes from task to task. Each of its copies has a `state`.
-"""
+"""Decides, round by round, who copies a model to whom. Every host that has it sends to one that lacks it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from ...module_utils._findings import Findings
-from ...module_utils._weights.copy import amount
+from ...module_utils._weights.copy import size_text
+from ...module_utils._weights.messages import Manifest, Order, Result
 from .._inventory.sources import CONTROLLER, HUBS, Source
 from .._words import counted, listed
-from . import origins
+from .fetching import Say, fetch
+from .state import Assignment, Distribution, HostCopy, Status
 
-Data = dict[str, Any]
-
-UNKNOWN, LACKING, WHOLE, SHARING, FAILED, IDLE = "unknown", "lacking", "whole", "sharing", "failed", "idle"
 _THE_CONTROLLER = "the controller"
 _MOST_PEERS_TRIED, _MOST_TRIES = 2, 4
 _NFS_SECONDS = 70
 
 
-class Shipment:
-    def __init__(self, data: Data, source: Source, findings: Findings, say: origins.Say, check_mode: bool) -> None:
-        self._data, self._source, self._say, self._check_mode = data, source, say, check_mode
-        self._findings = findings.about(data["service"])
-        self._copies: list[Data] = data["copies"]
-        for index, copy in enumerate(self._copies):
-            if "state" not in copy:
-                copy.update(index=index, state=UNKNOWN, tried=[], thorough=data["thorough"] and copy["may_write"])
+class Scheduler:
+    """Hands out the steps of one distribution, and updates it with their results."""
 
-    def orders(self, busy: set[str], sending: set[str]) -> dict[str, Data]:
-        """By host. A host takes one order in a round, and sends to one other; the two sets say who already does."""
-        if self._in(UNKNOWN) and not self._data.get("manifest"):
-            learner = self._learn()
-            if learner:
-                return self._given([learner[0]], busy, lambda _: learner[1])
-        if self._in(UNKNOWN):
-            return self._given(self._in(UNKNOWN), busy, self._examination)
+    def __init__(self, state: Distribution, source: Source, findings: Findings, say: Say, check_mode: bool) -> None:
+        self._state, self._source, self._say, self._check_mode = state, source, say, check_mode
+        self._findings = findings.about(state.service)
+
+    def assign(self, busy: set[str], sending: set[str]) -> list[Assignment]:
+        """Returns this round's steps. A host takes one and sends to one host; the two sets say which already do."""
+        if self._in("unknown") and not self._state.manifest:
+            request = self._get_manifest()
+            if request:
+                return _assign_free([request.copy], busy, lambda _: request)
+        if self._in("unknown"):
+            return _assign_free(self._in("unknown"), busy, self._examination)
         if self._check_mode:
-            return {}
-        if self._in(LACKING):
-            orders = self._given(self._in(LACKING), busy, lambda copy: self._transfer(copy, sending))
+            return []
+        if self._in("incomplete"):
+            transfers = _assign_free(self._in("incomplete"), busy, lambda copy: self._transfer(copy, sending))
             # The source may have failed, or turned out to hold another version.
-            return orders if orders or self._in(LACKING) else self.orders(busy, sending)
-        return self._given([c for c in self._copies if c.get("visited")], busy, self._closing)
+            return transfers if transfers or self._in("incomplete") else self.assign(busy, sending)
+        return _assign_free([copy for copy in self._state.copies if copy.needs_clean_up], busy, self._clean_up)
 
-    def take(self, order: Mapping[str, Any], result: Mapping[str, Any]) -> None:
-        copy, step = self._copies[order["copy"]], order["step"]
+    def record(self, assignment: Assignment, result: Result) -> None:
+        copy, step = assignment.copy, assignment.order["step"]
         if result.get("kept"):
             message = f"files that had been changed were replaced, and are kept as {listed(result['kept'], most=3)}"
             self._about(copy).warning("model.kept", message, "delete them when you no longer need them")
-        if step in ("recall", "list"):
-            self._take_manifest(step, result)
+        if step in ("read_marker", "list"):
+            self._record_manifest(step, result)
         elif step == "examine":
-            self._take_examination(copy, result)
-        elif step == "close":
-            self._take_closing(copy, result)
+            self._record_examination(copy, result)
+        elif step == "clean_up":
+            self._record_clean_up(copy, result)
         else:
-            self._take_transfer(copy, order, result)
+            self._record_transfer(assignment, result)
 
     def conclude(self) -> bool:
-        """Reports what could not be done. True if check mode has left work undone."""
-        for copy in self._in(FAILED):
-            problem, kind, findings = copy["problem"], copy["kind"], self._about(copy)
-            if kind == "space":
+        """Reports the copies that failed and those that are complete. Returns whether check mode left work undone."""
+        for copy in self._in("failed"):
+            problem, findings = copy.problem, self._about(copy)
+            if copy.kind == "space":
                 findings.refuse("host.disk", problem, "make room there; what has arrived is kept, and the copy resumes")
-            elif kind == "foreign":
+            elif copy.kind == "foreign":
                 findings.refuse("model.foreign", problem, "move them away, or give model another directory")
             else:
-                is_cut_off = kind == "link" and _THE_CONTROLLER not in copy["tried"]
+                is_cut_off = copy.kind == "link" and _THE_CONTROLLER not in copy.failed_senders
                 advice = "let the hosts reach each other (see model_source.port)" if is_cut_off else "mend that"
-                message = f"the weights did not reach {copy['directory']}: {problem}"
+                message = f"the weights did not reach {copy.directory}: {problem}"
                 findings.refuse("model.copy", message, f"{advice} and run again; the copy resumes")
-        undone = self._in(LACKING)
-        for directory in sorted({copy["directory"] for copy in undone}):
-            hosts = listed(copy["host"] for copy in undone if copy["directory"] == directory)
+        undone = self._in("incomplete")
+        for directory in sorted({copy.directory for copy in undone}):
+            hosts = listed(copy.host for copy in undone if copy.directory == directory)
             self._say(f"would bring {self._source.name} to {directory} on {hosts}")
-        if self._in(WHOLE) and not self._check_mode:
-            manifest = self._data["manifest"]
-            size = f"{counted(len(manifest), 'file')}, {amount(sum(size for size, _ in manifest.values()))}"
-            hosts = listed(dict.fromkeys(copy["host"] for copy in self._in(WHOLE)))
+        if self._in("complete") and not self._check_mode:
+            manifest = self._state.manifest
+            size = f"{counted(len(manifest), 'file')}, {size_text(sum(size for size, _ in manifest.values()))}"
+            hosts = listed(dict.fromkeys(copy.host for copy in self._in("complete")))
             self._say(f"{self._source.name} ({size}) is whole on {hosts}")
         return bool(undone)
 
-    def _learn(self) -> tuple[Data, Data] | None:
-        """The order that gets the manifest, unless the controller can settle it."""
-        data, source = self._data, self._source
-        if data["recalls"] is not None:
-            copy = self._copies[data["recalls"]]
-            return copy, {"step": "recall", "directory": copy["directory"]}
-        if self._check_mode and (source.kind in HUBS or not data["thorough"]):
-            for copy in self._copies:
-                copy["state"] = LACKING if copy["may_write"] else IDLE
+    def _get_manifest(self) -> Assignment | None:
+        """Returns the step that reads the manifest on a host, or None if no host has to be asked."""
+        state, source = self._state, self._source
+        if state.manifest_from is not None:
+            copy = state.copies[state.manifest_from]
+            return Assignment(copy, {"step": "read_marker", "directory": copy.directory})
+        if self._check_mode and (source.kind in HUBS or not state.verify_all):
+            for copy in state.copies:
+                copy.status = "incomplete" if copy.may_write else "skipped"
         elif source.host:
-            order = {"step": "list", "on": source.host, "directory": source.location, "exclude": list(source.exclude)}
-            return self._in(UNKNOWN)[0], order
+            order: Order = {"step": "list", "directory": source.location, "exclude": list(source.exclude)}
+            return Assignment(self._in("unknown")[0], order, source.host)
         else:
-            self._open_source()
+            self._fetch()
         return None
 
-    def _open_source(self) -> None:
-        data = self._data
-        found = origins.fetch(self._source, data.get("commit"), self._findings, self._say)
-        data.update(opened=True, local=found and found["directory"])
-        keeps_its_version = self._in(WHOLE) or not data["thorough"]
-        if found and data.get("manifest") not in (None, found["manifest"]) and keeps_its_version:
-            data["local"] = None
+    def _fetch(self) -> None:
+        state = self._state
+        found = fetch(self._source, state.commit, self._findings, self._say)
+        state.fetched, state.local_directory = True, None
+        keeps_its_version = self._in("complete") or not state.verify_all
+        if found and state.manifest and state.manifest != found.manifest and keeps_its_version:
             message = f"{self._source.name} no longer holds the files that the hosts have"
             self._findings.refuse("model.source", message, "give model a new directory, or run weights.yml")
         elif found:
-            self._adopt(found)
-        if not data["local"] and not self._in(WHOLE):
+            state.local_directory = found.directory
+            self._use_version(found.manifest, found.commit)
+        if not state.local_directory and not self._in("complete"):
             self._give_up()
 
-    def _adopt(self, found: Mapping[str, Any]) -> None:
-        if found["manifest"] != self._data.get("manifest"):
-            for copy in self._in(LACKING):
-                copy["state"] = UNKNOWN
-        self._data.update(manifest=found["manifest"], commit=found["commit"])
+    def _use_version(self, manifest: Manifest, commit: str | None) -> None:
+        if manifest != self._state.manifest:
+            for copy in self._in("incomplete"):
+                copy.status = "unknown"
+        self._state.manifest, self._state.commit = manifest, commit
 
     def _give_up(self) -> None:
-        for copy in self._in(UNKNOWN, LACKING):
-            copy["state"] = IDLE
+        for copy in self._in("unknown", "incomplete"):
+            copy.status = "skipped"
 
-    def _take_manifest(self, step: str, result: Mapping[str, Any]) -> None:
-        self._data["recalls"] = None
+    def _record_manifest(self, step: str, result: Result) -> None:
+        self._state.manifest_from = None
         if result.get("manifest"):
-            self._adopt(result)
+            # JSON has made lists of the pairs, which would not equal the controller's own.
+            manifest = {name: (size, digest) for name, (size, digest) in result["manifest"].items()}
+            self._use_version(manifest, result["commit"])
         elif step == "list":
             message = f"cannot read {self._source.name}: {result.get('problem')}"
             self._findings.refuse("model.source", message, "correct model_source, or complete that directory")
             self._give_up()
 
-    def _examination(self, copy: Data) -> Data:
-        keys = {key: copy[key] for key in ("may_write", "thorough")}
-        return {"step": "examine", "claimant": f"{copy['host']}:{copy['directory']}", **keys, **self._target(copy)}
+    def _examination(self, copy: HostCopy) -> Assignment:
+        options: Order = {"claimant": copy.claimant, "may_write": copy.may_write, "verify_all": copy.verify_all}
+        return Assignment(copy, {"step": "examine", **options, **self._target(copy)})
 
-    def _take_examination(self, copy: Data, result: Mapping[str, Any]) -> None:
-        copy["visited"] = copy["may_write"]
+    def _record_examination(self, copy: HostCopy, result: Result) -> None:
+        copy.needs_clean_up = copy.may_write
         if result.get("wanted") == []:
-            copy["state"] = WHOLE
-        elif not copy["may_write"]:
-            copy["state"] = IDLE
+            copy.status = "complete"
+        elif not copy.may_write:
+            copy.status = "skipped"
         elif "writer" in result:
-            copy.update(state=SHARING, writer=result["writer"])
-            self._say(f"{copy['host']} shares its storage with {result['writer']}, which is written once")
+            copy.status, copy.writer = "shared", result["writer"]
+            self._say(f"{copy.host} shares its storage with {copy.writer}, which is written once")
         elif "wanted" in result:
-            # None stands for all files, which keeps the state of a large fleet small.
-            is_all = len(result["wanted"]) == len(self._data["manifest"])
-            copy.update(state=LACKING, wanted=None if is_all else result["wanted"])
-            size = sum(self._data["manifest"][name][0] for name in result["wanted"])
-            copy["resumes"] = result.get("left", size) < size
+            is_all = len(result["wanted"]) == len(self._state.manifest)
+            copy.status, copy.wanted = "incomplete", [] if is_all else result["wanted"]
+            size = sum(self._state.manifest[name][0] for name in result["wanted"])
+            copy.resumes = result.get("left", size) < size
             if result.get("differing") or (self._check_mode and not is_all):
                 names = listed(result.get("differing") or result["wanted"], most=3)
-                self._say(f"{copy['host']}: wrong checksum or missing in {copy['directory']}: {names}")
-            if copy["resumes"]:
-                self._say(f"{copy['host']} resumes, with {amount(size - result['left'])} of {amount(size)} in hand")
+                self._say(f"{copy.host}: wrong checksum or missing in {copy.directory}: {names}")
+            if copy.resumes:
+                self._say(f"{copy.host} resumes, with {size_text(size - result['left'])} of {size_text(size)} in hand")
         else:
-            copy.update(state=FAILED, problem=result["problem"], kind=result["kind"])
+            copy.status, copy.problem, copy.kind = "failed", result["problem"], result["kind"]
 
-    def _transfer(self, copy: Data, sending: set[str]) -> Data | None:
-        if copy["state"] != LACKING:
+    def _transfer(self, copy: HostCopy, sending: set[str]) -> Assignment | None:
+        if copy.status != "incomplete":
             return None
-        senders = [(other["host"], other["directory"]) for other in self._in(WHOLE)]
-        senders += [(self._source.host, self._source.location)] if self._source.host else []
+        source, tried = self._source, copy.failed_senders
+        senders = [(other.host, other.directory) for other in self._in("complete")]
+        senders += [(source.host, source.location)] if source.host else []
         # A sender gets a second chance only if there is no other way.
-        fresh = [sender for sender in senders if sender[0] not in copy["tried"] or self._source.host]
-        order = {"wanted": copy["wanted"], "address": copy["address"], "port": self._source.port}
-        if fresh and copy["address"] and (len(copy["tried"]) < _MOST_PEERS_TRIED or self._source.host):
+        fresh = [sender for sender in senders if sender[0] not in tried or source.host]
+        if fresh and copy.address and (len(tried) < _MOST_PEERS_TRIED or source.host):
             free = (sender for sender in fresh if sender[0] not in sending)
-            host, directory = min(free, key=lambda sender: copy["tried"].count(sender[0]), default=(None, None))
+            host, directory = min(free, key=lambda sender: tried.count(sender[0]), default=("", ""))
             if not host:
                 return None
             sending.add(host)
-            return {"step": "receive", "on": host, "from": directory, **order, **self._target(copy)}
+            order: Order = {"step": "receive", "address": copy.address, "port": source.port, **self._target(copy)}
+            return Assignment(copy, order, host, directory)
         # The controller seeds one host, and then serves only those that no other host can.
         if not senders and _THE_CONTROLLER in sending:
             return None
-        if not self._data.get("opened") and self._source.kind in (*HUBS, CONTROLLER):
-            self._open_source()
+        if not self._state.fetched and source.kind in (*HUBS, CONTROLLER):
+            self._fetch()
             return self._transfer(copy, sending)
-        if not self._data.get("local"):
-            copy.update(state=FAILED, problem=copy.get("problem", "the host has no known address"), kind="link")
+        if not self._state.local_directory:
+            copy.status, copy.problem, copy.kind = "failed", copy.problem or "the host has no known address", "link"
             return None
         sending.add(_THE_CONTROLLER)
-        return {"step": "push", "from": self._data["local"], **order, **self._target(copy)}
+        return Assignment(copy, {"step": "push", **self._target(copy)}, None, self._state.local_directory)
 
-    def _take_transfer(self, copy: Data, order: Mapping[str, Any], result: Mapping[str, Any]) -> None:
-        sender = order.get("on", _THE_CONTROLLER)
+    def _record_transfer(self, assignment: Assignment, result: Result) -> None:
+        copy, sender = assignment.copy, assignment.peer or _THE_CONTROLLER
         if result.get("done"):
-            if order["step"] == "push" and copy.get("kind") == "link" and copy["tried"][-1] != _THE_CONTROLLER:
-                message = f"the controller sent the weights, since no other host could: {copy['problem']}"
+            if not assignment.peer and copy.kind == "link" and copy.failed_senders[-1] != _THE_CONTROLLER:
+                message = f"the controller sent the weights, since no other host could: {copy.problem}"
                 fix = "let the hosts reach each other; model_source.port fixes the port"
                 self._about(copy).warning("model.relayed", message, fix)
-            copy["state"] = WHOLE
+            copy.status = "complete"
             return
-        self._say(f"{copy['host']}: the copy from {sender} failed: {result['problem']}")
-        if copy.pop("resumes", False) and result["kind"] == "checksum":
-            return  # What was in hand may have been at fault, and is gone now.
-        copy.update(problem=result["problem"], kind=result["kind"], tried=[*copy["tried"], sender])
-        if result["kind"] not in ("link", "checksum") or len(copy["tried"]) >= _MOST_TRIES:
-            copy["state"] = FAILED
-        if result["kind"] == "checksum":
-            for other in self._in(WHOLE):
-                if (other["host"], other["directory"]) == (sender, order["from"]) and not other["thorough"]:
-                    other.update(state=UNKNOWN, thorough=True, may_write=True)
+        self._say(f"{copy.host}: the copy from {sender} failed: {result['problem']}")
+        resumed, copy.resumes = copy.resumes, False
+        if resumed and result["kind"] == "checksum":
+            return  # The part from an earlier run may have been at fault, and is gone now.
+        copy.problem, copy.kind = result["problem"], result["kind"]
+        copy.failed_senders.append(sender)
+        if copy.kind not in ("link", "checksum") or len(copy.failed_senders) >= _MOST_TRIES:
+            copy.status = "failed"
+        if copy.kind == "checksum":
+            for other in self._in("complete"):
+                if (other.host, other.directory) == (sender, assignment.source_directory) and not other.verify_all:
+                    other.status, other.verify_all, other.may_write = "unknown", True, True
 
-    def _closing(self, copy: Data) -> Data:
-        written = {f"{other['host']}:{other['directory']}" for other in self._in(WHOLE)}
-        patience = _NFS_SECONDS if copy["state"] == SHARING and copy["writer"] in written else 0
-        return {"step": "close", "directory": copy["directory"], "patience": patience}
+    def _clean_up(self, copy: HostCopy) -> Assignment:
+        is_written = copy.status == "shared" and any(other.claimant == copy.writer for other in self._in("complete"))
+        timeout = _NFS_SECONDS if is_written else 0
+        return Assignment(copy, {"step": "clean_up", "directory": copy.directory, "timeout": timeout})
 
-    def _take_closing(self, copy: Data, result: Mapping[str, Any]) -> None:
-        copy["visited"] = False
-        is_whole = result.get("source") == self._source.name and not result["lacks"]
+    def _record_clean_up(self, copy: HostCopy, result: Result) -> None:
+        copy.needs_clean_up = False
+        is_complete = result.get("source") == self._source.name and not result["lacks"]
         # A host that may only read the storage has got the weights from one that may write it.
-        if is_whole and (copy["state"] == SHARING or ("Read-only" in copy.get("problem", "") and not copy["thorough"])):
-            copy["state"] = WHOLE
-        elif copy["state"] == SHARING:
-            copy.update(state=FAILED, kind="host", problem=f"it shares {copy['writer']}, which is not whole")
+        if is_complete and (copy.status == "shared" or ("Read-only" in copy.problem and not copy.verify_all)):
+            copy.status = "complete"
+        elif copy.status == "shared":
+            copy.status, copy.problem, copy.kind = "failed", f"it shares {copy.writer}, which is not whole", "host"
 
-    def _target(self, copy: Data) -> Data:
-        origin = {"source": self._source.name, "commit": self._data["commit"]}
-        return {"directory": copy["directory"], "reader": copy["reader"], **origin}
+    def _target(self, copy: HostCopy) -> Order:
+        return {"directory": copy.directory, "uid": copy.uid, "source": self._source.name, "commit": self._state.commit}
 
-    def _given(self, copies: list[Data], busy: set[str], order_for: Callable[[Data], Data | None]) -> dict[str, Data]:
-        orders = {}
-        for copy in copies:
-            order = None if copy["host"] in busy else order_for(copy)
-            if order:
-                busy.add(copy["host"])
-                orders[copy["host"]] = dict(order, copy=copy["index"])
-        return orders
+    def _in(self, *statuses: Status) -> list[HostCopy]:
+        return [copy for copy in self._state.copies if copy.status in statuses]
 
-    def _in(self, *states: str) -> list[Data]:
-        return [copy for copy in self._copies if copy["state"] in states]
+    def _about(self, copy: HostCopy) -> Findings:
+        return self._findings.about(hosts=[copy.host])
 
-    def _about(self, copy: Data) -> Findings:
-        return self._findings.about(hosts=[copy["host"]])
+
+def _assign_free(
+    copies: list[HostCopy], busy: set[str], assign: Callable[[HostCopy], Assignment | None]
+) -> list[Assignment]:
+    """Assigns a step to each copy whose host is not yet busy in this round."""
+    assignments = []
+    for copy in copies:
+        assignment = None if copy.host in busy else assign(copy)
+        if assignment:
+            busy.add(copy.host)
+            assignments.append(assignment)
+    return assignments

@@ -1,4 +1,4 @@
-"""The sources that the controller reads itself: its own directories, and the hubs through their official clients."""
+"""Gets a model onto the controller, from a local directory or through a hub's official client."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ...module_utils._findings import Findings
 from ...module_utils._host.commands import HostError
-from ...module_utils._weights.copy import amount
-from ...module_utils._weights.manifest import Manifest, flaw, list_source
+from ...module_utils._weights.copy import size_text
+from ...module_utils._weights.manifest import list_source, model_problem
+from ...module_utils._weights.messages import Manifest
 from .._inventory.sources import CONTROLLER, HUGGING_FACE, MODELSCOPE, Source
 
 Say = Callable[[str], None]
@@ -27,22 +28,29 @@ _TOKEN_VARIABLES = {HUGGING_FACE: "HF_TOKEN", MODELSCOPE: "MODELSCOPE_API_TOKEN"
 _PROGRESS_SECONDS = 15
 
 
+class Fetched(NamedTuple):
+    directory: str
+    manifest: Manifest
+    # Only Hugging Face tells one.
+    commit: str | None = None
+
+
 def check(source: Source, findings: Findings) -> bool:
-    """What can be known without the network, and without reading the weights."""
+    """Checks that the hub's client is installed, or that the local directory holds a model. It uses no network."""
     client = _CLIENTS.get(source.kind)
     if client and not importlib.util.find_spec(client):
         fix = f"run `{sys.executable} -m pip install {client}`, or add it to the execution environment"
         findings.refuse("model.client", f"{source.name} needs the Python package {client} on the controller", fix)
         return False
-    problem = source.kind == CONTROLLER and flaw(Path(source.location))
+    problem = source.kind == CONTROLLER and model_problem(Path(source.location))
     if problem:
         fix = "name a directory on the controller that holds the whole model; a hub's id is org/name"
         findings.refuse("model.source", f"model_source cannot be used: {problem}", fix)
     return not problem
 
 
-def fetch(source: Source, commit: str | None, findings: Findings, say: Say) -> dict[str, Any] | None:
-    """The `directory` on the controller, its `manifest`, and the hub's `commit` if it tells one."""
+def fetch(source: Source, commit: str | None, findings: Findings, say: Say) -> Fetched | None:
+    """Downloads the model if it is on a hub, and takes its checksums. Returns None after reporting a failure."""
     if not check(source, findings):
         return None
     token = source.token or os.environ.get(_TOKEN_VARIABLES.get(source.kind, ""), "").strip() or None
@@ -50,7 +58,7 @@ def fetch(source: Source, commit: str | None, findings: Findings, say: Say) -> d
         if source.kind == HUGGING_FACE:
             return _from_hugging_face(source, commit or source.revision, token, say)
         directory = _from_modelscope(source, token, say) if source.kind == MODELSCOPE else source.location
-        return {"directory": directory, "manifest": _listed(directory, source, say), "commit": None}
+        return Fetched(directory, _listed(directory, source, say))
     except Exception as error:  # Each version of each client has exceptions of its own.
         said = str(error).replace(token, "********") if token else str(error)
         said = re.sub(r"(?<=://)[^/\s]*@|\?\S{20,}", "", " ".join(said.split()))[:500]
@@ -62,7 +70,7 @@ def fetch(source: Source, commit: str | None, findings: Findings, say: Say) -> d
         return None
 
 
-def _from_hugging_face(source: Source, revision: str | None, token: str | None, say: Say) -> dict[str, Any]:
+def _from_hugging_face(source: Source, revision: str | None, token: str | None, say: Say) -> Fetched:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if not os.environ.get("HF_ENDPOINT"):  # A credential with an empty field sets it to nothing.
         os.environ.pop("HF_ENDPOINT", None)
@@ -72,18 +80,18 @@ def _from_hugging_face(source: Source, revision: str | None, token: str | None, 
     with _downloading(source, Path(cache), say):
         directory = Path(client.snapshot_download(source.location, ignore_patterns=list(source.exclude), **options))
     manifest = _listed(str(directory), source, say)
-    damaged = _unlike_their_blobs(directory, manifest)
+    damaged = _damaged_in_cache(directory, manifest)
     for name in damaged:
         say(f"{name} is damaged in the controller's cache; fetching it again")
         client.hf_hub_download(source.location, name, force_download=True, **{**options, "revision": directory.name})
     manifest = _listed(str(directory), source, say) if damaged else manifest
-    for name in _unlike_their_blobs(directory, manifest):
+    for name in _damaged_in_cache(directory, manifest):
         raise HostError(f"{name} does not have the checksum that the hub states")
-    return {"directory": str(directory), "manifest": manifest, "commit": directory.name}
+    return Fetched(str(directory), manifest, directory.name)
 
 
-def _unlike_their_blobs(directory: Path, manifest: Manifest) -> list[str]:
-    """The client names a large file's blob by the SHA-256 that the hub states, but does not compare the two."""
+def _damaged_in_cache(directory: Path, manifest: Manifest) -> list[str]:
+    """Lists the cached files that are damaged. The client names a blob by the hub's SHA-256, but never checks it."""
     blobs = {
         name: os.path.basename(os.readlink(directory / name)) for name in manifest if (directory / name).is_symlink()
     }
@@ -107,7 +115,7 @@ def _from_modelscope(source: Source, token: str | None, say: Say) -> str:
 
 
 def _session_cookie(endpoint: str, token: str) -> Any:
-    """Before modelscope_hub, as on Python 3.9, the client shows the token only to its own hub and never to a mirror."""
+    """Puts the token in a cookie for a mirror, to which clients older than modelscope_hub do not send it."""
     host = urlsplit(endpoint).hostname or ""
     jar = importlib.import_module("requests.cookies").RequestsCookieJar()
     jar.set("m_session_id", token, domain=host if "." in host else f"{host}.local")
@@ -116,7 +124,7 @@ def _session_cookie(endpoint: str, token: str) -> Any:
 
 def _listed(directory: str, source: Source, say: Say) -> Manifest:
     sizes: list[int] = []
-    with _saying(lambda: f"{source.name}: checksums of {amount(sum(sizes))} taken", say):
+    with _reporting_progress(lambda: f"{source.name}: checksums of {size_text(sum(sizes))} taken", say):
         return list_source(directory, source.exclude, sizes.append)
 
 
@@ -124,7 +132,7 @@ def _listed(directory: str, source: Source, say: Say) -> Manifest:
 def _downloading(source: Source, cache: Path, say: Say) -> Iterator[None]:
     before = _bytes_in(cache)
     say(f"{source.name}: fetching into {cache} on the controller")
-    with _saying(lambda: f"{source.name}: {amount(max(_bytes_in(cache) - before, 0))} fetched", say):
+    with _reporting_progress(lambda: f"{source.name}: {size_text(max(_bytes_in(cache) - before, 0))} fetched", say):
         yield
 
 
@@ -137,7 +145,7 @@ def _bytes_in(directory: Path) -> int:
 
 
 @contextmanager
-def _saying(line: Callable[[], str], say: Say) -> Iterator[None]:
+def _reporting_progress(line: Callable[[], str], say: Say) -> Iterator[None]:
     ended = threading.Event()
 
     def repeat() -> None:

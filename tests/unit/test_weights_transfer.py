@@ -8,18 +8,27 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._weights.copy import Copy
 from ansible_collections.npufleet.ascend.plugins.module_utils._weights.copy_steps import take_step
-from ansible_collections.npufleet.ascend.plugins.module_utils._weights.manifest import list_source, state_of
+from ansible_collections.npufleet.ascend.plugins.module_utils._weights.manifest import (
+    list_source,
+    newer_format,
+    state_of,
+)
 
 from ..models import checksums, write_model
-from .local_copies import TICKET, Fleet
+from .local_copies import Fleet
 
 SHARD = "model-00002-of-00003.safetensors"
+TICKET = "t" * 64
 
 
 def rot(path):
     status = path.stat()
     path.write_bytes(path.read_bytes()[:-2] + b"?!")
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def times(directory):
+    return {path: path.stat().st_mtime_ns for path in (directory, *directory.rglob("*"))}
 
 
 def are_whole(fleet, *numbers):
@@ -116,7 +125,42 @@ def test_a_marker_of_a_later_format_is_left_alone(tmp_path):
     marker = fleet.copy(1) / ".ascend-weights/marker.json"
     assert json.loads(marker.read_text())["format"] == 1
     marker.write_text('{"format": 2}')
-    assert "later release" in str(fleet.run("weights").findings) and marker.read_text() == '{"format": 2}'
+    (fleet.copy(1) / SHARD).unlink()
+    before = times(fleet.copy(1))
+    for job in ("weights", "deploy"):
+        assert "later release" in str(fleet.run(job).findings) and times(fleet.copy(1)) == before
+
+
+@pytest.mark.parametrize("step", ["examine", "receive", "wait", "push", "clean_up"])
+def test_no_step_writes_to_a_copy_of_a_later_format(tmp_path, step):
+    manifest, work = list_source(str(write_model(tmp_path / "source")), ()), tmp_path / "m/.ascend-weights"
+    work.mkdir(parents=True)
+    for name in ("marker.json", "claim-other", "other.part", "outcome"):
+        (work / name).write_text('{"format": 2}')
+    order = {"step": step, "directory": str(work.parent), "manifest": manifest, "wanted": list(manifest), "uid": None}
+    order.update(run="1", claimant="me", may_write=True, verify_all=True, address="127.0.0.1", port=0, timeout=1)
+    before = times(work.parent)
+    assert "has format 2" in take_step(order, TICKET, False)["problem"] and times(work.parent) == before
+
+
+def test_only_a_newer_format_is_named(tmp_path):
+    fleet = Fleet(1, tmp_path)
+    location, marker = str(fleet.copy(1)), fleet.copy(1) / ".ascend-weights/marker.json"
+    assert newer_format(location) is None
+    fleet.run()
+    assert newer_format(location) is None
+    for damaged in ("{", "[]", "{}"):
+        marker.write_text(damaged)
+        assert newer_format(location) is None
+    marker.write_text('{"format": 2}')
+    assert newer_format(location) == f"{marker} has format 2"
+
+
+def test_a_directory_on_a_host_is_a_source(tmp_path):
+    fleet = Fleet(2, tmp_path)
+    shutil.copytree(fleet.source, tmp_path / "npu-1/srv/m")
+    fleet.model_source = "npu-1:/srv/m"
+    assert fleet.run().transfers[0] == [("npu-1", "npu-1")] and fleet.codes == [] and are_whole(fleet, 1, 2)
 
 
 def test_preflight_only_warns_and_an_error_stops_the_copy(tmp_path):
@@ -128,9 +172,9 @@ def test_preflight_only_warns_and_an_error_stops_the_copy(tmp_path):
 
 def test_a_port_tells_a_stranger_nothing_and_closes_when_no_sender_comes(tmp_path):
     manifest = list_source(str(write_model(tmp_path / "source")), ())
-    order = {"directory": str(tmp_path / "m"), "manifest": manifest, "wanted": list(manifest), "seconds": 30}
+    order = {"directory": str(tmp_path / "m"), "manifest": manifest, "wanted": list(manifest), "timeout": 30}
     (tmp_path / "m/.ascend-weights").mkdir(parents=True)
-    port = take_step(dict(order, step="listen", address="127.0.0.1", port=0, patience=1), TICKET, False)["port"]
+    port = take_step(dict(order, step="receive", address="127.0.0.1", port=0, timeout=1), TICKET, False)["port"]
     with socket.create_connection(("127.0.0.1", port), 10) as stranger:
         stranger.sendall(b"x" * len(TICKET))
         assert stranger.recv(1) == b""
