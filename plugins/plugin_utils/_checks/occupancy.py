@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from ...module_utils._containers.labels import name_for
+from ...module_utils._facts import Device
 from ...module_utils._findings import Findings
 from ...module_utils._npu.driver import IDLE_MB
-from .._state.fleet import Fleet, Found
+from .._state.fleet import Fleet, ObservedReplica
 from .._words import id_ranges, listed
 
 
@@ -23,27 +24,27 @@ class Claim(NamedTuple):
     fraction: float = 0
 
 
-def our_holders(claim: Claim, fleet: Fleet) -> Iterator[tuple[Found, str]]:
+def ours_in_the_way(claim: Claim, fleet: Fleet) -> Iterator[tuple[ObservedReplica, str]]:
     """Our replicas that are in the way, each with what it holds."""
-    for found in fleet.on(claim.host):
-        identity = found.identities[claim.host]
+    for observed in fleet.on(claim.host):
+        identity = observed.identities[claim.host]
         devices, ports = claim.devices.intersection(identity["devices"]), claim.ports.intersection(identity["ports"])
-        if claim.shared and identity["shared"] and found.service != claim.service:
+        if claim.shared and identity["shared"] and observed.service != claim.service:
             devices = frozenset()
         # A replica that is down on this host but alive on another may come back at any moment.
-        if found.is_active and (devices or ports):
-            yield found, f"devices {id_ranges(devices)}" if devices else f"port {listed(sorted(ports))}"
-        elif found.name == claim.replica:
-            yield found, "the container's name"
+        if observed.is_active and (devices or ports):
+            yield observed, f"devices {id_ranges(devices)}" if devices else f"port {listed(sorted(ports))}"
+        elif observed.name == claim.replica:
+            yield observed, "the container's name"
 
 
 def check_strangers(claim: Claim, fleet: Fleet, findings: Findings) -> None:
     """Containers and processes that are not ours are never touched, so what they hold is busy."""
     findings = findings.about(claim.service, [claim.host])
     seen = fleet.observations[claim.host]
-    ours = [found.identities[claim.host] for found in fleet.on(claim.host) if _is_active_on(found, claim.host)]
+    ours = [observed.identities[claim.host] for observed in fleet.on(claim.host) if _is_active_on(observed, claim.host)]
     explained = _union(identity["devices"] for identity in ours)
-    for container in fleet.others_on(claim.host):
+    for container in seen["others"]:
         owner = f" of the owner {container['identity']['owner']}" if container["identity"] else ""
         taken = claim.devices.intersection(container["devices"]) if container["active"] else frozenset()
         if taken:
@@ -53,14 +54,14 @@ def check_strangers(claim: Claim, fleet: Fleet, findings: Findings) -> None:
         if container["name"] == name_for(fleet.owner, claim.replica):
             message = f"a container that is not ours is named {container['name']}"
             findings.refuse("container.name_taken", message, "rename or remove it")
-    for device in (seen["npu"] or {}).get("devices", ()):
+    for device in seen["npu"]["devices"] if seen["npu"] else ():
         if device["id"] in claim.devices - explained:
             _check_device_is_free(device, claim.fraction, findings)
     for port in sorted(claim.ports.intersection(seen["listening_ports"]) - _union(i["ports"] for i in ours)):
         findings.error("port.busy", f"something already listens on port {port}", "end it, or change port")
 
 
-def _check_device_is_free(device: Mapping[str, Any], fraction: float, findings: Findings) -> None:
+def _check_device_is_free(device: Device, fraction: float, findings: Findings) -> None:
     used, total = device["memory_used_mb"], device["memory_total_mb"]
     if device["pids"]:
         message = (
@@ -77,8 +78,8 @@ def _check_device_is_free(device: Mapping[str, Any], fraction: float, findings: 
         )
 
 
-def _is_active_on(found: Found, host: str) -> bool:
-    return host in found.containers and bool(found.containers[host]["active"])
+def _is_active_on(observed: ObservedReplica, host: str) -> bool:
+    return host in observed.containers and bool(observed.containers[host]["active"])
 
 
 def _union(sets: Iterable[Iterable[int]]) -> set[int]:

@@ -1,85 +1,164 @@
-"""What the gateways are told: which replicas are in rotation, and which gateways may go."""
+"""Compares each gateway with the inventory and with what serves, and decides what to change in it."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 
+from ...module_utils._formats import GatewaySpec, Identity, Route, Server
+from ...module_utils._gateway.config import api_address
+from ...module_utils._messages import GatewayReport, Order
 from .._planner.plan import ReplicaKey
-from .._state.fleet import Found
+from .._state.fleet import ObservedReplica, launcher_serves
+from .._state.generation import identity_of
+from .._state.questions import wanted_gateways
 from .._state.situation import Situation
 
-
-def entry(service: str, key: ReplicaKey, identities: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    servers = [
-        {"url": url, "launcher": identity["launcher"]} for identity in identities for url in identity["endpoints"]
-    ]
-    name, hosts = key
-    return {
-        "service": service,
-        "key": " ".join((name, *hosts)),
-        "hosts": list(hosts),
-        "servers": sorted(servers, key=str),
-    }
+_PRUNE = "remove it with -e ascend_prune=true"
 
 
-def entry_of(found: Found) -> dict[str, Any]:
-    return entry(found.service, found.key, found.identities.values())
+@dataclass
+class GatewayWork:
+    """What a run does at one service's gateways."""
+
+    # The hosts at which the service's replicas are drained and admitted.
+    hosts: list[str] = field(default_factory=list)
+    # By host, the orders that come before the replicas change, and those that wait until all has gone well.
+    first: list[tuple[str, Order]] = field(default_factory=list)
+    last: list[tuple[str, Order]] = field(default_factory=list)
 
 
-def drain(situation: Situation, found: Found) -> dict[str, Any]:
-    """A replica that does not serve has no request that waiting would save."""
-    timeout = situation.rollout_of(found.service, found.role).drain_timeout
-    return dict(entry_of(found), timeout=timeout if found.is_active else 0)
+def route_of(identities: Collection[Identity]) -> Route | None:
+    """The route to a replica, from the identities of its members. None for one that clients do not call."""
+    first = next(iter(identities))
+    servers: list[Server] = [{"url": url, "launcher": own["launcher"]} for own in identities for url in own["endpoints"]]
+    key = " ".join((first["replica"], *first["members"]))
+    route: Route = {"service": first["service"], "key": key, "hosts": first["members"], "servers": sorted(servers, key=str)}
+    return route if first["front"] else None
 
 
-def sync_orders(situation: Situation, with_settings: bool = True) -> dict[str, list[dict[str, Any]]]:
-    """By gateway host. Saying it in full on every run also undoes the drains of a run that was killed."""
-    inventory, in_rotation = situation.plan.inventory, defaultdict[str, list[Any]](list)
-    for found in situation.fleet.replicas.values():
-        in_rotation[found.service] += [entry_of(found)] if _is_in_rotation(situation, found) else []
-    seen_hosts = sorted(situation.contact.observations)
+def plan_gateways(situation: Situation, job: str, removed: Collection[ReplicaKey] = ()) -> dict[str, GatewayWork]:
+    """By service. Only `deploy` applies the inventory's settings; `removed` are the replicas that the run removes."""
+    result: dict[str, GatewayWork] = {}
+    seen, inventory = situation.observations, situation.plan.inventory
+    for host in inventory.gateway_hosts.values():
+        wanted = wanted_gateways(inventory, host)
+        reports = seen.gateways[host.name]["gateways"] if host.name in seen.gateways else {}
+        for name, report in reports.items():
+            if is_selected(situation, name):
+                is_damaged = report["exists"] and not report["settings"]
+                settings = wanted.get(name) if job == "deploy" or is_damaged else None
+                _Gateway(situation, job, host.name, name, report, result.setdefault(name, GatewayWork())).plan(settings, removed)
+        # One that is unreachable while another answers is taken to be down. Any other may still be sending requests.
+        if host.name in seen.silent_gateways and not (seen.gateways and seen.silent_gateways[host.name].unreachable):
+            for name in wanted:
+                result.setdefault(name, GatewayWork()).hosts.append(host.name)
+    return result
 
-    def order(name: str, address: str, runtime: str | None) -> dict[str, Any]:
-        service = inventory.services.get(name) if with_settings else None
-        settings = (
-            service
-            and service.gateway
-            and {
-                "port": service.gateway.port,
-                "image": service.gateway.image or inventory.settings.gateway_image,
-                "ipv6": ":" in address,
-                "runtime": runtime,
-                "metrics": list(service.gateway.metrics),
-            }
+
+def is_selected(situation: Situation, service: str) -> bool:
+    has_replicas = service in situation.plan.inventory.services or service in situation.fleet.services
+    return situation.scope.includes(service) if has_replicas else situation.scope.selects(service, service)
+
+
+class _Gateway:
+    """One service's gateway on one host."""
+
+    def __init__(self, situation: Situation, job: str, host: str, name: str, report: GatewayReport, work: GatewayWork) -> None:
+        self._situation, self._job, self._host, self._name, self._report, self._work = situation, job, host, name, report, work
+        self._findings = situation.findings.about(name, [host])
+        self._replicas = {r.key: r for r in situation.fleet.replicas.values() if r.service == name}
+        self._prunes = job == "remove" or (job == "deploy" and situation.settings.prune)
+
+    def plan(self, settings: GatewaySpec | None, removed: Collection[ReplicaKey]) -> None:
+        known = self._report["routes"]
+        routes = {key: route for key, route in {**known, **self._recovered()}.items() if self._stays(route)}
+        routes.update({route["key"]: route for route in self._serving()})
+        add = [route for key, route in routes.items() if route != known.get(key)]
+        drop = [key for key in known if key not in routes]
+        is_usable = bool(settings or self._report["settings"])
+        if is_usable:
+            self._work.hosts.append(self._host)
+            if add or drop or (settings and not self._report["is_current"]):
+                order: Order = {"service": self._name, "action": "configure"}
+                self._work.first.append((self._host, {**order, "change": {"settings": settings, "add": add, "drop": drop}}))
+        left = [route for route in routes.values() if _key(route) not in removed]
+        pruned = list(self._pruning(left))
+        if self._retires(len(left) > sum(order["action"] == "take out" for order in pruned), removed):
+            pruned = [{"service": self._name, "action": "retire"}]
+        elif not is_usable:
+            pruned = []
+        self._work.last += [(self._host, order) for order in pruned]
+
+    def _recovered(self) -> dict[str, Route]:
+        """Where state.json is damaged, the configuration still names the addresses that are in rotation."""
+        if not self._report["backends"]:
+            return {}
+        planned = self._situation.plan.services.get(self._name, ())
+        groups: Iterable[Collection[Identity]] = (
+            *([identity_of(r, m, "", "") for m in r.members] for r in planned if all(m.host.has_address for m in r.members)),
+            *(replica.identities.values() for replica in self._replicas.values()),
         )
-        return {"service": name, "settings": settings, "replicas": in_rotation[name], "seen_hosts": seen_hosts}
+        backends = set(self._report["backends"])
+        routes = (route for route in map(route_of, groups) if route and route["servers"])
+        return {r["key"]: r for r in routes if "{}:{}".format(*api_address(r["servers"][0])) in backends}
 
-    names = sorted(filter(situation.scope.includes, {*inventory.services, *in_rotation}))
-    return {
-        host.name: [order(name, host.address, host.runtime) for name in names]
-        for host in inventory.gateway_hosts.values()
-    }
+    def _stays(self, route: Route) -> bool:
+        """A replica that is healing stays in: the gateway's own checks keep requests away until it is whole."""
+        seen = self._situation.observations
+        if not all(host in seen.hosts for host in route["hosts"]):
+            return not any(host in seen.silent and host in self._situation.in_maintenance for host in route["hosts"])
+        replica = self._replicas.get(_key(route))
+        return replica is not None and _is_there(replica, replica.hosts) and not replica.is_unproven
+
+    def _serving(self) -> Iterator[Route]:
+        """Naming these on every run also undoes the drains of a run that was killed."""
+        for replica in self._replicas.values():
+            seen = [host for host in replica.hosts if host in self._situation.observations.hosts]
+            route = route_of(replica.identities.values())
+            if route and route["servers"] and _is_there(replica, seen) and replica.is_verified and self._stays(route):
+                is_known = route["key"] in self._report["routes"]
+                if len(seen) == len(replica.hosts) or (not is_known and all(map(launcher_serves, replica.containers.values()))):
+                    yield route
+
+    def _pruning(self, routes: list[Route]) -> Iterator[Order]:
+        """For the replicas on hosts that do not answer, or that the inventory has lost."""
+        situation = self._situation
+        is_replaced = any(r.in_service and situation.scope.sees(r.hosts) for r in situation.plan.services.get(self._name, ()))
+        for route in routes:
+            name, hosts = _key(route)
+            is_dark = all(h in situation.observations.silent or h not in situation.plan.hosts for h in hosts)
+            if self._name in situation.in_doubt or not situation.scope.selects(self._name, name):
+                continue
+            is_stray = _key(route) not in situation.planned
+            # The last replicas that a service has are better than none.
+            may_go = is_replaced or self._name not in situation.plan.services
+            if is_dark and self._prunes and (self._job == "remove" or (is_stray and may_go)):
+                yield {"service": self._name, "action": "take out", "route": route}
+            elif self._prunes and situation.scope.is_frozen(hosts):
+                yield {"service": self._name, "action": "take out if dead", "route": route}
+            elif is_dark and is_stray and self._job == "deploy":
+                message = f"the inventory no longer describes {name}, which is in rotation"
+                self._findings.warning("replica.undescribed", message, _PRUNE)
+
+    def _retires(self, has_replicas: bool, removed: Collection[ReplicaKey]) -> bool:
+        """`remove` takes a gateway along with its service's last replica. `deploy` removes one only when it prunes."""
+        situation, service = self._situation, self._situation.plan.inventory.services.get(self._name)
+        if not self._report["exists"]:
+            return False
+        if self._job == "remove":
+            return not has_replicas and (self._name in situation.settings.only or any(k in self._replicas for k in removed))
+        is_described = self._name in situation.in_doubt or (service is not None and service.gateway is not None)
+        if self._job != "deploy" or is_described or not situation.scope.selects(self._name, self._name):
+            return False
+        if not self._prunes:
+            self._findings.warning("gateway.undescribed", f"the inventory no longer describes the gateway of {self._name}", _PRUNE)
+        return self._prunes and (service is not None or not has_replicas)
 
 
-def _is_in_rotation(situation: Situation, found: Found) -> bool:
-    """One that is healing stays in: the gateway's own checks keep requests away until it is whole."""
-    seen = [host for host in found.hosts if host in situation.contact.observations]
-    present = all(host in found.containers and found.containers[host]["active"] for host in seen)
-    return present and not found.is_unproven and found.is_front and bool(found.endpoints)
+def _is_there(replica: ObservedReplica, hosts: Iterable[str]) -> bool:
+    return all(host in replica.containers and replica.containers[host]["active"] for host in hosts)
 
 
-def retirement(situation: Situation, removing: bool) -> dict[str, Any]:
-    """`remove` takes a gateway along with its service's last replica. `deploy` removes one only when it prunes."""
-    services = situation.plan.inventory.services
-    described = [
-        name for name, service in services.items() if name in situation.in_doubt or (service and service.gateway)
-    ]
-    return {
-        "keep": [] if removing else described,
-        "only": list(situation.settings.only),
-        "known_hosts": sorted(situation.plan.inventory.snapshot.hosts),
-        "removes": removing or situation.settings.prune,
-        "even_if_used": [] if removing else list(services),
-    }
+def _key(route: Route) -> ReplicaKey:
+    return route["key"].partition(" ")[0], tuple(route["hosts"])

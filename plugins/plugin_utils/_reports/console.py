@@ -46,10 +46,10 @@ def _rows(situation: Situation, outcome: Outcome) -> Iterator[list[str]]:
                 _urls(replica.endpoints),
                 notes.get(key, idle),
             ]
-    for key, found in situation.fleet.replicas.items():
-        if key not in situation.planned and situation.scope.selects(found.service, found.name):
-            devices = _devices([identity["devices"] for identity in found.identities.values()])
-            yield [found.name, _hosts(found.hosts), devices, "-", _urls(found.endpoints), notes.get(key, "")]
+    for key, observed in situation.fleet.replicas.items():
+        if key not in situation.planned and situation.scope.selects(observed.service, observed.name):
+            devices = _devices([identity["devices"] for identity in observed.identities.values()])
+            yield [observed.name, _hosts(observed.hosts), devices, "-", _urls(observed.endpoints), notes.get(key, "")]
 
 
 def _gateways(situation: Situation) -> list[str]:
@@ -68,7 +68,7 @@ def _gateways(situation: Situation) -> list[str]:
 
 
 def _images(situation: Situation) -> list[str]:
-    names = [] if situation.contact.observations else situation.plan.images()
+    names = [] if situation.observations.hosts else situation.plan.images()
     return ["Images to mirror:", *(f"  {name}" for name in names)] if names else []
 
 

@@ -50,10 +50,10 @@ def _replicas(situation: Situation, service: str) -> Iterator[Target]:
     # By name, whether something of the replica can be scraped all the same.
     earlier: dict[str, bool] = {}
     for replica in (replica for replica in situation.plan.services[service] if replica.in_service):
-        found = situation.found(replica)
-        launchers = [container["launcher"] for container in found.containers.values()] if found else []
-        if found and any(launcher and not launcher.get("metrics") for launcher in launchers):
-            targets = list(_engines(replica, found.endpoints))
+        observed = situation.observed(replica)
+        launchers = [container["launcher"] for container in observed.containers.values()] if observed else []
+        if observed and any(launcher and not launcher.get("metrics") for launcher in launchers):
+            targets = list(_engines(replica, observed.endpoints))
             earlier[replica.name] = bool(targets)
             yield from targets
         else:
@@ -64,9 +64,9 @@ def _replicas(situation: Situation, service: str) -> Iterator[Target]:
 
 def _launcher(situation: Situation, replica: Replica, member: Member) -> str:
     """Where it listens now, else where it will."""
-    found, host = situation.found(replica), member.host
-    if found and host.name in found.identities:
-        return addresses.endpoint(*found.identities[host.name]["launcher"])
+    observed, host = situation.observed(replica), member.host
+    if observed and host.name in observed.identities:
+        return addresses.endpoint(*observed.identities[host.name]["launcher"])
     login = situation.plan.inventory.snapshot.hosts[host.name].get("ansible_host") or host.name
     return addresses.endpoint(host.address if host.has_address else str(login), member.launcher_port)
 

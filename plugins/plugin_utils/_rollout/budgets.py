@@ -1,4 +1,4 @@
-"""How many replicas of each service a run may take away, and what that costs."""
+"""How many replicas of each pool a run may take away, and whether that still means downtime."""
 
 from __future__ import annotations
 
@@ -8,18 +8,14 @@ from collections.abc import Sequence
 from .._state.fleet import State
 from .._state.situation import Situation
 from .._words import listed
-from .schedule import Change
-from .schedule import schedule as in_waves
+from .change import Change
 
 _DOWN = (State.STOPPED, State.BROKEN, State.HEALING, State.CRASH_LOOP, State.NOT_ANSWERING)
 
 
-def schedule(situation: Situation, changes: Sequence[Change]) -> list[list[Change]]:
+def budgets_for(situation: Situation, changes: Sequence[Change]) -> dict[str, int]:
     disrupted = {change.pool: change for change in changes if change.disrupts}
-    budgets = {pool: _budget(situation, one.service, one.role, changes) for pool, one in disrupted.items()}
-    result = in_waves(changes, budgets)
-    _warn_of_downtime(situation, result)
-    return result
+    return {pool: _budget(situation, one.service, one.role, changes) for pool, one in disrupted.items()}
 
 
 def _budget(situation: Situation, name: str, role: str, changes: Sequence[Change]) -> int:
@@ -30,23 +26,19 @@ def _budget(situation: Situation, name: str, role: str, changes: Sequence[Change
     planned = [replica for replica in situation.plan.services.get(name, ()) if replica.role == role]
     allowed = situation.rollout_of(name, role).most_unavailable(len(planned))
     mended = {change.key for change in changes}
-    others = (
-        situation.found(r) for r in planned if r.in_service and r.key not in mended and situation.scope.sees(r.hosts)
-    )
-    down = [found.name for found in others if found and found.health()[0] in _DOWN]
+    others = (r for r in planned if r.in_service and r.key not in mended and situation.scope.sees(r.hosts))
+    down = [other.name for other in map(situation.observed, others) if other and other.health()[0] in _DOWN]
     if len(down) >= allowed:
         message = f"{listed(down)} is down already, and rollout.max_unavailable is {allowed}"
-        situation.findings.about(name).error(
-            "rollout.unavailable", message, "include it in the run, which mends it first"
-        )
+        situation.findings.about(name).error("rollout.unavailable", message, "include it in the run, which mends it first")
     return allowed - len(down)
 
 
-def _warn_of_downtime(situation: Situation, planned_waves: Sequence[Sequence[Change]]) -> None:
+def warn_of_downtime(situation: Situation, waves: Sequence[Sequence[Change]]) -> None:
     replicas = situation.fleet.replicas.values()
-    serving = Counter(found.pool for found in replicas if found.may_serve and not found.is_ailing)
-    for number, wave in enumerate(planned_waves, 1):
-        taken = [change for change in wave if change.disrupts and not change.ailing and change.role != "controller"]
+    serving = Counter(replica.pool for replica in replicas if replica.may_serve and not replica.is_unhealthy)
+    for number, wave in enumerate(waves, 1):
+        taken = [change for change in wave if change.disrupts and not change.unhealthy and change.role != "controller"]
         serving.subtract(change.pool for change in taken)
         for change in (change for change in taken if change.service in situation.plan.services):
             about, kind = situation.findings.about(change.service), "" if change.role == "mixed" else f"{change.role} "
@@ -55,7 +47,7 @@ def _warn_of_downtime(situation: Situation, planned_waves: Sequence[Sequence[Cha
                 together = sum(other.service == change.service for other in taken) > 1 and change.role != "mixed"
                 fix = "a second service on other devices avoids it" if together else "a spare replica avoids it"
                 about.warning("rollout.downtime", message, fix)
-            elif not change.drain and not change.quiesce:
+            elif not situation.fleet.replicas[change.key].is_front and not change.drains_at_routers:
                 message = f"this router cannot drain, so requests on a {kind}replica fail when it stops"
                 about.warning("rollout.downtime", message, "have clients retry, or update when there are few")
-        serving.update(change.pool for change in wave if change.watch)
+        serving.update(change.pool for change in wave if change.new and change.new.check["is_new"])

@@ -1,90 +1,111 @@
-"""The kinds of change that a replica can undergo."""
+"""Builds the change for each thing that a job can do to a replica."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING
 
-from .._gateway import routing
+from ...module_utils._containers.member import reference_to
+from ...module_utils._formats import Spec
+from ...module_utils._messages import Check, StoredGeneration
+from .._gateway.routing import route_of
 from .._inventory.service import SIDES
 from .._planner.plan import Replica
-from .._state.fleet import Found
+from .._state.fleet import ObservedReplica
+from .._state.generation import verify_spec
 from .._state.situation import Situation
+from .._words import listed
 from . import pairing
-from .schedule import Change, Order
+from .change import Change, HostOrder, Revision
+
+if TYPE_CHECKING:
+    from ...module_utils._messages import MemberAction
 
 
-def departure(situation: Situation, found: Found, action: str, state: str, heirs: Collection[str] = ()) -> Change:
+def departure(situation: Situation, replica: ObservedReplica, action: str, how: MemberAction, heirs: Collection[str] = ()) -> Change:
     """On the hosts of `heirs` another replica takes over the name, and with it the directory."""
-    leave = [
-        (host, dict(order, state="discarded") if host in heirs else order)
-        for host, order in situation.leave(found, state)
-    ]
+    if gone := [host for host in replica.hosts if host not in situation.plan.hosts]:
+        message = f"{replica.name} may keep a member on {listed(gone)}, which the inventory no longer has"
+        situation.findings.about(replica.service, gone).warning("replica.member_left", message, "remove that container by hand")
+    members = {host: situation.fleet.reference(replica, host) for host in replica.identities}
+    change = Change(replica.service, replica.key, action, replica.role, unhealthy=replica.is_unhealthy)
     # With a member out of sight it looks broken, but it may well be serving.
-    disrupts = found.may_serve or (found.is_active and not situation.scope.sees_all_of(found.hosts))
-    drain = routing.drain(situation, found)
-    change = Change(found.service, found.key, action, found.role, disrupts, found.is_ailing, leave=leave)
-    if found.is_front:
-        change.drain = drain
-    elif found.role in SIDES and pairing.routers_drain(situation, found.service):
-        serving = (host for host, member in found.containers.items() if member["running"] and member["verify"])
-        orders = ((host, situation.fleet.reference(found, host)) for host in serving)
-        change.quiesce = [(host, dict(order, state="drained", timeout=drain["timeout"])) for host, order in orders]
+    change.disrupts = replica.may_serve or (replica.is_active and not situation.scope.sees_all_of(replica.hosts))
+    change.was_in_rotation = change.disrupts and not replica.is_unproven
+    change.old = Revision(members, {}, route_of(replica.identities.values()))
+    change.leave = [
+        (host, {"service": replica.service, "action": "discard" if host in heirs else how, "member": member})
+        for host, member in members.items()
+    ]
+    # A replica that does not run has no request that waiting would save.
+    change.drain_timeout = situation.rollout_of(replica.service, replica.role).drain_timeout if replica.is_active else 0
+    can_be_marked = all(member["running"] and member["verify"] for member in replica.containers.values())
+    is_behind_routers = not replica.is_front and replica.role in SIDES and pairing.routers_drain(situation, replica.service)
+    change.drains_at_routers = is_behind_routers and replica.generation is not None and can_be_marked
     return change
 
 
-def start(situation: Situation, replica: Replica, action: str, specs: Mapping[str, Mapping[str, Any]]) -> Change:
-    """From the specs, by host, in place of whatever the hosts have of this replica."""
-    found = situation.found(replica)
-    change = (
-        departure(situation, found, action, "discarded")
-        if found
-        else Change(replica.service.name, replica.key, action, replica.role)
-    )
-    _arrive(situation, change, specs)
-    generation = specs[replica.hosts[0]]["identity"]["generation"]
-    last_good = situation.fleet.last_verified(replica.key)
-    if (
-        replica.service.rollout.rollback
-        and last_good
-        and last_good[replica.hosts[0]]["identity"]["generation"] != generation
-    ):
-        leave = [(host, dict(order, state="discarded")) for host, order in change.start]
-        change.fallback = Change(change.service, change.key, "roll back", change.role, disrupts=True, leave=leave)
-        _arrive(situation, change.fallback, last_good)
-    return change
+def start(situation: Situation, replica: Replica, action: str, specs: Mapping[str, Spec]) -> Change:
+    """Starts the replica from the specs, by host, in place of whatever the hosts have of it."""
+    observed = situation.observed(replica)
+    change = Change(replica.service.name, replica.key, action, replica.role)
+    change = departure(situation, observed, action, "discard") if observed else change
+    change.prepare, change.starts = staging(specs), True
+    return _with_new(situation, change, specs)
 
 
-def verification(situation: Situation, replica: Replica, specs: Mapping[str, Mapping[str, Any]]) -> Change:
+def verification(situation: Situation, replica: Replica, specs: Mapping[str, Spec], repairs: bool) -> Change:
     """Sees through a start that an earlier run began."""
-    change = start(situation, replica, "verify", specs)
-    change.disrupts, change.quiesce, change.leave, change.start, change.drain = False, [], [], [], None
+    change = Change(replica.service.name, replica.key, "verify", replica.role, prepare=staging(specs) if repairs else ())
+    return _with_new(situation, change, specs)
+
+
+def repair(situation: Situation, replica: Replica, specs: Mapping[str, Spec]) -> Change:
+    """Writes the files of a running replica again, and then asks it as it is."""
+    change = Change(replica.service.name, replica.key, "repair files", replica.role, prepare=staging(specs))
+    change.new = _revision(specs, {"is_new": False, **pairing.reliance(situation, change)})
     return change
 
 
-def adaptation(situation: Situation, replica: Replica, found: Found) -> Change:
-    wanted = {"state": "adapted", "adapters": dict(replica.service.loras), "verify": asdict(replica.service.verify)}
-    orders = [(host, dict(situation.fleet.reference(found, host), **wanted)) for host in found.hosts]
-    return Change(found.service, found.key, "change adapters", found.role, adapt=orders)
+def adaptation(replica: Replica, specs: Mapping[str, Spec]) -> Change:
+    """The specs are written last, or a member that heals would start with an adapter that cannot be loaded."""
+    service, check = replica.service, Check(verify=verify_spec(replica.service.verify))
+    orders: list[HostOrder] = [
+        (host, {"service": service.name, "action": "adapt", "member": m, "adapters": dict(service.loras), "check": check})
+        for host, m in _revision(specs, {}).members.items()
+    ]
+    return Change(service.name, replica.key, "change adapters", replica.role, prepare=[*orders, *staging(specs)])
 
 
-def restart(situation: Situation, found: Found, members: Mapping[str, Mapping[str, Any]]) -> Change:
-    change = departure(situation, found, "restart", "discarded")
-    _arrive(situation, change, members)
+def restart(situation: Situation, replica: ObservedReplica, members: Mapping[str, Spec | StoredGeneration]) -> Change:
+    change = departure(situation, replica, "restart", "discard")
+    change.starts = True
+    return _with_new(situation, change, members, may_go_back=False)
+
+
+def staging(specs: Mapping[str, Spec]) -> list[HostOrder]:
+    return [
+        (host, {"service": spec["identity"]["service"], "action": "stage", "member": member, "spec": spec})
+        for host, spec in specs.items()
+        for member in [reference_to(spec["identity"], spec["runtime"])]
+    ]
+
+
+def _with_new(
+    situation: Situation, change: Change, members: Mapping[str, Spec | StoredGeneration], may_go_back: bool = True
+) -> Change:
+    check: Check = {"is_new": True, **pairing.reliance(situation, change)}
+    change.new = _revision(members, check)
+    identities = {host: member["identity"] for host, member in members.items()}
+    change.shared = frozenset((h, device) for h, own in identities.items() if own["shared"] for device in own["devices"])
+    last_good = situation.fleet.last_verified(change.key)
+    if last_good and may_go_back and situation.rollout_of(change.service, change.role).rollback:
+        fallback = _revision(last_good, check)
+        change.fallback = fallback if fallback.generation != change.new.generation else None
     return change
 
 
-def _arrive(situation: Situation, change: Change, members: Mapping[str, Mapping[str, Any]]) -> None:
-    """Each member has an `identity`, a `runtime` and the `verify` settings to watch it with."""
-    orders: list[Order] = []
-    relies = pairing.reliance(situation, change)
-    for host, member in members.items():
-        reference = {key: member["identity"][key] for key in ("owner", "replica", "generation")}
-        orders.append((host, dict(reference, runtime=member["runtime"], verify=member["verify"], **relies)))
-        if member["identity"]["shared"]:
-            change.shared |= {(host, device) for device in member["identity"]["devices"]}
-    change.start = change.watch = orders
-    identities = [member["identity"] for member in members.values()]
-    if identities[0].get("front", True):
-        change.admit = routing.entry(change.service, change.key, identities)
+def _revision(members: Mapping[str, Spec | StoredGeneration], check: Check) -> Revision:
+    references = {host: reference_to(member["identity"], member["runtime"]) for host, member in members.items()}
+    route = route_of([member["identity"] for member in members.values()])
+    return Revision(references, {**check, "verify": next(iter(members.values()))["verify"]}, route)

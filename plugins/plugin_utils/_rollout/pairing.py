@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
+from ...module_utils._messages import Check
 from .._inventory import addresses
 from .._inventory.service import SIDES
 from .._planner.plan import Replica
-from .._state.fleet import Found, State
+from .._state.fleet import ObservedReplica, State
 from .._state.generation import pairing_of
 from .._state.situation import Situation
 from .._words import listed
-from .schedule import Change
+from .change import Change
 
 # A router picks the replica, so a few requests make it likely that one reaches the new one.
 _MOST_ROUTED_REQUESTS = 8
@@ -23,22 +23,23 @@ def routers_drain(situation: Situation, service: str) -> bool:
     return any(member.launch.backends for replica in _planned(situation, service) for member in replica.members)
 
 
-def reliance(situation: Situation, change: Change) -> dict[str, Any]:
-    """For the order to watch a member: the launchers of the others, and what to ask through a router."""
+def reliance(situation: Situation, change: Change) -> Check:
+    """What verifying a replica needs to know: the launchers of the others, and what to ask through a router."""
     own = situation.planned.get(change.key)
     if own is None or own.layout.split is None:
         return {}
     others = [replica for replica in _planned(situation, change.service) if replica is not own]
-    result: dict[str, Any] = {"relies_on": [r.layout.launcher for r in others if not r.service.is_front]}
+    result: Check = {"relies_on": [r.layout.launcher for r in others if not r.service.is_front]}
     router = next((r for r in others if r.role == "router" and _answers_as_planned(situation, r)), None)
-    if router and own.role in SIDES and _stays_in_place(own, situation.found(own)):
-        probe = dict(router.members[0].launch.probes[0].as_data(), health_url=None, metrics_url=None)
+    if router and own.role in SIDES and _stays_in_place(own, situation.observed(own)):
+        probe = router.members[0].launch.probes[0].as_data()
+        probe["health_url"] = probe["metrics_url"] = None
         result["through"] = [probe] * min(sum(r.role == own.role for r in others) + 1, _MOST_ROUTED_REQUESTS)
     return result
 
 
 def unknown_hosts(replica: Replica) -> list[str]:
-    """Those of other replicas that could not be asked, and without whose addresses this one's plan is a guess."""
+    """The hosts of other replicas that did not answer, and whose addresses this replica's plan needs."""
     split = replica.layout.split
     if split is None:
         return []
@@ -58,24 +59,24 @@ def unknown_hosts(replica: Replica) -> list[str]:
     return list(dict.fromkeys(unknown))
 
 
-def suffers_from_others(situation: Situation, replica: Replica, found: Found) -> bool:
-    """Whether it fails our request only as it must while another replica of the service is down."""
+def suffers_from_others(situation: Situation, replica: Replica, observed: ObservedReplica) -> bool:
+    """Whether the replica fails our request only because another replica of the service is down."""
     depends = replica.service.is_front or any(p.conditions for member in replica.members for p in member.launch.probes)
-    if replica.layout.split is None or not depends or not found.is_up:
+    if replica.layout.split is None or not depends or not observed.is_up:
         return False
-    others = (situation.found(other) for other in _planned(situation, found.service) if other.role != replica.role)
+    others = (situation.observed(other) for other in _planned(situation, observed.service) if other.role != replica.role)
     return any(other is None or not other.is_up for other in others)
 
 
 def order(situation: Situation, changes: Iterable[Change]) -> None:
-    """Adds to each change those that must be in its wave or before it."""
+    """Adds to each change's needs those that must begin with it or before it."""
     by_service: dict[str, list[Change]] = defaultdict(list)
     for change in changes:
-        if change.watch:
+        if change.new:
             by_service[change.service].append(change)
     for service, starts in by_service.items():
         planned = _planned(situation, service)
-        outdated = [r for r in planned if (found := situation.found(r)) and found.is_active and _is_outdated(r, found)]
+        outdated = [r for r in planned if (observed := situation.observed(r)) and observed.is_active and _is_outdated(r, observed)]
         if outdated:
             _replace_together(situation, starts, outdated)
         elif planned and planned[0].layout.split:
@@ -88,32 +89,32 @@ def _replace_together(situation: Situation, starts: Sequence[Change], outdated: 
         message = f"what prefill and decode agree on changes, and this run leaves out {listed(left_out)}"
         situation.findings.about(starts[0].service).error("split.partial", message, "deploy the whole service at once")
     for change in starts:
-        change.needs += [other for other in starts if other is not change]
+        change.needs += [other.key for other in starts if other is not change]
 
 
 def _order_routers(situation: Situation, starts: Sequence[Change]) -> None:
-    controllers = [change for change in starts if change.role == "controller"]
+    controllers = [change.key for change in starts if change.role == "controller"]
     newcomers = [c for c in starts if c.role in SIDES and not c.disrupts]
     for change in newcomers:
         change.needs += controllers  # It is given its role by a controller that knows it.
     for change in (change for change in starts if change.role == "router" and not change.disrupts):
-        change.needs += newcomers
+        change.needs += [newcomer.key for newcomer in newcomers]
 
 
 def _planned(situation: Situation, service: str) -> list[Replica]:
     return [replica for replica in situation.plan.services.get(service, ()) if replica.in_service]
 
 
-def _is_outdated(replica: Replica, found: Found) -> bool:
-    known = (member.get("pairing") for member in found.containers.values() if member["verify"])
+def _is_outdated(replica: Replica, observed: ObservedReplica) -> bool:
+    known = (member["pairing"] for member in observed.containers.values() if member["verify"])
     return any(pairing != pairing_of(replica) for pairing in known)
 
 
-def _stays_in_place(replica: Replica, found: Found | None) -> bool:
-    return found is not None and found.endpoints == replica.endpoints and not _is_outdated(replica, found)
+def _stays_in_place(replica: Replica, observed: ObservedReplica | None) -> bool:
+    return observed is not None and observed.endpoints == replica.endpoints and not _is_outdated(replica, observed)
 
 
 def _answers_as_planned(situation: Situation, router: Replica) -> bool:
-    found = situation.found(router)
+    observed = situation.observed(router)
     reachable = not addresses.is_loopback(router.service.listen or "")
-    return reachable and found is not None and found.health()[0] is State.SERVING and _stays_in_place(router, found)
+    return reachable and observed is not None and observed.health()[0] is State.SERVING and _stays_in_place(router, observed)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
 
 from ...module_utils._containers import probing
-from ...module_utils._containers.labels import USUAL, name_for, pool_name
+from ...module_utils._containers.generations import SPEC, VERIFIED
+from ...module_utils._containers.labels import name_for, pool_name
+from ...module_utils._containers.member import reference_to
+from ...module_utils._formats import Identity
+from ...module_utils._messages import Answer, MemberRef, MemberReport, Observation, StoredGeneration
 from .._planner.plan import ReplicaKey
 from .._words import listed, natural_order
-
-Container = Mapping[str, Any]
 
 
 class State(Enum):
@@ -20,7 +21,7 @@ class State(Enum):
     WRONG_ANSWER = "wrong answer"
     # Started by a run that did not live to see it answer.
     LOADING = "loading"
-    # Whole, but a request failed or hung. It may still be of use to others, so it is treated with care.
+    # Whole, but our request failed or hung. It may still be of use to others, so it is treated with care.
     NOT_ANSWERING = "not answering"
     BROKEN = "broken"
     # Its launchers are starting it again.
@@ -30,37 +31,25 @@ class State(Enum):
 
 
 @dataclass
-class Found:
+class ObservedReplica:
     """A replica of ours, as the hosts have it."""
 
     service: str
     name: str
     hosts: tuple[str, ...]
-    # By host: the identity in the labels, or in the generation directory where the container is gone.
-    identities: dict[str, Mapping[str, Any]] = field(default_factory=dict)
-    containers: dict[str, Container] = field(default_factory=dict)
+    role: str
+    is_front: bool
+    # By host. The identity comes from the labels, or from the generation directory where the container is gone.
+    identities: dict[str, Identity] = field(default_factory=dict)
+    containers: dict[str, MemberReport] = field(default_factory=dict)
 
     @property
     def key(self) -> ReplicaKey:
         return self.name, self.hosts
 
     @property
-    def role(self) -> str:
-        return str(self._label("role"))
-
-    @property
-    def is_front(self) -> bool:
-        return bool(self._label("front"))
-
-    @property
     def pool(self) -> str:
         return pool_name(self.service, self.role)
-
-    def _label(self, key: str) -> object:
-        return next(iter(self.identities.values())).get(key, USUAL[key])
-
-    def lacks_adapters(self, wanted: Mapping[str, str]) -> bool:
-        return any(seen != wanted for member in self.containers.values() for seen in member.get("adapters", ()))
 
     @property
     def is_active(self) -> bool:
@@ -68,128 +57,138 @@ class Found:
 
     @property
     def is_up(self) -> bool:
-        """By the word of its launchers."""
-        launchers = (self.containers.get(host, {}).get("launcher") or {} for host in self.hosts)
-        return all(launcher.get("state") == probing.SERVING for launcher in launchers)
+        """Whether the launcher of every member says that it serves."""
+        return all(host in self.containers and launcher_serves(self.containers[host]) for host in self.hosts)
 
     @property
     def generation(self) -> str | None:
         """None unless every member is there, and of the same generation."""
-        generations = {
-            self.containers[h]["identity"]["generation"] if h in self.containers else None for h in self.hosts
-        }
+        generations = {self.identities[h]["generation"] if h in self.containers else None for h in self.hosts}
         return generations.pop() if len(generations) == 1 else None
 
     @property
-    def is_unproven(self) -> bool:
-        """No run has seen it answer. Of a member whose generation directory is gone, that is not known."""
-        return any(member["verify"] and not member["verified"] for member in self.containers.values())
+    def is_verified(self) -> bool:
+        """Whether a run has recorded that these very containers answer."""
+        return all(member["verified"] for member in self.containers.values())
 
     @property
-    def is_ailing(self) -> bool:
+    def is_unproven(self) -> bool:
+        """Whether it certainly was never verified. Where the record of that is damaged, this is not known."""
+        unverified = (member["damage"] for member in self.containers.values() if not member["verified"])
+        return any(not damage or {SPEC, VERIFIED}.isdisjoint(damage["files"]) for damage in unverified)
+
+    @property
+    def is_unhealthy(self) -> bool:
         return self.is_unproven or self.health()[0] is State.NOT_ANSWERING
 
     @property
     def awaits_verification(self) -> bool:
-        """Still in its first start, which no run has seen through."""
+        """Whether it is still in its first start, which no run has seen through."""
         members = self.containers.values()
         restarted = any(member["restarts"] or (member["launcher"] or {}).get("starts", 1) > 1 for member in members)
-        return not restarted and not all(member["verified"] for member in members)
-
-    @property
-    def endpoints(self) -> list[str]:
-        return [url for host in self.hosts for url in self.identities.get(host, {}).get("endpoints", ())]
-
-    def health(self) -> tuple[State, str]:
-        if not self.is_active:
-            return State.STOPPED, ""
-        members = [self.containers.get(host) for host in self.hosts]
-        down = [host for host, member in zip(self.hosts, members) if not (member and member["running"])]
-        if down:
-            return State.BROKEN, f"no member runs on {listed(down)}"
-        running = list(self.containers.values())
-        if self.generation is None:
-            return State.BROKEN, "its members are of different generations"
-        if any(member["launcher"] and member["launcher"]["state"] != probing.SERVING for member in running):
-            return self._health_by_launchers()
-        if not all(member["verify"] for member in running):
-            return State.NOT_ANSWERING, "its generation directory is gone, so it cannot be asked"
-        return self._health_by_answer(running)
-
-    def _health_by_launchers(self) -> tuple[State, str]:
-        launchers = {host: member["launcher"] for host, member in self.containers.items() if member["launcher"]}
-        host, worst = max(
-            launchers.items(), key=lambda pair: (pair[1]["failures"], pair[1]["state"] != probing.SERVING)
-        )
-        detail = f"the member on {host} is {worst['state']}"
-        if worst["failures"] > 1:
-            return (
-                State.CRASH_LOOP,
-                f"{detail}, after {worst['failures']} failures; the first: {worst['first_failure']}",
-            )
-        return State.LOADING if self.awaits_verification else State.HEALING, detail
-
-    def _health_by_answer(self, members: list[Container]) -> tuple[State, str]:
-        verdicts = [member["verdict"] for member in members if member["verdict"]]
-        bad = next((verdict for verdict in verdicts if verdict["state"] not in (probing.SERVING, probing.BUSY)), None)
-        if bad is None:
-            return State.SERVING, next((verdict["detail"] for verdict in verdicts if verdict["detail"]), "")
-        if bad["state"] == probing.WRONG_ANSWER:
-            return State.WRONG_ANSWER, bad["detail"]
-        if self.awaits_verification:
-            return State.LOADING, bad["detail"]
-        return State.BROKEN if bad["state"] == probing.NOT_READY else State.NOT_ANSWERING, bad["detail"]
+        return not restarted and self.is_unproven
 
     @property
     def may_serve(self) -> bool:
         answers = self.health()[0] in (State.SERVING, State.WRONG_ANSWER, State.NOT_ANSWERING)
         return answers and not self.awaits_verification
 
+    @property
+    def endpoints(self) -> list[str]:
+        return [url for host in self.hosts if host in self.identities for url in self.identities[host]["endpoints"]]
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [member["verdict"] for member in self.containers.values() if member["verdict"]]
+
+    @property
+    def images(self) -> list[str]:
+        return list(dict.fromkeys(member["image"] for member in self.containers.values()))
+
+    @property
+    def damaged_files(self) -> list[str]:
+        damages = ((host, member["damage"]) for host, member in self.containers.items())
+        return [f"{name} on {host}" for host, damage in damages if damage for name in damage["files"]]
+
+    def lacks_adapters(self, wanted: Mapping[str, str]) -> bool:
+        return any(seen != wanted for member in self.containers.values() for seen in member["adapters"])
+
+    def health(self) -> tuple[State, str]:
+        """Its state, and a detail for people."""
+        if not self.is_active:
+            return State.STOPPED, ""
+        down = [host for host in self.hosts if host not in self.containers or not self.containers[host]["running"]]
+        if down:
+            return State.BROKEN, f"no member runs on {listed(down)}"
+        if self.generation is None:
+            return State.BROKEN, "its members are of different generations"
+        if any(member["launcher"] and not launcher_serves(member) for member in self.containers.values()):
+            return self._health_by_launchers()
+        if self.damaged_files and not self.is_up and not self.answers:
+            return State.NOT_ANSWERING, "its launcher does not answer"
+        return self._health_by_answer()
+
+    def _health_by_launchers(self) -> tuple[State, str]:
+        launchers = {host: member["launcher"] for host, member in self.containers.items() if member["launcher"]}
+        host, worst = max(launchers.items(), key=lambda p: (p[1]["failures"], p[1]["state"] != probing.SERVING))
+        detail = f"the member on {host} is {worst['state']}"
+        if worst["failures"] > 1:
+            return State.CRASH_LOOP, f"{detail}, after {worst['failures']} failures; the first: {worst['first_failure']}"
+        return State.LOADING if self.awaits_verification else State.HEALING, detail
+
+    def _health_by_answer(self) -> tuple[State, str]:
+        bad = next((answer for answer in self.answers if answer["state"] not in (probing.SERVING, probing.BUSY)), None)
+        if bad is None:
+            return State.SERVING, next((answer["detail"] for answer in self.answers if answer["detail"]), "")
+        if bad["state"] == probing.WRONG_ANSWER:
+            return State.WRONG_ANSWER, bad["detail"]
+        if self.awaits_verification:
+            return State.LOADING, bad["detail"]
+        return State.BROKEN if bad["state"] == probing.NOT_READY else State.NOT_ANSWERING, bad["detail"]
+
+
+def launcher_serves(member: MemberReport) -> bool:
+    return (member["launcher"] or {}).get("state") == probing.SERVING
+
 
 class Fleet:
-    def __init__(self, observations: Mapping[str, Mapping[str, Any]], owner: str) -> None:
-        self.observations, self.owner = observations, owner
-        self.replicas: dict[ReplicaKey, Found] = {}
-        self._by_host: dict[str, list[Found]] = {host: [] for host in observations}
-        for host in sorted(observations, key=natural_order):
-            containers = {container["name"]: container for container in observations[host]["containers"]}
-            identities = {name: c["identity"] for name, c in {**observations[host]["stored"], **containers}.items()}
-            for name, identity in sorted(identities.items()):
-                if identity and identity["owner"] == owner:
-                    self._add(host, identity, containers.get(name))
+    """All of one owner's replicas on the hosts that answered."""
 
-    def on(self, host: str) -> list[Found]:
+    def __init__(self, observations: Mapping[str, Observation], owner: str) -> None:
+        self.observations, self.owner = observations, owner
+        self.replicas: dict[ReplicaKey, ObservedReplica] = {}
+        self._by_host: dict[str, list[ObservedReplica]] = {host: [] for host in observations}
+        for host in sorted(observations, key=natural_order):
+            members = {member["name"]: member for member in observations[host]["members"]}
+            identities = {name: stored[-1]["identity"] for name, stored in observations[host]["stored"].items()}
+            identities.update({name: member["identity"] for name, member in members.items() if member["identity"]})
+            for name, identity in sorted(identities.items()):
+                if identity["owner"] == owner:
+                    self._add(host, identity, members.get(name))
+        self.services = {replica.service for replica in self.replicas.values()}
+
+    def on(self, host: str) -> list[ObservedReplica]:
         return self._by_host.get(host, [])
 
-    def last_verified(self, key: ReplicaKey) -> dict[str, Mapping[str, Any]] | None:
-        """By host, the generation to go back to, if every member still has the same one."""
+    def last_verified(self, key: ReplicaKey) -> dict[str, StoredGeneration] | None:
+        """By host, the generation to go back to: the last one that is verified on every member."""
         name, hosts = key
-        stored = {host: self.observations[host]["stored"].get(name_for(self.owner, name)) for host in hosts}
-        if not all(
-            found and found["verified"] and tuple(found["identity"]["members"]) == hosts for found in stored.values()
-        ):
-            return None
-        return stored if len({found["identity"]["generation"] for found in stored.values()}) == 1 else None
+        by_generation: dict[str, dict[str, StoredGeneration]] = {}
+        for host in hosts:
+            for stored in self.observations[host]["stored"].get(name_for(self.owner, name), ()):
+                if stored["verified"] and tuple(stored["identity"]["members"]) == hosts:
+                    by_generation.setdefault(stored["identity"]["generation"], {})[host] = stored
+        return next((found for found in reversed(by_generation.values()) if len(found) == len(hosts)), None)
 
-    def others_on(self, host: str) -> Iterator[Container]:
-        """Foreign containers and those of other owners."""
-        containers = self.observations[host]["containers"]
-        return (container for container in containers if (container["identity"] or {}).get("owner") != self.owner)
+    def reference(self, replica: ObservedReplica, host: str) -> MemberRef:
+        container = replica.containers.get(host)
+        return reference_to(replica.identities[host], (container or self.observations[host])["runtime"])
 
-    def reference(self, found: Found, host: str) -> dict[str, Any]:
-        """How the modules on a host are told which member is meant."""
-        runtime = (found.containers.get(host) or self.observations[host])["runtime"]
-        return {
-            "owner": self.owner,
-            "replica": found.name,
-            "generation": found.identities[host]["generation"],
-            "runtime": runtime,
-        }
-
-    def _add(self, host: str, identity: Mapping[str, Any], container: Container | None) -> None:
-        new = Found(identity["service"], identity["replica"], tuple(identity["members"]))
-        found = self.replicas.setdefault(new.key, new)
-        found.identities[host] = identity
+    def _add(self, host: str, identity: Identity, container: MemberReport | None) -> None:
+        hosts = tuple(identity["members"])
+        new = ObservedReplica(identity["service"], identity["replica"], hosts, identity["role"], identity["front"])
+        replica = self.replicas.setdefault(new.key, new)
+        replica.identities[host] = identity
         if container:
-            found.containers[host] = container
-        self._by_host[host].append(found)
+            replica.containers[host] = container
+        self._by_host[host].append(replica)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import cast
 
 from ...module_utils._containers import generations
 from ...module_utils._findings import Findings
+from ...module_utils._formats import Identity, Spec, VerifySpec
+from .._inventory.service import Verify
 from .._planner.engine import Launch
 from .._planner.plan import Member, Replica, member_data
 
@@ -18,8 +20,7 @@ _ROUNDS = 100_000
 
 
 def image_id(member: Member) -> str | None:
-    found: str | None = (member.host.seen or {}).get("images", {}).get(member.service.image)
-    return found
+    return member.host.seen["images"].get(member.service.image) if member.host.seen else None
 
 
 def generation_of(replica: Replica) -> str:
@@ -41,7 +42,7 @@ def generation_of(replica: Replica) -> str:
     return _digest(seen_by_engine)
 
 
-def _read_at_start(replica: Replica, member: Member) -> dict[str, Any]:
+def _read_at_start(replica: Replica, member: Member) -> dict[str, object]:
     tls = member.service.tls
     return {
         "hung_after": member.service.verify.hung_after,
@@ -57,7 +58,7 @@ def loads_adapters_live(replica: Replica) -> bool:
 
 
 def _lasting_launches(replica: Replica) -> list[Launch]:
-    """Without what can change while the engine runs."""
+    """The members' launches without the adapters, which can change while the engine runs."""
     if not loads_adapters_live(replica):
         return [member.launch for member in replica.members]
     service = replica.service.changed(loras={"adapter": "/adapter"})
@@ -65,17 +66,17 @@ def _lasting_launches(replica: Replica) -> list[Launch]:
 
 
 def pairing_of(replica: Replica) -> str | None:
-    """Replicas of a service that differ in this cannot work together."""
+    """A hash of what prefill and decode must agree on. Replicas that differ in it cannot work together."""
     service, split = replica.service, replica.layout.split
     key = _fingerprint(service.name, {"key": service.api_key} if split and service.api_key else {})
     return _digest([service.engine.name, service.served_name, replica.engine.pairing(split), key]) if split else None
 
 
-def _digest(value: Any) -> str:
+def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _backends(member: Member) -> list[dict[str, Any]]:
+def _backends(member: Member) -> list[dict[str, object]]:
     return [
         {
             "name": backend.replica.name,
@@ -99,26 +100,40 @@ def _slow_hash(salt: str, text: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", text.encode(), salt.encode(), _ROUNDS).hex()
 
 
-def spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[str, Any]:
-    """The content of spec.json, which the launcher and the modules on the host read."""
+def specs_of(replica: Replica, owner: str) -> dict[str, Spec]:
+    """By host, the content of spec.json, which the launcher and the modules there read."""
+    generation = generation_of(replica)
+    return {member.host.name: cast(Spec, _spec(replica, member, generation, owner)) for member in replica.members}
+
+
+def identity_of(replica: Replica, member: Member, generation: str, owner: str) -> Identity:
+    return {
+        "owner": owner,
+        "service": replica.service.name,
+        "replica": replica.name,
+        "role": replica.role,
+        "front": replica.service.is_front,
+        "generation": generation,
+        "members": list(replica.hosts),
+        "devices": list(member.devices),
+        "ports": sorted(port.number for port in member.ports),
+        "launcher": (member.host.address, member.launcher_port),
+        "shared": replica.service.share_devices,
+        "endpoints": [probe.url for probe in member.launch.probes],
+    }
+
+
+def verify_spec(verify: Verify) -> VerifySpec:
+    return {"request": verify.request, "prompt": verify.prompt, "expect": verify.expect, "timeout": verify.timeout}
+
+
+def _spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[str, object]:
     launch = member.launch
     return {
         **member_data(member),
         "format": generations.FORMAT,
-        "identity": {
-            "owner": owner,
-            "service": replica.service.name,
-            "replica": replica.name,
-            "role": replica.role,
-            "front": replica.service.is_front,
-            "generation": generation,
-            "members": list(replica.hosts),
-            "devices": list(member.devices),
-            "ports": sorted(port.number for port in member.ports),
-            "launcher": [member.host.address, member.launcher_port],
-            "shared": replica.service.share_devices,
-            "endpoints": [probe.url for probe in launch.probes],
-        },
+        "identity": identity_of(replica, member, generation, owner),
+        "revision": member.service.revision,
         "runtime": member.host.runtime,
         "image_id": image_id(member),
         "processes": [process._asdict() for process in launch.processes],
@@ -130,7 +145,7 @@ def spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[
         "pairing": pairing_of(replica),
         "backends": _backends(member),
         "adapters": dict(member.service.loras),
-        "verify": asdict(member.service.verify),
+        "verify": verify_spec(member.service.verify),
         "hung_after": _hung_after(member),
         "launcher_port": member.launcher_port,
         "peers": [

@@ -1,51 +1,46 @@
-"""Sorts the results of the tasks that ran on the hosts."""
+"""What the hosts have told this run so far."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from .._registered import reason
-
-Result = Mapping[str, Any]
-
-STAGES = OBSERVED, INSPECTED, PULLED = "observed", "inspected", "pulled"
+from ...module_utils._messages import GatewayObservation, Observation, Pull, Pulled
+from .calls import Call, NoAnswer, Reply
 
 
 @dataclass
-class Contact:
-    """How the hosts of the play answered."""
+class Observations:
+    # All by host. A host that was asked is either in `hosts` or in `silent`, and a gateway host likewise.
+    hosts: dict[str, Observation] = field(default_factory=dict)
+    silent: dict[str, NoAnswer] = field(default_factory=dict)
+    gateways: dict[str, GatewayObservation] = field(default_factory=dict)
+    silent_gateways: dict[str, NoAnswer] = field(default_factory=dict)
+    # By host and image: why it could not be pulled.
+    failed_pulls: dict[tuple[str, str], str] = field(default_factory=dict)
+    is_inspected: bool = False
+    is_pulled: bool = False
 
-    observations: dict[str, Result] = field(default_factory=dict)
-    # By host, the reason.
-    unreachable: dict[str, str] = field(default_factory=dict)
-    unreadable: dict[str, str] = field(default_factory=dict)
-    # By host: the version that it has, and the one that is needed.
-    old_pythons: dict[str, Mapping[str, str]] = field(default_factory=dict)
-    # By host, then image: why a pull failed.
-    failed_pulls: dict[str, Mapping[str, str]] = field(default_factory=dict)
-    # By gateway host: the result of its inspection.
-    gateways: dict[str, Result] = field(default_factory=dict)
-    # How far the run has come.
-    stage: str = OBSERVED
+    def add(self, call: Call, reply: Reply) -> None:
+        host = call.host
+        if isinstance(reply, NoAnswer):
+            if self.hosts.pop(host, None) or "observe" in call.request:
+                self.silent[host] = reply
+            if self.gateways.pop(host, None) or "observe_gateways" in call.request:
+                self.silent_gateways[host] = reply
+            return
+        if "observe" in reply:
+            self.hosts[host] = reply["observe"]
+        if "observe_gateways" in reply:
+            self.gateways[host] = reply["observe_gateways"]
+        if "inspect" in reply:
+            self.hosts[host]["inspection"] = reply["inspect"]
+        if "pull" in reply:
+            self._add_image(host, call.request["pull"], reply["pull"])
 
-    def add_gateways(self, results: Iterable[Result]) -> None:
-        if self.stage != OBSERVED:
-            self.gateways = {result["__plan_gateway"]: result for result in results}
-
-    def add(self, host: str, observed: Result, inspected: Result, pulled: Result) -> None:
-        """The result of a task that did not run on the host is empty."""
-        results = [(observed, "observation"), (inspected, "inspection"), (pulled, "ids")]
-        for result, expected in results[: STAGES.index(self.stage) + 1]:
-            if (result or expected == "observation") and expected not in result:
-                (self.unreachable if result.get("unreachable") else self.unreadable)[host] = reason(result)
-                self.old_pythons.update({host: result["python"]} if "python" in result else {})
-                return
-        seen = self.observations[host] = dict(observed["observation"])
-        if self.stage != OBSERVED:
-            seen["inspection"] = inspected.get("inspection")
-        if self.stage == PULLED and pulled:
-            seen["images"] = {**seen["images"], **pulled["ids"]}
-            seen["inspection"] = {**seen["inspection"], "images": {**seen["inspection"]["images"], **pulled["images"]}}
-            self.failed_pulls[host] = pulled["failures"]
+    def _add_image(self, host: str, pull: Pull, pulled: Pulled) -> None:
+        if pulled["problem"]:
+            self.failed_pulls[host, pull["name"]] = pulled["problem"]
+        elif host in self.hosts:
+            self.hosts[host]["images"][pull["name"]] = pulled["id"]
+            if inspection := self.hosts[host]["inspection"]:
+                inspection["images"][pull["name"]] = pulled["facts"]

@@ -1,31 +1,38 @@
-"""Who this run is, and whether a run that holds a service is still alive. Only the controller can tell."""
+"""Says who this run is, and whether the run that has a lock is still alive. Only a controller can tell."""
 
 from __future__ import annotations
 
 import os
 import secrets
 import socket
-from collections.abc import Callable, Mapping
 from datetime import datetime, timezone
-from typing import Any
 
 from ...module_utils._host.files import read_text
+from ...module_utils._host.locks import SECONDS
+from ...module_utils._messages import Lock
+
+LOCKED_FIX = f"run again when it has ended; if it was killed, its lock expires within {SECONDS} s"
 
 
-def this_run(pid: int) -> dict[str, Any]:
-    holder = {
-        "user": os.environ.get("USER") or f"uid {os.getuid()}",
-        "controller": socket.gethostname(),
-        "machine": _machine(),
-        "pid": pid,
-        "since": datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M:%S UTC"),
+def new_lock(owner: str, pid: int) -> Lock:
+    """The lock of the run whose main process is `pid`, as yet on no service."""
+    return {
+        "id": secrets.token_hex(8),
+        "owner": owner,
+        "services": [],
+        "holder": {
+            "user": os.environ.get("USER") or f"uid {os.getuid()}",
+            "controller": socket.gethostname(),
+            "machine": _machine(),
+            "pid": pid,
+            "since": datetime.now(timezone.utc).strftime("%Y-%m-%d %H:%M:%S UTC"),
+        },
     }
-    return {"id": secrets.token_hex(8), "holder": holder}
 
 
-def has_ended(hold: Mapping[str, Any]) -> bool:
-    """Known only of a run on this machine. Any other's hold has to run out."""
-    holder = hold["holder"]
+def has_ended(lock: Lock) -> bool:
+    """This is known only of a run on this machine. The lock of any other has to expire."""
+    holder = lock["holder"]
     if not holder["machine"] or holder["machine"] != _machine():
         return False
     try:
@@ -33,17 +40,6 @@ def has_ended(hold: Mapping[str, Any]) -> bool:
     except OSError as error:
         return isinstance(error, ProcessLookupError)
     return read_text(f"/proc/{holder['pid']}/stat").rpartition(") ")[2].startswith("Z")
-
-
-def past_dead_holders(call: Callable[[list[str]], Mapping[str, Any]]) -> dict[str, Any]:
-    """Calls a module that takes a hold, again and again while what stops it is a run that has ended."""
-    dead: list[str] = []
-    while True:
-        result = dict(call(dead))
-        other = result.get("held_by")
-        if not other or other["id"] in dead or not has_ended(other):
-            return result
-        dead.append(other["id"])
 
 
 def _machine() -> str:

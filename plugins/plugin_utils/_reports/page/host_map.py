@@ -65,8 +65,8 @@ class HostMap:
         )
 
     def _needs_attention(self, row: Row) -> bool:
-        ailing = any(replica.standing.tone in ("bad", "unknown", "busy") for replica, _ in row.members)
-        return ailing or row.name in self._findings or any(mark.kind == "faulty" for mark in row.marks)
+        unhealthy = any(replica.standing.tone in ("bad", "unknown", "busy") for replica, _ in row.members)
+        return unhealthy or row.name in self._findings or any(mark.kind == "faulty" for mark in row.marks)
 
     def _host(self, row: Row) -> Html:
         services = dict.fromkeys([*(replica.service for replica, _ in row.members), *row.gateways])

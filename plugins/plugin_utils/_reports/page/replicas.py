@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..._planner.plan import Replica
-from ..._state.fleet import Found, State
+from ..._state.fleet import ObservedReplica, State
 from ..._state.situation import Outcome, Situation
 
 # Each kind of state has a sign as well as a look, the worst first.
@@ -51,15 +51,15 @@ def shown_replicas(job: str, situation: Situation, outcome: Outcome) -> Iterator
         notes = {key: "drifted" for key, note in notes.items() if note.split(", ")[1:2] == ["drifted"]}
     for key, replica in situation.planned.items():
         shares = _shares(replica.hosts, {member.host.name: member.devices for member in replica.members})
-        standing = _standing(job, situation, replica, replica.hosts, situation.found(replica))
+        standing = _standing(job, situation, replica, replica.hosts, situation.observed(replica))
         service, note = replica.service.name, notes.get(key, "")
         yield Shown(service, replica.name, replica.role, shares, replica.endpoints, standing, note, replica)
-    for key, found in situation.fleet.replicas.items():
+    for key, observed in situation.fleet.replicas.items():
         if key not in situation.planned:
-            shares = _shares(found.hosts, {host: identity["devices"] for host, identity in found.identities.items()})
-            standing = _standing(job, situation, None, found.hosts, found)
+            shares = _shares(observed.hosts, {host: identity["devices"] for host, identity in observed.identities.items()})
+            standing = _standing(job, situation, None, observed.hosts, observed)
             note = ", ".join(filter(None, ("not in the plan", notes.get(key))))
-            yield Shown(found.service, found.name, found.role, shares, found.endpoints, standing, note, None)
+            yield Shown(observed.service, observed.name, observed.role, shares, observed.endpoints, standing, note, None)
 
 
 def worst_first(standing: Standing) -> tuple[int, str]:
@@ -77,19 +77,19 @@ def _shares(hosts: Sequence[str], devices: Mapping[str, Sequence[int]]) -> list[
 
 
 def _standing(
-    job: str, situation: Situation, planned: Replica | None, hosts: Sequence[str], found: Found | None
+    job: str, situation: Situation, planned: Replica | None, hosts: Sequence[str], observed: ObservedReplica | None
 ) -> Standing:
-    scope, is_active = situation.scope, bool(found and found.is_active)
+    scope, is_active = situation.scope, bool(observed and observed.is_active)
     if planned and not planned.in_service and not is_active:
         return Standing("off", "out of service")
     if job == "plan":
         return PLANNED
     if not scope.sees(hosts):
         return Standing("unknown", "unknown") if scope.is_frozen(hosts) else Standing("planned", "not asked")
-    if not found:
+    if not observed:
         return Standing("bad", "absent") if job == "status" else Standing("planned", "not started")
-    state = found.health()[0]
-    if state is State.SERVING and not scope.selects(found.service, found.name):
+    state = observed.health()[0]
+    if state is State.SERVING and not scope.selects(observed.service, observed.name):
         return Standing("planned", "running, not asked")
     if state is State.STOPPED and job != "status":
         return Standing("off", state.value)

@@ -9,7 +9,7 @@ from .._checks import fabric_checks, host_checks, image_needs, inspection, occup
 from .._gateway import checks, routing
 from .._planner.plan import Replica, ReplicaKey
 from .._planner.planner import model_directory
-from .._state.fleet import Found, State
+from .._state.fleet import ObservedReplica, State
 from .._state.generation import generation_of, image_id, loads_adapters_live, spec
 from .._state.observations import PULLED
 from .._state.situation import Outcome, Situation
@@ -32,7 +32,7 @@ def preflight(situation: Situation) -> Outcome:
     """What a deploy would check if every replica were to start. It does none of the work."""
     outcome = _Deployment(situation, checks_everything=True).outcome
     for host, pulls in outcome.pulls.items():
-        for pull in (pull for pull in pulls if not situation.contact.observations[host]["images"][pull["name"]]):
+        for pull in (pull for pull in pulls if not situation.observations.hosts[host]["images"][pull["name"]]):
             message = f"{pull['name']} is not on the host yet, so it was not checked"
             situation.findings.about(hosts=[host]).warning("image.unchecked", message, "deploy.yml gets and checks it")
     needs.announce(outcome.weights, situation.findings)
@@ -80,58 +80,58 @@ class _Deployment:
         self.outcome.waves = budgets.schedule(situation, list(self._changes.values()))
 
     def _change_for(self, replica: Replica) -> Change | None:
-        situation, found = self._situation, self._situation.found(replica)
+        situation, observed = self._situation, self._situation.observed(replica)
         service = replica.service.name
         if not replica.in_service:
-            if found and found.is_active and situation.admits(found):
-                return changes.departure(situation, found, "stop", "stopped")
+            if observed and observed.is_active and situation.admits(observed):
+                return changes.departure(situation, observed, "stop", "stopped")
             return None
         if not situation.scope.admits(service, replica.name, replica.hosts):
             return None
         if unknown := pairing.unknown_hosts(replica):
-            self._leave_undecided(replica, found, unknown)
+            self._leave_undecided(replica, observed, unknown)
             return None
         self._admitted.append(replica)
         image_needs.note(situation, replica, self.outcome)
-        return self._change_of_admitted(replica, found)
+        return self._change_of_admitted(replica, observed)
 
-    def _change_of_admitted(self, replica: Replica, found: Found | None) -> Change | None:
+    def _change_of_admitted(self, replica: Replica, observed: ObservedReplica | None) -> Change | None:
         situation, service = self._situation, replica.service.name
         generation = generation_of(replica)
         specs = {
             member.host.name: spec(replica, member, generation, situation.settings.owner) for member in replica.members
         }
-        state, detail = found.health() if found else (State.STOPPED, "")
+        state, detail = observed.health() if observed else (State.STOPPED, "")
         stands = state in (State.SERVING, State.WRONG_ANSWER, State.LOADING)
         if (
-            found
-            and found.generation == generation
+            observed
+            and observed.generation == generation
             and not stands
-            and pairing.suffers_from_others(situation, replica, found)
+            and pairing.suffers_from_others(situation, replica, observed)
         ):
-            self.outcome.notes[found.key] = "up to date; it waits for other replicas"
+            self.outcome.notes[observed.key] = "up to date; it waits for other replicas"
             return None
-        if found and found.generation == generation and stands and found.awaits_verification:
+        if observed and observed.generation == generation and stands and observed.awaits_verification:
             return changes.verification(situation, replica, specs)
-        if found and found.generation == generation and stands and not found.is_unproven:
-            self.outcome.notes[found.key] = "up to date"
+        if observed and observed.generation == generation and stands and not observed.is_unproven:
+            self.outcome.notes[observed.key] = "up to date"
             if state is State.WRONG_ANSWER:
                 fix = "correct verify, or try restart.yml"
                 self._findings.about(service, replica.hosts).refuse(
                     "replica.wrong_answer", f"{replica.name}: {detail}", fix
                 )
-            if not (loads_adapters_live(replica) and found.lacks_adapters(replica.service.loras)):
+            if not (loads_adapters_live(replica) and observed.lacks_adapters(replica.service.loras)):
                 return None
             self._stage(specs)
-            return changes.adaptation(situation, replica, found)
+            return changes.adaptation(situation, replica, observed)
         self._stage(specs)
         action = {State.STOPPED: "start", State.SERVING: "update"}.get(state, f"replace ({state.value})")
         return changes.start(situation, replica, action, specs)
 
-    def _leave_undecided(self, replica: Replica, found: Found | None, hosts: list[str]) -> None:
+    def _leave_undecided(self, replica: Replica, observed: ObservedReplica | None, hosts: list[str]) -> None:
         self.outcome.notes[replica.key] = "frozen"
         about = self._findings.about(replica.service.name, hosts)
-        report = about.warning if found and found.is_active else about.refuse
+        report = about.warning if observed and observed.is_active else about.refuse
         message = f"{replica.name} needs addresses of hosts that were not asked, so it is left as it is"
         report("split.unknown_host", message, "reach them, or state their ascend_address and ascend_device_ips")
 
@@ -139,7 +139,7 @@ class _Deployment:
         for host, member_spec in specs.items():
             self.outcome.specs.setdefault(host, []).append(member_spec)
 
-    def _deal_with_stray(self, stray: Found) -> None:
+    def _deal_with_stray(self, stray: ObservedReplica) -> None:
         situation = self._situation
         successors = (r for r in situation.plan.services.get(stray.service, ()) if r.in_service)
         if situation.settings.prune and stray.may_serve and not all(situation.scope.sees(r.hosts) for r in successors):
@@ -154,7 +154,7 @@ class _Deployment:
             message = f"{stray.name} is on the hosts, but the inventory no longer describes it; it is left as it is"
             self._findings.about(stray.service, stray.hosts).warning("replica.undescribed", message, fix)
 
-    def _removal(self, stray: Found) -> Change:
+    def _removal(self, stray: ObservedReplica) -> Change:
         heirs = {host for (name, hosts) in self._situation.planned if name == stray.name for host in hosts}
         return changes.departure(self._situation, stray, "remove", "absent", heirs)
 
@@ -169,7 +169,7 @@ class _Deployment:
                 change.service, change.replica, host, devices, ports, shared, demand.fraction if demand else 0
             )
             occupancy.check_strangers(claim, fleet, self._findings)
-            for holder, held in occupancy.our_holders(claim, fleet):
+            for holder, held in occupancy.ours_in_the_way(claim, fleet):
                 if holder.key != replica.key:
                     self._make_way(change, host, holder, held)
         fabric_checks.check(replica, self._findings)
@@ -178,14 +178,14 @@ class _Deployment:
         if (
             len(ids) > 1
             and None not in ids
-            and (replica.service.pull != "always" or self._situation.contact.stage == PULLED)
+            and (replica.service.pull != "always" or self._situation.observations.stage == PULLED)
         ):
             message = f"{replica.members[0].service.image} is a different image on the hosts of {replica.name}"
             self._findings.about(change.service, replica.hosts).error(
                 "image.differs", message, "set pull: always, or name it by digest"
             )
 
-    def _make_way(self, change: Change, host: str, holder: Found, held: str) -> None:
+    def _make_way(self, change: Change, host: str, holder: ObservedReplica, held: str) -> None:
         situation = self._situation
         prunable = situation.settings.prune and holder.key in self._strays and situation.admits(holder)
         only_a_name = not holder.is_active and situation.scope.sees(holder.hosts)

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ...module_utils._messages import Logs
 from .._engines import SIGNATURES
 from .._planner.engine import Signature
-
-# By host: what `_logs.collect` found there.
-Logs = Mapping[str, Mapping[str, Any]]
 
 _SHOWN_LINES = 20
 _PATTERNS = [
@@ -27,7 +25,7 @@ class Cause(NamedTuple):
     line: str
 
 
-def earliest_cause(logs: Logs) -> Cause | None:
+def earliest_cause(logs: Mapping[str, Logs]) -> Cause | None:
     """A known cause comes before a known symptom, and that before any other error; among equals, the earliest."""
     candidates = []
     for position, (time, host, source, line) in enumerate(_lines(logs)):
@@ -38,7 +36,7 @@ def earliest_cause(logs: Logs) -> Cause | None:
     return min(candidates)[1] if candidates else None
 
 
-def explain(logs: Logs) -> list[str]:
+def explain(logs: Mapping[str, Logs]) -> list[str]:
     cause = earliest_cause(logs)
     if cause is None:
         return []
@@ -49,7 +47,7 @@ def explain(logs: Logs) -> list[str]:
     ]
 
 
-def last_lines(logs: Logs) -> list[str]:
+def last_lines(logs: Mapping[str, Logs]) -> list[str]:
     lines = []
     for host in sorted(logs, key=lambda host: not logs[host]["died"]):
         lines.append(f"  Last log lines on {host}{', where it died' if logs[host]['died'] else ''}:")
@@ -57,7 +55,7 @@ def last_lines(logs: Logs) -> list[str]:
     return lines
 
 
-def as_text(log: Mapping[str, Any]) -> str:
+def as_text(log: Logs) -> str:
     """One member's logs, for a file."""
     lines = [f"{time} {text}" for time, text in (*log["output"], *log["since_failure"])]
     if log["first_failure"]:
@@ -67,11 +65,11 @@ def as_text(log: Mapping[str, Any]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _lines(logs: Logs) -> Iterator[tuple[str, str, str, str]]:
+def _lines(logs: Mapping[str, Logs]) -> Iterator[tuple[str, str, str, str]]:
     for host, log in logs.items():
         sources = {
             **log["files"],
             "the container's output": log["output"],
-            "the first failure": log.get("first_failure", ()),
+            "the first failure": log["first_failure"],
         }
         yield from ((time, host, source, text) for source, lines in sources.items() for time, text in lines)

@@ -1,0 +1,1 @@
+"""Connects the jobs to Ansible. No other package imports Ansible."""

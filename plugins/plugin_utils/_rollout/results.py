@@ -1,0 +1,149 @@
+"""Takes the hosts' results of one step into the records. A host that failed or is lost is a result like any other."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from ...module_utils._findings import ERROR, WARNING, Finding
+from ...module_utils._messages import Order, OrderResult, OrdersResult, order_result
+from .._planner.plan import ReplicaKey
+from .._state.calls import NoAnswer
+from .._state.runs import LOCKED_FIX
+from . import failures
+from .state import Record, Rollout, Sent
+from .steps import Phase, Step
+
+# How long an engine that is up may fail requests, or a host or member be out of reach, while we wait for it.
+_DOUBT_SECONDS = 30
+_LEAVING = ("stop", "discard", "remove", "start")
+_WAITING = ("verify", "drain", "take out")
+
+
+def take_in(state: Rollout, replies: Mapping[str, OrdersResult | NoAnswer], now: float) -> Rollout:
+    by_record: dict[ReplicaKey, dict[int, OrderResult | None]] = defaultdict(dict)
+    for host, sent in state.sent.items():
+        reply = replies[host]
+        results = _without_answer(state, sent, reply) if isinstance(reply, NoAnswer) else _with_refusals(state, sent, reply)
+        state = _note_host(state, host, sent, reply, results, now)
+        for (key, position), result in zip(sent.orders, results):
+            by_record[key][position] = result
+    return _take_all(state, by_record, now)
+
+
+def fail_orders_for_lost_hosts(state: Rollout, ready: Iterable[ReplicaKey], now: float) -> Rollout:
+    by_record: dict[ReplicaKey, dict[int, OrderResult | None]] = defaultdict(dict)
+    for key in ready if state.lost else ():
+        for position, (host, _) in enumerate(state.records[key].steps[0].orders):
+            if host in state.lost:
+                by_record[key][position] = order_result("failed", _silence(state.lost[host]))
+    return _take_all(state, by_record, now) if by_record else state
+
+
+def deadline(record: Record) -> float:
+    """When the wait for the record's current step ends at the latest."""
+    checks = (order["check"]["verify"]["timeout"] for _, order in record.steps[0].orders if order["action"] == "verify")
+    timeout = record.change.drain_timeout if record.phase is Phase.DRAINING else max(checks, default=float("inf"))
+    doubt_ends = float("inf") if record.doubt_since is None else record.doubt_since + _DOUBT_SECONDS
+    return min(doubt_ends, (record.since or 0) + timeout)
+
+
+def _without_answer(state: Rollout, sent: Sent, silence: NoAnswer) -> list[OrderResult | None]:
+    """A connection that breaks during a long wait gets another try. Any other order may have been half done."""
+    records = [(state.records[key], position) for key, position in sent.orders]
+    only_waits = all(r.last_seen and r.steps[0].orders[at][1]["action"] in _WAITING for r, at in records)
+    return [order_result("doubtful" if only_waits else "failed", _silence(silence)) for _ in records]
+
+
+def _with_refusals(state: Rollout, sent: Sent, reply: OrdersResult) -> list[OrderResult | None]:
+    services = (state.records[key].change.service for key, _ in sent.orders)
+    refusals = (reply["refused"].get(service) for service in services)
+    return [order_result("failed", why) if why else result for why, result in zip(refusals, reply["results"])]
+
+
+def _note_host(
+    state: Rollout, host: str, sent: Sent, reply: OrdersResult | NoAnswer, results: list[OrderResult | None], now: float
+) -> Rollout:
+    """Notes which locks the host has now, whether it is lost, and which services another run has."""
+    if isinstance(reply, NoAnswer):
+        gets_another_try = any(result and result["state"] == "doubtful" for result in results)
+        is_lost = not gets_another_try and (reply.unreachable or not sent.orders)
+        return replace(state, lost={**state.lost, host: reply}) if is_lost else state
+    waiting = (key for (key, _), result in zip(sent.orders, results) if result and result["state"] == "waiting")
+    kept = {*sent.keep_locked, *(state.records[key].change.service for key in waiting)} - reply["refused"].keys()
+    locked = {**state.locked, host: dict.fromkeys(kept, now)}
+    refusals = (Finding(ERROR, "run.held", service, (), why, LOCKED_FIX) for service, why in reply["refused"].items())
+    return replace(
+        state,
+        locked={name: services for name, services in locked.items() if services},
+        stopped=state.stopped.union(reply["refused"]),
+        findings=list(dict.fromkeys([*state.findings, *refusals])),
+    )
+
+
+def _take_all(state: Rollout, by_record: Mapping[ReplicaKey, Mapping[int, OrderResult | None]], now: float) -> Rollout:
+    records, warnings = dict(state.records), list[Finding]()
+    for key, results in by_record.items():
+        records[key] = _take(state, records[key], results, now, warnings)
+    failed = {records[key].change.service for key in by_record if records[key].failures}
+    stopped = state.stopped.union(name for name in failed if state.services[name].stops_on_failure)
+    # Each host is compared with the plan once: after that, this run has changed it.
+    observed = {host: seen for host, seen in state.observed.items() if host not in state.sent} if state.sent else state.observed
+    return replace(state, records=records, stopped=stopped, observed=observed, sent={}, findings=[*state.findings, *warnings])
+
+
+def _take(
+    state: Rollout, record: Record, results: Mapping[int, OrderResult | None], now: float, warnings: list[Finding]
+) -> Record:
+    step = record.steps[0]
+    tried = [(host, order, result) for at, (host, order) in enumerate(step.orders) if (result := results.get(at))]
+    unsettled = {host: (r["state"], r["detail"]) for host, _, r in tried if r["state"] in ("waiting", "doubtful")}
+    is_doubtful = any(seen == "doubtful" for seen, _ in unsettled.values())
+    doubt_since = (now if record.doubt_since is None else record.doubt_since) if is_doubtful else None
+    record = _with_news(replace(record, last_seen=unsettled, doubt_since=doubt_since), tried)
+    errors = [(host, order, result["detail"]) for host, order, result in tried if result["state"] == "failed"]
+    ended = [order for _, order, result in tried if result["state"] in ("done", "failed")]
+    if unsettled and now >= deadline(record):
+        for host, order, result in (entry for entry in tried if entry[2]["state"] in ("waiting", "doubtful")):
+            if result["state"] == "waiting" and record.phase is Phase.DRAINING and not is_doubtful:
+                warnings.append(_drain_was_cut(record))
+            elif problem := _why_given_up(record, order, result, now):
+                errors.append((host, order, problem))
+            else:
+                continue
+            ended.append(order)
+    left = [(host, order) for host, order in step.orders if all(order is not other for other in ended)]
+    record = replace(record, steps=[Step(step.phase, left), *record.steps[1:]])
+    record = failures.react(state, record, errors) if errors else record
+    return record.at(record.steps[1:]) if record.steps and not record.steps[0].orders else record
+
+
+def _with_news(record: Record, tried: list[tuple[str, Order, OrderResult]]) -> Record:
+    done = [(host, order["action"], result) for host, order, result in tried if result["state"] == "done"]
+    logs = {host: result["logs"] for host, _, result in done if result["logs"]}
+    answers = (result["detail"] for _, action, result in done if action in ("verify", "take out if dead"))
+    return replace(
+        record,
+        has_left=record.has_left or any(action in _LEAVING for _, action, _ in done),
+        differences=record.differences or next((result["changes"] for _, _, result in done if result["changes"]), ()),
+        answer=next(filter(None, answers), record.answer),
+        failures=failures.with_cause(record.failures, logs) if logs else record.failures,
+    )
+
+
+def _why_given_up(record: Record, order: Order, result: OrderResult, now: float) -> str | None:
+    if order["action"] == "verify" and now - (record.since or 0) >= order["check"]["verify"]["timeout"]:
+        return f"no answer within verify.timeout of {order['check']['verify']['timeout']} s; last seen: {result['detail']}"
+    has_lasted = record.doubt_since is not None and now - record.doubt_since >= _DOUBT_SECONDS
+    return result["detail"] if result["state"] == "doubtful" and has_lasted else None
+
+
+def _drain_was_cut(record: Record) -> Finding:
+    change = record.change
+    message = f"{change.name} still had requests after drain_timeout ({change.drain_timeout} s), and they were cut"
+    return Finding(WARNING, "rollout.drain_timeout", change.service, (), message, "raise rollout.drain_timeout")
+
+
+def _silence(silence: NoAnswer) -> str:
+    return f"the host {'cannot be reached' if silence.unreachable else 'failed'}: {silence.reason}"

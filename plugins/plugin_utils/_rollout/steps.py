@@ -1,0 +1,101 @@
+"""The steps that a change goes through, forward and back. A step ends when all of its orders are done.
+
+    forward   stage -> drain -> stop -> start and verify -> admit
+    put back  (it failed before anything left)      admit the old replica again
+    go back   (the new generation failed)           abandon -> start and verify the last good one -> admit
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple
+
+from .change import Change, HostOrder, Revision
+
+if TYPE_CHECKING:
+    from ...module_utils._messages import MemberAction
+
+
+class Phase(Enum):
+    STAGING = "stage"
+    DRAINING = "drain"
+    STOPPING = "stop"
+    STARTING = "start"
+    ADMITTING = "admit"
+    ABANDONING = "abandon"
+    # Work on the gateways alone.
+    CONFIGURING = "configure"
+
+
+class Step(NamedTuple):
+    phase: Phase
+    orders: Sequence[HostOrder]
+
+
+def forward(change: Change, gateways: Sequence[str], is_needed: bool) -> list[Step]:
+    """The steps after staging. `is_needed` says that another change waits for this one's devices."""
+    old, new = change.old, change.new
+    drain: list[HostOrder] = []
+    if old and old.route:
+        drain = [(host, {"service": change.service, "action": "take out", "route": old.route}) for host in gateways]
+    if old and change.drains_at_routers:
+        drain = _for_members(change, old, "drain")
+    stop, start = list(change.leave), []
+    if new:
+        start = [*(_for_members(change, new, "start") if change.starts else ()), *_verify(change, new)]
+        # A member of the same generation would join the old members on the other hosts, so those must all go first.
+        could_rejoin = old is not None and old.generation == new.generation and len(new.members) > 1
+        if not (is_needed or change.needs or could_rejoin):
+            stop, start = [], [*stop, *start]
+    return _without_empty(
+        Step(Phase.CONFIGURING, change.at_gateways),
+        Step(Phase.DRAINING, drain),
+        Step(Phase.STOPPING, stop),
+        Step(Phase.STARTING, start),
+        Step(Phase.ADMITTING, _admit(change, new, gateways, tidies=bool(old or change.fallback)) if new else ()),
+    )
+
+
+def put_back(change: Change, gateways: Sequence[str]) -> list[Step]:
+    """Undoes the drain. A gateway admits the replica only if it does still serve."""
+    if not change.old or not change.was_in_rotation:
+        return []
+    resume = _for_members(change, change.old, "resume") if change.drains_at_routers else []
+    return _without_empty(Step(Phase.ADMITTING, [*resume, *_admit(change, change.old, gateways, tidies=False)]))
+
+
+def abandon(change: Change, failed: Revision) -> list[Step]:
+    return [Step(Phase.ABANDONING, _for_members(change, failed, "abandon"))]
+
+
+def go_back(change: Change, fallback: Revision, gateways: Sequence[str]) -> list[Step]:
+    start = [*_for_members(change, fallback, "start"), *_verify(change, fallback)]
+    # The failed container may belong to another runtime, where the start would not find it.
+    moved = [(h, m) for h, m in (change.new or fallback).members.items() if m["runtime"] != fallback.members[h]["runtime"]]
+    discard = _for_members(change, fallback._replace(members=dict(moved)), "discard")
+    admit = _admit(change, fallback, gateways, tidies=True)
+    return _without_empty(Step(Phase.STARTING, [*discard, *start]), Step(Phase.ADMITTING, admit))
+
+
+def _verify(change: Change, revision: Revision) -> list[HostOrder]:
+    return [(host, {**order, "check": revision.check}) for host, order in _for_members(change, revision, "verify")]
+
+
+def _admit(change: Change, revision: Revision, gateways: Sequence[str], tidies: bool) -> list[HostOrder]:
+    """With `tidies`, the other generations go too: this one is now the one to come back to."""
+    route, generation = revision.route, revision.generation
+    admissions: list[HostOrder] = [
+        (host, {"service": change.service, "action": "admit", "route": route, "generation": generation})
+        for host in gateways
+        if route
+    ]
+    return [*admissions, *(_for_members(change, revision, "tidy") if tidies else ())]
+
+
+def _for_members(change: Change, revision: Revision, action: MemberAction) -> list[HostOrder]:
+    return [(h, {"service": change.service, "action": action, "member": m}) for h, m in revision.members.items()]
+
+
+def _without_empty(*steps: Step) -> list[Step]:
+    return [step for step in steps if step.orders]

@@ -1,0 +1,37 @@
+"""The secrets that each host needs. They stay out of requests, which are kept in files and may be printed."""
+
+from __future__ import annotations
+
+import secrets
+
+from ...module_utils._formats import GatewaySecrets
+from ...module_utils._messages import Secrets
+from .._inventory.images import registry_of
+from .._inventory.service import Service
+from .._inventory.snapshot import Inventory
+from .questions import services_by_host, wanted_gateways
+
+
+def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
+    seed, services, result = secrets.token_hex(32), services_by_host(inventory), dict[str, Secrets]()
+    registries = inventory.settings.registries
+    for host in {*services, *inventory.gateway_hosts}:
+        gateways = wanted_gateways(inventory, inventory.gateway_hosts[host]) if host in inventory.gateway_hosts else {}
+        images = {*(service.image for service in services[host]), *(gateway["image"] for gateway in gateways.values())}
+        result[host] = {
+            "seed": seed,
+            "pools": {s.pool: {"env": dict(s.secret_env), "files": s.tls.files(host) if s.tls else {}} for s in services[host]},
+            "gateways": {name: _of_gateway(s) for name, s in inventory.services.items() if s and name in gateways},
+            "logins": {i: [registry_of(i), *registries[registry_of(i)]] for i in images if registry_of(i) in registries},
+        }
+    return result
+
+
+def _of_gateway(service: Service) -> GatewaySecrets:
+    gateway, tls = service.gateway, service.tls
+    result: GatewaySecrets = {
+        "api_keys": list(gateway.api_keys if gateway else ()),
+        "pem": gateway.pem if gateway else None,
+        "engine_key": service.api_key,
+    }
+    return {**result, "engine_tls": [tls.ca, tls.client.cert + tls.client.key]} if tls else result
