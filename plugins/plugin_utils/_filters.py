@@ -1,4 +1,4 @@
-"""What the filters do, on plain data. Each raises ValueError with a message for the user."""
+"""Implements the filter plugins on plain data. Each function raises ValueError with a message for the user."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ._words import id_ranges
 
 
 def rank_table(variables_by_host: Mapping[str, Variables], devices: Any) -> RankTable:
-    """A host's `ascend` entry holds the facts from npu_facts, if they were gathered."""
+    """Builds the rank table of some hosts. A host's `ascend` entry holds its facts from npu_facts, if any."""
     findings = Findings()
     chosen = read_fields({"devices": devices}, {"devices": values.device_ids}, findings).get("devices")
     slots = []

@@ -1,4 +1,4 @@
-"""Plain data: copying Ansible's lazy and tagged values into it, and merging it."""
+"""Copies Ansible's lazy and tagged values into plain data, and merges plain data."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class TooComplexError(ValueError):
 def to_plain(
     value: Any, on_text: Callable[[Any, tuple[str, ...]], Any] | None = None, most_values: int | None = _MOST_VALUES
 ) -> Any:
-    """Only JSON's types remain. `on_text` replaces each piece of text, given the keys that lead to it."""
+    """Copies a value into JSON's types. `on_text` replaces each piece of text, given the keys that lead to it."""
     remaining = most_values or math.inf
 
     def copy(item: Any, path: tuple[str, ...]) -> Any:
@@ -45,7 +45,7 @@ def _exact_text(value: Any) -> str:
 
 
 def merged(base: Any, over: Any) -> Any:
-    """Mappings merge deeply, and lists of objects by index."""
+    """Merges `over` into a copy of `base`: mappings deeply, and lists of mappings by index."""
     if isinstance(base, dict) and isinstance(over, dict):
         return {**base, **{key: merged(base.get(key), value) for key, value in over.items()}}
     if isinstance(base, list) and isinstance(over, list) and over and all(isinstance(x, dict) for x in base + over):

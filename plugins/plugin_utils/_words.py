@@ -1,4 +1,4 @@
-"""Spells values in findings and tables."""
+"""Formats values for findings and tables."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ def natural_order(name: str) -> tuple[list[Any], str]:
 
 
 def id_ranges(ids: Iterable[int]) -> str:
-    """0-3,6"""
+    """Formats ids as ranges, such as 0-3,6."""
     runs = ([i for _, i in run] for _, run in groupby(enumerate(sorted(ids)), key=lambda pair: pair[1] - pair[0]))
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def device_set(ids: Iterable[int]) -> str:
-    """As it can be typed into an inventory, where a bare number is refused."""
+    """Formats device ids as they can be typed into an inventory, where a single one needs brackets."""
     text = id_ranges(ids)
     return f"[{text}]" if text.isdecimal() else text
 
@@ -38,7 +38,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def shown(value: object) -> str:
-    """A short form of a user's value. Collections are not spelt out: they may hold secrets."""
+    """Returns a short form of a user's value. A list or mapping is only named, since it may hold secrets."""
     if isinstance(value, (dict, list)):
         return "a mapping" if isinstance(value, dict) else "a list"
     text = "empty" if value is None else repr(value)

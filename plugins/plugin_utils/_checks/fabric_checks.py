@@ -1,4 +1,4 @@
-"""The networks between the members of a replica: the NPUs' own, and TCP between the hosts."""
+"""Checks the networks between the members of a replica: the links of the NPUs, and TCP between the hosts."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def check(replica: Replica, findings: Findings) -> None:
 
 
 def check_tls_switches(replicas: Iterable[Replica], findings: Findings) -> None:
-    """Those of a replica must agree, and so must all those of a prefill/decode service."""
+    """Checks that the devices of each replica, or of a whole prefill/decode service, have the same TLS setting."""
     groups: dict[tuple[str, str], list[Member]] = defaultdict(list)
     for replica in replicas:
         members = (member for member in replica.members if uses_npu_network(replica, member))
@@ -45,8 +45,8 @@ def uses_npu_network(replica: Replica, member: Member) -> bool:
     )
 
 
-def _level(member: Member, findings: Findings) -> Callable[[str, str, str], None]:
-    """Servers of one super pod reach each other without these links."""
+def _reporter(member: Member, findings: Findings) -> Callable[[str, str, str], None]:
+    """Returns how to report a network fault: as a warning in a super pod, which does not need these links."""
     return findings.warning if member.host.in_super_pod else findings.error
 
 
@@ -58,9 +58,9 @@ def _with_links(member: Member) -> Iterator[Device]:
 
 
 def _check_devices(member: Member, findings: Findings) -> list[int]:
-    """Returns the devices with a fault, whose failed pings would say nothing new."""
+    """Checks each device's link and address, and returns the faulty devices so that their pings can be ignored."""
     findings = findings.about(hosts=[member.host.name])
-    report, broken = _level(member, findings), []
+    report, broken = _reporter(member, findings), []
     for device in _with_links(member):
         number, live, saved = device["id"], as_address(device["ip"]), as_address(device["saved_ip"])
         for query, said in device["unread"].items():
@@ -101,7 +101,7 @@ def _check_pings(member: Member, pings: list[PingResult], broken: set[tuple[str,
             f"device {p['device']} cannot reach device {p['peer_device']} of {p['peer']} ({p['address']})"
             for p in failed
         )
-        _level(member, findings)(
+        _reporter(member, findings)(
             "fabric.unreachable", listed(pairs, most=4), "check their netmasks, gateways and the switch"
         )
 

@@ -88,7 +88,7 @@ def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Fi
         _check_health(device, findings)
     _check_driver(member, findings)
     if inspection := member.host.facts["inspection"]:
-        _check_room(member, inspection, findings)
+        _check_space(member, inspection, findings)
         image_checks.check(replica, member, inspection, findings)
 
 
@@ -139,7 +139,7 @@ def _check_driver(member: Member, findings: Findings) -> None:
         findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
 
 
-def _check_room(member: Member, inspection: Inspection, findings: Findings) -> None:
+def _check_space(member: Member, inspection: Inspection, findings: Findings) -> None:
     pulls = not member.host.facts["images"].get(member.service.image)
     for directory, free in inspection["free_bytes"].items():
         if free < _LEAST_FREE_BYTES or (pulls and free < _USUAL_IMAGE_BYTES):

@@ -1,4 +1,4 @@
-"""Whether an image suits the host's CPU, its chip, the model and the container's user."""
+"""Checks that an image suits the host's CPU, its chip, the model and the container's user."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def check(replica: Replica, member: Member, inspection: Inspection, findings: Fi
         message = f"{name} is built for {built_for}, and the host has {member.host.hardware}"
         findings.error("image.chip", message, "use the image's variant for this hardware")
     model_names = replica.engine.names_in_images(replica.layout.model)
-    is_known = not {_loose(known) for known in found.get("models", ())}.isdisjoint(map(_loose, model_names))
+    is_known = not {_normalised(known) for known in found.get("models", ())}.isdisjoint(map(_normalised, model_names))
     if "models" in found and model_names and not is_known and not member.service.setup:
         message = f"{name} does not seem to know the model {model_names[0]}"
         findings.warning("image.model", message, "use an image that is newer than the model")
@@ -41,5 +41,5 @@ def check(replica: Replica, member: Member, inspection: Inspection, findings: Fi
         )
 
 
-def _loose(name: str) -> str:
+def _normalised(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")

@@ -1,4 +1,4 @@
-"""What to look at more closely on each host, for the replicas that are about to start."""
+"""Builds the orders for the slower checks, which run only on hosts where a replica is about to start."""
 
 from __future__ import annotations
 
@@ -40,12 +40,12 @@ def image_order(member: Member) -> ImageQuery:
 
 
 def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[Ping]:
-    """Each device pings one on the next host, so every device is tried in both directions at a linear cost.
+    """Lists a member's pings. Without `matrix`, each device pings one on the next host, so the cost is linear.
 
-    It is the one after its twin: twins also reach each other when the servers have no switch between them.
+    The target is not its twin (the device at the same position), since twins also answer without a switch.
     """
     slots, member = replica.layout.slots, replica.members[index]
-    peers = [*(slots if matrix else [slots[(index + 1) % len(slots)]]), *_across(replica, index, matrix)]
+    peers = [*(slots if matrix else [slots[(index + 1) % len(slots)]]), *_other_side(replica, index, matrix)]
     for position, device in enumerate(member.devices):
         targets = [
             (peer, other)
@@ -66,8 +66,8 @@ def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[Ping]:
                 )
 
 
-def _across(replica: Replica, index: int, matrix: bool) -> list[Slot]:
-    """KV caches travel between the sides over the same links."""
+def _other_side(replica: Replica, index: int, matrix: bool) -> list[Slot]:
+    """Returns the hosts to ping on the other side of a prefill/decode service, to which KV caches travel."""
     split = replica.layout.split
     others = (layout for layout in (split.opposite(replica.role) if split else ()) if layout.in_service)
     slots = [slot for layout in others for slot in layout.slots if slot.host.seen]
@@ -75,7 +75,7 @@ def _across(replica: Replica, index: int, matrix: bool) -> list[Slot]:
 
 
 def _connections(replica: Replica, index: int) -> Iterator[Connection]:
-    """Followers call the leader's ports, and each member the next one's."""
+    """Lists the TCP connections that a member tries: to the leader's ports, and to those of the next member."""
     peers = {(index + 1) % len(replica.members), 0} - {index}
     for peer in (replica.members[at] for at in sorted(peers)):
         ports = {port.purpose: port.number for port in peer.ports if port.for_peers}

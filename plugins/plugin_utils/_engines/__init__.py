@@ -1,4 +1,4 @@
-"""The engines. Adding one takes a package that defines ENGINE, and a line here."""
+"""The registry of engines. To add one, write a package that defines ENGINE and name it here."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from .._inventory import values
 from .._inventory.command_line import Words
 from .._inventory.values import Version
 from . import reading
-from .spelling import spelt
+from .spelling import version_text
 
 # A toggle is a switch that also has --no-NAME.
 ABSENT, SWITCH, TOGGLE, VALUE, LIST = "-stvl"
@@ -20,7 +20,7 @@ ABSENT, SWITCH, TOGGLE, VALUE, LIST = "-stvl"
 
 class FlagTable:
     def __init__(self, title: str, path: Path, replacements: Mapping[str, str]) -> None:
-        """`replacements` says what to use in place of flags that are gone."""
+        """Loads the table at `path`. `replacements` says what to use in place of flags that were removed."""
         table = json.loads(path.read_bytes())
         self.title = title
         self.versions: list[Version] = [values.version(text) for text in table["versions"]]
@@ -30,7 +30,7 @@ class FlagTable:
         self.names = self._kinds.keys()
 
     def kind(self, name: str, version: Version) -> str:
-        """A version between two in the table has the flags of both."""
+        """Returns a flag's kind in a version. A version between two in the table has the flags of both."""
         kinds = self._kinds.get(name, ABSENT * len(self.versions))
         index = max(bisect_right(self.versions, version) - 1, 0)
         neighbours = kinds[index] if version <= self.versions[index] else kinds[index : index + 2]
@@ -46,7 +46,7 @@ class FlagTable:
         return [version for version, kind in zip(self.versions, self._kinds.get(name, "")) if kind != ABSENT]
 
     def release(self, version: Version) -> str:
-        return f"{self.title} {spelt(version)}"
+        return f"{self.title} {version_text(version)}"
 
     def report_absent(self, name: str, version: Version, findings: Findings) -> None:
         known_in = self.versions_with(name)
@@ -65,7 +65,7 @@ class FlagTable:
 
 
 def parser_for(kind: str) -> values.Parser:
-    """For a flag of which the table knows only how many words it takes."""
+    """Returns a parser that checks only how many words follow a flag, which is all that the table knows."""
 
     def parse(value: object) -> object:
         if value is True and kind in (VALUE, LIST):

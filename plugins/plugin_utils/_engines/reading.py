@@ -1,4 +1,4 @@
-"""What the engines share in reading a command line that was pasted from a guide."""
+"""Helpers that the engines share for reading a command line pasted from a guide."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ DTYPE = values.choice(("auto", "half", "float16", "bfloat16", "float", "float32"
 
 
 def after_command(line: CommandLine, program: str, module: str) -> list[str]:
-    """The words before the first flag, less `PROGRAM serve` or `python -m MODULE`."""
+    """Returns the words before the first flag, without a leading `PROGRAM serve` or `python -m MODULE`."""
     command = re.match(rf"(\S*/)?({program} serve|python[\d.]* -m {re.escape(module)})( |$)", " ".join(line.words))
     return line.words[len(command[0].split()) if command else 0 :]
 
@@ -27,7 +27,7 @@ def refuse_command(line: CommandLine, expected: str, fix: str, findings: Finding
 
 
 def unabbreviated(name: str, known: Iterable[str]) -> str:
-    """argparse takes any prefix that is unique, and none may slip past the plan."""
+    """Expands a unique prefix to the whole flag, as argparse would, so that abbreviations are checked too."""
     meant = [flag for flag in known if flag.startswith(name)]
     return meant[0] if len(meant) == 1 else name
 

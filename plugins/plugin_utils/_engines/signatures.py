@@ -1,4 +1,4 @@
-"""Lines in a log that give away why a start failed. These come from CANN and HCCL, under any engine."""
+"""Log lines from CANN, HCCL and the launcher that explain why any engine failed to start."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the engines share in writing a command line."""
+"""Helpers that the engines share for writing a command line."""
 
 from __future__ import annotations
 
@@ -36,8 +36,11 @@ def _comparable(value: object) -> str:
     return str(value).replace(" ", "").lstrip("=")
 
 
-def settled_flags(computed: Mapping[str, Computed], given: Options, findings: Findings) -> Options:
-    """The values for the command line, None where a flag is left out. A guide's $NAME agrees with anything."""
+def resolve_flags(computed: Mapping[str, Computed], given: Options, findings: Findings) -> Options:
+    """Checks given flags against computed ones, and returns the values to pass: None for a flag left out.
+
+    A value such as $NAME, pasted from a guide, agrees with anything.
+    """
     for name, planned in computed.items():
         if given.get(name) is not None and not shell_variable(given[name]):
             planned.check(f"--{name}", given[name], findings)
@@ -45,13 +48,13 @@ def settled_flags(computed: Mapping[str, Computed], given: Options, findings: Fi
 
 
 def arguments(planned: Options, own: Options, words: Speller, version: Version) -> list[str]:
-    """The plan's options, then the operator's, sorted so that reordering `args` restarts nothing."""
+    """Returns the planned options and then the operator's as words. Sorting lets `args` be reordered safely."""
     options = [*((name, value) for name, value in planned.items() if value is not None), *sorted(own.items())]
     return [word for name, value in options for word in words(name, value, version)]
 
 
 def with_value(flag: str, text: str) -> list[str]:
-    """argparse would take a value such as -x for a flag."""
+    """Returns a flag and its value, joined with = if argparse would take the value for a flag."""
     return [f"{flag}={text}"] if re.match(r"-\D", text) else [flag, text]
 
 
@@ -61,5 +64,5 @@ def as_word(value: Any, compact: bool = False) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":") if compact else None)
 
 
-def spelt(version: Version) -> str:
+def version_text(version: Version) -> str:
     return ".".join(map(str, version))

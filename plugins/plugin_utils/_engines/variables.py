@@ -1,4 +1,4 @@
-"""Puts together the variables of a process, by the same rules for every engine."""
+"""Builds the environment of a process, by the same rules for every engine."""
 
 from __future__ import annotations
 
@@ -59,12 +59,12 @@ def address_variables(slot: Slot, *names: str) -> dict[str, Computed]:
 
 
 def socket_variables(slot: Slot, *names: str) -> dict[str, Computed]:
-    """Without these, Gloo and HCCL pick the first NIC by name, or loopback."""
+    """Sets these variables to the host's interface. Otherwise Gloo and HCCL pick the first NIC, or loopback."""
     return {name: Computed(slot.host.interface, "ascend_interface") for name in names}
 
 
 def hccl_defaults(layout: Layout) -> dict[str, str]:
-    """HCCL takes 32 ports from its base, so each replica on a host gets a base of its own."""
+    """Returns the variables that give each replica on a host its own HCCL ports. HCCL takes 32 from its base."""
     if layout.service.share_devices and layout.leader.hardware != "310p":
         # Processes on one device would also meet on its own port.
         return {"HCCL_HOST_SOCKET_PORT_RANGE": "auto", "HCCL_NPU_SOCKET_PORT_RANGE": "auto"}
@@ -74,7 +74,7 @@ def hccl_defaults(layout: Layout) -> dict[str, str]:
 
 
 def hccl_ports(layout: Layout, slot: Slot, env: Mapping[str, str]) -> list[Port]:
-    """On the host, HCCL binds its base port plus the physical id of each device."""
+    """Lists the ports that HCCL binds on a host: its base port plus the physical id of each device."""
     base = env.get("HCCL_IF_BASE_PORT", "")
     if not re.fullmatch(r"[0-9]{1,5}", base) or "HCCL_HOST_SOCKET_PORT_RANGE" in env or layout.world == 1:
         return []

@@ -13,7 +13,7 @@ _MOST_ADDRESSES = HIGHEST_DEVICE_ID + 1
 
 
 def address(value: Any) -> str:
-    """In canonical spelling, since engines compare addresses as text."""
+    """Parses an IP address into its canonical spelling, since engines compare addresses as text."""
     result = as_address(text(value))
     if result is None:
         raise BadValue(
@@ -45,7 +45,7 @@ def is_loopback(word: str) -> bool:
 
 
 def reachable(listen: str, own_address: str) -> str:
-    """Where a server that listens on `listen` is found."""
+    """Returns the address at which to call a server that listens on `listen`."""
     return own_address if is_wildcard(listen) else listen
 
 
@@ -58,7 +58,7 @@ def url(host: str, port: int, path: str = "", secure: bool = False) -> str:
 
 
 def device_addresses(value: Any) -> list[str] | dict[int, str]:
-    """In device order, or by device id."""
+    """Parses the addresses of a host's devices: a list or range in device order, or a mapping by device id."""
     if isinstance(value, dict) and value:
         return {integer(0, HIGHEST_DEVICE_ID)(device): host_address(ip) for device, ip in value.items()}
     result = [ip for item in items(value) for ip in _expand(text(item))]

@@ -1,4 +1,4 @@
-"""Sorts the options in `args`: those that mean a key of the service, secrets, and the engine's own."""
+"""Splits the options in `args` into keys of the service, secrets, and the engine's own options."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .values import Version
 
 
 def named_options(line: CommandLine, engine: EngineInfo, env: Mapping[str, str], findings: Findings) -> Options:
-    """By each option's long name. A guide's $NAME is looked up in `env`."""
+    """Returns the options of a command line by long name. A value such as $NAME is looked up in `env`."""
     options: Options = {}
     for name, value in engine.name_options(line, findings):
         variable = shell_variable(value)
@@ -80,7 +80,7 @@ def take_secrets(options: Options, engine: EngineInfo, secrets: dict[str, str], 
 def own_options(
     options: Options, engine: EngineInfo, engines: Sequence[EngineInfo], version: Version, findings: Findings
 ) -> Options:
-    """What the engine makes of its options. One that belongs to another engine is named with its equivalent."""
+    """Has the engine check its options. An option of another engine is an error that names the equivalent."""
     foreign = {}
     for name in (name for name in options if not engine.dialect.has(name)):
         other = next((known.dialect for known in engines if known.dialect.has(name)), None)

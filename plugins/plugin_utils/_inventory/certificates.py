@@ -49,7 +49,7 @@ class Certificates:
         return self.by_host.get(host, self.server)
 
     def files(self, host: str) -> dict[str, str]:
-        """By their names in a generation directory."""
+        """Returns a host's PEM files, by the names that its container sees."""
         own = self.on(host)
         return {
             "tls-ca.pem": self.ca,

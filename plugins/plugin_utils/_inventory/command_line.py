@@ -28,7 +28,7 @@ class Words(list[Any]):
 
 @dataclass
 class CommandLine:
-    """A switch has the value True."""
+    """A parsed command line. A flag without a value has the value True."""
 
     options: list[tuple[str, Any]] = field(default_factory=list)
     # What stood before the first flag, as in `NAME=value vllm serve /data/model`.
@@ -58,7 +58,7 @@ def parse(value: Any) -> CommandLine:
 
 
 def as_words(value: Any) -> list[str]:
-    """For a program whose flags we do not know: any of the three forms as the words to pass on."""
+    """Parses `args` in any of its three forms into plain words, for a program whose flags are not known."""
     line = parse(value)
     if line.words or line.variables:
         raise BadValue("holds more than flags", "leave out the program and its variables", "args.syntax")
@@ -71,7 +71,7 @@ def as_words(value: Any) -> list[str]:
 
 
 def split(line: str) -> list[str]:
-    """As a shell would, but expanding nothing. YAML's folding turns a continuation into a backslash and a space."""
+    """Splits a line as a shell would, but expands nothing. It also drops continuations that YAML has folded."""
     line = literal(line).replace("\r\n", "\n").replace("\ufeff", "")
     line = _QUOTED_OR_COMMENT.sub(lambda match: match[1] or "", line)
     line = re.sub(r"\\[ \t]*(?:\n|$)|(?<!\S)\\(?=\s)|\\(?=\s+--)", " ", line)
@@ -85,13 +85,13 @@ def split(line: str) -> list[str]:
 
 
 def shell_variable(value: object) -> str | None:
-    """The name in a value such as $PORT, which a guide expects the reader's shell to fill in."""
+    """Returns the name in a value such as $PORT, which a guide expects the reader's shell to fill in."""
     match = _SHELL_VARIABLE.fullmatch(value) if isinstance(value, str) else None
     return (match[1] or match[2]) if match else None
 
 
 def _option_name(flag: str) -> str:
-    """What follows a dot is a key inside the option's JSON, and keeps its spelling."""
+    """Returns a flag's name in lower case with hyphens. A JSON key after a dot keeps its spelling."""
     name, dot, keys = flag.strip().lstrip("-").partition(".")
     return (name if re.fullmatch(r"O[0-9]?", name) else name.lower().replace("_", "-")) + dot + keys
 
@@ -104,7 +104,7 @@ def _from_mapping(options: RawMapping) -> list[tuple[str, Any]]:
 
 
 def _split_entry(entry: Any, starts_the_list: bool) -> list[Any]:
-    """An entry of a list is one word, unless it is a flag with its value or the command itself."""
+    """Splits a list entry into words if it is the command or a flag with its value. Any other is one word."""
     if not isinstance(entry, str):
         return [entry]
     if not _is_flag(entry.lstrip()):
@@ -146,5 +146,5 @@ def _from_words(words: list[Any]) -> CommandLine:
 
 
 def as_switch(value: Any) -> bool | None:
-    """None if the value is no boolean in any spelling."""
+    """Returns the value as a boolean, or None if it is not one in any spelling."""
     return or_none(boolean, value)

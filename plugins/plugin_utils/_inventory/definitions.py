@@ -57,7 +57,7 @@ def read_services(shared: Mapping[str, Variants], context: Context, findings: Fi
 
 
 def _definitions(variable: str, variants: Variants, findings: Findings) -> dict[str, Variants]:
-    """By service, the variants of its definition, so that a difference in one is not blamed on the others."""
+    """Groups a variable's values by service, so that a difference in one service is not blamed on the others."""
     by_service: dict[str, Variants] = {}
     for variant in variants:
         for name, definition in (read_value(variant["value"] or {}, section, findings, variable) or {}).items():

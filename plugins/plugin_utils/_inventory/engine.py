@@ -25,9 +25,9 @@ class Dialect(NamedTuple):
         return name.partition(".")[0] in self.flags
 
     def equivalent(self, name: str, other: Dialect) -> str:
-        """What to use here in place of the other dialect's flag."""
+        """Returns advice on what to use in this engine in place of another engine's flag."""
         meanings = (
-            meaning for meaning, spelt in other.meanings.items() if spelt.split()[0] in (f"--{name}", f"--no-{name}")
+            meaning for meaning, usage in other.meanings.items() if usage.split()[0] in (f"--{name}", f"--no-{name}")
         )
         own = next((self.meanings[meaning] for meaning in meanings if meaning in self.meanings), None)
         return f"use {own}" if own else f"remove it: {self.title} has no equivalent"

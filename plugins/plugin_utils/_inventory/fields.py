@@ -14,7 +14,7 @@ UNRESOLVED = "<unresolved>"
 
 
 class Fields(dict[str, Any]):
-    """The values that were understood. `bad` names the keys that were not."""
+    """The parsed values of a mapping, by key. `bad` holds the keys whose values were refused."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -29,7 +29,7 @@ class Fields(dict[str, Any]):
             findings.refuse(problem.code, f"{name or key} {problem.message}", problem.fix)
 
     def require(self, keys: Iterable[str], fix: str, findings: Findings, within: str = "") -> list[str]:
-        """Reports and returns those that were left out. A bad one has been reported already."""
+        """Reports and returns the keys that were left out. A key with a bad value is not reported again."""
         missing = [key for key in keys if key not in self and key not in self.bad]
         for name in (f"{within}.{key}" if within else key for key in missing):
             findings.refuse("key.missing", f"{name} is missing", fix)
@@ -44,7 +44,7 @@ def read_value(raw: Any, parser: Parser, findings: Findings, name: str) -> Any:
 
 
 def read_fields(raw: Any, parsers: Mapping[str, Parser], findings: Findings, within: str = "") -> Fields:
-    """A key with no value counts as left out. Keys may be in any case, with - for _."""
+    """Parses each key of a mapping. Keys may be in any case, with - for _, and a null value counts as left out."""
     fields, whole = Fields(), read_value(raw, section, findings, within or "the definition")
     if whole is None:
         fields.bad.update(parsers)
@@ -66,7 +66,7 @@ def key_name(spelling: str) -> str:
 
 
 def section(value: Any) -> RawMapping:
-    """A mapping whose entries are read later, each with a finding of its own."""
+    """Parses a mapping but not its entries, which are read later so that each gets its own finding."""
     return mapping(value)
 
 

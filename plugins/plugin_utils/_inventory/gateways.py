@@ -64,7 +64,7 @@ def read_gateway(raw: RawMapping | bool, files: Mapping[str, str | None], findin
 
 
 def _readers(value: Any) -> tuple[str, ...]:
-    """True for everyone, false for nobody, or addresses and networks."""
+    """Parses who may read the metrics: true for everyone, false for nobody, or addresses and networks."""
     if (switch := values.or_none(values.boolean, value)) is not None:
         return GatewaySettings().metrics if switch else ()
     try:

@@ -1,4 +1,4 @@
-"""Takes a snapshot of the raw variables that Ansible holds. The evaluation of Jinja is handed in."""
+"""Copies the collection's variables out of Ansible into a `Snapshot`. The caller evaluates the Jinja."""
 
 from __future__ import annotations
 
@@ -36,9 +36,12 @@ class CannotEvaluate(Exception):
 
 
 def take_snapshot(
-    groups: Mapping[str, Sequence[str]], variables_of: Callable[[str], Variables], evaluate: Evaluate, of_run: Variables
+    groups: Mapping[str, Sequence[str]],
+    variables_of: Callable[[str], Variables],
+    evaluate: Evaluate,
+    run_variables: Variables,
 ) -> Snapshot:
-    """Our variables in `of_run` count only if the fleet has no host: the plan file is to be written even then."""
+    """Evaluates each host's variables. With no hosts, ascend_plan_file is taken from `run_variables`."""
     snapshot, reader = Snapshot(groups=to_plain(groups)), _Reader(evaluate)
     others: set[str] = set()
     for host in sorted(snapshot.groups.get(FLEET_GROUP, ())):
@@ -54,10 +57,10 @@ def take_snapshot(
         variables = variables_of(host)
         own = (name for name in GATEWAY_VARIABLES if name in variables)
         snapshot.gateway_hosts[host] = {name: reader.read(variables[name], variables) for name in own}
-    if not snapshot.hosts and "ascend_plan_file" in of_run:
-        snapshot.share("ascend_plan_file", reader.read(of_run["ascend_plan_file"], of_run), "")
+    if not snapshot.hosts and "ascend_plan_file" in run_variables:
+        snapshot.share("ascend_plan_file", reader.read(run_variables["ascend_plan_file"], run_variables), "")
     snapshot.other_variables = sorted(others)
-    snapshot.is_slice = is_slice(of_run)
+    snapshot.is_slice = is_slice(run_variables)
     return snapshot
 
 
@@ -96,7 +99,7 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
 
 
 def _default_model_config(definition: Any) -> None:
-    """A source on the controller lets the model be judged before any of it is copied."""
+    """Uses a model_source on the controller as model_config, so that the model is checked before it is copied."""
     directory = _under(definition, "model_source", sources.CONTROLLER)
     is_local = isinstance(directory, str) and not _under(definition, "model_source", sources.HOST)
     sides_differ = any(_under(definition, side, key) for side in SIDES for key in ("model", "model_source"))
@@ -127,7 +130,7 @@ def _under(value: Any, *keys: str) -> Any:
 
 
 class _Reader:
-    """A fleet shares most values. Each is evaluated again only for a host whose variables could change it."""
+    """Evaluates variables, reusing a result for every host on which the template's inputs are the same."""
 
     def __init__(self, evaluate: Evaluate) -> None:
         self._evaluate = evaluate
@@ -159,7 +162,7 @@ class _Reader:
             return {UNRESOLVED: undefined[0] if undefined else reason}
 
     def _inputs(self, raw: Any, variables: Variables) -> list[Any]:
-        """The raw value of every variable that the templates in `raw` mention, directly or through others."""
+        """Returns the raw value of each variable that the templates in `raw` mention, directly or indirectly."""
         names = sorted(self._names_in(raw))
         known = set(names)
         for name in names:

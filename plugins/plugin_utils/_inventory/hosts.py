@@ -1,4 +1,4 @@
-"""Reads the variables of one host, and completes them from the host itself or from assumptions."""
+"""Reads a host's variables, and fills in what they leave out from its facts or from defaults."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def _netmask(value: Any) -> str:
 
 
 def _one_or_each(parser: values.Parser) -> values.Parser:
-    """One value for all devices, or one for each: in the order of their ids, or by id."""
+    """Returns a parser for one value for all devices, or for one value each: as a list, or by device id."""
 
     def parse(value: Any) -> Any:
         if isinstance(value, dict):
@@ -143,7 +143,7 @@ class Host:
 
 
 def read_variables(variables: Variables, findings: Findings) -> Fields:
-    """An empty text counts as left out, since that is what a blank survey answer or template gives."""
+    """Parses a host's variables. Empty text counts as left out, since a blank AWX survey answer gives that."""
     ours = {key: value for key, value in variables.items() if key in VARIABLES and value != ""}
     return read_fields(ours, VARIABLES, findings)
 
@@ -155,7 +155,7 @@ def resolve_host(
     seen: HostFacts | None = None,
     similar: Npu | None = None,
 ) -> Host:
-    """`similar` is the NPU report of another host, to stand in for a host that could not be asked."""
+    """Builds a host from its variables and facts. Without facts, it is assumed to have the NPUs of `similar`."""
     findings = findings.about(hosts=[name])
     stated = read_variables(variables, findings)
     # The filters and the playbooks that set up hosts gather only some of the facts.

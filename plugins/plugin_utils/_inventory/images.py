@@ -1,4 +1,4 @@
-"""Where images come from: registries with their logins, and archives on the controller."""
+"""Reads where images come from: registries with their logins, and archives on the controller."""
 
 from __future__ import annotations
 

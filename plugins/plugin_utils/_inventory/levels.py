@@ -1,4 +1,4 @@
-"""Lays the keys of a side over those that a prefill/decode service gives for both."""
+"""Merges the keys of `prefill` or `decode` over those that the service gives for both."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from .fields import UNRESOLVED, key_name, read_value
 from .values import RawMapping
 
 
-def in_one_form(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMapping:
-    """So that levels can be merged: plain key names, `args` as a mapping, and a flag that means a key as that key."""
+def normalised(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMapping:
+    """Prepares keys for merging: plain names, `args` as a mapping, and flags such as --port turned into keys."""
     level = _with_plain_keys(raw, findings)
     for key in ("parallel", "container", "verify", "rollout"):
         if isinstance(level.get(key), dict):
@@ -48,7 +48,7 @@ def _options(line: command_line.CommandLine, raw: RawMapping, engine: EngineInfo
 
 
 def _move_keys(level: RawMapping, engine: EngineInfo) -> None:
-    """A flag that contradicts its key stays, to be reported."""
+    """Turns flags that mean a key into that key. A flag that contradicts its key stays, to be reported later."""
     for flag in [flag for flag in level["args"] if flag in engine.flag_keys]:
         within, _, key = engine.flag_keys[flag].rpartition(".")
         place = level.setdefault(within, {}) if within else level
@@ -58,8 +58,8 @@ def _move_keys(level: RawMapping, engine: EngineInfo) -> None:
             del level["args"][flag]
 
 
-def laid_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
-    """Mappings merge deeply, even as JSON text, and null deletes."""
+def merged_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
+    """Merges `over` into `base`. Mappings merge deeply, even when given as JSON text, and null deletes a key."""
     base_mapping, over_mapping = values.or_none(values.mapping, base), values.or_none(values.mapping, over)
     if over_mapping is None or UNRESOLVED in over_mapping or (base_mapping is None and isinstance(over, str)):
         return over
@@ -71,7 +71,7 @@ def laid_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
             result.pop(key, None)
         else:
             is_literal = path[:1] in (("env",), ("secret_env",)) or (not path and key in ("setup", "revision"))
-            result[key] = value if is_literal else laid_over(result.get(key), value, (*path, key))
+            result[key] = value if is_literal else merged_over(result.get(key), value, (*path, key))
     if not path and isinstance(result.get("args"), dict):  # Outside a side, a flag without a value is a switch.
         result["args"] = {name: True if value is None else value for name, value in result["args"].items()}
     return json.dumps(result) if isinstance(over, str) else result

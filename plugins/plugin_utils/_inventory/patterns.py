@@ -1,4 +1,4 @@
-"""Resolves the `hosts` of a service. Ansible's own matching only warns of a term that matches nothing."""
+"""Resolves the `hosts` of a service. Unlike in Ansible's own matching, a term that matches nothing is an error."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Patterns:
         return choice
 
     def match(self, value: Any) -> tuple[str, ...]:
-        """In natural name order. As in Ansible, & and ! apply after the plain terms, wherever they stand."""
+        """Returns a pattern's hosts in natural order. As in Ansible, & and ! apply after all plain terms."""
         pattern = tidy(label(value))
         terms = self._terms(pattern)
         plain = [term for term in terms if term[0] not in "&!"] or [FLEET_GROUP]

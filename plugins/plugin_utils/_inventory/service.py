@@ -119,7 +119,7 @@ class Service:
 
     @property
     def pools(self) -> tuple[Service, ...]:
-        """The services whose replicas are placed: the parts if there are any."""
+        """The services whose replicas are placed: one for each role with prefill and decode, else this one."""
         return self.parts or (self,)
 
     @property
@@ -140,7 +140,7 @@ class Service:
         return self.secret_env.get(self.engine.key_variable or "")
 
     def changed(self, **changes: Any) -> Service:
-        """On every host, whatever its overrides."""
+        """Returns a copy with these fields replaced on every host, including those with overrides."""
         return replace(
             self, **changes, overridden={host: replace(own, **changes) for host, own in self.overridden.items()}
         )

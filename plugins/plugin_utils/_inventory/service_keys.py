@@ -39,7 +39,7 @@ def _model_config(value: Any) -> Any:
 
 
 def _task(value: Any) -> str:
-    """With the names that vLLM's --task had."""
+    """Parses `task`, which also takes the names that vLLM's --task had."""
     other_names = {"auto": "generate", "embedding": "embed", "score": "rerank"}
     task: str = values.choice(("generate", "embed", "rerank"))(other_names.get(str(value), value))
     return task

@@ -33,7 +33,7 @@ class Context(NamedTuple):
 
 
 def read_service(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
-    """None if the service cannot be placed; every fault that can be found is reported all the same."""
+    """Reads a service and reports every fault in it. Returns None if it is too faulty to be placed."""
     patterns, pem_files, engines = context
     if not re.fullmatch(_NAME, name):
         fix = "use up to 63 letters, digits, dots, - and _; served_name can hold any other name"
@@ -109,7 +109,7 @@ def _read_engine_parts(engine: EngineInfo, engines: Sequence[EngineInfo], keys: 
 
 
 def _keep_secrets_apart(keys: Fields, options: Options, findings: Findings) -> None:
-    """A short value would be found everywhere, and protects nothing."""
+    """Keeps secrets out of `env`, `args` and `setup`. Short ones are skipped, since they would match anywhere."""
     secrets = {name: value for name, value in keys["secret_env"].items() if len(value) >= 8}
     for name, secret in secrets.items():
         for variable in [variable for variable, value in keys["env"].items() if secret in value]:
@@ -142,7 +142,7 @@ def _build(name: str, keys: Fields, version: Version, options: Options) -> Servi
 def _read_overrides(
     service: Service, keys: Fields, options: Options, context: Context, findings: Findings
 ) -> dict[str, Service]:
-    """Where several patterns match a host, the later ones win."""
+    """Returns, by host, the service with `host_overrides` applied. Later patterns win over earlier ones."""
     engine, overridden = service.engine, dict[str, Service]()
     options_by_host: dict[str, Options] = {}
     for pattern, raw in keys.get("host_overrides", {}).items():

@@ -1,4 +1,4 @@
-"""The variables that hold for a whole run."""
+"""The variables that apply to a whole run."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ SETTINGS: dict[str, values.Parser] = {
 
 @dataclass(frozen=True)
 class Settings:
-    """Each is a variable with ascend_ before its name."""
+    """The run's settings. Each field is the variable of that name with ascend_ before it."""
 
     only: Sequence[str] = ()
     prune: bool = False

@@ -1,4 +1,4 @@
-"""Reads a prefill/decode service: each side is the service with its own keys laid over, and a router pairs them."""
+"""Reads a prefill/decode service into one `Service` for each side, and one for the router that pairs them."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ _INHERITED = (
     *("secret_env", "revision", "verify", "rollout", "gateway", "tls", "connector"),
 )
 
-_OF_THE_ROUTER = ("port", "router", "connector")
-_OF_THE_WHOLE = ("engine", "gateway", "router", "connector", *SIDES)
+_ROUTER_KEYS = ("port", "router", "connector")
+_SERVICE_WIDE_KEYS = ("engine", "gateway", "router", "connector", *SIDES)
 
 
 def read_whole_service(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
@@ -33,14 +33,14 @@ def read_whole_service(name: str, raw: Any, context: Context, findings: Findings
     if engine is None:
         read_service(name, {**_without_sides(raw), "engine": sides.get("engine")}, context, findings)
         return None
-    common = levels.in_one_form(raw, engine, findings)
+    common = levels.normalised(raw, engine, findings)
     for flag in [flag for flag in common.get("args") or () if engine.flag_keys.get(flag) == "port"]:
         if not command_line.shell_variable(common["args"].pop(flag)):
             findings.refuse(
                 "args.conflict", f"port and --{flag} in args differ", "they mean the same; keep one of them"
             )
     parsers = {"port": service_keys.KEYS["port"], "connector": values.text, "router": section}
-    whole = read_fields({key: common.pop(key, None) for key in _OF_THE_ROUTER}, parsers, findings)
+    whole = read_fields({key: common.pop(key, None) for key in _ROUTER_KEYS}, parsers, findings)
     by_side = {side: findings.apart() for side in SIDES}
     parts = [_side(name, side, common, engine, whole, context, by_side[side]) for side in SIDES]
     findings.gather(by_side)
@@ -51,10 +51,10 @@ def read_whole_service(name: str, raw: Any, context: Context, findings: Findings
 
 
 def _without_sides(raw: RawMapping) -> RawMapping:
-    """What can be judged of a service whose engine is not known."""
+    """Flattens both sides into one definition, so that a service with an unknown engine can still be checked."""
     sides = (value for key, value in raw.items() if key_name(key) in SIDES and isinstance(value, dict))
     keys = {key_name(key): value for level in (*sides, raw) for key, value in level.items()}
-    return {key: value for key, value in keys.items() if key not in _OF_THE_WHOLE}
+    return {key: value for key, value in keys.items() if key not in _SERVICE_WIDE_KEYS}
 
 
 def _side(
@@ -72,28 +72,28 @@ def _side(
     given = read_value({} if common[side] in (None, "") else common[side], section, findings, "the definition")
     if given is None:
         return None
-    own = levels.in_one_form(given, engine, findings)
+    own = levels.normalised(given, engine, findings)
     if str(own.get("engine")).strip().lower() in (engine.name, *engine.other_names):
         del own["engine"]
-    for key in (key for key in _OF_THE_WHOLE if own.pop(key, None) not in (None, common.get(key))):
+    for key in (key for key in _SERVICE_WIDE_KEYS if own.pop(key, None) not in (None, common.get(key))):
         findings.refuse("split.shared_key", f"{key} holds for the whole service", f"move it out of {side}")
     # The source of one model is not that of another, and two sources do not merge.
     is_other = "model_source" in own or ("model" in common and own.get("model", common["model"]) != common["model"])
     left_out = (*SIDES, "model_source") if is_other else SIDES
-    laid = levels.laid_over({key: value for key, value in common.items() if key not in left_out}, own)
+    definition = levels.merged_over({key: value for key, value in common.items() if key not in left_out}, own)
     takes_the_port = side == "prefill" and not engine.pairing_roles
     if takes_the_port and "port" in whole:
-        laid.setdefault("port", whole["port"])
-    service = read_service(name, laid, context, findings)
+        definition.setdefault("port", whole["port"])
+    service = read_service(name, definition, context, findings)
     if service is None:
         return None
-    base = DEFAULT_PORT if takes_the_port else _clear_of(whole.get("port", DEFAULT_PORT))
+    base = DEFAULT_PORT if takes_the_port else _first_side_port(whole.get("port", DEFAULT_PORT))
     base += 64 if service.share_devices and side == "decode" else 0  # The sides may have the same device ids.
     return service.changed(role=side, connector=whole.get("connector"), port_base=base)
 
 
-def _clear_of(router_port: int) -> int:
-    """The first API port of the sides."""
+def _first_side_port(router_port: int) -> int:
+    """Returns the first API port of prefill and decode, in a range that does not contain the router's port."""
     return 8200 if 8100 <= router_port < 8200 else 8100
 
 
@@ -112,7 +112,7 @@ def _whole(prefill: Service, decode: Service, whole: Fields, patterns: Patterns,
 
 
 def _router(prefill: Service, whole: Fields, patterns: Patterns, findings: Findings) -> Service | None:
-    """`whole` has the keys that belong to neither side."""
+    """Reads `router` as a service without devices. `whole` has the keys that belong to neither side."""
     engine = prefill.engine
     if "router" in whole and not engine.pairing_roles:
         findings.refuse("key.unsupported", f"{engine.name} pairs prefill and decode without a router", "remove router")

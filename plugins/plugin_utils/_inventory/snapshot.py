@@ -1,4 +1,4 @@
-"""The inventory as plain data: what the Ansible side gathers, and the planner starts from."""
+"""The inventory as plain data (`Snapshot`), and as typed settings and services (`Inventory`)."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class Snapshot:
         add_variant(self.shared.setdefault(name, []), value, [host])
 
     def as_text(self) -> str:
-        """As it passes from task to task. Ansible neither walks nor templates one string."""
+        """Returns the snapshot as one JSON string, which Ansible passes between tasks without templating it."""
         return json.dumps(vars(self))
 
     @classmethod

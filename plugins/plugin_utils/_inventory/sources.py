@@ -39,7 +39,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        """What markers record. The way to a hub is no part of it."""
+        """The name that is recorded with the copied weights. It leaves out the hub's endpoint and token."""
         if self.kind in HUBS:
             return f"{self.kind}://{self.location}" + (f"@{self.revision}" if self.revision else "")
         return f"{self.host}:{self.location}" if self.host else self.location
@@ -65,7 +65,7 @@ def parse(value: Any) -> Source:
 
 
 def with_directory(value: Any, find: Callable[[str], str | None]) -> Any:
-    """With the full path, if it names a directory that `find` knows. Such a directory goes before a hub's id."""
+    """Makes a source's directory absolute if `find` locates it. A local directory wins over a hub id of that name."""
     source = values.or_none(parse, value)
     if source is None:
         return value
@@ -76,7 +76,7 @@ def with_directory(value: Any, find: Callable[[str], str | None]) -> Any:
 
 def _keys(value: Any) -> RawMapping:
     if not isinstance(value, dict) and not values.text(value).startswith("{"):
-        return _spelt_out(values.text(value))
+        return _from_text(values.text(value))
     given: RawMapping = {}
     for spelling, entry in values.mapping(value).items():
         key = _OTHER_NAMES.get(key_name(spelling), key_name(spelling))
@@ -89,12 +89,12 @@ def _keys(value: Any) -> RawMapping:
         except values.BadValue as problem:
             raise values.BadValue(f"has a {key} that {problem.message}", problem.fix, problem.code) from None
     for key in (key for key in (*HUBS, HOST) if re.search("[:@]", given.get(key, ""))):
-        inner = _spelt_out(given[key] if ":" in given[key] else f"{key}:{given[key]}")
+        inner = _from_text(given[key] if ":" in given[key] else f"{key}:{given[key]}")
         given = {**inner, **given, **({key: inner[key]} if key in inner else {})}
     return given
 
 
-def _spelt_out(text: str) -> RawMapping:
+def _from_text(text: str) -> RawMapping:
     if text.startswith(("/", "./", "../", "~", "file:///")):
         return {CONTROLLER: text.removeprefix("file://")}
     page = re.fullmatch(
@@ -124,7 +124,7 @@ def _endpoint(value: Any) -> str:
 
 
 def _patterns(value: Any) -> tuple[str, ...]:
-    """A list, or one text with commas."""
+    """Parses file patterns from a list, or from one text with commas."""
     entries = [entry.strip() for entry in value.split(",")] if isinstance(value, str) else value
     return tuple(filter(None, values.lines(entries)))
 

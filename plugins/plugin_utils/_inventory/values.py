@@ -1,4 +1,4 @@
-"""Reads single values in the forms that people, INI files, surveys and templates give them."""
+"""Parses single values in the forms that people, INI files, AWX surveys and templates give them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "
 
 
 class BadValue(Exception):
-    """The message continues a sentence that starts with the name of the key."""
+    """A value that a parser refuses. The message continues a sentence that starts with the key's name."""
 
     def __init__(self, message: str, fix: str, code: str = "value.invalid") -> None:
         super().__init__(message)
@@ -42,12 +42,12 @@ def or_none(parser: Callable[[Any], _Value], value: Any) -> _Value | None:
 
 
 def tidy(value: str) -> str:
-    """Without surrounding space, and with full-width punctuation and digits made plain."""
+    """Strips surrounding space, and turns full-width punctuation and digits into ASCII."""
     return unicodedata.normalize("NFKC", value).translate({0x3001: ",", 0x2013: "-", 0x2014: "-", 0xFEFF: ""}).strip()
 
 
 def literal(value: Any) -> str:
-    """Text that is kept to the letter."""
+    """Parses text without changing it. A number or boolean is refused, since YAML may have altered it."""
     if isinstance(value, (bool, int, float)):
         raise BadValue("was read as a number or a boolean, which may have changed it", "quote it", "value.unquoted")
     if not isinstance(value, str):
@@ -65,7 +65,7 @@ def text(value: Any) -> str:
 
 
 def label(value: Any) -> str:
-    """Text that may well be a whole number."""
+    """Parses text, and also accepts a whole number as text."""
     return text(str(value) if type(value) is int else value)
 
 
@@ -127,7 +127,7 @@ def choice(options: Iterable[str]) -> Parser:
 
 
 def mapping(value: Any) -> RawMapping:
-    """A mapping, or the JSON text of one, as command lines and `-e key=value` give it."""
+    """Parses a mapping, or the JSON text of one, as command lines and `-e key=value` give it."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
         try:
             value = json.loads(value)
@@ -144,7 +144,7 @@ def mapping(value: Any) -> RawMapping:
 
 
 def items(value: Any) -> list[Any]:
-    """A list, or one text of items between commas or spaces."""
+    """Parses a list, or one text whose items are separated by commas or spaces."""
     if isinstance(value, dict):
         raise BadValue("is a mapping", "use a list, or a,b,c")
     result: list[Any] = []

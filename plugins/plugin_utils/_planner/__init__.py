@@ -1,1 +1,1 @@
-"""Turns hosts and services into a plan. Plain data in, findings and plans out."""
+"""Turns hosts and services into a plan, without contacting any host."""

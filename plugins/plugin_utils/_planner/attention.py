@@ -1,4 +1,4 @@
-"""How attention is cut over devices by the engines that neither pad nor round."""
+"""Checks whether tp divides a model's attention heads, for the engines that do not pad them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def attention_suits(tp: int, model: Model) -> bool:
 
 
 def usable_sizes(tp: int, model: Model, suits: Callable[[int, Model], bool] = attention_suits) -> str:
-    """What to offer in place of a tp that does not suit."""
+    """Lists the values of tp that would suit the model, as text for a finding."""
     return listed((size for size in divisors(model.heads or tp) if suits(size, model)), "or")
 
 

@@ -1,4 +1,4 @@
-"""Finds devices and ports that the plan gives out twice on a host."""
+"""Finds devices and ports that the plan gives out twice on a host, and gateways that cannot work."""
 
 from __future__ import annotations
 
@@ -29,14 +29,14 @@ def check(replicas: Iterable[Replica], findings: Findings) -> None:
 
 
 def _check_devices(members: Sequence[Member], shares: Mapping[int, float], findings: Findings) -> set[tuple[str, str]]:
-    """Returns the pairs of services that overlap without leave."""
-    holders: dict[int, list[Member]] = defaultdict(list)
+    """Checks a host's devices, and returns the pairs of services that overlap without `share_devices`."""
+    by_device: dict[int, list[Member]] = defaultdict(list)
     for member in members:
         for device in member.devices:
-            holders[device].append(member)
+            by_device[device].append(member)
     overlaps: dict[tuple[str, str], list[int]] = defaultdict(list)
     overfull: dict[tuple[tuple[str, float], ...], list[int]] = defaultdict(list)
-    for device, sharers in holders.items():
+    for device, sharers in by_device.items():
         if not all(member.service.share_devices for member in sharers):
             for mine, theirs in permutations(sharers, 2):
                 overlaps[mine.service.name, theirs.service.name].append(device)
@@ -47,9 +47,9 @@ def _check_devices(members: Sequence[Member], shares: Mapping[int, float], findi
         fix = "give each its own hosts or devices, or say share_devices in both"
         findings.about(name).refuse("devices.overlap", f"devices {id_ranges(set(devices))} are given to {whom}", fix)
     for fractions, devices in overfull.items():
-        spelt = listed(f"{name} {fraction:g}" for name, fraction in fractions)
+        listing = listed(f"{name} {fraction:g}" for name, fraction in fractions)
         for name, _ in fractions:
-            message = f"the memory fractions on devices {id_ranges(devices)} add up to more than 1: {spelt}"
+            message = f"the memory fractions on devices {id_ranges(devices)} add up to more than 1: {listing}"
             findings.about(name).error("devices.shared_memory", message, "lower them until they fit")
     return set(overlaps)
 

@@ -1,4 +1,4 @@
-"""The container of a member, with the least that it needs: its own devices, no privilege, weights read-only."""
+"""Builds a member's container with least privilege: only its own devices, and read-only weights."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def size_in_bytes(size: str) -> int:
 
 
 def with_privilege(layout: Layout, findings: Findings) -> Layout:
-    """Privilege changes how devices are counted, so it is settled before the engine is asked what to run."""
+    """Makes the containers privileged if the engine needs it. Call it before `launch`: it renumbers devices."""
     settings, reason = layout.service.container, engine_of(layout.service).needs_privilege(layout)
     if reason is None or settings.privileged:
         return layout
@@ -68,12 +68,12 @@ def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Find
 
 
 def _mounts(slot: Slot, launch: Launch, service: Service, findings: Findings) -> list[str]:
-    """The operator's mount replaces ours on the same target."""
+    """Lists a container's mounts. One in container.mounts replaces a default one with the same target."""
     facts, model, given = slot.host.facts, service.model, service.container.mounts
     absent = set(facts["missing_driver_paths"]) - set(ESSENTIAL_PATHS)
     prefix = facts["driver_prefix"]
     by_target = {path: f"{relocated(path, prefix)}:{path}:ro" for path in launch.driver_paths if path not in absent}
-    for path in (model, *_adapter_homes(service)) if slot.devices else ():
+    for path in (model, *_adapter_directories(service)) if slot.devices else ():
         by_target[path] = f"{path}:{path}:ro"
     targets = [mount.split(":")[1] for mount in given]
     for target in [*targets, model, *service.loras.values()]:
@@ -82,13 +82,16 @@ def _mounts(slot: Slot, launch: Launch, service: Service, findings: Findings) ->
     return list({**by_target, **dict(zip(targets, given))}.values())
 
 
-def _adapter_homes(service: Service) -> list[str]:
-    """An adapter's parent is mounted, so that its siblings can be loaded later; but no directory as wide as /data."""
+def _adapter_directories(service: Service) -> list[str]:
+    """Lists the directories to mount for adapters: each one's parent, so that siblings can be loaded later.
+
+    A parent as wide as /data, or a system directory, is not mounted; the adapter itself is.
+    """
     paths = map(PurePosixPath, service.loras.values())
-    homes = {path.parent if len(path.parts) > 3 and not _is_of_the_system(path.parent) else path for path in paths}
+    homes = {path.parent if len(path.parts) > 3 and not _is_system_directory(path.parent) else path for path in paths}
     return sorted(map(str, homes))
 
 
-def _is_of_the_system(path: PurePosixPath) -> bool:
-    """Mounting it would hide the image's own files, or show far more than adapters."""
+def _is_system_directory(path: PurePosixPath) -> bool:
+    """Whether mounting a directory would hide the image's own files, or expose far more than adapters."""
     return bool(re.fullmatch(r"/(usr|etc|lib\w*|\w+-workspace|opt/conda)(/.*)?|/(var|home|root)/[^/]+", str(path)))

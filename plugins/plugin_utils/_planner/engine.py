@@ -1,4 +1,4 @@
-"""What the planner needs from an engine. Nothing outside an engine's package branches on its name."""
+"""The engine interface and the types that it returns. Nothing outside an engine's package branches on its name."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class Call(NamedTuple):
 
 
 class Backend(NamedTuple):
-    """How a router is told that a replica has come or gone. A call may be repeated, and an answer below 500 counts."""
+    """The calls that add a replica to a router and remove it. They may be repeated; any status below 500 succeeds."""
 
     replica: Layout
     join: Sequence[Call]
@@ -104,7 +104,7 @@ class Probe(NamedTuple):
 
 
 class Demand(NamedTuple):
-    """What an engine's options ask of each device."""
+    """The memory that an engine's options ask of each device."""
 
     fraction: float
     # The longest sequence that the cache must hold; None where the engine fits it to the memory.
@@ -121,7 +121,7 @@ class Demand(NamedTuple):
 
 @dataclass(frozen=True)
 class Launch:
-    """What one member runs."""
+    """Everything that one member's container runs and needs."""
 
     processes: Sequence[Process]
     probes: Sequence[Probe]
@@ -173,29 +173,29 @@ class Engine(EngineInfo):
 
     @abstractmethod
     def check_split(self, split: Split, findings: Findings) -> None:
-        """The rules between prefill and decode."""
+        """Checks the prefill and decode replicas against each other."""
 
     def names_in_images(self, model: Model) -> Sequence[str]:
-        """What the search for `models` would find in an image that knows this model."""
+        """Returns the names that the image search `models` finds in an image that supports this model."""
         return ()
 
     def pairing(self, split: Split) -> object:
-        """Plain data that both sides must agree on. When it changes, all replicas are replaced at once."""
+        """Returns plain data that prefill and decode must agree on. A change replaces all replicas at once."""
         return [split.prefill[0].service.connector, dict(split.prefill[0].sizes), dict(split.decode[0].sizes)]
 
     def needs_privilege(self, layout: Layout) -> str | None:
-        """Why the replica's containers must be privileged, if they must."""
+        """Returns why the replica's containers must be privileged, or None if they need not be."""
         renumbered = any(slot.devices != tuple(range(len(slot.devices))) for slot in layout.slots)
         if layout.split and renumbered:
             return "KV transfer needs the devices' physical ids, and an unprivileged container counts from 0"
         return None
 
     def suits(self, tp: int, layout: Layout) -> bool:
-        """Whether the replica's model can be cut in this many parts."""
+        """Whether the replica's model can run with this tp."""
         return attention_suits(tp, layout.model)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
-        """The smallest replica that can have these sizes, when tp is left to be worked out."""
+        """Returns the fewest devices that a replica with these sizes needs, when tp is not given."""
         return device_count(given)
 
     def complete_sizes(

@@ -1,4 +1,4 @@
-"""Where one replica goes: the input of an engine."""
+"""The hosts, devices and ports of one replica, from which an engine builds what it runs."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _ROUTER_PORT_BLOCKS = range(4000, 4940, 20)
 
 @dataclass(frozen=True)
 class Slot:
-    """One host's share of a replica."""
+    """One host of a replica, and the devices that the replica uses there."""
 
     host: Host
     devices: tuple[int, ...]
@@ -50,7 +50,7 @@ class Layout:
 
     @property
     def adapters(self) -> dict[str, ModelJson]:
-        """By name, the adapter_config.json of each LoRA adapter that the leader was seen to have."""
+        """By name, the adapter_config.json of each LoRA adapter that was found on the leader."""
         seen = self.leader.facts["adapters"]
         return {name: seen[path]["config"] for name, path in self.service.loras.items() if path in seen}
 
@@ -92,7 +92,7 @@ class Layout:
 
     @property
     def rank_size(self) -> int:
-        """The devices of one dp rank."""
+        """The number of devices of one dp rank."""
         return self.world // self.sizes["dp"]
 
     @property
@@ -100,7 +100,7 @@ class Layout:
         return self.service.port + self.distance if self.service.port else self.service.port_base + self.first_device
 
     def internal_port(self, number: int, slot: Slot | None = None) -> int:
-        """The engine's n-th own port. Without a slot it is the leader's, on which all members agree."""
+        """Returns the engine's n-th internal port on a slot, by default the leader's."""
         if not self.service.has_devices:
             block = _ROUTER_PORT_BLOCKS[self.port % len(_ROUTER_PORT_BLOCKS)]
             return block + (0 if self.role == "router" else 10) + number + 1
@@ -122,12 +122,12 @@ class Layout:
         return by_device.start + by_device.step * self.first_device
 
     def launcher_port(self, slot: Slot) -> int:
-        """The one before the engine's."""
+        """Returns the port of a member's launcher, which is the one before the engine's internal ports."""
         return self.internal_port(-1, slot)
 
     @property
     def launcher(self) -> tuple[str, int]:
-        """The leader's launcher, which says whether the whole replica serves."""
+        """The address and port of the leader's launcher, which says whether the whole replica serves."""
         return self.leader.address, self.launcher_port(self.slots[0])
 
     def listen(self, slot: Slot) -> str:
@@ -137,14 +137,14 @@ class Layout:
         return addresses.url(addresses.reachable(self.listen(slot), slot.host.address), port)
 
     def logical_ids(self, slot: Slot) -> list[int]:
-        """The runtime counts the devices that it can see from 0, and a privileged container sees all."""
+        """Returns a slot's device ids inside its container, which counts from 0 and if privileged sees all."""
         visible = sorted({*slot.devices, *(slot.host.present_devices if self.service.container.privileged else ())})
         return [visible.index(device) for device in slot.devices]
 
 
 @dataclass(frozen=True)
 class Split:
-    """The replicas of a prefill/decode service by role, those out of service too. Each side has at least one."""
+    """The replicas of a prefill/decode service by role, including those out of service. No side is empty."""
 
     prefill: list[Layout] = field(default_factory=list)
     decode: list[Layout] = field(default_factory=list)

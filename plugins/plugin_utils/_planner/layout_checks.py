@@ -1,4 +1,4 @@
-"""What HCCL needs of a replica's devices and variables, under any engine."""
+"""Checks that the hosts and devices of a replica, and prefill and decode, can work together under any engine."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def check_hccl(layout: Layout, findings: Findings) -> None:
 
 
 def _check_modules(layout: Layout, slot: Slot, findings: Findings) -> None:
-    """An A2 server with 16 devices has two modules, and only devices in the same position are wired across."""
+    """Checks devices on a 16-device A2 server, whose two modules are wired only between equal positions."""
     first, second = ({n % _MODULE_SIZE for n in slot.devices if n // _MODULE_SIZE == module} for module in (0, 1))
     uses_roce = layout.service.on(slot.host.name).env.get("HCCL_INTRA_ROCE_ENABLE") == "1"
     if first and second and first != second and not uses_roce:

@@ -1,4 +1,4 @@
-"""Will it fit: one device's share of the weights and of the KV cache, against its memory.
+"""Checks that each device's share of the weights and of the KV cache fits in its memory.
 
 An error rests on lower bounds alone. What is likely but not certain to fail is a warning.
 """
@@ -46,7 +46,7 @@ class Budget:
         return self.demand.fraction * self.usable_gib
 
     def weights_gib(self, least: bool = False) -> float:
-        """Experts are spread over all devices, with or without expert parallelism; the rest is copied for dp and cp."""
+        """Returns one device's weights. Experts are divided over all devices; the rest is copied for dp and cp."""
         experts, others = self.size.parts(least)
         one_copy = self.sizes["tp"] * self.sizes["pp"]
         on_one_device = experts / (one_copy * self.sizes["dp"] * self.sizes["cp"]) + others / one_copy
@@ -77,7 +77,7 @@ class Budget:
 
     @property
     def share(self) -> float:
-        """How much of the device the engine takes."""
+        """The fraction of the device's memory that the engine takes."""
         if self.demand.fixed_cache_gib:
             return (self.weights_gib() + self.cache_gib) / self.usable_gib
         return self.demand.fraction
@@ -103,25 +103,25 @@ def budget(layout: Layout, demand: Demand) -> Budget | None:
     return Budget(demand, device_gib, usable_gib, size, layout.sizes, layout.model)
 
 
-def check(layout: Layout, found: Budget, findings: Findings) -> None:
-    if found.fits or not found.demand.is_binding:
+def check(layout: Layout, budget: Budget, findings: Findings) -> None:
+    if budget.fits or not budget.demand.is_binding:
         return
     flag = layout.service.engine.dialect.meanings["memory"]
-    of_context = f"a context of {found.demand.context}" if found.demand.context else "its KV cache"
-    cache = f" and {found.cache_gib:.1f} for {of_context}" if found.cache_gib else ""
+    of_context = f"a context of {budget.demand.context}" if budget.demand.context else "its KV cache"
+    cache = f" and {budget.cache_gib:.1f} for {of_context}" if budget.cache_gib else ""
     message = (
-        f"each device needs {found.weights_gib():.1f} GiB for the weights ({found.size.source}){cache}, and has "
-        f"{found.gib:.1f} ({flag} {found.demand.fraction:g} of {found.usable_gib:.0f} usable)"
+        f"each device needs {budget.weights_gib():.1f} GiB for the weights ({budget.size.source}){cache}, and has "
+        f"{budget.gib:.1f} ({flag} {budget.demand.fraction:g} of {budget.usable_gib:.0f} usable)"
     )
-    fix = "; or ".join(_remedies(layout, found)) or "use quantised weights, or devices with more memory"
-    if found.cannot_fit:
+    fix = "; or ".join(_fixes(layout, budget)) or "use quantised weights, or devices with more memory"
+    if budget.cannot_fit:
         findings.error("memory.fit", message, fix)
     else:
         findings.warning("memory.tight", f"{message}, with about {_WORKSPACE_GIB:g} more needed to work in", fix)
 
 
-def _remedies(layout: Layout, found: Budget) -> Iterator[str]:
-    sizes, flags = _smallest_layout(layout, found), layout.service.engine.dialect.meanings
+def _fixes(layout: Layout, budget: Budget) -> Iterator[str]:
+    sizes, flags = _smallest_layout(layout, budget), layout.service.engine.dialect.meanings
     if sizes:
         devices = sizes["tp"] * sizes["dp"] * sizes["pp"]
         given = layout.service.parallel
@@ -129,26 +129,26 @@ def _remedies(layout: Layout, found: Budget) -> Iterator[str]:
         shown = {**{key: size for key, size in sizes.items() if size > 1 or key == "tp"}, **experts}
         mapping = ", ".join(f"{key}: {size}" for key, size in shown.items())
         yield f"use parallel: {{{mapping}}}, on {counted(devices, 'device')}"
-    if found.longest_context and found.longest_context >= 1024:
-        yield f"set {flags['context']} {found.longest_context}"
+    if budget.longest_context and budget.longest_context >= 1024:
+        yield f"set {flags['context']} {budget.longest_context}"
     for fraction in (0.9, 0.92, 0.95, 0.96):
-        if replace(found, demand=found.demand._replace(fraction=fraction)).fits:
+        if replace(budget, demand=budget.demand._replace(fraction=fraction)).fits:
             yield f"set {flags['memory']} {fraction}"
             break
-    if found.size.source == "estimated":
+    if budget.size.source == "estimated":
         yield "state weights_gib, if the weights are smaller"
 
 
-def _smallest_layout(layout: Layout, found: Budget) -> dict[str, int] | None:
-    """tp grows first, within a host. Beyond that MoE models spread by dp, and dense ones by pp."""
+def _smallest_layout(layout: Layout, budget: Budget) -> dict[str, int] | None:
+    """Finds the smallest sizes that fit: tp grows within a host, then dp for MoE models or pp for dense ones."""
     on_a_host = min(len(slot.host.devices) for slot in layout.slots)
     degrees = [
         tp for tp in range(1, on_a_host + 1) if on_a_host % tp == 0 and engine_of(layout.service).suits(tp, layout)
     ] or [1]
     single = dict.fromkeys(DEVICE_SIZES, 1)
     candidates = [{**single, "tp": tp} for tp in degrees]
-    spreads_evenly = (n for n in range(2, 17) if (found.model.experts or 0) % (n * degrees[-1]) == 0)
+    spreads_evenly = (n for n in range(2, 17) if (budget.model.experts or 0) % (n * degrees[-1]) == 0)
     factors = [] if layout.leader.hardware == "310p" else list(spreads_evenly) or [2, 4, 8, 16]
-    candidates += [{**single, "tp": degrees[-1], "dp" if found.model.experts else "pp": factor} for factor in factors]
-    plain = found.demand._replace(cache_split=1)
-    return next((sizes for sizes in candidates if replace(found, sizes=sizes, demand=plain).fits), None)
+    candidates += [{**single, "tp": degrees[-1], "dp" if budget.model.experts else "pp": factor} for factor in factors]
+    plain = budget.demand._replace(cache_split=1)
+    return next((sizes for sizes in candidates if replace(budget, sizes=sizes, demand=plain).fits), None)

@@ -1,4 +1,4 @@
-"""What a model's config.json says of its shape."""
+"""Reads a model's dimensions from its config.json."""
 
 from __future__ import annotations
 
@@ -32,13 +32,13 @@ _THINNER_CACHES = (
 
 @lru_cache(maxsize=64)
 def _parsed(text: str) -> Any:
-    """The hosts of a fleet mostly hold the same file."""
+    """Parses JSON with a cache, since most hosts have the same file."""
     return json.loads(text)
 
 
 @dataclass(frozen=True)
 class Model:
-    """A size is None where it is not known; no rule is applied to it then."""
+    """A model's files and dimensions. A size that is not known is None, and the checks that need it are skipped."""
 
     files: Mapping[str, ModelJson] = field(default_factory=dict)
     # Read from a host of the replica, so a file that is missing here is missing there.
@@ -60,7 +60,7 @@ class Model:
         return {**self.config, **next(nested, {})}
 
     def size(self, *names: str) -> int | None:
-        """The first of these fields that holds a size; families differ in what they call things."""
+        """Returns the first of these config fields that holds a size. Model families name them differently."""
         found = (self._language.get(name) for name in names)
         return next((value for value in found if type(value) is int and 0 < value < 2**31), None)
 
@@ -82,7 +82,7 @@ class Model:
 
     @property
     def is_dense(self) -> bool:
-        """Known to have no experts. A field that merely speaks of them leaves it in doubt."""
+        """Whether the model is known to have no experts. Any field that mentions them leaves it in doubt."""
         return bool(self.heads) and not any(value for key, value in self._language.items() if "expert" in key)
 
     @property
@@ -118,7 +118,7 @@ class Model:
 
     @property
     def scaled_context_length(self) -> int | None:
-        """With RoPE scaling, which some configs have already counted in and others have not."""
+        """The context length after RoPE scaling, which some configs already include and others do not."""
         rope = self._language.get("rope_parameters") or self._language.get("rope_scaling")
         if not isinstance(rope, dict) or not self.context_length or "gemma3" in str(self.config.get("model_type")):
             return self.context_length
@@ -130,7 +130,7 @@ class Model:
 
     @property
     def has_plain_cache(self) -> bool:
-        """Every layer is known to keep every token, so `cache_values_per_token` is no overestimate."""
+        """Whether every layer is known to cache every token, so that `cache_values_per_token` is exact."""
         unused = ("sliding",) if self._language.get("use_sliding_window") is False else ()
         signs = [word for word in _THINNER_CACHES if word not in unused]
         attention_types = self._language.get("attn_type_list")
@@ -147,7 +147,7 @@ class Model:
         return self.layers and self.layers // (self.size("full_attention_interval") or 1)
 
     def cache_values_per_token(self, tp: int) -> int | None:
-        """On one device, over all layers. MLA keeps one latent vector, of which every device has a copy."""
+        """Returns the values that one device caches for a token. With MLA, each device has the whole latent."""
         latent = self.size("kv_lora_rank")
         if latent and self._cached_layers:
             return self._cached_layers * (latent + (self.size("qk_rope_head_dim") or 64))

@@ -1,4 +1,4 @@
-"""Deals a service's hosts and devices out to replicas. It looks at no other service and at no state."""
+"""Assigns a service's hosts and devices to replicas, regardless of other services and of what is running."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ class Placement:
 
 
 def place(service: Service, hosts: Mapping[str, Host], findings: Findings) -> Placement | None:
-    offers = {name: _offer(service, hosts[name], findings) for name in service.hosts.names}
-    groups = _groups(service, offers, findings)
+    available = {name: _available(service, hosts[name], findings) for name in service.hosts.names}
+    groups = _groups(service, available, findings)
     if not groups:
         return None
     nodes = len(groups[0])
@@ -35,13 +35,13 @@ def place(service: Service, hosts: Mapping[str, Host], findings: Findings) -> Pl
     if sizes is None:
         return None
     replicas = [
-        (tuple(Slot(offer.host, offer.devices[start : start + per_node]) for offer in group), _distance(group, start))
+        (tuple(Slot(slot.host, slot.devices[start : start + per_node]) for slot in group), _distance(group, start))
         for group in groups
         # An inner list of `hosts` says which hosts go together; they still hold as many replicas as fit.
         for start in range(0, _capacity(group) - per_node + 1, per_node)
     ]
     if service.replicas is None:
-        _warn_of_leftovers(offers, [slot for slots, _ in replicas for slot in slots], findings)
+        _warn_of_leftovers(available, [slot for slots, _ in replicas for slot in slots], findings)
     elif service.replicas > len(replicas):
         message = (
             f"replicas is {service.replicas}, but only {len(replicas)} of {counted(nodes * per_node, 'device')} fit"
@@ -51,7 +51,7 @@ def place(service: Service, hosts: Mapping[str, Host], findings: Findings) -> Pl
     return Placement(sizes, replicas[: service.replicas])
 
 
-def _offer(service: Service, host: Host, findings: Findings) -> Slot:
+def _available(service: Service, host: Host, findings: Findings) -> Slot:
     missing = set(service.devices or ()) - set(host.devices)
     if missing and "ascend_devices" not in host.stated.bad:
         message = f"devices names {id_ranges(missing)}, but the host has {id_ranges(host.devices)}"
@@ -60,7 +60,7 @@ def _offer(service: Service, host: Host, findings: Findings) -> Slot:
     return Slot(host, tuple(device for device in service.devices or host.devices if device not in missing))
 
 
-def _groups(service: Service, offers: Mapping[str, Slot], findings: Findings) -> list[Group]:
+def _groups(service: Service, available: Mapping[str, Slot], findings: Findings) -> list[Group]:
     if service.hosts.groups:
         lengths = sorted(
             {len(group) for group in service.hosts.groups} | {service.nodes or len(service.hosts.groups[0])}
@@ -69,8 +69,8 @@ def _groups(service: Service, offers: Mapping[str, Slot], findings: Findings) ->
             message = f"the inner lists of hosts, and nodes if it is given, disagree: {listed(lengths)} hosts a replica"
             findings.refuse("placement.uneven_groups", message, "give every replica the same number of hosts")
             return []
-        return [[offers[name] for name in group] for group in service.hosts.groups]
-    in_order = list(offers.values())
+        return [[available[name] for name in group] for group in service.hosts.groups]
+    in_order = list(available.values())
     if service.nodes:
         if service.nodes > len(in_order):
             message = f"nodes is {service.nodes}, but hosts names {counted(len(in_order), 'host')}"
@@ -79,19 +79,19 @@ def _groups(service: Service, offers: Mapping[str, Slot], findings: Findings) ->
     return _fewest_nodes(service, in_order, findings)
 
 
-def _fewest_nodes(service: Service, offers: list[Slot], findings: Findings) -> list[Group]:
+def _fewest_nodes(service: Service, available: list[Slot], findings: Findings) -> list[Group]:
     exact = "tp" in service.parallel
     world = device_count(service.parallel) if exact else engine_of(service).fewest_devices(service.parallel)
-    for nodes in range(1, min(len(offers), world) + 1):
+    for nodes in range(1, min(len(available), world) + 1):
         if exact and world % nodes:
             continue
-        groups = _chunks(offers, nodes)
+        groups = _chunks(available, nodes)
         if any(nodes * _capacity(group) >= world for group in groups):
             return groups
-    available = sum(len(offer.devices) for offer in offers)
+    total = sum(len(slot.devices) for slot in available)
     message = (
         f"{describe_sizes(service.parallel)} takes {counted(world, 'device')}, the same number on each host, "
-        f"which {counted(len(offers), 'host')} with {available} in all cannot give"
+        f"which {counted(len(available), 'host')} with {total} in all cannot give"
     )
     findings.refuse("placement.no_replica", message, "add hosts or devices, or make parallel smaller")
     return []
@@ -110,8 +110,8 @@ def _devices_per_node(service: Service, nodes: int, capacity: int, findings: Fin
     return None
 
 
-def _warn_of_leftovers(offers: Mapping[str, Slot], used: Sequence[Slot], findings: Findings) -> None:
-    unused = {name: set(offer.devices) for name, offer in offers.items()}
+def _warn_of_leftovers(available: Mapping[str, Slot], used: Sequence[Slot], findings: Findings) -> None:
+    unused = {name: set(slot.devices) for name, slot in available.items()}
     for slot in used:
         unused[slot.host.name] -= set(slot.devices)
     for name, devices in unused.items():
@@ -121,12 +121,12 @@ def _warn_of_leftovers(offers: Mapping[str, Slot], used: Sequence[Slot], finding
             findings.about(hosts=[name]).warning("placement.leftover", message, fix)
 
 
-def _chunks(offers: list[Slot], nodes: int) -> list[Group]:
-    return [offers[start : start + nodes] for start in range(0, len(offers) - nodes + 1, nodes)]
+def _chunks(available: list[Slot], nodes: int) -> list[Group]:
+    return [available[start : start + nodes] for start in range(0, len(available) - nodes + 1, nodes)]
 
 
 def _capacity(group: Group) -> int:
-    return min(len(offer.devices) for offer in group)
+    return min(len(slot.devices) for slot in group)
 
 
 def _distance(group: Group, start: int) -> int:

@@ -41,7 +41,7 @@ class Member:
 
     @property
     def seen_devices(self) -> list[Device]:
-        """What the host said of this member's devices."""
+        """The facts that the host reported about this member's devices."""
         return [device for device in self.host.npu["devices"] if device["id"] in self.devices]
 
 
@@ -100,7 +100,7 @@ class Plan:
         return (replica for replicas in self.services.values() for replica in replicas)
 
     def images(self) -> list[str]:
-        """Every image that a run may bring to a host."""
+        """Lists every image that a run may bring to a host."""
         gateways = (service.gateway for service in self.inventory.services.values() if service and service.gateway)
         return sorted(
             {member.service.image for replica in self.replicas() for member in replica.members}
@@ -108,7 +108,7 @@ class Plan:
         )
 
     def endpoints(self, service: str) -> list[str]:
-        """For clients: the gateways if there are any."""
+        """Returns the URLs at which clients call a service: those of its gateways, if it has any."""
         described = self.inventory.services[service]
         if described and described.gateway:
             scheme, port = "https" if described.gateway.pem else "http", described.gateway.port
@@ -134,7 +134,7 @@ def plan_file(plan: Plan) -> str:
 
 
 def with_more_findings(text: str, findings: Sequence[Mapping[str, object]]) -> str:
-    """A plan file, with the findings of a step that came after it was written."""
+    """Adds findings from a later step to the text of a plan file."""
     whole = json.loads(text)
     return _as_text({**whole, "findings": [*whole["findings"], *findings]})
 

@@ -1,4 +1,4 @@
-"""From the inventory, and whatever the hosts said of themselves, to the plan."""
+"""Makes the plan from the inventory and the facts that the hosts reported."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .plan import Member, Plan, Replica
 
 
 def make_plan(inventory: Inventory, observations: Mapping[str, HostFacts] | None = None) -> Plan:
-    """Without observations, what the inventory leaves out is assumed."""
+    """Places and checks every service. Without observations, defaults fill in what the inventory leaves out."""
     planner = _Planner(inventory, observations)
     services = {name: planner.replicas(service) for name, service in inventory.services.items() if service}
     plan = Plan(inventory, planner.hosts, {name: found for name, found in services.items() if found is not None})
@@ -43,7 +43,7 @@ class _Planner:
         return resolve_host(name, self._inventory.snapshot.hosts[name], findings, self._seen.get(name), similar)
 
     def _placement(self, service: Service, findings: Findings) -> Placement | None:
-        """A host that cannot be asked must not move the others' replicas, so it is taken to be like them."""
+        """Places a service. A host without facts is assumed to be like the others, so that no replica moves."""
         unseen = [name for name in service.hosts.names if self._live and name not in self._seen]
         reports = (self._seen[name]["npu"] for name in service.hosts.names if name in self._seen)
         similar = max(filter(None, reports), key=lambda report: len(report["devices"]), default=None)
@@ -148,6 +148,6 @@ def _model_on(host: Host, service: Service) -> Model | None:
 
 
 def model_directory(service: Service) -> str:
-    """The directory on the host that the container sees as `model`; one of the operator's mounts may supply it."""
+    """Returns the host directory that the container sees as `model`, which container.mounts may redirect."""
     mounts = (mount.split(":") for mount in service.container.mounts)
     return next((source for source, target, *_ in mounts if target == service.model), service.model)

@@ -33,7 +33,7 @@ class RankTable(TypedDict, total=False):
 
 
 def build(slots: Sequence[Slot], findings: Findings, with_every_address: bool = False) -> RankTable | None:
-    """Ranks follow the order of the slots. None, with findings, if something that the table needs is not known."""
+    """Builds the table, with ranks in slot order. Reports and returns None if an address or id is not known."""
     super_pod = any(slot.host.in_super_pod for slot in slots)
     # HCCL needs no NPU address on one server, nor inside one super pod.
     in_one_pod = super_pod and len({slot.host.super_pod_id for slot in slots}) == 1

@@ -1,4 +1,4 @@
-"""Whether a directory of weights is whole, whichever engine is to load it."""
+"""Checks that a service's weights and LoRA adapters are complete, whichever engine is to load them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How large a model's weights are: measured, stated, or estimated from its shape."""
+"""Works out the size of a model's weights: measured, stated, or estimated from its dimensions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class WeightsSize(NamedTuple):
     least_share: float
 
     def parts(self, least: bool) -> tuple[float, float]:
-        """The bytes of the experts and of the rest: as is likely, or so that a device gets the least."""
+        """Returns the bytes of the experts and of the rest: the likely figures, or with `least` a lower bound."""
         share = self.expert_share if self.expert_share is not None else 1 if least else _USUAL_EXPERT_SHARE
         total = self.total * (self.least_share if least else 1)
         return total * share, total * (1 - share)
@@ -45,7 +45,7 @@ def weights_size(service: Service, model: Model) -> WeightsSize | None:
 
 
 def _bits(service: Service, model: Model) -> tuple[int, int]:
-    """The likely bits of a parameter, and the fewest. Ascend's quantiser leaves torch_dtype as it was."""
+    """Returns a parameter's likely and fewest bits. torch_dtype is no guide: Ascend's quantiser leaves it as is."""
     stated = model.quantisation.get("bits")
     if type(stated) is int and 0 < stated <= 16:
         return stated, stated
@@ -61,7 +61,7 @@ def _bits(service: Service, model: Model) -> tuple[int, int]:
 
 
 def _parameters(model: Model) -> tuple[int, int] | None:
-    """Those of the routed experts, and the rest."""
+    """Counts the parameters of the routed experts, and those of the rest of the model."""
     hidden, layers, inner = model.size("hidden_size"), model.layers, model.size("intermediate_size", "ffn_hidden_size")
     expert_inner, attention = model.size("moe_intermediate_size") or inner, _attention_parameters(model)
     if not (hidden and layers and attention and expert_inner) or not (model.experts or model.is_dense):

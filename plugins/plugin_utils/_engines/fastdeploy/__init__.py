@@ -1,4 +1,4 @@
-"""FastDeploy, from an image that the operator has built: on one host, across hosts, and as prefill and decode."""
+"""The FastDeploy engine. It runs from an image that the operator has built."""
 
 from __future__ import annotations
 

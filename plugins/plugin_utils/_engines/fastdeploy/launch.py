@@ -1,4 +1,4 @@
-"""Puts a FastDeploy member together: its process, its ports, its probe and what it asks of the memory."""
+"""Builds what a FastDeploy member runs: its process, ports, probe and memory demand."""
 
 from __future__ import annotations
 

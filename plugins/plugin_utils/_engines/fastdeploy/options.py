@@ -15,7 +15,7 @@ from . import flags
 # The plan works them out, so a guide's $NAME needs no value.
 _PLANNED = ("ips", "splitwise-role", "metrics-port", "engine-worker-queue-port", "cache-queue-port")
 _TAKE_TRUE = (*flags.SWITCHES, "guided-decoding-disable-any-whitespace", "use-warmup")
-_NOT_BUILT = {
+_UNSUPPORTED = {
     "router": "use the keys prefill and decode, which meet in Redis",
     "local-data-parallel-id": "use parallel.dp, or several replicas",
 }
@@ -40,8 +40,8 @@ def read_options(given: Options, version: Version, findings: Findings) -> Option
     result = Fields()
     for name, value in given.items():
         variable = shell_variable(value)
-        if name in _NOT_BUILT:
-            findings.refuse("key.unsupported", f"--{name} is not supported by this release", _NOT_BUILT[name])
+        if name in _UNSUPPORTED:
+            findings.refuse("key.unsupported", f"--{name} is not supported by this release", _UNSUPPORTED[name])
         elif name not in flags.PARSERS:
             _warn_of_unknown(name, version, findings)
             result.read(name, value, reading.as_given, findings, f"--{name}")

@@ -1,4 +1,4 @@
-"""FastDeploy's ports besides the API's. Its defaults, 8001 to 8003, are the API ports of other replicas."""
+"""Chooses FastDeploy's internal ports. Its defaults, 8001 to 8003, are the API ports of other replicas."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _IN_A_SHARED_BLOCK = 9
 
 
 def planned(layout: Layout, findings: Findings) -> dict[str, list[int]]:
-    """By flag or variable; the same on every member. The operator's move with the replica, as `port` does."""
+    """Returns the ports by flag or variable. Those that the operator gave shift for each replica, as `port` does."""
     service = layout.leader_service
     given = dict(service.options)
     if service.env.get(WORKERS, "").isdecimal() and len(service.env[WORKERS]) < 6:

@@ -1,4 +1,4 @@
-"""What FastDeploy refuses or ignores: sizes by themselves, against the model, and options with each other."""
+"""Checks a FastDeploy replica: its sizes, its model, and options that clash or have no effect."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _TWICE = {"use-cudagraph": "graph-optimization-config", "enable-early-stop": "ea
 
 
 def check_devices(nodes: int, per_node: int, findings: Findings) -> None:
-    """A warning, since any image for Ascend is patched, and one for A3 would be patched here."""
+    """Warns of a device count that FastDeploy does not expect. It is no error, since an image may be patched."""
     if per_node > _DEVICES_OF_A_HOST or (nodes > 1 and per_node != _DEVICES_OF_A_HOST):
         message = (
             f"FastDeploy fills each host with {_DEVICES_OF_A_HOST} devices before it takes another, "
@@ -54,7 +54,7 @@ def check_member(layout: Layout, service: Service, findings: Findings) -> None:
         findings.error("fastdeploy.batch", message, fix)
     for message, fix in _feature_faults(layout.sizes["tp"], service.options):
         findings.error("fastdeploy.feature", message, fix)
-    for message, fix in _idle_options(service):
+    for message, fix in _unused_options(service):
         findings.warning("args.no_effect", message, fix)
     for flag in filter(service.options.get, ("use-cudagraph", "enable-custom-all-reduce", "enable-logprob")):
         findings.warning("fastdeploy.cuda", f"--{flag} is built on CUDA", "remove it, unless the image has ported it")
@@ -135,7 +135,7 @@ def _feature_faults(tp: int, options: Options) -> Iterator[tuple[str, str]]:
             yield f"--{switch} is given, but --{config} sets {key} to false", "keep one of them"
 
 
-def _idle_options(service: Service) -> Iterator[tuple[str, str]]:
+def _unused_options(service: Service) -> Iterator[tuple[str, str]]:
     options, scheduler = service.options, splitwise.scheduler(service)
     for flag, needed in _NEEDS.items():
         if options.get(flag) and not options.get(needed):

@@ -1,4 +1,4 @@
-"""The command line and the variables of one API server."""
+"""Builds the command line and the environment of one FastDeploy API server."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..._inventory.values import Version
 from ..._planner.engine import Process, WaitForOutput
 from ..._planner.layout import Layout, Slot
 from .. import reading
-from ..spelling import Computed, arguments, as_word, settled_flags, with_value
+from ..spelling import Computed, arguments, as_word, resolve_flags, with_value
 from ..variables import address_variables, hccl_defaults, socket_variables, variables, visible_devices
 from . import flags, ports, splitwise
 
@@ -64,7 +64,7 @@ def _words(name: str, value: Any, version: Version) -> list[str]:
 
 
 def _planned_flags(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], findings: Findings) -> Options:
-    """A flag whose value is None is left out, even if it is given."""
+    """Returns the flags that the plan sets. One whose value is None is left out, even if `args` gives it."""
     service = layout.service.on(slot.host.name)
     planned: Options = {
         "model": service.model,
@@ -78,7 +78,7 @@ def _planned_flags(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]
         "cache-transfer-protocol": splitwise.protocols(service, findings) if layout.split else None,
     }
     given = {**service.options, "ips": ",".join(service.options.get("ips", ())) or None}
-    planned.update(settled_flags(_computed_flags(layout, service), given, findings))
+    planned.update(resolve_flags(_computed_flags(layout, service), given, findings))
     if splitwise.scheduler(service) != "local":
         planned["scheduler-topic"] = splitwise.topic(service)
     return planned

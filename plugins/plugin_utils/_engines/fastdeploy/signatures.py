@@ -1,4 +1,4 @@
-"""FastDeploy's own lines that give away why a start failed."""
+"""Log lines that explain why FastDeploy failed to start."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Prefill and decode, which FastDeploy calls splitwise, and the Redis in which they meet."""
+"""Sets up and checks prefill and decode, which FastDeploy calls splitwise and coordinates through Redis."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def scheduler(service: Service) -> str:
 
 
 def topic(service: Service) -> str:
-    """With FastDeploy's default, all services on one Redis would answer each other's requests."""
+    """Returns the Redis topic. With FastDeploy's default, services on one Redis would get each other's requests."""
     return str(service.options.get("scheduler-topic", service.name))
 
 
@@ -31,7 +31,7 @@ def protocols(service: Service, findings: Findings) -> list[str]:
 
 
 def agreement(service: Service) -> Options:
-    """By flag, what must be the same on both sides."""
+    """Returns the flags, with their values, that must be the same on prefill and decode."""
     return {
         "scheduler-host": service.options.get("scheduler-host", "127.0.0.1"),
         "scheduler-port": service.options.get("scheduler-port", 6379),

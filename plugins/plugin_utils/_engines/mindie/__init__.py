@@ -1,4 +1,4 @@
-"""MindIE, on one host, across hosts, and with prefill and decode apart."""
+"""The MindIE engine."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class MindIE(Engine):
         return not (layout.model.heads or tp) % tp
 
     def names_in_images(self, model: Model) -> Sequence[str]:
-        """A family's directory also serves its later generations and its MoE variants."""
+        """Returns the directory names for the model's family, which also cover later generations and MoE variants."""
         kind = str(model.config.get("model_type", "")).lower()
         return [kind, kind.removesuffix("_moe"), kind.replace("_v3", "v2")] if kind else []
 

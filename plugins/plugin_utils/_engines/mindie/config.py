@@ -13,7 +13,7 @@ from .sections import BACKEND, DEPLOY, LOG, MODEL, SCHEDULE, SERVER, Config, sec
 
 
 def build_config(layout: Layout, slot: Slot, findings: Findings) -> tuple[Config, Options]:
-    """The config of a member's first daemon, and the options that went into it."""
+    """Returns the config of a member's first daemon, and the options that went into it."""
     service = layout.service.on(slot.host.name)
     raw = service.engine_keys.get("mindie_config", {})
     chosen = with_defaults({**service.options, **raw_config.as_options(raw)}, layout.model.context_length)
@@ -26,12 +26,12 @@ def build_config(layout: Layout, slot: Slot, findings: Findings) -> tuple[Config
 
 
 def config_of(layout: Layout, slot: Slot | None = None) -> Config:
-    """For those who look at another replica, which reports its own findings. Without a slot it is the leader's."""
+    """Returns the config of a member, by default the leader, without reporting findings."""
     return build_config(layout, slot or layout.slots[0], Findings())[0]
 
 
 def _from_options(layout: Layout, slot: Slot, chosen: Options) -> Config:
-    """Every key that some version reads unconditionally is written; the others ignore what they do not know."""
+    """Builds the config from the options, with every key that any version requires. Others ignore extra keys."""
     distributed = daemons.is_distributed(layout)
     config: Config = {
         "Version": "1.0.0",
@@ -67,7 +67,7 @@ def _from_options(layout: Layout, slot: Slot, chosen: Options) -> Config:
 
 
 def _listen_address(layout: Layout, slot: Slot) -> str:
-    """With a rank table MIES_CONTAINER_IP overrides ipAddress, and must be the address in the table."""
+    """Returns ipAddress. With a rank table it must be the table's address, which MIES_CONTAINER_IP forces anyway."""
     return slot.host.address if layout.nodes > 1 or daemons.is_side(layout) else layout.listen(slot)
 
 

@@ -1,4 +1,4 @@
-"""What MindIE refuses in a finished config.json, or the vendor advises against."""
+"""Checks a finished config.json for what MindIE refuses, or the vendor advises against."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The daemons of a replica: which program, how many, and on which ports the controller expects them."""
+"""Works out a replica's MindIE daemons: which program, how many, and on which ports."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _FIRST_PORT = 10000
 
 
 def program(version: Version, in_wheel: str, in_install: str) -> str:
-    """The usual one for the version. The launcher replaces it by the one that it finds in the image."""
+    """Returns the version's usual program. The launcher replaces it with the one that it finds in the image."""
     return in_wheel if version >= (3, 0, 0) else f"/usr/local/Ascend/mindie/latest/mindie-service/bin/{in_install}"
 
 
@@ -47,12 +47,12 @@ def asks_for_distribution(layout: Layout) -> bool | None:
 
 
 def size(layout: Layout) -> int:
-    """The devices of one daemon."""
+    """Returns the number of devices of one daemon."""
     return layout.rank_size if is_distributed(layout) else layout.per_node
 
 
 def first_port(layout: Layout) -> int:
-    """The controller has one such number, for every host of both sides."""
+    """Returns the first port of the daemons of dp ranks. The controller takes one number for all hosts."""
     sides = (layout.split.decode[0], layout.split.prefill[0]) if layout.split else ()
     first = next(filter(is_distributed, sides), layout)
     return first.service.port or _FIRST_PORT + len(PORT_KEYS) * first.first_device
@@ -64,7 +64,7 @@ def ports(layout: Layout, index: int) -> dict[str, int]:
 
 
 def configs(layout: Layout, slot: Slot, first: Config) -> list[Config]:
-    """The other daemons of a host differ from its first only in ports and devices."""
+    """Returns the config of each daemon on a host. They differ from `first` only in ports and devices."""
     result, devices, each = [first], layout.logical_ids(slot), size(layout)
     for index in range(1, len(devices) // each):
         config = copy.deepcopy(first)

@@ -1,4 +1,4 @@
-"""The variables of the MindIE daemon."""
+"""Builds the environment of a MindIE daemon."""
 
 from __future__ import annotations
 
@@ -69,12 +69,12 @@ def build(layout: Layout, slot: Slot, config: Config, chosen: Options, findings:
 
 
 def memory_fraction(env: Mapping[str, str]) -> float:
-    """A value that is no fraction has its own finding."""
+    """Returns NPU_MEMORY_FRACTION, or 1 if it is invalid, which `build` reports."""
     return values.or_none(values.positive_number(1), env.get("NPU_MEMORY_FRACTION")) or 1.0
 
 
-def unwanted(layout: Layout) -> list[str]:
-    """A stale rank table breaks a start on one host, and a proxy breaks gRPC between hosts."""
+def variables_to_unset(layout: Layout) -> list[str]:
+    """Lists the variables to unset: a stale rank table breaks a single host, and a proxy breaks gRPC."""
     tables = ["RANK_TABLE_FILE", "RANKTABLEFILE"]
     if daemons.is_side(layout):
         return ["ASCEND_RT_VISIBLE_DEVICES", *PROXIES, *(() if daemons.needs_rank_table(layout) else tables)]

@@ -1,4 +1,4 @@
-"""The global rank table, from which the controller learns of the coordinator and of every server."""
+"""Builds the global rank table, which tells MindIE's controller about the coordinator and every server."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ _PORT_NAMES = dict(zip(daemons.PORT_KEYS, ("predict_port", "mgmt_port", "metric_
 
 
 def has_group_per_replica(split: Split) -> bool:
-    """MindIE's multi-node mode, the only one in which the controller knows of dp ranks and of followers."""
+    """Whether the table needs MindIE's multi-node form, the only one that describes dp ranks and followers."""
     sides = (split.prefill[0], split.decode[0])
     return any(daemons.needs_rank_table(side) or side.sizes["dp"] > 1 or side.sizes["cp"] > 1 for side in sides)
 
 
 def roles_are_pinned(split: Split) -> bool:
-    """Otherwise the controller deals out the roles by a ratio."""
+    """Whether each replica gets its planned role. Otherwise the controller assigns the roles by a ratio."""
     return split.prefill[0].nodes != split.decode[0].nodes or has_dp_daemons(split)
 
 
@@ -28,12 +28,12 @@ def has_dp_daemons(split: Split) -> bool:
 
 
 def listed_replicas(split: Split) -> list[Layout]:
-    """Prefill comes first, since a ratio is dealt out in this order."""
+    """Returns the replicas in service, prefill first, since the controller assigns roles in this order."""
     return [layout for layout in split.replicas if layout.in_service]
 
 
 def build(split: Split, address: str) -> Config:
-    """A replica whose devices are not known is left out; it has findings of its own."""
+    """Builds the table. A replica with unknown device addresses is left out; its own check reports that."""
     found = [(layout, _group(layout)) for layout in listed_replicas(split)]
     known = [(layout, group) for layout, group in found if group]
     if has_group_per_replica(split):
@@ -49,7 +49,7 @@ def build(split: Split, address: str) -> Config:
 
 
 def _deploy_server(layout: Layout, split: Split) -> str:
-    """Any other value than 0 means a daemon for each dp rank, and where both sides have that, 2 means prefill."""
+    """Returns deploy_server: 0 for one daemon a host, 1 for one a dp rank, 2 for prefill if both sides have that."""
     if not daemons.is_distributed(layout):
         return "0"
     return "2" if layout.role == "prefill" and daemons.is_distributed(split.decode[0]) else "1"

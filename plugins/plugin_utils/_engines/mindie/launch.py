@@ -1,4 +1,4 @@
-"""Puts a MindIE member together: the daemon, its files, its ports and its probe."""
+"""Builds what a MindIE member runs: its daemons, files, ports and probes."""
 
 from __future__ import annotations
 
@@ -54,8 +54,8 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
     config_rules.check(config, layout, service.version, findings)
     plugin_rules.check(config, layout, chosen, findings)
     model_rules.check(layout, config, chosen, findings)
-    laid_over = overlays.files(layout, service.model, chosen, findings)
-    model_rules.check_file_mode(layout, laid_over, findings)
+    replaced_files = overlays.files(layout, service.model, chosen, findings)
+    model_rules.check_file_mode(layout, replaced_files, findings)
     lora.check(config, layout, findings)
     env = environment.build(layout, slot, config, chosen, findings)
     leads = slot is layout.slots[0]
@@ -77,9 +77,9 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
         files={
             **{path: json.dumps(own, indent=2) + "\n" for path, own in configs.items()},
             **shared_files,
-            **laid_over,
+            **replaced_files,
         },
-        unset=environment.unwanted(layout),
+        unset=environment.variables_to_unset(layout),
         log_directories=["mindie/log"],
         demand=_demand(layout, config, env),
         advised_driver=((23, 0, 7), "it is the oldest that MindIE supports"),
@@ -87,7 +87,7 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
 
 
 def _shm_gib(layout: Layout, daemon_count: int) -> int:
-    """The vendor's table for one daemon: 1, 2, 3, 5 and 9 GB for dp 1, 2, 4, 8 and 16."""
+    """Returns the shared memory in GiB. For one daemon the vendor gives 1, 2, 3, 5, 9 for dp 1, 2, 4, 8, 16."""
     if daemons.is_distributed(layout):
         return 2 * daemon_count
     return 1 if layout.sizes["dp"] == 1 else (layout.sizes["dp"] + 3) // 2
@@ -119,7 +119,7 @@ def _probe(layout: Layout, slot: Slot, config: Config) -> Probe:
         progress_metrics="prompt_tokens_total|generation_tokens_total|npu_cache_usage_perc",
         adapter_calls=lora.calls(config, layout, management_url),
     )
-    return links.watched(probe, management_url) if daemons.is_side(layout) else probe
+    return links.with_status_checks(probe, management_url) if daemons.is_side(layout) else probe
 
 
 def _listeners(layout: Layout, config: Config) -> list[Port]:

@@ -1,4 +1,4 @@
-"""Reads a prefill or decode server's own account of its role, and of its links to the other side."""
+"""Probes a MindIE prefill or decode server for its role, and for its links to the other side."""
 
 from __future__ import annotations
 
@@ -27,8 +27,11 @@ def status_url(management_url: str) -> str:
     return f"{management_url}/v1/status"  # /v2/status calls a failed link "ok".
 
 
-def watched(probe: Probe, management_url: str) -> Probe:
-    """Such a server answers only the coordinator. Its health check fails with a link, which a restart does not mend."""
+def with_status_checks(probe: Probe, management_url: str) -> Probe:
+    """Points a probe at the status page, since the health check fails on a broken link that no restart repairs.
+
+    No request is sent: a prefill or decode server answers only the coordinator.
+    """
     url = status_url(management_url)
     conditions = [
         ConditionSpec(url=url, pattern=_FAILED_LINK, message=_LINK_FAILED, meanings=_MEANINGS, is_failure=True),

@@ -11,16 +11,16 @@ from .config_rules import check_path
 from .sections import BACKEND, DEPLOY, MODEL, Config, nested, sections
 
 # Memory is set aside for them at the start. They cannot follow `loras`, or a new adapter would mean a restart.
-_ROOM = {"maxLoras": 8, "maxLoraRank": 64}
+_LIMITS = {"maxLoras": 8, "maxLoraRank": 64}
 _MOST_ADVISED = 10
 _RESERVED_NAMES = ("base", "sorted")
 
 
 def add(config: Config, layout: Layout) -> None:
-    """Runs on the finished config, whose modelName each adapter must repeat."""
+    """Adds the service's adapters to a config. Call it last, since each adapter repeats the final modelName."""
     parts = sections(config)
     if _can_load_live(config, layout):
-        parts[DEPLOY].update({key: parts[DEPLOY].get(key, room) for key, room in _ROOM.items()})
+        parts[DEPLOY].update({key: parts[DEPLOY].get(key, limit) for key, limit in _LIMITS.items()})
     parts[DEPLOY]["LoraModules"] = [
         {"name": name, "path": path, "baseModelName": parts[MODEL]["modelName"]}
         for name, path in sorted(layout.service.loras.items())
@@ -28,7 +28,7 @@ def add(config: Config, layout: Layout) -> None:
 
 
 def _can_load_live(config: Config, layout: Layout) -> bool:
-    """2.3 can in its Python graph mode. 3.0 has dropped that mode, and can for dense Qwen models and with torch."""
+    """Whether adapters load without a restart: on 2.3 in Python graph mode, on 3.0 for dense Qwen or with torch."""
     version, model = layout.leader_service.version, sections(config)[MODEL]
     if version >= (3, 0, 0):
         return model["backendType"] == "torch" or layout.model.config.get("model_type") in (None, "qwen2", "qwen3")
@@ -38,7 +38,9 @@ def _can_load_live(config: Config, layout: Layout) -> bool:
 
 
 def calls(config: Config, layout: Layout, management_url: str) -> AdapterCallsSpec | None:
-    if not (layout.service.loras and _can_load_live(config, layout) and all(map(sections(config)[DEPLOY].get, _ROOM))):
+    if not (
+        layout.service.loras and _can_load_live(config, layout) and all(map(sections(config)[DEPLOY].get, _LIMITS))
+    ):
         return None
     return AdapterCallsSpec(
         load_url=f"{management_url}/v1/load_lora_adapter",
@@ -50,7 +52,7 @@ def calls(config: Config, layout: Layout, management_url: str) -> AdapterCallsSp
 
 
 def check(config: Config, layout: Layout, findings: Findings) -> None:
-    """mindie_config may have named the adapters, instead of `loras`."""
+    """Checks the adapters in a config, whether `loras` or `mindie_config` named them."""
     deploy, base = sections(config)[DEPLOY], sections(config)[MODEL]["modelName"]
     loras = deploy.get("LoraModules")
     if not loras:
@@ -70,10 +72,10 @@ def check(config: Config, layout: Layout, findings: Findings) -> None:
         if name in _RESERVED_NAMES or not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", name):
             fix = "use letters, digits, - and _, and neither base nor sorted"
             findings.error("lora.name", f"MindIE refuses the adapter name {name!r}", fix)
-    _check_room(deploy, layout, findings)
+    _check_limits(deploy, layout, findings)
 
 
-def _check_room(deploy: Config, layout: Layout, findings: Findings) -> None:
+def _check_limits(deploy: Config, layout: Layout, findings: Findings) -> None:
     loras = deploy["LoraModules"]
     if 0 < deploy.get("maxLoras", 0) < len(loras):
         message = f"{len(loras)} adapters are more than max-loras {deploy['maxLoras']}"

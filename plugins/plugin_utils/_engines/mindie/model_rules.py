@@ -1,4 +1,4 @@
-"""What MindIE refuses in a model, or the vendor advises against: its shape, its chip, its export and its file modes."""
+"""Checks a model for MindIE: its shape, the chip, its export format and its file modes."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def check(layout: Layout, config: Config, chosen: Options, findings: Findings) -
 
 
 def _check_shape(layout: Layout, model: Model, findings: Findings) -> None:
-    """MindIE rounds these up for each device rather than refusing them, and what a model then does is not known."""
+    """Warns of sizes that do not divide the model. MindIE pads instead of refusing, with unknown results."""
     tp, moe_ep = layout.sizes["tp"], layout.sizes["moe_ep"]
     if model.heads and model.heads % tp:
         message = f"tp {tp} does not divide the {model.heads} attention heads, which MindIE then pads"
@@ -82,14 +82,14 @@ def _check_export(layout: Layout, model: Model, backend: str, findings: Findings
         findings.error("model.presharded", message, f"use tp {cut['parts']}")
 
 
-def check_file_mode(layout: Layout, laid_over: Collection[str], findings: Findings) -> None:
-    """From 2.3 root is exempt, unless all may write. The weights are the operator's, so we never change them."""
+def check_file_mode(layout: Layout, replaced_files: Collection[str], findings: Findings) -> None:
+    """Checks the owner and mode of the model's files. From 2.3, root fails only on a world-writable one."""
     service, model = layout.leader_service, layout.model
     if not (model.from_host and model.weights) or service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") == "0":
         return
     user, config = plain_user(service.container.user), f"{service.model}/{CONFIG}"
     weights = model.weights
-    checked = [] if config in laid_over else [(config, weights["config_uid"], weights["config_mode"], 0o640)]
+    checked = [] if config in replaced_files else [(config, weights["config_uid"], weights["config_mode"], 0o640)]
     if user != "0":
         checked.append((service.model, weights["directory_uid"], weights["directory_mode"], 0o750))
     for path, owner, mode, widest in checked:

@@ -1,4 +1,4 @@
-"""Launches the controller, which gives the servers their roles, and the coordinator, which clients call."""
+"""Builds what MindIE Motor runs: the controller, which assigns roles, and the coordinator, which clients call."""
 
 from __future__ import annotations
 

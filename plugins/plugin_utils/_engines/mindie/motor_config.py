@@ -1,4 +1,4 @@
-"""The files of MindIE Motor's controller and coordinator. Each key that they insist on is written."""
+"""Builds the config files of MindIE Motor's controller and coordinator, with every key that they require."""
 
 from __future__ import annotations
 
@@ -128,7 +128,7 @@ def _side(layout: Layout) -> Config:
 
 
 def _rates(split: Split) -> tuple[int, int]:
-    """The controller goes by the ratio of daemons, unless the sides differ in their number of hosts."""
+    """Returns the ratio of prefill to decode daemons, or 0, 0 where the controller goes by host counts instead."""
     counts = {"prefill": 0, "decode": 0}
     for layout in global_table.listed_replicas(split):
         counts[layout.role] += layout.sizes["dp"] if daemons.is_distributed(layout) else 1

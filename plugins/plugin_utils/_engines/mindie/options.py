@@ -49,7 +49,7 @@ def _pool_path(value: Any) -> str:
 
 
 def mapping_with(parsers: Mapping[str, Parser], required: bool = False) -> Parser:
-    """MindIE is strict about the types of the keys that it knows, and ignores the others."""
+    """Returns a parser for a mapping that checks the known keys and passes on the others, as MindIE does."""
 
     def parse(value: Any) -> RawMapping:
         result = dict(mapping(value))

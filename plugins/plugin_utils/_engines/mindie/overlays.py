@@ -1,4 +1,4 @@
-"""The files that are laid over the model's own. The originals are never written."""
+"""Builds changed copies of a model's JSON files, to be mounted over the originals, which are never written."""
 
 from __future__ import annotations
 

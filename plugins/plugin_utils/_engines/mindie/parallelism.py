@@ -1,4 +1,4 @@
-"""The rules that MindIE's workers apply to the parallel sizes. None of them asks for a power of two."""
+"""Checks the parallel sizes as MindIE's workers do. None of their rules asks for a power of two."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What MindIE's plugins need, and which of them go together."""
+"""Checks the parameters of MindIE's plugins, and which plugins can be combined."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def check(config: Config, layout: Layout, chosen: Options, findings: Findings) -
 
 
 def _check_parameters(parts: dict[str, Config], plugins: list[str], layout: Layout, findings: Findings) -> None:
-    """Our own options are in range already; mindie_config may have replaced what they wrote."""
+    """Checks plugin_params, which `mindie_config` may have replaced after the options were checked."""
     given, written = Fields(), parts[MODEL].get("plugin_params") or {}
     given.read("plugin_params", written, values.mapping, findings)
     if isinstance(written, str) and len(written) > _LONGEST_PARAMETERS:
@@ -59,7 +59,7 @@ def _check_parameters(parts: dict[str, Config], plugins: list[str], layout: Layo
 
 
 def _check_lost_switches(parts: dict[str, Config], plugins: list[str], chosen: Options, findings: Findings) -> None:
-    """Only plugin_params counts."""
+    """Warns of an option or key that enables a plugin which plugin_params does not list."""
     for plugin, option in SWITCHES.items():
         if chosen[option] and plugin not in plugins:
             message = f"--{option} has no effect, since mindie_config's plugin_params replaces what it wrote"

@@ -44,7 +44,7 @@ def add_plugins(config: Config, chosen: Options) -> None:
 
 
 def plugins_in(config: Config) -> list[str]:
-    """Read back from the finished config, since mindie_config may have set them."""
+    """Returns the plugins that a finished config enables, including any that `mindie_config` set."""
     parameters = sections(config)[MODEL].get("plugin_params") or {}
     try:
         names = (json.loads(parameters) if isinstance(parameters, str) else parameters)["plugin_type"]

@@ -1,4 +1,4 @@
-"""Merges `mindie_config` over the config that was built. MindIE ignores unknown keys, so we look for slips."""
+"""Merges `mindie_config` into the generated config, and warns of unknown keys, which MindIE silently ignores."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def merge(config: Config, raw: RawMapping, layout: Layout, findings: Findings) -
 
 
 def as_options(raw: RawMapping) -> Options:
-    """The raw keys that an option also sets, so that the defaults which derive from them follow."""
+    """Returns the options that keys of `mindie_config` stand for, so that derived defaults follow them."""
     parts = {section: nested(raw, BACKEND, section) for section in (DEPLOY, SCHEDULE)}
     found = Fields()
     for name, option in OPTIONS.items():
@@ -59,7 +59,7 @@ def as_options(raw: RawMapping) -> Options:
 
 
 class _Merge:
-    """A value that is refused is left out, so that the config keeps its shape for the checks that follow."""
+    """Merges and checks each key. A refused value is skipped, so that later checks still get a valid config."""
 
     def __init__(self, config: Config, layout: Layout, findings: Findings) -> None:
         self._sizes, self._findings = layout.sizes, findings

@@ -1,4 +1,4 @@
-"""What MindIE refuses in the place where a replica runs: its container, its hosts and its devices."""
+"""Checks a MindIE replica's container, hosts and devices."""
 
 from __future__ import annotations
 

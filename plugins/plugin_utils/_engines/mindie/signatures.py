@@ -1,4 +1,4 @@
-"""MindIE's own lines that give away why a start failed."""
+"""Log lines that explain why MindIE failed to start."""
 
 from __future__ import annotations
 

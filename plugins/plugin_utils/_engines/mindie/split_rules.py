@@ -1,4 +1,4 @@
-"""What MindIE needs of a prefill or decode replica, and of the two sides together."""
+"""Checks a MindIE prefill or decode replica, and the two sides against each other."""
 
 from __future__ import annotations
 

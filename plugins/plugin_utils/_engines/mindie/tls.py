@@ -1,4 +1,4 @@
-"""Mutual TLS from the operator's certificates: for clients, management and metrics, and between hosts."""
+"""Sets up and checks mutual TLS in MindIE: for clients, management and metrics, and between hosts."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def check(layout: Layout, findings: Findings) -> None:
 
 
 def _check_strength(bits: int | None, findings: Findings) -> None:
-    """MindIE counts the bits of any kind of key, so no elliptic curve passes."""
+    """Checks the key's length. MindIE applies its RSA minimum to any key, so no elliptic curve passes."""
     if (bits or 0) < _FEWEST_RSA_BITS:
         kind = f"has {bits} bits" if bits else "is not RSA"
         message = f"a key in tls {kind}, and MindIE wants {_FEWEST_RSA_BITS} bits or more"

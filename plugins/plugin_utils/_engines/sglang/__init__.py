@@ -1,7 +1,4 @@
-"""SGLang on Ascend: on one host, across hosts, and as prefill and decode behind its router.
-
-Its images are not searched for a model: one that SGLang lacks may still run through Transformers.
-"""
+"""The SGLang engine. Its images are not searched for a model, since an unknown one may run through Transformers."""
 
 from __future__ import annotations
 

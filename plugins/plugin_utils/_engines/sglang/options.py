@@ -16,7 +16,7 @@ from . import flags, sizes
 from .flags import BOOTSTRAP_PORT, MODULE, TABLE
 
 # With these the server is no longer one that answers plain HTTP, or starts its own workers.
-_NOT_BUILT = ("ssl-certfile", "ssl-keyfile", "ssl-keyfile-password", "grpc-mode", "encoder-only", "use-ray")
+_UNSUPPORTED = ("ssl-certfile", "ssl-keyfile", "ssl-keyfile-password", "grpc-mode", "encoder-only", "use-ray")
 _TYPED: dict[str, values.Parser] = {
     **sizes.FLAGS,
     **dict.fromkeys(("page-size", "max-running-requests"), values.integer(1)),
@@ -45,7 +45,7 @@ def read_options(given: Options, version: Version, findings: Findings) -> Option
         kind = TABLE.kind(name, version)
         if value is False and name not in _TYPED:
             result[name] = False
-        elif name in _NOT_BUILT:
+        elif name in _UNSUPPORTED:
             findings.refuse("key.unsupported", f"--{name} is not supported with SGLang", "remove it")
         elif shell_variable(value) and name in _TYPED:
             if name != BOOTSTRAP_PORT:
@@ -59,5 +59,5 @@ def read_options(given: Options, version: Version, findings: Findings) -> Option
 
 
 def _parser(kind: str) -> values.Parser:
-    """Some of SGLang's lists may be empty."""
+    """Returns the parser for a kind of flag. Lists are not checked, since some of SGLang's may be empty."""
     return reading.as_given if kind == LIST else parser_for(kind)

@@ -1,4 +1,4 @@
-"""SGLang's router, which sends each request to one prefill and one decode replica."""
+"""Builds what SGLang's router runs. It sends each request to one prefill and one decode replica."""
 
 from __future__ import annotations
 

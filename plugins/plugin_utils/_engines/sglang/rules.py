@@ -1,4 +1,4 @@
-"""What SGLang refuses in one replica: its hardware, its model against the sizes, and options that clash."""
+"""Checks an SGLang replica: its hardware, its model against the sizes, and options that clash."""
 
 from __future__ import annotations
 

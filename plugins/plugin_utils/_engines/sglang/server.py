@@ -1,4 +1,4 @@
-"""Puts together the members of a replica that has devices. Each runs one `sglang.launch_server`."""
+"""Builds what an SGLang member runs: one `sglang.launch_server` with its ports, probe and memory demand."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..._inventory.values import Version
 from ..._planner.engine import Demand, Launch, Port, Probe, Process, WaitForPort
 from ..._planner.layout import Layout, Slot
 from ..flag_table import VALUE
-from ..spelling import Computed, arguments, as_word, settled_flags, with_value
+from ..spelling import Computed, arguments, as_word, resolve_flags, with_value
 from ..variables import address_variables, hccl_defaults, hccl_ports, socket_variables, variables, visible_devices
 from . import rules, sizes, transfer
 from .flags import BOOTSTRAP_PORT, MODULE, SECRET_FLAGS, TABLE
@@ -70,15 +70,15 @@ def member(layout: Layout, node: int, findings: Findings) -> Launch:
 
 def _arguments(layout: Layout, node: int, service: Service, findings: Findings) -> list[str]:
     computed = _computed_flags(layout, node)
-    settled = (*sizes.FLAGS, *computed, BOOTSTRAP_PORT)
-    own = {name: value for name, value in service.options.items() if name not in settled}
+    reserved = (*sizes.FLAGS, *computed, BOOTSTRAP_PORT)
+    own = {name: value for name, value in service.options.items() if name not in reserved}
     planned: Options = {
         "model-path": service.model,
         "served-model-name": service.served_name,
         "host": layout.listen(layout.slots[node]),
         "port": layout.port,
         **sizes.as_flags(layout, service),
-        **settled_flags(computed, service.options, findings),
+        **resolve_flags(computed, service.options, findings),
     }
     _check_init_address(layout, own.pop("dist-init-addr", None), findings)
     if _has_init_address(layout):
@@ -123,7 +123,7 @@ def _init_port(layout: Layout) -> int:
 
 
 def _check_init_address(layout: Layout, given: object, findings: Findings) -> None:
-    """The operator may choose the port, but not the host."""
+    """Checks that a given --dist-init-addr names the leader. The operator may choose only the port."""
     host = str(given).rpartition(":")[0].strip("[]") or str(given)
     if given and layout.nodes > 1 and "$" not in host and host != layout.leader.name:
         Computed(layout.leader.address, "the order of hosts").check("the host of --dist-init-addr", host, findings)
@@ -137,16 +137,16 @@ def _leader_ports(layout: Layout) -> list[Port]:
         ports += [Port(_init_port(layout) + offset, "attention dp", for_peers=True) for offset in derived]
     if layout.role == "prefill":
         ports.append(Port(transfer.bootstrap_port(layout), "the bootstrap server", for_peers=True))
-    if layout.split and transfer.store_holder(layout.split) is layout:
+    if layout.split and transfer.store_replica(layout.split) is layout:
         ports.append(Port(transfer.store(layout.split)[1], "the MemFabric store", for_peers=True))
     return ports
 
 
 def _wait_for_store(layout: Layout) -> WaitForPort | None:
-    if not layout.split or transfer.store_holder(layout.split) is layout:
+    if not layout.split or transfer.store_replica(layout.split) is layout:
         return None
     address, port = transfer.store(layout.split)
-    description = f"the MemFabric store of {transfer.store_holder(layout.split).name}"
+    description = f"the MemFabric store of {transfer.store_replica(layout.split).name}"
     return {"description": description, "address": address, "port": port}
 
 

@@ -1,4 +1,4 @@
-"""SGLang's own lines that give away why a start failed."""
+"""Log lines that explain why SGLang failed to start."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ _ATTENTION_DP_SIZE_FROM = (1, 0, 0)
 
 
 def meant_by(options: Options) -> Options:
-    """The `parallel` that SGLang's own flags describe. A bad value is reported when the options are read."""
+    """Returns the `parallel` that SGLang's size flags describe. Bad values are skipped; `read_options` reports them."""
     parsed = {name: values.or_none(parser, options.get(name)) for name, parser in FLAGS.items()}
     given = {name: value for name, value in parsed.items() if value is not None}
     attention_dp = _attention_dp(given)
@@ -37,7 +37,7 @@ def _attention_dp(given: Options) -> int:
 
 
 def copies(layout: Layout, service: Service) -> int:
-    """How many whole copies of the model the server runs. It is 1 where dp applies to attention alone."""
+    """Returns how many whole copies of the model the server runs: 1 where dp applies only to attention."""
     options = service.options
     if options.get("enable-dp-attention") or options.get("attn-dp-size", 1) > 1:
         return 1
@@ -103,8 +103,8 @@ def _check_against_flags(layout: Layout, service: Service, findings: Findings) -
     if given.get("attn-dp-size", 1) > 1 and given.get("dp-size", 1) > 1:
         faults.append("--attn-dp-size and --dp-size exclude each other")
     if given.get("tp-size", whole) != whole:
-        spelt = " x ".join(f"{key} {layout.sizes[key]}" for key in ("tp", "dp", "cp"))
-        faults.append(f"--tp-size in args is {given['tp-size']}, but {spelt} makes it {whole}")
+        product = " x ".join(f"{key} {layout.sizes[key]}" for key in ("tp", "dp", "cp"))
+        faults.append(f"--tp-size in args is {given['tp-size']}, but {product} makes it {whole}")
     for message in faults[:1]:
         fix = "give the sizes in parallel alone; SGLang's --tp-size includes attention dp and cp"
         findings.refuse("args.conflict", message, fix)

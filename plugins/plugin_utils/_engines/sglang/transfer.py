@@ -1,4 +1,4 @@
-"""KV transfer through MemFabric: where prefill and decode find each other, and what they must agree on."""
+"""Sets up and checks SGLang's KV transfer from prefill to decode, which goes through MemFabric."""
 
 from __future__ import annotations
 
@@ -16,18 +16,18 @@ def bootstrap_port(prefill: Layout) -> int:
     return prefill.flag_port(BOOTSTRAP_PORT, 0)
 
 
-def store_holder(split: Split) -> Layout:
-    """No engine starts without the store, so it cannot stay with a replica that is out of service."""
+def store_replica(split: Split) -> Layout:
+    """Returns the replica that runs MemFabric's store: the first prefill in service, as no engine starts without it."""
     return next((prefill for prefill in split.prefill if prefill.in_service), split.prefill[0])
 
 
 def store(split: Split) -> tuple[str, int]:
-    holder = store_holder(split)
-    return holder.leader.address, holder.internal_port(1)
+    replica = store_replica(split)
+    return replica.leader.address, replica.internal_port(1)
 
 
 def needs_rdma(split: Split) -> bool:
-    """MemFabric's default protocol works only inside an A3 super pod."""
+    """Whether the transfer must use RDMA. MemFabric's default protocol works only inside an A3 super pod."""
     return any(side[0].leader.hardware != "a3" for side in (split.prefill, split.decode))
 
 
@@ -58,8 +58,8 @@ def check(split: Split, findings: Findings) -> None:
     if more % fewer:
         message = f"the ranks of prefill's tp {prefill.sizes['tp']} and decode's tp {decode.sizes['tp']} do not pair up"
         findings.error("sglang.sides", message, "make one a multiple of the other")
-    if store_holder(split) is not prefill:
-        message = f"{prefill.name} is out of service, so the MemFabric store is with {store_holder(split).name}"
+    if store_replica(split) is not prefill:
+        message = f"{prefill.name} is out of service, so the MemFabric store is with {store_replica(split).name}"
         findings.warning("sglang.store", message, "deploy at a quiet time: moving it restarts every engine at once")
 
 

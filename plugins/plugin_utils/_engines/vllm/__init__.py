@@ -1,4 +1,4 @@
-"""vllm-ascend, on one host, across hosts, and with prefill and decode apart."""
+"""The vllm-ascend engine."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Settings that vllm-ascend takes, but ignores or is likely to stumble over."""
+"""Warns of settings that vllm-ascend accepts, but ignores or is likely to fail on."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def check(layout: Layout, model: Model, service: Service, findings: Findings) ->
 
 
 def _buffer_mb(layout: Layout, model: Model, service: Service) -> int:
-    """Twice the room for every expert to get one 16-bit vector of each token that a device decodes."""
+    """Estimates HCCL's buffer: twice the room to send every expert a 16-bit vector of each token of a batch."""
     if not layout.sizes["ep"] or layout.world == 1:
         return 0
     requests = tokens(service.options.get("max-num-seqs")) or 256

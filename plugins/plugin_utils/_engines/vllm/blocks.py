@@ -1,4 +1,4 @@
-"""The blocks of the KV cache, whose size vllm-ascend often chooses by itself."""
+"""Works out the block size of the KV cache, which vllm-ascend often chooses by itself."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ _INTERLEAVE = "cp-kv-cache-interleave-size"
 
 
 def has_state_layers(model: Model) -> bool:
-    """Mamba or linear attention, as in Qwen3-Next and Qwen3.5."""
+    """Whether the model has Mamba or linear attention layers, as Qwen3-Next and Qwen3.5 do."""
     return bool(
         model.size("linear_conv_kernel_dim", "mamba_d_state") or re.search(r"(?i)qwen3_?(next|5)", _names(model))
     )
 
 
 def size(model: Model, service: Service) -> int | None:
-    """None where the model decides and --block-size is not given."""
+    """Returns the block size in tokens, or None if the model decides it and --block-size is not given."""
     options = service.options
     given: int | None = options.get("block-size")
     if has_state_layers(model) or re.search(r"(?i)deepseek_?v4", _names(model)):
@@ -39,7 +39,7 @@ def _names(model: Model) -> str:
 
 
 def with_interleave(layout: Layout, service: Service, findings: Findings) -> Service:
-    """KV transfer moves whole blocks, so cp and dcp must deal out whole blocks. vLLM's default is one token."""
+    """Sets the interleave size of cp and dcp to the block size, since KV transfer moves whole blocks."""
     options = service.options
     if layout.sizes["cp"] * layout.sizes["dcp"] == 1 or not connectors.role(service) or service.version < (0, 13, 0):
         return service

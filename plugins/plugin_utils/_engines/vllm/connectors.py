@@ -9,7 +9,7 @@ from ....module_utils._findings import Findings
 from ..._inventory.service import Service
 from ..._inventory.values import RawMapping, Version
 from ..._words import listed, shown
-from ..spelling import spelt
+from ..spelling import version_text
 from .settings import as_mapping
 
 FLAG = "kv-transfer-config"
@@ -36,18 +36,18 @@ _WITHOUT_DATADIST = (0, 12, 0)
 
 
 def of(service: Service) -> Connector:
-    """The one that is named, else the release's usual one."""
+    """Returns the connector that a service names, or else the default of its release."""
     named = _named(service.connector) or _named_by(own_entry(as_mapping(service.options, FLAG)))
     return named or (MOONCAKE if service.version >= _WITHOUT_DATADIST else DATADIST)
 
 
 def role(service: Service) -> str | None:
-    """The kv_role of a side, or of a service whose own `args` ask for KV transfer."""
+    """Returns the kv_role in a service's --kv-transfer-config, if it has one."""
     return str(found) if (found := as_mapping(service.options, FLAG).get("kv_role")) else None
 
 
 def own_entry(config: RawMapping) -> RawMapping:
-    """A MultiConnector lists ours beside others, such as a KV pool."""
+    """Returns the part of a transfer config that pairs prefill with decode. A MultiConnector also lists others."""
     return next(filter(_named_by, entries(config)), config)
 
 
@@ -66,7 +66,7 @@ def check(service: Service, findings: Findings) -> None:
             findings.refuse("split.connector", f"the connector {shown(text)} {why}", fix)
         elif meant not in (None, connector):
             findings.refuse("args.conflict", f"connector is {service.connector}, but --{FLAG} has {text}", "keep one")
-    version = spelt(service.version)
+    version = version_text(service.version)
     if service.version < connector.first or (connector is DATADIST and service.version == (0, 9, 2)):
         findings.error("split.connector", f"vllm-ascend {version} has no {connector.name}", "use a newer image")
     elif connector is DATADIST and service.version >= _WITHOUT_DATADIST:

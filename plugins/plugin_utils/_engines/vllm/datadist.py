@@ -1,4 +1,4 @@
-"""The rank table of the LLMDataDist connector, which is not HCCL's."""
+"""Builds the rank table of the LLMDataDist connector, which differs from HCCL's."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def table(split: Split) -> str:
 
 
 def own_rows(split: Split, role: str, slot: Slot) -> str:
-    """All that a member reads of the table. It learns of its peers from the peers themselves."""
+    """Returns a member's own rows of the table. It reads no others, so only a change to these restarts it."""
     rows = _rows(split)
     return json.dumps([rows[role, slot.host.name, device] for device in slot.devices])
 

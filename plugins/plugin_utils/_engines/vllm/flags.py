@@ -87,7 +87,7 @@ SIZES: dict[str, values.Parser] = {**dict.fromkeys(SIZE_FLAGS, values.integer(1,
 
 
 def long_name(name: str) -> str:
-    """Of abbreviations, only those of the flags that the plan sets or judges are written out."""
+    """Returns a flag's long name. An abbreviation is expanded only if the plan sets or checks the flag."""
     if name in TABLE.names or name == "O":  # What -O stands for depends on the version.
         return name
     meant = unabbreviated(name, TABLE.names)

@@ -1,4 +1,4 @@
-"""Puts a vLLM member together: its processes, its ports and its probes."""
+"""Builds what a vLLM member runs: its processes, ports, probes and memory demand."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def members(layout: Layout, findings: Findings) -> list[Launch]:
 
 
 def _completed(layout: Layout, service: Service, findings: Findings) -> Service:
-    """With the options and variables that follow from `loras` and from its side."""
+    """Returns the service with the options and variables added that `loras` and KV transfer need."""
     if layout.split:
         split_rules.check_side(layout, service, findings)
         service = transfer.with_connector(layout, layout.split, service, findings)

@@ -19,7 +19,7 @@ _DEFAULT_RANK = 16
 
 
 def with_adapters(layout: Layout, service: Service, findings: Findings) -> Service:
-    """The service of one host as if the operator had written the flags."""
+    """Returns the service with the flags and the variable added that serve its `loras`."""
     is_count_known = "api-server-count" in service.options or service.version >= (0, 18, 0)
     if is_on(service.env.get(_LIVE, "")) and is_count_known and not _has_one_api_server(layout, service):
         message = f"{_LIVE} does not work with several API servers, and by default each dp rank has one"
@@ -51,7 +51,7 @@ def _is_live(layout: Layout, service: Service) -> bool:
 
 
 def _has_one_api_server(layout: Layout, service: Service) -> bool:
-    """Each has its own list of adapters, and newer releases start one for each dp rank."""
+    """Whether one API server runs. Each has its own adapters, and newer releases start one for each dp rank."""
     usual = 1 if service.executor == "external" else layout.sizes["dp"]
     return bool(service.options.get("api-server-count", usual) <= 1)
 

@@ -1,4 +1,4 @@
-"""What vLLM and its Ascend plugin refuse in a model: its dimensions against the sizes, its context, and its export."""
+"""Checks a model for vLLM: its dimensions against the sizes, its context length and its export format."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NO_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "plamo2", "glm4")
 
 
 def with_overrides(model: Model, service: Service) -> Model:
-    """The model as vLLM sees it after --hf-overrides."""
+    """Returns the model as vLLM sees it after --hf-overrides."""
     overrides = {**as_mapping(service.options, "hf-overrides")}
     if as_mapping(service.options, "rope-scaling"):
         overrides["rope_scaling"] = as_mapping(service.options, "rope-scaling")

@@ -9,7 +9,7 @@ from ..._inventory.values import Version
 from ..._planner.attention import divisors
 from ..._planner.layout import Layout
 from ..._words import listed
-from ..spelling import spelt
+from ..spelling import version_text
 
 
 class Mode(Enum):
@@ -37,7 +37,7 @@ def choose(layout: Layout, version: Version, findings: Findings) -> Mode:
     mode = _mode(layout, version)
     size, per_node = layout.rank_size, layout.per_node
     if version < _FIRST_VERSION.get(mode, version):
-        message = f"{mode.value} needs vLLM {spelt(_FIRST_VERSION[mode])}, and this is {spelt(version)}"
+        message = f"{mode.value} needs vLLM {version_text(_FIRST_VERSION[mode])}, and this is {version_text(version)}"
         findings.error("executor.unavailable", message, "use a newer image, or executor: ray")
     if per_node % size and (size % per_node or mode is Mode.EXTERNAL):
         message = f"a dp rank of {size} devices does not pack into hosts that give {per_node} each"
@@ -73,7 +73,7 @@ def _check_external(layout: Layout, version: Version, findings: Findings) -> Non
 def _check_ray_with_dp(layout: Layout, version: Version, findings: Findings) -> None:
     needed = (0, 11, 1) if layout.rank_size > layout.per_node else (0, 11, 0)
     if version < needed:
-        message = f"Ray can place these dp ranks on NPUs only from vLLM {spelt(needed)}"
+        message = f"Ray can place these dp ranks on NPUs only from vLLM {version_text(needed)}"
         findings.error("executor.unavailable", message, "use a newer image, or keep each dp rank on one host with mp")
     else:
         findings.warning("executor.ray_dp", "vllm-ascend does not document dp with Ray", "prefer executor: mp")

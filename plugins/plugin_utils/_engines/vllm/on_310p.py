@@ -1,4 +1,4 @@
-"""What vllm-ascend lacks on 310P."""
+"""Checks a service for features that vllm-ascend lacks on 310P."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def check(sizes: Mapping[str, int], model: Model, service: Service, findings: Fi
 
 
 def _check_weights(model: Model, service: Service, findings: Findings) -> None:
-    """A directory's name only suggests how its weights are quantised."""
+    """Checks the weights for 310P. The quantisation is guessed from the directory's name, so it only warns."""
     if model.experts and service.version < (0, 18, 0):
         report = findings.error if service.version < (0, 12, 0) else findings.warning
         report("model.chip", "this release of vllm-ascend may lack the MoE kernels for 310P", "use 0.23 or later")

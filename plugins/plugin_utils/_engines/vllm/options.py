@@ -19,7 +19,7 @@ from .flags import MORE_NAMES, PORT_FLAGS, REPEATABLE_FLAGS, TABLE
 from .settings import tokens
 
 # These change how the server is reached, so that it could not be verified.
-_NOT_BUILT = ("ssl-certfile", "ssl-keyfile", "uds", "grpc", "data-parallel-multi-port-external-lb")
+_UNSUPPORTED = ("ssl-certfile", "ssl-keyfile", "uds", "grpc", "data-parallel-multi-port-external-lb")
 _IN_NO_TABLE = re.compile(rf"O\d?|{re.escape(MORE_NAMES)}")
 _JSON_FLAG = re.compile(r".*-(config|overrides|kwargs)")
 
@@ -45,7 +45,7 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
 
 
 def _with_late_model(options: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    """`vllm serve` also takes the model after its flags."""
+    """Separates a model path that follows the flags, where `vllm serve` also accepts it, from the flag before it."""
     for name, value in options:
         words = value if isinstance(value, Words) else [value]
         own = {VALUE: 1, SWITCH: 0, TOGGLE: 0}.get(TABLE.kind(flags.long_name(name), TABLE.versions[-1]))
@@ -60,7 +60,7 @@ def read_options(given: Options, version: Version, findings: Findings) -> Option
     for name, value in given.items():
         flag = name.partition(".")[0]
         kind = TABLE.kind(flag, version)
-        if name in _NOT_BUILT and value is not False:
+        if name in _UNSUPPORTED and value is not False:
             findings.refuse("key.unsupported", f"--{name} is not supported by this release", "remove it")
         elif name in PORT_FLAGS:
             if not shell_variable(value):

@@ -1,4 +1,4 @@
-"""The Ray cluster of one replica: a head on the leader, and a worker on each other host."""
+"""Builds the Ray cluster of one replica: a head on the leader, and a worker on each other host."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def cluster_address(layout: Layout) -> str:
 
 
 def node(layout: Layout, slot: Slot, env: dict[str, str]) -> Process:
-    """Every port that Ray fixes by default is moved, so that two clusters can share a host."""
+    """Returns a host's `ray start`, with every fixed port moved so that two clusters can share the host."""
     first_worker_port = 10002 + _WORKER_PORTS_FOR_EACH_DEVICE * slot.devices[0]
     common = [
         *("--node-ip-address", slot.host.address),
@@ -36,7 +36,7 @@ def node(layout: Layout, slot: Slot, env: dict[str, str]) -> Process:
 
 
 def server(layout: Layout, argv: list[str], env: dict[str, str]) -> Process:
-    """vLLM counts the cluster's NPUs once, so it starts only when all have joined."""
+    """Returns the vLLM process. It waits for all NPUs to join Ray, since vLLM counts them only once."""
     all_joined: WaitForOutput = {
         "description": f"all {layout.world} NPUs to join Ray",
         "argv": ["ray", "status", "--address", cluster_address(layout)],

@@ -1,4 +1,4 @@
-"""The router of a prefill/decode service: the proxy that ships in the image, with the connector's flow."""
+"""Builds what the router of a prefill/decode service runs: the example proxy in vllm-ascend's image."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..._inventory.values import Version
 from ..._planner.engine import Backend, Call, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
 from ..._words import listed
-from ..spelling import spelt
+from ..spelling import version_text
 from ..variables import variables
 from . import connectors, modes
 
@@ -75,7 +75,10 @@ def _servers(replicas: Sequence[Layout]) -> list[tuple[str, int]]:
 
 
 def _backends(url: str, replica: Layout) -> list[Backend]:
-    """One for each host that serves. From 0.21 a busy proxy takes no instance back under the name that it left by."""
+    """Returns the calls that add and remove each host of a replica.
+
+    From 0.21 a busy proxy refuses a name that it has just removed, so each host gets aliases.
+    """
     servers, backends = _servers([replica]), []
     for address in dict(servers):
         body = {"type": replica.role, "instances": [f"{{alias}}:{port}" for host, port in servers if host == address]}
@@ -85,14 +88,14 @@ def _backends(url: str, replica: Layout) -> list[Backend]:
 
 
 def _spellings(address: str) -> list[str]:
-    """The C library also reads an IPv4 address as one hexadecimal number, with any count of leading zeros."""
+    """Lists equivalent spellings of an IPv4 address: the C library also reads it as zero-padded hexadecimal."""
     if addresses.as_address(address) is None:  # A placeholder, in a plan made without the host.
         return [address]
     return [address, *(f"0x{int(IPv4Address(address)):0{digits}x}" for digits in range(8, 23))]
 
 
 def _callback_address(layout: Layout, findings: Findings) -> str:
-    """Decode calls the layerwise proxy back at the very address that it listens on."""
+    """Returns the layerwise proxy's listen address. Decode calls it back there, so it cannot be a wildcard."""
     listen = layout.listen(layout.slots[0])
     address = addresses.reachable(listen, layout.leader.address)
     if address != listen:
@@ -114,5 +117,5 @@ def _check_args(service: Service, pushes: bool, version: Version, findings: Find
             message = f"router.args has --{name}, which is not a known flag of this proxy, and is passed on"
             findings.warning("args.unknown_flag", message, f"it takes {listed(f'--{flag}' for flag in known)}")
         elif version < known[name]:
-            message = f"the proxy's --{name} came with {spelt(known[name])}, and this is {spelt(version)}"
+            message = f"the proxy's --{name} came with {version_text(known[name])}, and this is {version_text(version)}"
             findings.error("args.version", message, "remove it, or give the router a newer image")

@@ -1,4 +1,4 @@
-"""What vLLM and its Ascend plugin refuse: sizes by themselves, against the model, and with other options."""
+"""Checks a vLLM replica's parallel sizes: by themselves, against the model, and against other options."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ def _check_balancer(balancer: RawMapping, ep: int, model: Model, service: Servic
 
 
 def _is_on(service: Service, variable: str) -> bool:
-    """What `setup` does with a variable cannot be seen, so naming it there counts."""
+    """Whether a variable is on. Any mention in `setup` counts, since the script's effect is not known."""
     return service.env.get(variable, "").lower() in ("true", "1") or variable in service.setup
 
 

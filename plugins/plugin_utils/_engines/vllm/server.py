@@ -1,4 +1,4 @@
-"""The command line and the variables of one `vllm serve`."""
+"""Builds the command line and the environment of one `vllm serve`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..._inventory.values import Version
 from ..._planner.layout import Layout, Slot
 from .. import reading
 from ..flag_table import TOGGLE, VALUE
-from ..spelling import Computed, arguments, as_word, settled_flags, with_value
+from ..spelling import Computed, arguments, as_word, resolve_flags, with_value
 from ..variables import address_variables, hccl_defaults, socket_variables, variables, visible_devices
 from .flags import MORE_NAMES, PORT_FLAGS, REPEATABLE_FLAGS, SIZE_FLAGS, TABLE
 from .modes import Mode, local_ranks
@@ -29,7 +29,7 @@ def rendezvous_port(layout: Layout, flag: str) -> int:
 
 
 def rendezvous_flags(layout: Layout, mode: Mode) -> list[str]:
-    """The port flags that this mode binds on the leader."""
+    """Returns the flags of the ports that the leader binds in this mode."""
     needs_rpc = layout.sizes["dp"] > 1 and mode is not Mode.SINGLE
     return [flag for flag, used in zip(PORT_FLAGS, (needs_rpc, mode is Mode.NODES)) if used]
 
@@ -53,12 +53,12 @@ def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findi
     planned["distributed-executor-backend"] = {Mode.NODES: "mp", Mode.RAY: "ray", Mode.EXTERNAL: None}.get(
         mode, service.executor
     )
-    planned.update(settled_flags(computed, service.options, findings))
+    planned.update(resolve_flags(computed, service.options, findings))
     planned.update({flag: rendezvous_port(layout, flag) for flag in rendezvous_flags(layout, mode)})
     _add_task(service, own, findings)
     if slot.host.hardware == "310p":
         own.setdefault("dtype", "float16")
-    _warn_of_what_is_unseen(own, findings)
+    _warn_of_unchecked(own, findings)
     return ["vllm", "serve", service.model, *arguments(planned, own, _words, service.version)]
 
 
@@ -108,7 +108,7 @@ def _computed_flags(layout: Layout, mode: Mode, node: int, local_rank: int) -> d
     }
 
 
-def _warn_of_what_is_unseen(options: Options, findings: Findings) -> None:
+def _warn_of_unchecked(options: Options, findings: Findings) -> None:
     for name, value in options.items():
         if isinstance(value, str) and re.match(r"\$[{A-Za-z_]|~/", value):
             reading.warn_of_unfilled(name, value, findings)

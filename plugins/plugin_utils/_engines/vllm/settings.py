@@ -1,4 +1,4 @@
-"""Looks into the values of options as vLLM does: counts with a suffix, and JSON with its dotted forms."""
+"""Reads option values as vLLM does: counts with a suffix, and JSON with its dotted forms."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..._plain import merged
 
 
 def tokens(value: Any) -> int | None:
-    """A count as vLLM reads it, where 32k is 32000 and 32K is 32768. None for anything else, such as auto."""
+    """Reads a count as vLLM does, where 32k is 32000 and 32K is 32768. Anything else, such as auto, gives None."""
     match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]{1,6})?)([kmgKMG]?)", str(value).strip())
     if not match:
         return None
@@ -23,7 +23,7 @@ def tokens(value: Any) -> int | None:
 
 
 def as_mapping(options: Options, name: str) -> RawMapping:
-    """The JSON that an option holds, with what its dotted forms add."""
+    """Returns the JSON that an option holds, merged with its dotted forms such as --name.key."""
     whole = values.or_none(values.mapping, options.get(name)) or {}
     for key, value in options.items():
         if key.startswith(f"{name}."):
@@ -36,12 +36,12 @@ def as_mapping(options: Options, name: str) -> RawMapping:
 
 
 def drafts(options: Options) -> int:
-    """The tokens that are speculated in each step."""
+    """Returns the number of tokens that are speculated in each step."""
     return tokens(as_mapping(options, "speculative-config").get("num_speculative_tokens")) or 0
 
 
 def uses_graphs(options: Options) -> bool:
-    """Graph mode is the default, unless nothing is compiled."""
+    """Whether vLLM runs in graph mode, which it does unless it is told to be eager or to compile nothing."""
     config = as_mapping(options, "compilation-config")
     levels = (options.get("O"), options.get("optimization-level"), config.get("mode"), config.get("level"))
     compiles = "O0" not in options and not any(

@@ -1,4 +1,4 @@
-"""vLLM's own lines that give away why a start failed."""
+"""Log lines that explain why vLLM failed to start."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What vllm-ascend demands of each side of a prefill/decode service, and of the two together."""
+"""Checks each side of a vLLM prefill/decode service, and the two against each other."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..._planner.attention import divisors
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from ..._words import listed
-from ..spelling import spelt
+from ..spelling import version_text
 from . import blocks, connectors
 from .blocks import has_state_layers
 from .connectors import DATADIST, HYBRID, LAYERWISE, MOONCAKE, Connector
@@ -36,7 +36,9 @@ def check_side(layout: Layout, service: Service, findings: Findings) -> None:
         "dcp": connector in (HYBRID, DATADIST),
     }
     for key in (key for key, is_unusable in unusable.items() if is_unusable and sizes[key] > 1):
-        message = f"{connector.name} of {spelt(service.version)} cannot work with {key} {sizes[key]} on {layout.role}"
+        message = (
+            f"{connector.name} of {version_text(service.version)} cannot work with {key} {sizes[key]} on {layout.role}"
+        )
         findings.error("split.parallel", message, f"set {key} to 1")
     if connector is DATADIST and layout.rank_size > layout.per_node:
         message = f"{connector.name} needs each dp rank on one host, and a rank has {layout.rank_size} devices"
@@ -50,7 +52,10 @@ def check_side(layout: Layout, service: Service, findings: Findings) -> None:
 
 
 def takes_plain_requests(layout: Layout, service: Service) -> bool:
-    """Decode may drop the weights that MLA needs for a prompt, and some prefill features make only one token."""
+    """Whether a prefill or decode replica can answer a request by itself, without the router.
+
+    Decode may drop the weights that MLA needs for a prompt, and some prefill features make only one token.
+    """
     if layout.role == "decode":
         return layout.model.is_dense and not layout.model.has_mla
     return layout.sizes["pp"] == 1 and not as_mapping(service.options, "additional-config").get("layer_sharding")
@@ -71,7 +76,9 @@ def check(split: Split, findings: Findings) -> None:
     _check_engine_ids(split, findings)
     versions = sorted({service.version for service in split.member_services})
     if len(versions) > 1:
-        message = f"the sides run vLLM {listed(map(spelt, versions))}, whose connectors may not understand each other"
+        message = (
+            f"the sides run vLLM {listed(map(version_text, versions))}, whose connectors may not understand each other"
+        )
         findings.warning("split.advice", message, "use one release")
     for name in sorted(prefill.leader_service.loras.keys() ^ decode.leader_service.loras.keys()):
         findings.error("lora.vllm", f"only one side has the adapter {name}", "give loras once, for both")
@@ -129,7 +136,7 @@ def _check_narrow_cache(decode: Service, connector: Connector, model: Model, fin
 
 
 def _check_engine_ids(split: Split, findings: Findings) -> None:
-    """From 0.13 the plugin makes them unique. LLMDataDist goes by its rank table."""
+    """Checks that no replicas share an engine_id. From 0.13 they are made unique, and LLMDataDist needs none."""
     leaders = (layout.leader_service for layout in split.replicas)
     ids = [
         str(config["engine_id"])

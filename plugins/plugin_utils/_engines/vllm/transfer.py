@@ -1,4 +1,4 @@
-"""What a side of a prefill/decode service needs to send or receive KV caches: its config, variables and ports."""
+"""Builds the config, variables and ports with which prefill and decode transfer KV caches."""
 
 from __future__ import annotations
 
@@ -29,26 +29,26 @@ _DATADIST_CONFIG = {
 
 
 def with_connector(layout: Layout, split: Split, service: Service, findings: Findings) -> Service:
-    """The service of one host as if the operator had written the connector's settings in full."""
+    """Returns the service with its connector's full --kv-transfer-config and variables."""
     connectors.check(service, findings)
     _section(service.options, FLAG, f"--{FLAG}", findings)  # Reports it if it is no mapping.
     given, env = dict(as_mapping(service.options, FLAG)), dict(service.env)
     entry = connectors.own_entry(given)
     config = _config(layout, split, service, entry, findings)
     if entry is not given:
-        _overrule(given, "kv_role", Computed(_ROLES[layout.role], "the side"), findings)
+        _set_computed(given, "kv_role", Computed(_ROLES[layout.role], "the side"), findings)
         entries = [config if other is entry else other for other in connectors.entries(given)]
         config = {**given, EXTRA: {**given[EXTRA], "connectors": entries}}
     if connectors.of(service) is DATADIST:
         variable = datadist.port_variable(service)
         env[variable] = str(_first_port(layout, env.get(variable), variable, findings))
-        _overrule(env, datadist.PATH_VARIABLE, Computed(datadist.PATH, "the hosts of prefill and decode"), findings)
+        _set_computed(env, datadist.PATH_VARIABLE, Computed(datadist.PATH, "the hosts of prefill and decode"), findings)
     options = {name: value for name, value in service.options.items() if name.partition(".")[0] != FLAG}
     return replace(service, options={**options, FLAG: config}, env=env)
 
 
 def ports(layout: Layout, mode: Mode, node: int) -> list[Port]:
-    """Each device listens on the first port plus its rank in the replica. `layout` has its connector's settings."""
+    """Lists a member's transfer ports, one for each device. `layout` must have been through `with_connector`."""
     service, ranks_before = layout.service.on(layout.hosts[node]), node * layout.per_node
     if connectors.of(service) is DATADIST:
         first = int(service.env[datadist.port_variable(service)]) + (ranks_before if mode is Mode.EXTERNAL else 0)
@@ -58,7 +58,7 @@ def ports(layout: Layout, mode: Mode, node: int) -> list[Port]:
 
 
 def sizes(split: Split) -> dict[str, RawMapping]:
-    """They describe one replica of each side, however many there are."""
+    """Returns the parallel sizes of one replica of each side, as the connector's config states them."""
     found: dict[str, RawMapping] = {}
     for side, layout in zip(SIDES, (split.prefill[0], split.decode[0])):
         found[side] = {"dp_size": layout.sizes["dp"], "tp_size": layout.sizes["tp"]}
@@ -73,7 +73,7 @@ def _config(layout: Layout, split: Split, service: Service, given: RawMapping, f
     config = {**(_DATADIST_CONFIG if connector is DATADIST else {}), **given}
     if config.get("kv_connector") != "MooncakeConnector":  # With its module, that is the name of the class.
         config["kv_connector"] = connector.name
-    _overrule(config, "kv_role", Computed(_ROLES[layout.role], "the side"), findings)
+    _set_computed(config, "kv_role", Computed(_ROLES[layout.role], "the side"), findings)
     port = _first_port(layout, given.get("kv_port"), "kv_port", findings)
     if str(given.get("kv_port")) != str(port):
         config["kv_port"] = port
@@ -83,7 +83,7 @@ def _config(layout: Layout, split: Split, service: Service, given: RawMapping, f
             extra[side] = stated = _section(extra, side, f"{EXTRA}.{side}", findings)
             for key, size in {**({"pp_size": 1} if "pp_size" in stated else {}), **planned}.items():
                 source = f"{side}.env" if key == "pp_layer_partition" else f"{side}.parallel"
-                _overrule(stated, key, Computed(size, source), findings, f"{EXTRA}.{side}.")
+                _set_computed(stated, key, Computed(size, source), findings, f"{EXTRA}.{side}.")
     return config
 
 
@@ -92,7 +92,7 @@ def _section(within: RawMapping, key: str, label: str, findings: Findings) -> Ra
     return {} if given is None else dict(read_value(given, values.mapping, findings, label) or {})
 
 
-def _overrule(settings: RawMapping, key: str, planned: Computed, findings: Findings, prefix: str = "") -> None:
+def _set_computed(settings: RawMapping, key: str, planned: Computed, findings: Findings, prefix: str = "") -> None:
     if settings.get(key) is not None:
         planned.check(prefix + key, settings[key], findings)
     settings[key] = planned.value
