@@ -92,7 +92,7 @@ def _check_pings(member: Member, pings: list[PingResult], broken: set[tuple[str,
     for ping in (ping for ping in pings if ping["reached"] is None):
         _unread(f"hccn_tool -i {ping['device']} -ping", ping["said"], findings)
     failed = [ping for ping in pings if ping["reached"] is False]
-    # Twins alone answer on every device of a host that has no switch; on a single device, the other end is at fault.
+    # If every device reaches only the peer's device at its own position, there is no switch.
     if {ping["device"] for ping in failed if ping.get("twin_reached")} == set(member.devices):
         message = "each device reaches only its twin on the next host, as when servers are cabled back to back"
         findings.warning("fabric.no_switch", message, "expert parallelism across hosts needs a switch between them")

@@ -6,7 +6,7 @@ from ...module_utils._facts import Device, HostFacts, Inspection, Npu
 from ...module_utils._findings import Findings
 from .._inventory import addresses
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
-from .._inventory.values import version_at_start
+from .._inventory.values import version_at_start, version_text
 from .._planner.container import ESSENTIAL_PATHS, device_nodes, size_in_bytes
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_directory
@@ -66,7 +66,7 @@ def _differences(host: Host, npu: Npu, seen: HostFacts) -> list[Difference]:
 def _device_differences(host: Host, number: int, device: Device) -> list[Difference]:
     found: list[Difference] = []
     ip = host.device_ips.get(number)
-    # Where hccn_tool was not asked or not understood, its silence says nothing of the address.
+    # A missing address counts only if hccn_tool was asked and understood.
     was_read = device["ip"] or (device["link"] and not device["unread"])
     if ip and was_read and ip not in map(addresses.as_address, (device["ip"], device["ipv6"])):
         found.append((f"ascend_device_ips of device {number}", ip, device["ip"] or device["ipv6"] or "no address"))
@@ -132,7 +132,7 @@ def _check_driver(member: Member, findings: Findings) -> None:
     version = version_at_start(member.host.driver_version or "")
     if version and member.launch.advised_driver and version < member.launch.advised_driver[0]:
         advised, why = member.launch.advised_driver
-        fix = f"the vendor advises {'.'.join(map(str, advised))} or later: {why}"
+        fix = f"the vendor advises {version_text(advised)} or later: {why}"
         findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
     if version and version < (25, 0, 0) and member.devices and member.service.share_devices:
         fix = "the vendor asks for 25.0.RC1 or later where several processes use one device"

@@ -8,7 +8,7 @@ from .._inventory.engine import engine_parser
 from .._planner.engine import Engine
 from . import signatures
 
-# A flag that several other engines have is said to be of the first.
+# A finding about another engine's flag names the first engine here that has it.
 _PACKAGES = (
     "mindie",
     "vllm",

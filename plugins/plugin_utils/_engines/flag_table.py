@@ -10,9 +10,8 @@ from pathlib import Path
 from ...module_utils._findings import Findings
 from .._inventory import values
 from .._inventory.command_line import Words
-from .._inventory.values import Version
+from .._inventory.values import Version, version_text
 from . import reading
-from .spelling import version_text
 
 # A toggle is a switch that also has --no-NAME.
 ABSENT, SWITCH, TOGGLE, VALUE, LIST = "-stvl"

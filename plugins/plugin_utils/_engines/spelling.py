@@ -11,7 +11,7 @@ from ...module_utils._findings import Findings
 from .._inventory.command_line import Options, shell_variable
 from .._inventory.values import Version
 
-# The words of one option, from its name and value and the engine's version.
+# Returns the words of one option, from its name, its value and the engine's version.
 Speller = Callable[[str, Any, Version], list[str]]
 
 
@@ -21,7 +21,7 @@ class Computed(NamedTuple):
     value: object
     # The key or host variable that decides it.
     source: str
-    # False where the engine needs no telling.
+    # False if it is only checked, and not passed to the engine.
     is_set: bool = True
 
     def check(self, name: str, given: object, findings: Findings) -> None:
@@ -62,7 +62,3 @@ def as_word(value: Any, compact: bool = False) -> str:
     if isinstance(value, str):
         return value
     return json.dumps(value, sort_keys=True, separators=(",", ":") if compact else None)
-
-
-def version_text(version: Version) -> str:
-    return ".".join(map(str, version))

@@ -89,5 +89,5 @@ def own_options(
             message = f"--{name} is an option of {other.title}, not of {engine.dialect.title}"
             findings.error("args.other_engine", message, engine.dialect.equivalent(name, other))
     own = {name: value for name, value in options.items() if name not in foreign}
-    # Those are explained already, but are passed on if the operator overrules the error.
+    # Another engine's options are still passed on, in case the operator ignores the error.
     return {**engine.read_options(own, version, findings), **engine.read_options(foreign, version, Findings())}

@@ -31,7 +31,7 @@ class CommandLine:
     """A parsed command line. A flag without a value has the value True."""
 
     options: list[tuple[str, Any]] = field(default_factory=list)
-    # What stood before the first flag, as in `NAME=value vllm serve /data/model`.
+    # The variables and words before the first flag, as in `NAME=value vllm serve /data/model`.
     variables: dict[str, str] = field(default_factory=dict)
     words: list[str] = field(default_factory=list)
 
@@ -124,7 +124,7 @@ def _from_words(words: list[Any]) -> CommandLine:
     result = CommandLine()
     flags: list[tuple[str, list[Any]]] = []
     for word in words:
-        # Whatever follows such a flag is its value, and must not be quoted in a finding.
+        # Any word after a secret's flag is its value, and must not be quoted in a finding.
         awaits_secret = flags and not flags[-1][1] and flags[-1][0].endswith(("-key", "-password"))
         if awaits_secret and not str(word).startswith("--"):
             flags[-1][1].append(word)

@@ -23,10 +23,7 @@ class Variant(TypedDict):
     hosts: list[str]
 
 
-Variants = list[Variant]
-
-
-def add_variant(variants: Variants, value: Any, hosts: Iterable[str]) -> None:
+def add_variant(variants: list[Variant], value: Any, hosts: Iterable[str]) -> None:
     known = next((variant for variant in variants if variant["value"] is value or variant["value"] == value), None)
     if known:
         known["hosts"].extend(hosts)
@@ -38,7 +35,9 @@ def is_services_variable(name: str) -> bool:
     return name == SERVICES or name.startswith(f"{SERVICES}_")
 
 
-def read_services(shared: Mapping[str, Variants], context: Context, findings: Findings) -> dict[str, Service | None]:
+def read_services(
+    shared: Mapping[str, list[Variant]], context: Context, findings: Findings
+) -> dict[str, Service | None]:
     variables = sorted(filter(is_services_variable, shared))
     if not variables:
         fix = f"define {SERVICES} for the group {FLEET_GROUP}, or pass it with -e @FILE"
@@ -56,9 +55,9 @@ def read_services(shared: Mapping[str, Variants], context: Context, findings: Fi
     return {name: services[name] for name in sorted(services, key=natural_order)}
 
 
-def _definitions(variable: str, variants: Variants, findings: Findings) -> dict[str, Variants]:
+def _definitions(variable: str, variants: list[Variant], findings: Findings) -> dict[str, list[Variant]]:
     """Groups a variable's values by service, so that a difference in one service is not blamed on the others."""
-    by_service: dict[str, Variants] = {}
+    by_service: dict[str, list[Variant]] = {}
     for variant in variants:
         for name, definition in (read_value(variant["value"] or {}, section, findings, variable) or {}).items():
             add_variant(by_service.setdefault(name, []), definition, variant["hosts"])
@@ -66,19 +65,23 @@ def _definitions(variable: str, variants: Variants, findings: Findings) -> dict[
 
 
 def _check_one_definition(
-    variable: str, service: Service | None, variants: Variants, variable_variants: Variants, findings: Findings
+    variable: str,
+    service: Service | None,
+    variants: list[Variant],
+    variable_variants: list[Variant],
+    findings: Findings,
 ) -> None:
     if len(variants) > 1:
         refuse_variants(variable, variants, findings)
         return
-    # A variable may be missing on hosts that it does not concern, but it may not say something else there.
+    # The service must be defined on its own hosts, and on every host that has the variable.
     concerned = {host for variant in variable_variants for host in variant["hosts"]}
     lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
     if lacking:
         refuse_variants(variable, [variants[0], {"value": None, "hosts": sorted(lacking, key=natural_order)}], findings)
 
 
-def refuse_variants(variable: str, variants: Variants, findings: Findings) -> None:
+def refuse_variants(variable: str, variants: list[Variant], findings: Findings) -> None:
     sides = listed((f"[{listed(variant['hosts'], most=3)}]" for variant in variants), most=3)
     fix = f"define it once, for the group {FLEET_GROUP}; a service's host_overrides can vary it by host"
     findings.refuse("inventory.differs", f"{variable} differs between {sides}", fix)

@@ -9,7 +9,7 @@ from ...module_utils._findings import Findings
 from .._words import suggestion
 from .values import BadValue, Parser, RawMapping, mapping, tidy
 
-# Stands where Ansible could not evaluate a template or open a vault value; its value is the reason.
+# A template or vault value that Ansible could not evaluate is replaced by {UNRESOLVED: reason}.
 UNRESOLVED = "<unresolved>"
 
 

@@ -68,7 +68,7 @@ def _readers(value: Any) -> tuple[str, ...]:
     if (switch := values.or_none(values.boolean, value)) is not None:
         return GatewaySettings().metrics if switch else ()
     try:
-        # A zone could hold any text, and HAProxy knows none.
+        # Refuse an IPv6 zone: it can hold any text, and HAProxy does not support it.
         words = [word.replace("%", "?") for word in values.names(value)]
         return tuple(str(ipaddress.ip_network(word, strict=False)) for word in words)
     except (ValueError, values.BadValue):

@@ -25,7 +25,7 @@ from .snapshot import LocalModel, Snapshot, is_host_variable, is_shared_variable
 from .values import Variables
 
 # Evaluates one piece of text, or opens one vault value, with a host's variables. Raises CannotEvaluate.
-# With the flag, a result that looks like JSON or a boolean must stay text.
+# If the third argument is true, a result that looks like JSON or a boolean must stay text.
 Evaluate = Callable[[Any, Variables, bool], Any]
 
 _JINJA = re.compile(r"\{[{%#]")
@@ -134,7 +134,7 @@ class _Reader:
 
     def __init__(self, evaluate: Evaluate) -> None:
         self._evaluate = evaluate
-        # Both are keyed by identity, and so hold on to the objects.
+        # Both are keyed by id(), so they keep the objects alive.
         self._names: dict[int, tuple[Any, frozenset[str]]] = {}
         self._results: dict[tuple[int, ...], tuple[Any, Any]] = {}
 

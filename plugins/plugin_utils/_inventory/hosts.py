@@ -87,7 +87,7 @@ VARIABLES: dict[str, values.Parser] = {
     "ascend_maintenance": values.boolean,
     "ascend_devices_disabled": lambda value: values.device_ids(value) if value != [] else (),
 }
-# By setting of a device.
+# The host variable for each network setting of a device.
 NETWORK_VARIABLES = {
     "address": "ascend_device_ips",
     "netmask": "ascend_device_netmask",
@@ -112,8 +112,9 @@ class Host:
     runtime: str
     maintenance: bool
     disabled: frozenset[int]
+    # The host's variables as the inventory gives them.
     stated: Fields
-    # What the host said of itself; None where it was not asked or did not answer.
+    # The host's facts. None if it was not asked or did not answer.
     seen: HostFacts | None
 
     @property

@@ -23,7 +23,7 @@ def normalised(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMa
         level["args"] = _options(line, raw, engine, findings)
         env = values.or_none(values.mapping, level.get("env") or {})
         if line.variables and env is not None:
-            # What is wrong with the variables themselves is said when the side is read.
+            # Bad variables are reported later, when the side is read.
             args.take_variables(line, service_keys.read_variables(env, "env", Findings()), findings)
             level["env"] = {**env, **line.variables}
         _move_keys(level, engine)

@@ -105,9 +105,9 @@ class Service:
     tls: Certificates | None = field(default=None, repr=False)
     # mixed; or for a part of a prefill/decode service: prefill, decode, router or controller.
     role: str = "mixed"
-    # Of a prefill/decode service: one service for each role, the sides first.
+    # With prefill and decode: one service for each role, those two first.
     parts: tuple[Service, ...] = ()
-    # As the operator spelt it; the engine judges it.
+    # As the operator wrote it; the engine checks it.
     connector: str | None = None
     # The words of router.args.
     router_args: tuple[str, ...] = ()

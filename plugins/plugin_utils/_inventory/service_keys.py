@@ -41,8 +41,7 @@ def _model_config(value: Any) -> Any:
 def _task(value: Any) -> str:
     """Parses `task`, which also takes the names that vLLM's --task had."""
     other_names = {"auto": "generate", "embedding": "embed", "score": "rerank"}
-    task: str = values.choice(("generate", "embed", "rerank"))(other_names.get(str(value), value))
-    return task
+    return values.choice(("generate", "embed", "rerank"))(other_names.get(str(value), value))
 
 
 def _mapping_or_switch(value: Any) -> RawMapping | bool:
@@ -159,8 +158,7 @@ def _count_or_percentage(value: Any) -> str:
 
 
 def _seconds(value: Any) -> int:
-    seconds: int = values.integer(0, 86400)(value.strip().removesuffix("s") if isinstance(value, str) else value)
-    return seconds
+    return values.integer(0, 86400)(value.strip().removesuffix("s") if isinstance(value, str) else value)
 
 
 def read_container(raw: RawMapping, shares_devices: bool, findings: Findings) -> ContainerSettings:

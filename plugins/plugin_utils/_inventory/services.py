@@ -101,7 +101,7 @@ def _read_engine_parts(engine: EngineInfo, engines: Sequence[EngineInfo], keys: 
     options = args.named_options(keys.get("args", CommandLine()), engine, keys["env"], findings)
     args.take_keys(options, engine, keys, _flag_parsers(engine), findings)
     keys.update({**engine.implied_keys(options), **keys})
-    for variable in set(engine.secret_flags.values()) & keys["env"].keys():  # A key is a secret wherever it is given.
+    for variable in set(engine.secret_flags.values()) & keys["env"].keys():  # An API key in env is a secret too.
         keys["secret_env"][variable] = keys["env"].pop(variable)
     args.take_secrets(options, engine, keys["secret_env"], findings)
     _keep_secrets_apart(keys, options, findings)
@@ -175,7 +175,7 @@ def _read_overrides(
                 image=image,
                 version=version,
                 model=changes.get("model", before.model),
-                # What was stated of the service's model does not hold for another.
+                # These describe the service's model, so another model does not inherit them.
                 model_config=None if "model" in changes else before.model_config,
                 model_source=changes.get("model_source", None if "model" in changes else before.model_source),
                 weights_gib=None if "model" in changes else before.weights_gib,

@@ -77,7 +77,7 @@ def _side(
         del own["engine"]
     for key in (key for key in _SERVICE_WIDE_KEYS if own.pop(key, None) not in (None, common.get(key))):
         findings.refuse("split.shared_key", f"{key} holds for the whole service", f"move it out of {side}")
-    # The source of one model is not that of another, and two sources do not merge.
+    # A side with its own model or model_source does not inherit the service's model_source.
     is_other = "model_source" in own or ("model" in common and own.get("model", common["model"]) != common["model"])
     left_out = (*SIDES, "model_source") if is_other else SIDES
     definition = levels.merged_over({key: value for key, value in common.items() if key not in left_out}, own)

@@ -11,7 +11,7 @@ from ...module_utils._facts import ModelFiles, Weights
 from ...module_utils._findings import Findings
 from .._words import listed, nearest
 from . import hosts, images
-from .definitions import SERVICES, Variants, add_variant, is_services_variable, read_services, refuse_variants
+from .definitions import SERVICES, Variant, add_variant, is_services_variable, read_services, refuse_variants
 from .engine import EngineInfo
 from .fields import Fields, read_fields
 from .gateways import GatewayHost, read_gateway_host
@@ -37,7 +37,7 @@ class Snapshot:
     # By host of the fleet: its own variables.
     hosts: dict[str, RawMapping] = field(default_factory=dict)
     # By fleet-wide variable.
-    shared: dict[str, Variants] = field(default_factory=dict)
+    shared: dict[str, list[Variant]] = field(default_factory=dict)
     # Names that start with ascend_ and mean nothing to us.
     other_variables: list[str] = field(default_factory=list)
     # These two are by the path that the service gives.
@@ -85,6 +85,7 @@ class Inventory:
 
 
 def read_inventory(snapshot: Snapshot, engines: Sequence[EngineInfo]) -> Inventory:
+    """Parses the settings and services of a snapshot. `engines` are those that a service may name."""
     findings = Findings()
     given = _read_settings(snapshot, findings)
     given["ascend_registries"] = images.read_registries(given.get("ascend_registries", {}), findings)
@@ -92,7 +93,7 @@ def read_inventory(snapshot: Snapshot, engines: Sequence[EngineInfo]) -> Invento
     findings = replace(findings, ignored=frozenset(settings.ignore_findings))
     for name in snapshot.other_variables:
         close = nearest(name, _KNOWN_VARIABLES, cutoff=0.85)
-        # Without one of these, a run would reach further than was meant.
+        # If one of these is misspelt, the run would change more than was meant.
         narrows = close in ("ascend_only", "ascend_owner") and close not in given
         narrows = narrows or name.lower() in _KNOWN_VARIABLES  # Ansible's variables are case-sensitive.
         if close:

@@ -34,7 +34,7 @@ class Source:
     token: str | None = field(default=None, repr=False, compare=False)
     cache: str | None = None
     exclude: tuple[str, ...] = ()
-    # On which hosts receive from each other; 0 for any that is free.
+    # The port for transfers between hosts; 0 for any free one.
     port: int = 0
 
     @property

@@ -79,7 +79,7 @@ def matching(pattern: str, what: str) -> Parser:
     return parse
 
 
-def integer(lowest: int = 1, highest: int = 2**31 - 1) -> Parser:
+def integer(lowest: int = 1, highest: int = 2**31 - 1) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
         digits = tidy(str(value)) if isinstance(value, (str, int, float)) else ""
         fix = f"use a whole number from {lowest} to {highest}"
@@ -93,7 +93,7 @@ def integer(lowest: int = 1, highest: int = 2**31 - 1) -> Parser:
     return parse
 
 
-def positive_number(highest: float = math.inf) -> Parser:
+def positive_number(highest: float = math.inf) -> Callable[[Any], float]:
     def parse(value: Any) -> float:
         fix = "use a number above 0" + (f" and at most {highest:g}" if highest < math.inf else "")
         try:
@@ -114,7 +114,7 @@ def boolean(value: Any) -> bool:
     return result
 
 
-def choice(options: Iterable[str]) -> Parser:
+def choice(options: Iterable[str]) -> Callable[[Any], str]:
     by_lower_case = {option.lower(): option for option in options}
 
     def parse(value: Any) -> str:
@@ -211,3 +211,7 @@ def version(value: Any) -> Version:
 def version_at_start(word: str) -> Version | None:
     match = re.match(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?", word)
     return (int(match[1]), int(match[2]), int(match[3] or 0)) if match else None
+
+
+def version_text(version: Version) -> str:
+    return ".".join(map(str, version))

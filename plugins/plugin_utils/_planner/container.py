@@ -49,7 +49,7 @@ def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Find
         message = f"container.shm_size is {settings.shm_size}, below what this layout is known to need"
         findings.warning("container.shm", message, f"use {launch.shm_size} or more, or leave it out")
     tagged = service.engine.hardware_in(service.image)
-    # On a host, the image itself is asked.
+    # When the host was asked, the image itself is inspected instead of its tag.
     if slot.devices and not slot.host.seen and tagged not in (None, slot.host.hardware):
         message = f"the tag of {service.image} names {tagged}, and the hardware is {slot.host.hardware}"
         fix = "use the image's variant for this hardware"
@@ -57,7 +57,7 @@ def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Find
     return {
         "name": name_for(owner, layout.name),
         "image": service.image,
-        # A3 fails without the m.
+        # A3 fails without the mknod permission.
         "devices": [f"{node}:{node}:rwm" for node in device_nodes(slot.devices)],
         "mounts": _mounts(slot, launch, service, findings),
         "shm_size": settings.shm_size or launch.shm_size,

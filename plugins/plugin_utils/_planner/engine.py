@@ -65,7 +65,7 @@ class Backend(NamedTuple):
     leave: Sequence[Call]
     # For a router that may drop a replica long after it was told to.
     repeats_join: bool = False
-    # For one that takes no name back meanwhile: what stands for {alias} in the bodies, the next one after each leave.
+    # For a router that refuses a name it has just removed: the values of {alias}, the next one after each leave.
     aliases: Sequence[str] = ("",)
 
 
@@ -109,13 +109,13 @@ class Demand(NamedTuple):
     fraction: float
     # The longest sequence that the cache must hold; None where the engine fits it to the memory.
     context: int | None
-    # Over how many devices one sequence's cache is cut, besides tp and pp.
+    # Over how many devices one sequence's cache is divided, besides tp and pp.
     cache_split: int = 1
     cache_bytes_per_value: int = 2
     weights_factor: float = 1
     # A cache whose size the operator gave.
     fixed_cache_gib: int = 0
-    # Where the operator sized the cache or moved weights off the device, our figures decide nothing.
+    # False if the operator sized the cache or offloaded weights, so that the memory check is skipped.
     is_binding: bool = True
 
 
@@ -143,16 +143,18 @@ class Launch:
     advised_driver: tuple[Version, str] | None = None
     # Further flags of `docker run`.
     run_flags: Sequence[str] = ()
-    # Of a router that can change its backends while it runs: its launcher keeps those in that serve.
+    # For a router that can change backends while it runs: its launcher adds those that serve and removes the rest.
     backends: Sequence[Backend] = ()
 
 
 class Signature(NamedTuple):
+    """A pattern in a log that identifies a known failure."""
+
     name: str
     pattern: str
     cause: str
     remedy: str
-    # It shows on the members that lost a peer, or wraps another error, so any other signature is a better answer.
+    # True if it may only follow from another failure, so that any other match is a better answer.
     is_symptom: bool = False
 
 
@@ -201,6 +203,7 @@ class Engine(EngineInfo):
     def complete_sizes(
         self, given: Mapping[str, int], nodes: int, per_node: int, findings: Findings
     ) -> dict[str, int] | None:
+        """Fills in the sizes that are left out, and checks them. Returns None if they cannot fill the devices."""
         world = nodes * per_node
         others = device_count({**given, "tp": 1})
         sizes = {"tp": world // others, "dp": 1, "pp": 1, "cp": 1, **given}

@@ -37,7 +37,7 @@ class Layout:
     # How far the replica's first device is from the service's first; the operator's ports move by as much.
     distance: int
     model: Model
-    # The other replicas of a prefill/decode service, and this one.
+    # All replicas of a prefill/decode service, including this one.
     split: Split | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -106,7 +106,7 @@ class Layout:
             return block + (0 if self.role == "router" else 10) + number + 1
         if self.service.share_devices:
             return _SHARED_PORT_BLOCKS[self.port % len(_SHARED_PORT_BLOCKS)] + number + 1
-        # The vendor's prefill/decode recipes serve on 7100 and up, so such a side's own ports make way.
+        # The vendor's prefill/decode recipes serve on 7100 and up, so the internal ports move out of that range.
         aside = 10000 if self.split and 7000 <= (self.service.port or 0) < 8000 else 0
         return _PORT_RANGES[number + 1] + aside + (slot or self.slots[0]).devices[0]
 

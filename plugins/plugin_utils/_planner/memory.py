@@ -147,8 +147,8 @@ def _smallest_layout(layout: Layout, budget: Budget) -> dict[str, int] | None:
     ] or [1]
     single = dict.fromkeys(DEVICE_SIZES, 1)
     candidates = [{**single, "tp": tp} for tp in degrees]
-    spreads_evenly = (n for n in range(2, 17) if (budget.model.experts or 0) % (n * degrees[-1]) == 0)
-    factors = [] if layout.leader.hardware == "310p" else list(spreads_evenly) or [2, 4, 8, 16]
+    divide_the_experts = (n for n in range(2, 17) if (budget.model.experts or 0) % (n * degrees[-1]) == 0)
+    factors = [] if layout.leader.hardware == "310p" else list(divide_the_experts) or [2, 4, 8, 16]
     candidates += [{**single, "tp": degrees[-1], "dp" if budget.model.experts else "pp": factor} for factor in factors]
     plain = budget.demand._replace(cache_split=1)
     return next((sizes for sizes in candidates if replace(budget, sizes=sizes, demand=plain).fits), None)

@@ -38,7 +38,7 @@ class _Planner:
         self.hosts = {name: self._host(name) for name in names}
 
     def _host(self, name: str, similar: Npu | None = None) -> Host:
-        # What is wrong with a host that could not be asked may be only our assumption.
+        # Findings about a host without facts would rest on guesses, so they are dropped.
         findings = Findings() if self._live and name not in self._seen else self._inventory.findings
         return resolve_host(name, self._inventory.snapshot.hosts[name], findings, self._seen.get(name), similar)
 
@@ -90,7 +90,7 @@ class _Planner:
         return layouts
 
     def _replica(self, layout: Layout, findings: Findings) -> Replica:
-        # Nothing is started for such a replica, and what is missing from its plan is not the inventory's fault.
+        # A replica that is out of service or lacks facts is not started, so its findings are dropped.
         if not layout.in_service or (self._live and not all(slot.host.seen for slot in layout.slots)):
             findings = Findings()
         if layout.nodes > 1:
@@ -107,7 +107,8 @@ class _Planner:
             )
             for slot, launch in zip(layout.slots, engine_of(layout.service).launch(layout, findings))
         ]
-        self._check_weights(layout, findings)
+        if layout.service.has_devices:
+            self._check_weights(layout, findings)
         weights_checks.check_adapters(layout, findings)
         # The member with the least room decides.
         budgets = [
@@ -120,8 +121,6 @@ class _Planner:
 
     def _check_weights(self, layout: Layout, findings: Findings) -> None:
         service = layout.leader_service
-        if not service.has_devices:
-            return
         if not self._live:
             weights_checks.check_files(service, layout.model, findings)
         models = {slot.host.name: model for slot in layout.slots if (model := _model_on(slot.host, service))}
@@ -134,7 +133,7 @@ class _Planner:
             return Model({CONFIG: service.model_config} if service.model_config else {})
         found = self._inventory.snapshot.model_files[service.model_config]
         if found["problem"]:
-            # With the hosts at hand, their copy is the one that counts.
+            # When the hosts were asked, their copy of config.json is used instead.
             report = findings.warning if self._live else findings.error
             report("model.config", f"model_config: {found['problem']}", "name a config.json on the controller")
         return Model.from_texts(found["files"], from_host=False, weights=found["weights"])

@@ -17,7 +17,7 @@ def check_files(service: Service, model: Model, findings: Findings) -> None:
     if not weights or (not model.from_host and not weights["shards"]):  # A controller may hold only the small files.
         return
     where = service.model if model.from_host else f"model_config ({service.model_config})"
-    # What the controller holds is not what is served.
+    # The controller's copy is not the one that is served, so its faults are only warnings.
     report, again = (findings.error if model.from_host else findings.warning), "copy the weights again"
     if weights["missing"]:
         report(

@@ -45,8 +45,7 @@ def _controller_port(value: Any) -> list[int]:
 
 
 def _number(value: Any) -> float:
-    number: float = 0 if str(value).strip() in ("0", "0.0") else values.positive_number()(value)
-    return number
+    return 0 if str(value).strip() in ("0", "0.0") else values.positive_number()(value)
 
 
 def _host(value: Any) -> str:
@@ -116,7 +115,7 @@ logprobs-mode max-logprobs override-pooler-config runner seed""".split()  # noqa
 
 DIALECT = Dialect(
     "FastDeploy",
-    # vLLM takes that one as short for a flag of its own.
+    # vLLM accepts --enable-mm as an abbreviation of its own flag.
     {*PARSERS, *LATER, *FLAG_KEYS, *SECRET_FLAGS} - {"enable-mm"},
     {
         "model": "the key model",

@@ -12,7 +12,7 @@ from ..._inventory.values import Version
 from .. import reading
 from . import flags
 
-# The plan works them out, so a guide's $NAME needs no value.
+# The plan computes these, so a $NAME pasted from a guide needs no value.
 _PLANNED = ("ips", "splitwise-role", "metrics-port", "engine-worker-queue-port", "cache-queue-port")
 _TAKE_TRUE = (*flags.SWITCHES, "guided-decoding-disable-any-whitespace", "use-warmup")
 _UNSUPPORTED = {

@@ -20,7 +20,7 @@ from . import (
     lora,
     model_rules,
     overlays,
-    plugin_rules,
+    plugins,
     replica_rules,
     split_rules,
     tls,
@@ -52,7 +52,7 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
     service = layout.service.on(slot.host.name)
     config, chosen = build_config(layout, slot, findings)
     config_rules.check(config, layout, service.version, findings)
-    plugin_rules.check(config, layout, chosen, findings)
+    plugins.check(config, layout, chosen, findings)
     model_rules.check(layout, config, chosen, findings)
     replaced_files = overlays.files(layout, service.model, chosen, findings)
     model_rules.check_file_mode(layout, replaced_files, findings)

@@ -166,7 +166,7 @@ DIALECT = Dialect(
 )
 
 _SHORT_FLAGS = {size.replace("_", "-"): flag for flag, size in SIZE_FLAGS.items()}
-# The values that ask for the derived one.
+# Values that mean: use the default.
 _DERIVED = {
     **dict.fromkeys(SIZE_FLAGS, ("-1",)),
     **dict.fromkeys(("max-input-token-len", "max-prefill-tokens", "max-iter-times"), ("-1", "0")),

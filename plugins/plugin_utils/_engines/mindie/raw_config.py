@@ -27,7 +27,7 @@ _PLANNED = {
     (MODEL, "worldSize"): "devices and parallel",
     (MODEL, "modelWeightPath"): "model",
 }
-# What these switch on needs more than a key.
+# These keys cannot be set alone; each follows from keys of the service.
 _SWITCHES = {
     (SERVER, "inferMode"): "prefill and decode",
     (SERVER, "distDPServerEnabled"): "prefill, decode and executor",

@@ -51,7 +51,7 @@ def read_options(given: Options, version: Version, findings: Findings) -> Option
             if name != BOOTSTRAP_PORT:
                 reading.refuse_unfilled(name, value, findings)
         else:
-            # The sizes are spelt anew for the version.
+            # The size flags are rewritten for each version, so any version may be given them.
             if kind == ABSENT and name not in sizes.FLAGS:
                 TABLE.report_absent(name, version, findings)
             result.read(name, value, _TYPED.get(name) or _parser(kind), findings, f"--{name}")

@@ -51,7 +51,7 @@ def _check_experts(layout: Layout, service: Service, findings: Findings) -> None
     model, options = layout.model, service.options
     if layout.sizes["ep"] and model.is_dense:
         findings.warning("parallel.ep", "the model is dense, so it has no experts to spread", "remove ep")
-    # These backends spread the experts over every device, whatever --ep-size says.
+    # These backends divide the experts over every device, whatever --ep-size says.
     is_all_to_all = options.get("moe-a2a-backend") in ("deepep", "ascend_fuseep")
     ep = sizes.tp_size(layout, service) if is_all_to_all else sizes.ep_size(layout, service)
     experts = (model.experts or 0) + options.get("ep-num-redundant-experts", 0)

@@ -82,7 +82,7 @@ def _arguments(layout: Layout, node: int, service: Service, findings: Findings) 
     }
     _check_init_address(layout, own.pop("dist-init-addr", None), findings)
     if _has_init_address(layout):
-        # On one host nobody else has any business with these sockets; but prefill registers at this address.
+        # Loopback is safer on one host, but prefill registers at this address.
         address = layout.leader.address if layout.nodes > 1 or layout.split else "127.0.0.1"
         planned["dist-init-addr"] = addresses.endpoint(address, _init_port(layout))
     if layout.role == "prefill":

@@ -10,17 +10,7 @@ from ..._inventory.values import RawMapping
 from ..._planner.engine import Engine
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from . import (
-    connectors,
-    flags,
-    launch,
-    model_rules,
-    options,
-    rules,
-    signatures,
-    split_rules,
-    transfer,
-)
+from . import connectors, flags, launch, model_rules, options, rules, signatures, split_rules, transfer
 
 _PACKAGE_HOMES = (
     "vllm-workspace/vllm*",

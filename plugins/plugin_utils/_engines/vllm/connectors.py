@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
-from ..._inventory.values import RawMapping, Version
+from ..._inventory.values import RawMapping, Version, version_text
 from ..._words import listed, shown
-from ..spelling import version_text
 from .settings import as_mapping
 
 FLAG = "kv-transfer-config"

@@ -5,11 +5,10 @@ from __future__ import annotations
 from enum import Enum
 
 from ....module_utils._findings import Findings
-from ..._inventory.values import Version
+from ..._inventory.values import Version, version_text
 from ..._planner.attention import divisors
 from ..._planner.layout import Layout
 from ..._words import listed
-from ..spelling import version_text
 
 
 class Mode(Enum):

@@ -8,11 +8,10 @@ from ipaddress import IPv4Address
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.service import Service
-from ..._inventory.values import Version
+from ..._inventory.values import Version, version_text
 from ..._planner.engine import Backend, Call, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
 from ..._words import listed
-from ..spelling import version_text
 from ..variables import variables
 from . import connectors, modes
 
@@ -26,7 +25,7 @@ _PULL_FLAGS = {
     **dict.fromkeys(("max-waiting-retries", "waiting-retry-interval"), _CHANGES_BACKENDS),
     **dict.fromkeys(("workers", "log-level"), (0, 21, 0)),
 }
-# The proxy shows the engines this variable. A shell copies the secret, which keeps it out of the plan.
+# The proxy sends this variable to the engines as its key. A shell copies the secret, which keeps it out of the plan.
 _WITH_KEY = ("bash", "-c", 'OPENAI_API_KEY=$VLLM_API_KEY exec "$@"', "router")
 
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
+from ..._inventory.values import version_text
 from ..._planner.attention import divisors
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from ..._words import listed
-from ..spelling import version_text
 from . import blocks, connectors
 from .blocks import has_state_layers
 from .connectors import DATADIST, HYBRID, LAYERWISE, MOONCAKE, Connector
