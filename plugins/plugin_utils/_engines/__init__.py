@@ -1,4 +1,4 @@
-"""The engines. Adding one takes a package that defines ENGINE, and a line here."""
+"""The registry of engines. To add one, write a package that defines ENGINE and name it here."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from .._inventory.engine import engine_parser
 from .._planner.engine import Engine
 from . import signatures
 
-# A flag that several other engines have is said to be of the first.
+# A finding about another engine's flag names the first engine here that has it.
 _PACKAGES = (
     "mindie",
     "vllm",

@@ -1,4 +1,4 @@
-"""What the engines share in writing a command line."""
+"""Helpers that the engines share for writing a command line."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ...module_utils._findings import Findings
 from .._inventory.command_line import Options, shell_variable
 from .._inventory.values import Version
 
-# The words of one option, from its name and value and the engine's version.
+# Returns the words of one option, from its name, its value and the engine's version.
 Speller = Callable[[str, Any, Version], list[str]]
 
 
@@ -21,7 +21,7 @@ class Computed(NamedTuple):
     value: object
     # The key or host variable that decides it.
     source: str
-    # False where the engine needs no telling.
+    # False if it is only checked, and not passed to the engine.
     is_set: bool = True
 
     def check(self, name: str, given: object, findings: Findings) -> None:
@@ -36,8 +36,11 @@ def _comparable(value: object) -> str:
     return str(value).replace(" ", "").lstrip("=")
 
 
-def settled_flags(computed: Mapping[str, Computed], given: Options, findings: Findings) -> Options:
-    """The values for the command line, None where a flag is left out. A guide's $NAME agrees with anything."""
+def resolve_flags(computed: Mapping[str, Computed], given: Options, findings: Findings) -> Options:
+    """Checks given flags against computed ones, and returns the values to pass: None for a flag left out.
+
+    A value such as $NAME, pasted from a guide, agrees with anything.
+    """
     for name, planned in computed.items():
         if given.get(name) is not None and not shell_variable(given[name]):
             planned.check(f"--{name}", given[name], findings)
@@ -45,13 +48,13 @@ def settled_flags(computed: Mapping[str, Computed], given: Options, findings: Fi
 
 
 def arguments(planned: Options, own: Options, words: Speller, version: Version) -> list[str]:
-    """The plan's options, then the operator's, sorted so that reordering `args` restarts nothing."""
+    """Returns the planned options and then the operator's as words. Sorting lets `args` be reordered safely."""
     options = [*((name, value) for name, value in planned.items() if value is not None), *sorted(own.items())]
     return [word for name, value in options for word in words(name, value, version)]
 
 
 def with_value(flag: str, text: str) -> list[str]:
-    """argparse would take a value such as -x for a flag."""
+    """Returns a flag and its value, joined with = if argparse would take the value for a flag."""
     return [f"{flag}={text}"] if re.match(r"-\D", text) else [flag, text]
 
 
@@ -59,7 +62,3 @@ def as_word(value: Any, compact: bool = False) -> str:
     if isinstance(value, str):
         return value
     return json.dumps(value, sort_keys=True, separators=(",", ":") if compact else None)
-
-
-def spelt(version: Version) -> str:
-    return ".".join(map(str, version))

@@ -105,9 +105,9 @@ class Service:
     tls: Certificates | None = field(default=None, repr=False)
     # mixed; or for a part of a prefill/decode service: prefill, decode, router or controller.
     role: str = "mixed"
-    # Of a prefill/decode service: one service for each role, the sides first.
+    # With prefill and decode: one service for each role, those two first.
     parts: tuple[Service, ...] = ()
-    # As the operator spelt it; the engine judges it.
+    # As the operator wrote it; the engine checks it.
     connector: str | None = None
     # The words of router.args.
     router_args: tuple[str, ...] = ()
@@ -119,7 +119,7 @@ class Service:
 
     @property
     def pools(self) -> tuple[Service, ...]:
-        """The services whose replicas are placed: the parts if there are any."""
+        """The services whose replicas are placed: one for each role with prefill and decode, else this one."""
         return self.parts or (self,)
 
     @property
@@ -140,7 +140,7 @@ class Service:
         return self.secret_env.get(self.engine.key_variable or "")
 
     def changed(self, **changes: Any) -> Service:
-        """On every host, whatever its overrides."""
+        """Returns a copy with these fields replaced on every host, including those with overrides."""
         return replace(
             self, **changes, overridden={host: replace(own, **changes) for host, own in self.overridden.items()}
         )

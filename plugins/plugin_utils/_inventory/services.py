@@ -33,7 +33,7 @@ class Context(NamedTuple):
 
 
 def read_service(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
-    """None if the service cannot be placed; every fault that can be found is reported all the same."""
+    """Reads a service and reports every fault in it. Returns None if it is too faulty to be placed."""
     patterns, pem_files, engines = context
     if not re.fullmatch(_NAME, name):
         fix = "use up to 63 letters, digits, dots, - and _; served_name can hold any other name"
@@ -101,7 +101,7 @@ def _read_engine_parts(engine: EngineInfo, engines: Sequence[EngineInfo], keys: 
     options = args.named_options(keys.get("args", CommandLine()), engine, keys["env"], findings)
     args.take_keys(options, engine, keys, _flag_parsers(engine), findings)
     keys.update({**engine.implied_keys(options), **keys})
-    for variable in set(engine.secret_flags.values()) & keys["env"].keys():  # A key is a secret wherever it is given.
+    for variable in set(engine.secret_flags.values()) & keys["env"].keys():  # An API key in env is a secret too.
         keys["secret_env"][variable] = keys["env"].pop(variable)
     args.take_secrets(options, engine, keys["secret_env"], findings)
     _keep_secrets_apart(keys, options, findings)
@@ -109,7 +109,7 @@ def _read_engine_parts(engine: EngineInfo, engines: Sequence[EngineInfo], keys: 
 
 
 def _keep_secrets_apart(keys: Fields, options: Options, findings: Findings) -> None:
-    """A short value would be found everywhere, and protects nothing."""
+    """Keeps secrets out of `env`, `args` and `setup`. Short ones are skipped, since they would match anywhere."""
     secrets = {name: value for name, value in keys["secret_env"].items() if len(value) >= 8}
     for name, secret in secrets.items():
         for variable in [variable for variable, value in keys["env"].items() if secret in value]:
@@ -142,7 +142,7 @@ def _build(name: str, keys: Fields, version: Version, options: Options) -> Servi
 def _read_overrides(
     service: Service, keys: Fields, options: Options, context: Context, findings: Findings
 ) -> dict[str, Service]:
-    """Where several patterns match a host, the later ones win."""
+    """Returns, by host, the service with `host_overrides` applied. Later patterns win over earlier ones."""
     engine, overridden = service.engine, dict[str, Service]()
     options_by_host: dict[str, Options] = {}
     for pattern, raw in keys.get("host_overrides", {}).items():
@@ -175,7 +175,7 @@ def _read_overrides(
                 image=image,
                 version=version,
                 model=changes.get("model", before.model),
-                # What was stated of the service's model does not hold for another.
+                # These describe the service's model, so another model does not inherit them.
                 model_config=None if "model" in changes else before.model_config,
                 model_source=changes.get("model_source", None if "model" in changes else before.model_source),
                 weights_gib=None if "model" in changes else before.weights_gib,

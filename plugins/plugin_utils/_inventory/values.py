@@ -1,4 +1,4 @@
-"""Reads single values in the forms that people, INI files, surveys and templates give them."""
+"""Parses single values in the forms that people, INI files, AWX surveys and templates give them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "
 
 
 class BadValue(Exception):
-    """The message continues a sentence that starts with the name of the key."""
+    """A value that a parser refuses. The message continues a sentence that starts with the key's name."""
 
     def __init__(self, message: str, fix: str, code: str = "value.invalid") -> None:
         super().__init__(message)
@@ -42,12 +42,12 @@ def or_none(parser: Callable[[Any], _Value], value: Any) -> _Value | None:
 
 
 def tidy(value: str) -> str:
-    """Without surrounding space, and with full-width punctuation and digits made plain."""
+    """Strips surrounding space, and turns full-width punctuation and digits into ASCII."""
     return unicodedata.normalize("NFKC", value).translate({0x3001: ",", 0x2013: "-", 0x2014: "-", 0xFEFF: ""}).strip()
 
 
 def literal(value: Any) -> str:
-    """Text that is kept to the letter."""
+    """Parses text without changing it. A number or boolean is refused, since YAML may have altered it."""
     if isinstance(value, (bool, int, float)):
         raise BadValue("was read as a number or a boolean, which may have changed it", "quote it", "value.unquoted")
     if not isinstance(value, str):
@@ -65,7 +65,7 @@ def text(value: Any) -> str:
 
 
 def label(value: Any) -> str:
-    """Text that may well be a whole number."""
+    """Parses text, and also accepts a whole number as text."""
     return text(str(value) if type(value) is int else value)
 
 
@@ -79,7 +79,7 @@ def matching(pattern: str, what: str) -> Parser:
     return parse
 
 
-def integer(lowest: int = 1, highest: int = 2**31 - 1) -> Parser:
+def integer(lowest: int = 1, highest: int = 2**31 - 1) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
         digits = tidy(str(value)) if isinstance(value, (str, int, float)) else ""
         fix = f"use a whole number from {lowest} to {highest}"
@@ -93,7 +93,7 @@ def integer(lowest: int = 1, highest: int = 2**31 - 1) -> Parser:
     return parse
 
 
-def positive_number(highest: float = math.inf) -> Parser:
+def positive_number(highest: float = math.inf) -> Callable[[Any], float]:
     def parse(value: Any) -> float:
         fix = "use a number above 0" + (f" and at most {highest:g}" if highest < math.inf else "")
         try:
@@ -114,7 +114,7 @@ def boolean(value: Any) -> bool:
     return result
 
 
-def choice(options: Iterable[str]) -> Parser:
+def choice(options: Iterable[str]) -> Callable[[Any], str]:
     by_lower_case = {option.lower(): option for option in options}
 
     def parse(value: Any) -> str:
@@ -127,7 +127,7 @@ def choice(options: Iterable[str]) -> Parser:
 
 
 def mapping(value: Any) -> RawMapping:
-    """A mapping, or the JSON text of one, as command lines and `-e key=value` give it."""
+    """Parses a mapping, or the JSON text of one, as command lines and `-e key=value` give it."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
         try:
             value = json.loads(value)
@@ -144,7 +144,7 @@ def mapping(value: Any) -> RawMapping:
 
 
 def items(value: Any) -> list[Any]:
-    """A list, or one text of items between commas or spaces."""
+    """Parses a list, or one text whose items are separated by commas or spaces."""
     if isinstance(value, dict):
         raise BadValue("is a mapping", "use a list, or a,b,c")
     result: list[Any] = []
@@ -211,3 +211,7 @@ def version(value: Any) -> Version:
 def version_at_start(word: str) -> Version | None:
     match = re.match(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?", word)
     return (int(match[1]), int(match[2]), int(match[3] or 0)) if match else None
+
+
+def version_text(version: Version) -> str:
+    return ".".join(map(str, version))

@@ -1,4 +1,4 @@
-"""What the planner needs from an engine. Nothing outside an engine's package branches on its name."""
+"""The engine interface and the types that it returns. Nothing outside an engine's package branches on its name."""
 
 from __future__ import annotations
 
@@ -58,14 +58,14 @@ class Call(NamedTuple):
 
 
 class Backend(NamedTuple):
-    """How a router is told that a replica has come or gone. A call may be repeated, and an answer below 500 counts."""
+    """The calls that add a replica to a router and remove it. They may be repeated; any status below 500 succeeds."""
 
     replica: Layout
     join: Sequence[Call]
     leave: Sequence[Call]
     # For a router that may drop a replica long after it was told to.
     repeats_join: bool = False
-    # For one that takes no name back meanwhile: what stands for {alias} in the bodies, the next one after each leave.
+    # For a router that refuses a name it has just removed: the values of {alias}, the next one after each leave.
     aliases: Sequence[str] = ("",)
 
 
@@ -104,24 +104,24 @@ class Probe(NamedTuple):
 
 
 class Demand(NamedTuple):
-    """What an engine's options ask of each device."""
+    """The memory that an engine's options ask of each device."""
 
     fraction: float
     # The longest sequence that the cache must hold; None where the engine fits it to the memory.
     context: int | None
-    # Over how many devices one sequence's cache is cut, besides tp and pp.
+    # Over how many devices one sequence's cache is divided, besides tp and pp.
     cache_split: int = 1
     cache_bytes_per_value: int = 2
     weights_factor: float = 1
     # A cache whose size the operator gave.
     fixed_cache_gib: int = 0
-    # Where the operator sized the cache or moved weights off the device, our figures decide nothing.
+    # False if the operator sized the cache or offloaded weights, so that the memory check is skipped.
     is_binding: bool = True
 
 
 @dataclass(frozen=True)
 class Launch:
-    """What one member runs."""
+    """Everything that one member's container runs and needs."""
 
     processes: Sequence[Process]
     probes: Sequence[Probe]
@@ -143,16 +143,18 @@ class Launch:
     advised_driver: tuple[Version, str] | None = None
     # Further flags of `docker run`.
     run_flags: Sequence[str] = ()
-    # Of a router that can change its backends while it runs: its launcher keeps those in that serve.
+    # For a router that can change backends while it runs: its launcher adds those that serve and removes the rest.
     backends: Sequence[Backend] = ()
 
 
 class Signature(NamedTuple):
+    """A pattern in a log that identifies a known failure."""
+
     name: str
     pattern: str
     cause: str
     remedy: str
-    # It shows on the members that lost a peer, or wraps another error, so any other signature is a better answer.
+    # True if it may only follow from another failure, so that any other match is a better answer.
     is_symptom: bool = False
 
 
@@ -173,34 +175,35 @@ class Engine(EngineInfo):
 
     @abstractmethod
     def check_split(self, split: Split, findings: Findings) -> None:
-        """The rules between prefill and decode."""
+        """Checks the prefill and decode replicas against each other."""
 
     def names_in_images(self, model: Model) -> Sequence[str]:
-        """What the search for `models` would find in an image that knows this model."""
+        """Returns the names that the image search `models` finds in an image that supports this model."""
         return ()
 
     def pairing(self, split: Split) -> object:
-        """Plain data that both sides must agree on. When it changes, all replicas are replaced at once."""
+        """Returns plain data that prefill and decode must agree on. A change replaces all replicas at once."""
         return [split.prefill[0].service.connector, dict(split.prefill[0].sizes), dict(split.decode[0].sizes)]
 
     def needs_privilege(self, layout: Layout) -> str | None:
-        """Why the replica's containers must be privileged, if they must."""
+        """Returns why the replica's containers must be privileged, or None if they need not be."""
         renumbered = any(slot.devices != tuple(range(len(slot.devices))) for slot in layout.slots)
         if layout.split and renumbered:
             return "KV transfer needs the devices' physical ids, and an unprivileged container counts from 0"
         return None
 
     def suits(self, tp: int, layout: Layout) -> bool:
-        """Whether the replica's model can be cut in this many parts."""
+        """Whether the replica's model can run with this tp."""
         return attention_suits(tp, layout.model)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
-        """The smallest replica that can have these sizes, when tp is left to be worked out."""
+        """Returns the fewest devices that a replica with these sizes needs, when tp is not given."""
         return device_count(given)
 
     def complete_sizes(
         self, given: Mapping[str, int], nodes: int, per_node: int, findings: Findings
     ) -> dict[str, int] | None:
+        """Fills in the sizes that are left out, and checks them. Returns None if they cannot fill the devices."""
         world = nodes * per_node
         others = device_count({**given, "tp": 1})
         sizes = {"tp": world // others, "dp": 1, "pp": 1, "cp": 1, **given}

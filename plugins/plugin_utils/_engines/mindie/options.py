@@ -49,7 +49,7 @@ def _pool_path(value: Any) -> str:
 
 
 def mapping_with(parsers: Mapping[str, Parser], required: bool = False) -> Parser:
-    """MindIE is strict about the types of the keys that it knows, and ignores the others."""
+    """Returns a parser for a mapping that checks the known keys and passes on the others, as MindIE does."""
 
     def parse(value: Any) -> RawMapping:
         result = dict(mapping(value))
@@ -166,7 +166,7 @@ DIALECT = Dialect(
 )
 
 _SHORT_FLAGS = {size.replace("_", "-"): flag for flag, size in SIZE_FLAGS.items()}
-# The values that ask for the derived one.
+# Values that mean: use the default.
 _DERIVED = {
     **dict.fromkeys(SIZE_FLAGS, ("-1",)),
     **dict.fromkeys(("max-input-token-len", "max-prefill-tokens", "max-iter-times"), ("-1", "0")),
