@@ -1,29 +1,5 @@
 ---
 - name: Bring the hosts in line with the inventory
-  # Without the group the play would be skipped in silence; this way the planner says that it is missing.
-  hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
-  gather_facts: false
-  strategy: linear
-  tasks:
-    - name: Plan
-      ansible.builtin.import_role:
-        name: npufleet.ascend.plan
-        rolespec_validate: false
-      vars:
-        plan_job: deploy
-
-    - name: Bring images and weights
-      ansible.builtin.import_role:
-        name: npufleet.ascend.image
-        rolespec_validate: false
-
-    - name: Bring the gateways in line
-      ansible.builtin.import_role:
-        name: npufleet.ascend.gateway
-        rolespec_validate: false
-
-    - name: Hand over
-      ansible.builtin.import_tasks: tasks/hand_over.yml
-
-- name: Change the replicas
-  ansible.builtin.import_playbook: steps/change.yml
+  ansible.builtin.import_playbook: steps/run.yml
+  vars:
+    plan_job: deploy

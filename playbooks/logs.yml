@@ -1,18 +1,5 @@
 ---
 - name: Collect every member's logs and name the first cause
-  # Without the group the play would be skipped in silence; this way the planner says that it is missing.
-  hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
-  gather_facts: false
-  strategy: linear
-  tasks:
-    - name: Plan
-      ansible.builtin.import_role:
-        name: npufleet.ascend.plan
-        rolespec_validate: false
-      vars:
-        plan_job: logs
-
-    - name: Collect the logs
-      ansible.builtin.import_role:
-        name: npufleet.ascend.serve
-        rolespec_validate: false
+  ansible.builtin.import_playbook: steps/run.yml
+  vars:
+    plan_job: logs

@@ -8,11 +8,13 @@
   serial: 1
   tasks:
     - name: Plan
-      ansible.builtin.import_role:
-        name: npufleet.ascend.plan
-        rolespec_validate: false
+      ansible.builtin.import_role: {name: npufleet.ascend.steps, tasks_from: begin, rolespec_validate: false}
       vars:
         plan_job: plan
+        steps_until: serve
 
     - name: Leave the other hosts out
       ansible.builtin.meta: end_play
+
+- name: Report
+  ansible.builtin.import_playbook: steps/report.yml

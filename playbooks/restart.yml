@@ -1,24 +1,5 @@
 ---
-- name: Restart replicas as they are, wave by wave
-  # Without the group the play would be skipped in silence; this way the planner says that it is missing.
-  hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
-  gather_facts: false
-  strategy: linear
-  tasks:
-    - name: Plan
-      ansible.builtin.import_role:
-        name: npufleet.ascend.plan
-        rolespec_validate: false
-      vars:
-        plan_job: restart
-
-    - name: Bring the gateways in line
-      ansible.builtin.import_role:
-        name: npufleet.ascend.gateway
-        rolespec_validate: false
-
-    - name: Hand over
-      ansible.builtin.import_tasks: tasks/hand_over.yml
-
-- name: Change the replicas
-  ansible.builtin.import_playbook: steps/change.yml
+- name: Restart replicas as they are, a few at a time
+  ansible.builtin.import_playbook: steps/run.yml
+  vars:
+    plan_job: restart

@@ -23,20 +23,3 @@ options: {}
 notes:
   - This is a step of the collection's roles, not an interface. It may change in any release; use the roles.
 """
-
-    HOLD = r"""
-options:
-  hold:
-    description: The run's hold, from M(npufleet.ascend.decide).
-    type: dict
-    required: true
-"""
-
-    DEAD = r"""
-options:
-  dead:
-    description: The ids of runs that are known to have ended. The action plugin fills it in.
-    type: list
-    elements: str
-    default: []
-"""

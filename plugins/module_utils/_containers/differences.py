@@ -32,7 +32,9 @@ def differences(before: Spec, after: Spec, secrets_differ: bool) -> list[str]:
         old["image id"], new["image id"] = ((spec["image_id"] or "not pulled yet")[:14] for spec in (before, after))
     if before["revision"] is None:
         del old["revision"], new["revision"]
-    found = [_difference(name, old.get(name), new.get(name)) for name in {**new, **old} if old.get(name) != new.get(name)]
+    found = [
+        _difference(name, old.get(name), new.get(name)) for name in {**new, **old} if old.get(name) != new.get(name)
+    ]
     found += ["secret_env"] if secrets_differ else []
     is_other = before["identity"]["generation"] != after["identity"]["generation"]
     return found or (["revision or a setting that is read at the start"] if is_other else [])
@@ -49,7 +51,9 @@ def _settings(spec: Spec) -> dict[str, str]:
 
 
 def _difference(name: str, old: str | None, new: str | None) -> str:
-    is_short = name == "image" or all(len(text) <= _LONGEST_VALUE and "\n" not in text for text in (old or "", new or ""))
+    is_short = name == "image" or all(
+        len(text) <= _LONGEST_VALUE and "\n" not in text for text in (old or "", new or "")
+    )
     return f"{name} {old or 'unset'} -> {new or 'unset'}" if is_short and name != "setup" else name
 
 

@@ -76,7 +76,9 @@ class Generation:
             text = text.replace(piece, MASK)
         return text
 
-    def stale_files(self, spec: Spec, launcher: Mapping[str, str], secrets: Mapping[str, str], uid: int) -> dict[str, FileState]:
+    def stale_files(
+        self, spec: Spec, launcher: Mapping[str, str], secrets: Mapping[str, str], uid: int
+    ) -> dict[str, FileState]:
         """Those that differ from what is wanted. The spec comes last, so that a directory that has one is whole."""
         public = {**_engine_files(spec), **launcher, SPEC: json.dumps(spec, indent=1, sort_keys=True) + "\n"}
         checksums = {name: _checksum(text) for name, text in {**public, **secrets}.items()}
@@ -93,7 +95,9 @@ class Generation:
         checksums = read_json(self.directory / _CHECKSUMS)
         unchecked = [] if checksums else list(self._implausible_secrets(spec))
         checksums = checksums or {**_FIRST_LAUNCHER, **{name: _checksum(t) for name, t in _engine_files(spec).items()}}
-        files = [name for name, checksum in checksums.items() if _checksum(read_text(self.directory / name)) != checksum]
+        files = [
+            name for name, checksum in checksums.items() if _checksum(read_text(self.directory / name)) != checksum
+        ]
         files += unchecked
         can_repair = all(name.endswith(".py") or name in _engine_files(spec) for name in files)
         return {"files": files, "can_repair": can_repair} if files else None
@@ -178,7 +182,12 @@ def stored_generations() -> dict[str, list[StoredGeneration]]:
         if spec:
             verified = bool(verified_at(path)) and (not damage or damage["can_repair"])
             stored.setdefault(path.parent.name, []).append(
-                {"identity": spec["identity"], "runtime": spec["runtime"], "verify": spec["verify"], "verified": verified}
+                {
+                    "identity": spec["identity"],
+                    "runtime": spec["runtime"],
+                    "verify": spec["verify"],
+                    "verified": verified,
+                }
             )
     return stored
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any
 
-from .._facts import ImageFacts
+from .._facts import ImageFacts, ImageQuery
 from .._host.files import read_text
 from .runtime import Runtime
 
 
-def describe(order: dict[str, Any]) -> ImageFacts | None:
+def describe(order: ImageQuery) -> ImageFacts | None:
     """Reads an image's metadata and searches its files. Returns None if the host lacks the image."""
     image = Runtime(order["runtime"]).inspect_image(order["name"])
     if image is None:

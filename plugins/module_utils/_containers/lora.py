@@ -66,10 +66,14 @@ def _load(member: Member, client: probing.Client, name: str, path: str, verify: 
     _call(client, "load", {"lora_name": name, "lora_path": path})
     # At once, so that it can be unloaded even if this run gets no further.
     member.generation.note_adapters({**member.generation.adapters(), name: path})
-    verdict = probing.ask(member.client(cast(ProbeSpec, {**client.probe, "model": name})), {**verify, "expect": None}, _CALL_SECONDS)
+    verdict = probing.ask(
+        member.client(cast(ProbeSpec, {**client.probe, "model": name})), {**verify, "expect": None}, _CALL_SECONDS
+    )
     if verdict.state not in (probing.SERVING, probing.BUSY):
         _call(client, "unload", {"lora_name": name})
-        raise HostError(f"the adapter {name} was loaded, and failed its request: {member.generation.masked(verdict.detail)[:400]}")
+        raise HostError(
+            f"the adapter {name} was loaded, and failed its request: {member.generation.masked(verdict.detail)[:400]}"
+        )
 
 
 def _call(client: probing.Client, action: str, body: dict[str, str]) -> None:

@@ -27,7 +27,9 @@ _ROUTER_SECONDS = 3
 
 
 class MemberOrders:
-    def __init__(self, orders: dict[int, Order], launcher: Mapping[str, str], secrets: Secrets, changes: Changes) -> None:
+    def __init__(
+        self, orders: dict[int, Order], launcher: Mapping[str, str], secrets: Secrets, changes: Changes
+    ) -> None:
         self._orders, self._launcher, self._secrets, self._changes = orders, launcher, secrets, changes
         self._deadline: float | None = None
         # By the order's position in the step.

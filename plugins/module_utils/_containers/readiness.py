@@ -70,7 +70,9 @@ class _Watch:
         asking.start()
         asking.join(2)
         # Until the launcher has had its own first answer, the engine is compiling, and this call need not wait for it.
-        while asking.is_alive() and not self._trouble() and (time.monotonic() < self._deadline or self._launcher_serves()):
+        while (
+            asking.is_alive() and not self._trouble() and (time.monotonic() < self._deadline or self._launcher_serves())
+        ):
             asking.join(2)
         return verdicts[-1]
 

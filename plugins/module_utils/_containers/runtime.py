@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import IO, Any, ContextManager
 
-from .._host.commands import HostError, find_program, run, stream
 from .._formats import ContainerSpec
+from .._host.commands import HostError, find_program, run, stream
 from .._messages import Container
 from .labels import decode
 

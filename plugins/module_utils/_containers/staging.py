@@ -23,7 +23,11 @@ def stage(spec: Spec, launcher: Mapping[str, str], secrets: Secrets, changes: Ch
     token = hmac.new(secrets["seed"].encode(), f"{identity['replica']} {identity['generation']}".encode(), "sha256")
     secret_files = {SECRETS: json.dumps(own["env"], sort_keys=True), **own["files"], TOKEN: token.hexdigest()}
     # A user's name is looked up by running the image, which check mode must not do.
-    uid = member.generation.owner() if changes.check_mode else member.runtime.uid_of(container["image"], container["user"])
+    uid = (
+        member.generation.owner()
+        if changes.check_mode
+        else member.runtime.uid_of(container["image"], container["user"])
+    )
     current = member.container()
     running = Generation(member.name, current["identity"]["generation"]) if current and current["identity"] else None
     before = running.spec() if running else None

@@ -104,7 +104,11 @@ class Gateway:
         return state if state.keys() >= GatewayState.__annotations__.keys() and state["format"] == FORMAT else None
 
     def _stale(self, state: GatewayState) -> list[str]:
-        return [name for name, text in _render(state).items() if file_state(self.directory / "conf" / name) != _private(text)]
+        return [
+            name
+            for name, text in _render(state).items()
+            if file_state(self.directory / "conf" / name) != _private(text)
+        ]
 
     def _runs(self, state: GatewayState, container: Container | None) -> bool:
         """Whether a reload is enough. A container whose directory was deleted cannot be told to reload."""
@@ -158,14 +162,21 @@ class Gateway:
             self._tell_master("reload")
         else:
             options = ["--detach", "--name", self.name, "--network", "host", "--stop-signal", "SIGUSR1"]
-            options += [*runtime.lasting_options(), *self._container_options(), "--label", f"ascend_owner={self._owner}"]
+            options += [
+                *runtime.lasting_options(),
+                *self._container_options(),
+                "--label",
+                f"ascend_owner={self._owner}",
+            ]
             command = ["-W", "-db", "-S", f"{_INSIDE}/run/master", "-f", f"{_INSIDE}/conf/{CONFIG}"]
             runtime.call("run", *options, image, *command)
         boot.want(self.name, runtime.name)
         deadline = time.monotonic() + _RELOAD_SECONDS
         while self._worker() in (None, old_worker):
             if time.monotonic() > deadline:
-                raise HostError(f"HAProxy did not load the configuration of {self._service}: {runtime.log(self.name, 10)}")
+                raise HostError(
+                    f"HAProxy did not load the configuration of {self._service}: {runtime.log(self.name, 10)}"
+                )
             time.sleep(0.05)
 
     def _container_options(self) -> list[str]:

@@ -50,7 +50,9 @@ def _report(service: str, container: Container | None, questions: GatewayQuestio
     gateway, wanted = Gateway(questions["owner"], service), questions["wanted"].get(service)
     state, runtime = gateway.state, gateway.runtime(questions["runtime"])
     is_foreign = container is not None and container["owner"] != questions["owner"]
-    as_wanted = gateway.wanted_state(wanted, secrets["gateways"][service], state["replicas"]) if wanted and state else state
+    as_wanted = (
+        gateway.wanted_state(wanted, secrets["gateways"][service], state["replicas"]) if wanted and state else state
+    )
     is_current = as_wanted is not None and gateway.is_current(as_wanted, container)
     answer: Answer | None = None
     if service in questions["ask"] and state:

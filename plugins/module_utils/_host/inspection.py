@@ -8,12 +8,11 @@ import platform
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from .._containers import image_files
 from .._containers.generations import ROOT
 from .._containers.runtime import Runtime
-from .._facts import Connection, ConnectionResult, Inspection, Link, Ping, PingResult, TlsSwitch
+from .._facts import Connection, ConnectionResult, Inspection, InspectionOrder, Link, Ping, PingResult, TlsSwitch
 from .._npu import hccn
 from .._npu.driver import driver_prefix
 from .._weights.shards import inspect_weights
@@ -21,7 +20,7 @@ from .._weights.shards import inspect_weights
 _CONNECT_SECONDS = 3
 
 
-def inspect(order: dict[str, Any]) -> Inspection:
+def inspect(order: InspectionOrder) -> Inspection:
     with ThreadPoolExecutor(32) as pool:
         fabric = pool.submit(_fabric, order["pings"], order["links"], order["tls"])
         connections = [pool.submit(_connect, target) for target in order["tcp"]]

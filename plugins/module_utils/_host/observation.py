@@ -34,20 +34,26 @@ def observe(questions: Questions) -> Observation:
         members = list(pool.map(lambda pair: _report(pair[0], pair[1], questions), ours))
         npu, npu_error = devices.result()
     newer = [
-        *(newer_format(f"the container {c['name']}", c["format"], labels.FORMAT) for c in containers if c["owner"] == owner),
+        *(
+            newer_format(f"the container {c['name']}", c["format"], labels.FORMAT)
+            for c in containers
+            if c["owner"] == owner
+        ),
         *newer_formats(owner),
         *map(manifest.newer_format, questions["copies"]),
     ]
     return {
         "npu": npu,
-        "npu_error": npu_error and str(npu_error) or None,
+        "npu_error": (npu_error and str(npu_error)) or None,
         "npu_smi_ran": npu_error is None or isinstance(npu_error, driver.UnknownOutput),
         "addresses": addresses,
         "main_address": sockets.main_address(addresses),
         "listening_ports": sockets.listening_ports(),
         "driver_prefix": prefix,
         "missing_paths": [path for path in questions["paths"] if not os.path.exists(path)],
-        "missing_driver_paths": [p for p in questions["driver_paths"] if not os.path.exists(driver.relocated(p, prefix))],
+        "missing_driver_paths": [
+            p for p in questions["driver_paths"] if not os.path.exists(driver.relocated(p, prefix))
+        ],
         "runtime": runtime.name,
         "images": {reference: runtime.image_id(reference) for reference in questions["images"]},
         "models": {path: read_model_files(path) for path in questions["models"]},

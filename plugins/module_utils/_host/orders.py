@@ -30,7 +30,9 @@ def _changed_since_the_plan(step: Orders) -> dict[str, str]:
         return {}
     with locks.alone():
         now = [(container["id"], container["identity"]) for container in all_containers(step["runtime"])]
-    ours = [(id_, identity["service"]) for id_, identity in now if identity and identity["owner"] == step["lock"]["owner"]]
+    ours = [
+        (id_, identity["service"]) for id_, identity in now if identity and identity["owner"] == step["lock"]["owner"]
+    ]
     return {
         service: f"another run changed {service} while this one was preparing"
         for service, ids in step["expected"].items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Sequence, cast
+from typing import Iterator, Mapping, Sequence, cast
 
 from .._containers.runtime import all_containers, default_runtime, installed_runtimes
 from .._facts import Npu
@@ -11,6 +11,7 @@ from .._findings import Findings, describe_errors
 from .._host import sockets
 from .._host.commands import HostError, require_root
 from .._host.files import locked
+from .._messages import Container
 from . import driver
 from .device_settings import check, completed, differing, is_on_subnet
 from .hccn import Tool
@@ -82,7 +83,7 @@ def _holders(npu: Npu) -> dict[int, str]:
     return {**holders, **{device: f"the container {c['name']} holds it" for c in active for device in c["devices"]}}
 
 
-def _containers() -> list[dict[str, Any]]:
+def _containers() -> list[Container]:
     """Lists the host's containers, passing over a runtime that is installed but does not answer."""
     runtimes = installed_runtimes()
     for runtime in runtimes:

@@ -35,7 +35,10 @@ class ImageSource(NamedTuple):
         if archive and "@" in self.name:
             return f"an archive keeps no digest, so {self.name} cannot be found in it", "name the image by its tag"
         if archive and images.lacks(archive, self.name):
-            return f"{archive['path']} holds {listed(archive['ids'] or (), most=4) or 'no tagged image'}, not {self.name}", fix
+            return (
+                f"{archive['path']} holds {listed(archive['ids'] or (), most=4) or 'no tagged image'}, not {self.name}",
+                fix,
+            )
         return None
 
     @property
@@ -103,8 +106,11 @@ def _is_wanted(member: Member, source: ImageSource, findings: Findings) -> bool:
 
 def _lack_of_room(member: Member, size: int) -> tuple[str, str] | None:
     """Only the image's own size is certain here. The host checks again, for the copy and the image together."""
-    inspected = member.host.seen["inspection"] if member.host.seen else None
+    inspected = member.host.facts["inspection"]
     free = inspected["free_bytes"].get(inspected["image_storage"], size) if inspected else size
     if not inspected or free >= size:
         return None
-    return f"{inspected['image_storage']} has {free / GIB:.2f} GiB free, and the image takes {size / GIB:.2f}", "make room there"
+    return (
+        f"{inspected['image_storage']} has {free / GIB:.2f} GiB free, and the image takes {size / GIB:.2f}",
+        "make room there",
+    )

@@ -39,12 +39,17 @@ def check(situation: Situation, warns_of_pulls: bool) -> dict[tuple[str, str], P
             source = image_needs.source_of(situation.plan.inventory, service, wanted["image"])
             lacking.append((host, source, findings))
             if source.can_be_brought:
-                pulls.setdefault((host, source.name), source.pull_of({"name": source.name, "runtime": report["runtime"], "searches": {}}))
+                pulls.setdefault(
+                    (host, source.name),
+                    source.pull_of({"name": source.name, "runtime": report["runtime"], "searches": {}}),
+                )
     for host, source, findings in lacking:
         if (host, source.name) in pulls:
             image_needs.report_failed_pull(situation, host, source, findings)
             if warns_of_pulls:
-                findings.warning("image.unchecked", f"the gateway's image {source.name} is not on the host yet", "deploy.yml gets it")
+                findings.warning(
+                    "image.unchecked", f"the gateway's image {source.name} is not on the host yet", "deploy.yml gets it"
+                )
         elif problem := source.archive_problem:
             findings.refuse("image.archive", *problem)
         else:
@@ -68,7 +73,9 @@ def judge_answers(situation: Situation) -> dict[tuple[str, str], str]:
                 notes[name, host] = f"{answer['state']}, answers in {answer['seconds']:.2f} s"
             elif report["exists"] and not report["settings"]:
                 notes[name, host] = "damaged"
-                findings.refuse("state.damaged", "the gateway's state.json is damaged, so it cannot be asked", "run deploy.yml")
+                findings.refuse(
+                    "state.damaged", "the gateway's state.json is damaged, so it cannot be asked", "run deploy.yml"
+                )
             else:
                 notes[name, host] = "not serving"
                 message = f"the gateway does not serve: {answer['detail'] if answer else 'it is not on the host'}"
@@ -89,6 +96,10 @@ def _check_room(port: int, report: GatewayReport, seen: GatewayObservation, find
     ours = {other["settings"]["port"] for other in seen["gateways"].values() if other["settings"]}
     is_damaged = report["exists"] and not report["settings"]
     if port in seen["listening_ports"] and port not in ours and not is_damaged:
-        findings.error("port.busy", f"something already listens on the gateway's port {port}", "end it, or change gateway.port")
+        findings.error(
+            "port.busy", f"something already listens on the gateway's port {port}", "end it, or change gateway.port"
+        )
     if foreign := report["foreign_container"]:
-        findings.refuse("container.name_taken", f"a container that is not ours is named {foreign}", "rename or remove it")
+        findings.refuse(
+            "container.name_taken", f"a container that is not ours is named {foreign}", "rename or remove it"
+        )

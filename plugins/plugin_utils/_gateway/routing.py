@@ -31,9 +31,16 @@ class GatewayWork:
 def route_of(identities: Collection[Identity]) -> Route | None:
     """The route to a replica, from the identities of its members. None for one that clients do not call."""
     first = next(iter(identities))
-    servers: list[Server] = [{"url": url, "launcher": own["launcher"]} for own in identities for url in own["endpoints"]]
+    servers: list[Server] = [
+        {"url": url, "launcher": own["launcher"]} for own in identities for url in own["endpoints"]
+    ]
     key = " ".join((first["replica"], *first["members"]))
-    route: Route = {"service": first["service"], "key": key, "hosts": first["members"], "servers": sorted(servers, key=str)}
+    route: Route = {
+        "service": first["service"],
+        "key": key,
+        "hosts": first["members"],
+        "servers": sorted(servers, key=str),
+    }
     return route if first["front"] else None
 
 
@@ -48,7 +55,9 @@ def plan_gateways(situation: Situation, job: str, removed: Collection[ReplicaKey
             if is_selected(situation, name):
                 is_damaged = report["exists"] and not report["settings"]
                 settings = wanted.get(name) if job == "deploy" or is_damaged else None
-                _Gateway(situation, job, host.name, name, report, result.setdefault(name, GatewayWork())).plan(settings, removed)
+                _Gateway(situation, job, host.name, name, report, result.setdefault(name, GatewayWork())).plan(
+                    settings, removed
+                )
         # One that is unreachable while another answers is taken to be down. Any other may still be sending requests.
         if host.name in seen.silent_gateways and not (seen.gateways and seen.silent_gateways[host.name].unreachable):
             for name in wanted:
@@ -64,8 +73,17 @@ def is_selected(situation: Situation, service: str) -> bool:
 class _Gateway:
     """One service's gateway on one host."""
 
-    def __init__(self, situation: Situation, job: str, host: str, name: str, report: GatewayReport, work: GatewayWork) -> None:
-        self._situation, self._job, self._host, self._name, self._report, self._work = situation, job, host, name, report, work
+    def __init__(
+        self, situation: Situation, job: str, host: str, name: str, report: GatewayReport, work: GatewayWork
+    ) -> None:
+        self._situation, self._job, self._host, self._name, self._report, self._work = (
+            situation,
+            job,
+            host,
+            name,
+            report,
+            work,
+        )
         self._findings = situation.findings.about(name, [host])
         self._replicas = {r.key: r for r in situation.fleet.replicas.values() if r.service == name}
         self._prunes = job == "remove" or (job == "deploy" and situation.settings.prune)
@@ -81,7 +99,9 @@ class _Gateway:
             self._work.hosts.append(self._host)
             if add or drop or (settings and not self._report["is_current"]):
                 order: Order = {"service": self._name, "action": "configure"}
-                self._work.first.append((self._host, {**order, "change": {"settings": settings, "add": add, "drop": drop}}))
+                self._work.first.append(
+                    (self._host, {**order, "change": {"settings": settings, "add": add, "drop": drop}})
+                )
         left = [route for route in routes.values() if _key(route) not in removed]
         pruned = list(self._pruning(left))
         if self._retires(len(left) > sum(order["action"] == "take out" for order in pruned), removed):
@@ -96,7 +116,11 @@ class _Gateway:
             return {}
         planned = self._situation.plan.services.get(self._name, ())
         groups: Iterable[Collection[Identity]] = (
-            *([identity_of(r, m, "", "") for m in r.members] for r in planned if all(m.host.has_address for m in r.members)),
+            *(
+                [identity_of(r, m, "", "") for m in r.members]
+                for r in planned
+                if all(m.host.has_address for m in r.members)
+            ),
             *(replica.identities.values() for replica in self._replicas.values()),
         )
         backends = set(self._report["backends"])
@@ -118,13 +142,17 @@ class _Gateway:
             route = route_of(replica.identities.values())
             if route and route["servers"] and _is_there(replica, seen) and replica.is_verified and self._stays(route):
                 is_known = route["key"] in self._report["routes"]
-                if len(seen) == len(replica.hosts) or (not is_known and all(map(launcher_serves, replica.containers.values()))):
+                if len(seen) == len(replica.hosts) or (
+                    not is_known and all(map(launcher_serves, replica.containers.values()))
+                ):
                     yield route
 
     def _pruning(self, routes: list[Route]) -> Iterator[Order]:
         """For the replicas on hosts that do not answer, or that the inventory has lost."""
         situation = self._situation
-        is_replaced = any(r.in_service and situation.scope.sees(r.hosts) for r in situation.plan.services.get(self._name, ()))
+        is_replaced = any(
+            r.in_service and situation.scope.sees(r.hosts) for r in situation.plan.services.get(self._name, ())
+        )
         for route in routes:
             name, hosts = _key(route)
             is_dark = all(h in situation.observations.silent or h not in situation.plan.hosts for h in hosts)
@@ -147,12 +175,16 @@ class _Gateway:
         if not self._report["exists"]:
             return False
         if self._job == "remove":
-            return not has_replicas and (self._name in situation.settings.only or any(k in self._replicas for k in removed))
+            return not has_replicas and (
+                self._name in situation.settings.only or any(k in self._replicas for k in removed)
+            )
         is_described = self._name in situation.in_doubt or (service is not None and service.gateway is not None)
         if self._job != "deploy" or is_described or not situation.scope.selects(self._name, self._name):
             return False
         if not self._prunes:
-            self._findings.warning("gateway.undescribed", f"the inventory no longer describes the gateway of {self._name}", _PRUNE)
+            self._findings.warning(
+                "gateway.undescribed", f"the inventory no longer describes the gateway of {self._name}", _PRUNE
+            )
         return self._prunes and (service is not None or not has_replicas)
 
 

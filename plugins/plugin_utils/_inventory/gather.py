@@ -11,7 +11,6 @@ from typing import Any
 from ...module_utils._host.files import read_text
 from ...module_utils._weights.model_files import read_model_files
 from ...module_utils._weights.shards import inspect_weights
-from .._awx import is_slice
 from .._plain import TooComplexError, to_plain
 from .._words import natural_order
 from . import sources
@@ -60,7 +59,6 @@ def take_snapshot(
     if not snapshot.hosts and "ascend_plan_file" in run_variables:
         snapshot.share("ascend_plan_file", reader.read(run_variables["ascend_plan_file"], run_variables), "")
     snapshot.other_variables = sorted(others)
-    snapshot.is_slice = is_slice(run_variables)
     return snapshot
 
 

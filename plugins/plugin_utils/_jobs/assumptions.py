@@ -5,23 +5,24 @@ from __future__ import annotations
 from .._checks import image_needs
 from .._inventory.hosts import INTERFACE_PLACEHOLDER
 from .._planner.plan import Member
-from .._state.situation import Outcome, Situation
+from .._state.situation import Situation
 from .._words import id_ranges
+from .work import Work
 
 
-def report(situation: Situation) -> Outcome:
+def report(situation: Situation) -> Work:
     situation.refuse_unknown_names()
     image_needs.check_archives(situation.plan.inventory)
-    outcome = Outcome()
+    work = Work()
     for replica in situation.plan.replicas():
         if not replica.service.has_devices:
             continue
         if not replica.layout.model.config:
-            outcome.assume("a model that suits the sizes (model_config)", replica.service.name)
+            work.remarks.assume("a model that suits the sizes (model_config)", replica.service.name)
         for member in replica.members:
             for assumption in _about_host(member):
-                outcome.assume(assumption, member.host.name)
-    return outcome
+                work.remarks.assume(assumption, member.host.name)
+    return work
 
 
 def _about_host(member: Member) -> list[str]:

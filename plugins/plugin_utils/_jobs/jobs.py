@@ -1,111 +1,113 @@
-"""Runs the job of a playbook up to its decision: the work to do, the report, and whether to go on."""
+"""The job of each playbook, up to its decision: the work to do, the report, and whether to go on."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...module_utils._findings import Finding
+from .._gateway import checks as gateway_checks
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Plan
-from .._printing import subject
 from .._reports import console, monitoring
-from .._rollout import deploy, upkeep
-from .._state.observations import OBSERVED, Contact
-from .._state.situation import Outcome, Situation
-from .._weights import needs
-from .._words import counted, listed
-from . import assumptions, holding
-from .work import work_of
+from .._rollout import budgets, schedule
+from .._rollout.change import Change
+from .._state.observations import Observations
+from .._state.situation import Situation
+from . import assumptions, deploy, status, upkeep
+from .work import Work
 
-# These leave the rest of the work to be done, and fail the run at its end.
-_DEFERRED = ("host.unreachable", "replica.not_serving", "replica.wrong_answer")
-_HOST_IS_DARK = ("host.unreadable", "host.python")
-# The only errors that stop a job which works from what runs.
-_ABOUT_THE_RUN = ("limit.splits_replica", "only.no_match", "only.required", "run.held")
+# These concern one host or replica. The rest of the work is done, and the run fails at its end.
+_DEFERRED = ("host.unreachable", "host.unreadable", "host.python", "replica.not_serving", "replica.wrong_answer")
+# With those, these are the only errors of a job that works from what runs.
+_ABOUT_THE_RUN = (
+    "limit.splits_replica",
+    "only.no_match",
+    "only.required",
+    "run.held",
+    "gateway.not_serving",
+    "state.damaged",
+)
 
 
 class Job(NamedTuple):
-    decide: Callable[[Situation], Outcome]
-    needs_sound_inventory: bool
-    asks_replicas: bool = False
+    decide: Callable[[Situation], Work]
+    needs_sound_inventory: bool = True
     contacts_hosts: bool = True
-    # Whether tasks follow the decision, so that some errors can wait for them.
+    asks_replicas: bool = False
+    observes_gateways: bool = False
+    # Whether work follows the decision, so that some errors can wait for it.
     has_work: bool = True
-    holds: bool = False
+    locks: bool = False
 
 
 JOBS = {
-    "plan": Job(assumptions.report, needs_sound_inventory=True, contacts_hosts=False, has_work=False),
-    "preflight": Job(deploy.preflight, needs_sound_inventory=True, asks_replicas=True, has_work=False),
-    "deploy": Job(deploy.decide, holds=True, needs_sound_inventory=True, asks_replicas=True),
-    "status": Job(upkeep.status, needs_sound_inventory=False, asks_replicas=True, has_work=False),
-    "monitoring": Job(lambda found: Outcome(monitoring=monitoring.files(found)), needs_sound_inventory=True),
-    "weights": Job(needs.stage, needs_sound_inventory=True),
+    "plan": Job(assumptions.report, contacts_hosts=False, has_work=False),
+    "preflight": Job(deploy.preflight, asks_replicas=True, observes_gateways=True, has_work=False),
+    "deploy": Job(deploy.decide, asks_replicas=True, observes_gateways=True, locks=True),
+    "status": Job(
+        status.decide, needs_sound_inventory=False, asks_replicas=True, observes_gateways=True, has_work=False
+    ),
+    "monitoring": Job(lambda situation: Work(monitoring=monitoring.files(situation))),
+    "weights": Job(upkeep.weights),
     "logs": Job(upkeep.logs, needs_sound_inventory=False),
-    "restart": Job(upkeep.restart, holds=True, needs_sound_inventory=True, asks_replicas=True),
-    "stop": Job(upkeep.stop, holds=True, needs_sound_inventory=False),
-    "remove": Job(upkeep.remove, holds=True, needs_sound_inventory=False),
+    "restart": Job(upkeep.restart, asks_replicas=True, observes_gateways=True, locks=True),
+    "stop": Job(upkeep.stop, needs_sound_inventory=False, observes_gateways=True, locks=True),
+    "remove": Job(upkeep.remove, needs_sound_inventory=False, observes_gateways=True, locks=True),
 }
 
 
 @dataclass(frozen=True)
 class Decision:
     situation: Situation
-    outcome: Outcome
-    report: str | None
-    # Why the run stops now, and why it fails when the work is done.
-    refusal: str | None
-    failure: str | None
-    work: dict[str, Any]
+    work: Work
+    # The changes in the order in which they are expected to begin.
+    waves: list[list[Change]]
+    # The errors that stop the run now, and those that fail it when the work is done.
+    blocking: list[Finding]
+    deferred: list[Finding]
 
     @property
     def plan(self) -> Plan:
         return self.situation.plan
 
+    @property
+    def report(self) -> str:
+        return console.render(self.situation, self.work.remarks)
 
-def decide(job_name: str, inventory: Inventory, contact: Contact) -> Decision:
+
+def decide(job_name: str, inventory: Inventory, observations: Observations) -> Decision:
+    """While the work has `inspections`, the decision is not final: make it again with their results."""
     job = JOBS[job_name]
-    situation = Situation(inventory, contact if job.contacts_hosts else None)
-    if job.holds:
-        holding.refuse_held_services(situation)
-    outcome = job.decide(situation)
-    if outcome.inspections and contact.stage == OBSERVED:
-        # Nothing is said yet, so that all findings come at once.
-        return Decision(
-            situation, outcome, None, None, None, work_of(situation, Outcome(inspections=outcome.inspections))
-        )
+    situation = Situation(inventory, observations if job.contacts_hosts else None)
+    gateway_checks.report_silent_hosts(situation)
+    if job.locks:
+        situation.refuse_locked_services()
+    work = job.decide(situation)
+    if work.inspections and not observations.is_inspected:
+        return Decision(situation, work, [], [], [])
+    work.inspections, waves = {}, schedule.waves(work.changes, work.budgets)
+    budgets.warn_of_downtime(situation, waves if work.budgets else [])
     blocking, deferred = _sort_errors(job, situation)
-    if blocking:
-        outcome = Outcome(notes=outcome.notes, assumptions=outcome.assumptions)
-    refusal = _summary(blocking)
-    return Decision(
-        situation=situation,
-        outcome=outcome,
-        report=console.render(situation, outcome),
-        refusal=refusal and refusal + (" Nothing was changed." if job.has_work else ""),
-        failure=_summary(deferred),
-        work=work_of(situation, replace(outcome, inspections={})),
-    )
+    if blocking or not job.has_work:
+        work.remarks.notes.update({} if job.has_work else {c.key: f"would {c.action}" for c in work.changes})
+        return Decision(situation, Work(work.remarks), [], [*blocking, *deferred], [])
+    work.remarks.actions = {change.key: change.action for change in work.changes}
+    for number, wave in enumerate(waves, 1):
+        work.remarks.notes.update({c.key: (f"wave {number}: " if len(waves) > 1 else "") + c.action for c in wave})
+    return Decision(situation, work, waves, [], deferred)
 
 
 def _sort_errors(job: Job, situation: Situation) -> tuple[list[Finding], list[Finding]]:
-    """Those that stop the run now, and those that fail it when the work is done."""
     scope, blocking, deferred = situation.scope, list[Finding](), list[Finding]()
-    strict = job.needs_sound_inventory or not situation.settings.understood
+    is_strict = job.needs_sound_inventory or not situation.settings.understood
     for error in situation.findings.errors():
-        counts = strict or error.code in (*_ABOUT_THE_RUN, *_DEFERRED, *_HOST_IS_DARK)
-        if counts and scope.concerns(error):
-            waits = error.code in _DEFERRED or (error.code in _HOST_IS_DARK and not strict)
-            (deferred if waits else blocking).append(error)
+        counts = is_strict or error.code in (*_ABOUT_THE_RUN, *_DEFERRED)
+        if error.code == "state.newer_format":  # What it belongs to cannot be told, so it concerns every run.
+            blocking.append(error)
+        elif counts and scope.concerns(error):
+            (deferred if error.code in _DEFERRED else blocking).append(error)
         elif counts and not error.service and scope.is_fleet_wide:
             deferred.append(error)
-    return (blocking, deferred) if job.has_work else ([*blocking, *deferred], [])
-
-
-def _summary(errors: list[Finding]) -> str | None:
-    if not errors:
-        return None
-    where = (f"{error.code} ({subject(error)})" if subject(error) else error.code for error in errors)
-    return f"{counted(len(errors), 'error')}, explained above: {listed(dict.fromkeys(where), most=5)}."
+    return blocking, deferred

@@ -1,154 +1,129 @@
-"""The jobs that work from what runs: status, logs, restart, stop and remove."""
+"""The smaller jobs: logs, weights, stop, remove and restart."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from ...module_utils._formats import Spec
+from ...module_utils._messages import StoredGeneration
 from .._checks import occupancy
-from .._gateway import routing
-from .._state.fleet import ObservedReplica, State
-from .._state.generation import generation_of
-from .._state.situation import Outcome, Situation
-from . import budgets, changes, pairing
-from .schedule import Change
+from .._gateway.routing import plan_gateways
+from .._rollout import changes
+from .._rollout.budgets import budgets_for
+from .._rollout.change import Change
+from .._state.fleet import ObservedReplica
+from .._state.generation import generation_of, specs_of
+from .._state.situation import Situation
+from .._weights import needs
+from .._words import listed
+from .status import drift_of
+from .work import Work
 
 
-def status(situation: Situation) -> Outcome:
-    situation.refuse_unknown_names()
-    outcome, scope = Outcome(), situation.scope
-    for key, replica in situation.planned.items():
-        service = replica.service.name
-        if (
-            replica.in_service
-            and not situation.observed(replica)
-            and scope.selects(service, replica.name)
-            and scope.sees(replica.hosts)
-        ):
-            outcome.notes[key] = "absent"
-            message = f"{replica.name} is in the inventory, but not on the hosts"
-            situation.findings.about(service, replica.hosts).refuse("replica.not_serving", message, "run deploy.yml")
-    for key, observed in situation.fleet.replicas.items():
-        in_service = key not in situation.planned or situation.planned[key].in_service
-        if scope.selects(observed.service, observed.name) and scope.sees(observed.hosts) and in_service:
-            outcome.notes[key] = _describe(situation, observed)
-    for name in situation.plan.inventory.services.keys() - situation.plan.services.keys():
-        if scope.selects(name, name) and all(observed.service != name for observed in situation.fleet.replicas.values()):
-            message = "the service cannot be planned, and nothing of it runs"
-            situation.findings.about(name).refuse(
-                "replica.not_serving", message, "mend its errors, then run deploy.yml"
-            )
-    return outcome
-
-
-def _describe(situation: Situation, observed: ObservedReplica) -> str:
-    state, detail = observed.health()
-    findings, drift = situation.findings.about(observed.service, observed.hosts), _drift(situation, observed)
-    if state is not State.SERVING:
-        message = f"{observed.name} does not serve ({state.value})" + (f": {detail}" if detail else "")
-        findings.refuse("replica.not_serving", message, "logs.yml names the cause; deploy.yml starts it anew")
-    if drift:
-        findings.warning("replica.drift", f"{observed.name} has drifted: {drift}", "deploy.yml --check --diff shows more")
-    answer = f", answers {detail[:60]!r}" if state is State.SERVING and detail else ""
-    return state.value + (", drifted" if drift else "") + answer
-
-
-def _drift(situation: Situation, observed: ObservedReplica) -> str | None:
-    if observed.service in situation.in_doubt:
-        return None
-    if observed.key not in situation.planned:
-        return "the inventory no longer describes it"
-    if pairing.unknown_hosts(situation.planned[observed.key]):
-        return None
-    if observed.generation not in (None, generation_of(situation.planned[observed.key])):
-        return "the inventory or the image has changed since it started"
-    if observed.lacks_adapters(situation.planned[observed.key].service.loras):
-        return "its adapters are not those of the inventory"
-    return None
-
-
-def logs(situation: Situation) -> Outcome:
+def logs(situation: Situation) -> Work:
     """What can be reached is collected, even of a replica that is not whole."""
     situation.refuse_unknown_names()
-    outcome = Outcome()
-    for observed in situation.fleet.replicas.values():
-        for host in observed.containers if situation.scope.selects(observed.service, observed.name) else ():
-            outcome.logs.setdefault(host, []).append(dict(situation.fleet.reference(observed, host), state="logged"))
-    return outcome
+    work = Work()
+    for replica in situation.fleet.replicas.values():
+        for host in replica.containers if situation.scope.selects(replica.service, replica.name) else ():
+            work.logs.setdefault(host, []).append(situation.fleet.reference(replica, host))
+    return work
 
 
-def stop(situation: Situation) -> Outcome:
+def weights(situation: Situation) -> Work:
+    """Unlike a deploy, this verifies every byte of each selected copy."""
     situation.refuse_unknown_names()
-    running = [observed for observed in situation.fleet.replicas.values() if observed.is_active and situation.admits(observed)]
-    return _all_at_once([changes.departure(situation, observed, "stop", "stopped") for observed in running])
+    work, chosen = Work(), []
+    for replica in situation.planned.values():
+        in_reach = [member for member in replica.members if member.host.seen and not member.host.maintenance]
+        if in_reach and replica.service.has_devices and situation.scope.selects(replica.service.name, replica.name):
+            chosen.append(replica)
+            has_source = any(member.service.model_source for member in in_reach)
+            work.remarks.notes[replica.key] = "bring or verify weights" if has_source else "has no model_source"
+    work.weights = needs.plan(situation, chosen, verify_all=True)
+    return work
 
 
-def remove(situation: Situation) -> Outcome:
+def stop(situation: Situation) -> Work:
+    situation.refuse_unknown_names()
+    running = [r for r in situation.fleet.replicas.values() if r.is_active and situation.may_take_down(r)]
+    stops = [changes.departure(situation, replica, "stop", "stop") for replica in running]
+    return Work(changes=stops, gateways=plan_gateways(situation, "stop"))
+
+
+def remove(situation: Situation) -> Work:
     if not situation.settings.only:
-        fix = "name them with -e ascend_only=NAME,NAME"
-        situation.findings.refuse(
-            "only.required", "remove.yml removes only the services or replicas that are named", fix
-        )
-        return Outcome()
+        message = "remove.yml removes only the services or replicas that are named"
+        situation.findings.refuse("only.required", message, "name them with -e ascend_only=NAME,NAME")
+        return Work()
     # Removing what is already gone is no error, or a second run would fail.
     for name, hint in situation.scope.unknown_names():
-        situation.findings.warning("only.nothing_to_remove", f"there is no {name} on the hosts", hint)
-    chosen = [observed for observed in situation.fleet.replicas.values() if situation.admits(observed)]
-    outcome = _all_at_once([changes.departure(situation, observed, "remove", "absent") for observed in chosen])
-    outcome.retirement = routing.retirement(situation, removing=True)
-    return outcome
+        situation.findings.warning("only.nothing_to_remove", f"there is no replica of {name} on the hosts", hint)
+    chosen = [replica for replica in situation.fleet.replicas.values() if situation.may_take_down(replica)]
+    removals = [changes.departure(situation, replica, "remove", "remove") for replica in chosen]
+    return Work(changes=removals, gateways=plan_gateways(situation, "remove", {replica.key for replica in chosen}))
 
 
-def _all_at_once(wave: list[Change]) -> Outcome:
-    return Outcome([wave] if wave else [])
-
-
-def restart(situation: Situation) -> Outcome:
+def restart(situation: Situation) -> Work:
     """Starts each replica again as it was deployed: a restart applies no change of the inventory."""
     situation.refuse_unknown_names()
     restarts = []
-    for key, observed in situation.fleet.replicas.items():
-        planned = situation.planned.get(key)
-        wanted = planned.in_service if planned else observed.is_active
-        if wanted and situation.scope.admits(observed.service, observed.name, observed.hosts):
-            restarts += _restart(situation, observed)
-    for replica in situation.planned.values():
-        service = replica.service.name
+    for key, replica in situation.fleet.replicas.items():
+        is_wanted = situation.planned[key].in_service if key in situation.planned else replica.is_active
+        if is_wanted and situation.scope.admits(replica.service, replica.name, replica.hosts):
+            restarts += _restart(situation, replica)
+    for planned in situation.planned.values():
+        service = planned.service.name
         if (
-            replica.in_service
-            and not situation.observed(replica)
-            and situation.scope.admits(service, replica.name, replica.hosts)
+            planned.in_service
+            and not situation.observed(planned)
+            and situation.scope.admits(service, planned.name, planned.hosts)
         ):
-            _refuse_restart(situation, service, replica.name)
-    rotation = routing.sync_orders(situation, with_settings=False)
-    return Outcome(budgets.schedule(situation, restarts), gateway_sync=rotation)
+            _refuse_restart(situation, service, planned.name)
+    return Work(
+        changes=restarts, budgets=budgets_for(situation, restarts), gateways=plan_gateways(situation, "restart")
+    )
 
 
-def _restart(situation: Situation, observed: ObservedReplica) -> list[Change]:
-    fleet, findings = situation.fleet, situation.findings.about(observed.service, observed.hosts)
+def _restart(situation: Situation, replica: ObservedReplica) -> list[Change]:
+    fleet, findings = situation.fleet, situation.findings.about(replica.service, replica.hosts)
+    planned, specs = situation.planned.get(replica.key), dict[str, Spec]()
+    if any(member["damage"] and not member["damage"]["can_repair"] for member in replica.containers.values()):
+        if planned is None or generation_of(planned) != replica.generation:
+            message = f"{replica.name} cannot start again from damaged files: {listed(replica.damaged_files, most=4)}"
+            findings.refuse("state.damaged", message, "run deploy.yml")
+            return []
+        specs = specs_of(planned, situation.settings.owner)
     # A run that was killed may have taken members away and not yet started them.
-    members = observed.containers if observed.generation else fleet.last_verified(observed.key)
-    if not members or not all(member["verify"] for member in members.values()):
-        _refuse_restart(situation, observed.service, observed.name)
+    members = specs or (_as_it_runs(replica) if replica.generation else fleet.last_verified(replica.key))
+    if not members:
+        _refuse_restart(situation, replica.service, replica.name)
         return []
-    drift = _drift(situation, observed)
-    if drift:
+    if drift := drift_of(situation, replica):
         findings.warning(
-            "replica.drift", f"{observed.name} restarts as it was, although {drift}", "deploy.yml applies changes"
+            "replica.drift", f"{replica.name} restarts as it was, although {drift}", "deploy.yml applies changes"
         )
-    for host, identity in observed.identities.items():
+    for host, own in replica.identities.items():
         claim = occupancy.Claim(
-            observed.service,
-            observed.name,
-            host,
-            frozenset(identity["devices"]),
-            frozenset(identity["ports"]),
-            identity["shared"],
+            replica.service, replica.name, host, frozenset(own["devices"]), frozenset(own["ports"]), own["shared"]
         )
         occupancy.check_strangers(claim, fleet, findings)
-        for holder, held in occupancy.ours_in_the_way(claim, fleet):
-            if holder is not observed:
+        for other, taken in occupancy.ours_in_the_way(claim, fleet):
+            if other is not replica:
                 findings.refuse(
-                    "replica.in_the_way", f"{observed.name} needs {held}, held by {holder.name}", "run deploy.yml"
+                    "replica.in_the_way", f"{replica.name} needs {taken}, held by {other.name}", "run deploy.yml"
                 )
-    return [changes.restart(situation, observed, members)]
+    change = changes.restart(situation, replica, members)
+    change.prepare = changes.staging(specs)
+    return [change]
+
+
+def _as_it_runs(replica: ObservedReplica) -> Mapping[str, StoredGeneration]:
+    return {
+        host: {"identity": replica.identities[host], "runtime": member["runtime"], "verify": verify, "verified": True}
+        for host in replica.hosts
+        if (verify := (member := replica.containers[host])["verify"])
+    }
 
 
 def _refuse_restart(situation: Situation, service: str, replica: str) -> None:

@@ -2,74 +2,100 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from .._planner.plan import Replica
+from .._planner.plan import Replica, ReplicaKey
 from .._printing import report_of
-from .._state.situation import Outcome, Situation
+from .._state.situation import Situation
 from .._words import counted, id_ranges, listed
 
+# By column, the cell's text.
+Row = Mapping[str, str]
 
-def render(situation: Situation, outcome: Outcome) -> str:
-    rows = list(_rows(situation, outcome))
-    assumed = [f"  {what}: {listed(subjects, most=4)}" for what, subjects in outcome.assumptions.items()]
-    parts = [
-        _table(rows) if rows else [],
-        _gateways(situation),
-        _budgets(situation),
-        _images(situation),
-        ["Assumed, since no host was asked:", *assumed] if assumed else [],
-    ]
-    return report_of(parts, situation.findings, counted(len(rows), "replica"))
+_COLUMNS = ("REPLICA", "HOSTS", "DEVICES", "SIZES", "URL", "IMAGE", "SINCE", "RESTARTS", "ANSWER", "STATE")
 
 
-def _rows(situation: Situation, outcome: Outcome) -> Iterator[list[str]]:
-    notes = dict(outcome.notes)
-    for number, wave in enumerate(outcome.waves, 1):
-        prefix = f"wave {number}: " if len(outcome.waves) > 1 else ""
-        notes.update({change.key: prefix + change.action for change in wave})
+@dataclass
+class Remarks:
+    """What a job has to say, besides the plan and the findings."""
+
+    # By replica: its state or what will happen to it, and further columns.
+    notes: dict[ReplicaKey, str] = field(default_factory=dict)
+    columns: dict[ReplicaKey, Row] = field(default_factory=dict)
+    # What a deploy is about to do to each replica, and those that differ from the inventory.
+    actions: dict[ReplicaKey, str] = field(default_factory=dict)
+    drifted: set[ReplicaKey] = field(default_factory=set)
+    # By service and host, how the gateway answered.
+    gateways: dict[tuple[str, str], str] = field(default_factory=dict)
+    # What was assumed, and of which hosts or services.
+    assumptions: dict[str, dict[str, None]] = field(default_factory=dict)
+
+    def assume(self, assumption: str, subject: str) -> None:
+        self.assumptions.setdefault(assumption, {})[subject] = None
+
+
+def render(situation: Situation, remarks: Remarks) -> str:
+    replicas = list(rows(situation, remarks).values())
+    sections = {
+        "Gateways:": gateways(situation, remarks),
+        "Memory of one device, in GiB:": _budgets(situation),
+        "Images to mirror:": [] if situation.observations.hosts else [f"  {name}" for name in situation.plan.images()],
+        "Assumed, since no host was asked:": [
+            f"  {what}: {listed(of, most=4)}" for what, of in remarks.assumptions.items()
+        ],
+    }
+    parts = [table(replicas), *([title, *lines] for title, lines in sections.items() if lines)]
+    return report_of(parts, situation.findings, counted(len(replicas), "replica"))
+
+
+def rows(situation: Situation, remarks: Remarks) -> dict[ReplicaKey, Row]:
+    """The selected replicas: those of the plan, and then the others that the hosts have."""
+    result: dict[ReplicaKey, Row] = {}
+
+    def add(key: ReplicaKey, devices: list[Sequence[int]], sizes: str, urls: Sequence[str], state: str) -> None:
+        cells = {
+            "REPLICA": key[0],
+            "HOSTS": _hosts(key[1]),
+            "DEVICES": _devices(devices),
+            "SIZES": sizes,
+            "URL": _urls(urls),
+        }
+        result[key] = {**cells, **remarks.columns.get(key, {}), "STATE": remarks.notes.get(key, state)}
+
     for key, replica in situation.planned.items():
         if situation.scope.selects(replica.service.name, replica.name):
-            devices = _devices([member.devices for member in replica.members])
-            idle = (
-                "out of service"
-                if not replica.in_service
-                else "frozen"
-                if situation.scope.is_frozen(replica.hosts)
-                else ""
-            )
-            yield [
-                replica.name,
-                _hosts(replica.hosts),
-                devices,
-                sizes_of(replica),
-                _urls(replica.endpoints),
-                notes.get(key, idle),
-            ]
-    for key, observed in situation.fleet.replicas.items():
-        if key not in situation.planned and situation.scope.selects(observed.service, observed.name):
-            devices = _devices([identity["devices"] for identity in observed.identities.values()])
-            yield [observed.name, _hosts(observed.hosts), devices, "-", _urls(observed.endpoints), notes.get(key, "")]
+            idle = "out of service" if not replica.in_service else "frozen" if situation.scope.is_frozen(key[1]) else ""
+            add(key, [member.devices for member in replica.members], sizes_of(replica), replica.endpoints, idle)
+    for key, other in situation.fleet.replicas.items():
+        if key not in situation.planned and situation.scope.selects(other.service, other.name):
+            add(key, [identity["devices"] for identity in other.identities.values()], "-", other.endpoints, "")
+    return result
 
 
-def _gateways(situation: Situation) -> list[str]:
-    plan = situation.plan
-    routed = (
-        name
-        for name, service in plan.inventory.services.items()
-        if service and service.gateway and name in plan.services
-    )
-    lines = [
-        f"  {name}: {', '.join(plan.endpoints(name))}"
-        for name in routed
-        if situation.scope.includes(name) and plan.endpoints(name)
-    ]
-    return ["Gateways:", *lines] if lines else []
+def gateways(situation: Situation, remarks: Remarks) -> list[str]:
+    plan, lines = situation.plan, []
+    for name, service in plan.inventory.services.items():
+        if service and service.gateway and name in plan.services and situation.scope.includes(name):
+            notes = (remarks.gateways.get((name, host)) for host in plan.inventory.gateway_hosts)
+            urls = [f"{url} ({note})" if note else url for url, note in zip(plan.endpoints(name), notes)]
+            lines += [f"  {name}: {', '.join(urls)}"] if urls else []
+    return lines
 
 
-def _images(situation: Situation) -> list[str]:
-    names = [] if situation.observations.hosts else situation.plan.images()
-    return ["Images to mirror:", *(f"  {name}" for name in names)] if names else []
+def table(replicas: Sequence[Row]) -> list[str]:
+    """A column that is empty in every row is left out."""
+    header = [column for column in _COLUMNS if any(row.get(column) for row in replicas)]
+    cells = [header, *([row.get(column, "") for column in header] for row in replicas)]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in cells if header]
+
+
+def sizes_of(replica: Replica) -> str:
+    shown = {key: size for key, size in replica.layout.sizes.items() if key == "tp" or size is True or size > 1}
+    sizes = " ".join(key if size is True else f"{key}={size}" for key, size in shown.items())
+    sizes = sizes if replica.service.has_devices else ""
+    return sizes if replica.role == "mixed" else f"{replica.role} {sizes}".strip()
 
 
 def _budgets(situation: Situation) -> list[str]:
@@ -83,13 +109,7 @@ def _budgets(situation: Situation) -> list[str]:
             limit = "" if longest is None else f"; the longest context that fits is {longest}"
             weights = f"{data['weights_gib']} weights ({data['weights_from']})"
             lines[f"  {replica.service.pool}: {weights}{cache} of {data['budget_gib']}{limit}"] = None
-    return ["Memory of one device, in GiB:", *lines] if lines else []
-
-
-def _table(rows: list[list[str]]) -> list[str]:
-    header = ["REPLICA", "HOSTS", "DEVICES", "SIZES", "URL", "STATE" if any(row[-1] for row in rows) else ""]
-    widths = [max(map(len, column)) for column in zip(header, *rows)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in (header, *rows)]
+    return list(lines)
 
 
 def _hosts(hosts: Sequence[str]) -> str:
@@ -99,16 +119,6 @@ def _hosts(hosts: Sequence[str]) -> str:
 def _devices(by_member: Sequence[Sequence[int]]) -> str:
     spelt = [id_ranges(devices) or "-" for devices in by_member]
     return spelt[0] if len(set(spelt)) == 1 else " / ".join(spelt)
-
-
-def sizes_of(replica: Replica) -> str:
-    sizes = _sizes(replica.layout.sizes) if replica.service.has_devices else ""
-    return sizes if replica.role == "mixed" else f"{replica.role} {sizes}".strip()
-
-
-def _sizes(sizes: Mapping[str, int]) -> str:
-    shown = {key: size for key, size in sizes.items() if key == "tp" or size is True or size > 1}
-    return " ".join(key if size is True else f"{key}={size}" for key, size in shown.items())
 
 
 def _urls(urls: Sequence[str]) -> str:

@@ -1,45 +1,29 @@
-"""The job of logs.yml, once the hosts have answered: the files to keep, and each replica's first cause."""
+"""The result of logs.yml: a file for each member, and each replica's first cause."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from ...module_utils._messages import Logs
+from .._checks import diagnosis
 from .._printing import printable
-from .._registered import reason
-from .._state.observations import Result
-from . import diagnosis
+from .files import write_output
 
 
-class LogReport(NamedTuple):
-    # By path under the logs directory.
-    files: dict[str, str]
-    text: str
-    problems: list[str]
-
-
-def by_replica(results: Mapping[str, Result]) -> dict[str, dict[str, Any]]:
-    logs: dict[str, dict[str, Any]] = {}
-    for host, result in results.items():
-        for replica, log in result.get("logs", {}).items():
-            logs.setdefault(replica, {})[host] = log
-    return logs
-
-
-def _files(logs: Mapping[str, diagnosis.Logs]) -> dict[str, str]:
-    return {
-        f"{quote(replica, safe='')}/{quote(host, safe='')}.log": printable(diagnosis.as_text(log))
-        for replica, by_host in logs.items()
-        for host, log in by_host.items()
-    }
-
-
-def report(results: Mapping[str, Result]) -> LogReport:
-    logs, lines = by_replica(results), []
-    for replica, by_host in sorted(logs.items()):
-        explanation = diagnosis.explain(by_host)
+def save(by_host: Mapping[str, Mapping[str, Logs]], directory: str) -> tuple[str, str]:
+    """Takes each host's logs by replica. Returns the text to show, and what went wrong, if anything."""
+    by_replica: dict[str, dict[str, Logs]] = {}
+    directory, problem = os.path.abspath(os.path.expanduser(directory)), ""
+    for host, logs in by_host.items():
+        for replica, log in logs.items():
+            by_replica.setdefault(replica, {})[host] = log
+            path = os.path.join(directory, quote(replica, safe=""), f"{quote(host, safe='')}.log")
+            problem = write_output("to ascend_logs_dir", path, printable(diagnosis.as_text(log))) or problem
+    lines = []
+    for replica, members in sorted(by_replica.items()):
+        explanation = diagnosis.explain(members)
         lines += [f"{replica}:" if explanation else f"{replica}: no error in its logs", *explanation]
-        lines += diagnosis.last_lines(by_host) if explanation or any(log["died"] for log in by_host.values()) else []
-    problems = [f"{host}: {reason(result)}" for host, result in results.items() if result.get("problems", True)]
-    return LogReport(_files(logs), printable("\n".join(lines)), problems)
+        lines += diagnosis.last_lines(members) if explanation or any(log["died"] for log in members.values()) else []
+    return "\n".join([*lines, *(() if problem else ("", f"The logs are in {directory}"))]), problem

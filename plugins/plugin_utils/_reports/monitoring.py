@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import TypedDict
 from urllib.parse import urlsplit
 
 from ...module_utils._gateway.config import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE
@@ -17,7 +17,15 @@ from .._words import counted, listed
 Target = tuple[str, dict[str, str]]
 
 
-def files(situation: Situation) -> dict[str, Any]:
+class MonitoringFiles(TypedDict):
+    """What the role monitoring needs to write them."""
+
+    directory: str
+    targets_name: str
+    targets: str
+
+
+def files(situation: Situation) -> MonitoringFiles:
     """Always of the whole fleet, since whatever a run left out would no longer be watched."""
     _check_view(situation)
     owner = situation.settings.owner

@@ -30,7 +30,9 @@ def _budget(situation: Situation, name: str, role: str, changes: Sequence[Change
     down = [other.name for other in map(situation.observed, others) if other and other.health()[0] in _DOWN]
     if len(down) >= allowed:
         message = f"{listed(down)} is down already, and rollout.max_unavailable is {allowed}"
-        situation.findings.about(name).error("rollout.unavailable", message, "include it in the run, which mends it first")
+        situation.findings.about(name).error(
+            "rollout.unavailable", message, "include it in the run, which mends it first"
+        )
     return allowed - len(down)
 
 

@@ -22,16 +22,20 @@ if TYPE_CHECKING:
     from ...module_utils._messages import MemberAction
 
 
-def departure(situation: Situation, replica: ObservedReplica, action: str, how: MemberAction, heirs: Collection[str] = ()) -> Change:
+def departure(
+    situation: Situation, replica: ObservedReplica, action: str, how: MemberAction, heirs: Collection[str] = ()
+) -> Change:
     """On the hosts of `heirs` another replica takes over the name, and with it the directory."""
     if gone := [host for host in replica.hosts if host not in situation.plan.hosts]:
         message = f"{replica.name} may keep a member on {listed(gone)}, which the inventory no longer has"
-        situation.findings.about(replica.service, gone).warning("replica.member_left", message, "remove that container by hand")
+        situation.findings.about(replica.service, gone).warning(
+            "replica.member_left", message, "remove that container by hand"
+        )
     members = {host: situation.fleet.reference(replica, host) for host in replica.identities}
     change = Change(replica.service, replica.key, action, replica.role, unhealthy=replica.is_unhealthy)
     # With a member out of sight it looks broken, but it may well be serving.
     change.disrupts = replica.may_serve or (replica.is_active and not situation.scope.sees_all_of(replica.hosts))
-    change.was_in_rotation = change.disrupts and not replica.is_unproven
+    change.was_in_rotation = replica.may_serve and not replica.is_unproven
     change.old = Revision(members, {}, route_of(replica.identities.values()))
     change.leave = [
         (host, {"service": replica.service, "action": "discard" if host in heirs else how, "member": member})
@@ -40,7 +44,9 @@ def departure(situation: Situation, replica: ObservedReplica, action: str, how: 
     # A replica that does not run has no request that waiting would save.
     change.drain_timeout = situation.rollout_of(replica.service, replica.role).drain_timeout if replica.is_active else 0
     can_be_marked = all(member["running"] and member["verify"] for member in replica.containers.values())
-    is_behind_routers = not replica.is_front and replica.role in SIDES and pairing.routers_drain(situation, replica.service)
+    is_behind_routers = (
+        not replica.is_front and replica.role in SIDES and pairing.routers_drain(situation, replica.service)
+    )
     change.drains_at_routers = is_behind_routers and replica.generation is not None and can_be_marked
     return change
 
@@ -56,7 +62,9 @@ def start(situation: Situation, replica: Replica, action: str, specs: Mapping[st
 
 def verification(situation: Situation, replica: Replica, specs: Mapping[str, Spec], repairs: bool) -> Change:
     """Sees through a start that an earlier run began."""
-    change = Change(replica.service.name, replica.key, "verify", replica.role, prepare=staging(specs) if repairs else ())
+    change = Change(
+        replica.service.name, replica.key, "verify", replica.role, prepare=staging(specs) if repairs else ()
+    )
     return _with_new(situation, change, specs)
 
 
@@ -71,7 +79,10 @@ def adaptation(replica: Replica, specs: Mapping[str, Spec]) -> Change:
     """The specs are written last, or a member that heals would start with an adapter that cannot be loaded."""
     service, check = replica.service, Check(verify=verify_spec(replica.service.verify))
     orders: list[HostOrder] = [
-        (host, {"service": service.name, "action": "adapt", "member": m, "adapters": dict(service.loras), "check": check})
+        (
+            host,
+            {"service": service.name, "action": "adapt", "member": m, "adapters": dict(service.loras), "check": check},
+        )
         for host, m in _revision(specs, {}).members.items()
     ]
     return Change(service.name, replica.key, "change adapters", replica.role, prepare=[*orders, *staging(specs)])
@@ -97,7 +108,9 @@ def _with_new(
     check: Check = {"is_new": True, **pairing.reliance(situation, change)}
     change.new = _revision(members, check)
     identities = {host: member["identity"] for host, member in members.items()}
-    change.shared = frozenset((h, device) for h, own in identities.items() if own["shared"] for device in own["devices"])
+    change.shared = frozenset(
+        (h, device) for h, own in identities.items() if own["shared"] for device in own["devices"]
+    )
     last_good = situation.fleet.last_verified(change.key)
     if last_good and may_go_back and situation.rollout_of(change.service, change.role).rollback:
         fallback = _revision(last_good, check)

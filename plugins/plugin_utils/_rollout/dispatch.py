@@ -29,7 +29,9 @@ def send(state: Rollout, ready: Sequence[ReplicaKey], now: float) -> tuple[Rollo
         is_touched = record.is_touched or step.phase in (Phase.STOPPING, Phase.STARTING)
         records[key] = replace(record, since=now if record.since is None else record.since, is_touched=is_touched)
     keep = _to_keep_locked(state, set(ready))
-    due = {name for host in keep for name in keep[host] if locking.age(state, host, name, now) >= locking.RENEWAL_SECONDS}
+    due = {
+        name for host in keep for name in keep[host] if locking.age(state, host, name, now) >= locking.RENEWAL_SECONDS
+    }
     releases = (host for host, names in state.locked.items() if names.keys() - keep[host] and host not in state.lost)
     hosts = dict.fromkeys([*by_host, *releases, *(host for host in keep if keep[host] & due)])
     if not hosts and not all(record.is_finished for record in records.values()):
@@ -65,7 +67,7 @@ def _call(state: Rollout, host: str, orders: list[Order], keep: set[str]) -> Ord
         "orders": orders,
         "lock": {**state.lock, "services": sorted(services)},
         "keep_locked": sorted(keep),
-        "dead_locks": [],
+        "dead_locks": state.dead_locks,
         "expected": {name: ids for name, ids in observed.containers.items() if name in services} if observed else {},
         "runtime": observed.runtime if observed else None,
         "wait_seconds": _FIRST_WAIT_SECONDS if any(order["action"] == "start" for order in orders) else _WAIT_SECONDS,

@@ -64,10 +64,14 @@ def _overtaken(state: Rollout, record: Record) -> Record | None:
     change = record.change
     if record.course not in (Course.WAITING, Course.FORWARD) or record.is_finished:
         return None
-    blocker = next((key[0] for key in change.needs if key in state.records and _keeps_its_devices(state.records[key])), None)
+    blocker = next(
+        (key[0] for key in change.needs if key in state.records and _keeps_its_devices(state.records[key])), None
+    )
     is_stopped = change.service in state.stopped or (change.comes_last and _has_failed(state, change.service))
     if not record.is_touched and (blocker or (is_stopped and (record.course is Course.WAITING or change.disrupts))):
-        undo = steps.put_back(change, state.services[change.service].gateways) if record.course is Course.FORWARD else []
+        undo = (
+            steps.put_back(change, state.services[change.service].gateways) if record.course is Course.FORWARD else []
+        )
         return record.at(undo, Course.SKIPPED)
     if blocker:
         message = f"{change.name} cannot run, since {blocker} failed and keeps what it needs"
@@ -77,7 +81,9 @@ def _overtaken(state: Rollout, record: Record) -> Record | None:
 
 
 def _keeps_its_devices(record: Record) -> bool:
-    is_stuck = record.course in (Course.KEPT, Course.SKIPPED) or (record.course is Course.UNFINISHED and not record.change.new)
+    is_stuck = record.course in (Course.KEPT, Course.SKIPPED) or (
+        record.course is Course.UNFINISHED and not record.change.new
+    )
     return record.course is Course.GOING_BACK or (is_stuck and bool(record.change.leave))
 
 
@@ -108,6 +114,11 @@ def _describe(record: Record, errors: Sequence[Error]) -> Failure:
         message = f"{change.name} did not become ready{' again' if is_back else ''}: {why}"
         fix = "logs.yml saves the logs of all its members; " + _RUN_AGAIN
         return Failure(Finding(ERROR, "replica.failed", change.service, hosts, message, fix))
-    what = {"stage": "write the files of", "adapt": "change the adapters of", "discard": "stop", "tidy": "tidy up after"}
+    what = {
+        "stage": "write the files of",
+        "adapt": "change the adapters of",
+        "discard": "stop",
+        "tidy": "tidy up after",
+    }
     message = f"cannot {what.get(order['action'], order['action'])} {change.name}: {why}"
     return Failure(Finding(ERROR, "replica.failed", change.service, hosts, message, _RUN_AGAIN))

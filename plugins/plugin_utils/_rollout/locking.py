@@ -32,4 +32,6 @@ def is_locked(state: Rollout, service: str, now: float) -> bool:
 
 def may_act(state: Rollout, service: str, now: float) -> bool:
     """What does no harm may go with the call that takes the lock, if this run saw no other run's lock there."""
-    return all(host in state.observed or age(state, host, service, now) < SECONDS for host in lock_hosts(state, service))
+    return all(
+        host in state.observed or age(state, host, service, now) < SECONDS for host in lock_hosts(state, service)
+    )

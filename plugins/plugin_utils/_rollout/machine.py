@@ -15,7 +15,9 @@ from .state import Course, Record, Rollout
 from .steps import Phase, Step
 
 
-def advance(state: Rollout, replies: Mapping[str, OrdersResult | NoAnswer], now: float) -> tuple[Rollout, dict[str, Orders]]:
+def advance(
+    state: Rollout, replies: Mapping[str, OrdersResult | NoAnswer], now: float
+) -> tuple[Rollout, dict[str, Orders]]:
     """The rollout has ended when no orders come back."""
     state = results.take_in(state, replies, now)
     while True:
@@ -36,7 +38,9 @@ def _begin(state: Rollout, now: float) -> Rollout:
     waiting = [record.change for record in unfinished if record.course is Course.WAITING]
     held_back = {c.key for c in waiting if c.service not in may_act or (c.comes_last and c.service in busy)}
     by_key = {change.key: change for change in waiting} if held_back else {}
-    waiting = [c for c in waiting if not held_back or held_back.isdisjoint(o.key for o in schedule.with_needs(c, by_key))]
+    waiting = [
+        c for c in waiting if not held_back or held_back.isdisjoint(o.key for o in schedule.with_needs(c, by_key))
+    ]
     # One that is being admitted counts as back: at each gateway, the next drain waits for that admission.
     under_way = [r.change for r in unfinished if r.course is not Course.WAITING and r.phase is not Phase.ADMITTING]
     chosen = schedule.may_begin(waiting, under_way, state.budgets)
@@ -70,22 +74,26 @@ def _may_go_on(state: Rollout, record: Record, now: float) -> bool:
         return not any(other.has_ahead(Phase.ABANDONING) for other in others)
     if record.course is not Course.FORWARD or record.since is not None:
         return True
-    if record.phase in (Phase.STOPPING, Phase.STARTING) and change.disrupts and not record.is_touched:
-        if not locking.is_locked(state, change.service, now) or _awaits_an_admission(state, record):
-            return False
+    takes_away = record.phase in (Phase.STOPPING, Phase.STARTING) and change.disrupts and not record.is_touched
+    if takes_away and (not locking.is_locked(state, change.service, now) or _awaits_an_admission(state, record)):
+        return False
     if record.phase is Phase.STARTING:
         return not any(records[key].has_ahead(Phase.STOPPING) for key in change.needs if key in records)
     if record.phase is Phase.ADMITTING and change.needs:
         # Until those that it needs are verified, one of them may go back and take its devices away.
         group = schedule.with_needs(change, {key: other.change for key, other in records.items()})
-        return not any(records[o.key].course is Course.FORWARD and records[o.key].has_ahead(Phase.STARTING) for o in group)
+        return not any(
+            records[o.key].course is Course.FORWARD and records[o.key].has_ahead(Phase.STARTING) for o in group
+        )
     return True
 
 
 def _awaits_an_admission(state: Rollout, record: Record) -> bool:
     """Whether a replica that this run took away, and that does not wait for this one, is not yet back in rotation."""
     return any(
-        other.change.pool == record.change.pool and other.phase is Phase.ADMITTING and not other.change.needs
+        other.change.pool == record.change.pool
+        and other.phase is Phase.ADMITTING
+        and not other.change.needs
         and any(order["action"] == "admit" for _, order in other.steps[0].orders)
         for other in state.records.values()
     )

@@ -64,7 +64,9 @@ def suffers_from_others(situation: Situation, replica: Replica, observed: Observ
     depends = replica.service.is_front or any(p.conditions for member in replica.members for p in member.launch.probes)
     if replica.layout.split is None or not depends or not observed.is_up:
         return False
-    others = (situation.observed(other) for other in _planned(situation, observed.service) if other.role != replica.role)
+    others = (
+        situation.observed(other) for other in _planned(situation, observed.service) if other.role != replica.role
+    )
     return any(other is None or not other.is_up for other in others)
 
 
@@ -76,7 +78,11 @@ def order(situation: Situation, changes: Iterable[Change]) -> None:
             by_service[change.service].append(change)
     for service, starts in by_service.items():
         planned = _planned(situation, service)
-        outdated = [r for r in planned if (observed := situation.observed(r)) and observed.is_active and _is_outdated(r, observed)]
+        outdated = [
+            r
+            for r in planned
+            if (observed := situation.observed(r)) and observed.is_active and _is_outdated(r, observed)
+        ]
         if outdated:
             _replace_together(situation, starts, outdated)
         elif planned and planned[0].layout.split:
@@ -117,4 +123,9 @@ def _stays_in_place(replica: Replica, observed: ObservedReplica | None) -> bool:
 def _answers_as_planned(situation: Situation, router: Replica) -> bool:
     observed = situation.observed(router)
     reachable = not addresses.is_loopback(router.service.listen or "")
-    return reachable and observed is not None and observed.health()[0] is State.SERVING and _stays_in_place(router, observed)
+    return (
+        reachable
+        and observed is not None
+        and observed.health()[0] is State.SERVING
+        and _stays_in_place(router, observed)
+    )

@@ -18,6 +18,7 @@ from .steps import Phase, Step
 # How long an engine that is up may fail requests, or a host or member be out of reach, while we wait for it.
 _DOUBT_SECONDS = 30
 _LEAVING = ("stop", "discard", "remove", "start")
+_DRAINS = (Phase.DRAINING, Phase.CONFIGURING)
 _WAITING = ("verify", "drain", "take out")
 
 
@@ -25,7 +26,9 @@ def take_in(state: Rollout, replies: Mapping[str, OrdersResult | NoAnswer], now:
     by_record: dict[ReplicaKey, dict[int, OrderResult | None]] = defaultdict(dict)
     for host, sent in state.sent.items():
         reply = replies[host]
-        results = _without_answer(state, sent, reply) if isinstance(reply, NoAnswer) else _with_refusals(state, sent, reply)
+        results = (
+            _without_answer(state, sent, reply) if isinstance(reply, NoAnswer) else _with_refusals(state, sent, reply)
+        )
         state = _note_host(state, host, sent, reply, results, now)
         for (key, position), result in zip(sent.orders, results):
             by_record[key][position] = result
@@ -44,9 +47,10 @@ def fail_orders_for_lost_hosts(state: Rollout, ready: Iterable[ReplicaKey], now:
 def deadline(record: Record) -> float:
     """When the wait for the record's current step ends at the latest."""
     checks = (order["check"]["verify"]["timeout"] for _, order in record.steps[0].orders if order["action"] == "verify")
-    timeout = record.change.drain_timeout if record.phase is Phase.DRAINING else max(checks, default=float("inf"))
-    doubt_ends = float("inf") if record.doubt_since is None else record.doubt_since + _DOUBT_SECONDS
-    return min(doubt_ends, (record.since or 0) + timeout)
+    ends = (record.since or 0) + max(checks, default=float("inf"))
+    if record.doubt_since is not None:
+        return min(ends, record.doubt_since + _DOUBT_SECONDS)
+    return (record.since or 0) + record.change.drain_timeout if record.phase in _DRAINS else ends
 
 
 def _without_answer(state: Rollout, sent: Sent, silence: NoAnswer) -> list[OrderResult | None]:
@@ -89,8 +93,14 @@ def _take_all(state: Rollout, by_record: Mapping[ReplicaKey, Mapping[int, OrderR
     failed = {records[key].change.service for key in by_record if records[key].failures}
     stopped = state.stopped.union(name for name in failed if state.services[name].stops_on_failure)
     # Each host is compared with the plan once: after that, this run has changed it.
-    observed = {host: seen for host, seen in state.observed.items() if host not in state.sent} if state.sent else state.observed
-    return replace(state, records=records, stopped=stopped, observed=observed, sent={}, findings=[*state.findings, *warnings])
+    observed = (
+        {host: seen for host, seen in state.observed.items() if host not in state.sent}
+        if state.sent
+        else state.observed
+    )
+    return replace(
+        state, records=records, stopped=stopped, observed=observed, sent={}, findings=[*state.findings, *warnings]
+    )
 
 
 def _take(
@@ -98,15 +108,15 @@ def _take(
 ) -> Record:
     step = record.steps[0]
     tried = [(host, order, result) for at, (host, order) in enumerate(step.orders) if (result := results.get(at))]
-    unsettled = {host: (r["state"], r["detail"]) for host, _, r in tried if r["state"] in ("waiting", "doubtful")}
-    is_doubtful = any(seen == "doubtful" for seen, _ in unsettled.values())
+    unsettled = {host: str(r["state"]) for host, _, r in tried if r["state"] in ("waiting", "doubtful")}
+    is_doubtful = "doubtful" in unsettled.values()
     doubt_since = (now if record.doubt_since is None else record.doubt_since) if is_doubtful else None
     record = _with_news(replace(record, last_seen=unsettled, doubt_since=doubt_since), tried)
     errors = [(host, order, result["detail"]) for host, order, result in tried if result["state"] == "failed"]
     ended = [order for _, order, result in tried if result["state"] in ("done", "failed")]
     if unsettled and now >= deadline(record):
         for host, order, result in (entry for entry in tried if entry[2]["state"] in ("waiting", "doubtful")):
-            if result["state"] == "waiting" and record.phase is Phase.DRAINING and not is_doubtful:
+            if result["state"] == "waiting" and record.phase in _DRAINS and not is_doubtful:
                 warnings.append(_drain_was_cut(record))
             elif problem := _why_given_up(record, order, result, now):
                 errors.append((host, order, problem))
@@ -134,7 +144,9 @@ def _with_news(record: Record, tried: list[tuple[str, Order, OrderResult]]) -> R
 
 def _why_given_up(record: Record, order: Order, result: OrderResult, now: float) -> str | None:
     if order["action"] == "verify" and now - (record.since or 0) >= order["check"]["verify"]["timeout"]:
-        return f"no answer within verify.timeout of {order['check']['verify']['timeout']} s; last seen: {result['detail']}"
+        return (
+            f"no answer within verify.timeout of {order['check']['verify']['timeout']} s; last seen: {result['detail']}"
+        )
     has_lasted = record.doubt_since is not None and now - record.doubt_since >= _DOUBT_SECONDS
     return result["detail"] if result["state"] == "doubtful" and has_lasted else None
 

@@ -67,7 +67,9 @@ class _Choice:
                     self._add(group)
 
     def add_if_affordable(self, change: Change) -> None:
-        is_full = change.disrupts and self._away[change.pool] >= max(self._budgets.get(change.pool, len(self._pending)), 1)
+        is_full = change.disrupts and self._away[change.pool] >= max(
+            self._budgets.get(change.pool, len(self._pending)), 1
+        )
         if is_full or change.key in self.chosen or self._roles.get(change.service, change.role) != change.role:
             return
         group = self._group(change)

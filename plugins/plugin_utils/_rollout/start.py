@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ...module_utils._messages import Lock, Order
+from ...module_utils._messages import Lock, Orders, OrdersResult
 from .._gateway.routing import GatewayWork
+from .._state import runs
+from .._state.calls import NoAnswer
 from .._state.situation import Situation
 from .._words import natural_order
-from . import steps
+from . import dispatch, results, steps
 from .change import Change
-from .state import Observed, Record, Rollout, ServiceRules
+from .state import Course, Observed, Record, Rollout, ServiceRules
 from .steps import Phase, Step
+
+_ONLY_FOR_REAL = ("drain", "verify", "tidy")
 
 
 def start(
@@ -23,14 +26,22 @@ def start(
     gateways: Mapping[str, GatewayWork],
     lock: Lock,
 ) -> Rollout:
-    changes = [*_of_gateways(gateways, comes_last=False), *changes, *_of_gateways(gateways, comes_last=True)]
+    changes = [
+        *_of_gateways(situation, gateways, comes_last=False),
+        *changes,
+        *_of_gateways(situation, gateways, comes_last=True),
+    ]
     arriving = {change.service for change in changes if change.new}
     services = {
-        name: ServiceRules(gateways[name].hosts if name in gateways else (), _lock_hosts(situation, name), name in arriving)
+        name: ServiceRules(
+            gateways[name].hosts if name in gateways else (), _lock_hosts(situation, name), name in arriving
+        )
         for name in dict.fromkeys(change.service for change in changes)
     }
     # The specs are large, so only the step that sends them keeps them.
-    records = {c.key: Record(replace(c, prepare=()), [Step(Phase.STAGING, c.prepare)] if c.prepare else ()) for c in changes}
+    records = {
+        c.key: Record(replace(c, prepare=()), [Step(Phase.STAGING, c.prepare)] if c.prepare else ()) for c in changes
+    }
     touched = {host for change in changes for host in change.key[1]}
     seen = situation.observations
     observed = {
@@ -38,34 +49,58 @@ def start(
         for host in {*touched, *(host for rules in services.values() for host in rules.lock_hosts)}
         if host in seen.hosts
     }
-    return Rollout(records, services, budgets, lock, observed, lost={**seen.silent_gateways, **seen.silent})
+    dead = {other["id"] for other in situation.locks() if runs.has_ended(other)}
+    return Rollout(
+        records, services, budgets, lock, sorted(dead), observed, lost={**seen.silent_gateways, **seen.silent}
+    )
 
 
-def preview(state: Rollout) -> dict[str, list[Order]]:
-    """By host, every order of a rollout that goes well. In check mode the hosts say what their net effect would be."""
-    by_host = defaultdict(list)
-    for record in state.records.values():
-        for step in (*record.steps, *steps.forward(record.change, state.services[record.change.service].gateways, False)):
-            for host, order in step.orders:
-                if order["action"] not in ("drain", "verify", "tidy") and host not in state.lost:
-                    by_host[host].append(order)
-    return dict(by_host)
+def gateways_first(state: Rollout) -> tuple[Rollout, Rollout]:
+    """Splits a rollout that has not begun in two: configuring the gateways, and the rest."""
+    first = {key: r for key, r in state.records.items() if r.change.at_gateways and not r.change.comes_last}
+    return replace(state, records=first), replace(
+        state, records={k: r for k, r in state.records.items() if k not in first}
+    )
 
 
-def _of_gateways(gateways: Mapping[str, GatewayWork], comes_last: bool) -> list[Change]:
-    return [
-        Change(name, (f"the gateway of {name}", (action,)), action, at_gateways=orders, comes_last=comes_last)
-        for name, work in gateways.items()
-        for action, orders in [("prune", work.last) if comes_last else ("configure", work.first)]
-        if orders
-    ]
+def check_mode_step(
+    state: Rollout, replies: Mapping[str, OrdersResult | NoAnswer], now: float
+) -> tuple[Rollout, dict[str, Orders]]:
+    """Stands in for `machine.advance`. Each host gets all of its orders at once, and so shows their net effect."""
+    if state.sent:
+        return results.take_in(state, replies, now), {}
+    records = {}
+    for key, record in state.records.items():
+        ahead = (*record.steps, *steps.forward(record.change, state.services[record.change.service].gateways, False))
+        orders = [
+            (h, o)
+            for step in ahead
+            for h, o in step.orders
+            if o["action"] not in _ONLY_FOR_REAL and h not in state.lost
+        ]
+        records[key] = record.at([Step(Phase.CONFIGURING, orders)] if orders else [], Course.FORWARD)
+    without_locks = {name: rules._replace(lock_hosts=()) for name, rules in state.services.items()}
+    state = replace(state, records=records, services=without_locks)
+    return dispatch.send(state, [key for key, record in records.items() if record.steps], now)
+
+
+def _of_gateways(situation: Situation, gateways: Mapping[str, GatewayWork], comes_last: bool) -> list[Change]:
+    changes = []
+    for name, work in gateways.items():
+        subject = f"what is left at the gateway of {name}" if comes_last else f"the gateway of {name}"
+        change = Change(name, (subject, ()), "configure", at_gateways=work.last if comes_last else work.first)
+        change.comes_last, change.drain_timeout = comes_last, situation.rollout_of(name, "mixed").drain_timeout
+        changes += [change] if change.at_gateways else []
+    return changes
 
 
 def _lock_hosts(situation: Situation, name: str) -> list[str]:
     """Those that the inventory gives the service come first, since a --limit does not hide them from any run."""
     service = situation.plan.inventory.services.get(name)
     described = {host for pool in (service.pools if service else ()) for host in pool.hosts.names}
-    running = {host for replica in situation.fleet.replicas.values() if replica.service == name for host in replica.hosts}
+    running = {
+        host for replica in situation.fleet.replicas.values() if replica.service == name for host in replica.hosts
+    }
     hosts = [*sorted(described, key=natural_order), *sorted(running - described, key=natural_order)]
     return [host for host in hosts if host in situation.plan.hosts and host not in situation.in_maintenance]
 

@@ -45,8 +45,8 @@ class Record:
     # When the current step was first sent, and since when one of its orders has been doubtful.
     since: float | None = None
     doubt_since: float | None = None
-    # By host, the state and the detail that its waiting order last had.
-    last_seen: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    # By host, the state that its waiting order last had.
+    last_seen: Mapping[str, str] = field(default_factory=dict)
     # Whether an order to stop or start a member has been sent, and whether one has been carried out.
     is_touched: bool = False
     has_left: bool = False
@@ -95,6 +95,8 @@ class Rollout:
     # By pool, how many replicas may be away at once.
     budgets: Mapping[str, int]
     lock: Lock
+    # The locks that killed runs have left on the hosts.
+    dead_locks: list[str]
     # By host that was observed, and has had no order for its members since.
     observed: Mapping[str, Observed]
     lost: Mapping[str, NoAnswer] = field(default_factory=dict)

@@ -1,8 +1,8 @@
 """The steps that a change goes through, forward and back. A step ends when all of its orders are done.
 
-    forward   stage -> drain -> stop -> start and verify -> admit
-    put back  (it failed before anything left)      admit the old replica again
-    go back   (the new generation failed)           abandon -> start and verify the last good one -> admit
+forward   stage -> drain -> stop -> start and verify -> admit
+put back  (it failed before anything left)      admit the old replica again
+go back   (the new generation failed)           abandon -> start and verify the last good one -> admit
 """
 
 from __future__ import annotations
@@ -72,7 +72,9 @@ def abandon(change: Change, failed: Revision) -> list[Step]:
 def go_back(change: Change, fallback: Revision, gateways: Sequence[str]) -> list[Step]:
     start = [*_for_members(change, fallback, "start"), *_verify(change, fallback)]
     # The failed container may belong to another runtime, where the start would not find it.
-    moved = [(h, m) for h, m in (change.new or fallback).members.items() if m["runtime"] != fallback.members[h]["runtime"]]
+    moved = [
+        (h, m) for h, m in (change.new or fallback).members.items() if m["runtime"] != fallback.members[h]["runtime"]
+    ]
     discard = _for_members(change, fallback._replace(members=dict(moved)), "discard")
     admit = _admit(change, fallback, gateways, tidies=True)
     return _without_empty(Step(Phase.STARTING, [*discard, *start]), Step(Phase.ADMITTING, admit))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Union
+from typing import Protocol, Union
 
 from ...module_utils._findings import Findings
 from ...module_utils._messages import Request, Result
@@ -12,14 +11,38 @@ from ...module_utils._messages import Request, Result
 HOST_NEEDS = "a host needs root (ansible_become), Python 3.7 or newer, and a Docker or Podman that answers"
 
 
-class Wait(NamedTuple):
-    """An order that is being waited for."""
+class Connection(Protocol):
+    """What a call may use while it runs. Each call has a process of its own."""
 
-    # Such as "qwen-npu-01-0: loading", and since when, by the monotonic clock.
-    what: str
-    since: float
-    # What its last result said. Any other state is news.
-    state: str
+    check_mode: bool
+    # How many calls, one after the other, it takes until every host of the step has had its turn.
+    rounds: int
+    # A private directory on the controller.
+    local_tmp: str
+
+    def request(self, request: Request) -> Reply:
+        """Runs the module on the host."""
+
+    def temporary_path(self, name: str) -> str:
+        """A place on the host for a file that is removed when the call ends."""
+
+    def upload(self, local: str, name: str) -> str:
+        """Copies a file to the `temporary_path` of that name, and returns it."""
+
+    def launcher(self) -> dict[str, str]:
+        """By file name, the source of the launcher."""
+
+    def say(self, text: str) -> None:
+        """Shows a line of progress."""
+
+    def is_due(self, subject: str, seconds: float) -> bool:
+        """True at most once in that many seconds, for all calls of the run."""
+
+    def tell_the_others(self) -> None:
+        """Ends `wait_for_news` in the other calls of the step."""
+
+    def wait_for_news(self, seconds: float) -> bool:
+        """Whether another call had news, or the run was killed, within that time."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +51,9 @@ class Call:
     request: Request
     # What Ansible's output shows of it.
     label: str
-    # For a call that only waits: how long to repeat it while no host has news, and one entry for each order.
-    repeat_seconds: float = 0
-    waits: Sequence[Wait | None] = ()
+
+    def run(self, connection: Connection) -> Reply:
+        return connection.request(self.request)
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,10 @@ class ObservedReplica:
         host, worst = max(launchers.items(), key=lambda p: (p[1]["failures"], p[1]["state"] != probing.SERVING))
         detail = f"the member on {host} is {worst['state']}"
         if worst["failures"] > 1:
-            return State.CRASH_LOOP, f"{detail}, after {worst['failures']} failures; the first: {worst['first_failure']}"
+            return (
+                State.CRASH_LOOP,
+                f"{detail}, after {worst['failures']} failures; the first: {worst['first_failure']}",
+            )
         return State.LOADING if self.awaits_verification else State.HEALING, detail
 
     def _health_by_answer(self) -> tuple[State, str]:

@@ -20,7 +20,7 @@ _ROUNDS = 100_000
 
 
 def image_id(member: Member) -> str | None:
-    return member.host.seen["images"].get(member.service.image) if member.host.seen else None
+    return member.host.facts["images"].get(member.service.image)
 
 
 def generation_of(replica: Replica) -> str:

@@ -20,9 +20,13 @@ def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
         images = {*(service.image for service in services[host]), *(gateway["image"] for gateway in gateways.values())}
         result[host] = {
             "seed": seed,
-            "pools": {s.pool: {"env": dict(s.secret_env), "files": s.tls.files(host) if s.tls else {}} for s in services[host]},
+            "pools": {
+                s.pool: {"env": dict(s.secret_env), "files": s.tls.files(host) if s.tls else {}} for s in services[host]
+            },
             "gateways": {name: _of_gateway(s) for name, s in inventory.services.items() if s and name in gateways},
-            "logins": {i: [registry_of(i), *registries[registry_of(i)]] for i in images if registry_of(i) in registries},
+            "logins": {
+                i: [registry_of(i), *registries[registry_of(i)]] for i in images if registry_of(i) in registries
+            },
         }
     return result
 

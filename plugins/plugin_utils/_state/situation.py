@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 
 from ...module_utils._host import locks
+from ...module_utils._messages import Lock
 from .._inventory.service import Rollout
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Replica
@@ -31,7 +32,9 @@ class Situation:
             consequence = "its replicas are left as they are"
             silence.report(self.findings.about(hosts=[host]), consequence, host in self.in_maintenance)
         errors = self.findings.errors()
-        faulty = {host for error in errors if not error.service for host in error.hosts if host in self.observations.hosts}
+        faulty = {
+            host for error in errors if not error.service for host in error.hosts if host in self.observations.hosts
+        }
         # The services with errors. What they should run is not known, so nothing that they run can be called surplus.
         self.in_doubt = {error.service for error in errors} | {
             name
@@ -69,10 +72,14 @@ class Situation:
         for name, hint in self.scope.unknown_names():
             self.findings.refuse("only.no_match", f"ascend_only names {name}, which is no service or replica", hint)
 
+    def locks(self) -> list[Lock]:
+        """Those of this owner's other runs."""
+        seen = (*self.observations.hosts.values(), *self.observations.gateways.values())
+        return [lock for host in seen for lock in host["locks"] if lock["owner"] == self.settings.owner]
+
     def refuse_locked_services(self) -> None:
         """What another run has half done must not be taken for damage."""
-        seen = (*self.observations.hosts.values(), *self.observations.gateways.values())
-        for lock in (lock for host in seen for lock in host["locks"] if lock["owner"] == self.settings.owner):
+        for lock in self.locks():
             for service in () if runs.has_ended(lock) else lock["services"]:
                 self.findings.about(service).refuse("run.held", locks.describe(lock, service), runs.LOCKED_FIX)
 

@@ -10,23 +10,9 @@ from ...module_utils._findings import Findings
 from .._inventory.sources import HUBS, Source
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_directory
-from .._state.situation import Outcome, Situation
+from .._state.situation import Situation
 from . import fetching
 from .state import Distribution, HostCopy
-
-
-def stage(situation: Situation) -> Outcome:
-    """Plans weights.yml, which verifies every byte of each selected copy."""
-    situation.refuse_unknown_names()
-    outcome, chosen = Outcome(), []
-    for replica in situation.planned.values():
-        in_reach = [member for member in replica.members if member.host.seen and not member.host.maintenance]
-        if in_reach and replica.service.has_devices and situation.scope.selects(replica.service.name, replica.name):
-            chosen.append(replica)
-            has_source = any(member.service.model_source for member in in_reach)
-            outcome.notes[replica.key] = "bring or verify weights" if has_source else "has no model_source"
-    outcome.weights = plan(situation, chosen, verify_all=True)  # type: ignore[assignment]
-    return outcome
 
 
 def awaits_weights(member: Member) -> bool:
@@ -121,8 +107,9 @@ def _refuse_conflicts(members: list[Member], written: set[tuple[str, str]], find
 
 def _container_uid(member: Member) -> int | None:
     """Returns the uid of the container's user, or None if that is a name, which only the image can resolve."""
-    image = ((member.host.seen or {}).get("inspection") or {}).get("images", {}).get(member.service.image) or {}
-    user = plain_user(member.service.container.user or image.get("user"))
+    inspection = member.host.facts["inspection"]
+    image = inspection["images"].get(member.service.image) if inspection else None
+    user = plain_user(member.service.container.user or (image["user"] if image else None))
     return int(user) if user.isdecimal() else None
 
 
@@ -132,5 +119,4 @@ def _place(member: Member) -> tuple[str, str]:
 
 def _copy_of(member: Member) -> CopyState | None:
     """Returns the state of the member's model directory. Hosts report it only where some service has a source."""
-    copies: dict[str, CopyState] = (member.host.seen or {}).get("copies", {}) if member.devices else {}
-    return copies.get(model_directory(member.service))
+    return member.host.facts["copies"].get(model_directory(member.service)) if member.devices else None

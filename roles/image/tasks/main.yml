@@ -1,4 +1,7 @@
 ---
-- name: Bring what the hosts lack
-  ansible.builtin.include_tasks: deliver.yml
-  when: lookup('npufleet.ascend.work', 'work.has.deliveries')
+- name: Bring images and weights
+  ansible.builtin.import_role:
+    name: npufleet.ascend.steps
+    rolespec_validate: false
+  vars:
+    steps_until: image

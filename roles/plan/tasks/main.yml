@@ -1,10 +1,15 @@
 ---
-- name: Read the inventory
-  npufleet.ascend.read_inventory:
-    job: "{{ plan_job }}"
-  register: __plan_inventory
-  run_once: true
-  no_log: true
+- name: Observe the hosts, and plan
+  ansible.builtin.import_role:
+    name: npufleet.ascend.steps
+    tasks_from: begin
+    rolespec_validate: false
+  vars:
+    steps_until: plan
 
-- name: Observe and plan
-  ansible.builtin.import_tasks: observe.yml
+- name: Inspect the hosts on which something is to start
+  ansible.builtin.import_role:
+    name: npufleet.ascend.steps
+    rolespec_validate: false
+  vars:
+    steps_until: plan

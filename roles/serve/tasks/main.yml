@@ -1,12 +1,7 @@
 ---
-- name: Collect logs
-  ansible.builtin.include_tasks: logs.yml
-  when: lookup('npufleet.ascend.work', 'work.has.logs')
-
-- name: Change the replicas
-  ansible.builtin.include_tasks: change.yml
-  when: lookup('npufleet.ascend.work', 'work.has.changes')
-
-- name: Fail for what could not be done
-  npufleet.ascend.conclude:
-  run_once: true
+- name: Start, replace, stop or remove replicas
+  ansible.builtin.import_role:
+    name: npufleet.ascend.steps
+    rolespec_validate: false
+  vars:
+    steps_until: serve

@@ -62,10 +62,10 @@ def host_rows(job: str, situation: Situation, replicas: Iterable[Shown]) -> list
 
 
 def _row(job: str, situation: Situation, host: Host, members: Sequence[tuple[Shown, Share]]) -> Row:
-    contact = situation.contact
+    silence = situation.observations.silent.get(host.name)
     holds = {
-        "unreachable": host.name in contact.unreachable,
-        "unreadable": host.name in contact.unreadable,
+        "unreachable": silence is not None and silence.unreachable,
+        "unreadable": silence is not None and not silence.unreachable,
         "maintenance": host.maintenance,
         "not asked": job != "plan" and not host.seen and not situation.scope.is_frozen([host.name]),
     }
@@ -85,13 +85,13 @@ def _row(job: str, situation: Situation, host: Host, members: Sequence[tuple[Sho
 
 
 def _seen_marks(situation: Situation, host: Host) -> Iterator[Mark]:
-    ours = (found for found in situation.fleet.on(host.name) if found.containers.get(host.name, {}).get("active"))
-    explained = {device for found in ours for device in found.identities[host.name]["devices"]}
-    for container in sorted(situation.fleet.others_on(host.name), key=lambda container: container["name"]):
+    ours = (member for member in situation.observations.hosts[host.name]["members"] if member["active"])
+    explained = {device for member in ours for device in member["devices"]}
+    for container in sorted(situation.observations.hosts[host.name]["others"], key=lambda container: container["name"]):
         if container["active"]:
             explained.update(container["devices"])
             yield Mark("foreign", f"held by {container['name']}", sorted(container["devices"]))
-    npu = (host.seen or {})["npu"]
+    npu = host.facts["npu"]
     if not npu:
         return
     by_cause = defaultdict(list)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ....module_utils._findings import ERROR, Finding
-from ..._jobs.jobs import Decision
-from ..._state.situation import Outcome, Situation
+from ..._state.situation import Situation
 from ..._words import counted, listed
+from ..console import Remarks
 from .badges import Palette
 from .findings import draw_assumptions, draw_findings, in_order
 from .host_map import HostMap
@@ -27,17 +27,11 @@ _TALLIED = {"good": "serving", "bad": "down", "busy": "starting", "unknown": "un
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 
 
-def write_page(job: str, decision: Decision) -> None:
-    """A decision without a report is not the last one of its run."""
-    wanted = decision.situation.settings.report_file
-    if wanted and decision.report and job in _SUBTITLES:
-        path = Path(wanted).expanduser()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(render(job, decision.situation, decision.outcome), encoding="utf-8")
-
-
-def render(job: str, situation: Situation, outcome: Outcome) -> str:
-    replicas, findings = list(shown_replicas(job, situation, outcome)), in_order(situation.findings)
+def page_of(job: str, situation: Situation, remarks: Remarks) -> str | None:
+    """None for a job that has no page."""
+    if job not in _SUBTITLES:
+        return None
+    replicas, findings = list(shown_replicas(job, situation, remarks)), in_order(situation.findings)
     rows = host_rows(job, situation, replicas)
     palette = Palette([*situation.plan.inventory.services, *(replica.service for replica in replicas)])
     style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
@@ -59,7 +53,7 @@ def render(job: str, situation: Situation, outcome: Outcome) -> str:
         HostMap(rows, palette, findings).draw() if rows else None,
         draw_findings(findings),
         draw_services(situation.plan, replicas, palette),
-        draw_assumptions(outcome.assumptions),
+        draw_assumptions(remarks.assumptions),
     )
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
 

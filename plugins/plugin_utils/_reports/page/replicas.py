@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ..._planner.plan import Replica
 from ..._state.fleet import ObservedReplica, State
-from ..._state.situation import Outcome, Situation
+from ..._state.situation import Situation
+from ..console import Remarks
 
 # Each kind of state has a sign as well as a look, the worst first.
 SIGNS = {"bad": "✕", "unknown": "?", "busy": "↻", "off": "■", "planned": "○", "good": "✓"}
@@ -42,24 +43,41 @@ class Shown:
     note: str
     # None for one that the plan does not have.
     planned: Replica | None
+    # For `status` the images that run, and else those of the plan.
+    images: Sequence[str]
 
 
-def shown_replicas(job: str, situation: Situation, outcome: Outcome) -> Iterator[Shown]:
-    notes = {**outcome.notes, **{change.key: f"to {change.action}" for wave in outcome.waves for change in wave}}
-    if job == "status":
-        # The state is shown anyway, and a model's answer differs from run to run.
-        notes = {key: "drifted" for key, note in notes.items() if note.split(", ")[1:2] == ["drifted"]}
+def shown_replicas(job: str, situation: Situation, remarks: Remarks) -> Iterator[Shown]:
+    notes = {**remarks.notes, **{key: f"to {action}" for key, action in remarks.actions.items()}}
+    if job == "status":  # The state is shown anyway, and a model's answer differs from run to run.
+        notes = dict.fromkeys(remarks.drifted, "drifted")
     for key, replica in situation.planned.items():
         shares = _shares(replica.hosts, {member.host.name: member.devices for member in replica.members})
         standing = _standing(job, situation, replica, replica.hosts, situation.observed(replica))
         service, note = replica.service.name, notes.get(key, "")
-        yield Shown(service, replica.name, replica.role, shares, replica.endpoints, standing, note, replica)
+        running = situation.observed(replica)
+        images = list(dict.fromkeys(member.service.image for member in replica.members))
+        if job == "status":
+            images = running.images if running and running.is_active else []
+        yield Shown(service, replica.name, replica.role, shares, replica.endpoints, standing, note, replica, images)
     for key, observed in situation.fleet.replicas.items():
         if key not in situation.planned:
-            shares = _shares(observed.hosts, {host: identity["devices"] for host, identity in observed.identities.items()})
+            shares = _shares(
+                observed.hosts, {host: identity["devices"] for host, identity in observed.identities.items()}
+            )
             standing = _standing(job, situation, None, observed.hosts, observed)
             note = ", ".join(filter(None, ("not in the plan", notes.get(key))))
-            yield Shown(observed.service, observed.name, observed.role, shares, observed.endpoints, standing, note, None)
+            yield Shown(
+                observed.service,
+                observed.name,
+                observed.role,
+                shares,
+                observed.endpoints,
+                standing,
+                note,
+                None,
+                observed.images,
+            )
 
 
 def worst_first(standing: Standing) -> tuple[int, str]:

@@ -37,9 +37,11 @@ def _card(plan: Plan, name: str, replicas: Sequence[Shown], palette: Palette) ->
         facts["Plan"] = joined(why)
     if service:
         facts["Model"] = joined(service.served_name, " ", tag("code.quiet", service.model))
-        facts["Engine"] = joined(service.engine.name, " ", tag("code.quiet", service.image))
+        facts["Engine"] = joined(service.engine.name)
         if name in plan.services:
             facts["Gateways" if service.gateway else "Endpoints"] = _urls(plan.endpoints(name), 3)
+    if images := list(dict.fromkeys(image for replica in replicas for image in replica.images)):
+        facts["Images" if len(images) > 1 else "Image"] = folded([tag("code.url", image) for image in images], 3)
     listing = tag("dl", *(joined(tag("dt", term), tag("dd", value)) for term, value in facts.items()))
     about = tag("div.about", listing, tag("div", *_budgets(replicas)))
     return tag(f"article.service.{palette.style(name)}", head, about, _table(replicas) if replicas else None)
@@ -96,14 +98,17 @@ def _budget(role: str, budget: Budget, verdict: Html | None) -> Html:
 
 
 def _table(replicas: Sequence[Shown]) -> Html:
+    images_differ = len({image for replica in replicas for image in replica.images}) > 1
     head = tag("tr", *(tag("th", title) for title in ("Replica", "State", "Sizes", "Host, devices, ranks", "URL")))
-    table = tag("table", tag("thead", head), tag("tbody", *map(_table_row, replicas)))
+    table = tag(
+        "table", tag("thead", head), tag("tbody", *(_table_row(replica, images_differ) for replica in replicas))
+    )
     return tag("details", tag("summary", counted(len(replicas), "replica")), table, open=len(replicas) <= _MOST_OPEN)
 
 
-def _table_row(replica: Shown) -> Html:
+def _table_row(replica: Shown, shows_image: bool) -> Html:
     cells = (
-        replica.name,
+        joined(replica.name, *(tag("div.quiet", image) for image in replica.images if shows_image)),
         joined(state_badge(replica.standing), " ", replica.note),
         sizes_of(replica.planned) if replica.planned else "",
         folded([_share(share) for share in replica.shares], 4),

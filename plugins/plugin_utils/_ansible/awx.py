@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-from ..module_utils._findings import Finding
 
 # A workflow hands artifacts to its later jobs as extra vars, so this must not look like one of our variables.
 ARTIFACT = "npufleet_result"
@@ -47,7 +45,9 @@ def without_empty_answers(task: Any, task_vars: Mapping[str, Any]) -> Mapping[st
     return {**kept, **{name: uncovered[name] for name in empty if name in uncovered}}
 
 
-def artifacts(job: str, endpoints: Mapping[str, list[str]], findings: Iterable[Finding]) -> dict[str, Any]:
-    """For an action's `ansible_stats`, which Ansible reads only from a task that succeeds."""
-    result = {"job": job, "endpoints": dict(endpoints), "findings": [finding.as_data() for finding in findings]}
-    return {"data": {ARTIFACT: result}, "per_host": False, "aggregate": False}
+def with_artifacts(job: str, results: dict[str, object]) -> dict[str, object]:
+    """Adds `ansible_stats` to the result of a task that has findings to tell. Ansible reads it only on success."""
+    if "findings" not in results:
+        return results
+    artifact = {"job": job, "endpoints": results["endpoints"], "findings": results.pop("findings")}
+    return {**results, "ansible_stats": {"data": {ARTIFACT: artifact}, "per_host": False, "aggregate": False}}

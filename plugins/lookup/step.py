@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: step
+short_description: "Internal: tell the playbook's loop what comes next"
+version_added: 0.1.0
+author: The npufleet.ascend maintainers
+description: This is a step of the collection's roles, not an interface. It may change in any release; use the roles.
+options:
+  _terms:
+    description:
+      - V(calls) for the calls that this host carries, or V(files) for the task files to include now.
+      - V(workers) or V(marked) for the hosts of the play that does the work, or of the one that ends the run.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Show the calls that this host is about to make
+  ansible.builtin.debug:
+    msg: "{{ query('npufleet.ascend.step', 'calls') }}"
+"""
+
+from typing import Any
+
+from ansible.plugins.lookup import LookupBase
+
+from ..plugin_utils._ansible import store
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: Any, variables: Any = None, **kwargs: Any) -> list[Any]:
+        if terms[0] == "calls":
+            calls = store.CALLS.get(variables["inventory_hostname"]) or {}
+            return [{"number": number, "host": call.host, "label": call.label} for number, call in calls.items()]
+        step = store.STEP.get() or store.Step()
+        # A play must name some pattern, and this one matches no host.
+        hosts = {"workers": list(step.hosts) or ["!all"], "marked": store.MARKED.get() or ["!all"]}
+        files = ["step.yml"] * step.steps + ["loop.yml"] * bool(step.steps)
+        return {**hosts, "files": files}[terms[0]]

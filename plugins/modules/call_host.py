@@ -1,0 +1,50 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: call_host
+short_description: "Internal: make one call of a step on a host"
+version_added: 0.1.0
+author: The npufleet.ascend maintainers
+description: A host that fails or cannot be reached does not fail the task. That is a reply like any other.
+extends_documentation_fragment: [npufleet.ascend._common, npufleet.ascend._common.internal]
+options:
+  call: {description: The number of the call. The action plugin turns it into the other two., type: int}
+  request: {description: What the host is to do. It is JSON., type: str}
+  secrets: {description: The host's secrets as one opaque string., type: str}
+"""
+
+EXAMPLES = r"""
+- name: Use a role in place of this step
+  ansible.builtin.import_role:
+    name: npufleet.ascend.plan
+"""
+
+import base64
+import json
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._host.changes import Changes
+from ..module_utils._host.commands import HostError
+from ..module_utils._host.requests import answer
+
+_NO_SECRETS = '{"seed": "", "pools": {}, "gateways": {}, "logins": {}}'
+
+
+def main() -> None:
+    options = {"call": {"type": "int"}, "request": {"type": "str"}, "secrets": {"type": "str", "no_log": True}}
+    # A request is too long for the system log.
+    module = AnsibleModule(options, supports_check_mode=True, no_log=True)
+    secrets = json.loads(base64.b64decode(module.params["secrets"] or "") or _NO_SECRETS)
+    changes = Changes(module.check_mode)
+    try:
+        result = answer(json.loads(module.params["request"]), secrets, changes)
+    except (HostError, OSError) as error:
+        module.fail_json(msg=str(error), changed=bool(changes.diffs), diff=changes.diffs)
+    # As one string, since Ansible would walk every value in it.
+    module.exit_json(changed=bool(changes.diffs), diff=changes.diffs, result=json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

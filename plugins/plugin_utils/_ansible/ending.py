@@ -1,0 +1,56 @@
+"""Ends a run: shows its summary, and has Ansible's recap mark the hosts that failed, were unreachable or changed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...module_utils._findings import Finding
+from .._jobs.stage import End
+from .._printing import printable, subject
+from .._words import counted, listed
+from . import store
+from .connection import say
+
+# It is marked for an error that is about no host.
+_CONTROLLER = "localhost"
+_MOST_EXPLAINED = 3
+
+
+def hosts_to_mark(end: End, hosts: Sequence[str], task_vars: Mapping[str, Any]) -> list[str]:
+    """The hosts for the last play. It needs one that --limit does not take away."""
+    known = set(map(str, task_vars["groups"]["all"]))
+    blamed = {host if host in known else _CONTROLLER for error in end.errors for host in error.hosts or [_CONTROLLER]}
+    changed = store.CHANGED.keys(known)
+    marked = sorted({*blamed, *changed, *([_CONTROLLER] if end.problem else ())})
+    is_sure = not set(marked).isdisjoint(hosts) or (marked and not task_vars.get("ansible_limit"))
+    return marked if is_sure else [*hosts[:1], *marked]
+
+
+def conclude(host: str, play_hosts: Sequence[str]) -> dict[str, object]:
+    """The result of the last task on one host."""
+    end = store.END.get()
+    if end is None:  # The run goes on in a later role.
+        return {"changed": False}
+    is_first = host == play_hosts[0]
+    if is_first and end.summary and store.SHOWN.get("summary") is None:
+        store.SHOWN.put(0, "summary")
+        say(f"\n{end.summary}\n")
+    result: dict[str, object] = {"changed": bool(store.CHANGED.get(host))}
+    own = [error for error in end.errors if host in (error.hosts or [_CONTROLLER])]
+    if not own and (is_first or host == _CONTROLLER) and (end.errors or end.problem):
+        # Someone has to fail, also where the play has none of the hosts that are to blame.
+        blamed = {_CONTROLLER, *(name for error in end.errors for name in error.hosts)}
+        if host == _CONTROLLER or blamed.isdisjoint(map(str, play_hosts)):
+            return {**result, "failed": True, "msg": _message(end, end.errors)}
+    if not own:
+        return result
+    return {**result, "unreachable" if host in end.unreachable else "failed": True, "msg": _message(end, own)}
+
+
+def _message(end: End, own: Sequence[Finding]) -> str:
+    """Names all errors of the run, and gives the cause and the fix of this host's own."""
+    codes = dict.fromkeys(f"{error.code} ({subject(error)})" if subject(error) else error.code for error in end.errors)
+    parts = [f"{counted(len(end.errors), 'error')}: {listed(codes, most=5)}."] if end.errors else []
+    parts += [f"Cause: {error.message}. Fix: {error.fix}." for error in own[:_MOST_EXPLAINED]]
+    return printable(" ".join(filter(None, (*parts, end.problem, end.remark))))

@@ -1,0 +1,120 @@
+"""The stages up to the final decision: observe the hosts, inspect those that will start something, pull images."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from ...module_utils._containers.pulling import COPY_NAME
+from ...module_utils._messages import Pull
+from .._inventory.snapshot import Inventory
+from .._planner.plan import plan_file
+from .._reports import logs
+from .._reports.files import write_output
+from .._reports.page.page import page_of
+from .._state.calls import Call, Connection, NoAnswer, Reply
+from .._state.observations import Observations
+from .._state.questions import observation_calls
+from .._words import listed
+from .jobs import JOBS, Decision, decide
+from .rolling import RollingOut
+from .stage import Answers, Context, End, Stage
+
+
+def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Planning:
+    kind, hosts = JOBS[job], hosts if JOBS[job].contacts_hosts else ()
+    calls = observation_calls(
+        inventory, hosts, kind.asks_replicas, kind.observes_gateways, ask_gateways=job == "status"
+    )
+    return Planning(job, calls)
+
+
+@dataclass
+class Planning(Stage):
+    job: str
+    calls: Sequence[Call] = ()
+    observations: Observations = field(default_factory=Observations)
+    role: str = "plan"
+    more_hosts: Sequence[str] = ()
+    # The report that was shown last, so that an equal one is not shown again.
+    shown: str = ""
+    weights_are_copied: bool = False
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        for call, reply in answers:
+            self.observations.add(call, reply)
+        decision = decide(self.job, context.read_inventory(), self.observations)
+        plan, work = decision.plan, decision.work
+        context.publish({name: plan.endpoints(name) for name in plan.services}, list(plan.findings))
+        # Nothing is said before the inspection, so that all findings come at once.
+        if work.inspections:
+            self.observations.is_inspected = True
+            calls = [Call(host, {"inspect": order}, "inspect") for host, order in work.inspections.items()]
+            return replace(self, calls=calls, more_hosts=RollingOut.of(decision, context).more_hosts)
+        report, silent = decision.report, {**self.observations.silent_gateways, **self.observations.silent}
+        end = End(
+            report, decision.deferred, [host for host, silence in silent.items() if silence.unreachable], role=self.role
+        )
+        end.problem = self._write_files(decision)
+        if decision.blocking or end.problem or not JOBS[self.job].has_work:
+            return replace(
+                end,
+                errors=decision.blocking,
+                remark="Nothing was changed." if JOBS[self.job].locks and self.role == "plan" else "",
+            )
+        end.role = "image" if self.job == "weights" else "serve"
+        following = self._after(decision, end, context)
+        if following is not end or not context.reaches(end.role):
+            end.summary = ""
+            if report != self.shown:
+                context.say(f"\n{report}\n")
+        return following
+
+    def _after(self, decision: Decision, end: End, context: Context) -> Stage:
+        work = decision.work
+        if work.pulls and not self.observations.is_pulled:
+            self.observations.is_pulled = True
+            calls = [PullCall(host, {"pull": pull}, f"bring {image}") for (host, image), pull in work.pulls.items()]
+            return replace(self, calls=calls, role="image", shown=decision.report)
+        if work.monitoring:
+            context.results["monitoring"] = work.monitoring
+        if self.job == "logs":
+            calls_for_logs = [Call(host, {"logs": members}, "collect logs") for host, members in work.logs.items()]
+            return CollectingLogs(calls_for_logs, decision.situation.settings.logs_dir, end)
+        return RollingOut.of(decision, context) if work.needs_rollout else end
+
+    def _write_files(self, decision: Decision) -> str:
+        """Returns what went wrong, if anything."""
+        settings = decision.situation.settings
+        problem = settings.plan_file and write_output("ascend_plan_file", settings.plan_file, plan_file(decision.plan))
+        page = settings.report_file and page_of(self.job, decision.situation, decision.work.remarks)
+        return problem or (page and write_output("ascend_report_file", settings.report_file or "", page)) or ""
+
+
+class PullCall(Call):
+    def run(self, connection: Connection) -> Reply:
+        """For an archive: has the host check its room, copies the file there, and has it loaded."""
+        pull = self.request["pull"]
+        if not pull["archive"] or connection.check_mode:
+            return super().run(connection)
+        with_copy: Pull = {**pull, "copy": connection.temporary_path(COPY_NAME)}
+        room = connection.request({"pull": with_copy})
+        if isinstance(room, NoAnswer) or room["pull"]["problem"]:
+            return room
+        connection.say(f"[{self.host}] copying {pull['archive_bytes'] / 2**30:.1f} GiB")
+        connection.upload(pull["archive"], COPY_NAME)
+        return connection.request({"pull": with_copy})
+
+
+@dataclass
+class CollectingLogs(Stage):
+    calls: Sequence[Call]
+    directory: str
+    end: End
+    role = "serve"
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        by_host = {call.host: reply["logs"] for call, reply in answers if not isinstance(reply, NoAnswer)}
+        problems = [f"{call.host}: {reply.reason}" for call, reply in answers if isinstance(reply, NoAnswer)]
+        text, problem = logs.save(by_host, self.directory)
+        return replace(self.end, summary=text, problem=listed(filter(None, [*problems, problem])))

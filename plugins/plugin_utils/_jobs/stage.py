@@ -1,0 +1,68 @@
+"""A run is a chain of stages. Each names the calls to make, and turns their replies into the next stage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...module_utils._findings import Finding
+from ...module_utils._messages import Lock
+from .._inventory.snapshot import Inventory
+from .._state.calls import Call, Reply
+
+# The roles of a deploy, in their order. Each takes the run through the stages that belong to it.
+ROLES = ("plan", "image", "gateway", "serve")
+
+Answers = Sequence[tuple[Call, Reply]]
+
+
+@dataclass
+class Context:
+    """What a stage may use on the controller. It is made anew for each step, since it gives access to secrets."""
+
+    read_inventory: Callable[[], Inventory]
+    # The hosts of the play in which the run began: the fleet, within --limit.
+    hosts: Sequence[str]
+    lock: Lock
+    check_mode: bool
+    # The last role whose stages are to run now.
+    until: str
+    now: float
+    say: Callable[[str], None]
+    # What a stage leaves for the task's result and, under `findings` and `endpoints`, for AWX's artifacts.
+    results: dict[str, object] = field(default_factory=dict)
+
+    def reaches(self, role: str) -> bool:
+        return ROLES.index(role) <= ROLES.index(self.until)
+
+    def publish(self, endpoints: Mapping[str, Sequence[str]], findings: Sequence[Finding]) -> None:
+        self.results.update(endpoints=dict(endpoints), findings=[finding.as_data() for finding in findings])
+
+
+class Stage:
+    """It is kept in a file between tasks, so it must hold no secret."""
+
+    role = "plan"
+    # A stage without calls is advanced at once.
+    calls: Sequence[Call] = ()
+    # Besides those of its calls, hosts that later stages are likely to call.
+    more_hosts: Sequence[str] = ()
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        raise NotImplementedError
+
+    def steps_ahead(self) -> int:
+        """How many rounds of calls are still to come at least, if all goes well."""
+        return 1
+
+
+@dataclass
+class End(Stage):
+    summary: str
+    # The errors that fail the run. Each marks its hosts in Ansible's recap.
+    errors: Sequence[Finding] = ()
+    unreachable: Sequence[str] = ()
+    # A failure on the controller itself, and what to add to the message of any failure.
+    problem: str = ""
+    remark: str = ""
+    role: str = "plan"

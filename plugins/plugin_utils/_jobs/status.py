@@ -1,0 +1,84 @@
+"""The job of status.yml: whether each replica and gateway serves, what it runs, and how that differs from the plan."""
+
+from __future__ import annotations
+
+from .._gateway import checks as gateway_checks
+from .._rollout import pairing
+from .._state.fleet import ObservedReplica, State
+from .._state.generation import generation_of
+from .._state.situation import Situation
+from .._words import listed
+from .work import Work
+
+
+def decide(situation: Situation) -> Work:
+    situation.refuse_unknown_names()
+    work, scope = Work(), situation.scope
+    for key, planned in situation.planned.items():
+        service = planned.service.name
+        if (
+            planned.in_service
+            and not situation.observed(planned)
+            and scope.selects(service, planned.name)
+            and scope.sees(planned.hosts)
+        ):
+            work.remarks.notes[key] = "absent"
+            message = f"{planned.name} is in the inventory, but not on the hosts"
+            situation.findings.about(service, planned.hosts).refuse("replica.not_serving", message, "run deploy.yml")
+    for key, replica in situation.fleet.replicas.items():
+        in_service = key not in situation.planned or situation.planned[key].in_service
+        if scope.selects(replica.service, replica.name) and scope.sees(replica.hosts) and in_service:
+            _describe(situation, replica, work)
+    for name in situation.plan.inventory.services.keys() - situation.plan.services.keys() - situation.fleet.services:
+        if scope.selects(name, name):
+            message = "the service cannot be planned, and nothing of it runs"
+            situation.findings.about(name).refuse(
+                "replica.not_serving", message, "mend its errors, then run deploy.yml"
+            )
+    work.remarks.gateways = gateway_checks.judge_answers(situation)
+    return work
+
+
+def drift_of(situation: Situation, replica: ObservedReplica) -> str | None:
+    """How the replica differs from the inventory, if it does."""
+    if replica.service in situation.in_doubt:
+        return None
+    if replica.key not in situation.planned:
+        return "the inventory no longer describes it"
+    planned = situation.planned[replica.key]
+    if pairing.unknown_hosts(planned):
+        return None
+    if replica.generation not in (None, generation_of(planned)):
+        return "the inventory or the image has changed since it started"
+    return "its adapters are not those of the inventory" if replica.lacks_adapters(planned.service.loras) else None
+
+
+def _describe(situation: Situation, replica: ObservedReplica, work: Work) -> None:
+    (state, detail), drift = replica.health(), drift_of(situation, replica)
+    findings = situation.findings.about(replica.service, replica.hosts)
+    if state is not State.SERVING:
+        message = f"{replica.name} does not serve ({state.value})" + (f": {detail}" if detail else "")
+        findings.refuse("replica.not_serving", message, "logs.yml names the cause; deploy.yml starts it anew")
+    if replica.damaged_files:
+        message = f"{replica.name} has damaged files: {listed(replica.damaged_files, most=4)}"
+        findings.warning("state.damaged", message, "deploy.yml writes them again, and restarts nothing that serves")
+    if drift:
+        findings.warning(
+            "replica.drift", f"{replica.name} has drifted: {drift}", "deploy.yml --check --diff shows more"
+        )
+        work.remarks.drifted.add(replica.key)
+    answer = f", answers {detail[:60]!r}" if state is State.SERVING and detail else ""
+    work.remarks.notes[replica.key] = state.value + (", drifted" if drift else "") + answer
+    members = replica.containers.values()
+    started = max((member["started_at"] for member in members if member["running"]), default="")
+    work.remarks.columns[replica.key] = {
+        "IMAGE": ",".join(replica.images),
+        "SINCE": _as_time(started),
+        "RESTARTS": str(max((member["restarts"] for member in members), default="")),
+        "ANSWER": f"{max(answer['seconds'] for answer in replica.answers):.2f} s" if replica.answers else "",
+    }
+
+
+def _as_time(stamp: str) -> str:
+    """Docker gives the time in UTC, and Podman with the host's offset."""
+    return stamp and f"{stamp[:10]} {stamp[11:19]} {'UTC' if stamp.endswith('Z') else stamp[-6:]}"

@@ -1,0 +1,4 @@
+---
+- name: Summary
+  npufleet.ascend.conclude:
+  any_errors_fatal: true
