@@ -8,7 +8,7 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.gather 
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import read_inventory
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import decide
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._planner.plan import plan_file
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Contact
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Observations
 
 ROOT = Path(__file__).parents[1]
 # Published samples and deployments, which keep their own licences. Tests that read them are skipped without them.
@@ -76,7 +76,10 @@ def inventory_of(services, hosts=1, groups=None, **settings):
 
 class Planned:
     def __init__(self, decision):
-        self.decision = decision
+        self.decision, self.work = decision, decision.work
+        self.blocking, self.deferred = (
+            [error.code for error in found] for found in (decision.blocking, decision.deferred)
+        )
         self.text = plan_file(decision.plan)
         self.data = json.loads(self.text)
         self.findings = self.data["findings"]
@@ -95,7 +98,7 @@ class Planned:
 
 
 def plan(services, hosts=1, groups=None, **settings):
-    return Planned(decide("plan", inventory_of(services, hosts, groups, **settings), Contact()))
+    return Planned(decide("plan", inventory_of(services, hosts, groups, **settings), Observations()))
 
 
 def plan_one(service, hosts=1, **settings):

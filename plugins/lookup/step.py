@@ -9,7 +9,7 @@ description: This is a step of the collection's roles, not an interface. It may 
 options:
   _terms:
     description:
-      - V(calls) for the calls that this host carries, or V(files) for the task files to include now.
+      - V(calls) for the calls that this host carries, or V(steps) for the numbers of the steps to take now.
       - V(workers) or V(marked) for the hosts of the play that does the work, or of the one that ends the run.
     type: list
     elements: str
@@ -37,5 +37,4 @@ class LookupModule(LookupBase):
         step = store.STEP.get() or store.Step()
         # A play must name some pattern, and this one matches no host.
         hosts = {"workers": list(step.hosts) or ["!all"], "marked": store.MARKED.get() or ["!all"]}
-        files = ["step.yml"] * step.steps + ["loop.yml"] * bool(step.steps)
-        return {**hosts, "files": files}[terms[0]]
+        return list(range(1, step.steps + 1)) if terms[0] == "steps" else hosts[terms[0]]

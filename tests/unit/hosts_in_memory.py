@@ -2,13 +2,26 @@
 
 import json
 
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import decide
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Contact
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import surveys
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import JOBS, decide
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.calls import Call, NoAnswer
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Observations
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import observation_calls
 
 from ..planning import QWEN3_32B, Planned, inventory_of
 
-UNREACHABLE = {"unreachable": True, "msg": "timed out"}
+UNREACHABLE = NoAnswer("timed out", unreachable=True)
+SERVING = {"state": "serving", "detail": "", "seconds": 0.25}
+NO_GATEWAY = {
+    "exists": False,
+    "settings": None,
+    "routes": {},
+    "backends": [],
+    "is_current": False,
+    "runtime": "docker",
+    "has_image": True,
+    "foreign_container": None,
+    "verdict": None,
+}
 WEIGHTS = {
     "files": ["config.json"],
     "shards": 4,
@@ -51,11 +64,9 @@ def _device(host, number):
 class Hosts:
     def __init__(self, count):
         self.variables = {f"npu-{n}": {"ansible_host": f"192.0.2.{n}"} for n in range(1, count + 1)}
-        self.silent, self.pulls, self.orders = {}, {}, {}
-        # By gateway host: how it differs from one that has room and the image, or its whole answer.
-        self.gateways, self.silent_gateways = {}, {}
-        # By host, then module: what it answered last.
-        self.answers = {}
+        self.silent, self.failed_pulls, self.orders = {}, {}, {}
+        # By gateway host: how it differs from one that has room, the image and no gateway.
+        self.gateways = {}
         self.inspected = {
             host: {"image": {}, "weights": {}, "tls": {}, "pings": {}, "tcp": None, "free_bytes": 1 << 40}
             for host in self.variables
@@ -77,9 +88,14 @@ class Hosts:
                 "missing_paths": [],
                 "missing_driver_paths": [],
                 "stored": {},
-                "holds": [],
+                "locks": [],
+                "newer_formats": [],
+                "copies": {},
+                "adapters": {},
+                "inspection": None,
                 "runtime": "docker",
-                "containers": [],
+                "members": [],
+                "others": [],
                 "images": {},
                 "models": {},
             }
@@ -87,33 +103,42 @@ class Hosts:
         }
 
     def run(self, job, services, limit=None, **settings):
-        """As the plan role does: observe, decide, and if it is asked for, inspect and decide again."""
-        orders, gateway_orders = {}, {}
-        for stage in ("observed", "pulled" if self.pulls else "inspected"):
-            inventory, contact = inventory_of(services, self.variables, **settings), Contact(stage=stage)
-            for host, survey in surveys(inventory, True).items():
-                if limit is None or host in limit:
-                    inspected = {"inspection": self._inspection(host, orders[host])} if host in orders else {}
-                    self.answers[host] = {"observe": self._observation(host, survey), "inspect_host": inspected}
-                    contact.add(host, *self.answers[host].values(), self.pulls.get(host, {}))
-            contact.add_gateways(self._gateways(host, order) for host, order in gateway_orders.items())
-            decision = decide(job, inventory, contact)
-            orders, gateway_orders = decision.work["inspections"], decision.work["gateway_inspections"]
-            if not orders:
-                return Run(decision)
-        raise AssertionError("a second inspection was asked for")
+        """As the stage Planning does: observe, decide, and if it is asked for, inspect, pull and decide again."""
 
-    def _observation(self, host, survey):
-        if host in self.silent:
-            return self.silent[host]
+        def inventory():
+            return inventory_of(services, self.variables, **settings)
+
+        seen, hosts = Observations(), [host for host in self.variables if limit is None or host in limit]
+        for call in observation_calls(inventory(), hosts, True, JOBS[job].observes_gateways, job == "status"):
+            seen.add(call, self.answer(call))
+        decision = decide(job, inventory(), seen)
+        if decision.work.inspections:
+            for host, order in decision.work.inspections.items():
+                seen.add(Call(host, {"inspect": order}, ""), {"inspect": self._inspection(host, order)})
+            seen.is_inspected = True
+            decision = decide(job, inventory(), seen)
+        if self.failed_pulls:
+            seen.failed_pulls, seen.is_pulled = self.failed_pulls, True
+            decision = decide(job, inventory(), seen)
+        return Run(decision)
+
+    def answer(self, call):
+        """As it would come over the wire."""
+        parts = {"observe": self._observation, "observe_gateways": self._gateways, "inspect": self._inspection}
+        result = {
+            kind: parts[kind](call.host, asked) for kind, asked in call.request.items() if call.host not in self.silent
+        }
+        return self.silent.get(call.host) or json.loads(json.dumps(result))
+
+    def _observation(self, host, questions):
         seen = self.seen[host]
-        images = {**dict.fromkeys(survey["images"], "image-id"), **seen["images"]}
-        models = {**dict.fromkeys(survey["models"], self.model()), **seen["models"]}
+        images = {**dict.fromkeys(questions["images"], "image-id"), **seen["images"]}
+        models = {**dict.fromkeys(questions["models"], self.model()), **seen["models"]}
         npu = seen["npu"] and {
             **seen["npu"],
             "devices": [dict(device, link=None) if device["ip"] else device for device in seen["npu"]["devices"]],
         }
-        return {"observation": {**seen, "npu": npu, "images": images, "models": models}}
+        return {**seen, "npu": npu, "images": images, "models": models}
 
     def _inspection(self, host, order):
         self.orders[host] = order
@@ -122,6 +147,7 @@ class Hosts:
         return {
             "machine": "aarch64",
             "memory_bytes": 1 << 40,
+            "image_storage": "/var/lib",
             "free_bytes": {"/var/lib": differs["free_bytes"]},
             "weights": {directory: {**WEIGHTS, **differs["weights"]} for directory in order["weights"]},
             "images": {wanted["name"]: image for wanted in order["images"]},
@@ -138,14 +164,13 @@ class Hosts:
             "tcp": [{**target, "problem": differs["tcp"]} for target in order["tcp"]],
         }
 
-    def _gateways(self, host, order):
-        differs = self.gateways.get(host, {})
-        gateways = {
-            service: {"port": None, "has_image": True, "foreign_container": None, **differs.get(service, {})}
-            for service in order["images"]
+    def _gateways(self, host, questions):
+        differs = dict(self.gateways.get(host, {}))
+        whole = {name: differs.pop(name, []) for name in ("listening_ports", "locks", "newer_formats")}
+        return {
+            **whole,
+            "gateways": {name: {**NO_GATEWAY, **differs.get(name, {})} for name in {*questions["wanted"], *differs}},
         }
-        inspection = {"gateways": gateways, "listening_ports": differs.get("listening_ports", [])}
-        return {"__plan_gateway": host, **self.silent_gateways.get(host, {"inspection": inspection})}
 
     @staticmethod
     def model(config=QWEN3_32B):
@@ -154,13 +179,18 @@ class Hosts:
     def deployed(self, services, **settings):
         run = self.run("deploy", services, **settings)
         assert not run.errors, run.findings
-        for host, specs in run.decision.work["specs"].items():
-            self.seen[host]["containers"] += [_container(spec) for spec in specs]
-            self.seen[host]["stored"].update({spec["container"]["name"]: dict(spec, verified=True) for spec in specs})
+        for host, spec in run.specs:
+            self.seen[host]["members"].append(member_of(spec))
+            self.seen[host]["stored"][spec["container"]["name"]] = [stored_of(spec)]
+        for service, work in run.work.gateways.items():
+            routes = {c.new.route["key"]: c.new.route for c in run.work.changes if c.service == service and c.new.route}
+            for host, order in work.first:
+                running = {"exists": True, "is_current": True, "verdict": dict(SERVING), "routes": dict(routes)}
+                self.gateways.setdefault(host, {})[service] = {**running, "settings": order["change"]["settings"]}
         return self
 
     def container(self, host, index=0):
-        return self.seen[host]["containers"][index]
+        return self.seen[host]["members"][index]
 
     def device(self, host, number):
         return self.seen[host]["npu"]["devices"][number]
@@ -170,7 +200,7 @@ class Hosts:
         return self
 
 
-def _container(spec):
+def member_of(spec):
     return {
         "runtime": "docker",
         "id": "c",
@@ -185,22 +215,31 @@ def _container(spec):
         "verify": spec["verify"],
         "pairing": spec["pairing"],
         "adapters": [spec["adapters"]],
-        "verdict": {"state": "serving", "detail": ""},
+        "verdict": dict(SERVING),
+        "image": spec["container"]["image"],
+        "started_at": "2026-01-02T03:04:05.678Z",
+        "damage": None,
     }
+
+
+def stored_of(spec, verified=True):
+    return {"identity": spec["identity"], "runtime": spec["runtime"], "verify": spec["verify"], "verified": verified}
 
 
 class Run(Planned):
     @property
+    def specs(self):
+        """Each host and spec that is to be staged."""
+        return [(host, order["spec"]) for c in self.work.changes for host, order in c.prepare if "spec" in order]
+
+    @property
     def waves(self):
         """For each wave, what happens to each replica's members, in words."""
+        words = {"discard": "discarded", "stop": "stopped", "remove": "absent"}
         return [
             sorted(
-                {
-                    f"{order.get('state', step)} {order['replica']}"
-                    for step in ("leave", "start")
-                    for orders in wave[step].values()
-                    for order in orders
-                }
+                {f"{words[order['action']]} {change.name}" for change in wave for _, order in change.leave}
+                | {f"start {change.name}" for change in wave if change.starts}
             )
-            for wave in self.decision.work["waves"]
+            for wave in self.decision.waves
         ]

@@ -80,7 +80,7 @@ class Planning(Stage):
             context.results["monitoring"] = work.monitoring
         if self.job == "logs":
             calls_for_logs = [Call(host, {"logs": members}, "collect logs") for host, members in work.logs.items()]
-            return CollectingLogs(calls_for_logs, decision.situation.settings.logs_dir, end)
+            return CollectingLogs(decision.situation.settings.logs_dir, end, calls_for_logs)
         return RollingOut.of(decision, context) if work.needs_rollout else end
 
     def _write_files(self, decision: Decision) -> str:
@@ -108,9 +108,9 @@ class PullCall(Call):
 
 @dataclass
 class CollectingLogs(Stage):
-    calls: Sequence[Call]
     directory: str
     end: End
+    calls: Sequence[Call]
     role = "serve"
 
     def advance(self, answers: Answers, context: Context) -> Stage:

@@ -90,7 +90,7 @@ def _gateway_outcome(record: Record, actions: set[str], check_mode: bool) -> str
 def _details(record: Record) -> str:
     if record.course is not Course.FORWARD:
         return ""
-    answer = record.answer and f"; answers {record.answer[:40]!r}"
+    answer = record.answer and f"; answers {record.answer[:60]!r}"
     return (f": {listed(record.differences, most=4)}" if record.differences else "") + answer
 
 

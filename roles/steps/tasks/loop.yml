@@ -1,8 +1,10 @@
 ---
 - name: Take the next steps
-  ansible.builtin.include_tasks: "{{ __ascend_file }}"
-  # It comes back here for more, until there is no step left.
-  loop: "{{ query('npufleet.ascend.step', 'files') }}"
+  ansible.builtin.include_tasks: step.yml
+  loop: "{{ query('npufleet.ascend.step', 'steps') }}"
   loop_control:
-    loop_var: __ascend_file
-    index_var: __ascend_step
+    loop_var: __ascend_step
+
+- name: Go on while there is work
+  ansible.builtin.include_tasks: loop.yml
+  when: query('npufleet.ascend.step', 'steps') | length > 0
