@@ -28,6 +28,12 @@ class Output:
         assert recap, self.text
         return sum(map(int, recap))
 
+    @property
+    def marked(self):
+        """The hosts that the recap marks as failed or unreachable."""
+        rows = re.findall(r"^(\S+)\s+: ok=.*?(unreachable|failed)=[1-9]", self.text, re.MULTILINE)
+        return dict(rows)
+
     def succeeded(self):
         assert self.status == 0, self.text
         return self
@@ -95,6 +101,12 @@ class Lab:
         ):
             yield process
 
+    @staticmethod
+    def outcome_of(process):
+        """Waits for a run that `playing` has begun."""
+        text, _ = process.communicate(timeout=600)
+        return Output(subprocess.CompletedProcess(process.args, process.returncode, text))
+
     def deploy(self, services, *arguments, **variables):
         return self.play("deploy", services, *arguments, **variables).succeeded()
 
@@ -109,6 +121,10 @@ class Lab:
         listings = self.on_every_node(f"{runtime} ps -q | xargs -r {inspect}")
         rows = ((node, line.split(None, 1)) for node, listing in listings.items() for line in listing.splitlines())
         return {(node, name.lstrip("/")): identity for node, (name, identity) in rows}
+
+    def restarted_since(self, before):
+        now = self.containers()
+        return {name for (node, name), identity in before.items() if now.get((node, name)) != identity}
 
     def chat(self, node, model, port=8000, question="Who are you?", key=None):
         url = f"http://192.0.2.{10 + int(node[-2:])}:{port}"

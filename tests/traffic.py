@@ -9,6 +9,8 @@ from pathlib import Path
 from .planning import ROOT
 
 GATEWAY = "http://192.0.2.10:9000"
+# On a gateway host, this prints how many servers are in rotation.
+SERVERS = "cat /var/lib/npufleet-ascend/.gateways/*/conf/haproxy.cfg | grep -c '^    server' || true"
 # Each answer takes about two seconds, so that every drain and reload meets streams in flight.
 SLOW = {"STANDIN_TOKEN_SECONDS": 0.15}
 

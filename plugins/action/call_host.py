@@ -12,7 +12,7 @@ from ..plugin_utils._ansible.loop import PRIVATE
 class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         number, carrier = int(self._task.args["call"]), task_vars["inventory_hostname"]
-        call = store.CALLS.need(carrier)[number]
+        call = store.calls_for(carrier)[number]
         connection = TaskConnection(self, task_vars, task_vars[PRIVATE]["secrets"].get(call.host))
         store.REPLIES.put(connection.make(call), number)
         if connection.task_result["changed"] and call.host != carrier:

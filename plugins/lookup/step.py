@@ -10,6 +10,7 @@ options:
   _terms:
     description:
       - V(calls) for the calls that this host carries, or V(steps) for the numbers of the steps to take now.
+      - V(is_done) or V(one_host_carries_all) for whether that is so.
       - V(workers) or V(marked) for the hosts of the play that does the work, or of the one that ends the run.
     type: list
     elements: str
@@ -32,9 +33,15 @@ from ..plugin_utils._ansible import store
 class LookupModule(LookupBase):
     def run(self, terms: Any, variables: Any = None, **kwargs: Any) -> list[Any]:
         if terms[0] == "calls":
-            calls = store.CALLS.get(variables["inventory_hostname"]) or {}
+            calls = store.calls_for(variables["inventory_hostname"])
             return [{"number": number, "host": call.host, "label": call.label} for number, call in calls.items()]
         step = store.STEP.get() or store.Step()
-        # A play must name some pattern, and this one matches no host.
-        hosts = {"workers": list(step.hosts) or ["!all"], "marked": store.MARKED.get() or ["!all"]}
-        return list(range(1, step.steps + 1)) if terms[0] == "steps" else hosts[terms[0]]
+        answers: dict[str, list[Any]] = {
+            "steps": list(range(1, step.steps + 1)),
+            "is_done": [not step.steps],
+            "one_host_carries_all": [step.one_host_carries_all],
+            # A play must name some pattern, and this one matches no host.
+            "workers": list(step.hosts) or ["!all"],
+            "marked": store.MARKED.get() or ["!all"],
+        }
+        return answers[terms[0]]

@@ -29,6 +29,8 @@ from .ending import hosts_to_mark
 # The variable in which the first task registers what must stay out of files.
 PRIVATE = "__ascend_private"
 
+_MOST_CALLS_IN_A_ROW = 4
+
 Variables = Mapping[str, Any]
 
 
@@ -41,7 +43,7 @@ def begin(job: str, snapshot: Snapshot, task_vars: Variables) -> dict[str, objec
     store.Shelf[None]("").clear()
     run = store.Run(job, first_stage(job, inventory, hosts), hosts)
     store.LOCK.put(new_lock(inventory.settings.owner, os.getppid()))
-    _hand_out(run, run.stage.calls, hosts)
+    _hand_out(run, run.stage.calls, hosts, may_use_one_host=False)
     secrets = secrets_by_host(inventory) if run.stage.calls else {}
     return {"snapshot": snapshot.as_text(), "secrets": {host: as_opaque_text(own) for host, own in secrets.items()}}
 
@@ -79,13 +81,14 @@ def _forks() -> int:
 
 def _carriers(stage: Stage, hosts: Sequence[str]) -> list[str]:
     """The hosts for the next play: those with work, but no more than can work at once."""
-    wanted = {*(call.host for call in stage.calls), *stage.more_hosts}
-    return [host for host in hosts if host in wanted][: _forks()] or list(hosts[:1])
+    in_reach, wanted = set(hosts), dict.fromkeys([*stage.more_hosts, *(call.host for call in stage.calls)])
+    return [host for host in wanted if host in in_reach][: _forks()] or list(hosts[:1])
 
 
-def _hand_out(run: store.Run, calls: Sequence[Call], carriers: Sequence[str]) -> None:
+def _hand_out(run: store.Run, calls: Sequence[Call], carriers: Sequence[str], may_use_one_host: bool = True) -> None:
     """A host of the play carries its own calls. Each other call goes to the host that has the fewest."""
-    carried: dict[str, dict[int, Call]] = {host: {} for host in carriers}
+    is_small = may_use_one_host and len(calls) <= _MOST_CALLS_IN_A_ROW and sum(not call.is_brief for call in calls) <= 1
+    carried: dict[str, dict[int, Call]] = {host: {} for host in ([store.ANY_HOST] if is_small else carriers)}
     for number, call in enumerate(calls):
         if call.host in carried:
             carried[call.host][number] = call
@@ -103,5 +106,5 @@ def _hand_out(run: store.Run, calls: Sequence[Call], carriers: Sequence[str]) ->
     # The loop is a recursion, and Ansible slows down with its depth. So each level takes several steps.
     steps = min(run.stage.steps_ahead(), 16 + run.steps_taken // 8) + run.steps_taken // 32 if calls else 0
     rounds = max(map(len, busy.values()), default=1) * math.ceil(len(busy) / _forks() or 1)
-    store.STEP.put(store.Step(steps, carriers if calls else (), rounds))
+    store.STEP.put(store.Step(steps, carriers if calls else (), rounds, is_small))
     store.RUN.put(run)

@@ -21,6 +21,9 @@ from .._state.calls import Call, Reply
 
 T = TypeVar("T")
 
+# In CALLS, for a step in which one host carries all calls.
+ANY_HOST = ""
+
 
 @dataclass
 class Run:
@@ -42,6 +45,8 @@ class Step:
     hosts: Sequence[str] = ()
     # How many calls, one after the other, it takes until every host has had its turn.
     rounds: int = 1
+    # Then the other hosts of the play are left out of the task, which saves their time and their lines of output.
+    one_host_carries_all: bool = True
 
 
 class Shelf(Generic[T]):
@@ -85,3 +90,7 @@ NEWS = Shelf[bool]("news")
 SHOWN, CHANGED = Shelf[float]("shown"), Shelf[bool]("changed")
 # The hosts for the last play.
 MARKED = Shelf[list[str]]("marked")
+
+
+def calls_for(carrier: str) -> dict[int, Call]:
+    return CALLS.get(carrier) or CALLS.get(ANY_HOST) or {}

@@ -39,8 +39,8 @@ class RollingOut(Stage):
     def of(cls, decision: Decision, context: Context) -> RollingOut:
         work = decision.work
         state = start.start(decision.situation, work.changes, work.budgets, work.gateways, context.lock)
-        hosts = [host for name in state.services for host in locking.lock_hosts(state, name)] if work.changes else []
-        hosts += [host for change in work.changes for host in change.key[1]]
+        hosts = [host for change in work.changes for host in change.key[1]]
+        hosts += [host for name in state.services for host in locking.lock_hosts(state, name)] if hosts else []
         waves = {change.key: number for number, wave in enumerate(decision.waves) for change in wave}
         return cls(state, summary.of_plan(decision.situation, work.remarks, decision.deferred), waves, hosts)
 
@@ -100,6 +100,10 @@ class RolloutCall(Call):
 
     waits: Sequence[_Wait | None]
     repeat_until: float
+
+    @property
+    def is_brief(self) -> bool:
+        return not self.repeat_until and all(order["action"] == "tidy" for order in self.request["orders"]["orders"])
 
     def run(self, connection: Connection) -> Reply:
         orders = self.request["orders"].copy()

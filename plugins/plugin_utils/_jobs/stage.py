@@ -45,7 +45,7 @@ class Stage:
     role = "plan"
     # A stage without calls is advanced at once.
     calls: Sequence[Call] = ()
-    # Besides those of its calls, hosts that later stages are likely to call.
+    # The hosts that later steps are likely to call, the busiest first.
     more_hosts: Sequence[str] = ()
 
     def advance(self, answers: Answers, context: Context) -> Stage:

@@ -22,7 +22,7 @@ def react(state: Rollout, record: Record, errors: Sequence[Error]) -> Record:
     """Notes the errors of the current step, and chooses the steps that follow."""
     change, rules = record.change, state.services[record.change.service]
     if record.phase is Phase.ABANDONING:  # The failure before it is the one to report.
-        return record
+        return replace(record, is_stuck=True)
     record = replace(record, failures=[*record.failures, _describe(record, errors)])
     is_at_gateways = all("member" not in order for _, order, _ in errors)
     if is_at_gateways and record.phase is Phase.DRAINING and not rules.stops_on_failure:
@@ -62,6 +62,9 @@ def with_cause(failures: Sequence[Failure], logs: Mapping[str, Logs]) -> Sequenc
 
 def _overtaken(state: Rollout, record: Record) -> Record | None:
     change = record.change
+    if record.course is Course.GOING_BACK and record.phase is Phase.STARTING and record.since is None:
+        is_blocked = any(other.is_stuck and change.key in other.change.needs for other in state.records.values())
+        return record.at([], Course.DOWN) if is_blocked else None
     if record.course not in (Course.WAITING, Course.FORWARD) or record.is_finished:
         return None
     blocker = next(

@@ -118,7 +118,7 @@ def _take(
         for host, order, result in (entry for entry in tried if entry[2]["state"] in ("waiting", "doubtful")):
             if result["state"] == "waiting" and record.phase in _DRAINS and not is_doubtful:
                 warnings.append(_drain_was_cut(record))
-            elif problem := _why_given_up(record, order, result, now):
+            elif (problem := _why_given_up(record, order, result, now)) is not None:
                 errors.append((host, order, problem))
             else:
                 continue

@@ -50,6 +50,8 @@ class Record:
     # Whether an order to stop or start a member has been sent, and whether one has been carried out.
     is_touched: bool = False
     has_left: bool = False
+    # Whether a member that failed could not be stopped.
+    is_stuck: bool = False
     failures: Sequence[Failure] = ()
     # For the summary: what the new generation changes, and what it answered.
     differences: Sequence[str] = ()

@@ -1,6 +1,7 @@
 ---
 - name: Call
   ansible.builtin.import_tasks: call.yml
+  run_once: "{{ lookup('npufleet.ascend.step', 'one_host_carries_all') }}"
 
 - name: Decide the next step
   npufleet.ascend.decide:

@@ -1,0 +1,300 @@
+"""Hosts in memory that also carry out orders. They refuse what a real fleet would suffer from."""
+
+import copy
+import json
+from dataclasses import dataclass, field
+from itertools import count
+
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import JOBS, decide
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.rolling import RollingOut
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import Context, End
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Observations
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import observation_calls
+
+from ..planning import inventory_of
+from .hosts_in_memory import NO_GATEWAY, SERVING, Hosts, member_of, stored_of
+
+LOCK_SECONDS = 90
+_IDS = count(1)
+
+
+class Killed(Exception):
+    """The controller was killed."""
+
+
+class OrderFails(Exception):
+    pass
+
+
+@dataclass
+class Container:
+    spec: dict
+    ready_at: float
+    running: bool = True
+    crashes: bool = False
+    draining: bool = False
+    id: str = field(default_factory=lambda: f"{next(_IDS):064x}")
+
+    @property
+    def identity(self):
+        return self.spec["identity"]
+
+
+def key_of(identity):
+    return " ".join((identity["replica"], *identity["members"]))
+
+
+class SimulatedFleet(Hosts):
+    def __init__(self, hosts, gateways=0):
+        super().__init__(hosts)
+        self.gateway_hosts = [f"gw-{n}" for n in range(1, gateways + 1)]
+        self.now = 1000.0
+        # By host and replica: the container; and by generation, the spec and the id of the container verified in it.
+        self.containers, self.generations = {}, {}
+        # By gateway host and service: the settings and the routes. By host and run: the lock, and when it was renewed.
+        self.proxies, self.locks = {}, {}
+        # What a test can set. The first two take the spec, and the third the host and the order.
+        self.load_seconds, self.crashes = lambda spec: 1, lambda spec: False
+        self.before_order = lambda host, order: None
+        self.request_seconds = 0
+        self._drained_at = {}
+
+    def copy(self):
+        """The specs and routes never change, so they are shared."""
+        other = copy.copy(self)
+        other.containers = {place: copy.copy(container) for place, container in self.containers.items()}
+        other.generations = {
+            place: {g: list(both) for g, both in own.items()} for place, own in self.generations.items()
+        }
+        other.proxies = {place: {**proxy, "routes": dict(proxy["routes"])} for place, proxy in self.proxies.items()}
+        other.silent, other.locks, other._drained_at = dict(self.silent), dict(self.locks), {}
+        return other
+
+    def start_run(self, job, services, limit=None, check_mode=False, **settings):
+        """A run that has decided, and has not yet given an order."""
+        inventory = inventory_of(services, self.variables, {"ascend_gateway": self.gateway_hosts}, **settings)
+        seen, hosts = Observations(is_inspected=True), [h for h in self.variables if limit is None or h in limit]
+        for call in observation_calls(inventory, hosts, True, JOBS[job].observes_gateways):
+            seen.add(call, self.answer(call))
+        return SimulatedRun(self, decide(job, inventory, seen), check_mode)
+
+    def play(self, job, services, **options):
+        return self.start_run(job, services, **options).finish()
+
+    def members_of(self, identity):
+        """None for a host on which the same generation does not run."""
+        found = (self.containers.get((host, identity["replica"])) for host in identity["members"])
+        return [c if c and c.running and c.identity["generation"] == identity["generation"] else None for c in found]
+
+    def serves(self, identity):
+        return all(c and c.ready_at <= self.now and not c.crashes for c in self.members_of(identity))
+
+    def is_verified(self, host, container):
+        stored = self.generations.get((host, container.identity["replica"]), {})
+        return stored.get(container.identity["generation"], [None, None])[1] == container.id
+
+    def leaders(self):
+        return [c for (host, _), c in self.containers.items() if host == c.identity["members"][0]]
+
+    def routes(self, gateway, service):
+        return self.proxies.get((gateway, service), {"routes": {}})["routes"]
+
+    def _observation(self, host, questions):
+        members = []
+        for container in (c for (at, _), c in self.containers.items() if at == host):
+            serves = self.serves(container.identity)
+            launcher = {"state": "serving" if serves else "loading", "starts": 1, "failures": 0, "first_failure": None}
+            if container.crashes:
+                launcher.update(state="backing off", starts=3, failures=2)
+            if serves and container.draining:
+                launcher["state"] = "draining"
+            members.append(
+                {
+                    **member_of(container.spec),
+                    **dict.fromkeys(("running", "active"), container.running),
+                    "id": container.id,
+                    "launcher": launcher if container.running else None,
+                    "verdict": dict(SERVING) if serves and container.spec["probes"] else None,
+                    "verified": self.is_verified(host, container),
+                }
+            )
+        stored = {
+            f"ascend-{name}": [
+                stored_of(spec, bool(mark)) for spec, mark in sorted(own.values(), key=lambda g: g[1] or "")
+            ]
+            for (at, name), own in self.generations.items()
+            if at == host
+        }
+        return {
+            **super()._observation(host, questions),
+            "members": members,
+            "stored": stored,
+            "locks": self._locks(host),
+        }
+
+    def _gateways(self, host, questions):
+        reports = dict.fromkeys(questions["wanted"], NO_GATEWAY)
+        for (_, name), proxy in (entry for entry in self.proxies.items() if entry[0][0] == host):
+            is_current = questions["wanted"].get(name, proxy["settings"]) == proxy["settings"]
+            reports[name] = {**NO_GATEWAY, **proxy, "exists": True, "is_current": is_current}
+        return {"gateways": reports, "listening_ports": [], "locks": self._locks(host), "newer_formats": []}
+
+    def _locks(self, host):
+        return [
+            lock for (at, _), (lock, renewed) in self.locks.items() if at == host and self.now - renewed < LOCK_SECONDS
+        ]
+
+    def carry_out(self, host, step, check_mode=False):
+        lock, orders = step["lock"], step["orders"]
+        assert {order["service"] for order in orders} <= set(lock["services"])
+        others = [other for other in self._locks(host) if other["id"] != lock["id"]]
+        refused = {name: "it is locked" for other in others for name in other["services"] if name in lock["services"]}
+        for name, ids in step["expected"].items():
+            if set(ids) != {
+                c.id for (at, _), c in self.containers.items() if at == host and c.identity["service"] == name
+            }:
+                refused.setdefault(name, "another run changed it")
+        results, stuck = [], set()
+        for order in orders:
+            subject = order["member"]["replica"] if "member" in order else None
+            if order["service"] in refused or subject in stuck:
+                results.append(None)
+                continue
+            state, detail = ("done", "") if check_mode else self._try(host, order, step, results)
+            results.append({"state": state, "detail": detail, "changes": [], "logs": None})
+            stuck |= {subject} if subject and state != "done" else set()
+        waiting = {
+            order["service"] for order, result in zip(orders, results) if result and result["state"] == "waiting"
+        }
+        kept = sorted({*step["keep_locked"], *waiting} - refused.keys())
+        self.locks.pop((host, lock["id"]), None)
+        if kept and not check_mode:
+            self.locks[host, lock["id"]] = {**lock, "services": kept}, self.now
+        return {"results": results, "refused": refused, "other_locks": others}
+
+    def _try(self, host, order, step, earlier):
+        try:
+            self.before_order(host, order)
+            if "member" in order:
+                return self._to_member(host, order, step["wait_seconds"]) or "done", ""
+            outcomes = [r["state"] for o, r in zip(step["orders"], earlier) if o["service"] == order["service"] and r]
+            return self._to_gateway(host, order, step, outcomes) or "done", ""
+        except OrderFails as error:
+            return "failed", str(error)
+
+    def _to_member(self, host, order, wait_seconds):
+        place, generation = (host, order["member"]["replica"]), order["member"]["generation"]
+        action, container = order["action"], self.containers.get(place)
+        is_meant = container is not None and container.identity["generation"] == generation
+        if action == "stage":
+            self.generations.setdefault(place, {}).setdefault(generation, [None, None])[0] = order["spec"]
+        elif action in ("stop", "discard", "remove") or (action == "abandon" and is_meant):
+            self._stop(place, action)
+        elif action == "start" and not (is_meant and container.running and not container.crashes):
+            self._stop(place, "discard")
+            self._start(place, self.generations[place][generation][0])
+        elif action == "verify":
+            return self._verify(place, container if is_meant else None, order["check"], wait_seconds)
+        elif action in ("drain", "resume", "start"):
+            container.draining = action == "drain"
+        elif action == "tidy":
+            self.generations[place] = {generation: self.generations[place][generation]}
+        return None
+
+    def _stop(self, place, action):
+        if place in self.containers:
+            self.containers[place].running = False
+        if action in ("discard", "remove"):
+            self.containers.pop(place, None)
+        if action == "remove":
+            self.generations.pop(place, None)
+
+    def _start(self, place, spec):
+        for (host, _), other in self.containers.items():
+            taken = (
+                host == place[0] and other.running and set(other.identity["devices"]) & set(spec["identity"]["devices"])
+            )
+            assert not taken, f"{place} starts on devices of {other.identity['replica']}"
+        self.containers[place] = Container(spec, self.now + self.load_seconds(spec), crashes=self.crashes(spec))
+
+    def _verify(self, place, container, check, wait_seconds):
+        if container is None or not container.running:
+            raise OrderFails("its container stopped")
+        members = self.members_of(container.identity) if container.spec["probes"] else []
+        if any(member.crashes if member else check["peers_started"] for member in members):
+            raise OrderFails("a member stopped")
+        if not all(member and member.ready_at <= self.now + wait_seconds for member in members):
+            return "waiting"
+        self.now = max([self.now, *(member.ready_at for member in members)])
+        self.generations[place][container.identity["generation"]][1] = container.id
+        return None
+
+    def _to_gateway(self, host, order, step, earlier):
+        action, place = order["action"], (host, order["service"])
+        if "failed" in earlier:  # All orders of a service go into one reload.
+            raise OrderFails("HAProxy refuses it")
+        if action == "configure":
+            proxy, change = self.proxies.setdefault(place, {"routes": {}}), order["change"]
+            proxy["settings"] = change["settings"] or proxy["settings"]
+            proxy["routes"] = {key: route for key, route in proxy["routes"].items() if key not in change["drop"]}
+            proxy["routes"].update({route["key"]: route for route in change["add"]})
+        elif place not in self.proxies:
+            raise OrderFails("there is no gateway")
+        elif action == "retire":
+            del self.proxies[place]
+        elif action == "admit":
+            if not self._is_usable(order):
+                return "doubtful"
+            self.proxies[place]["routes"][order["route"]["key"]] = order["route"]
+        elif action == "take out" or not self._is_usable(order):
+            admissions = (o for o in step["orders"] if o["action"] == "admit" and o["service"] == order["service"])
+            return self._take_out(place, order["route"]["key"]) if all(map(self._is_usable, admissions)) else "doubtful"
+        return None
+
+    def _take_out(self, place, key):
+        if self.proxies[place]["routes"].pop(key, None):
+            self._drained_at[place, key] = self.now
+        return "waiting" if self.now < self._drained_at.get((place, key), 0) + self.request_seconds else None
+
+    def _is_usable(self, order):
+        leader = self.containers.get((order["route"]["hosts"][0], order["route"]["key"].split()[0]))
+        is_meant = leader and order.get("generation") in (None, leader.identity["generation"])
+        return bool(is_meant and self.serves(leader.identity))
+
+
+class SimulatedRun:
+    def __init__(self, fleet, decision, check_mode=False):
+        self.fleet, self.decision, self.said, self.steps = fleet, decision, [], []
+        holder = {"user": "u", "controller": "c", "machine": "elsewhere", "pid": 1, "since": "noon"}
+        lock = {"id": f"{next(_IDS):x}", "owner": "default", "services": [], "holder": holder}
+        self._context = Context(None, list(fleet.variables), lock, check_mode, "serve", fleet.now, self.said.append)
+        self.stage = End("", [*decision.blocking, *decision.deferred])
+        if decision.work.needs_rollout:
+            self.stage = RollingOut.of(decision, self._context).advance([], self._context)
+
+    @property
+    def has_ended(self):
+        return isinstance(self.stage, End)
+
+    @property
+    def errors(self):
+        return [error.code for error in self.stage.errors]
+
+    def step(self, after_call=lambda call: None):
+        answers = []
+        for call in self.stage.calls:
+            orders = json.loads(json.dumps(call.request["orders"]))
+            reply = self.fleet.silent.get(call.host) or {
+                "orders": self.fleet.carry_out(call.host, orders, self._context.check_mode)
+            }
+            after_call(call)
+            answers.append((call, self.fleet.silent.get(call.host) or reply))
+        self.steps.append({call.host: call.label for call in self.stage.calls})
+        self.fleet.now = self._context.now = self.fleet.now + 3
+        self.stage = self.stage.advance(answers, self._context)
+
+    def finish(self):
+        while not self.has_ended:
+            assert len(self.steps) < 2000, "the rollout does not end"
+            self.step()
+        return self
