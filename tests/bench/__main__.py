@@ -6,20 +6,13 @@ import platform
 import sys
 from importlib.metadata import version
 
-from . import deploys, plans, waves
-from .rows import Row
-
-
-def _waves():
-    large, small = waves.measure()
-    detail = f"{large:.2f} s against {small:.2f} s"
-    yield Row("Controller time per wave, 1,000 hosts against 100", large / small, "x", 2, 1, detail)
-
+from . import deploys, large_fleets, plans
 
 ON_THE_CONTROLLER = {
     "plan-1000": lambda: plans.measure(1000, rounds=3, most_gigabytes=1),
     "plan-10000": lambda: plans.measure(10_000, rounds=1),
-    "waves": _waves,
+    "one-update": large_fleets.one_update,
+    "one-step": large_fleets.one_step,
 }
 IN_THE_LAB = {"first-deploy": deploys.Bench.first_deploy, "no-change": deploys.Bench.no_change}
 NAMES = [*ON_THE_CONTROLLER, *IN_THE_LAB]

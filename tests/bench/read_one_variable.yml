@@ -1,8 +1,9 @@
 ---
-- name: Read one variable of each host
+- name: Read one variable of each host, in one task that runs once
   hosts: ascend
   gather_facts: false
   tasks:
-    - name: Show the address
+    - name: Show the addresses
       ansible.builtin.debug:
-        var: ansible_host
+        msg: "{{ groups.ascend | map('extract', hostvars, 'ansible_host') | list }}"
+      run_once: true

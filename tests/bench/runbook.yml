@@ -66,41 +66,31 @@
       changed_when: false
       failed_when: disk.stdout_lines[-1] | int < 65536
 
-    - name: Check each device's link
-      ansible.builtin.command: "{{ hccn_tool }} -i {{ item }} -link -g"
-      loop: "{{ devices }}"
-      register: link
-      changed_when: false
-      failed_when: "'link status: UP' not in link.stdout"
-
-    - name: Read the saved addresses
-      ansible.builtin.slurp:
-        src: /etc/hccn.conf
-      register: saved
-
-    - name: Check each device's address
-      ansible.builtin.command: "{{ hccn_tool }} -i {{ item }} -ip -g"
-      loop: "{{ devices }}"
+    - name: Check each device's link, its TLS switch, and that it has its saved address
+      ansible.builtin.shell: |
+        set -eo pipefail
+        for i in {{ devices | join(' ') }}; do
+          {{ hccn_tool }} -i $i -link -g | grep 'link status: UP' >&2
+          {{ hccn_tool }} -i $i -tls -g | grep -F 'tls switch[0]' >&2
+          address=$({{ hccn_tool }} -i $i -ip -g | sed -n 's/^ipaddr://p')
+          grep -qxF "address_$i=$address" /etc/hccn.conf
+          echo "$address"
+        done
+      args:
+        executable: /bin/bash
       register: ips
       changed_when: false
-      failed_when: >-
-        ips.stdout_lines[0] | replace('ipaddr:', 'address_' ~ item ~ '=') not in (saved.content | b64decode).split()
-
-    - name: Check each device's TLS switch
-      ansible.builtin.command: "{{ hccn_tool }} -i {{ item }} -tls -g"
-      loop: "{{ devices }}"
-      register: tls
-      changed_when: false
-      failed_when: "'tls switch[0]' not in tls.stdout"
 
     - name: Ping the other host from each device
-      ansible.builtin.command: >-
-        {{ hccn_tool }} -i {{ item }} -ping -g address
-        {{ hostvars[peer].ips.results[(item + 1) % 8].stdout_lines[0] | replace('ipaddr:', '') }}
-      loop: "{{ devices }}"
-      register: ping
+      ansible.builtin.shell: |
+        set -eo pipefail
+        targets=({{ hostvars[peer].ips.stdout_lines | join(' ') }})
+        for i in {{ devices | join(' ') }}; do
+          {{ hccn_tool }} -i $i -ping -g address "${targets[(i + 1) % 8]}" | grep ' 0.00% packet loss'
+        done
+      args:
+        executable: /bin/bash
       changed_when: false
-      failed_when: "' 0.00% packet loss' not in ping.stdout"
 
     - name: Check that TCP reaches the other host
       ansible.builtin.command: bash -c 'true </dev/tcp/{{ hostvars[peer].ansible_host }}/29501'

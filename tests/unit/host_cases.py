@@ -1,7 +1,7 @@
 """For each finding about hosts or what runs on them: a state that raises it, and one like it that does not."""
 
 from ..planning import QWEN3_32B, mindie, vllm
-from .hosts_in_memory import UNREACHABLE, Hosts
+from .hosts_in_memory import UNREACHABLE, Hosts, NoAnswer
 
 PAIR = vllm(nodes=2)
 IMAGE = PAIR["image"]
@@ -48,12 +48,16 @@ def driver(version):
     return lambda hosts: hosts.seen["npu-2"]["npu"].update(driver_version=version)
 
 
-def silent(**result):
-    return lambda hosts: hosts.silent.update({"npu-2": result})
+def silent(answer):
+    return lambda hosts: hosts.silent.update({"npu-2": answer})
 
 
 def verdict(state):
-    return lambda hosts: hosts.container("npu-1").update(verdict={"state": state, "detail": ""})
+    return lambda hosts: hosts.container("npu-1").update(verdict={"state": state, "detail": "", "seconds": 30})
+
+
+def damaged(name):
+    return lambda hosts: hosts.container("npu-2").update(damage={"files": [name], "can_repair": name.endswith(".py")})
 
 
 def later(job, bad, good, **settings):
@@ -67,7 +71,7 @@ def later(job, bad, good, **settings):
 
 
 def failed_pull(hosts):
-    hosts.pulls["npu-2"] = {"ids": {}, "images": {}, "failures": {IMAGE: "manifest unknown"}}
+    hosts.failed_pulls["npu-2", IMAGE] = "manifest unknown"
 
 
 def without_host(hosts):
@@ -76,13 +80,13 @@ def without_host(hosts):
 
 FOREIGN = {"runtime": "docker", "name": "ascend-s-npu-1-0", "active": False, "identity": None, "devices": []}
 HOLDER = {"user": "ops", "controller": "awx-1", "pid": 7, "since": "noon", "machine": "another"}
-HOLD = {"id": "1f", "owner": "default", "services": ["s"], "holder": HOLDER}
+LOCK = {"id": "1f", "owner": "default", "services": ["s"], "holder": HOLDER}
 TWINS_ONLY = {number: {"reached": False, "twin_reached": True} for number in range(8)}
 
 CASES = {
-    "host.unreachable": case(silent(**UNREACHABLE)),
-    "host.unreadable": case(silent(msg="docker ps failed")),
-    "host.python": case(silent(msg="SyntaxError", python={"found": "3.7.9", "needed": "3.8"})),
+    "host.unreachable": case(silent(UNREACHABLE)),
+    "host.unreadable": case(silent(NoAnswer("docker ps failed"))),
+    "host.python": case(silent(NoAnswer("SyntaxError", old_python=("3.7.9", "3.8")))),
     "host.npu_smi": case(seen(npu=None, npu_error="ret is -8005", npu_smi_ran=False)),
     "host.unread_output": case(inspected(tls={3: None})),
     "host.mismatch": case(stated(ascend_device_ips="203.0.113.1-8")),
@@ -98,7 +102,7 @@ CASES = {
     "device.health": case(device(health="Alarm")),
     "device.busy": case(device(memory_used_mb=50000)),
     "port.busy": case(seen(listening_ports=[7300]), mindie()),
-    "container.name_taken": case(seen(containers=[FOREIGN])),
+    "container.name_taken": case(seen(others=[FOREIGN])),
     "image.missing": case(seen(images={IMAGE: None}), vllm(pull="never")),
     "image.pull": case(failed_pull),
     "image.unchecked": case(seen(images={IMAGE: None}), job="preflight"),
@@ -134,7 +138,7 @@ CASES = {
     "model.draft": case(weights(draft_bytes=1), mindie(args="--enable-multi-token-prediction"))[::-1],
     "memory.fit": case(weights(bytes=900 << 30), vllm()),
     "mindie.file_mode": case(weights(config_mode=0o644), mindie(engine_version="2.1.RC1")),
-    "run.held": case(seen(holds=[HOLD])),
+    "run.held": case(seen(locks=[LOCK])),
     "rollout.unavailable": case(lambda hosts: hosts.stop("npu-2"), vllm(), "restart", True, ascend_only="s-npu-1-0"),
     "rollout.downtime": (case(None, job="restart", deployed=True)[1], case(None, vllm(), "restart", True)[1]),
     "only.required": later("remove", {}, {"ascend_only": "s"}),
@@ -145,5 +149,7 @@ CASES = {
     "replica.member_left": case(without_host, job="stop", deployed=True),
     "replica.drift": later("status", {"services": {"s": {**PAIR, "revision": "2"}}}, {}),
     "replica.not_serving": case(verdict("silent"), job="status", deployed=True),
+    "state.newer_format": case(seen(newer_formats=["spec.json has format 2"]), job="stop", deployed=True),
+    "state.damaged": case(damaged("launcher.py"), job="status", deployed=True),
     "replica.wrong_answer": case(verdict("wrong answer"), deployed=True),
 }

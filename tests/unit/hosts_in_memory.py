@@ -138,7 +138,9 @@ class Hosts:
             **seen["npu"],
             "devices": [dict(device, link=None) if device["ip"] else device for device in seen["npu"]["devices"]],
         }
-        return {**seen, "npu": npu, "images": images, "models": models}
+        ours = [member for member in seen["members"] if member["identity"]["owner"] == questions["owner"]]
+        others = [*seen["others"], *(member for member in seen["members"] if member not in ours)]
+        return {**seen, "members": ours, "others": others, "npu": npu, "images": images, "models": models}
 
     def _inspection(self, host, order):
         self.orders[host] = order

@@ -7,7 +7,7 @@ from .hosts_in_memory import Hosts
 def deployed(services, count=2, metrics=True):
     hosts = Hosts(count).deployed(services)
     for seen in hosts.seen.values():
-        for container in seen["containers"] if metrics else ():
+        for container in seen["members"] if metrics else ():
             container["launcher"]["metrics"] = True
     return hosts
 

@@ -280,6 +280,10 @@ class SimulatedRun:
     def errors(self):
         return [error.code for error in self.stage.errors]
 
+    @property
+    def findings(self):
+        return self._context.results["findings"]
+
     def step(self, after_call=lambda call: None):
         answers = []
         for call in self.stage.calls:

@@ -17,9 +17,10 @@ ENGINES = f"{CONTROLLER}._engines"
 ENGINE_NAMES = sorted(path.parent.name for path in ROOT.glob("plugins/plugin_utils/_engines/*/__init__.py"))
 PLUGINS = ("plugins.action", "plugins.filter", "plugins.lookup", "plugins.modules")
 # Each may import those before it. The files directly in plugin_utils come before all, unless they are named here.
-LAYERS = ("_inventory", "_planner", "_engines", "_filters", "_spread", "_jobs", "_bringup", "_page")
-# The one exception: the inventory and the planner call the engines, through the registry and the interface.
-ENGINE_INTERFACE = (ENGINES, f"{ENGINES}.interface")
+LAYERS = (
+    *("_inventory", "_planner", "_engines", "_filters", "_state", "_checks", "_weights", "_gateway", "_rollout"),
+    *("_reports", "_bringup", "_jobs", "_ansible"),
+)
 # Parts of an engine that run in its container.
 CONTAINER_SCRIPTS = (f"{ENGINES}.mindie.role_keeper", f"{ENGINES}.sglang.with_keys")
 # Not the engines: an API's dialect in MindIE, and weights that were exported for MindIE.
@@ -32,7 +33,7 @@ NEWER_THAN_3_7 = (
     *("typing.Annotated", "typing.Final", "typing.Literal", "typing.Protocol", "typing.Self", "typing.TypedDict"),
 )
 METHODS_NEWER_THAN_3_7 = ("removeprefix", "removesuffix", "is_relative_to", "with_stem", "bit_count")
-MOST_STATEMENTS = {"plugins.action": 80, "plugins.filter": 25, "plugins.lookup": 25, "plugins.modules": 25}
+MOST_STATEMENTS = {"plugins.action": 15, "plugins.filter": 25, "plugins.lookup": 25, "plugins.modules": 25}
 
 
 @cache
@@ -79,10 +80,6 @@ def is_ours(module):
     return path.is_dir() or path.with_suffix(".py").is_file()
 
 
-def module_of(name):
-    return name if is_ours(name) else name.rpartition(".")[0]
-
-
 @cache
 def is_standard(name):
     top, library = name.partition(".")[0], Path(sysconfig.get_path("stdlib"))
@@ -108,11 +105,17 @@ def imports_only_what_its_place_allows(source):
         allowed = (HOSTS,)
     elif within(source.name, "plugins.modules"):
         allowed = (HOSTS, "ansible.module_utils")
+    elif within(source.name, f"{CONTROLLER}._ansible"):
+        allowed = (HOSTS, CONTROLLER, "ansible")
     elif within(source.name, CONTROLLER):
         allowed = (HOSTS, CONTROLLER, *WITH_ANSIBLE_CORE)
     else:
         allowed = (HOSTS, CONTROLLER, "ansible", source.name.rpartition(".")[0])
     return [name for name in source.imports if not is_standard(name) and not within(name, *allowed)]
+
+
+def _is_guard(test):
+    return ast.unparse(test) in ("TYPE_CHECKING", "sys.version_info >= (3, 8)")
 
 
 def suits_python_3_7_if_on_hosts(source):
@@ -122,7 +125,9 @@ def suits_python_3_7_if_on_hosts(source):
         ast.parse(source.text, feature_version=(3, 7))
     except SyntaxError as error:
         return [error.msg]
-    used = [*source.imports, *map(".".join, source.attributes())]
+    guarded = (node for node in source.nodes if isinstance(node, ast.If) and _is_guard(node.test))
+    not_on_3_7 = {name for guard in guarded for node in guard.body for name in _imported(node, "plugins.module_utils")}
+    used = [*(name for name in source.imports if name not in not_on_3_7), *map(".".join, source.attributes())]
     return [name for name in used if within(name, *NEWER_THAN_3_7) or name.split(".")[-1] in METHODS_NEWER_THAN_3_7]
 
 
@@ -160,13 +165,7 @@ def uses_no_private_name_of_another_file(source):
 def imports_only_earlier_layers(source):
     if not within(source.name, CONTROLLER):
         return []
-    calls_engines = within(source.name, f"{CONTROLLER}._inventory", f"{CONTROLLER}._planner")
-    return [
-        name
-        for name in source.imports
-        if within(name, CONTROLLER) and layer_of(name) > layer_of(source.name)
-        if not (calls_engines and module_of(name) in ENGINE_INTERFACE)
-    ]
+    return [name for name in source.imports if within(name, CONTROLLER) and layer_of(name) > layer_of(source.name)]
 
 
 BREACHES = [
@@ -193,8 +192,8 @@ BREACHES = [
     (uses_no_private_name_of_another_file, "roles/serve/files/x.py", "from group import _ask"),
     (imports_only_earlier_layers, "plugins/plugin_utils/_inventory/x.py", "from .._planner.layout import Slot"),
     (imports_only_earlier_layers, "plugins/plugin_utils/_planner/x.py", "from .._jobs import fleet"),
-    (imports_only_earlier_layers, "plugins/plugin_utils/_planner/x.py", "from .._engines import variables"),
-    (imports_only_earlier_layers, "plugins/plugin_utils/_jobs/x.py", "from .._page.page import write_page"),
+    (imports_only_earlier_layers, "plugins/plugin_utils/_planner/x.py", "from .._engines import ENGINES"),
+    (imports_only_earlier_layers, "plugins/plugin_utils/_rollout/x.py", "from .._reports import summary"),
     (imports_only_earlier_layers, "plugins/plugin_utils/_words.py", "from ._inventory import values"),
 ]
 
@@ -209,6 +208,11 @@ def test_a_breach_is_caught(rule, path, text):
     if ":=" in text and sys.version_info < (3, 10):
         pytest.skip("Python 3.9 cannot parse as 3.7 would")
     assert rule(Source(path, text))
+
+
+def test_only_the_ansible_package_imports_ansible():
+    importers = (source.name for source in sources() if any(within(name, "ansible") for name in source.imports))
+    assert {name.split(".")[2] for name in importers if within(name, CONTROLLER)} == {"_ansible"}
 
 
 def test_every_place_is_read_and_every_package_has_its_layer():

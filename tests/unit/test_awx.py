@@ -2,7 +2,7 @@
 
 import pytest
 import yaml
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._awx import ARTIFACT, empty_answers, is_slice
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible.awx import ARTIFACT, empty_answers, is_slice
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS
 
 from ..awx.api import Api

@@ -1,7 +1,7 @@
 import pytest
 
 from ..planning import mindie, vllm
-from .hosts_in_memory import UNREACHABLE, Hosts
+from .hosts_in_memory import UNREACHABLE, Hosts, NoAnswer
 
 PAIRS = {"s": vllm(nodes=2)}
 SINGLES = {"s": vllm()}
@@ -56,15 +56,15 @@ def test_a_tag_that_moved_rolls_the_service():
     [
         {"launcher": {"state": "backing off", "starts": 4, "failures": 3, "first_failure": "x"}},
         {"running": False},
-        {"verdict": {"state": "silent", "detail": ""}},
+        {"verdict": {"state": "silent", "detail": "", "seconds": 30}},
     ],
     ids=str,
 )
 def test_a_damaged_member_gets_the_whole_replica_replaced(damage):
     hosts = Hosts(2).deployed(PAIRS)
     hosts.container("npu-2").update(damage)
-    (wave,) = hosts.run("deploy", PAIRS).decision.work["waves"]
-    assert set(wave["leave"]) == set(wave["start"]) == {"npu-1", "npu-2"}
+    (change,) = hosts.run("deploy", PAIRS).work.changes
+    assert change.starts and set(dict(change.leave)) == set(change.new.members) == {"npu-1", "npu-2"}
     assert hosts.run("status", PAIRS).errors == ["replica.not_serving"]
 
 
@@ -76,9 +76,9 @@ def test_a_busy_replica_is_left_alone():
 
 def test_a_load_that_a_killed_run_began_is_awaited_not_restarted():
     hosts = Hosts(1).deployed(SINGLES)
-    hosts.container("npu-1").update(verified=False, verdict={"state": "not ready", "detail": ""})
-    (wave,) = hosts.run("deploy", SINGLES).decision.work["waves"]
-    assert (wave["leave"], wave["start"], list(wave["watch"])) == ({}, {}, ["npu-1"])
+    hosts.container("npu-1").update(verified=False, verdict={"state": "not ready", "detail": "", "seconds": 30})
+    (change,) = hosts.run("deploy", SINGLES).work.changes
+    assert (change.leave, change.starts, list(change.new.members)) == ((), False, ["npu-1"])
 
 
 def test_a_new_replica_waits_for_the_one_whose_devices_it_takes():
@@ -141,8 +141,8 @@ def test_an_unreachable_host_freezes_only_its_own_replicas():
     hosts = Hosts(4).deployed({"s": mindie(nodes=2)})
     hosts.silent["npu-2"] = UNREACHABLE
     run = hosts.run("deploy", {"s": mindie(nodes=2, revision="2")})
-    assert (run.waves, run.errors, run.decision.refusal) == ([replaced("s-npu-3-0")], ["host.unreachable"], None)
-    assert "npu-2" in run.decision.failure
+    assert (run.waves, run.errors, run.blocking) == ([replaced("s-npu-3-0")], ["host.unreachable"], [])
+    assert [error.hosts for error in run.decision.deferred] == [("npu-2",)]
 
 
 def test_maintenance_stops_the_reachable_rest_of_a_replica():
@@ -150,7 +150,7 @@ def test_maintenance_stops_the_reachable_rest_of_a_replica():
     hosts.variables["npu-2"]["ascend_maintenance"] = True
     hosts.silent["npu-2"] = UNREACHABLE
     run = hosts.run("deploy", PAIRS)
-    assert (run.waves, run.decision.failure) == ([["stopped s-npu-1-0"]], None)
+    assert (run.waves, run.deferred) == ([["stopped s-npu-1-0"]], [])
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_maintenance_stops_the_reachable_rest_of_a_replica():
 )
 def test_some_jobs_work_from_what_runs_despite_errors(job, waves):
     run = Hosts(1).deployed(SINGLES).run(job, {"s": vllm(engine="typo")}, ascend_only="s")
-    assert (run.errors, run.decision.refusal, run.waves) == (["value.invalid"], None, waves)
+    assert (run.errors, run.blocking, run.waves) == (["value.invalid"], [], waves)
 
 
 def test_a_setting_that_cannot_be_read_stops_every_job():
@@ -168,7 +168,7 @@ def test_a_setting_that_cannot_be_read_stops_every_job():
 def test_restart_applies_no_change_and_says_so():
     hosts = Hosts(2).deployed(SINGLES)
     run = hosts.run("restart", CHANGED, ascend_only="s-npu-2-0")
-    assert (run.waves, run.warnings, run.decision.work["specs"]) == ([replaced("s-npu-2-0")], ["replica.drift"], {})
+    assert (run.waves, run.warnings, run.specs) == ([replaced("s-npu-2-0")], ["replica.drift"], [])
 
 
 def test_the_host_supplies_what_the_inventory_leaves_out():
@@ -209,15 +209,15 @@ def test_a_disabled_device_that_vanishes_moves_nothing():
 
 def test_a_broken_host_that_nothing_uses_fails_the_run_only_at_its_end():
     hosts = Hosts(2)
-    hosts.silent["npu-2"] = {"msg": "docker ps failed"}
+    hosts.silent["npu-2"] = NoAnswer("docker ps failed")
     run = hosts.run("deploy", {"s": vllm(hosts="npu-1")})
-    assert run.waves == [["start s-npu-1-0"]] and "npu-2" in run.decision.failure
+    assert run.waves == [["start s-npu-1-0"]] and [error.hosts for error in run.decision.deferred] == [("npu-2",)]
 
 
 def test_removing_a_dropped_service_fails_if_a_host_is_silent():
     hosts = Hosts(2).deployed({"t": vllm(hosts="npu-2")})
     hosts.silent["npu-2"] = UNREACHABLE
-    assert "npu-2" in hosts.run("remove", {}, ascend_only="t").decision.failure
+    assert hosts.run("remove", {}, ascend_only="t").deferred == ["host.unreachable"]
 
 
 def test_a_misspelt_selection_stops_nothing():

@@ -1,10 +1,10 @@
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.python_versions import shortfall
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.diagnosis import earliest_cause
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible.python_versions import shortfall
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._checks.diagnosis import earliest_cause
 
 
 def log(*output, cann=()):
-    return {"output": list(output), "files": {"plog": list(cann)}}
+    return {"output": list(output), "files": {"plog": list(cann)}, "first_failure": []}
 
 
 def cause(**logs):
@@ -46,4 +46,4 @@ def test_an_unknown_error_is_quoted_and_a_clean_log_names_nothing():
     ],
 )
 def test_the_python_that_a_core_needs(said, core, needed):
-    assert shortfall(said, core).get("python", {}).get("needed") == needed
+    assert (shortfall(said, core) or (None, None))[1] == needed

@@ -1,7 +1,7 @@
 import pytest
 
 from ..planning import vllm
-from .hosts_in_memory import Hosts
+from .hosts_in_memory import UNREACHABLE, Hosts, NoAnswer
 
 GATEWAYS = {"ascend_gateway": ["gw-1", "gw-2"]}
 
@@ -27,13 +27,16 @@ def named(result):
 )
 def test_what_keeps_a_gateway_from_starting_stops_the_run(job, second, code):
     result = run(job, {"s": vllm(gateway={}, pull="never")}, second=second)
-    assert named(result) == [("error", code, "s")] and result.decision.refusal and result.waves == []
+    assert named(result) == [("error", code, "s")] and result.blocking and result.waves == []
 
 
 def test_a_port_that_our_gateway_keeps_or_gives_up_is_free():
     services = {"a": vllm(devices="0-3", gateway={"port": 9001}), "b": vllm(devices="4-7", gateway={})}
     for holder in services:
-        assert named(run("preflight", services, second={"listening_ports": [9000], holder: {"port": 9000}})) == []
+        assert (
+            named(run("preflight", services, second={"listening_ports": [9000], holder: {"settings": {"port": 9000}}}))
+            == []
+        )
 
 
 def test_an_image_that_any_service_may_pull_is_no_error():
@@ -49,19 +52,16 @@ def test_only_the_selected_services_gateways_count():
 
 
 @pytest.mark.parametrize(
-    ("answer", "code", "deploy_goes_on"),
-    [({"silent": True, "msg": "timed out"}, "host.unreachable", True), ({"msg": "no root"}, "host.unreadable", False)],
+    ("answer", "code"), [(UNREACHABLE, "host.unreachable"), (NoAnswer("no root"), "host.unreadable")]
 )
-def test_a_host_that_does_not_answer(answer, code, deploy_goes_on):
+def test_a_host_that_does_not_answer_fails_a_deploy_only_at_its_end(answer, code):
     hosts, services = Hosts(1), {"s": vllm(gateway={})}
-    hosts.silent_gateways["gw-2"] = answer
-    assert run("preflight", services, hosts).decision.refusal
+    hosts.silent["gw-2"] = answer
+    assert run("preflight", services, hosts).blocking == [code]
     result = run("deploy", services, hosts)
-    assert named(result) == [("error", code, "s")]
-    assert bool(result.waves) == bool(result.decision.failure) == deploy_goes_on
+    assert named(result) == [("error", code, "s")] and result.waves and result.deferred == [code]
 
 
-def test_a_deploy_that_starts_nothing_inspects_no_gateway():
-    services = {"s": vllm(gateway={})}
-    hosts = Hosts(1).deployed(services, groups=GATEWAYS)
-    assert named(run("deploy", services, hosts, {"listening_ports": [9000]})) == []
+def test_a_deploy_that_changes_only_a_gateway_checks_it_first():
+    hosts = Hosts(1).deployed({"s": vllm()})
+    assert run("deploy", {"s": vllm(gateway={})}, hosts, {"listening_ports": [9000]}).blocking == ["port.busy"]

@@ -31,14 +31,14 @@ def deploy(hosts, **keys):
 
 @pytest.mark.parametrize("pull", ["missing", "never"])
 def test_an_archive_goes_only_to_the_host_that_lacks_the_image(archive, pull):
-    pulls = deploy(Hosts(2), image_archive=archive(IMAGE), pull=pull).decision.work["pulls"]
-    assert [(host, order["may_pull"]) for host, (order,) in pulls.items()] == [("npu-2", False)]
+    pulls = deploy(Hosts(2), image_archive=archive(IMAGE), pull=pull).work.pulls
+    assert [(host, order["may_pull"]) for (host, _), order in pulls.items()] == [("npu-2", False)]
 
 
 def test_always_loads_where_the_id_differs(archive):
     hosts = Hosts(2)
     hosts.seen["npu-2"]["images"][IMAGE] = "new-id"
-    assert list(deploy(hosts, image_archive=archive(IMAGE), pull="always").decision.work["pulls"]) == ["npu-1"]
+    assert list(deploy(hosts, image_archive=archive(IMAGE), pull="always").work.pulls) == [("npu-1", IMAGE)]
 
 
 def test_an_archive_that_cannot_serve_is_named(archive, tmp_path):

@@ -84,9 +84,9 @@ def test_errors_outside_the_selection_are_shown_and_do_not_block():
     services = {"good": vllm(hosts="npu-1"), "bad": vllm(hosts="npu-2", parallel={"tp": 64})}
     hosts = fleet(2)
     hosts["npu-2"]["ascend_memory_gib"] = "lots"
-    assert plan(services, hosts, ascend_only="good").decision.refusal is None
+    assert plan(services, hosts, ascend_only="good").blocking == []
     assert "placement.no_replica" in plan(services, hosts, ascend_only="good").decision.report
-    assert plan(services, hosts, ascend_only="bad-npu-2-0").decision.refusal
+    assert plan(services, hosts, ascend_only="bad-npu-2-0").blocking
 
 
 def test_only_errors_that_leave_a_plan_can_be_ignored():

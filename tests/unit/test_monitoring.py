@@ -2,7 +2,7 @@ import json
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import decide
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Contact
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Observations
 
 from ..planning import fleet, inventory_of, mindie, plan, vllm
 from .hosts_in_memory import UNREACHABLE, Hosts
@@ -12,12 +12,12 @@ GATEWAYS = {"ascend_gateway": ["gw"]}
 
 
 def targets(decision):
-    groups = json.loads(decision.work["monitoring"]["targets"])
+    groups = json.loads(decision.work.monitoring["targets"])
     return {address: group["labels"] for group in groups for address in group["targets"]}
 
 
 def unasked(services, hosts):
-    return targets(decide("monitoring", inventory_of(services, hosts, GATEWAYS), Contact()))
+    return targets(decide("monitoring", inventory_of(services, hosts, GATEWAYS), Observations()))
 
 
 def test_every_member_of_every_role_is_a_target():
@@ -47,7 +47,7 @@ def test_a_narrow_run_and_a_silent_host_lose_no_target():
     assert targets(hosts.run("monitoring", ONE, limit=["npu-1"], ascend_only="s-npu-1-0").decision) == whole
     hosts.silent["npu-2"] = UNREACHABLE
     run = hosts.run("monitoring", ONE).decision
-    assert (targets(run), len(whole)) == (whole, 2) and "host.unreachable" in run.failure
+    assert (targets(run), len(whole)) == (whole, 2) and run.deferred[0].code == "host.unreachable"
 
 
 def test_names_stay_text_and_addresses_can_be_dialled():

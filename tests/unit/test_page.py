@@ -4,7 +4,6 @@ import re
 from html import unescape
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.page.page import write_page
 
 from ..planning import QWEN3_32B, fleet, plan, plan_one, vllm
 from .hosts_in_memory import Hosts
@@ -116,10 +115,16 @@ def test_a_large_fleet_gets_one_line_a_host():
 
 
 @pytest.mark.parametrize(("job", "is_written"), [("preflight", True), ("deploy", True), ("stop", False)])
-def test_which_jobs_write_the_page(tmp_path, job, is_written):
-    path = tmp_path / "new/page.html"
-    write_page(job, Hosts(1).run(job, {"s": vllm()}, ascend_report_file=str(path)).decision)
-    assert path.exists() == is_written
+def test_which_jobs_write_the_page(job, is_written):
+    assert bool(page_of(job, Hosts(1).run(job, {"s": vllm()}))) == is_written
+
+
+def test_status_shows_the_images_that_run_and_a_plan_those_of_the_inventory():
+    canary = vllm(host_overrides={"npu-2": {"image": "example.com/canary:v0.23.0"}})
+    hosts, newer = Hosts(2).deployed({"s": canary}), {"s": vllm(image="example.com/newer:v0.23.0")}
+    status = words(page_of("status", hosts.run("status", newer)))
+    assert "s-npu-2-0 example.com/canary:v0.23.0" in status and vllm()["image"] in status and "newer" not in status
+    assert "example.com/canary:v0.23.0" in page_of("plan", plan({"s": canary}, 2))
 
 
 def test_status_draws_an_estimate_of_weights_that_it_did_not_measure(status):

@@ -85,9 +85,9 @@ def test_a_new_decode_replica_restarts_only_the_router_and_that_afterwards():
 def test_an_update_takes_one_role_at_a_time_and_the_router_last():
     run = Hosts(4).deployed({"s": TWO_EACH}).run("deploy", {"s": {**TWO_EACH, "revision": "2"}})
     assert started(run) == [["npu-1-0"], ["npu-2-0"], ["npu-3-0"], ["npu-4-0"], ["npu-1-router"]]
-    first = run.decision.work["waves"][0]
-    assert list(first["quiesce"]) == ["npu-1"] and first["drain"] == []
-    assert {probe["url"] for probe in first["watch"]["npu-1"][0]["through"]} == {"http://192.0.2.1:8000"}
+    (first,) = run.decision.waves[0]
+    assert first.drains_at_routers and first.old.route is None
+    assert {probe["url"] for probe in first.new.check["through"]} == {"http://192.0.2.1:8000"}
 
 
 @pytest.mark.parametrize("before", [TWO_EACH, vllm()])
@@ -115,7 +115,7 @@ def test_a_router_needs_no_npu():
 def test_a_sibling_adapter_is_loaded_live_and_one_elsewhere_rolls():
     hosts = Hosts(1).deployed({"s": vllm(loras={"a": "/data/loras/a"})})
     live = hosts.run("deploy", {"s": vllm(loras={"b": "/data/loras/b"})})
-    assert started(live) == [[]] and live.decision.work["adapters"]["npu-1"][0]["adapters"] == {"b": "/data/loras/b"}
+    assert started(live) == [[]] and live.work.changes[0].prepare[0][1]["adapters"] == {"b": "/data/loras/b"}
     assert started(hosts.run("deploy", {"s": vllm(loras={"b": "/data/other/b"})})) == [["npu-1-0"]]
 
 

@@ -63,7 +63,7 @@ def test_a_switch_with_keys_may_be_json_text():
 def test_sides_on_the_same_devices_are_two_containers():
     services = {"s": split(decode={"hosts": "npu-1"}, share_devices=True, args="--gpu-memory-utilization 0.4")}
     hosts = Hosts(1).deployed(services)
-    roles = {found["name"]: found["identity"]["role"] for found in hosts.seen["npu-1"]["containers"]}
+    roles = {found["name"]: found["identity"]["role"] for found in hosts.seen["npu-1"]["members"]}
     assert roles == {
         "ascend-s-npu-1-0": "prefill",
         "ascend-s-npu-1-0-decode": "decode",

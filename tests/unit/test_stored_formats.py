@@ -84,7 +84,7 @@ def test_a_service_with_adapters_keeps_its_generation(service, generation):
 )
 def test_each_part_of_a_split_service_keeps_its_name_and_generation(service, prefill, decode, pairing):
     hosts = Hosts(2).deployed({"s": service}).seen.values()
-    assert {found["name"]: found["identity"]["generation"] for host in hosts for found in host["containers"]} == {
+    assert {found["name"]: found["identity"]["generation"] for host in hosts for found in host["members"]} == {
         "ascend-s-npu-1-0": prefill,
         "ascend-s-npu-2-0": decode,
         **{f"ascend-s-npu-1-{role}": generation for role, generation in pairing.items()},

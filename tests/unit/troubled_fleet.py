@@ -1,6 +1,6 @@
 """A fleet in memory that has one of everything that the report can show."""
 
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.page.page import render
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.page import page
 
 from ..planning import vllm
 from .hosts_in_memory import UNREACHABLE, Hosts
@@ -9,7 +9,7 @@ MARKUP = "<img src=x onerror=alert(1)>\"'&amp;</style><script>document.title='ra
 
 
 def page_of(job, run):
-    return render(job, run.decision.situation, run.decision.outcome)
+    return page.page_of(job, run.decision.situation, run.work.remarks)
 
 
 def troubled_status(count=8, stranger="notebook"):
@@ -25,7 +25,7 @@ def troubled_status(count=8, stranger="notebook"):
     }
     hosts, settings = Hosts(count), {"groups": {"ascend_gateway": ["npu-1"]}}
     hosts.deployed(services, **settings).stop("npu-5", 1)
-    hosts.seen["npu-4"]["containers"].append({"name": stranger, "identity": None, "active": True, "devices": [2, 3]})
+    hosts.seen["npu-4"]["others"].append({"name": stranger, "identity": None, "active": True, "devices": [2, 3]})
     hosts.device("npu-4", 4)["pids"] = [4242]
     hosts.device("npu-4", 7)["health"] = "Alarm"
     hosts.variables["npu-4"]["ascend_devices_disabled"] = [7]

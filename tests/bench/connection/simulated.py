@@ -1,6 +1,6 @@
 DOCUMENTATION = """
 name: simulated
-short_description: Answer the collection's modules at once, as a healthy host would
+short_description: Answer a ping or the collection's module at once, as a healthy host would
 description: The answers that differ by host are in the directory that SIMULATED_HOSTS names.
 author: The npufleet.ascend maintainers
 extends_documentation_fragment: [connection_pipelining]
@@ -10,6 +10,7 @@ options:
     vars: [{name: inventory_hostname}]
 """
 
+import ast  # noqa: E402
 import json  # noqa: E402
 import os  # noqa: E402
 import re  # noqa: E402
@@ -27,12 +28,17 @@ class Connection(ConnectionBase):
         return self
 
     def exec_command(self, cmd, in_data=None, sudoable=True):
-        payload = (in_data or b"").decode()
-        module = re.search(r"npufleet\.ascend\.plugins\.modules\.(\w+)", payload)[1]
+        request = re.search(r"""('\{"ANSIBLE_MODULE_ARGS".*')""", (in_data or b"").decode())[1]
+        request = json.loads(ast.literal_eval(request))["ANSIBLE_MODULE_ARGS"].get("request")
+        return 0, json.dumps(self._answer(json.loads(request)) if request else {"ping": "pong"}).encode(), b""
+
+    def _answer(self, request):
+        if "orders" in request:
+            done = [{"state": "done", "detail": "", "changes": [], "logs": None} for _ in request["orders"]["orders"]]
+            result = {"orders": {"results": done, "refused": {}, "other_locks": []}}
+            return {"changed": bool(done), "result": json.dumps(result)}
         answers = json.loads(Path(os.environ["SIMULATED_HOSTS"], f"{self.get_option('host')}.json").read_text())
-        ready = {name: {"state": "ready", "detail": ""} for name in re.findall(r'"replica": ?"([^"]+)"', payload)}
-        answer = answers.get(module, {"changed": True, "problems": {}, "logs": {}, "replicas": ready})
-        return 0, json.dumps(answer).encode(), b""
+        return {"changed": False, "result": json.dumps({kind: answers[kind] for kind in request})}
 
     def put_file(self, in_path, out_path):
         raise NotImplementedError("modules are pipelined")
