@@ -36,7 +36,7 @@ def react(state: Rollout, record: Record, errors: Sequence[Error]) -> Record:
     return _turn_back(state, record)
 
 
-def spread(state: Rollout) -> Rollout:
+def call_off(state: Rollout) -> Rollout:
     """Calls off the changes that a failure has overtaken. Those already under way are seen through."""
     if not state.stopped and not any(record.failures for record in state.records.values()):
         return state

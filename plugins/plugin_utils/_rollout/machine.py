@@ -22,7 +22,7 @@ def advance(
     state = results.take_in(state, replies, now)
     while True:
         before = state
-        state = _begin(failures.spread(state), now)
+        state = _begin(failures.call_off(state), now)
         ready = [key for key, record in state.records.items() if record.steps and _may_go_on(state, record, now)]
         # An order for a host that is lost fails at once, and that may let other changes move.
         state = results.fail_orders_for_lost_hosts(state, ready, now)
