@@ -27,7 +27,7 @@ __awx_templates:
     asks: [only, logs_dir]
     takes_limit: true
   - playbook: restart
-    description: Restart replicas as they are, wave by wave
+    description: Restart replicas as they are, a few at a time
     asks: [only, ignore_findings]
     changes_hosts: true
     takes_limit: true

@@ -64,6 +64,8 @@ class Questions(TypedDict):
     # Whether to send each running replica a real request; with `only`, just those services and replicas.
     ask: bool
     only: list[str]
+    # Whether a host that has been deployed to may leave out what matters only to a start. See `is_partial`.
+    is_quick: bool
     # By pool.
     verify: dict[str, VerifySpec]
     # Whether to ask for each device's address, and for its super pod ids.
@@ -141,6 +143,8 @@ class StoredGeneration(TypedDict):
 
 
 class Observation(HostFacts):
+    # True if the devices' addresses come from /etc/hccn.conf, and a runtime that we do not use was not asked.
+    is_partial: bool
     members: list[MemberReport]
     # Foreign containers, and those of other owners.
     others: list[Container]

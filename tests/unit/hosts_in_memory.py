@@ -93,6 +93,7 @@ class Hosts:
                 "copies": {},
                 "adapters": {},
                 "inspection": None,
+                "is_partial": False,
                 "runtime": "docker",
                 "members": [],
                 "others": [],

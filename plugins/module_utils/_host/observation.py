@@ -10,12 +10,10 @@ from .._containers import labels, lora, probing
 from .._containers.generations import newer_formats, stored_generations
 from .._containers.member import Member, launcher_status, reference_to
 from .._containers.runtime import Runtime, all_containers, default_runtime
-from .._facts import Npu
+from .._facts import AdapterFiles, CopyState, Npu
 from .._formats import Identity, newer_format
 from .._messages import Answer, Container, MemberReport, Observation, Questions
 from .._npu import driver
-from .._weights import manifest
-from .._weights.adapter_files import describe_adapter
 from .._weights.model_files import read_model_files
 from . import locks, sockets
 from .commands import HostError
@@ -27,12 +25,16 @@ def observe(questions: Questions) -> Observation:
     addresses, prefix = sockets.interfaces_by_address(), driver.driver_prefix()
     runtime, owner = Runtime(questions["runtime"] or default_runtime()), questions["owner"]
     with ThreadPoolExecutor(17) as pool:
-        devices = pool.submit(_devices, questions)
         with locks.alone():
-            containers, stored = all_containers(runtime.name), stored_generations()
+            stored = stored_generations()
+            in_use = {generation["runtime"] for generations in stored.values() for generation in generations}
+            is_partial = questions["is_quick"] and in_use == {runtime.name}
+            devices = pool.submit(_devices, questions, is_partial)
+            containers = runtime.containers() if is_partial else all_containers(runtime.name)
         ours = [(c, identity) for c in containers for identity in [c["identity"]] if identity and c["owner"] == owner]
         members = list(pool.map(lambda pair: _report(pair[0], pair[1], questions), ours))
         npu, npu_error = devices.result()
+    copies = {path: _copy(path) for path in questions["copies"]}
     newer = [
         *(
             newer_format(f"the container {c['name']}", c["format"], labels.FORMAT)
@@ -40,7 +42,7 @@ def observe(questions: Questions) -> Observation:
             if c["owner"] == owner
         ),
         *newer_formats(owner),
-        *map(manifest.newer_format, questions["copies"]),
+        *(newer for _, newer in copies.values()),
     ]
     return {
         "npu": npu,
@@ -57,9 +59,10 @@ def observe(questions: Questions) -> Observation:
         "runtime": runtime.name,
         "images": {reference: runtime.image_id(reference) for reference in questions["images"]},
         "models": {path: read_model_files(path) for path in questions["models"]},
-        "copies": {path: manifest.state_of(path) for path in questions["copies"]},
-        "adapters": {path: describe_adapter(path) for path in questions["adapters"]},
+        "copies": {path: state for path, (state, _) in copies.items()},
+        "adapters": {path: _adapter(path) for path in questions["adapters"]},
         "inspection": None,
+        "is_partial": is_partial,
         "members": members,
         "others": [c for c in containers if not c["identity"] or c["owner"] != owner],
         "stored": stored,
@@ -68,10 +71,22 @@ def observe(questions: Questions) -> Observation:
     }
 
 
-def _devices(questions: Questions) -> tuple[Npu | None, HostError | None]:
+def _copy(path: str) -> tuple[CopyState, str | None]:
+    from .._weights import manifest  # Like the next one, only where it is needed: a host compiles it on every call.
+
+    return manifest.state_of(path), manifest.newer_format(path)
+
+
+def _adapter(path: str) -> AdapterFiles:
+    from .._weights.adapter_files import describe_adapter
+
+    return describe_adapter(path)
+
+
+def _devices(questions: Questions, is_partial: bool) -> tuple[Npu | None, HostError | None]:
     try:
         # Links matter only to what is about to start, so the inspection reads them.
-        return driver.gather(questions["network"], questions["super_pod"], links=False), None
+        return driver.gather(questions["network"], questions["super_pod"], links=False, trusts_file=is_partial), None
     except HostError as error:
         return None, error
 

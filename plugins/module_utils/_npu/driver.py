@@ -35,7 +35,7 @@ def device_ids() -> list[int]:
     return sorted(int(name[len("davinci") :]) for name in os.listdir("/dev") if re.fullmatch(r"davinci\d+", name))
 
 
-def gather(network: bool = True, super_pod: bool = True, links: bool = True) -> Npu:
+def gather(network: bool = True, super_pod: bool = True, links: bool = True, trusts_file: bool = False) -> Npu:
     """Describes the host's devices. Addresses, links and super pod ids are optional: each costs a call a device."""
     prefix, output = driver_prefix(), run(["npu-smi", "info"])
     try:
@@ -56,7 +56,7 @@ def gather(network: bool = True, super_pod: bool = True, links: bool = True) -> 
             "link": None,
             "unread": {},
         }
-        port = tool.network(device["id"], links) if network and hardware != "310p" else unasked
+        port = tool.network(device["id"], links, trusts_file) if network and hardware != "310p" else unasked
         devices.append({**device, **port, "pids": pids, "super_device_id": None})
     return {
         "hardware": hardware,

@@ -29,11 +29,11 @@ class Tool:
         self.program = find_program(f"{driver_prefix}/driver/tools/hccn_tool") or "hccn_tool"
         self._saved = read_settings(SAVED_FILE)
 
-    def network(self, device: int, with_link: bool = True) -> DeviceNetwork:
-        """Reads a device's address and the state of its link."""
-        ip_answer = self._query(device, "-ip")
-        address = _field(ip_answer, "ipaddr")
+    def network(self, device: int, with_link: bool = True, trusts_file: bool = False) -> DeviceNetwork:
+        """Reads a device's address and the state of its link. With `trusts_file`, a saved address is not asked for."""
         saved, unread = self._saved.get(f"address_{device}"), {}
+        ip_answer = "" if trusts_file and saved else self._query(device, "-ip")
+        address = saved if trusts_file and saved else _field(ip_answer, "ipaddr")
         if address is None and _NO_ADDRESS not in ip_answer:
             # The file says what the device gets at boot, which is the best that is known.
             address, unread["-ip"] = saved, ip_answer[:200]

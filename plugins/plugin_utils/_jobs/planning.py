@@ -24,7 +24,12 @@ from .stage import Answers, Context, End, Stage
 def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Planning:
     kind, hosts = JOBS[job], hosts if JOBS[job].contacts_hosts else ()
     calls = observation_calls(
-        inventory, hosts, kind.asks_replicas, kind.observes_gateways, ask_gateways=job == "status"
+        inventory,
+        hosts,
+        kind.asks_replicas,
+        kind.observes_gateways,
+        ask_gateways=job == "status",
+        is_quick=job == "deploy",
     )
     return Planning(job, calls)
 
@@ -49,7 +54,11 @@ class Planning(Stage):
         # Nothing is said before the inspection, so that all findings come at once.
         if work.inspections:
             self.observations.is_inspected = True
-            calls = [Call(host, {"inspect": order}, "inspect") for host, order in work.inspections.items()]
+            partial = [host for host in work.inspections if self.observations.hosts[host]["is_partial"]]
+            in_full = {call.host: call.request for call in observation_calls(plan.inventory, partial, ask=True)}
+            calls = [
+                Call(h, {**in_full.get(h, {}), "inspect": order}, "inspect") for h, order in work.inspections.items()
+            ]
             return replace(self, calls=calls, more_hosts=RollingOut.of(decision, context).more_hosts)
         report, silent = decision.report, {**self.observations.silent_gateways, **self.observations.silent}
         end = End(

@@ -20,12 +20,17 @@ from .generation import verify_spec
 
 
 def observation_calls(
-    inventory: Inventory, hosts: Collection[str], ask: bool, gateways: bool = False, ask_gateways: bool = False
+    inventory: Inventory,
+    hosts: Collection[str],
+    ask: bool,
+    gateways: bool = False,
+    ask_gateways: bool = False,
+    is_quick: bool = False,
 ) -> list[Call]:
     """`ask` sends a real request to each selected replica that runs, and `ask_gateways` through each gateway."""
     services, requests = services_by_host(inventory), defaultdict[str, Request](Request)
     for host in (host for host in hosts if host in inventory.snapshot.hosts):
-        requests[host]["observe"] = _questions(inventory, host, services[host], ask)
+        requests[host]["observe"] = _questions(inventory, host, services[host], ask, is_quick)
     for gateway in inventory.gateway_hosts.values() if gateways else ():
         requests[gateway.name]["observe_gateways"] = _gateway_questions(inventory, gateway, ask_gateways)
     return [Call(host, request, "observe") for host, request in requests.items()]
@@ -54,7 +59,7 @@ def wanted_gateways(inventory: Inventory, host: GatewayHost) -> dict[str, Gatewa
     }
 
 
-def _questions(inventory: Inventory, host: str, here: list[Service], ask: bool) -> Questions:
+def _questions(inventory: Inventory, host: str, here: list[Service], ask: bool, is_quick: bool) -> Questions:
     stated = read_variables(inventory.snapshot.hosts[host], Findings())
     may_span_hosts = any(service.nodes != 1 and len(service.hosts.names) > 1 for service in here)
     uses_links = any("HCCL_INTRA_ROCE_ENABLE" in service.env or service.role in SIDES for service in here)
@@ -62,6 +67,7 @@ def _questions(inventory: Inventory, host: str, here: list[Service], ask: bool) 
         "owner": inventory.settings.owner,
         "only": list(inventory.settings.only),
         "ask": ask,
+        "is_quick": is_quick,
         "verify": {service.pool: verify_spec(service.verify) for service in here},
         "runtime": stated.get("ascend_container_runtime"),
         "network": may_span_hosts or uses_links or "ascend_device_ips" in stated,
