@@ -23,8 +23,8 @@ LAYERS = (
 )
 # Parts of an engine that run in its container.
 CONTAINER_SCRIPTS = (f"{ENGINES}.mindie.role_keeper", f"{ENGINES}.sglang.with_keys")
-# Not the engines: an API's dialect in MindIE, and weights that were exported for MindIE.
-VENDORS_WORDS = ((f"{ENGINES}.mindie.options", "vllm"), (f"{ENGINES}.vllm.signatures", "mindie_weights"))
+# Not the engine: an API's dialect in MindIE.
+VENDORS_WORDS = ((f"{ENGINES}.mindie.options", "vllm"),)
 # What ansible-core itself depends on, and so every controller has.
 WITH_ANSIBLE_CORE = ("cryptography", "jinja2", "packaging", "yaml")
 NEWER_THAN_3_7 = (

@@ -1,6 +1,10 @@
+import re
+
 import pytest
+import yaml
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible.python_versions import shortfall
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._checks.diagnosis import earliest_cause
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._checks.diagnosis import earliest_cause, read_signatures
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines import SIGNATURE_FILES
 
 
 def log(*output, cann=()):
@@ -33,6 +37,27 @@ def test_a_signature_is_not_found_in_a_harmless_line_or_behind_its_symptom():
 def test_an_unknown_error_is_quoted_and_a_clean_log_names_nothing():
     assert cause(a=log(("10:00", "KeyError: 'x'"))) == ("unknown", "a")
     assert cause(a=log(("10:00", "[WARN] Check_path: config.json failed"), ("10:01", "Daemon start success!"))) is None
+
+
+@pytest.mark.parametrize("path", SIGNATURE_FILES, ids=lambda path: path.parent.name)
+def test_every_signature_is_complete_and_its_pattern_compiles(path):
+    for signature in read_signatures(path):
+        assert [type(value) for value in signature] == [str, str, str, str, bool], signature
+        assert signature.cause and signature.remedy and not re.search(signature.pattern, ""), signature
+
+
+def test_no_two_signatures_have_one_name():
+    # Loading would keep only the last of two equal keys.
+    names = [key.value for path in SIGNATURE_FILES for key, _ in yaml.compose(path.read_text()).value]
+    assert sorted(names) == sorted(set(names))
+
+
+@pytest.mark.parametrize("keys", ["remedy: c, is_symtom: true", "remdy: c", "is_symptom: true"])
+def test_a_misspelt_or_missing_key_of_a_signature_is_refused(tmp_path, keys):
+    path = tmp_path / "signatures.yml"
+    path.write_text(f"name: {{pattern: a, cause: b, {keys}}}")
+    with pytest.raises(TypeError):
+        read_signatures(path)
 
 
 @pytest.mark.parametrize(

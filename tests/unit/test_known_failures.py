@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.diagnosis import earliest_cause
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._checks.diagnosis import earliest_cause
 
 from ..planning import PUBLISHED, QWEN3_32B, env, flags, fleet, mindie, mindie_sections, plan, plan_one, vllm
 from . import host_cases as hosts

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
+import yaml  # type: ignore[import-untyped, unused-ignore]
+
 from ...module_utils._messages import Logs
-from .._engines import SIGNATURES
+from .._engines import SIGNATURE_FILES
 from .._planner.engine import Signature
 
 _SHOWN_LINES = 20
-_PATTERNS = [
-    (re.compile(signature.pattern), signature) for signature in sorted(SIGNATURES, key=lambda found: found.is_symptom)
-]
 _ANY_ERROR = re.compile(r"\bERROR\b|\w+(Error|Exception): ")
 _UNKNOWN = Signature("unknown", "", "no known signature; this is the earliest error", "read the logs from this line on")
 
@@ -25,11 +26,16 @@ class Cause(NamedTuple):
     line: str
 
 
+def read_signatures(path: Path) -> list[Signature]:
+    """Returns the signatures of one file, in its order. An unknown or missing key raises TypeError."""
+    return [Signature(name, **keys) for name, keys in yaml.safe_load(path.read_text(encoding="utf-8")).items()]
+
+
 def earliest_cause(logs: Mapping[str, Logs]) -> Cause | None:
     """A known cause comes before a known symptom, and that before any other error; among equals, the earliest."""
     candidates = []
     for position, (time, host, source, line) in enumerate(_lines(logs)):
-        signature = next((signature for pattern, signature in _PATTERNS if pattern.search(line)), None)
+        signature = next((signature for pattern, signature in _patterns() if pattern.search(line)), None)
         if signature or _ANY_ERROR.search(line):
             rank = 2 if signature is None else int(signature.is_symptom)
             candidates.append(((rank, time or "never", position), Cause(signature or _UNKNOWN, host, source, line)))
@@ -63,6 +69,13 @@ def as_text(log: Logs) -> str:
     for name, entries in log["files"].items():
         lines += ["", f"==> errors in {name} <==", *(text for _, text in entries)]
     return "\n".join(lines) + "\n"
+
+
+@cache
+def _patterns() -> list[tuple[re.Pattern[str], Signature]]:
+    """Returns every signature with its compiled pattern, causes before symptoms. Most runs never need them."""
+    signatures = (signature for path in SIGNATURE_FILES for signature in read_signatures(path))
+    return [(re.compile(one.pattern), one) for one in sorted(signatures, key=lambda one: one.is_symptom)]
 
 
 def _lines(logs: Mapping[str, Logs]) -> Iterator[tuple[str, str, str, str]]:

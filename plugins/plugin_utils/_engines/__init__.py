@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from importlib import import_module
+from pathlib import Path
 
 from .._inventory.engine import engine_parser
 from .._planner.engine import Engine
-from . import signatures
 
 # A finding about another engine's flag names the first engine here that has it.
 _PACKAGES = (
@@ -17,5 +17,5 @@ _PACKAGES = (
 )
 
 ENGINES: tuple[Engine, ...] = tuple(import_module(f".{name}", __name__).ENGINE for name in _PACKAGES)
-SIGNATURES = (*(signature for engine in ENGINES for signature in engine.signatures), *signatures.COMMON)
+SIGNATURE_FILES = tuple(Path(__file__).parent / package / "signatures.yml" for package in (*_PACKAGES, "."))
 engine_named = engine_parser(ENGINES)

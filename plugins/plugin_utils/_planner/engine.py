@@ -161,7 +161,6 @@ class Signature(NamedTuple):
 class Engine(EngineInfo):
     """The interface that each engine implements: it checks a replica and says what its containers run."""
 
-    signatures: Sequence[Signature]
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
     image_searches: Mapping[str, ImageSearch] = MappingProxyType({})
 

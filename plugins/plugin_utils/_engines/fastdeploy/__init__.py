@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._findings import Findings
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
-from . import flags, launch, options, rules, signatures, splitwise
+from . import flags, launch, options, rules, splitwise
 
 
 class FastDeploy(Engine):
@@ -20,7 +20,6 @@ class FastDeploy(Engine):
     secret_flags = flags.SECRET_FLAGS
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
-    signatures = signatures.SIGNATURES
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.read_options)
     check_split = staticmethod(splitwise.check)

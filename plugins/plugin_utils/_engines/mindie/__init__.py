@@ -11,7 +11,7 @@ from ..._inventory import values
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from . import daemons, launch, motor, options, parallelism, signatures, split_rules
+from . import daemons, launch, motor, options, parallelism, split_rules
 
 _LIBRARY_HOMES = ("usr/local/Ascend/atb-models", "usr/local/lib/python*/site-packages")
 _IMAGE_SEARCHES: dict[str, ImageSearch] = {
@@ -30,7 +30,6 @@ class MindIE(Engine):
     flag_keys = options.FLAG_KEYS
     driver_paths = launch.DRIVER_PATHS
     dialect = options.DIALECT
-    signatures = signatures.SIGNATURES
     image_searches = _IMAGE_SEARCHES
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.read_options)

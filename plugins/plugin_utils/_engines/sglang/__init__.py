@@ -7,7 +7,7 @@ from ..._inventory.command_line import Options, as_switch
 from ..._inventory.values import RawMapping
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout
-from . import flags, options, router, server, signatures, sizes, transfer
+from . import flags, options, router, server, sizes, transfer
 
 
 class Sglang(Engine):
@@ -19,7 +19,6 @@ class Sglang(Engine):
     secret_flags = flags.SECRET_FLAGS
     driver_paths = server.DRIVER_PATHS
     dialect = flags.DIALECT
-    signatures = signatures.SIGNATURES
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.read_options)
     check_split = staticmethod(transfer.check)

@@ -10,7 +10,7 @@ from ..._inventory.values import RawMapping
 from ..._planner.engine import Engine
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from . import connectors, flags, launch, model_rules, options, rules, signatures, split_rules, transfer
+from . import connectors, flags, launch, model_rules, options, rules, split_rules, transfer
 
 _PACKAGE_HOMES = (
     "vllm-workspace/vllm*",
@@ -45,7 +45,6 @@ class Vllm(Engine):
     repeatable_flags = flags.REPEATABLE_FLAGS
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
-    signatures = signatures.SIGNATURES
     image_searches = _IMAGE_SEARCHES
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.read_options)
