@@ -126,7 +126,8 @@ def test_every_confirmed_report_has_a_case_and_its_log_line_a_cause():
     assert {report["id"] for report in confirmed} == {*NAMED, *PREVENTED}
 
     def named(line):
-        return earliest_cause({"h": {"files": {}, "output": [["", f"[ERROR] {line}"]]}}).signature.name != "unknown"
+        log = {"files": {}, "output": [["", f"[ERROR] {line}"]], "first_failure": []}
+        return earliest_cause({"h": log}).signature.name != "unknown"
 
     # That one quotes a source file, not a log.
     assert [r["id"] for r in confirmed if r["log_signature"] and not named(r["log_signature"])] == ["F003"]
