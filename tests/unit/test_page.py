@@ -129,3 +129,14 @@ def test_status_shows_the_images_that_run_and_a_plan_those_of_the_inventory():
 
 def test_status_draws_an_estimate_of_weights_that_it_did_not_measure(status):
     assert "Memory of one decode device · budget" in words(status) and "7.6 GiB weights (estimated)" in words(status)
+
+
+def test_long_lists_are_folded_and_a_finding_names_all_its_hosts():
+    assert "http://192.0.2.3:8000 7 more http://192.0.2.4:8000" in words(page_of("plan", plan_one(vllm(), 10)))
+    overlapping = plan({"s": vllm(), "t": vllm()}, 10)
+    assert "All 10 hosts npu-1, npu-2," in words(page_of("plan", overlapping))
+
+
+def test_the_templates_layout_leaves_no_gaps_and_users_line_breaks_stay():
+    page = page_of("status", troubled_status(stranger="two\n  lines")).partition("<body>")[2]
+    assert "held by two\n  lines" in page and not re.search(r">\s\s+<", page)

@@ -5,13 +5,25 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
+from ....module_utils._findings import Finding
 from ....module_utils._npu.driver import IDLE_MB
 from ..._inventory.hosts import Host
 from ..._state.situation import Situation
 from ..._words import listed
-from .replicas import Share, Shown
+from .replicas import ROLE_LETTERS, Share, Shown, worst_first
+
+# Beyond this many hosts, each gets one line, and the lines go in columns.
+_MOST_ROOMY = 16
+# By kind of mark, its sign and what the key calls it.
+_MARKS = {
+    "free": ("", "free"),
+    "disabled": ("⊘", "disabled"),
+    "foreign": ("◆", "held by others"),
+    "faulty": ("!", "unhealthy or missing"),
+}
 
 
 class Mark(NamedTuple):
@@ -21,6 +33,18 @@ class Mark(NamedTuple):
     kind: str
     words: str
     devices: Sequence[int]
+
+    @property
+    def sign(self) -> str:
+        return _MARKS[self.kind][0] if self.kind in _MARKS else ""
+
+
+class Bar(NamedTuple):
+    """Devices that are neighbours in a host's row, from a column that counts from 1."""
+
+    column: int
+    devices: Sequence[int]
+    ranks: Sequence[int]
 
 
 @dataclass
@@ -34,6 +58,21 @@ class Row:
     marks: Sequence[Mark] = ()
     # By service, the port of its gateway.
     gateways: dict[str, int] = field(default_factory=dict)
+    # The errors first.
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def services(self) -> list[str]:
+        return list(dict.fromkeys([*(replica.service for replica, _ in self.members), *self.gateways]))
+
+    @property
+    def without_devices(self) -> list[tuple[Shown, Share]]:
+        return [(replica, share) for replica, share in self.members if replica.role in ("router", "controller")]
+
+    @property
+    def needs_attention(self) -> bool:
+        unhealthy = any(replica.standing.tone in ("bad", "unknown", "busy") for replica, _ in self.members)
+        return unhealthy or bool(self.findings) or any(mark.kind == "faulty" for mark in self.marks)
 
     @property
     def is_silent(self) -> bool:
@@ -46,8 +85,29 @@ class Row:
         users = Counter(device for share in willing for device in share.devices)
         return {device for device, count in users.items() if count > 1}
 
+    def bars(self, devices: Sequence[int], first_rank: int = 0) -> Iterator[Bar]:
+        """Cuts the devices wherever they are not neighbours."""
+        for _, run in groupby(enumerate(devices, first_rank), key=lambda pair: self.devices.index(pair[1]) - pair[0]):
+            ranks, neighbours = zip(*run)
+            yield Bar(self.devices.index(neighbours[0]) + 1, neighbours, ranks)
 
-def host_rows(job: str, situation: Situation, replicas: Iterable[Shown]) -> list[Row]:
+
+class HostMap:
+    """All rows, how they are laid out, and the signs among them that the key must explain."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows, self.is_dense = rows, len(rows) > _MOST_ROOMY
+        self.name_width = min(max((len(row.name) for row in rows), default=0), 24)
+        self.troubled = sum(row.needs_attention for row in rows)
+        replicas = [replica for row in rows for replica, _ in row.members]
+        kinds, roles = {mark.kind for row in rows for mark in row.marks}, {replica.role for replica in replicas}
+        self.standings = sorted({one.standing for one in replicas if one.standing.is_notable}, key=worst_first)
+        self.marks = {kind: meaning for kind, meaning in _MARKS.items() if kind in kinds}
+        self.roles = {role: letter for role, letter in ROLE_LETTERS.items() if role in roles}
+        self.has_shared = any(row.shared for row in rows)
+
+
+def host_rows(job: str, situation: Situation, replicas: Iterable[Shown], findings: Iterable[Finding]) -> list[Row]:
     members = defaultdict(list)
     for replica in replicas:
         for share in replica.shares:
@@ -58,6 +118,9 @@ def host_rows(job: str, situation: Situation, replicas: Iterable[Shown]) -> list
     rows.update({name: _row(job, situation, host, members[name]) for name, host in situation.plan.hosts.items()})
     for name in inventory.gateway_hosts:
         rows[name].gateways = ports
+    for finding in findings:
+        for name in rows.keys() & finding.hosts:
+            rows[name].findings.append(finding)
     return list(rows.values())
 
 

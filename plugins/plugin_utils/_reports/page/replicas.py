@@ -9,10 +9,12 @@ from typing import NamedTuple
 from ..._planner.plan import Replica
 from ..._state.fleet import ObservedReplica, State
 from ..._state.situation import Situation
-from ..console import Remarks
+from ..._words import id_ranges
+from ..console import Remarks, sizes_of
 
 # Each kind of state has a sign as well as a look, the worst first.
-SIGNS = {"bad": "✕", "unknown": "?", "busy": "↻", "off": "■", "planned": "○", "good": "✓"}
+_SIGNS = {"bad": "✕", "unknown": "?", "busy": "↻", "off": "■", "planned": "○", "good": "✓"}
+ROLE_LETTERS = {"prefill": "P", "decode": "D"}
 _TONES = {State.SERVING: "good", State.LOADING: "busy", State.HEALING: "busy"}
 
 
@@ -20,8 +22,17 @@ class Standing(NamedTuple):
     tone: str
     words: str
 
+    @property
+    def sign(self) -> str:
+        return _SIGNS[self.tone]
 
-PLANNED = Standing("planned", "planned")
+    @property
+    def is_notable(self) -> bool:
+        """False in a plan, where a sign on every bar would say nothing."""
+        return self != _PLANNED
+
+
+_PLANNED = Standing("planned", "planned")
 
 
 class Share(NamedTuple):
@@ -29,13 +40,14 @@ class Share(NamedTuple):
 
     host: str
     devices: Sequence[int]
-    first_rank: int
+    ranks: range
 
 
 @dataclass(frozen=True)
 class Shown:
     service: str
     name: str
+    # Empty for a replica that does both prefill and decode.
     role: str
     shares: Sequence[Share]
     endpoints: Sequence[str]
@@ -46,52 +58,54 @@ class Shown:
     # For `status` the images that run, and else those of the plan.
     images: Sequence[str]
 
+    @property
+    def role_letter(self) -> str:
+        return ROLE_LETTERS.get(self.role, "")
+
+    @property
+    def sizes(self) -> str:
+        return sizes_of(self.planned) if self.planned else ""
+
+    def tooltip(self, share: Share) -> str:
+        state = " · ".join(filter(None, (self.standing.words, self.note)))
+        where = f"devices {id_ranges(share.devices)}, ranks {id_ranges(share.ranks)}" if share.devices else ""
+        return "\n".join(filter(None, (self.name, self.role, state, where, *self.endpoints[:1])))
+
 
 def shown_replicas(job: str, situation: Situation, remarks: Remarks) -> Iterator[Shown]:
     notes = {**remarks.notes, **{key: f"to {action}" for key, action in remarks.actions.items()}}
     if job == "status":  # The state is shown anyway, and a model's answer differs from run to run.
         notes = dict.fromkeys(remarks.drifted, "drifted")
     for key, replica in situation.planned.items():
-        shares = _shares(replica.hosts, {member.host.name: member.devices for member in replica.members})
-        standing = _standing(job, situation, replica, replica.hosts, situation.observed(replica))
-        service, note = replica.service.name, notes.get(key, "")
         running = situation.observed(replica)
+        shares = _shares(replica.hosts, {member.host.name: member.devices for member in replica.members})
+        standing = _standing(job, situation, replica, replica.hosts, running)
+        service, role, note = replica.service.name, _role(replica.role), notes.get(key, "")
         images = list(dict.fromkeys(member.service.image for member in replica.members))
         if job == "status":
             images = running.images if running and running.is_active else []
-        yield Shown(service, replica.name, replica.role, shares, replica.endpoints, standing, note, replica, images)
-    for key, observed in situation.fleet.replicas.items():
+        yield Shown(service, replica.name, role, shares, replica.endpoints, standing, note, replica, images)
+    for key, found in situation.fleet.replicas.items():
         if key not in situation.planned:
-            shares = _shares(
-                observed.hosts, {host: identity["devices"] for host, identity in observed.identities.items()}
-            )
-            standing = _standing(job, situation, None, observed.hosts, observed)
-            note = ", ".join(filter(None, ("not in the plan", notes.get(key))))
-            yield Shown(
-                observed.service,
-                observed.name,
-                observed.role,
-                shares,
-                observed.endpoints,
-                standing,
-                note,
-                None,
-                observed.images,
-            )
+            shares = _shares(found.hosts, {host: identity["devices"] for host, identity in found.identities.items()})
+            standing = _standing(job, situation, None, found.hosts, found)
+            role, note = _role(found.role), ", ".join(filter(None, ("not in the plan", notes.get(key))))
+            yield Shown(found.service, found.name, role, shares, found.endpoints, standing, note, None, found.images)
 
 
 def worst_first(standing: Standing) -> tuple[int, str]:
-    return list(SIGNS).index(standing.tone), standing.words
+    return list(_SIGNS).index(standing.tone), standing.words
 
 
-def ranks(first: int, count: int) -> str:
-    return f"{first}-{first + count - 1}" if count > 1 else str(first)
+def _role(role: str) -> str:
+    return "" if role == "mixed" else role
 
 
 def _shares(hosts: Sequence[str], devices: Mapping[str, Sequence[int]]) -> list[Share]:
     """All members have as many devices, so one that was not seen leaves a gap of that size in the ranks."""
     each = max(map(len, devices.values()))
-    return [Share(host, devices.get(host, ()), index * each) for index, host in enumerate(hosts)]
+    own = [devices.get(host, ()) for host in hosts]
+    return [Share(host, own[n], range(n * each, n * each + len(own[n]))) for n, host in enumerate(hosts)]
 
 
 def _standing(
@@ -101,7 +115,7 @@ def _standing(
     if planned and not planned.in_service and not is_active:
         return Standing("off", "out of service")
     if job == "plan":
-        return PLANNED
+        return _PLANNED
     if not scope.sees(hosts):
         return Standing("unknown", "unknown") if scope.is_frozen(hosts) else Standing("planned", "not asked")
     if not observed:
