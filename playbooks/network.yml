@@ -1,8 +1,5 @@
 ---
 - name: Set the NPU network from the inventory
-  # Without the group the play would be skipped in silence; this way the role says that it is missing.
-  hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
-  gather_facts: false
-  strategy: linear
-  roles:
-    - role: npufleet.ascend.network
+  ansible.builtin.import_playbook: steps/run.yml
+  vars:
+    plan_job: network

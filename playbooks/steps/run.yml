@@ -2,7 +2,7 @@
 # Every playbook is these three plays, with its own plan_job. docs/architecture.md says why there are three.
 - name: Observe the fleet, and plan
   # Without the group the play would be skipped in silence; this way the planner says that it is missing.
-  hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
+  hosts: "{{ groups.ascend | default([]) | ternary(steps_hosts | default('ascend'), 'all:localhost') }}"
   gather_facts: false
   strategy: linear
   tasks:

@@ -11,6 +11,10 @@ from ._typing import TypedDict
 if TYPE_CHECKING:
     from typing import Literal
 
+    from ._host.evidence import Evidence, EvidenceOrder
+    from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
+    from ._weights import messages as transfer
+
     # What can be done to a member; `_containers.orders` says what each one means.
     MemberAction = Literal[
         "stage", "adapt", "drain", "resume", "stop", "discard", "remove", "start", "verify", "abandon", "tidy"
@@ -50,6 +54,8 @@ class Secrets(TypedDict):
 
     # Random for each run. The members of a replica derive their common token from it.
     seed: str
+    # Derived from the seed. Both ends of a transfer of weights derive its ticket from this.
+    transfer_key: str
     pools: dict[str, MemberSecrets]
     gateways: dict[str, GatewaySecrets]
     # By image: the registry, the user and the password.
@@ -294,6 +300,11 @@ class Request(TypedDict, total=False):
     pull: Pull
     logs: list[MemberRef]
     orders: Orders
+    weights: transfer.Order
+    observe_devices: DeviceQuestions
+    # By device id.
+    set_devices: dict[str, Settings]
+    evidence: EvidenceOrder
 
 
 class Result(TypedDict, total=False):
@@ -306,6 +317,10 @@ class Result(TypedDict, total=False):
     # By replica.
     logs: dict[str, Logs]
     orders: OrdersResult
+    weights: transfer.Result
+    observe_devices: DeviceObservation
+    set_devices: None
+    evidence: Evidence
 
 
 def order_result(state: OrderState, detail: str = "") -> OrderResult:

@@ -79,14 +79,14 @@ def main() -> None:
         supports_check_mode=True,
     )
     device = module.params["device"]
-    result: SettingsResult = {"changed": False, "diff": [], "warnings": [], "settings": {}}
+    result: SettingsResult = {"diff": [], "warnings": [], "settings": {}}
     try:
         configure({device: read_options(module.params)}, module.check_mode, result)
     except (HostError, OSError) as error:
-        module.fail_json(msg=str(error), changed=result["changed"])
+        module.fail_json(msg=str(error), changed=bool(result["diff"]))
     for warning in result["warnings"]:
         module.warn(warning)
-    module.exit_json(changed=result["changed"], diff=result["diff"], settings=result["settings"][device])
+    module.exit_json(changed=bool(result["diff"]), diff=result["diff"], settings=result["settings"][device])
 
 
 if __name__ == "__main__":

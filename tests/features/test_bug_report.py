@@ -16,13 +16,14 @@ def test_a_troubled_fleet_gives_one_masked_file_and_stays_as_it_is(lab, tmp_path
     before = lab.on_every_node(STATE)
     lab.call("stop", "npu-04").succeeded()
     try:
-        output = lab.play("bug_report", services, "-T", "3", ascend_logs_dir=str(tmp_path / "out")).succeeded()
+        output = lab.play("bug_report", services, "-T", "3", "-vvv", ascend_logs_dir=str(tmp_path / "out")).succeeded()
     finally:
         lab.call("start", "npu-04").succeeded()
     after = lab.on_every_node(STATE)
     lab.shell("npu-02", "cat /root/hccn.conf > /etc/hccn.conf")
 
     assert (output.changed, after) == (0, before)
+    assert "kernel version" not in output.text and SECRET not in output.text
     (file,) = (tmp_path / "out").iterdir()
     text = file.read_text()
     assert re.findall(r"npu-0\d|gw-01|192\.0\.2\.|198\.51\.100\.|2001:db8|s3cr3t|k3y|Traceback", text) == []

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from ..driving import vllm
@@ -5,7 +7,7 @@ from ..models import checksums, checksums_on, flip_a_byte, write_model
 from ..traffic import seconds_until
 
 SHARD = "/data/w/model-00002-of-00003.safetensors"
-LEFT_BEHIND = "ss -Hltn; pgrep -fa 'Ansibal[l]Z|weights_ste[p]' || true; find /root/.ssh -type f -exec cksum {} +"
+LEFT_BEHIND = "ss -Hltn; pgrep -fa 'Ansibal[l]Z|call_hos[t]' || true; find /root/.ssh -type f -exec cksum {} +"
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def test_a_copy_survives_a_killed_run_a_full_disk_and_a_corrupted_shard(lab, tmp
     assert checksums_on(lab, "/data/w") == dict.fromkeys(lab.nodes, checksums(source))
     assert "stand-in" in lab.chat("npu-01", "s")
     idle = lab.deploy(services)
-    assert idle.changed == 0 and "ascend.weights" not in idle.text
+    assert idle.changed == 0 and not re.search("examine|is whole|round 1", idle.text)
     lab.play("remove", services, ascend_only="s").succeeded()
     assert lab.on_every_node(LEFT_BEHIND) == before
 

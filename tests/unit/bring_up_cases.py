@@ -5,12 +5,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._bringup.connection import read_connection
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._bringup.inventory_file import write_inventory
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._bringup.network import decide_network
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Contact
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.planning import first_stage
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._printing import headline
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.calls import NoAnswer
 
 from ..planning import inventory_of
 from .hosts_in_memory import Hosts
+from .stages import context_of, run_stages
 
 GATEWAY = "198.51.100.254"
 
@@ -18,7 +19,7 @@ GATEWAY = "198.51.100.254"
 class Racked(Hosts):
     def __init__(self, count=2):
         super().__init__(count)
-        self.groups = {}
+        self.groups, self.refusal = {}, None
         for seen in self.seen.values():
             for device in seen["npu"]["devices"]:
                 now = {"address": device["ip"], "netmask": "255.255.255.0", "tls": False}
@@ -40,24 +41,40 @@ class Racked(Hosts):
         return self
 
     def network(self, limit=None, **settings):
-        return _with_plain_findings(decide_network(*self._observed(limit, settings)))
+        return self._run("network", limit, False, settings)
 
     def discover(self, path, check_mode=False, **settings):
-        snapshot, contact = self._observed(None, {"ascend_inventory_file": str(path), **settings})
-        connections = {host: read_connection(own, lambda _: "evaluated") for host, own in self.variables.items()}
-        return _with_plain_findings(write_inventory(snapshot, contact, connections, check_mode))
+        return self._run("discover", None, check_mode, {"ascend_inventory_file": str(path), **settings})
 
-    def _observed(self, limit, settings):
-        snapshot, contact = inventory_of(None, self.variables, self.groups, **settings).snapshot, Contact()
-        for host in limit or snapshot.hosts:
-            contact.add(host, self.silent.get(host) or {"observation": self.seen[host]}, {}, {})
-        return snapshot, contact
+    def _run(self, job, limit, check_mode, settings):
+        def inventory():
+            return inventory_of(None, self.variables, self.groups, **settings)
+
+        def connection_of(host):
+            return read_connection(self.variables[host], lambda _: "evaluated")
+
+        def answer(call):
+            if "set_devices" not in call.request:
+                return self.silent.get(call.host) or {"observe_devices": self.seen[call.host]}
+            changes[call.host] = {int(device): given for device, given in call.request["set_devices"].items()}
+            return NoAnswer(self.refusal) if self.refusal else {"set_devices": None}
+
+        changes, hosts = {}, limit or list(self.variables)
+        context = context_of(inventory, hosts, check_mode, connection_of=connection_of)
+        end = run_stages(first_stage(job, inventory(), context.hosts), context, answer)
+        return SimpleNamespace(
+            **context.results,
+            changes=changes,
+            codes=sorted({finding["code"] for finding in context.results["findings"]}),
+            report="".join([*context.said, end.summary]),
+            failure="; ".join(map(headline, end.errors)),
+        )
 
 
-def _with_plain_findings(decision):
-    findings = [finding.as_data() for finding in decision.findings]
-    codes = sorted({finding["code"] for finding in findings})
-    return SimpleNamespace(**{**vars(decision), "findings": findings, "codes": codes})
+def refused(reason):
+    hosts = Racked().state("npu-1", device_tls=True)
+    hosts.refusal = reason
+    return hosts.network
 
 
 def bare(**variables):
@@ -86,6 +103,7 @@ CASES = {
     "fabric.gateway": (bare(device_gateway="203.0.113.1"), bare()),
     "fabric.bad_address": (bare(device_ips="192.168.1.1-8", device_gateway=None), bare(device_gateway=None)),
     "fabric.ipv6": (bare(device_ips="2001:db8::1-8"), bare()),
+    "fabric.not_set": (refused("hccn_tool failed"), refused(None)),
     "fabric.no_ports": (duo(device_ips="198.51.100.1-8"), duo(device_tls=False)),
     "inventory.exists": (discover_to("taken"), discover_to("free")),
     "state.newer_format": tuple(

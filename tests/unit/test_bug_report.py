@@ -1,9 +1,14 @@
+import tempfile
+from pathlib import Path
+
 import pytest
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.planning import first_stage
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.bug_report.aliases import with_aliases
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.bug_report.report import Case
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.bug_report.version import collection_version
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.calls import NoAnswer
 
 from ..planning import ROOT, inventory_of, vllm
+from .stages import context_of, run_stages
 
 HOSTS = [["npu-1", "192.0.2.1", "rack7.corp.example"], ["npu-10"], ["192.0.2.3"]]
 
@@ -39,9 +44,15 @@ def test_what_identifies_nobody_stays():
 
 
 def report_of(service, log="", observed=None, **settings):
-    evidence = {"name": "n", "peers": ["gone-host"], "texts": [["log", log]], "logs": {}}
-    snapshot = inventory_of({"s": service}, **settings).snapshot
-    return Case(snapshot, {"npu-1": observed or {"msg": "no root"}}, {"npu-1": {"evidence": evidence}}).text({})
+    evidence = {"name": "n", "peers": ["gone-host"], "texts": {"log": log}, "logs": {}, "inspection": None}
+
+    def answer(call):
+        return {"evidence": evidence} if "evidence" in call.request else observed or NoAnswer("no root")
+
+    with tempfile.TemporaryDirectory() as directory:
+        context = context_of(lambda: inventory_of({"s": service}, ascend_logs_dir=directory, **settings), ["npu-1"])
+        run_stages(first_stage("bug_report", context.read_inventory(), context.hosts), context, answer)
+        return Path(directory, "bug-report.txt").read_text()
 
 
 @pytest.mark.parametrize(
@@ -76,7 +87,7 @@ def test_why_a_secret_cannot_be_evaluated_is_no_secret():
 
 
 def test_a_planner_that_raises_is_reported():
-    text = report_of(vllm(), "still here", observed={"observation": {"not": "what the planner expects"}})
+    text = report_of(vllm(), "still here", observed={"observe": {"not": "what the planner expects"}})
     assert "Traceback" in text and "still here" in text
 
 

@@ -1,6 +1,5 @@
 import hashlib
 import json
-import pickle
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -143,10 +142,10 @@ def test_the_real_client_gets_the_mirror_the_revision_and_the_token(hub, tmp_pat
     monkeypatch.setenv(variable, TOKEN)
     assert fleet.run().codes == ["model.source"] and "wr0ng" not in str([fleet.findings, fleet.said])
     assert not fleet.copy(1).exists()
-    assert b"wr0ng" not in pickle.dumps(fleet.progress)
+    assert b"wr0ng" not in fleet.stored
     del fleet.model_source["token"]
     assert fleet.run().codes == [] and checksums(fleet.copy(2)) == checksums(model)
-    assert TOKEN.encode() not in pickle.dumps(fleet.progress)
+    assert TOKEN.encode() not in fleet.stored
 
 
 def test_damage_in_the_controllers_cache_does_not_reach_a_host(hub, tmp_path):

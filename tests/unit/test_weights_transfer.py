@@ -15,6 +15,7 @@ from ansible_collections.npufleet.ascend.plugins.module_utils._weights.manifest 
 )
 
 from ..models import checksums, write_model
+from .hosts_in_memory import UNREACHABLE
 from .local_copies import Fleet
 
 SHARD = "model-00002-of-00003.safetensors"
@@ -38,10 +39,53 @@ def are_whole(fleet, *numbers):
 def test_the_holders_double_and_a_new_host_needs_no_source(tmp_path):
     fleet = Fleet(9, tmp_path).run()
     assert [len(moves) for moves in fleet.transfers] == [1, 1, 2, 4, 1] and are_whole(fleet, *range(1, 10))
-    assert fleet.decide("deploy").decision.work["weights"] == []
+    assert fleet.decide("deploy").work.weights == []
     shutil.rmtree(fleet.copy(1))
     shutil.rmtree(fleet.source)
     assert fleet.run().transfers == [[("npu-2", "npu-1")]] and checksums(fleet.copy(1)) == checksums(fleet.copy(2))
+
+
+def test_a_host_outside_the_fleet_gets_the_transfer_key_and_no_other_secret(tmp_path):
+    fleet = Fleet(1, tmp_path)
+    shutil.copytree(fleet.source, tmp_path / "store/srv/m")
+    fleet.model_source, fleet.settings = "store:/srv/m", {"groups": {"storage": ["store"]}}
+    assert fleet.run().transfers == [[("store", "npu-1")]] and are_whole(fleet, 1)
+    assert [name for name, secret in fleet.secrets["store"].items() if secret] == ["transfer_key"]
+    assert fleet.secrets["store"]["transfer_key"].encode() not in fleet.stored
+
+
+def test_a_deploy_refuses_if_the_weights_are_gone_when_it_looks_again(tmp_path):
+    fleet = Fleet(2, tmp_path)
+    answer = fleet.answer
+
+    def lose_a_copy(call):
+        if "observe" in call.request:
+            shutil.rmtree(fleet.copy(2), ignore_errors=True)
+        return answer(call)
+
+    fleet.answer = lose_a_copy
+    assert [(error.code, error.hosts) for error in fleet.run().last.errors] == [("model.copy", ("npu-2",))]
+    assert len(fleet.transfers) == 2
+
+
+@pytest.mark.parametrize("job", ["deploy", "weights"])
+def test_a_finding_of_the_copy_reaches_the_plan_file_and_the_artifacts(tmp_path, job):
+    fleet = Fleet(2, tmp_path)
+    fleet.has_firewall, fleet.settings = True, {"ascend_plan_file": str(tmp_path / "plan.json")}
+    assert fleet.run(job).codes == ["model.relayed"]
+    assert json.loads((tmp_path / "plan.json").read_text())["findings"] == fleet.findings
+
+
+def test_weights_yml_serves_the_hosts_that_answer_and_then_fails_for_the_others(tmp_path):
+    fleet = Fleet(2, tmp_path)
+    fleet.hosts.silent["npu-2"] = UNREACHABLE
+    end = fleet.run("weights").last
+    assert ([error.hosts for error in end.errors], end.unreachable) == ([("npu-2",)], ["npu-2"]) and are_whole(fleet, 1)
+
+
+def test_check_mode_goes_on_to_the_rollout_and_copies_nothing(tmp_path):
+    fleet = Fleet(1, tmp_path).run(check_mode=True)
+    assert fleet.last.state.records and fleet.context.results["changed"] and not fleet.copy(1).exists()
 
 
 def test_shared_storage_is_written_once(tmp_path):
@@ -167,7 +211,7 @@ def test_preflight_only_warns_and_an_error_stops_the_copy(tmp_path):
     fleet = Fleet(1, tmp_path)
     assert [finding["code"] for finding in fleet.decide("preflight").findings] == ["model.unchecked"]
     fleet.hosts.device("npu-1", 0)["health"] = "Alarm"
-    assert fleet.decide("deploy").decision.work["weights"] == []
+    assert fleet.decide("deploy").work.weights == []
 
 
 def test_a_port_tells_a_stranger_nothing_and_closes_when_no_sender_comes(tmp_path):

@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 import platform
 from contextlib import contextmanager, suppress
-from typing import Any, Iterator
+from typing import Iterator
 
 from .._containers import log_files
-from .._containers.member import Member
+from .._containers.member import Member, reference_to
 from .._containers.runtime import Runtime, installed_runtimes
-from .._gateway.haproxy import Gateway, stored_states
+from .._facts import Inspection, InspectionOrder
+from .._gateway.haproxy import name_of
+from .._messages import Logs
 from .._npu.driver import device_ids, driver_prefix
 from .._npu.hccn import SAVED_FILE, Tool
 from .._npu.npu_smi import parse_info
+from .._typing import TypedDict
 from .commands import run
 from .files import read_settings, read_text
 from .inspection import inspect
@@ -21,10 +24,29 @@ from .inspection import inspect
 _GATEWAY_LINES = 200
 
 
-class _Evidence:
+class EvidenceOrder(TypedDict):
+    owner: str
+    has_devices: bool
+    # What a preflight would inspect.
+    inspection: InspectionOrder | None
+
+
+class Evidence(TypedDict):
+    """Nothing that identifies the site is masked in it yet."""
+
+    # The host's own name, and those of the hosts that its replicas span.
+    name: str
+    peers: list[str]
+    # Both by title.
+    texts: dict[str, str]
+    logs: dict[str, Logs]
+    inspection: Inspection | None
+
+
+class _Collector:
     def __init__(self) -> None:
         self.texts: dict[str, str] = {}
-        self.logs: dict[str, Any] = {}
+        self.logs: dict[str, Logs] = {}
         self.peers: list[str] = []
 
     def command(self, *argv: str) -> str:
@@ -43,8 +65,8 @@ class _Evidence:
             self.texts[f"{title} failed"] = f"{type(error).__name__}: {error}"
 
 
-def collect(order: dict[str, Any]) -> dict[str, Any]:
-    found, inspection = _Evidence(), None
+def collect_evidence(order: EvidenceOrder) -> Evidence:
+    found, inspection = _Collector(), None
     found.texts["system"] = (
         f"kernel version: {platform.release()}\nmachine: {platform.machine()}\n"
         f"python version: {platform.python_version()}\nuid: {os.geteuid()}"
@@ -59,12 +81,12 @@ def collect(order: dict[str, Any]) -> dict[str, Any]:
             _containers(found, Runtime(name), order["owner"])
     if order["inspection"]:
         with found.attempt("the inspection"):
-            inspection = inspect(dict(order["inspection"], tls=_with_saved_switch(order["inspection"]["tls"])))
-    evidence = {"name": platform.node(), "peers": found.peers, "texts": list(found.texts.items()), "logs": found.logs}
-    return {"evidence": evidence, "inspection": inspection}
+            inspection = inspect({**order["inspection"], "tls": _with_saved_switch(order["inspection"]["tls"])})
+    name = platform.node()
+    return {"name": name, "peers": found.peers, "texts": found.texts, "logs": found.logs, "inspection": inspection}
 
 
-def _devices(found: _Evidence) -> None:
+def _devices(found: _Collector) -> None:
     prefix = driver_prefix()
     for path in ("/etc/ascend_install.info", f"{prefix}/driver/version.info", f"{prefix}/firmware/version.info"):
         found.file(path)
@@ -96,14 +118,13 @@ def _with_saved_switch(devices: list[int]) -> list[int]:
     return [device for device in devices if f"tls_enable_{device}" in saved]
 
 
-def _containers(found: _Evidence, runtime: Runtime, owner: str) -> None:
-    gateways = {Gateway(owner, state["service"], check_mode=True).name for state in stored_states(owner)}
+def _containers(found: _Collector, runtime: Runtime, owner: str) -> None:
     for container in runtime.containers():
-        identity, state = container["identity"] or {}, "running" if container["running"] else "not running"
+        identity, state = container["identity"], "running" if container["running"] else "not running"
         title = f"{container['name']} ({state}, {container['restarts']} restarts)"
         with found.attempt(f"reading the log of {title}"):
-            if container["name"] in gateways:
+            if container["name"].startswith(name_of(owner, "")):
                 found.texts[f"log of {title}"] = runtime.log(container["name"], _GATEWAY_LINES, times=True)
-            elif identity.get("owner") == owner:
+            elif identity and identity["owner"] == owner:
                 found.peers += identity["members"]
-                found.logs[title] = log_files.collect(Member(dict(identity, runtime=runtime.name)))
+                found.logs[title] = log_files.collect(Member(reference_to(identity, runtime.name)))

@@ -11,7 +11,9 @@ from .commands import require_root
 
 
 def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:
-    require_root()
+    # A host that only holds weights may give no root, and a bug report takes what it can get.
+    if not request.keys() <= {"weights", "evidence"}:
+        require_root()
     result: Result = {}
     if "observe" in request:
         from .observation import observe
@@ -38,4 +40,21 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:
         from .orders import carry_out
 
         result["orders"] = carry_out(request["orders"], secrets, changes)
+    if "weights" in request:
+        from .._weights.copy_steps import answer_order
+
+        result["weights"] = answer_order(request["weights"], secrets["transfer_key"], changes)
+    if "observe_devices" in request:
+        from .._npu.device_network import observe_devices
+
+        result["observe_devices"] = observe_devices(request["observe_devices"], changes.check_mode)
+    if "set_devices" in request:
+        from .._npu.device_network import set_devices
+
+        set_devices(request["set_devices"], changes)
+        result["set_devices"] = None
+    if "evidence" in request:
+        from .evidence import collect_evidence
+
+        result["evidence"] = collect_evidence(request["evidence"])
     return result

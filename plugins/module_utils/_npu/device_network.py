@@ -9,20 +9,21 @@ from .._containers.runtime import all_containers, default_runtime, installed_run
 from .._facts import Npu
 from .._findings import Findings, describe_errors
 from .._host import sockets
+from .._host.changes import Changes
 from .._host.commands import HostError, require_root
 from .._host.files import locked
 from .._messages import Container
 from . import driver
 from .device_settings import check, completed, differing, is_on_subnet
 from .hccn import Tool
-from .messages import CurrentSettings, DeviceObservation, NetworkedDevice, Settings, SettingsResult
+from .messages import CurrentSettings, DeviceObservation, DeviceQuestions, NetworkedDevice, Settings, SettingsResult
 
 
-def observe_devices(read_only: bool, super_pod: bool) -> DeviceObservation:
-    npu, addresses = _gather(super_pod), sockets.interfaces_by_address()
+def observe_devices(questions: DeviceQuestions, check_mode: bool) -> DeviceObservation:
+    npu, addresses = _gather(super_pod=questions["discovering"]), sockets.interfaces_by_address()
     holders, tool = _holders(npu), Tool(driver.driver_prefix())
     for device in cast("list[NetworkedDevice]", npu["devices"]) if npu["hardware"] != "310p" else ():
-        now = tool.settings(device["id"], tls=True, read_only=read_only)
+        now = tool.settings(device["id"], tls=True, read_only=check_mode or questions["discovering"])
         device.update({"settings": now, "ip": now["live"]["address"], "ipv6": now["ipv6"]})
         device["holder"] = holders.get(device["id"])
     return {
@@ -31,6 +32,11 @@ def observe_devices(read_only: bool, super_pod: bool) -> DeviceObservation:
         "main_address": sockets.main_address(addresses),
         "runtime": default_runtime(),
     }
+
+
+def set_devices(by_id: Mapping[str, Settings], changes: Changes) -> None:
+    wanted = {int(device): by_id[device] for device in sorted(by_id, key=int)}
+    configure(wanted, changes.check_mode, {"diff": changes.diffs, "warnings": [], "settings": {}})
 
 
 def configure(wanted: Mapping[int, Settings], check_mode: bool, result: SettingsResult) -> None:
@@ -53,7 +59,6 @@ def configure(wanted: Mapping[int, Settings], check_mode: bool, result: Settings
             _require_idle(npu, pending)
             _require_unused_addresses(npu, pending, tool)
         for device in pending if check_mode else _in_turn(pending, now, tool):
-            result["changed"] = True
             result["diff"].append(_diff(device, pending[device], now[device]))
             if not check_mode:
                 _set(device, pending[device], tool)

@@ -38,6 +38,11 @@ class NetworkedDevice(Device):
     holder: str | None
 
 
+class DeviceQuestions(TypedDict):
+    # Also read the super pod ids, and as in check mode, ask nothing that makes hccn_tool write.
+    discovering: bool
+
+
 class DeviceObservation(TypedDict):
     # Its devices are NetworkedDevices, except on 310P.
     npu: Npu
@@ -47,7 +52,6 @@ class DeviceObservation(TypedDict):
 
 
 class SettingsResult(TypedDict):
-    changed: bool
     diff: list[dict[str, str]]
     warnings: list[str]
     settings: dict[int, Settings]

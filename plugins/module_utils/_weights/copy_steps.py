@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Callable
 
+from .._host.changes import Changes
 from .._host.commands import HostError
 from . import peer_transfer
 from .copy import Busy, Copy, CopyError, as_problem
@@ -15,6 +17,14 @@ from .messages import Order, Result
 
 if TYPE_CHECKING:
     from .messages import Step
+
+
+def answer_order(order: Order, transfer_key: str, changes: Changes) -> Result:
+    ticket = hashlib.sha256(f"{transfer_key} {order['transfer']}".encode()).hexdigest()
+    result = take_step(order, ticket, changes.check_mode)
+    if result.get("changed"):
+        changes.note(f"update the weights in {order['directory']}")
+    return result
 
 
 def take_step(order: Order, ticket: str, check_mode: bool) -> Result:

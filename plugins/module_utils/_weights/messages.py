@@ -23,6 +23,8 @@ class Order(TypedDict, total=False):
 
     step: Step
     run: str
+    # Names the round and the receiver, so that each transfer has a ticket of its own.
+    transfer: str
     directory: str
     manifest: Manifest
     # The files to transfer.

@@ -58,13 +58,23 @@ class TaskConnection:
             return call.run(self)
         except (AnsibleError, HostError) as error:
             self.tell_the_others()
-            return NoAnswer(_reason(str(error)), unreachable=isinstance(error, AnsibleConnectionFailure))
+            is_lost = any(isinstance(cause, AnsibleConnectionFailure) for cause in (error, error.__cause__))
+            return NoAnswer(_reason(str(error)), unreachable=is_lost)
         finally:
             with contextlib.suppress(AnsibleError):
                 self._action._remove_tmp_path(connection._shell.tmpdir)
 
     def request(self, request: Request) -> Reply:
-        needs_secrets = not request.keys() <= {"observe", "inspect", "logs"}
+        needs_secrets = not request.keys() <= {
+            "observe",
+            "inspect",
+            "logs",
+            "observe_devices",
+            "set_devices",
+            "evidence",
+        }
+        if "evidence" in request:  # It is not masked yet, and with -vvv ssh would print it.
+            self._action._connection._play_context.no_log = True
         arguments = {"request": json.dumps(request), "secrets": self._secrets if needs_secrets else None}
         with _time_limit(_ORDERS_SECONDS if "orders" in request else 0):
             result = self._action._execute_module("npufleet.ascend.call_host", arguments, task_vars=self._task_vars)
@@ -81,7 +91,11 @@ class TaskConnection:
         return str(shell.join_path(shell.tmpdir or self._action._make_tmp_path(), name))
 
     def upload(self, local: str, name: str) -> str:
-        return str(self._action._transfer_file(local, self.temporary_path(name)))
+        remote = self.temporary_path(name)
+        try:
+            return str(self._action._transfer_file(local, remote))
+        except AnsibleError as error:
+            raise HostError(f"cannot upload {remote}: {_reason(str(error))}") from error
 
     def launcher(self) -> dict[str, str]:
         return {path.name: path.read_text(encoding="utf-8") for path in _LAUNCHER.glob("*.py")}

@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ansible import constants, context
+from ansible.release import __version__
 
 from .._engines import ENGINES
 from .._inventory.snapshot import Snapshot, read_inventory
@@ -25,6 +26,7 @@ from .._state.secrets import secrets_by_host
 from . import awx, store
 from .connection import as_opaque_text, say
 from .ending import hosts_to_mark
+from .variables import connection_of
 
 # The variable in which the first task registers what must stay out of files.
 PRIVATE = "__ascend_private"
@@ -57,6 +59,8 @@ def decide(until: str, for_next_play: bool, check_mode: bool, task_vars: Variabl
         until=until,
         now=time.monotonic(),
         say=say,
+        connection_of=lambda host: connection_of(task_vars["hostvars"], host),
+        ansible_version=__version__,
     )
     if run.awaits_replies:
         lost = NoAnswer("its task ended without a result; Ansible's own message about it says why")

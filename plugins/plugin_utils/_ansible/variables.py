@@ -11,6 +11,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.release import __version__
 
+from .._bringup.connection import ConnectionVariables, read_connection
 from .._inventory.gather import CannotEvaluate, add_files, take_snapshot, with_byte_order_mark
 from .._inventory.snapshot import Snapshot
 from .._plain import to_plain
@@ -32,6 +33,16 @@ def snapshot_of(action: ActionBase, task_vars: Mapping[str, Any]) -> Snapshot:
     beside_inventory = [source if os.path.isdir(source) else os.path.dirname(source) for source in sources]
     add_files(snapshot, [".", *beside_inventory, task_vars["playbook_dir"]])
     return snapshot
+
+
+def connection_of(hostvars: Any, host: str) -> ConnectionVariables:
+    def evaluate(name: str) -> object:
+        try:
+            return to_plain(hostvars[host][name])
+        except AnsibleError:
+            return None
+
+    return read_connection(hostvars.raw_get(host), evaluate)
 
 
 def _evaluate(templar: Any, text: Any, variables: Mapping[str, Any], as_text: bool) -> Any:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import cast
 
-from ...module_utils._facts import Npu
+from ...module_utils._facts import HostFacts, Npu
 from ...module_utils._findings import Findings
 from ...module_utils._npu.device_network import describe_unread
 from ...module_utils._npu.messages import NetworkedDevice
 from .._inventory.hosts import read_variables
 from .._inventory.settings import SETTINGS
 from .._inventory.snapshot import Inventory, Snapshot, read_inventory
-from .._printing import headline, printable
-from .._state.observations import Contact
+from .._state.calls import NoAnswer
 from .._words import counted
 
 
@@ -23,20 +23,18 @@ def without_services(snapshot: Snapshot) -> Inventory:
     return read_inventory(replace(snapshot, shared={**settings, "ascend_services": []}), engines=())
 
 
-def report_silent_hosts(snapshot: Snapshot, contact: Contact, consequence: str, findings: Findings) -> None:
-    for host, reason in {**contact.unreachable, **contact.unreadable}.items():
-        about, python = findings.about(hosts=[host]), contact.old_pythons.get(host)
-        excused = read_variables(snapshot.hosts[host], Findings()).get("ascend_maintenance")
-        report = about.warning if excused else about.refuse
-        if host in contact.unreachable:
-            fix = f"{consequence}; mend the connection, or set ascend_maintenance: true"
-            report("host.unreachable", f"the host cannot be reached: {reason}", fix)
-        elif python:
-            message = f"the host has Python {python['found']}, and this controller needs {python['needed']}"
-            report("host.python", message, f"{consequence}; set ansible_python_interpreter to a newer one")
-        else:
-            fix = f"{consequence}; a host needs root (ansible_become), and a driver that answers `npu-smi info`"
-            report("host.unreadable", f"cannot read the host's devices: {reason}", fix)
+@dataclass(frozen=True)
+class Readings:
+    """By host that was asked: what it said of its devices, or why it said nothing."""
+
+    seen: Mapping[str, HostFacts]
+    silent: Mapping[str, NoAnswer]
+
+    def report_silent(self, snapshot: Snapshot, consequence: str, findings: Findings) -> None:
+        needs = "a host needs root (ansible_become), and a driver that answers `npu-smi info`"
+        for host, silence in self.silent.items():
+            is_excused = read_variables(snapshot.hosts[host], Findings()).get("ascend_maintenance", False)
+            silence.report(findings.about(hosts=[host]), consequence, is_excused, needs)
 
 
 def networked_devices(npu: Npu, findings: Findings) -> dict[int, NetworkedDevice]:
@@ -48,9 +46,3 @@ def networked_devices(npu: Npu, findings: Findings) -> dict[int, NetworkedDevice
         fix = "/etc/hccn.conf is believed in its place; check this by hand"
         findings.warning("host.unread_output", describe_unread(*unread[0]) + more, fix)
     return devices
-
-
-def failure(lead: str, findings: Findings) -> str:
-    errors = findings.errors()
-    more = f" (and {len(errors) - 3} more above)" if len(errors) > 3 else ""
-    return printable(f"{lead}: {'; '.join(map(headline, errors[:3]))}{more}") if errors else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._plain import to_plain
 
@@ -21,15 +21,15 @@ _OPAQUE_OPTION = re.compile(r"""command(?![= ]+["']?ssh )|setenv|sshpass""", re.
 _SECRET_TEMPLATE = re.compile("vault|secret|passw|token", re.IGNORECASE)
 
 
-class Connection(NamedTuple):
-    variables: dict[str, Any]
+class ConnectionVariables(NamedTuple):
+    variables: dict[str, object]
     # The names of the variables that were left out because they may hold a secret.
     withheld: list[str]
 
 
-def read_connection(raw: Mapping[str, Any], evaluate: Callable[[str], Any]) -> Connection:
+def read_connection(raw: Mapping[str, object], evaluate: Callable[[str], object]) -> ConnectionVariables:
     """Picks a host's connection variables. `evaluate` renders one that is a template, or returns None."""
-    connection = Connection({}, sorted(to_plain(name) for name in raw if _SECRET.fullmatch(str(name))))
+    connection = ConnectionVariables({}, sorted(to_plain(name) for name in raw if _SECRET.fullmatch(str(name))))
     for name in (name for name in (*COPIED, *_SSH_OPTIONS) if raw.get(name) is not None):
         # A vault value is none of these types.
         value = to_plain(raw[name]) if isinstance(raw[name], (str, int)) else None

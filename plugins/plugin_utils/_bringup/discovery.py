@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
+from ...module_utils._facts import HostFacts, Npu
 from ...module_utils._findings import Findings
-from ...module_utils._npu.messages import DeviceObservation, NetworkedDevice
+from ...module_utils._npu.messages import NetworkedDevice
 from .._inventory.addresses import as_address
 from .._inventory.gateways import GATEWAY_GROUP
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, NETWORK_VARIABLES, VARIABLES, Host, read_variables, resolve_host
 from .._inventory.patterns import FLEET_GROUP
 from .._inventory.snapshot import Snapshot
-from .._state.observations import Contact
 from .._words import id_ranges, listed, natural_order
 from . import common
-from .connection import Connection
+from .connection import ConnectionVariables
 from .inventory_text import Entry, inventory_text
 
 # The operator's choices, which no host can tell.
@@ -24,7 +24,9 @@ _CHOICES = ("ascend_container_runtime", "ascend_maintenance", "ascend_devices_di
 _FLEET_SETTINGS = ("ascend_owner", "ascend_gateway_image", "ascend_ignore_findings", "ascend_ping_matrix")
 
 
-def discover(snapshot: Snapshot, contact: Contact, connections: Mapping[str, Connection], findings: Findings) -> str:
+def discover(
+    snapshot: Snapshot, readings: common.Readings, connections: Mapping[str, ConnectionVariables], findings: Findings
+) -> str:
     """Returns the text of an inventory that describes the hosts as they were observed.
 
     A host that was not read keeps its place and its stated variables, or the replicas after it would move.
@@ -33,9 +35,9 @@ def discover(snapshot: Snapshot, contact: Contact, connections: Mapping[str, Con
     entries = {}
     for name in sorted(connections, key=natural_order):
         stated = snapshot.hosts.get(name, snapshot.gateway_hosts.get(name, {}))
-        about, seen = findings.about(hosts=[name]), contact.observations.get(name)
-        if seen:
-            entry = _read(name, stated, cast(DeviceObservation, seen), about)
+        about, seen = findings.about(hosts=[name]), readings.seen.get(name)
+        if seen and seen["npu"]:
+            entry = _read(name, stated, seen, seen["npu"], about)
         else:
             note = "Not read: these are the values that were stated." if name in snapshot.hosts else ""
             entry = Entry(note, _as_stated(stated, list(VARIABLES), about))
@@ -57,8 +59,8 @@ def _as_stated(variables: Mapping[str, Any], names: Sequence[str], findings: Fin
     return {name: value for name, value in given.items() if name in understood}
 
 
-def _read(name: str, stated: Mapping[str, Any], seen: DeviceObservation, findings: Findings) -> Entry:
-    npu, kept = seen["npu"], _as_stated(stated, _CHOICES, findings)
+def _read(name: str, stated: Mapping[str, Any], seen: HostFacts, npu: Npu, findings: Findings) -> Entry:
+    kept = _as_stated(stated, _CHOICES, findings)
     if not seen["addresses"]:  # The host lacks `ip`.
         kept.update(_as_stated(stated, ["ascend_address", "ascend_interface"], findings))
     elif as_address(stated.get("ascend_address")) in seen["addresses"]:

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import difflib
-import os
 import re
-import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...module_utils._findings import Findings
-from ...module_utils._host.files import FileState, write_file
 from .._inventory.hosts import VARIABLES
 from .._inventory.snapshot import Snapshot
 from .._printing import report_of
-from .._state.observations import Contact
+from .._reports.files import write_output
 from .._words import counted
 from . import common
-from .connection import COPIED, Connection
+from .connection import COPIED, ConnectionVariables
 from .discovery import discover
 from .inventory_text import FORMAT, format_of
 
@@ -31,21 +28,22 @@ class Discovery:
     # Empty if the file is as it should be, or was refused.
     diff: dict[str, str]
     report: str
-    failure: str
+    # Whether the file has what was found, or in check mode would have.
+    is_written: bool
 
 
 def write_inventory(
-    snapshot: Snapshot, contact: Contact, connections: Mapping[str, Connection], check_mode: bool
+    snapshot: Snapshot, readings: common.Readings, connections: Mapping[str, ConnectionVariables], check_mode: bool
 ) -> Discovery:
     inventory = common.without_services(snapshot)
     findings, path = inventory.findings, inventory.settings.inventory_file
     if not path and inventory.settings.understood:
         findings.refuse("key.missing", "ascend_inventory_file is not set", "add -e ascend_inventory_file=fleet.yml")
-    common.report_silent_hosts(snapshot, contact, "it keeps what the inventory states of it", findings)
+    readings.report_silent(snapshot, "it keeps what the inventory states of it", findings)
     diff: dict[str, str] = {}
-    lines, done = [], False
-    if path and inventory.settings.understood and contact.observations:
-        text = discover(snapshot, contact, connections, findings)
+    lines, done, problem = [], False, ""
+    if path and inventory.settings.understood and readings.seen:
+        text = discover(snapshot, readings, connections, findings)
         try:
             target = Path(path).expanduser().resolve()
             old = _read(target)
@@ -56,39 +54,28 @@ def write_inventory(
             elif old == text.encode():
                 lines, done = [f"{path} is up to date."], True
             elif old is None or inventory.settings.overwrite:
-                if not check_mode:
-                    _write(target, text)
-                lines, done, diff = [f"{path} {'would be' if check_mode else 'was'} written."], True, change
+                problem = "" if check_mode else write_output(path, target, text)
+                if not problem:
+                    lines, done, diff = [f"{path} {'would be' if check_mode else 'was'} written."], True, change
             else:
                 before, after = change["before"].splitlines(), text.splitlines()
                 lines = list(difflib.unified_diff(before, after, path, "discovered", lineterm=""))
                 fix = "replace it with -e ascend_overwrite=true, or name another file"
                 findings.refuse("inventory.exists", f"{path} exists, and differs from what was found", fix)
         except (OSError, RuntimeError) as error:
-            findings.refuse("inventory.unwritable", f"cannot write {path}: {error}", "correct ascend_inventory_file")
+            problem = f"cannot write {path}: {error}"
+        if problem:
+            findings.refuse("inventory.unwritable", problem, "correct ascend_inventory_file")
     elif not findings.errors():
         findings.refuse("inventory.no_hosts", "no host of the group ascend was read", "check --limit and the hosts")
-    summary = f"{len(contact.observations)} of {counted(len(snapshot.hosts), 'host')} read"
-    failure = common.failure("The inventory is not complete" if done else "Nothing was written", findings)
-    return Discovery(findings, diff, report_of([lines], findings, summary), failure)
+    summary = f"{len(readings.seen)} of {counted(len(snapshot.hosts), 'host')} read"
+    return Discovery(findings, diff, report_of([lines], findings, summary), done)
 
 
 def _read(path: Path) -> bytes | None:
     if path.exists() and not path.is_file():
         raise OSError("it is not a regular file")
     return path.read_bytes() if path.exists() else None
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists():
-        status = path.stat()
-        mode, uid = stat.S_IMODE(status.st_mode), status.st_uid if os.geteuid() == 0 else os.geteuid()
-    else:
-        umask = os.umask(0o077)
-        os.umask(umask)
-        mode, uid = 0o666 & ~umask, os.geteuid()
-    write_file(path, FileState(text, mode, uid))
 
 
 def _masked(old: bytes, new: str) -> str:

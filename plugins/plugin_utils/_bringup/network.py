@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from ...module_utils._findings import Findings
@@ -15,7 +15,6 @@ from .._inventory.addresses import as_address
 from .._inventory.hosts import Host, resolve_host, stated_network
 from .._inventory.snapshot import Snapshot
 from .._printing import report_of
-from .._state.observations import Contact
 from .._words import counted, id_ranges, listed, natural_order
 from . import common
 
@@ -24,10 +23,8 @@ from . import common
 class NetworkDecision:
     findings: Findings
     # By host and device: all of its settings, for a device on which some differ.
-    changes: dict[str, dict[int, Settings]] = field(default_factory=dict)
-    report: str = ""
-    # Why the run fails once the changes are made.
-    failure: str = ""
+    changes: dict[str, dict[str, Settings]]
+    report: str
 
 
 class _Device(NamedTuple):
@@ -52,29 +49,28 @@ class _Device(NamedTuple):
         return {address for address in (given, kept) if address}
 
 
-def decide_network(snapshot: Snapshot, contact: Contact) -> NetworkDecision:
+def decide_network(snapshot: Snapshot, readings: common.Readings) -> NetworkDecision:
     inventory = common.without_services(snapshot)
     findings = inventory.findings
     if inventory.settings.only:
         message = "ascend_only picks services, and the network is set by host"
         findings.refuse("value.invalid", message, "remove it, and pick hosts with --limit")
-    asked = {*contact.observations, *contact.unreachable, *contact.unreadable}
+    asked = {*readings.seen, *readings.silent}
     devices: list[_Device] = []
     for name in sorted(snapshot.hosts, key=natural_order):
         # A host outside --limit matters only for the addresses that it claims.
         about = (findings if name in asked else Findings()).about(hosts=[name])
-        devices += _devices_of(resolve_host(name, snapshot.hosts[name], about, contact.observations.get(name)), about)
+        devices += _devices_of(resolve_host(name, snapshot.hosts[name], about, readings.seen.get(name)), about)
     _check_duplicates(devices, asked, findings)
     is_refused = bool(findings.errors())
-    common.report_silent_hosts(snapshot, contact, "its devices are left as they are", findings)
+    readings.report_silent(snapshot, "its devices are left as they are", findings)
     _report_busy([device for device in devices if device.holder and device.differing], findings)
     changing = [device for device in devices if device.differing and not device.holder and not is_refused]
-    decision = NetworkDecision(findings)
-    decision.failure = common.failure("Not everything was set" if changing else "Nothing was set", findings)
+    changes: dict[str, dict[str, Settings]] = {}
     for device in changing:
-        decision.changes.setdefault(device.host, {})[device.id] = device.wanted
-    decision.report = report_of([_lines(changing)], findings, f"{counted(len(changing), 'device')} to set")
-    return decision
+        changes.setdefault(device.host, {})[str(device.id)] = device.wanted
+    report = report_of([_lines(changing)], findings, f"{counted(len(changing), 'device')} to set")
+    return NetworkDecision(findings, changes, report)
 
 
 def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
@@ -86,7 +82,7 @@ def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
         if "ascend_device_ips" in host.stated:
             findings.warning("fabric.no_ports", "310P devices have no network port to set", "remove ascend_device_ips")
         return
-    seen, bare = common.networked_devices(host.seen["npu"], findings) if host.seen else {}, []
+    seen, bare = common.networked_devices(host.seen["npu"], findings) if host.seen and host.seen["npu"] else {}, []
     for number in sorted(seen or wanted):
         now, given = seen[number]["settings"] if seen else None, wanted.get(number, {})
         if now and now["ipv6"] and given.get("address") == as_address(now["ipv6"]):

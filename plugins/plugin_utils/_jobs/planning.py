@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._containers.pulling import COPY_NAME
+from ...module_utils._findings import Finding
 from ...module_utils._messages import Pull
 from .._inventory.snapshot import Inventory
 from .._planner.plan import plan_file
@@ -16,12 +17,18 @@ from .._state.calls import Call, Connection, NoAnswer, Reply
 from .._state.observations import Observations
 from .._state.questions import observation_calls
 from .._words import listed
+from . import bring_up, bug_report
 from .jobs import JOBS, Decision, decide
 from .rolling import RollingOut
 from .stage import Answers, Context, End, Stage
+from .weights import BringingWeights
 
 
-def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Planning:
+def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
+    if job in ("discover", "network"):
+        return bring_up.first_stage(job, inventory, hosts)
+    if job == "bug_report":
+        return bug_report.first_stage(inventory, hosts)
     kind, hosts = JOBS[job], hosts if JOBS[job].contacts_hosts else ()
     calls = observation_calls(
         inventory, hosts, kind.asks_replicas, kind.observes_gateways, ask_gateways=job == "status"
@@ -39,11 +46,15 @@ class Planning(Stage):
     # The report that was shown last, so that an equal one is not shown again.
     shown: str = ""
     weights_are_copied: bool = False
+    warnings: Sequence[Finding] = ()
 
     def advance(self, answers: Answers, context: Context) -> Stage:
         for call, reply in answers:
             self.observations.add(call, reply)
-        decision = decide(self.job, context.read_inventory(), self.observations)
+        inventory = context.read_inventory()
+        for warning in self.warnings:
+            inventory.findings.about(warning.service, warning.hosts).warning(warning.code, warning.message, warning.fix)
+        decision = decide(self.job, inventory, self.observations)
         plan, work = decision.plan, decision.work
         context.publish({name: plan.endpoints(name) for name in plan.services}, list(plan.findings))
         # Nothing is said before the inspection, so that all findings come at once.
@@ -76,12 +87,23 @@ class Planning(Stage):
             self.observations.is_pulled = True
             calls = [PullCall(host, {"pull": pull}, f"bring {image}") for (host, image), pull in work.pulls.items()]
             return replace(self, calls=calls, role="image", shown=decision.report)
+        if work.weights:
+            return BringingWeights.of(
+                decision, end, self._after_weights(decision, end, context), self.weights_are_copied
+            )
         if work.monitoring:
             context.results["monitoring"] = work.monitoring
         if self.job == "logs":
             calls_for_logs = [Call(host, {"logs": members}, "collect logs") for host, members in work.logs.items()]
             return CollectingLogs(decision.situation.settings.logs_dir, end, calls_for_logs)
         return RollingOut.of(decision, context) if work.needs_rollout else end
+
+    def _after_weights(self, decision: Decision, end: End, context: Context) -> Stage:
+        if self.job == "weights" or context.check_mode:
+            return RollingOut.of(decision, context) if decision.work.needs_rollout else end
+        # Hours may have passed by then, so everything is observed anew.
+        calls = first_stage(self.job, decision.plan.inventory, context.hosts).calls
+        return Planning(self.job, calls, Observations(is_pulled=True), "image", weights_are_copied=True)
 
     def _write_files(self, decision: Decision) -> str:
         """Returns what went wrong, if anything."""

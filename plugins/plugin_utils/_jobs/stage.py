@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils._findings import Finding
 from ...module_utils._messages import Lock
+from .._bringup.connection import ConnectionVariables
 from .._inventory.snapshot import Inventory
 from .._state.calls import Call, Reply
 
@@ -29,6 +30,9 @@ class Context:
     until: str
     now: float
     say: Callable[[str], None]
+    # By host of the inventory, how Ansible reaches it.
+    connection_of: Callable[[str], ConnectionVariables] = field(default=lambda _: ConnectionVariables({}, []))
+    ansible_version: str = "unknown"
     # What a stage leaves for the task's result and, under `findings` and `endpoints`, for AWX's artifacts.
     results: dict[str, object] = field(default_factory=dict)
 
@@ -47,6 +51,8 @@ class Stage:
     calls: Sequence[Call] = ()
     # Besides those of its calls, hosts that later stages are likely to call.
     more_hosts: Sequence[str] = ()
+    # What the stage before it found, for a stage that writes the plan file and the artifacts anew.
+    warnings: Sequence[Finding] = ()
 
     def advance(self, answers: Answers, context: Context) -> Stage:
         raise NotImplementedError

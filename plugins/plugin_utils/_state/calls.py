@@ -27,7 +27,7 @@ class Connection(Protocol):
         """A place on the host for a file that is removed when the call ends."""
 
     def upload(self, local: str, name: str) -> str:
-        """Copies a file to the `temporary_path` of that name, and returns it."""
+        """Copies a file to the `temporary_path` of that name, and returns it. Raises HostError if it cannot."""
 
     def launcher(self) -> dict[str, str]:
         """By file name, the source of the launcher."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import secrets
 
 from ...module_utils._formats import GatewaySecrets
@@ -15,11 +16,16 @@ from .questions import services_by_host, wanted_gateways
 def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
     seed, services, result = secrets.token_hex(32), services_by_host(inventory), dict[str, Secrets]()
     registries = inventory.settings.registries
+    transfer_key = hashlib.sha256(f"{seed} weights".encode()).hexdigest()
+    # A host that only holds weights gets nothing but what it needs to send them.
+    for holder in {s.model_source.host for own in services.values() for s in own if s.model_source} - {None}:
+        result[str(holder)] = {"seed": "", "transfer_key": transfer_key, "pools": {}, "gateways": {}, "logins": {}}
     for host in {*services, *inventory.gateway_hosts}:
         gateways = wanted_gateways(inventory, inventory.gateway_hosts[host]) if host in inventory.gateway_hosts else {}
         images = {*(service.image for service in services[host]), *(gateway["image"] for gateway in gateways.values())}
         result[host] = {
             "seed": seed,
+            "transfer_key": transfer_key,
             "pools": {
                 s.pool: {"env": dict(s.secret_env), "files": s.tls.files(host) if s.tls else {}} for s in services[host]
             },

@@ -1,112 +1,111 @@
-"""Carries out one host's assignment in a round of copying weights, as a series of module calls."""
+"""Turns the assignments of a round of copying weights into calls to the hosts."""
 
 from __future__ import annotations
 
-import hashlib
 import tempfile
-import time
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Protocol, cast
+from typing import IO
 
 from ...module_utils._host.commands import HostError
+from ...module_utils._messages import Lock
 from ...module_utils._weights.copy import CopyError, as_problem, size_text
 from ...module_utils._weights.manifest import BLOCK_BYTES
 from ...module_utils._weights.messages import Order, Range, Result
-from .._registered import reason
-from .fetching import Say
-from .state import Progress
+from .._state import runs
+from .._state.calls import Call, Connection, NoAnswer, Reply
+from .state import Assignment, Progress
 
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 32 << 20, 512 << 20
 _PROGRESS_SECONDS = 10
+_LABELS = {
+    "list": "list the files of",
+    "read_marker": "read the list of files of",
+    "receive": "await the sender of",
+    "wait": "receive",
+    "push": "upload",
+    "clean_up": "tidy up",
+}
 
 
-class Transport(Protocol):
-    """The connection to one host."""
+@dataclass(frozen=True)
+class WeightsCall(Call):
+    """Repeats its order while the host is busy, and uploads the chunks of a push."""
 
-    # Where the controller may keep a chunk while it uploads it.
-    local_tmp: str
+    # The host whose assignment it is part of.
+    assignee: str
+    source_directory: str
+    lock: Lock
 
-    def call(self, order: Order, ticket: str) -> Result:
-        """Runs the module weights_step on the host."""
-
-    def upload(self, path: str) -> str:
-        """Copies a file to the host and returns its path there, or raises HostError."""
-
-
-class HostSteps:
-    """A host's share of a round: `listen`, `on_peer` and `on_host`, in this order, where the assignment has them."""
-
-    def __init__(self, progress: Progress, host: str, run: str, seed: str, transport: Transport, say: Say) -> None:
-        self._assignment, self._transport, self._say = progress.assignments[host], transport, say
-        manifest = progress.distributions[self._assignment.distribution].manifest
-        wanted = self._assignment.copy.wanted or list(manifest)
-        self._order: Order = {**self._assignment.order, "run": run, "manifest": manifest, "wanted": wanted}
-        # Both ends derive the ticket from the secret seed, so it is stored nowhere.
-        self._ticket = hashlib.sha256(f"{seed} {progress.round}".encode()).hexdigest()
-        self._said_at = 0.0
-
-    def listen(self) -> Result:
-        """Opens the port on which the host receives from its peer."""
-        return self._call({})
-
-    def on_peer(self, listening: Result) -> Result:
-        """Has the peer list its files, or start sending them. The transport must lead to the peer."""
-        if self._order["step"] == "list":
-            return self._call({})
-        if "port" not in listening:
-            return listening
-        return self._call({"step": "send", "directory": self._assignment.source_directory, "port": listening["port"]})
-
-    def on_host(self, listening: Result, sent: Result) -> Result:
-        """Takes the host's own step, or waits until it has received the files from its peer."""
-        if self._order["step"] != "receive":
-            return self._push() if self._order["step"] == "push" else self._call({})
-        if "port" not in listening:
-            return listening
-        result = self._call({"step": "wait", "timeout": _PROGRESS_SECONDS, "cancel": "sending" not in sent})
-        return result if "sending" in sent or "done" in result else {**sent, "kind": "link"}
-
-    def _push(self) -> Result:
-        """Uploads the files from the controller in chunks, since Ansible cannot resume the upload of a file."""
-        result, room = self._call({}), min(max(self._total() // 16, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+    def run(self, connection: Connection) -> Reply:
+        result, room = self._ask({}, connection), min(max(self._total() // 16, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+        # Only a push is answered with ranges. It goes in chunks, since Ansible cannot resume the upload of a file.
         while result.get("ranges"):
-            self._show_progress(sum(length for _, _, length in result["ranges"]))
+            self._show_progress(sum(length for _, _, length in result["ranges"]), connection)
             try:
-                with tempfile.NamedTemporaryFile(dir=self._transport.local_tmp) as chunk:
-                    ranges = _write_chunk(Path(self._assignment.source_directory), result["ranges"], room, chunk)
-                    remote = self._transport.upload(chunk.name)
+                with tempfile.NamedTemporaryFile(dir=connection.local_tmp) as chunk:
+                    ranges = _write_chunk(Path(self.source_directory), result["ranges"], room, chunk)
+                    remote = connection.upload(chunk.name, "chunk")
             except (CopyError, OSError) as error:
-                return {**as_problem(error), "problem": f"on the controller: {error}"}
+                return {"weights": {**as_problem(error), "problem": f"on the controller: {error}"}}
             except HostError as error:
-                return {"problem": str(error), "kind": "link"}
-            result = self._call({"chunk": remote, "ranges": ranges})
-        return result
+                return {"weights": {"problem": str(error), "kind": "link"}}
+            result = self._ask({"chunk": remote, "ranges": ranges}, connection)
+        return {"weights": result}
 
-    def _call(self, changes: Order) -> Result:
-        """Sends the assignment's order with these changes, and repeats it while the host is busy."""
-        while True:
-            result = self._transport.call({**self._order, **changes}, self._ticket)
+    def _ask(self, more: Order, connection: Connection) -> Result:
+        # Ansible's workers outlive a controller that was killed.
+        while not runs.has_ended(self.lock):
+            result = result_of(connection.request({"weights": {**self.request["weights"], **more}}))
             if not result.get("busy"):
                 return result
-            self._show_progress(result.get("left"))
+            self._show_progress(result.get("left"), connection)
+        return {"problem": "the run was ended", "kind": "host"}
 
     def _total(self) -> int:
-        return sum(self._order["manifest"][name][0] for name in self._order["wanted"])
+        order = self.request["weights"]
+        return sum(order["manifest"][name][0] for name in order["wanted"])
 
-    def _show_progress(self, left: int | None) -> None:
-        if time.monotonic() - self._said_at >= _PROGRESS_SECONDS:
-            self._said_at = time.monotonic()
+    def _show_progress(self, left: int | None, connection: Connection) -> None:
+        subject, total = f"[{self.assignee}] {self.request['weights']['directory']}", self._total()
+        if connection.is_due(subject, _PROGRESS_SECONDS):
             done = "waiting for another run's copy to end"
             if left is not None:
-                total = self._total()
                 done = f"{size_text(total - left)} of {size_text(total)}" + ("" if left else ", verifying")
-            self._say(f"[{self._assignment.copy.host}] {self._order['directory']}: {done}")
+            connection.say(f"{subject}: {done}")
 
 
-def result_of(task: Mapping[str, Any]) -> Result:
-    """Takes the step's result out of a task's. A task that failed or did not reach its host gives a problem."""
-    return cast(Result, task["outcome"]) if "outcome" in task else {"problem": reason(task), "kind": "host"}
+def next_calls(progress: Progress, lock: Lock) -> list[WeightsCall]:
+    """Returns the calls to make now, or none when the round is over.
+
+    First all receivers listen, then all senders start, and then the rest is done. So no call waits for a later one.
+    """
+    calls = []
+    for host, assignment in progress.assignments.items():
+        if order := _next_order(assignment):
+            manifest, step = progress.distributions[assignment.distribution].manifest, order["step"]
+            order = {**order, "manifest": manifest, "wanted": assignment.copy.wanted or list(manifest)}
+            order.update({"run": lock["id"], "transfer": f"{progress.round} {host}"})
+            called = assignment.peer if assignment.peer and step in ("list", "send") else host
+            label = f"{_LABELS.get(step, step)} {order['directory']}" + (f" to {host}" if step == "send" else "")
+            calls.append(WeightsCall(called, {"weights": order}, label, host, assignment.source_directory, lock))
+    listening, sending = ([c for c in calls if c.request["weights"]["step"] == step] for step in ("receive", "send"))
+    return listening or sending or calls
+
+
+def result_of(reply: Reply) -> Result:
+    return {"problem": reply.reason, "kind": "host"} if isinstance(reply, NoAnswer) else reply["weights"]
+
+
+def _next_order(assignment: Assignment) -> Order | None:
+    order, results = assignment.order, assignment.results
+    if not results:
+        return order
+    if "port" not in results[0] or len(results) == 3:
+        return None
+    if len(results) == 1:
+        return {**order, "step": "send", "directory": assignment.source_directory, "port": results[0]["port"]}
+    return {**order, "step": "wait", "timeout": _PROGRESS_SECONDS, "cancel": "sending" not in results[1]}
 
 
 def _write_chunk(directory: Path, ranges: list[Range], room: int, chunk: IO[bytes]) -> list[Range]:

@@ -1,19 +1,13 @@
-"""Advances all the weight distributions of a run by one round, and reports how they ended."""
+"""Advances all the weight distributions of a run by one round."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
-from ...module_utils._findings import ERROR, Findings
-from ...module_utils._weights.messages import Result
+from ...module_utils._findings import Findings
 from .._inventory.snapshot import Inventory
 from .._inventory.sources import Source
-from .._planner.plan import with_more_findings
-from .._printing import finding_lines
-from .._words import counted, listed
+from .._words import listed
 from .fetching import Say
 from .rounds import Scheduler
 from .state import Distribution, Progress
@@ -22,14 +16,12 @@ from .state import Distribution, Progress
 _TIMEOUT_SECONDS, _MORE_FOR_EACH_HOST = 20, 4
 
 
-def advance(
-    progress: Progress, results: Mapping[str, Result], inventory: Inventory, say: Say, check_mode: bool
-) -> None:
+def advance(progress: Progress, inventory: Inventory, say: Say, check_mode: bool) -> None:
     """Records the results of `progress.assignments` and replaces them with the next ones. None are left at the end."""
     findings = Findings(inventory.findings.ignored)
     schedulers = [Scheduler(one, _source(inventory, one), findings, say, check_mode) for one in progress.distributions]
-    for host, assignment in progress.assignments.items():
-        schedulers[assignment.distribution].record(assignment, results[host])
+    for assignment in progress.assignments.values():
+        schedulers[assignment.distribution].record(assignment, assignment.outcome)
     progress.assignments = {}
     busy, sending = set[str](), set[str]()
     for index, scheduler in enumerate(schedulers):
@@ -45,18 +37,6 @@ def advance(
     undone = [scheduler.conclude() for scheduler in schedulers if not progress.assignments]
     progress.would_change = any(undone)
     progress.findings += findings
-
-
-def report(progress: Progress, plan_file: str | None, say: Say) -> str:
-    """Shows the findings and adds them to the plan file. Returns why the run must stop, or an empty string."""
-    say("\n".join(finding_lines(progress.findings)))
-    if plan_file:
-        with suppress(OSError, ValueError):  # The findings have been shown, and the plan was written a moment ago.
-            path, findings = Path(plan_file).expanduser(), [finding.as_data() for finding in progress.findings]
-            path.write_text(with_more_findings(path.read_text(encoding="utf-8"), findings), encoding="utf-8")
-    errors = [finding.code for finding in progress.findings if finding.level == ERROR]
-    summary = f"{counted(len(errors), 'error')}, explained above: {listed(dict.fromkeys(errors))}."
-    return f"{summary} No replica was touched." if errors else ""
 
 
 def _source(inventory: Inventory, distribution: Distribution) -> Source:

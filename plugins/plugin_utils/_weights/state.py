@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import base64
-import pickle
-import zlib
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, cast
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
 
 from ...module_utils._findings import Finding
-from ...module_utils._weights.messages import Manifest, Order
+from ...module_utils._weights.messages import Manifest, Order, Result
 
 if TYPE_CHECKING:
     from ...module_utils._weights.messages import ProblemKind
@@ -63,13 +59,6 @@ class Distribution:
     fetched: bool = False
     local_directory: str | None = None
 
-    def as_data(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> Distribution:
-        return cls(**{**data, "copies": [HostCopy(**copy) for copy in data["copies"]]})
-
 
 @dataclass
 class Assignment:
@@ -82,6 +71,14 @@ class Assignment:
     source_directory: str = ""
     # An index into Progress.distributions.
     distribution: int = 0
+    # Of its calls so far. A transfer between hosts takes three: to listen, to send and to wait. All else takes one.
+    results: list[Result] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Result:
+        if len(self.results) == 3 and "sending" not in self.results[1] and "done" not in self.results[2]:
+            return {**self.results[1], "kind": "link"}
+        return self.results[-1]
 
 
 @dataclass
@@ -93,12 +90,3 @@ class Progress:
     findings: list[Finding] = field(default_factory=list)
     # Whether check mode has left work undone.
     would_change: bool = False
-
-
-def packed(progress: Progress) -> str:
-    """Turns the state into one opaque string, which Jinja leaves alone and Ansible hands to every host quickly."""
-    return base64.b64encode(zlib.compress(pickle.dumps(progress))).decode()
-
-
-def unpacked(text: str) -> Progress:
-    return cast(Progress, pickle.loads(zlib.decompress(base64.b64decode(text))))

@@ -1,4 +1,7 @@
 ---
 - name: Bring the weights
-  ansible.builtin.include_tasks: bring.yml
-  when: lookup('npufleet.ascend.work', 'work.has.weights')
+  ansible.builtin.import_role:
+    name: npufleet.ascend.steps
+    rolespec_validate: false
+  vars:
+    steps_until: image

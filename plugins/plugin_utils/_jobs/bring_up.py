@@ -1,0 +1,79 @@
+"""The stages of discover.yml and network.yml. Both begin by reading the hosts' devices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...module_utils._facts import HostFacts
+from ...module_utils._findings import Findings
+from .._bringup.common import Readings
+from .._bringup.inventory_file import write_inventory
+from .._bringup.network import decide_network
+from .._inventory.hosts import NO_FACTS
+from .._inventory.snapshot import Inventory
+from .._state.calls import Call, NoAnswer
+from .stage import Answers, Context, End, Stage
+
+
+def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
+    asked = (host for host in hosts if host in inventory.snapshot.hosts)
+    calls = [Call(host, {"observe_devices": {"discovering": job == "discover"}}, "read the devices") for host in asked]
+    return Discovering(calls) if job == "discover" else CheckingNetwork(calls)
+
+
+@dataclass
+class Discovering(Stage):
+    calls: Sequence[Call]
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        snapshot = context.read_inventory().snapshot
+        connections = {host: context.connection_of(host) for host in snapshot.groups["all"]}
+        found = write_inventory(snapshot, _readings(answers), connections, context.check_mode)
+        context.publish({}, list(found.findings))
+        context.results.update(changed=bool(found.diff), diff=found.diff)
+        remark = "The inventory is not complete." if found.is_written else "Nothing was written."
+        return End(found.report, found.findings.errors(), _unreachable(answers), remark=remark)
+
+
+@dataclass
+class CheckingNetwork(Stage):
+    calls: Sequence[Call]
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        decision = decide_network(context.read_inventory().snapshot, _readings(answers))
+        context.say(f"\n{decision.report}\n")
+        calls = [Call(host, {"set_devices": devices}, "set what differs") for host, devices in decision.changes.items()]
+        return SettingNetwork(decision.findings, _unreachable(answers), calls)
+
+
+@dataclass
+class SettingNetwork(Stage):
+    findings: Findings
+    unreachable: Sequence[str]
+    calls: Sequence[Call]
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        for host, silence in _silent(answers).items():
+            message = f"the devices were not all set: {silence.reason}"
+            self.findings.about(hosts=[host]).refuse("fabric.not_set", message, "mend that, and run again")
+        context.publish({}, list(self.findings))
+        remark = "Not everything was set." if self.calls else "Nothing was set."
+        return End("", self.findings.errors(), [*self.unreachable, *_unreachable(answers)], remark=remark)
+
+
+def _readings(answers: Answers) -> Readings:
+    seen: dict[str, HostFacts] = {
+        call.host: {**NO_FACTS, **reply["observe_devices"]}
+        for call, reply in answers
+        if not isinstance(reply, NoAnswer)
+    }
+    return Readings(seen, _silent(answers))
+
+
+def _silent(answers: Answers) -> dict[str, NoAnswer]:
+    return {call.host: reply for call, reply in answers if isinstance(reply, NoAnswer)}
+
+
+def _unreachable(answers: Answers) -> list[str]:
+    return [host for host, silence in _silent(answers).items() if silence.unreachable]
