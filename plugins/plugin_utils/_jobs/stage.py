@@ -49,7 +49,7 @@ class Stage:
     role = "plan"
     # A stage without calls is advanced at once.
     calls: Sequence[Call] = ()
-    # Besides those of its calls, hosts that later stages are likely to call.
+    # The hosts that later steps are likely to call, the busiest first.
     more_hosts: Sequence[str] = ()
     # What the stage before it found, for a stage that writes the plan file and the artifacts anew.
     warnings: Sequence[Finding] = ()
