@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
@@ -14,11 +13,9 @@ class TooComplexError(ValueError):
     pass
 
 
-def to_plain(
-    value: Any, on_text: Callable[[Any, tuple[str, ...]], Any] | None = None, most_values: int | None = _MOST_VALUES
-) -> Any:
+def to_plain(value: Any, on_text: Callable[[Any, tuple[str, ...]], Any] | None = None) -> Any:
     """Copies a value into JSON's types. `on_text` replaces each piece of text, given the keys that lead to it."""
-    remaining = most_values or math.inf
+    remaining = _MOST_VALUES
 
     def copy(item: Any, path: tuple[str, ...]) -> Any:
         nonlocal remaining

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -53,3 +54,17 @@ def test_a_host_outside_the_fleet_is_the_source_over_paramiko(lab, tmp_path):
     services["s"].update(model_source=str(source), hosts="npu-03,npu-04")
     assert "controller > npu-03" in lab.play("weights", services, "-c", "paramiko").succeeded().text
     assert checksums_on(lab, "/data/w") == dict.fromkeys(lab.nodes, checksums(source))
+
+
+def test_the_roles_from_discovery_to_weights_run_in_one_s_own_play(lab, tmp_path):
+    source, playbook = write_model(tmp_path / "m"), tmp_path / "site.yml"
+    roles = [{"role": f"npufleet.ascend.{name}"} for name in ("discover", "network", "bug_report", "plan", "weights")]
+    roles[3]["vars"] = {"plan_job": "weights"}
+    playbook.write_text(json.dumps([{"hosts": "ascend", "gather_facts": False, "roles": roles}]))
+    services = {"s": vllm(model="/data/w", model_source=str(source), hosts="npu-01,npu-02")}
+    options = {"ANSIBLE_COLLECTIONS_PATH": "playbooks/collections", "ANSIBLE_SHOW_CUSTOM_STATS": "1"}
+    places = {"ascend_inventory_file": str(tmp_path / "fleet.yml"), "ascend_logs_dir": str(tmp_path)}
+    text = lab.play(playbook, services, "--limit", "npu-01,npu-02", options=options, **places).succeeded().text
+    for said in ("fleet.yml was written", "0 devices to set", "whole on npu-01 and npu-02", '"job": "weights"'):
+        assert said in text
+    assert re.findall(r"===== (\w+): system", (tmp_path / "bug-report.txt").read_text()) == ["HOST1", "HOST2"]
