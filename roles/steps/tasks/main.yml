@@ -2,6 +2,8 @@
 - name: Choose the first calls
   npufleet.ascend.decide:
     until: "{{ steps_until }}"
+  # Calls that have been chosen, but not yet made, would count as unanswered.
+  when: lookup('npufleet.ascend.step', 'is_done')
   run_once: true
 
 - name: Work
