@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 
 from ..driving import vllm
@@ -5,7 +8,7 @@ from ..models import checksums, checksums_on, flip_a_byte, write_model
 from ..traffic import seconds_until
 
 SHARD = "/data/w/model-00002-of-00003.safetensors"
-LEFT_BEHIND = "ss -Hltn; pgrep -fa 'Ansibal[l]Z|weights_ste[p]' || true; find /root/.ssh -type f -exec cksum {} +"
+LEFT_BEHIND = "ss -Hltn; pgrep -fa 'Ansibal[l]Z|call_hos[t]' || true; find /root/.ssh -type f -exec cksum {} +"
 
 
 @pytest.fixture
@@ -38,7 +41,7 @@ def test_a_copy_survives_a_killed_run_a_full_disk_and_a_corrupted_shard(lab, tmp
     assert checksums_on(lab, "/data/w") == dict.fromkeys(lab.nodes, checksums(source))
     assert "stand-in" in lab.chat("npu-01", "s")
     idle = lab.deploy(services)
-    assert idle.changed == 0 and "ascend.weights" not in idle.text
+    assert idle.changed == 0 and not re.search("examine|is whole|round 1", idle.text)
     lab.play("remove", services, ascend_only="s").succeeded()
     assert lab.on_every_node(LEFT_BEHIND) == before
 
@@ -51,3 +54,17 @@ def test_a_host_outside_the_fleet_is_the_source_over_paramiko(lab, tmp_path):
     services["s"].update(model_source=str(source), hosts="npu-03,npu-04")
     assert "controller > npu-03" in lab.play("weights", services, "-c", "paramiko").succeeded().text
     assert checksums_on(lab, "/data/w") == dict.fromkeys(lab.nodes, checksums(source))
+
+
+def test_the_roles_from_discovery_to_weights_run_in_one_s_own_play(lab, tmp_path):
+    source, playbook = write_model(tmp_path / "m"), tmp_path / "site.yml"
+    roles = [{"role": f"npufleet.ascend.{name}"} for name in ("discover", "network", "bug_report", "plan", "weights")]
+    roles[3]["vars"] = {"plan_job": "weights"}
+    playbook.write_text(json.dumps([{"hosts": "ascend", "gather_facts": False, "roles": roles}]))
+    services = {"s": vllm(model="/data/w", model_source=str(source), hosts="npu-01,npu-02")}
+    options = {"ANSIBLE_COLLECTIONS_PATH": "playbooks/collections", "ANSIBLE_SHOW_CUSTOM_STATS": "1"}
+    places = {"ascend_inventory_file": str(tmp_path / "fleet.yml"), "ascend_logs_dir": str(tmp_path)}
+    text = lab.play(playbook, services, "--limit", "npu-01,npu-02", options=options, **places).succeeded().text
+    for said in ("fleet.yml was written", "0 devices to set", "whole on npu-01 and npu-02", '"job": "weights"'):
+        assert said in text
+    assert re.findall(r"===== (\w+): system", (tmp_path / "bug-report.txt").read_text()) == ["HOST1", "HOST2"]
