@@ -20,7 +20,7 @@ from typing import cast
 
 from .._containers import boot
 from .._containers.generations import ROOT, remove_root_if_empty
-from .._containers.runtime import Runtime, default_runtime, installed_runtimes
+from .._containers.runtime import Runtime, all_containers, default_runtime
 from .._formats import GatewaySecrets, GatewaySpec, GatewayState, Route
 from .._host import sockets
 from .._host.changes import Changes
@@ -48,10 +48,11 @@ class Gateway:
         # None if state.json is missing or damaged.
         self.state = self._read_state()
 
-    def container(self) -> Container | None:
-        """Whoever started it. Without the state, it is not known which runtime has it."""
-        runtimes = [self.state["runtime"]] if self.state else installed_runtimes()
-        return next(filter(None, (Runtime(name).container(self.name) for name in runtimes)), None)
+    def container(self, runtime: str) -> Container | None:
+        """The one with the gateway's name, whoever started it. Without the state, any runtime may have it."""
+        if self.state:
+            return Runtime(self.state["runtime"]).container(self.name)
+        return next((container for container in all_containers(runtime) if container["name"] == self.name), None)
 
     def runtime(self, stated: str | None) -> Runtime:
         return Runtime(stated or (self.state["runtime"] if self.state else default_runtime()))
@@ -77,7 +78,7 @@ class Gateway:
         return is_loaded and not boot.damaged_files(self.name, state["runtime"]) and self._runs(state, container)
 
     def apply(self, state: GatewayState, changes: Changes) -> None:
-        container = self.container()
+        container = self.container(state["runtime"])
         if container and container["owner"] != self._owner:
             raise HostError(f"the container {self.name} is not ours; rename or remove it")
         if self.is_current(state, container):
@@ -88,8 +89,8 @@ class Gateway:
             self._change(state, container, runs)
         changes.compare(self.name, before, _render(state)[CONFIG] + "".join(notes))
 
-    def remove(self) -> None:
-        self._discard(self.container())
+    def remove(self, runtime: str) -> None:
+        self._discard(self.container(runtime))
         shutil.rmtree(self.directory, ignore_errors=True)
         with contextlib.suppress(OSError):
             DIRECTORY.rmdir()
@@ -132,7 +133,7 @@ class Gateway:
             self._validate(runtime, image, _render(state), runs)
         except HostError as error:
             if is_first:
-                self.remove()
+                self.remove(runtime.name)
             message = f"HAProxy refuses the new configuration of {self._service}, so the old one stays: {error}"
             raise HostError(message) from None
         if not runs:

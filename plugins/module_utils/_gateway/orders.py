@@ -51,7 +51,7 @@ class GatewayOrders:
         self.results = {position: order_result("done") for position in self._orders}
         if self._with("retire"):
             self._changes.note(f"{gateway.name}: absent")
-            return None if self._changes.check_mode else gateway.remove()
+            return None if self._changes.check_mode else gateway.remove(gateway.runtime(None).name)
         state = gateway.state
         settings, secrets = (state["settings"], state["secrets"]) if state else (None, None)
         routes = dict(state["replicas"]) if state else {}

@@ -71,7 +71,9 @@ def of_rollout(plan: PlanSummary, state: Rollout, check_mode: bool) -> tuple[str
     totals = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
     gateways = [*(line for line in plan.gateways if line.strip().partition(":")[0] not in retired), *notes]
     parts = [console.table(list(rows.values())), ["Gateways:", *gateways] if gateways else []]
-    text = report_of(parts, [*plan.deferred, *met], counted(len(rows), "replica") + (totals and f" ({totals})"))
+    # The warning of downtime was about what is now over.
+    findings = [*(finding for finding in plan.findings if finding.code != "rollout.downtime"), *met]
+    text = report_of(parts, findings, counted(len(rows), "replica") + (totals and f" ({totals})"))
     return text, errors, [*plan.findings, *met]
 
 
