@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible.awx import is_slice
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines import ENGINES
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.gather import add_files, take_snapshot
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import read_inventory
@@ -70,6 +71,7 @@ def inventory_of(services, hosts=1, groups=None, **settings):
     shared = {"ascend_services": services, **settings} if services is not None else settings
     groups = {"all": list(hosts), "ascend": list(hosts), **(groups or {})}
     snapshot = take_snapshot(groups, lambda host: {**shared, **hosts.get(host, {})}, lambda text, *_: str(text), shared)
+    snapshot.is_slice = is_slice(shared)
     add_files(snapshot, ["."])
     return read_inventory(snapshot, ENGINES)
 

@@ -18,7 +18,7 @@ ENGINE_NAMES = sorted(path.parent.name for path in ROOT.glob("plugins/plugin_uti
 PLUGINS = ("plugins.action", "plugins.filter", "plugins.lookup", "plugins.modules")
 # Each may import those before it. The files directly in plugin_utils come before all, unless they are named here.
 LAYERS = (
-    *("_inventory", "_planner", "_engines", "_filters", "_state", "_checks", "_weights", "_gateway", "_rollout"),
+    *("_inventory", "_planner", "_engines", "_filters", "_state", "_weights", "_checks", "_gateway", "_rollout"),
     *("_reports", "_bringup", "_jobs", "_ansible"),
 )
 # Parts of an engine that run in its container.
@@ -114,10 +114,6 @@ def imports_only_what_its_place_allows(source):
     return [name for name in source.imports if not is_standard(name) and not within(name, *allowed)]
 
 
-def _is_guard(test):
-    return ast.unparse(test) in ("TYPE_CHECKING", "sys.version_info >= (3, 8)")
-
-
 def suits_python_3_7_if_on_hosts(source):
     if not source.runs_on_hosts:
         return []
@@ -125,7 +121,7 @@ def suits_python_3_7_if_on_hosts(source):
         ast.parse(source.text, feature_version=(3, 7))
     except SyntaxError as error:
         return [error.msg]
-    guarded = (node for node in source.nodes if isinstance(node, ast.If) and _is_guard(node.test))
+    guarded = (node for node in source.nodes if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING")
     not_on_3_7 = {name for guard in guarded for node in guard.body for name in _imported(node, "plugins.module_utils")}
     used = [*(name for name in source.imports if name not in not_on_3_7), *map(".".join, source.attributes())]
     return [name for name in used if within(name, *NEWER_THAN_3_7) or name.split(".")[-1] in METHODS_NEWER_THAN_3_7]

@@ -147,7 +147,7 @@ def test_tasks_and_examples_give_only_what_is_documented():
     calls = [
         call for text in texts if "npufleet.ascend." in text for call in calls_in(yaml.load(text, yaml.BaseLoader))
     ]
-    assert len(calls) > 20
+    assert {name for name, _ in calls} == set(names("modules"))
     for name, given in calls:
         options = documentation("modules", name)["options"]
         assert {key for key in options if options[key].get("required")} <= set(given) <= set(options), name

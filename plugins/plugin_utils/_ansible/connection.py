@@ -65,14 +65,7 @@ class TaskConnection:
                 self._action._remove_tmp_path(connection._shell.tmpdir)
 
     def request(self, request: Request) -> Reply:
-        needs_secrets = not request.keys() <= {
-            "observe",
-            "inspect",
-            "logs",
-            "observe_devices",
-            "set_devices",
-            "evidence",
-        }
+        needs_secrets = not request.keys().isdisjoint(("observe_gateways", "pull", "orders", "weights"))
         if "evidence" in request:  # It is not masked yet, and with -vvv ssh would print it.
             self._action._connection._play_context.no_log = True
         arguments = {"request": json.dumps(request), "secrets": self._secrets if needs_secrets else None}

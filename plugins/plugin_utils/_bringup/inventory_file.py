@@ -54,7 +54,7 @@ def write_inventory(
             elif old == text.encode():
                 lines, done = [f"{path} is up to date."], True
             elif old is None or inventory.settings.overwrite:
-                problem = "" if check_mode else write_output(path, target, text)
+                problem = "" if check_mode else write_output(path, target, text, in_one_step=True)
                 if not problem:
                     lines, done, diff = [f"{path} {'would be' if check_mode else 'was'} written."], True, change
             else:
