@@ -18,11 +18,11 @@ def revised(services, revision="2"):
 def docker_that(lab, node, script):
     """Runs the script before each docker command on the node."""
     wrapper = f'#!/bin/sh\n{script}\nexec /usr/bin/docker "$@"'
-    lab.shell(node, f"cat > /usr/local/bin/docker <<'END'\n{wrapper}\nEND\nchmod +x /usr/local/bin/docker")
+    lab.shell(node, f"cat > /usr/local/sbin/docker <<'END'\n{wrapper}\nEND\nchmod +x /usr/local/sbin/docker")
     try:
         yield
     finally:
-        lab.shell(node, "rm -f /usr/local/bin/docker /tmp/armed")
+        lab.shell(node, "rm -f /usr/local/sbin/docker /tmp/armed")
 
 
 def test_a_stop_that_fails_and_a_host_that_vanishes_end_only_their_own_service(lab):
