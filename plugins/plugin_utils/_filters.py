@@ -14,6 +14,7 @@ from ._inventory.fields import read_fields
 from ._inventory.hosts import NO_FACTS, resolve_host
 from ._inventory.values import RawMapping, Variables
 from ._planner import rank_tables
+from ._planner.engine import Engine
 from ._planner.layout import Slot
 from ._planner.rank_tables import RankTable
 from ._words import id_ranges
@@ -49,11 +50,10 @@ def parallelism(sizes: Any, arguments: RawMapping) -> dict[str, int]:
     parsers = {"engine": engine_named, "nodes": values.integer(1, 4096), "devices_per_node": values.integer(1, 64)}
     given = read_fields(arguments, parsers, findings)
     if len(given) == len(parsers):
-        read = read_fields(sizes, given["engine"].sizes, findings, "parallel")
+        engine: Engine = given["engine"]
+        read = read_fields(sizes, engine.sizes, findings, "parallel")
         if not findings.errors():
-            completed: dict[str, int] = given["engine"].complete_sizes(
-                read, given["nodes"], given["devices_per_node"], findings
-            )
-            if not findings.errors():
+            completed = engine.complete_sizes(read, given["nodes"], given["devices_per_node"], findings)
+            if completed and not findings.errors():
                 return completed
     raise ValueError(describe_errors(findings) or "engine, nodes and devices_per_node need values")

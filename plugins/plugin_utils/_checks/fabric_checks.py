@@ -11,8 +11,6 @@ from .._inventory.addresses import as_address
 from .._planner.plan import Member, Replica
 from .._words import id_ranges, listed
 
-_SET_ADDRESS = "network.yml or `hccn_tool -i {} -ip -s address A netmask M`"
-
 
 def check(replica: Replica, findings: Findings) -> None:
     findings = findings.about(replica.service.name)
@@ -65,21 +63,15 @@ def _check_devices(member: Member, findings: Findings) -> list[int]:
         number, live, saved = device["id"], as_address(device["ip"]), as_address(device["saved_ip"])
         for query, said in device["unread"].items():
             _unread(f"hccn_tool -i {number} {query} -g", said, findings)
+        tools = f"network.yml or `hccn_tool -i {number} -ip -s address A netmask M`"
         if device["link"] == "DOWN":
-            report(
-                "fabric.link_down", f"the link of device {number} is down", "check its cable, optics and switch port"
-            )
+            fix = "check its cable, optics and switch port"
+            report("fabric.link_down", f"the link of device {number} is down", fix)
         elif not live and not device["ipv6"] and not device["unread"]:
-            report(
-                "fabric.no_address", f"device {number} has no address", f"set one with {_SET_ADDRESS.format(number)}"
-            )
+            report("fabric.no_address", f"device {number} has no address", f"set one with {tools}")
         elif saved and live != saved:
             message = f"device {number} has the address {live}, but /etc/hccn.conf says {saved}"
-            report(
-                "fabric.stale_address",
-                message,
-                f"set the right one with {_SET_ADDRESS.format(number)}, which writes both",
-            )
+            report("fabric.stale_address", message, f"set the right one with {tools}, which writes both")
         else:
             continue
         broken.append(number)

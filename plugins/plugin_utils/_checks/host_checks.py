@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ...module_utils._facts import Device, HostFacts, Inspection, Npu
+from collections.abc import Iterator
+
+from ...module_utils._facts import HostFacts, Inspection, Npu
 from ...module_utils._findings import Findings
 from .._inventory import addresses
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
@@ -14,9 +16,6 @@ from .._planner.weights_size import GIB
 from .._weights.needs import awaits_weights
 from .._words import device_set, listed
 from . import image_checks
-
-# A host variable, its value in the inventory, and its value on the host.
-Difference = tuple[str, object, object]
 
 _LEAST_FREE_BYTES = 64 << 20
 _USUAL_IMAGE_BYTES = 20 * GIB
@@ -40,7 +39,8 @@ def compare_with_inventory(host: Host, seen: HostFacts, findings: Findings) -> N
         findings.error("host.mismatch", message, "correct the inventory or the host; what is left out is read from it")
 
 
-def _differences(host: Host, npu: Npu, seen: HostFacts) -> list[Difference]:
+def _differences(host: Host, npu: Npu, seen: HostFacts) -> Iterator[tuple[str, object, object]]:
+    """Yields each host variable that differs, with its value in the inventory and its value on the host."""
     stated = host.stated
     devices = {device["id"]: device for device in npu["devices"]}
     actual = {
@@ -48,33 +48,28 @@ def _differences(host: Host, npu: Npu, seen: HostFacts) -> list[Difference]:
         "ascend_super_pod_id": npu["super_pod_id"],
         "ascend_interface": seen["addresses"].get(host.address),
     }
-    found: list[Difference] = [
-        (name, stated[name], value) for name, value in actual.items() if value and stated.get(name, value) != value
-    ]
+    for name, value in actual.items():
+        if value and stated.get(name, value) != value:
+            yield name, stated[name], value
     # A device that was taken out of service may well have vanished.
     if set(host.devices) - host.disabled != devices.keys() - host.disabled:
-        found.append(("ascend_devices", device_set(host.devices), device_set(devices)))
+        yield "ascend_devices", device_set(host.devices), device_set(devices)
     if abs(stated.get("ascend_memory_gib", host.memory_gib) - host.memory_gib) > host.memory_gib * 0.15:
-        found.append(("ascend_memory_gib", f"{stated['ascend_memory_gib']:g}", f"{host.memory_gib:.0f}"))
+        yield "ascend_memory_gib", f"{stated['ascend_memory_gib']:g}", f"{host.memory_gib:.0f}"
     if seen["addresses"] and stated.get("ascend_address") not in (None, *seen["addresses"]):
-        found.append(("ascend_address", host.address, listed(seen["addresses"])))
+        yield "ascend_address", host.address, listed(seen["addresses"])
     for number in sorted(devices.keys() - host.disabled):
-        found += _device_differences(host, number, devices[number])
-    return found
-
-
-def _device_differences(host: Host, number: int, device: Device) -> list[Difference]:
-    found: list[Difference] = []
-    ip = host.device_ips.get(number)
-    # A missing address counts only if hccn_tool was asked and understood.
-    was_read = device["ip"] or (device["link"] and not device["unread"])
-    if ip and was_read and ip not in map(addresses.as_address, (device["ip"], device["ipv6"])):
-        found.append((f"ascend_device_ips of device {number}", ip, device["ip"] or device["ipv6"] or "no address"))
-    if device["super_device_id"] and host.super_device_ids[number] != device["super_device_id"]:
-        found.append(
-            (f"ascend_super_device_ids of device {number}", host.super_device_ids[number], device["super_device_id"])
-        )
-    return found
+        device, ip = devices[number], host.device_ips.get(number)
+        # A missing address counts only if hccn_tool was asked and understood.
+        was_read = device["ip"] or (device["link"] and not device["unread"])
+        if ip and was_read and ip not in map(addresses.as_address, (device["ip"], device["ipv6"])):
+            yield f"ascend_device_ips of device {number}", ip, device["ip"] or device["ipv6"] or "no address"
+        if device["super_device_id"] and host.super_device_ids[number] != device["super_device_id"]:
+            yield (
+                f"ascend_super_device_ids of device {number}",
+                host.super_device_ids[number],
+                device["super_device_id"],
+            )
 
 
 def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Findings) -> None:
@@ -84,8 +79,10 @@ def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Fi
         findings.error("model.missing", problem, "put the weights on the host, give model_source, or correct model")
     _check_paths(member, seen, findings)
     _check_addresses(replica, member, seen, findings)
-    for device in member.seen_devices:
-        _check_health(device, findings)
+    for device in (device for device in member.seen_devices if device["health"].lower() != "ok"):
+        report = findings.error if device["health"].lower() in ("alarm", "critical") else findings.warning
+        fix = f"see `npu-smi info -t health -i {device['card']} -c {device['chip']}`, or use ascend_devices_disabled"
+        report("device.health", f"device {device['id']} reports {device['health']}", fix)
     _check_driver(member, findings)
     if inspection := member.host.facts["inspection"]:
         _check_space(member, inspection, findings)
@@ -118,14 +115,6 @@ def _check_addresses(replica: Replica, member: Member, seen: HostFacts, findings
         findings.error(
             "host.listen", f"listen is {listen}, which the host does not have", "remove listen, or use 0.0.0.0"
         )
-
-
-def _check_health(device: Device, findings: Findings) -> None:
-    health = device["health"].lower()
-    if health != "ok":
-        report = findings.error if health in ("alarm", "critical") else findings.warning
-        fix = f"see `npu-smi info -t health -i {device['card']} -c {device['chip']}`, or use ascend_devices_disabled"
-        report("device.health", f"device {device['id']} reports {device['health']}", fix)
 
 
 def _check_driver(member: Member, findings: Findings) -> None:

@@ -34,11 +34,8 @@ def check(replica: Replica, member: Member, inspection: Inspection, findings: Fi
     users = [entry.split(":") for entry in found.get("users", ())]
     if users and user != "0" and not any(user in (entry[0], entry[2]) for entry in users):
         report = findings.warning if user.isdecimal() else findings.error
-        report(
-            "image.user",
-            f"{name} has no user {user}, and engines look theirs up",
-            "add it to the image, or use another",
-        )
+        message = f"{name} has no user {user}, and engines look theirs up"
+        report("image.user", message, "add it to the image, or use another")
 
 
 def _normalised(name: str) -> str:

@@ -9,12 +9,7 @@ from .._planner.engine import Engine
 from . import signatures
 
 # A finding about another engine's flag names the first engine here that has it.
-_PACKAGES = (
-    "mindie",
-    "vllm",
-    "sglang",
-    "fastdeploy",
-)
+_PACKAGES = ("mindie", "vllm", "sglang", "fastdeploy")
 
 ENGINES: tuple[Engine, ...] = tuple(import_module(f".{name}", __name__).ENGINE for name in _PACKAGES)
 SIGNATURES = (*(signature for engine in ENGINES for signature in engine.signatures), *signatures.COMMON)

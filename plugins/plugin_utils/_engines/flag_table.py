@@ -51,9 +51,8 @@ class FlagTable:
         known_in = self.versions_with(name)
         later = next((known for known in known_in if known > version), None)
         if version < self.versions[0] or not (known_in or name in self._replacements):
-            reading.warn_of_unknown(
-                name, self.title, [flag for flag in self.names if self.has(flag, version)], findings
-            )
+            present = [flag for flag in self.names if self.has(flag, version)]
+            reading.warn_of_unknown(name, self.title, present, findings)
         elif later:
             message = f"{self.release(version)} does not have --{name}, which {self.release(later)} has"
             findings.error("args.version", message, "use a newer image, or correct engine_version")

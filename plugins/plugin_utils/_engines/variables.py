@@ -29,7 +29,9 @@ def variables(
             result[name] = str(planned.value)
     result = {name: result[name] for name in sorted(result) if name not in service.secret_env}
     _warn_of_lost_values(service, result, findings)
-    _check_hccl_base(service.env.get("HCCL_IF_BASE_PORT"), findings)
+    base = service.env.get("HCCL_IF_BASE_PORT")
+    if base and not (re.fullmatch(r"[0-9]{4,5}", base) and 1024 <= int(base) <= 65520):
+        findings.error("port.range", f"HCCL_IF_BASE_PORT is {shown(base)}", "use 1024 to 65520, or remove it")
     return result
 
 
@@ -42,11 +44,6 @@ def _warn_of_lost_values(service: Service, result: Mapping[str, str], findings: 
         if name in service.env:
             message = f"env replaces {name}, on which the image and CANN put their own directories"
             findings.warning("env.search_path", message, f"extend it in setup: export {name}=/more:${name}")
-
-
-def _check_hccl_base(base: str | None, findings: Findings) -> None:
-    if base and not (re.fullmatch(r"[0-9]{4,5}", base) and 1024 <= int(base) <= 65520):
-        findings.error("port.range", f"HCCL_IF_BASE_PORT is {shown(base)}", "use 1024 to 65520, or remove it")
 
 
 def visible_devices(logical_ids: Sequence[int]) -> dict[str, Computed]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ...module_utils._findings import Findings
-from . import values
+from . import service_keys, values
 from .command_line import CommandLine, Options, shell_variable
 from .engine import EngineInfo
 from .fields import Fields, read_value
@@ -37,9 +37,7 @@ def take_variables(line: CommandLine, env: dict[str, str], findings: Findings) -
             findings.refuse("args.conflict", f"{variable} has one value in args and another in env", "keep one of them")
 
 
-def take_keys(
-    options: Options, engine: EngineInfo, keys: Fields, parsers: Mapping[str, values.Parser], findings: Findings
-) -> None:
+def take_keys(options: Options, engine: EngineInfo, keys: Fields, findings: Findings) -> None:
     """Moves each flag that means a key of the service out of `options` and into `keys`."""
     for flag in [flag for flag in options if flag in engine.flag_keys]:
         key, value = engine.flag_keys[flag], options.pop(flag)
@@ -48,7 +46,8 @@ def take_keys(
                 message = f"--{flag} is the shell variable {value}, which nothing fills in, so the default is used"
                 findings.warning("args.shell_variable", message, f"set the key {key}")
             continue
-        given = read_value(value, parsers[key], findings, f"--{flag} in args")
+        parser = service_keys.KEYS.get(key) or engine.sizes[key.removeprefix("parallel.")]
+        given = read_value(value, parser, findings, f"--{flag} in args")
         if given is None:
             keys.bad.add(key)
         elif keys.setdefault(key, given) != given:

@@ -48,7 +48,8 @@ def read_services(
         for name, variants in _definitions(variable, shared[variable], findings).items():
             about = findings.about(service=name)
             services[name] = read_whole_service(name, variants[0]["value"], context, about)
-            _check_one_definition(variable, services[name], variants, shared[variable], about)
+            if len(differing := _with_undefined(variants, services[name], shared[variable])) > 1:
+                refuse_variants(variable, differing, about)
             if origins.setdefault(name, variable) != variable:
                 services[name] = None
                 about.refuse("service.duplicate", f"both {origins[name]} and {variable} define it", "rename one")
@@ -64,21 +65,13 @@ def _definitions(variable: str, variants: list[Variant], findings: Findings) -> 
     return by_service
 
 
-def _check_one_definition(
-    variable: str,
-    service: Service | None,
-    variants: list[Variant],
-    variable_variants: list[Variant],
-    findings: Findings,
-) -> None:
-    if len(variants) > 1:
-        refuse_variants(variable, variants, findings)
-        return
-    # The service must be defined on its own hosts, and on every host that has the variable.
-    concerned = {host for variant in variable_variants for host in variant["hosts"]}
+def _with_undefined(variants: list[Variant], service: Service | None, of_variable: list[Variant]) -> list[Variant]:
+    """Adds to a sole definition the hosts that lack it, among the service's own and those that have the variable."""
+    concerned = {host for variant in of_variable for host in variant["hosts"]}
     lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
-    if lacking:
-        refuse_variants(variable, [variants[0], {"value": None, "hosts": sorted(lacking, key=natural_order)}], findings)
+    if len(variants) == 1 and lacking:
+        return [*variants, {"value": None, "hosts": sorted(lacking, key=natural_order)}]
+    return variants
 
 
 def refuse_variants(variable: str, variants: list[Variant], findings: Findings) -> None:

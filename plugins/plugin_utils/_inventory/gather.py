@@ -15,12 +15,15 @@ from .._plain import TooComplexError, to_plain
 from .._words import natural_order
 from . import sources
 from .certificates import PEM_START
+from .definitions import is_services_variable
 from .fields import UNRESOLVED, key_name
 from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES
+from .hosts import VARIABLES
 from .images import describe_archive
 from .patterns import FLEET_GROUP
 from .service import SIDES
-from .snapshot import LocalModel, Snapshot, is_host_variable, is_shared_variable
+from .settings import SETTINGS
+from .snapshot import LocalModel, Snapshot
 from .values import Variables
 
 # Evaluates one piece of text, or opens one vault value, with a host's variables. Raises CannotEvaluate.
@@ -46,9 +49,9 @@ def take_snapshot(
     for host in sorted(snapshot.groups.get(FLEET_GROUP, ())):
         variables, snapshot.hosts[host] = variables_of(host), {}
         for name in (to_plain(name) for name in variables if str(name).lower().startswith(("ascend_", "ansible_host"))):
-            if is_shared_variable(name):
+            if name in SETTINGS or is_services_variable(name):
                 snapshot.share(name, reader.read(variables[name], variables), host)
-            elif is_host_variable(name):
+            elif name in VARIABLES or name == "ansible_host":
                 snapshot.hosts[host][name] = reader.read(variables[name], variables)
             else:
                 others.add(name)
@@ -172,7 +175,8 @@ class _Reader:
 
     def _names_in(self, raw: Any) -> frozenset[str]:
         if id(raw) not in self._names:
-            self._names[id(raw)] = raw, frozenset(_identifiers(_texts_in(raw)))
+            templates = (text for text in _texts_in(raw) if isinstance(text, str) and _JINJA.search(text))
+            self._names[id(raw)] = raw, frozenset(re.findall(r"[A-Za-z_]\w*", " ".join(templates)))
         return self._names[id(raw)][1]
 
 
@@ -180,8 +184,3 @@ def _is_literal(path: tuple[str, ...]) -> bool:
     return len(path) > 1 and (
         key_name(path[-2]) in ("env", "secret_env") or key_name(path[-1]) in ("password", "token")
     )
-
-
-def _identifiers(texts: Iterable[Any]) -> Iterable[str]:
-    templates = (text for text in texts if isinstance(text, str) and _JINJA.search(text))
-    return (name for text in templates for name in re.findall(r"[A-Za-z_]\w*", text))

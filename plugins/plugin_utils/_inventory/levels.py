@@ -7,7 +7,6 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from . import args, command_line, service_keys, values
-from .command_line import Options
 from .engine import EngineInfo
 from .fields import UNRESOLVED, key_name, read_value
 from .values import RawMapping
@@ -20,7 +19,10 @@ def normalised(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMa
         if isinstance(level.get(key), dict):
             level[key] = _with_plain_keys(level[key], findings, f"{key}.")
     if level.get("args") is not None and (line := read_value(level.pop("args"), command_line.parse, findings, "args")):
-        level["args"] = _options(line, raw, engine, findings)
+        written = next(value for key, value in raw.items() if key_name(key) == "args")
+        nulls = {key: None for key, value in written.items() if value is None} if isinstance(written, dict) else {}
+        deleted = {name: None for name, _ in engine.name_options(command_line.parse(nulls), Findings())}
+        level["args"] = {**args.named_options(line, engine, {}, findings), **deleted}
         env = values.or_none(values.mapping, level.get("env") or {})
         if line.variables and env is not None:
             # Bad variables are reported later, when the side is read.
@@ -37,14 +39,6 @@ def _with_plain_keys(raw: RawMapping, findings: Findings, within: str = "") -> R
             findings.refuse("key.duplicate", f"{within}{key} is given twice, in different spellings", "keep one")
         plain[key_name(key)] = value
     return plain
-
-
-def _options(line: command_line.CommandLine, raw: RawMapping, engine: EngineInfo, findings: Findings) -> Options:
-    written = next(value for key, value in raw.items() if key_name(key) == "args")
-    nulls = {key: None for key, value in written.items() if value is None} if isinstance(written, dict) else {}
-    options = args.named_options(line, engine, {}, findings)
-    deleted = engine.name_options(command_line.parse(nulls), Findings())
-    return {**options, **{name: None for name, _ in deleted}}
 
 
 def _move_keys(level: RawMapping, engine: EngineInfo) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...module_utils._findings import Findings
 from .._words import shown
-from . import args, certificates, gateways, service_keys, values
+from . import args, certificates, gateways, service_keys
 from .command_line import CommandLine, Options
 from .engine import EngineInfo, engine_parser
 from .fields import Fields, key_name, read_fields, read_value
@@ -72,9 +72,8 @@ def _read_sections(keys: Fields, findings: Findings) -> None:
     for variable in sorted(keys["env"].keys() & keys["secret_env"].keys()):
         del keys["env"][variable]
         findings.refuse("key.duplicate", f"{variable} is in both env and secret_env", "keep one of them")
-    keys["container"] = service_keys.read_container(
-        keys.get("container", {}), keys.get("share_devices", False), findings
-    )
+    shares_devices = keys.get("share_devices", False)
+    keys["container"] = service_keys.read_container(keys.get("container", {}), shares_devices, findings)
     keys["loras"] = service_keys.read_loras(keys.get("loras", {}), findings)
     keys["verify"] = service_keys.read_verify(keys.get("verify", True), findings)
     keys["rollout"] = service_keys.read_rollout(keys.get("rollout", {}), findings)
@@ -99,7 +98,7 @@ def _read_engine_parts(engine: EngineInfo, engines: Sequence[EngineInfo], keys: 
     keys.update({_PARALLEL + key: value for key, value in sizes.items()})
     keys.bad.update(_PARALLEL + key for key in sizes.bad)
     options = args.named_options(keys.get("args", CommandLine()), engine, keys["env"], findings)
-    args.take_keys(options, engine, keys, _flag_parsers(engine), findings)
+    args.take_keys(options, engine, keys, findings)
     keys.update({**engine.implied_keys(options), **keys})
     for variable in set(engine.secret_flags.values()) & keys["env"].keys():  # An API key in env is a secret too.
         keys["secret_env"][variable] = keys["env"].pop(variable)
@@ -123,10 +122,6 @@ def _keep_secrets_apart(keys: Fields, options: Options, findings: Findings) -> N
             del options[flag]
 
 
-def _flag_parsers(engine: EngineInfo) -> dict[str, values.Parser]:
-    return {**service_keys.KEYS, **{_PARALLEL + key: parser for key, parser in engine.sizes.items()}}
-
-
 def _build(name: str, keys: Fields, version: Version, options: Options) -> Service:
     same_names = {field.name: keys[field.name] for field in dataclass_fields(Service) if field.name in keys}
     return Service(
@@ -146,14 +141,12 @@ def _read_overrides(
     engine, overridden = service.engine, dict[str, Service]()
     options_by_host: dict[str, Options] = {}
     for pattern, raw in keys.get("host_overrides", {}).items():
-        within, matched = (
-            f"host_overrides.{pattern}",
-            read_value(pattern, context.patterns.match, findings, "host_overrides"),
-        )
+        within = f"host_overrides.{pattern}"
+        matched = read_value(pattern, context.patterns.match, findings, "host_overrides")
         changes = read_fields(raw, service_keys.OVERRIDABLE, findings, within)
-        pasted = changes.get("args", CommandLine()).variables
-        env = service_keys.read_variables({**pasted, **changes.get("env", {})}, f"{within}.env", findings)
-        more = args.named_options(changes.get("args", CommandLine()), engine, {**service.env, **env}, findings)
+        line = changes.get("args", CommandLine())
+        env = service_keys.read_variables({**line.variables, **changes.get("env", {})}, f"{within}.env", findings)
+        more = args.named_options(line, engine, {**service.env, **env}, findings)
         for flag in [flag for flag in more if flag in engine.flag_keys or flag in engine.secret_flags]:
             del more[flag]
             findings.refuse(

@@ -39,12 +39,10 @@ def read_whole_service(name: str, raw: Any, context: Context, findings: Findings
             findings.refuse(
                 "args.conflict", f"port and --{flag} in args differ", "they mean the same; keep one of them"
             )
-    parsers = {"port": service_keys.KEYS["port"], "connector": values.text, "router": section}
-    whole = read_fields({key: common.pop(key, None) for key in _ROUTER_KEYS}, parsers, findings)
+    whole = read_fields({key: common.pop(key, None) for key in _ROUTER_KEYS}, service_keys.KEYS, findings)
     by_side = {side: findings.apart() for side in SIDES}
-    parts = [_side(name, side, common, engine, whole, context, by_side[side]) for side in SIDES]
+    prefill, decode = (_side(name, side, common, engine, whole, context, by_side[side]) for side in SIDES)
     findings.gather(by_side)
-    prefill, decode = parts
     if prefill is None or decode is None or whole.bad:
         return None
     return _whole(prefill, decode, whole, context.patterns, findings)
@@ -58,13 +56,7 @@ def _without_sides(raw: RawMapping) -> RawMapping:
 
 
 def _side(
-    name: str,
-    side: str,
-    common: RawMapping,
-    engine: EngineInfo,
-    whole: Fields,
-    context: Context,
-    findings: Findings,
+    name: str, side: str, common: RawMapping, engine: EngineInfo, whole: Fields, context: Context, findings: Findings
 ) -> Service | None:
     if side not in common:
         findings.refuse("split.incomplete", f"the key {side} is missing", "give both prefill and decode, or neither")
@@ -87,14 +79,10 @@ def _side(
     service = read_service(name, definition, context, findings)
     if service is None:
         return None
-    base = DEFAULT_PORT if takes_the_port else _first_side_port(whole.get("port", DEFAULT_PORT))
+    # The API ports of the sides lie in a range that does not contain the router's.
+    base = DEFAULT_PORT if takes_the_port else 8200 if 8100 <= whole.get("port", DEFAULT_PORT) < 8200 else 8100
     base += 64 if service.share_devices and side == "decode" else 0  # The sides may have the same device ids.
     return service.changed(role=side, connector=whole.get("connector"), port_base=base)
-
-
-def _first_side_port(router_port: int) -> int:
-    """Returns the first API port of prefill and decode, in a range that does not contain the router's port."""
-    return 8200 if 8100 <= router_port < 8200 else 8100
 
 
 def _whole(prefill: Service, decode: Service, whole: Fields, patterns: Patterns, findings: Findings) -> Service | None:

@@ -42,13 +42,11 @@ class Snapshot:
     other_variables: list[str] = field(default_factory=list)
     # These two are by the path that the service gives.
     model_files: dict[str, LocalModel] = field(default_factory=dict)
-
     archives: dict[str, Archive] = field(default_factory=dict)
     # By host of the gateways: its own variables.
     gateway_hosts: dict[str, RawMapping] = field(default_factory=dict)
     # By the path given for a certificate or key: its text, if it can be read.
     pem_files: dict[str, str | None] = field(default_factory=dict)
-
     # Inventory files that start with a byte order mark, which keeps Ansible from parsing INI and UTF-16.
     marked_sources: list[str] = field(default_factory=list)
     # In a sliced AWX job the inventory itself lacks the hosts of the other slices.
@@ -64,14 +62,6 @@ class Snapshot:
     @classmethod
     def from_text(cls, text: str) -> Snapshot:
         return cls(**json.loads(text))
-
-
-def is_shared_variable(name: str) -> bool:
-    return name in SETTINGS or is_services_variable(name)
-
-
-def is_host_variable(name: str) -> bool:
-    return name in hosts.VARIABLES or name == "ansible_host"
 
 
 @dataclass(frozen=True)

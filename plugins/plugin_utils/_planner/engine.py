@@ -14,11 +14,10 @@ from ...module_utils._formats import AdapterCallsSpec, ConditionSpec, ProbeSpec
 from .._inventory.engine import EngineInfo
 from .._inventory.service import Service
 from .._inventory.values import Version
-from .._planner.layout import Layout, Split
-from .._planner.model import Model
 from .._words import counted, listed
 from .attention import attention_suits, divisors
-from .layout import describe_sizes, device_count
+from .layout import Layout, Split, describe_sizes, device_count
+from .model import Model
 
 
 class WaitForPort(TypedDict):
@@ -162,12 +161,10 @@ class Engine(EngineInfo):
     """The interface that each engine implements: it checks a replica and says what its containers run."""
 
     signatures: Sequence[Signature]
+    # The defaults of the keys of `parallel` other than tp, dp, pp and cp.
+    default_sizes: Mapping[str, int] = MappingProxyType({"ep": False})
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
     image_searches: Mapping[str, ImageSearch] = MappingProxyType({})
-
-    @abstractmethod
-    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
-        """Fills in the engine's own sizes, and applies the rules that need nothing but the sizes."""
 
     @abstractmethod
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
@@ -176,6 +173,9 @@ class Engine(EngineInfo):
     @abstractmethod
     def check_split(self, split: Split, findings: Findings) -> None:
         """Checks the prefill and decode replicas against each other."""
+
+    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
+        """Applies the rules that need nothing but the sizes. It may fill in a size that follows from the others."""
 
     def names_in_images(self, model: Model) -> Sequence[str]:
         """Returns the names that the image search `models` finds in an image that supports this model."""
@@ -214,6 +214,7 @@ class Engine(EngineInfo):
             fix = f"use tp {world // others}" if world % others == 0 else f"make it {listed(divisors(world), 'or')}"
             findings.refuse("parallel.world", message, f"{fix}, or change nodes or devices")
             return None
+        sizes.update({key: size for key, size in self.default_sizes.items() if key not in given})
         self.check_sizes(sizes, nodes, per_node, findings)
         return sizes
 

@@ -12,6 +12,8 @@ from .._inventory.service import Service
 from .model import Model, ModelJson
 
 DEVICE_SIZES = ("tp", "dp", "pp", "cp")
+# Among the internal ports, the launcher has the one before those of the engine.
+LAUNCHER_PORT = -1
 
 # Each range holds one port for every device id. They lie below the API ports, Ray's workers and ephemeral ports.
 _PORT_RANGES = range(7100, 8000, 100)
@@ -35,8 +37,8 @@ class Layout:
     slots: tuple[Slot, ...]
     sizes: Mapping[str, int]
     # How far the replica's first device is from the service's first; the operator's ports move by as much.
-    distance: int
-    model: Model
+    distance: int = 0
+    model: Model = field(default_factory=Model)
     # All replicas of a prefill/decode service, including this one.
     split: Split | None = field(default=None, compare=False, repr=False)
 
@@ -121,14 +123,10 @@ class Layout:
             return when_shared[self.port % len(when_shared)]
         return by_device.start + by_device.step * self.first_device
 
-    def launcher_port(self, slot: Slot) -> int:
-        """Returns the port of a member's launcher, which is the one before the engine's internal ports."""
-        return self.internal_port(-1, slot)
-
     @property
     def launcher(self) -> tuple[str, int]:
         """The address and port of the leader's launcher, which says whether the whole replica serves."""
-        return self.leader.address, self.launcher_port(self.slots[0])
+        return self.leader.address, self.internal_port(LAUNCHER_PORT)
 
     def listen(self, slot: Slot) -> str:
         return self.service.listen or slot.host.address

@@ -17,7 +17,9 @@ def check_hccl(layout: Layout, findings: Findings) -> None:
         return
     for slot in layout.slots:
         on_host = findings.about(hosts=[slot.host.name])
-        _check_timeout(layout, slot, on_host)
+        seconds = layout.service.on(slot.host.name).env.get("HCCL_CONNECT_TIMEOUT")
+        if seconds and not (seconds.isdecimal() and 120 <= int(seconds[:18]) <= 7200):
+            on_host.error("value.range", f"HCCL refuses {seconds!r} as HCCL_CONNECT_TIMEOUT", "use 120 to 7200")
         splits_a_card = any(n ^ 1 not in slot.devices for n in slot.devices)
         if slot.host.hardware == "a2" and layout.nodes == 1:
             _check_modules(layout, slot, on_host)
@@ -39,12 +41,6 @@ def _check_modules(layout: Layout, slot: Slot, findings: Findings) -> None:
         message = f"devices {id_ranges(slot.devices)} take different positions in the modules 0-7 and 8-15"
         fix = "stay in one module, pair 0 with 8, 1 with 9 and so on, or set env.HCCL_INTRA_ROCE_ENABLE: 1"
         report("devices.topology", message, fix)
-
-
-def _check_timeout(layout: Layout, slot: Slot, findings: Findings) -> None:
-    seconds = layout.service.on(slot.host.name).env.get("HCCL_CONNECT_TIMEOUT")
-    if seconds and not (seconds.isdecimal() and 120 <= int(seconds[:18]) <= 7200):
-        findings.error("value.range", f"HCCL refuses {seconds!r} as HCCL_CONNECT_TIMEOUT", "use 120 to 7200")
 
 
 def check_hosts(layout: Layout, findings: Findings) -> None:

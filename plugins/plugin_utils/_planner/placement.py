@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from ...module_utils._findings import Findings
 from .._inventory.hosts import Host
 from .._inventory.service import Service
 from .._words import counted, device_set, id_ranges, listed
 from .engine import engine_of
-from .layout import Slot, describe_sizes, device_count
+from .layout import Layout, Slot, describe_sizes, device_count
 
 Group = Sequence[Slot]
 
 
-@dataclass(frozen=True)
-class Placement:
-    sizes: Mapping[str, int]
-    # For each replica: its slots, and the distance of its first device from the service's first.
-    replicas: Sequence[tuple[tuple[Slot, ...], int]]
-
-
-def place(service: Service, hosts: Mapping[str, Host], findings: Findings) -> Placement | None:
+def place(service: Service, hosts: Mapping[str, Host], findings: Findings) -> list[Layout] | None:
+    """Returns the layout of each replica, as yet without a model, or None if the service cannot be placed."""
     available = {name: _available(service, hosts[name], findings) for name in service.hosts.names}
     groups = _groups(service, available, findings)
     if not groups:
@@ -35,20 +28,20 @@ def place(service: Service, hosts: Mapping[str, Host], findings: Findings) -> Pl
     if sizes is None:
         return None
     replicas = [
-        (tuple(Slot(slot.host, slot.devices[start : start + per_node]) for slot in group), _distance(group, start))
+        _layout(service, group, start, per_node, sizes)
         for group in groups
         # An inner list of `hosts` says which hosts go together; they still hold as many replicas as fit.
         for start in range(0, _capacity(group) - per_node + 1, per_node)
     ]
     if service.replicas is None:
-        _warn_of_leftovers(available, [slot for slots, _ in replicas for slot in slots], findings)
+        _warn_of_leftovers(available, [slot for layout in replicas for slot in layout.slots], findings)
     elif service.replicas > len(replicas):
         message = (
             f"replicas is {service.replicas}, but only {len(replicas)} of {counted(nodes * per_node, 'device')} fit"
         )
         fix = f"use replicas: {len(replicas)}, add hosts or devices, or set a smaller parallel.tp"
         findings.error("placement.too_few", message, fix)
-    return Placement(sizes, replicas[: service.replicas])
+    return replicas[: service.replicas]
 
 
 def _available(service: Service, host: Host, findings: Findings) -> Slot:
@@ -129,5 +122,6 @@ def _capacity(group: Group) -> int:
     return min(len(slot.devices) for slot in group)
 
 
-def _distance(group: Group, start: int) -> int:
-    return group[0].devices[start] - group[0].devices[0]
+def _layout(service: Service, group: Group, start: int, per_node: int, sizes: Mapping[str, int]) -> Layout:
+    slots = tuple(Slot(slot.host, slot.devices[start : start + per_node]) for slot in group)
+    return Layout(service, slots, sizes, distance=group[0].devices[start] - group[0].devices[0])

@@ -10,7 +10,7 @@ from typing import TypedDict
 from ...module_utils._containers.generations import MASK
 from ...module_utils._facts import Device
 from ...module_utils._findings import Findings
-from ...module_utils._formats import ContainerSpec
+from ...module_utils._formats import Command, ContainerSpec
 from .._inventory.addresses import endpoint
 from .._inventory.hosts import Host
 from .._inventory.service import Service
@@ -154,11 +154,6 @@ def _replica(replica: Replica) -> dict[str, object]:
     }
 
 
-class ProcessData(TypedDict):
-    argv: list[str]
-    env: dict[str, str]
-
-
 class MemberData(TypedDict):
     """A member as the plan file shows it, with its secrets masked."""
 
@@ -168,7 +163,7 @@ class MemberData(TypedDict):
     container: ContainerSpec
     files: dict[str, str]
     setup: str
-    processes: list[ProcessData]
+    processes: list[Command]
 
 
 def member_data(member: Member) -> MemberData:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ...module_utils._facts import HostFacts, Npu
 from ...module_utils._findings import Findings
@@ -14,9 +15,9 @@ from .._inventory.snapshot import Inventory
 from .._words import natural_order
 from . import conflicts, container, layout_checks, memory, weights_checks
 from .engine import engine_of
-from .layout import DEVICE_SIZES, Layout, Slot, Split
+from .layout import DEVICE_SIZES, LAUNCHER_PORT, Layout, Slot, Split
 from .model import Model
-from .placement import Placement, place
+from .placement import place
 from .plan import Member, Plan, Replica
 
 
@@ -42,7 +43,7 @@ class _Planner:
         findings = Findings() if self._live and name not in self._seen else self._inventory.findings
         return resolve_host(name, self._inventory.snapshot.hosts[name], findings, self._seen.get(name), similar)
 
-    def _placement(self, service: Service, findings: Findings) -> Placement | None:
+    def _placement(self, service: Service, findings: Findings) -> list[Layout] | None:
         """Places a service. A host without facts is assumed to be like the others, so that no replica moves."""
         unseen = [name for name in service.hosts.names if self._live and name not in self._seen]
         reports = (self._seen[name]["npu"] for name in service.hosts.names if name in self._seen)
@@ -76,17 +77,16 @@ class _Planner:
     def _layouts(self, service: Service, split: Split | None, findings: Findings) -> list[Layout] | None:
         if not service.has_devices:
             bare = (Slot(self.hosts[name], ()) for name in service.hosts.names)
-            return [Layout(service, (slot,), dict.fromkeys(DEVICE_SIZES, 1), 0, Model(), split) for slot in bare]
+            return [Layout(service, (slot,), dict.fromkeys(DEVICE_SIZES, 1), split=split) for slot in bare]
         stated_model = self._stated_model(service, findings)
         placement = self._placement(service, findings)
         if placement is None:
             return None
         layouts = []
-        for slots, distance in placement.replicas:
-            stated = stated_model if service.on(slots[0].host.name).model_config else Model()
-            model = _model_on(slots[0].host, service) or stated
-            layout = Layout(service, slots, placement.sizes, distance, model, split)
-            layouts.append(container.with_privilege(layout, findings))
+        for layout in placement:
+            stated = stated_model if layout.leader_service.model_config else Model()
+            model = _model_on(layout.leader, service) or stated
+            layouts.append(container.with_privilege(replace(layout, model=model, split=split), findings))
         return layouts
 
     def _replica(self, layout: Layout, findings: Findings) -> Replica:
@@ -103,7 +103,7 @@ class _Planner:
                 service=layout.service.on(slot.host.name),
                 launch=launch,
                 container=container.build(layout, slot, launch, self._inventory.settings.owner, findings),
-                launcher_port=layout.launcher_port(slot),
+                launcher_port=layout.internal_port(LAUNCHER_PORT, slot),
             )
             for slot, launch in zip(layout.slots, engine_of(layout.service).launch(layout, findings))
         ]
@@ -111,10 +111,8 @@ class _Planner:
             self._check_weights(layout, findings)
         weights_checks.check_adapters(layout, findings)
         # The member with the least room decides.
-        budgets = [
-            b for member in members if member.launch.demand and (b := memory.budget(layout, member.launch.demand))
-        ]
-        budget = max(budgets, key=lambda found: found.cache_gib - found.gib, default=None)
+        budgets = (memory.budget(layout, member.launch.demand) for member in members if member.launch.demand)
+        budget = max(filter(None, budgets), key=lambda found: found.cache_gib - found.gib, default=None)
         if budget:
             memory.check(layout, budget, findings)
         return Replica(layout, members, budget)

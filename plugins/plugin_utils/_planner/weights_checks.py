@@ -20,11 +20,8 @@ def check_files(service: Service, model: Model, findings: Findings) -> None:
     # The controller's copy is not the one that is served, so its faults are only warnings.
     report, again = (findings.error if model.from_host else findings.warning), "copy the weights again"
     if weights["missing"]:
-        report(
-            "model.shard_missing",
-            f"{where} lacks {counted(len(weights['missing']), 'shard')}: {listed(weights['missing'], most=3)}",
-            again,
-        )
+        message = f"{where} lacks {counted(len(weights['missing']), 'shard')}: {listed(weights['missing'], most=3)}"
+        report("model.shard_missing", message, again)
     elif not weights["shards"] and not weights["presharded"] and service.options.get("load-format") != "dummy":
         report("model.shard_missing", f"{where} holds no weights", again)
     for name, problem in list(weights["damaged"].items())[:3]:
@@ -34,7 +31,11 @@ def check_files(service: Service, model: Model, findings: Findings) -> None:
         findings.warning("model.index", message, "the shards may be of different exports; copy them again")
     if model.from_host:
         _check_links(service, weights, findings)
-    _check_code(service, model, where, findings)
+    classes = model.config.get("auto_map") if service.options.get("trust-remote-code") else None
+    named = classes.get("AutoConfig") if isinstance(classes, dict) else None
+    if isinstance(named, str) and "--" not in named and f"{named.partition('.')[0]}.py" not in weights["files"]:
+        message = f"config.json names {named.partition('.')[0]}.py, which {where} lacks"
+        report("model.code_missing", message, "copy the Python files from the original model")
 
 
 def _check_links(service: Service, weights: Weights, findings: Findings) -> None:
@@ -43,17 +44,6 @@ def _check_links(service: Service, weights: Weights, findings: Findings) -> None
         if not f"{directory}/".startswith(tuple(mounted)):
             message = f"files in {service.model} are links into {directory}, which the container does not have"
             findings.error("model.links", message, f"add {directory}:{directory}:ro to container.mounts")
-
-
-def _check_code(service: Service, model: Model, where: str, findings: Findings) -> None:
-    classes = model.config.get("auto_map")
-    named = (
-        classes.get("AutoConfig") if isinstance(classes, dict) and service.options.get("trust-remote-code") else None
-    )
-    if isinstance(named, str) and "--" not in named and f"{named.partition('.')[0]}.py" not in model.weights["files"]:
-        message = f"config.json names {named.partition('.')[0]}.py, which {where} lacks"
-        report = findings.error if model.from_host else findings.warning
-        report("model.code_missing", message, "copy the Python files from the original model")
 
 
 def check_alike(by_host: Mapping[str, Weights], findings: Findings) -> None:

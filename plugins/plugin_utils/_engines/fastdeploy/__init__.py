@@ -23,11 +23,8 @@ class FastDeploy(Engine):
     signatures = signatures.SIGNATURES
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.read_options)
+    check_sizes = staticmethod(rules.check_sizes)
     check_split = staticmethod(splitwise.check)
-
-    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
-        sizes.setdefault("ep", False)
-        rules.check_devices(nodes, per_node, findings)
 
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         return [launch.member(layout, slot, findings) for slot in layout.slots]

@@ -29,11 +29,7 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
         if name.startswith("no-") and name[3:] in flags.SWITCHES and as_switch(value) is not None:
             yield name[3:], not as_switch(value)
         else:
-            yield _long_name(name), value
-
-
-def _long_name(name: str) -> str:
-    return flags.SIZE_FLAGS["tp"] if name == "tp" else reading.unabbreviated(name, flags.DIALECT.flags)
+            yield flags.SIZE_FLAGS["tp"] if name == "tp" else reading.unabbreviated(name, flags.DIALECT.flags), value
 
 
 def read_options(given: Options, version: Version, findings: Findings) -> Options:

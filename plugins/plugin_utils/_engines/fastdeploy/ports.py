@@ -38,15 +38,13 @@ def planned(layout: Layout, findings: Findings) -> dict[str, list[int]]:
 def _counts(layout: Layout) -> dict[str, int]:
     service = layout.leader_service
     ranks = max(layout.sizes["dp"] // layout.nodes, 1)
-    queues = ranks if service.version >= flags.NEXT_VERSION else 1
+    uses_rdma = layout.split and "rdma" in splitwise.protocols(service, Findings())
     counts = {
         "metrics-port": 1,
-        "engine-worker-queue-port": queues,
+        "engine-worker-queue-port": ranks if service.version >= flags.NEXT_VERSION else 1,
         "cache-queue-port": ranks if service.version >= (2, 3, 0) else 1,
         "pd-comm-port": ranks if layout.split else 0,
-        "rdma-comm-ports": layout.per_node
-        if layout.split and "rdma" in splitwise.protocols(service, Findings())
-        else 0,
+        "rdma-comm-ports": layout.per_node if uses_rdma else 0,
         WORKERS: layout.per_node if layout.nodes > 1 else 0,
     }
     return {kind: count for kind, count in counts.items() if count}

@@ -33,7 +33,7 @@ _NEEDS = {
 _TWICE = {"use-cudagraph": "graph-optimization-config", "enable-early-stop": "early-stop-config"}
 
 
-def check_devices(nodes: int, per_node: int, findings: Findings) -> None:
+def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
     """Warns of a device count that FastDeploy does not expect. It is no error, since an image may be patched."""
     if per_node > _DEVICES_OF_A_HOST or (nodes > 1 and per_node != _DEVICES_OF_A_HOST):
         message = (

@@ -7,7 +7,6 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import Options
-from ..._inventory.service import Service
 from ..._inventory.values import Version
 from ..._planner.engine import Process, WaitForOutput
 from ..._planner.layout import Layout, Slot
@@ -78,20 +77,17 @@ def _planned_flags(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]
         "cache-transfer-protocol": splitwise.protocols(service, findings) if layout.split else None,
     }
     given = {**service.options, "ips": ",".join(service.options.get("ips", ())) or None}
-    planned.update(resolve_flags(_computed_flags(layout, service), given, findings))
-    if splitwise.scheduler(service) != "local":
-        planned["scheduler-topic"] = splitwise.topic(service)
-    return planned
-
-
-def _computed_flags(layout: Layout, service: Service) -> dict[str, Computed]:
     sides, scheduler = "the keys prefill and decode", splitwise.scheduler(service)
-    ips = ",".join(slot.host.address for slot in layout.slots)
-    return {
+    ips = ",".join(member.host.address for member in layout.slots)
+    computed = {
         "ips": Computed(ips, "hosts, nodes and ascend_address", layout.nodes > 1),
         "splitwise-role": Computed(layout.role, sides, layout.role != "mixed"),
         "scheduler-name": Computed(scheduler, sides, scheduler != "local"),
     }
+    planned.update(resolve_flags(computed, given, findings))
+    if scheduler != "local":
+        planned["scheduler-topic"] = splitwise.topic(service)
+    return planned
 
 
 def _env(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], findings: Findings) -> dict[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 from ....module_utils._facts import ImageSearch
 from ....module_utils._findings import Findings
@@ -24,6 +25,7 @@ class MindIE(Engine):
     oldest = (1, 0, 0)
     newest = (3, 0, 0)
     sizes = dict.fromkeys(options.SIZE_FLAGS.values(), values.integer(1, 65536))
+    default_sizes = MappingProxyType({"sp": 1, "moe_ep": 1})
     own_keys = dict.fromkeys(["mindie_config"], values.mapping)
     optional_keys = ("loras", "tls")
     pairing_roles = ("controller", "router")

@@ -66,13 +66,9 @@ def _from_options(layout: Layout, slot: Slot, chosen: Options) -> Config:
     return config
 
 
-def _listen_address(layout: Layout, slot: Slot) -> str:
-    """Returns ipAddress. With a rank table it must be the table's address, which MIES_CONTAINER_IP forces anyway."""
-    return slot.host.address if layout.nodes > 1 or daemons.is_side(layout) else layout.listen(slot)
-
-
 def _server(layout: Layout, slot: Slot) -> Config:
-    listen = _listen_address(layout, slot)
+    # With a rank table it must be the table's address, which MIES_CONTAINER_IP forces anyway.
+    listen = slot.host.address if layout.nodes > 1 or daemons.is_side(layout) else layout.listen(slot)
     return {
         "ipAddress": listen,
         # /stopService is on the management port, and asks for no key.

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.command_line import Options
 from ..._inventory.fields import read_value
-from ..._inventory.service import Service
 from ..._planner.layout import Layout, Slot
 from ..spelling import Computed
 from ..variables import hccl_defaults, socket_variables, variables
@@ -48,6 +45,7 @@ DEFAULTS_OF_DP_RANKS = {"DP_MOVE_UP_ENABLE": "1", "DP_PARTITION_UP_ENABLE": "1",
 PROXIES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _EAGER = {"TASK_QUEUE_ENABLE": "0", "ATB_OPERATION_EXECUTE_ASYNC": "0", "ASCEND_LAUNCH_BLOCKING": "1"}
 _LOG_LEVELS = {"Verbose": "DEBUG", "Warning": "WARN"}
+FRACTION = "NPU_MEMORY_FRACTION"
 _ASYNC = "MINDIE_ASYNC_SCHEDULING_ENABLE"
 
 
@@ -59,18 +57,16 @@ def build(layout: Layout, slot: Slot, config: Config, chosen: Options, findings:
     service = layout.service.on(slot.host.name)
     speculates = any(plugin in SPECULATION_PLUGINS for plugin in plugins_in(config))
     env = variables(service, _defaults(layout, config, chosen, speculates), _computed(layout, slot, config), findings)
-    _check_memory_fraction(service, findings)
+    if FRACTION in service.env:
+        given = read_value(service.env[FRACTION], values.positive_number(1), findings, FRACTION)
+        if given and service.options.get("npu-memory-fraction", given) != given:
+            findings.refuse("args.conflict", f"--npu-memory-fraction and {FRACTION} differ", "keep one of them")
     if speculates and env.get(_ASYNC) == "1":
         message = "lookahead and memory decoding fail with asynchronous scheduling"
         findings.error("mindie.plugins", message, f"remove {_ASYNC} from env")
     if sections(config)[DEPLOY].get("LoraModules") and env.get(_ASYNC) == "1":
         findings.error("mindie.lora", "LoRA does not work with asynchronous scheduling", f"remove {_ASYNC} from env")
     return env
-
-
-def memory_fraction(env: Mapping[str, str]) -> float:
-    """Returns NPU_MEMORY_FRACTION, or 1 if it is invalid, which `build` reports."""
-    return values.or_none(values.positive_number(1), env.get("NPU_MEMORY_FRACTION")) or 1.0
 
 
 def variables_to_unset(layout: Layout) -> list[str]:
@@ -101,7 +97,7 @@ def _defaults(layout: Layout, config: Config, chosen: Options, speculates: bool)
         "MIES_SERVICE_MONITOR_MODE": "0" if chosen["no-metrics"] else "1",
         "MIES_USE_MB_SWAPPER": "1" if parts[MODEL]["cpuMemSize"] else "0",
         "MINDIE_LOG_LEVEL": _LOG_LEVELS.get(chosen["log-level"], chosen["log-level"].upper()),
-        "NPU_MEMORY_FRACTION": str(chosen["npu-memory-fraction"]),
+        FRACTION: str(chosen["npu-memory-fraction"]),
     }
     if parts[MODEL]["backendType"] == "atb":
         defaults["MINDIE_LLM_FRAMEWORK_BACKEND"] = "ATB"
@@ -136,10 +132,3 @@ def _computed(layout: Layout, slot: Slot, config: Config) -> dict[str, Computed]
 def _needs_master(layout: Layout, config: Config) -> bool:
     is_torch = sections(config)[MODEL]["backendType"] == "torch"
     return daemons.needs_rank_table(layout) or layout.sizes["pp"] > 1 or is_torch
-
-
-def _check_memory_fraction(service: Service, findings: Findings) -> None:
-    name = "NPU_MEMORY_FRACTION"
-    given = read_value(service.env[name], values.positive_number(1), findings, name) if name in service.env else None
-    if given and service.options.get("npu-memory-fraction", given) != given:
-        findings.refuse("args.conflict", "--npu-memory-fraction and NPU_MEMORY_FRACTION differ", "keep one of them")

@@ -18,11 +18,6 @@ def has_group_per_replica(split: Split) -> bool:
     return any(daemons.needs_rank_table(side) or side.sizes["dp"] > 1 or side.sizes["cp"] > 1 for side in sides)
 
 
-def roles_are_pinned(split: Split) -> bool:
-    """Whether each replica gets its planned role. Otherwise the controller assigns the roles by a ratio."""
-    return split.prefill[0].nodes != split.decode[0].nodes or has_dp_daemons(split)
-
-
 def has_dp_daemons(split: Split) -> bool:
     return daemons.is_distributed(split.prefill[0]) or daemons.is_distributed(split.decode[0])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ....module_utils._findings import Findings
 from ....module_utils._npu import rank_table
-from ..._inventory import addresses
+from ..._inventory import addresses, values
 from ..._planner import rank_tables
 from ..._planner.engine import Demand, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
@@ -97,8 +97,9 @@ def _demand(layout: Layout, config: Config, env: dict[str, str]) -> Demand:
     parts = sections(config)
     # With npuMemSize the cache has a size of its own, and the weights may fill the rest of the device.
     sizes_itself = parts[MODEL]["npuMemSize"] == -1
+    fraction = values.or_none(values.positive_number(1), env.get(environment.FRACTION)) or 1.0  # A bad one is reported.
     return Demand(
-        fraction=environment.memory_fraction(env) if sizes_itself else 1.0,
+        fraction=fraction if sizes_itself else 1.0,
         context=parts[DEPLOY]["maxSeqLen"] if sizes_itself else None,
         fixed_cache_gib=max(parts[MODEL]["npuMemSize"], 0),
         cache_split=layout.sizes["cp"] * layout.sizes["sp"],

@@ -35,7 +35,10 @@ def check(layout: Layout, config: Config, chosen: Options, findings: Findings) -
     if "mtp" in plugins_in(config) and model.weights.get("bytes") and not model.weights["draft_bytes"]:
         findings.warning("model.draft", "the weights hold no layer for multi-token prediction", "use an export with it")
     if layout.leader.hardware == "310p":
-        _check_310p(model, chosen, findings)
+        if chosen["dtype"] == "bfloat16" or (chosen["dtype"] == "auto" and model.dtype == "bfloat16"):
+            findings.error("model.dtype", "310P has no bfloat16", "use dtype float16")
+        if model.has_mla:
+            findings.warning("model.chip", "the vendor documents no model with MLA on 310P", "use A2 or A3")
     _check_export(layout, model, parts[MODEL]["backendType"], findings)
 
 
@@ -52,13 +55,6 @@ def _check_shape(layout: Layout, model: Model, findings: Findings) -> None:
         findings.warning("mindie.undocumented", "the vendor's checker wants pp 1 for DeepSeek", "use dp or cp instead")
     if model.is_dense and moe_ep > 1:
         findings.warning("parallel.ep", f"moe_ep is {moe_ep}, but the model is dense", "remove moe_ep and moe_tp")
-
-
-def _check_310p(model: Model, chosen: Options, findings: Findings) -> None:
-    if chosen["dtype"] == "bfloat16" or (chosen["dtype"] == "auto" and model.dtype == "bfloat16"):
-        findings.error("model.dtype", "310P has no bfloat16", "use dtype float16")
-    if model.has_mla:
-        findings.warning("model.chip", "the vendor documents no model with MLA on 310P", "use A2 or A3")
 
 
 def _check_export(layout: Layout, model: Model, backend: str, findings: Findings) -> None:

@@ -6,23 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ....module_utils._findings import Findings
+from ..._inventory import values
 from ..._inventory.command_line import CommandLine, Options, as_switch
 from ..._inventory.engine import Dialect
 from ..._inventory.fields import Fields
-from ..._inventory.values import (
-    BadValue,
-    Parser,
-    RawMapping,
-    Version,
-    boolean,
-    choice,
-    integer,
-    literal,
-    mapping,
-    positive_number,
-    text,
-)
+from ..._inventory.values import BadValue, Parser, RawMapping, Version, boolean, choice, integer, mapping
 from ..._words import nearest, shown
+from ..reading import DTYPE
 from .sections import BACKEND, DEPLOY, MODEL, SCHEDULE, SERVER
 
 MOST_TOKENS = 4194304
@@ -43,9 +33,9 @@ def _policy(value: Any) -> int:
 
 
 def _pool_path(value: Any) -> str:
-    if len(literal(value)) > 500:
+    if len(values.literal(value)) > 500:
         raise BadValue("is longer than 500 characters", "use a shorter path")
-    return literal(value)
+    return values.literal(value)
 
 
 def mapping_with(parsers: Mapping[str, Parser], required: bool = False) -> Parser:
@@ -72,7 +62,7 @@ OPTIONS: dict[str, Option] = {
     "max-link-num": Option(integer(1, 4096), 1000, (SERVER, "maxLinkNum")),
     "token-timeout": Option(integer(1, 3600), 600, (SERVER, "tokenTimeout")),
     "e2e-timeout": Option(integer(1, 65535), 600, (SERVER, "e2eTimeout")),
-    "openai-support": Option(text, "vllm", (SERVER, "openAiSupport")),
+    "openai-support": Option(values.text, "vllm", (SERVER, "openAiSupport")),
     "kv-pool-config": Option(_KV_POOL, None, (BACKEND, "kvPoolConfig")),
     "max-seq-len": Option(integer(1), None, (DEPLOY, "maxSeqLen")),
     "max-input-token-len": Option(integer(1, MOST_TOKENS), None, (DEPLOY, "maxInputTokenLen")),
@@ -80,7 +70,7 @@ OPTIONS: dict[str, Option] = {
     "max-loras": Option(integer(0), None, (DEPLOY, "maxLoras")),
     "max-lora-rank": Option(integer(0), None, (DEPLOY, "maxLoraRank")),
     "cpu-mem-size": Option(integer(0), 0, (MODEL, "cpuMemSize")),
-    "npu-memory-fraction": Option(positive_number(1), 0.8, "NPU_MEMORY_FRACTION"),
+    "npu-memory-fraction": Option(values.positive_number(1), 0.8, "NPU_MEMORY_FRACTION"),
     "trust-remote-code": Option(boolean, False, (MODEL, "trustRemoteCode")),
     "models": Option(mapping, None, (MODEL, "models")),
     "async-scheduler-wait-time": Option(integer(1), 120, (MODEL, "async_scheduler_wait_time")),
@@ -98,11 +88,9 @@ OPTIONS: dict[str, Option] = {
     "max-queue-delay-microseconds": Option(integer(500, 1000000), 5000, (SCHEDULE, "maxQueueDelayMicroseconds")),
     "max-first-token-wait-time": Option(integer(0, 3600000), 2500, (SCHEDULE, "maxFirstTokenWaitTime")),
     "override-generation-config": Option(mapping, None, "the model's generation_config.json"),
-    "dtype": Option(
-        choice(("auto", "half", "float16", "bfloat16", "float", "float32")), None, "the model's config.json"
-    ),
+    "dtype": Option(DTYPE, None, "the model's config.json"),
     "rope-scaling": Option(mapping, None, "the model's config.json"),
-    "rope-theta": Option(positive_number(), None, "the model's config.json"),
+    "rope-theta": Option(values.positive_number(), None, "the model's config.json"),
     "enforce-eager": Option(boolean, False, "variables that make operators synchronous"),
     "no-metrics": Option(boolean, False, "MIES_SERVICE_MONITOR_MODE"),
     _SPLIT: Option(boolean, False, "plugin splitfuse"),

@@ -13,8 +13,6 @@ _MOST_RANKS = 512
 
 def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
     world = nodes * per_node
-    sizes.setdefault("sp", 1)
-    sizes.setdefault("moe_ep", 1)
     # MindIE would default moe_tp to tp, which breaks its own rule whenever dp or cp is above 1.
     sizes.setdefault("moe_tp", sizes["tp"] if sizes["pp"] > 1 else max(world // sizes["moe_ep"], 1))
     if nodes > 1 and (nodes > _MOST_NODES or per_node > _MOST_DEVICES_PER_NODE or world > _MOST_RANKS):

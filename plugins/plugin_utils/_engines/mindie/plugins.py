@@ -66,9 +66,8 @@ def check(config: Config, layout: Layout, chosen: Options, findings: Findings) -
     _check_parameters(parts, plugins, layout, findings)
     _check_lost_switches(parts, plugins, chosen, findings)
     for plugin in (plugin for plugin in SPECULATION_PLUGINS if plugin in plugins):
-        for rival in (
-            other for other in (*SPECULATION_PLUGINS, "mtp", "splitfuse") if other in plugins and other != plugin
-        ):
+        rivals = (other for other in (*SPECULATION_PLUGINS, "mtp", "splitfuse") if other in plugins and other != plugin)
+        for rival in rivals:
             first, second = sorted((plugin, rival))
             findings.error("mindie.plugins", f"the plugins {first} and {second} exclude each other", "keep one")
         if layout.nodes > 1:
@@ -122,11 +121,10 @@ def _check_advice(
     if "mtp" in plugins and "splitfuse" in plugins and layout.role != "prefill":
         message = "the vendor documents mtp with splitfuse only for DeepSeek-V3.2's prefill nodes"
         findings.warning("mindie.plugins_undocumented", message, "keep one, unless your model's guide has both")
-    for plugin in (
-        plugin for plugin in ("splitfuse", *SPECULATION_PLUGINS) if plugin in plugins and chosen["rope-scaling"]
-    ):
-        message = f"the vendor does not document {plugin} with a context that rope-scaling extends"
-        findings.warning("mindie.plugins_undocumented", message, "keep one")
+    for plugin in ("splitfuse", *SPECULATION_PLUGINS):
+        if plugin in plugins and chosen["rope-scaling"]:
+            message = f"the vendor does not document {plugin} with a context that rope-scaling extends"
+            findings.warning("mindie.plugins_undocumented", message, "keep one")
     nz_layout = nested(parts[MODEL], "models", "deepseekv2", "kv_cache_options").get("enable_nz")
     if "prefix_cache" in plugins and layout.model.has_mla and parts[MODEL]["backendType"] == "atb" and not nz_layout:
         fix = "add --models with deepseekv2.kv_cache_options.enable_nz set to true"

@@ -86,9 +86,9 @@ def _check_caches(split: Split, configs: list[Config], findings: Findings) -> No
 
 
 def _check_roles(split: Split, configs: list[Config], findings: Findings) -> None:
-    if global_table.roles_are_pinned(split):
-        return
     prefill, decode = split.prefill[0], split.decode[0]
+    if prefill.nodes != decode.nodes or global_table.has_dp_daemons(split):
+        return  # Each replica gets its planned role. Otherwise the controller assigns the roles by a ratio.
     message = (
         f"MindIE picks the roles itself: it is asked for {len(split.prefill)} prefill and {len(split.decode)} decode, "
         "and any replica may get either"

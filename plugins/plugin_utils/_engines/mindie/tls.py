@@ -46,8 +46,12 @@ def check(layout: Layout, findings: Findings) -> None:
     for slot in layout.slots:
         own, on_host = service.tls.on(slot.host.name), findings.about(hosts=[slot.host.name])
         leads = slot is layout.slots[0]
-        if leads:
-            _check_strength(own.rsa_bits, on_host)
+        # MindIE applies its RSA minimum to any key, so no elliptic curve passes.
+        if leads and (own.rsa_bits or 0) < _FEWEST_RSA_BITS:
+            kind = f"has {own.rsa_bits} bits" if own.rsa_bits else "is not RSA"
+            message = f"a key in tls {kind}, and MindIE wants {_FEWEST_RSA_BITS} bits or more"
+            fix = f"issue the certificate for an RSA key of {_FEWEST_RSA_BITS} bits"
+            on_host.error("tls.certificate", message, fix)
         use = "server" if leads else "client"
         if use not in own.uses:
             message = f"MindIE is a TLS {use} on this host, and its certificate is not for that use"
@@ -62,11 +66,3 @@ def check(layout: Layout, findings: Findings) -> None:
     if plain_user(service.container.user) != "0":
         message = f"the certificates are copied into MindIE's install directory, as user {service.container.user}"
         findings.warning("mindie.tls", message, "use an image in which that user owns the directory")
-
-
-def _check_strength(bits: int | None, findings: Findings) -> None:
-    """Checks the key's length. MindIE applies its RSA minimum to any key, so no elliptic curve passes."""
-    if (bits or 0) < _FEWEST_RSA_BITS:
-        kind = f"has {bits} bits" if bits else "is not RSA"
-        message = f"a key in tls {kind}, and MindIE wants {_FEWEST_RSA_BITS} bits or more"
-        findings.error("tls.certificate", message, f"issue the certificate for an RSA key of {_FEWEST_RSA_BITS} bits")

@@ -29,9 +29,6 @@ class Sglang(Engine):
         task = {"task": "embed"} if as_switch(options.get("is-embedding")) else {}
         return {**task, **{f"parallel.{key}": size for key, size in sizes.meant_by(options).items()}}
 
-    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
-        sizes.setdefault("ep", False)
-
     def needs_privilege(self, layout: Layout) -> str | None:
         return "SGLang documents no other way to run on Ascend"
 

@@ -54,10 +54,6 @@ def read_options(given: Options, version: Version, findings: Findings) -> Option
             # The size flags are rewritten for each version, so any version may be given them.
             if kind == ABSENT and name not in sizes.FLAGS:
                 TABLE.report_absent(name, version, findings)
-            result.read(name, value, _TYPED.get(name) or _parser(kind), findings, f"--{name}")
+            by_kind = reading.as_given if kind == LIST else parser_for(kind)  # Some of SGLang's lists may be empty.
+            result.read(name, value, _TYPED.get(name) or by_kind, findings, f"--{name}")
     return dict(result)
-
-
-def _parser(kind: str) -> values.Parser:
-    """Returns the parser for a kind of flag. Lists are not checked, since some of SGLang's may be empty."""
-    return reading.as_given if kind == LIST else parser_for(kind)

@@ -80,7 +80,11 @@ def _arguments(layout: Layout, node: int, service: Service, findings: Findings) 
         **sizes.as_flags(layout, service),
         **resolve_flags(computed, service.options, findings),
     }
-    _check_init_address(layout, own.pop("dist-init-addr", None), findings)
+    # In --dist-init-addr the operator may choose only the port.
+    given = own.pop("dist-init-addr", None)
+    host = str(given).rpartition(":")[0].strip("[]") or str(given)
+    if given and layout.nodes > 1 and "$" not in host and host != layout.leader.name:
+        Computed(layout.leader.address, "the order of hosts").check("the host of --dist-init-addr", host, findings)
     if _has_init_address(layout):
         # Loopback is safer on one host, but prefill registers at this address.
         address = layout.leader.address if layout.nodes > 1 or layout.split else "127.0.0.1"
@@ -122,13 +126,6 @@ def _init_port(layout: Layout) -> int:
     return layout.port_block(_INIT_PORTS, _SHARED_INIT_PORTS)
 
 
-def _check_init_address(layout: Layout, given: object, findings: Findings) -> None:
-    """Checks that a given --dist-init-addr names the leader. The operator may choose only the port."""
-    host = str(given).rpartition(":")[0].strip("[]") or str(given)
-    if given and layout.nodes > 1 and "$" not in host and host != layout.leader.name:
-        Computed(layout.leader.address, "the order of hosts").check("the host of --dist-init-addr", host, findings)
-
-
 def _leader_ports(layout: Layout) -> list[Port]:
     ports = []
     if _has_init_address(layout):
@@ -162,7 +159,8 @@ def _env(layout: Layout, slot: Slot, service: Service, findings: Findings) -> di
     if layout.split:
         url = f"tcp://{addresses.endpoint(*transfer.store(layout.split))}"
         computed["ASCEND_MF_STORE_URL"] = Computed(url, "the first prefill replica")
-        if transfer.needs_rdma(layout.split):
+        # MemFabric's default protocol works only inside an A3 super pod.
+        if any(side[0].leader.hardware != "a3" for side in (layout.split.prefill, layout.split.decode)):
             defaults["ASCEND_MF_TRANSFER_PROTOCOL"] = "device_rdma"
     return variables(service, defaults, computed, findings)
 

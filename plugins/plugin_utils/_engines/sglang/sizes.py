@@ -22,7 +22,7 @@ def meant_by(options: Options) -> Options:
     """Returns the `parallel` that SGLang's size flags describe. Bad values are skipped; `read_options` reports them."""
     parsed = {name: values.or_none(parser, options.get(name)) for name, parser in FLAGS.items()}
     given = {name: value for name, value in parsed.items() if value is not None}
-    attention_dp = _attention_dp(given)
+    attention_dp = given.get("attn-dp-size") or (given.get("dp-size", 1) if given.get("enable-dp-attention") else 1)
     meant = {
         "tp": given.get("tp-size") and max(given["tp-size"] // attention_dp // given.get("attn-cp-size", 1), 1),
         "dp": attention_dp if attention_dp > 1 else given.get("dp-size"),
@@ -30,10 +30,6 @@ def meant_by(options: Options) -> Options:
         "ep": given["ep-size"] > 1 if "ep-size" in given else None,
     }
     return {key: size for key, size in meant.items() if size is not None}
-
-
-def _attention_dp(given: Options) -> int:
-    return int(given.get("attn-dp-size") or (given.get("dp-size", 1) if given.get("enable-dp-attention") else 1))
 
 
 def copies(layout: Layout, service: Service) -> int:

@@ -26,11 +26,6 @@ def store(split: Split) -> tuple[str, int]:
     return replica.leader.address, replica.internal_port(1)
 
 
-def needs_rdma(split: Split) -> bool:
-    """Whether the transfer must use RDMA. MemFabric's default protocol works only inside an A3 super pod."""
-    return any(side[0].leader.hardware != "a3" for side in (split.prefill, split.decode))
-
-
 def pairing(split: Split) -> object:
     sides = [side[0] for side in (split.prefill, split.decode)]
     caches = [[rules.page_size(side.service), _cache_type(side.service)] for side in sides]

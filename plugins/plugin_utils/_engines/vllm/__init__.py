@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 from ....module_utils._facts import ImageSearch
 from ..._inventory.command_line import Options
@@ -39,6 +40,7 @@ class Vllm(Engine):
     oldest = (0, 7, 0)
     newest = flags.TABLE.versions[-1]
     sizes = flags.SIZES
+    default_sizes = MappingProxyType({"dcp": 1, "ep": False})
     optional_keys = ("loras",)
     flag_keys = flags.FLAG_KEYS
     secret_flags = flags.SECRET_FLAGS

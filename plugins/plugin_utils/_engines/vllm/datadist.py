@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from itertools import count
 
 from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
@@ -14,8 +13,6 @@ from ..._words import id_ranges
 
 PATH = f"{CONTAINER_DIRECTORY}/ranktable.json"
 PATH_VARIABLE = "DISAGGREGATED_PREFILL_RANK_TABLE_PATH"
-
-Row = dict[str, str]
 
 
 def port_variable(service: Service) -> str:
@@ -59,19 +56,12 @@ def check(layout: Layout, slot: Slot, findings: Findings) -> None:
         findings.warning("split.advice", message, "set ascend_device_ips from `hccn_tool -i N -vnic -g`")
 
 
-def _rows(split: Split) -> dict[tuple[str, str, int], Row]:
-    numbers = count(1)
-    return {
-        (layout.role, slot.host.name, device): _row(slot, device, next(numbers))
-        for layout in split.replicas
-        for slot in layout.slots
-        for device in slot.devices
-    }
-
-
-def _row(slot: Slot, device: int, cluster_id: int) -> Row:
-    host = slot.host
-    row = {"server_id": host.address, "device_id": str(device), "device_ip": host.device_ips.get(device, "")}
-    if host.hardware == "a3":
-        row.update(super_pod_id=host.super_pod_id or "", super_device_id=host.super_device_ids.get(device, ""))
-    return {**row, "cluster_id": str(cluster_id)}
+def _rows(split: Split) -> dict[tuple[str, str, int], dict[str, str]]:
+    rows: dict[tuple[str, str, int], dict[str, str]] = {}
+    devices = ((side.role, slot.host, n) for side in split.replicas for slot in side.slots for n in slot.devices)
+    for number, (role, host, device) in enumerate(devices, 1):
+        row = {"server_id": host.address, "device_id": str(device), "device_ip": host.device_ips.get(device, "")}
+        if host.hardware == "a3":
+            row.update(super_pod_id=host.super_pod_id or "", super_device_id=host.super_device_ids.get(device, ""))
+        rows[role, host.name, device] = {**row, "cluster_id": str(number)}
+    return rows

@@ -73,8 +73,9 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
     api_ports = modes.api_ports(layout, node)
     ports = [*(Port(port, "API") for port in api_ports), *hccl_ports(layout, slot, processes[0].env)]
     if node == 0:
-        rendezvous = server.rendezvous_flags(layout, mode)
-        ports += [Port(server.rendezvous_port(layout, flag), f"--{flag}", for_peers=True) for flag in rendezvous]
+        ports += [
+            Port(port, f"--{flag}", for_peers=True) for flag, port in server.rendezvous_ports(layout, mode).items()
+        ]
     if mode is Mode.RAY:
         argv, env, _ = processes[0]
         processes = [ray.node(layout, slot, env), *([ray.server(layout, argv, env)] if node == 0 else [])]

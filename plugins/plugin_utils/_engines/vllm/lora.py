@@ -27,23 +27,20 @@ def with_adapters(layout: Layout, service: Service, findings: Findings) -> Servi
     if not service.loras:
         return service
     _check(layout, service, findings)
-    options = {
-        **service.options,
-        "enable-lora": True,
-        "lora-modules": [_module(*lora) for lora in service.loras.items()],
-    }
+    # A path cannot hold a comma, but one with = needs the JSON form.
+    modules = [
+        json.dumps({"name": name, "path": path}) if "=" in path else f"{name}={path}"
+        for name, path in service.loras.items()
+    ]
+    options = {**service.options, "enable-lora": True, "lora-modules": modules}
     return replace(service, options=options, env={**({_LIVE: "1"} if _is_live(layout, service) else {}), **service.env})
 
 
 def calls(layout: Layout, service: Service, url: str) -> AdapterCallsSpec | None:
     if not service.loras or not _is_live(layout, service):
         return None
-    return {
-        "load_url": f"{url}/v1/load_lora_adapter",
-        "unload_url": f"{url}/v1/unload_lora_adapter",
-        "done": "",
-        "again": None,
-    }
+    load, unload = f"{url}/v1/load_lora_adapter", f"{url}/v1/unload_lora_adapter"
+    return AdapterCallsSpec(load_url=load, unload_url=unload, done="", again=None)
 
 
 def _is_live(layout: Layout, service: Service) -> bool:
@@ -54,10 +51,6 @@ def _has_one_api_server(layout: Layout, service: Service) -> bool:
     """Whether one API server runs. Each has its own adapters, and newer releases start one for each dp rank."""
     usual = 1 if service.executor == "external" else layout.sizes["dp"]
     return bool(service.options.get("api-server-count", usual) <= 1)
-
-
-def _module(name: str, path: str) -> str:
-    return json.dumps({"name": name, "path": path}) if "=" in path or "," in path else f"{name}={path}"
 
 
 def _check(layout: Layout, service: Service, findings: Findings) -> None:

@@ -38,7 +38,9 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
     has_ipv6 = any(":" in host for host, _ in _servers(replicas))
     changes_backends = not pushes and version >= _CHANGES_BACKENDS and not has_ipv6
     listen = _callback_address(layout, findings) if pushes else layout.listen(slot)
-    argv = ["python3", _script(pushes, version), "--host", listen, "--port", str(layout.port)]
+    directory = "disaggregated_prefill_v1" if version >= (0, 10, 0) else "disaggregate_prefill_v1"
+    script = f"{_EXAMPLES}/{directory}/load_balance_proxy_{'layerwise_' if pushes else ''}server_example.py"
+    argv = ["python3", script, "--host", listen, "--port", str(layout.port)]
     for name, side in (("prefiller", split.prefill), ("decoder", split.decode)):
         serving = [replica for replica in side if replica.in_service or changes_backends]
         hosts, ports = zip(*_servers(serving or side))
@@ -57,11 +59,6 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
         ports=[Port(layout.port, "the router", for_peers=pushes)],
         backends=[backend for replica in replicas for backend in _backends(url, replica)] if changes_backends else (),
     )
-
-
-def _script(pushes: bool, version: Version) -> str:
-    directory = "disaggregated_prefill_v1" if version >= (0, 10, 0) else "disaggregate_prefill_v1"
-    return f"{_EXAMPLES}/{directory}/load_balance_proxy_{'layerwise_' if pushes else ''}server_example.py"
 
 
 def _servers(replicas: Sequence[Layout]) -> list[tuple[str, int]]:

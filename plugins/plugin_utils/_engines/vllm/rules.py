@@ -17,8 +17,7 @@ from .settings import as_mapping, uses_graphs
 
 
 def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
-    tp, dcp = sizes["tp"], sizes.setdefault("dcp", 1)
-    sizes.setdefault("ep", False)
+    tp, dcp = sizes["tp"], sizes["dcp"]
     if tp % dcp:
         findings.error("parallel.dcp", f"dcp {dcp} does not divide tp {tp}", f"use dcp {listed(divisors(tp), 'or')}")
     for other in ("dp", "pp"):

@@ -24,18 +24,10 @@ DEFAULTS_FOR_SEVERAL_DEVICES = {"VLLM_ENGINE_READY_TIMEOUT_S": "3600", "HCCL_CON
 _LAYOUT = "parallel, nodes and executor"
 
 
-def rendezvous_port(layout: Layout, flag: str) -> int:
-    return layout.flag_port(flag, PORT_FLAGS.index(flag))
-
-
-def rendezvous_flags(layout: Layout, mode: Mode) -> list[str]:
-    """Returns the flags of the ports that the leader binds in this mode."""
-    needs_rpc = layout.sizes["dp"] > 1 and mode is not Mode.SINGLE
-    return [flag for flag, used in zip(PORT_FLAGS, (needs_rpc, mode is Mode.NODES)) if used]
-
-
-def is_headless(mode: Mode, node: int) -> bool:
-    return node > 0 and mode in (Mode.DATA_PARALLEL, Mode.NODES)
+def rendezvous_ports(layout: Layout, mode: Mode) -> dict[str, int]:
+    """Returns, by flag, the ports that the leader binds in this mode."""
+    used = (layout.sizes["dp"] > 1 and mode is not Mode.SINGLE, mode is Mode.NODES)
+    return {flag: layout.flag_port(flag, number) for number, flag in enumerate(PORT_FLAGS) if used[number]}
 
 
 def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findings) -> list[str]:
@@ -44,21 +36,24 @@ def argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findi
     computed = _computed_flags(layout, mode, node, local_rank)
     own = {name: value for name, value in service.options.items() if name not in (*PORT_FLAGS, *computed)}
     planned: Options = {"served-model-name": [service.served_name, *own.pop(MORE_NAMES, ())]}
-    if is_headless(mode, node):
+    if computed["headless"].is_set:
         own.pop("api-server-count", None)  # vLLM refuses it where there is no API server.
     else:
         planned.update(host=layout.listen(slot), port=layout.port + local_rank)
     planned.update({flag: size for key, flag in SIZE_FLAGS.items() if (size := layout.sizes[key]) > 1 or key == "tp"})
     planned["enable-expert-parallel"] = layout.sizes["ep"] or None
-    planned["distributed-executor-backend"] = {Mode.NODES: "mp", Mode.RAY: "ray", Mode.EXTERNAL: None}.get(
-        mode, service.executor
-    )
+    backends = {Mode.NODES: "mp", Mode.RAY: "ray", Mode.EXTERNAL: None}
+    planned["distributed-executor-backend"] = backends.get(mode, service.executor)
     planned.update(resolve_flags(computed, service.options, findings))
-    planned.update({flag: rendezvous_port(layout, flag) for flag in rendezvous_flags(layout, mode)})
+    planned.update(rendezvous_ports(layout, mode))
     _add_task(service, own, findings)
     if slot.host.hardware == "310p":
         own.setdefault("dtype", "float16")
-    _warn_of_unchecked(own, findings)
+    for name, value in own.items():
+        if isinstance(value, str) and re.match(r"\$[{A-Za-z_]|~/", value):
+            reading.warn_of_unfilled(name, value, findings)
+    if "config" in own:
+        reading.warn_of_config_file(findings)
     return ["vllm", "serve", service.model, *arguments(planned, own, _words, service.version)]
 
 
@@ -91,6 +86,7 @@ def _computed_flags(layout: Layout, mode: Mode, node: int, local_rank: int) -> d
     leader, local = layout.leader.address, local_ranks(layout)
     external, nodes = mode is Mode.EXTERNAL, mode is Mode.NODES
     ray_dp = mode is Mode.RAY and layout.sizes["dp"] > 1
+    is_headless = node > 0 and mode in (Mode.DATA_PARALLEL, Mode.NODES)
     counts_locally = mode is Mode.DATA_PARALLEL or ray_dp
     return {
         "nnodes": Computed(layout.nodes, "nodes", nodes),
@@ -104,16 +100,8 @@ def _computed_flags(layout: Layout, mode: Mode, node: int, local_rank: int) -> d
         "data-parallel-address": Computed(leader, "the order of hosts and ascend_address", counts_locally or external),
         "data-parallel-external-lb": Computed(external, "executor: external", False),
         "data-parallel-hybrid-lb": Computed(False, "executor", False),
-        "headless": Computed(is_headless(mode, node), _LAYOUT, is_headless(mode, node)),
+        "headless": Computed(is_headless, _LAYOUT, is_headless),
     }
-
-
-def _warn_of_unchecked(options: Options, findings: Findings) -> None:
-    for name, value in options.items():
-        if isinstance(value, str) and re.match(r"\$[{A-Za-z_]|~/", value):
-            reading.warn_of_unfilled(name, value, findings)
-    if "config" in options:
-        reading.warn_of_config_file(findings)
 
 
 def env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findings) -> dict[str, str]:
