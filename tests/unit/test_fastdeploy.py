@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines.fastdeploy import flags as table
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines.vllm import flags as of_vllm
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines.vllm import options as of_vllm
 
 from ..lab.fleet.model_shapes import QWEN3
 from ..lab.standins.fastdeploy import flags as parser

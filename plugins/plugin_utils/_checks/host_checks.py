@@ -1,4 +1,4 @@
-"""Compares the inventory with the hosts, and checks that a member can start where it is planned."""
+"""Compares the inventory with the hosts, and checks that a member and its image can start where it is planned."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ...module_utils._facts import HostFacts, Inspection, Npu
 from ...module_utils._findings import Findings
+from ...module_utils._npu.hardware import family_of
 from .._inventory import addresses
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
 from .._inventory.values import version_at_start, version_text
@@ -15,10 +16,11 @@ from .._planner.planner import model_directory
 from .._planner.weights_size import GIB
 from .._weights.needs import awaits_weights
 from .._words import device_set, listed
-from . import image_checks
 
 _LEAST_FREE_BYTES = 64 << 20
 _USUAL_IMAGE_BYTES = 20 * GIB
+
+_ARCHITECTURES = {"aarch64": "arm64", "x86_64": "amd64"}
 
 
 def compare_with_inventory(host: Host, seen: HostFacts, findings: Findings) -> None:
@@ -86,7 +88,7 @@ def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Fi
     _check_driver(member, findings)
     if inspection := member.host.facts["inspection"]:
         _check_space(member, inspection, findings)
-        image_checks.check(replica, member, inspection, findings)
+        _check_image(replica, member, inspection, findings)
 
 
 def _check_paths(member: Member, seen: HostFacts, findings: Findings) -> None:
@@ -139,3 +141,35 @@ def _check_space(member: Member, inspection: Inspection, findings: Findings) -> 
         has = f"{inspection['memory_bytes'] / GIB:.0f} GiB"
         message = f"container.shm_size is {member.container['shm_size']}, and the host has {has}"
         findings.warning("container.shm", message, "lower it, so that the engine cannot fill the host's memory")
+
+
+def _check_image(replica: Replica, member: Member, inspection: Inspection, findings: Findings) -> None:
+    name, image = member.service.image, inspection["images"].get(member.service.image)
+    if image is None:
+        return
+    machine = _ARCHITECTURES.get(inspection["machine"], inspection["machine"])
+    if image["architecture"] not in (machine, None, ""):
+        message = f"{name} is built for {image['architecture']}, and the host is {machine}"
+        findings.error("image.architecture", message, f"pull or save it with --platform linux/{machine}")
+    found = image["found"]
+    # What the build recorded is better evidence than a variable, and that than a tag.
+    recorded = (family_of(word.strip("_")) for word in (*found.get("chip", ()), image["soc_version"] or ""))
+    built_for = next(filter(None, recorded), None) or replica.engine.hardware_in(name)
+    if member.devices and built_for not in (None, member.host.hardware):
+        message = f"{name} is built for {built_for}, and the host has {member.host.hardware}"
+        findings.error("image.chip", message, "use the image's variant for this hardware")
+    model_names = replica.engine.names_in_images(replica.layout.model)
+    is_known = not {_normalised(known) for known in found.get("models", ())}.isdisjoint(map(_normalised, model_names))
+    if "models" in found and model_names and not is_known and not member.service.setup:
+        message = f"{name} does not seem to know the model {model_names[0]}"
+        findings.warning("image.model", message, "use an image that is newer than the model")
+    user = (member.service.container.user or "0").partition(":")[0]
+    users = [entry.split(":") for entry in found.get("users", ())]
+    if users and user != "0" and not any(user in (entry[0], entry[2]) for entry in users):
+        report = findings.warning if user.isdecimal() else findings.error
+        message = f"{name} has no user {user}, and engines look theirs up"
+        report("image.user", message, "add it to the image, or use another")
+
+
+def _normalised(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")

@@ -15,7 +15,6 @@ from .._plain import TooComplexError, to_plain
 from .._words import natural_order
 from . import sources
 from .certificates import PEM_START
-from .definitions import is_services_variable
 from .fields import UNRESOLVED, key_name
 from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES
 from .hosts import VARIABLES
@@ -23,7 +22,7 @@ from .images import describe_archive
 from .patterns import FLEET_GROUP
 from .service import SIDES
 from .settings import SETTINGS
-from .snapshot import LocalModel, Snapshot
+from .snapshot import LocalModel, Snapshot, is_services_variable
 from .values import Variables
 
 # Evaluates one piece of text, or opens one vault value, with a host's variables. Raises CannotEvaluate.

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import replace
 from typing import Any
 
 from ...module_utils._findings import Findings
-from . import command_line, levels, service_keys, values
+from . import args, command_line, service_keys, values
 from .engine import EngineInfo, engine_parser
-from .fields import Fields, key_name, read_fields, read_value, section
+from .fields import UNRESOLVED, Fields, key_name, read_fields, read_value, section
 from .patterns import HostChoice, Patterns
 from .service import DEFAULT_PORT, SIDES, Service
 from .services import Context, read_service
@@ -33,7 +34,7 @@ def read_whole_service(name: str, raw: Any, context: Context, findings: Findings
     if engine is None:
         read_service(name, {**_without_sides(raw), "engine": sides.get("engine")}, context, findings)
         return None
-    common = levels.normalised(raw, engine, findings)
+    common = _normalised(raw, engine, findings)
     for flag in [flag for flag in common.get("args") or () if engine.flag_keys.get(flag) == "port"]:
         if not command_line.shell_variable(common["args"].pop(flag)):
             findings.refuse(
@@ -64,7 +65,7 @@ def _side(
     given = read_value({} if common[side] in (None, "") else common[side], section, findings, "the definition")
     if given is None:
         return None
-    own = levels.normalised(given, engine, findings)
+    own = _normalised(given, engine, findings)
     if str(own.get("engine")).strip().lower() in (engine.name, *engine.other_names):
         del own["engine"]
     for key in (key for key in _SERVICE_WIDE_KEYS if own.pop(key, None) not in (None, common.get(key))):
@@ -72,7 +73,7 @@ def _side(
     # A side with its own model or model_source does not inherit the service's model_source.
     is_other = "model_source" in own or ("model" in common and own.get("model", common["model"]) != common["model"])
     left_out = (*SIDES, "model_source") if is_other else SIDES
-    definition = levels.merged_over({key: value for key, value in common.items() if key not in left_out}, own)
+    definition = _merged_over({key: value for key, value in common.items() if key not in left_out}, own)
     takes_the_port = side == "prefill" and not engine.pairing_roles
     if takes_the_port and "port" in whole:
         definition.setdefault("port", whole["port"])
@@ -129,3 +130,62 @@ def _router_words(value: Any) -> tuple[str, ...]:
     for flag in (word for word in words if re.fullmatch(r"--[\w-]*(api-keys?|password|hf-token)", word)):
         raise values.BadValue(f"holds {flag}, which would show in the plan", "use gateway.api_keys", "secret.exposed")
     return words
+
+
+def _normalised(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMapping:
+    """Prepares keys for merging: plain names, `args` as a mapping, and flags such as --port turned into keys."""
+    level = _with_plain_keys(raw, findings)
+    for key in ("parallel", "container", "verify", "rollout"):
+        if isinstance(level.get(key), dict):
+            level[key] = _with_plain_keys(level[key], findings, f"{key}.")
+    if level.get("args") is not None and (line := read_value(level.pop("args"), command_line.parse, findings, "args")):
+        written = next(value for key, value in raw.items() if key_name(key) == "args")
+        nulls = {key: None for key, value in written.items() if value is None} if isinstance(written, dict) else {}
+        deleted = {name: None for name, _ in engine.name_options(command_line.parse(nulls), Findings())}
+        level["args"] = {**args.named_options(line, engine, {}, findings), **deleted}
+        env = values.or_none(values.mapping, level.get("env") or {})
+        if line.variables and env is not None:
+            # Bad variables are reported later, when the side is read.
+            args.take_variables(line, service_keys.read_variables(env, "env", Findings()), findings)
+            level["env"] = {**env, **line.variables}
+        _move_keys(level, engine)
+    return level
+
+
+def _with_plain_keys(raw: RawMapping, findings: Findings, within: str = "") -> RawMapping:
+    plain: RawMapping = {}
+    for key, value in raw.items():
+        if key_name(key) in plain:
+            findings.refuse("key.duplicate", f"{within}{key} is given twice, in different spellings", "keep one")
+        plain[key_name(key)] = value
+    return plain
+
+
+def _move_keys(level: RawMapping, engine: EngineInfo) -> None:
+    """Turns flags that mean a key into that key. A flag that contradicts its key stays, to be reported later."""
+    for flag in [flag for flag in level["args"] if flag in engine.flag_keys]:
+        within, _, key = engine.flag_keys[flag].rpartition(".")
+        place = level.setdefault(within, {}) if within else level
+        value = level["args"][flag]
+        can_move = isinstance(place, dict) and not command_line.shell_variable(value)
+        if can_move and str(place.setdefault(key, value)) == str(value):
+            del level["args"][flag]
+
+
+def _merged_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
+    """Merges `over` into `base`. Mappings merge deeply, even when given as JSON text, and null deletes a key."""
+    base_mapping, over_mapping = values.or_none(values.mapping, base), values.or_none(values.mapping, over)
+    if over_mapping is None or UNRESOLVED in over_mapping or (base_mapping is None and isinstance(over, str)):
+        return over
+    if UNRESOLVED in (base_mapping or {}):
+        return base
+    result = dict(base_mapping or {})
+    for key, value in over_mapping.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            is_literal = path[:1] in (("env",), ("secret_env",)) or (not path and key in ("setup", "revision"))
+            result[key] = value if is_literal else _merged_over(result.get(key), value, (*path, key))
+    if not path and isinstance(result.get("args"), dict):  # Outside a side, a flag without a value is a switch.
+        result["args"] = {name: True if value is None else value for name, value in result["args"].items()}
+    return json.dumps(result) if isinstance(over, str) else result

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict
 
 from ...module_utils._facts import ModelFiles, Weights
 from ...module_utils._findings import Findings
-from .._words import listed, nearest
-from . import hosts, images
-from .definitions import SERVICES, Variant, add_variant, is_services_variable, read_services, refuse_variants
+from .._words import listed, natural_order, nearest
+from . import images
 from .engine import EngineInfo
-from .fields import Fields, read_fields
+from .fields import Fields, read_fields, read_value, section
 from .gateways import GatewayHost, read_gateway_host
+from .hosts import VARIABLES
 from .images import Archive
 from .patterns import FLEET_GROUP, Patterns
 from .service import Service
 from .services import Context
 from .settings import SETTINGS, Settings
+from .sides import read_whole_service
 from .values import RawMapping
 
-_KNOWN_VARIABLES = (*SETTINGS, *hosts.VARIABLES, SERVICES)
+SERVICES = "ascend_services"
+_KNOWN_VARIABLES = (*SETTINGS, *VARIABLES, SERVICES)
 
 
 class LocalModel(ModelFiles):
@@ -53,7 +55,7 @@ class Snapshot:
     is_slice: bool = False
 
     def share(self, name: str, value: Any, host: str) -> None:
-        add_variant(self.shared.setdefault(name, []), value, [host])
+        _add_variant(self.shared.setdefault(name, []), value, [host])
 
     def as_text(self) -> str:
         """Returns the snapshot as one JSON string, which Ansible passes between tasks without templating it."""
@@ -100,7 +102,9 @@ def read_inventory(snapshot: Snapshot, engines: Sequence[EngineInfo]) -> Invento
         findings.refuse("inventory.no_hosts", f"the group {FLEET_GROUP} is missing or empty", fix)
         return Inventory(snapshot, replace(settings, understood=False), {}, findings)
     gateway_hosts = {name: read_gateway_host(name, own, findings) for name, own in snapshot.gateway_hosts.items()}
-    services = read_services(snapshot.shared, Context(Patterns(snapshot.groups), snapshot.pem_files, engines), findings)
+    services = _read_services(
+        snapshot.shared, Context(Patterns(snapshot.groups), snapshot.pem_files, engines), findings
+    )
     return Inventory(snapshot, settings, services, findings, gateway_hosts)
 
 
@@ -110,5 +114,69 @@ def _read_settings(snapshot: Snapshot, findings: Findings) -> Fields:
     given = read_fields(raw, SETTINGS, findings)
     for name, found in variants.items():
         if len(found) > 1:
-            refuse_variants(name, found, findings)
+            _refuse_variants(name, found, findings)
     return given
+
+
+class Variant(TypedDict):
+    """One value of a variable, and the hosts that have it."""
+
+    value: Any
+    hosts: list[str]
+
+
+def _add_variant(variants: list[Variant], value: Any, hosts: Iterable[str]) -> None:
+    known = next((variant for variant in variants if variant["value"] is value or variant["value"] == value), None)
+    if known:
+        known["hosts"].extend(hosts)
+    else:
+        variants.append({"value": value, "hosts": list(hosts)})
+
+
+def is_services_variable(name: str) -> bool:
+    return name == SERVICES or name.startswith(f"{SERVICES}_")
+
+
+def _read_services(
+    shared: Mapping[str, list[Variant]], context: Context, findings: Findings
+) -> dict[str, Service | None]:
+    variables = sorted(filter(is_services_variable, shared))
+    if not variables:
+        fix = f"define {SERVICES} for the group {FLEET_GROUP}, or pass it with -e @FILE"
+        findings.refuse("inventory.no_services", f"{SERVICES} is not defined", fix)
+    services: dict[str, Service | None] = {}
+    origins: dict[str, str] = {}
+    for variable in variables:
+        for name, variants in _definitions(variable, shared[variable], findings).items():
+            about = findings.about(service=name)
+            services[name] = read_whole_service(name, variants[0]["value"], context, about)
+            if len(differing := _with_undefined(variants, services[name], shared[variable])) > 1:
+                _refuse_variants(variable, differing, about)
+            if origins.setdefault(name, variable) != variable:
+                services[name] = None
+                about.refuse("service.duplicate", f"both {origins[name]} and {variable} define it", "rename one")
+    return {name: services[name] for name in sorted(services, key=natural_order)}
+
+
+def _definitions(variable: str, variants: list[Variant], findings: Findings) -> dict[str, list[Variant]]:
+    """Groups a variable's values by service, so that a difference in one service is not blamed on the others."""
+    by_service: dict[str, list[Variant]] = {}
+    for variant in variants:
+        for name, definition in (read_value(variant["value"] or {}, section, findings, variable) or {}).items():
+            _add_variant(by_service.setdefault(name, []), definition, variant["hosts"])
+    return by_service
+
+
+def _with_undefined(variants: list[Variant], service: Service | None, of_variable: list[Variant]) -> list[Variant]:
+    """Adds to a sole definition the hosts that lack it, among the service's own and those that have the variable."""
+    concerned = {host for variant in of_variable for host in variant["hosts"]}
+    lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
+    if len(variants) == 1 and lacking:
+        return [*variants, {"value": None, "hosts": sorted(lacking, key=natural_order)}]
+    return variants
+
+
+def _refuse_variants(variable: str, variants: list[Variant], findings: Findings) -> None:
+    sides = listed((f"[{listed(variant['hosts'], most=3)}]" for variant in variants), most=3)
+    fix = f"define it once, for the group {FLEET_GROUP}; a service's host_overrides can vary it by host"
+    findings.refuse("inventory.differs", f"{variable} differs between {sides}", fix)

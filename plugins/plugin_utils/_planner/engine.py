@@ -15,9 +15,8 @@ from .._inventory.engine import EngineInfo
 from .._inventory.service import Service
 from .._inventory.values import Version
 from .._words import counted, listed
-from .attention import attention_suits, divisors
 from .layout import Layout, Split, describe_sizes, device_count
-from .model import Model
+from .model import Model, attention_suits, divisors
 
 
 class WaitForPort(TypedDict):

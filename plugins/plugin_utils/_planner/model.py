@@ -1,15 +1,17 @@
-"""Reads a model's dimensions from its config.json."""
+"""Reads a model's dimensions from its config.json, and tells which values of tp divide its attention heads."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
 from ...module_utils._facts import Weights
 from ...module_utils._weights.model_files import CONFIG
+from .._words import listed
 
 # One of a model's JSON files, or a section of it. Its keys differ between model families.
 ModelJson = Mapping[str, Any]
@@ -28,6 +30,9 @@ _THINNER_CACHES = (
     "attn_type",
     "kv_shared",
 )
+
+# The code and the message of each rule that a tp breaks.
+Faults = Iterator[tuple[str, str]]
 
 
 @lru_cache(maxsize=64)
@@ -154,3 +159,26 @@ class Model:
         if self._cached_layers and self.kv_heads and self.head_width:
             return self._cached_layers * 2 * self.head_width * -(-self.kv_heads // tp)
         return None
+
+
+def attention_faults(tp: int, model: Model) -> Faults:
+    kv_heads = 1 if model.has_mla else model.kv_heads or 1
+    if model.heads and model.heads % tp:
+        yield "parallel.heads", f"tp {tp} does not divide the {model.heads} attention heads"
+    # With fewer KV heads than devices, each is copied to the same number of them.
+    elif kv_heads % tp and tp % kv_heads:
+        yield "parallel.kv_heads", f"tp {tp} is neither a divisor nor a multiple of the {kv_heads} KV heads"
+
+
+def attention_suits(tp: int, model: Model) -> bool:
+    return not any(attention_faults(tp, model))
+
+
+def usable_sizes(tp: int, model: Model, suits: Callable[[int, Model], bool] = attention_suits) -> str:
+    """Lists the values of tp that would suit the model, as text for a finding."""
+    return listed((size for size in divisors(model.heads or tp) if suits(size, model)), "or")
+
+
+def divisors(number: int) -> list[int]:
+    small = [candidate for candidate in range(1, math.isqrt(number) + 1) if number % candidate == 0]
+    return sorted({*small, *(number // divisor for divisor in small)})

@@ -13,7 +13,7 @@ from .._inventory.hosts import Host, resolve_host
 from .._inventory.service import SIDES, Service
 from .._inventory.snapshot import Inventory
 from .._words import natural_order
-from . import conflicts, container, layout_checks, memory, weights_checks
+from . import checks, conflicts, container, memory
 from .engine import engine_of
 from .layout import DEVICE_SIZES, LAUNCHER_PORT, Layout, Slot, Split
 from .model import Model
@@ -70,7 +70,7 @@ class _Planner:
         if split.prefill and split.decode:
             everything = (*split.prefill, *split.decode, *split.controller, *split.router)
             replicas = [self._replica(layout, by_side.get(layout.role, findings)) for layout in everything]
-            layout_checks.check_split(split, findings)
+            checks.check_split(split, findings)
         findings.gather(by_side)
         return replicas
 
@@ -94,8 +94,8 @@ class _Planner:
         if not layout.in_service or (self._live and not all(slot.host.seen for slot in layout.slots)):
             findings = Findings()
         if layout.nodes > 1:
-            layout_checks.check_hosts(layout, findings.about(hosts=layout.hosts))
-        layout_checks.check_hccl(layout, findings)
+            checks.check_hosts(layout, findings.about(hosts=layout.hosts))
+        checks.check_hccl(layout, findings)
         members = [
             Member(
                 host=slot.host,
@@ -109,7 +109,7 @@ class _Planner:
         ]
         if layout.service.has_devices:
             self._check_weights(layout, findings)
-        weights_checks.check_adapters(layout, findings)
+        checks.check_adapters(layout, findings)
         # The member with the least room decides.
         budgets = (memory.budget(layout, member.launch.demand) for member in members if member.launch.demand)
         budget = max(filter(None, budgets), key=lambda found: found.cache_gib - found.gib, default=None)
@@ -120,11 +120,11 @@ class _Planner:
     def _check_weights(self, layout: Layout, findings: Findings) -> None:
         service = layout.leader_service
         if not self._live:
-            weights_checks.check_files(service, layout.model, findings)
+            checks.check_weights(service, layout.model, findings)
         models = {slot.host.name: model for slot in layout.slots if (model := _model_on(slot.host, service))}
         for host, model in models.items():
-            weights_checks.check_files(service, model, findings.about(hosts=[host]))
-        weights_checks.check_alike({host: model.weights for host, model in models.items()}, findings)
+            checks.check_weights(service, model, findings.about(hosts=[host]))
+        checks.check_same_weights({host: model.weights for host, model in models.items()}, findings)
 
     def _stated_model(self, service: Service, findings: Findings) -> Model:
         if not isinstance(service.model_config, str):

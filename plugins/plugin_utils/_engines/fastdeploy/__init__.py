@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._findings import Findings
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
-from . import flags, launch, options, rules, signatures, splitwise
+from . import flags, launch, rules, signatures, splitwise
 
 
 class FastDeploy(Engine):
@@ -21,8 +21,8 @@ class FastDeploy(Engine):
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
     signatures = signatures.SIGNATURES
-    name_options = staticmethod(options.name_options)
-    read_options = staticmethod(options.read_options)
+    name_options = staticmethod(flags.name_options)
+    read_options = staticmethod(flags.read_options)
     check_sizes = staticmethod(rules.check_sizes)
     check_split = staticmethod(splitwise.check)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import Options
 from ..._inventory.service import Service
-from ..._planner.attention import attention_faults, divisors, usable_sizes
 from ..._planner.layout import Layout
+from ..._planner.model import attention_faults, divisors, usable_sizes
 from ..._words import counted, listed
 from . import flags, splitwise
 

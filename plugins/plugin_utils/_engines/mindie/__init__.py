@@ -12,7 +12,7 @@ from ..._inventory import values
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from . import daemons, launch, motor, options, parallelism, signatures, split_rules
+from . import daemons, launch, motor, options, rules, signatures
 
 _LIBRARY_HOMES = ("usr/local/Ascend/atb-models", "usr/local/lib/python*/site-packages")
 _IMAGE_SEARCHES: dict[str, ImageSearch] = {
@@ -36,8 +36,8 @@ class MindIE(Engine):
     image_searches = _IMAGE_SEARCHES
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.read_options)
-    check_sizes = staticmethod(parallelism.check_sizes)
-    check_split = staticmethod(split_rules.check)
+    check_sizes = staticmethod(rules.check_sizes)
+    check_split = staticmethod(rules.check_split)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         attention = super().fewest_devices(given) * given.get("sp", 1)

@@ -8,8 +8,7 @@ from ..._inventory import values
 from ..._inventory.command_line import Options
 from ..._inventory.fields import read_value
 from ..._planner.layout import Layout, Slot
-from ..spelling import Computed
-from ..variables import hccl_defaults, socket_variables, variables
+from ..writing import Computed, hccl_defaults, socket_variables, variables
 from . import daemons
 from .model_rules import is_deepseek
 from .plugins import SPECULATION_PLUGINS, plugins_in

@@ -6,25 +6,18 @@ import json
 from pathlib import Path
 
 from ....module_utils._findings import Findings
+from ....module_utils._formats import ConditionSpec
 from ....module_utils._npu import rank_table
+from ....module_utils._weights.model_files import CONFIG, GENERATION_CONFIG
 from ..._inventory import addresses, values
+from ..._inventory.command_line import Options
+from ..._plain import merged
 from ..._planner import rank_tables
 from ..._planner.engine import Demand, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
-from ..variables import hccl_ports
-from . import (
-    config_rules,
-    daemons,
-    environment,
-    links,
-    lora,
-    model_rules,
-    overlays,
-    plugins,
-    replica_rules,
-    split_rules,
-    tls,
-)
+from ..._planner.model import ModelJson
+from ..writing import hccl_ports
+from . import config_rules, daemons, environment, lora, model_rules, plugins, rules, tls
 from .config import build_config
 from .sections import BACKEND, DEPLOY, MODEL, SERVER, Config, sections
 
@@ -33,12 +26,31 @@ DRIVER_PATHS = (*_ON_ONE_HOST, "/etc/hccn.conf")
 
 _PREPARE = Path(__file__).with_name("prepare.sh").read_text(encoding="utf-8")
 
+_NETWORK = "run preflight.yml with ascend_ping_matrix=true"
+# PDErrorCode of MindIE's workers.
+_LINK_ERRORS = {
+    "2000": "PD_UNLINK_ERROR: an earlier link could not be closed; restart both sides",
+    "2001": f"PD_LINK_ERROR: the devices could not connect, or their TLS switches differ; {_NETWORK}",
+    "2002": "PD_SWITCH_ROLE_ERROR: the server could not change its role; restart it",
+    "2003": f"PD_PULL_KV_ERROR: decode could not fetch the KV cache; {_NETWORK}",
+    "2004": "PD_PULL_KV_UNKNOWN_ERROR: fetching the KV cache failed for no known reason; see logs.yml",
+    "2005": "PD_UNKNOWN_ERROR: MindIE gives no reason; see logs.yml",
+    "2006": f"TRANSFER_KV_ERROR: the KV cache could not be sent; {_NETWORK}",
+    "2007": "CLEAR_KV_ERROR: the KV cache could not be freed; restart the server",
+    "2008": "PD_LINK_QUERY_ERROR: the state of the link could not be read; see logs.yml",
+    "pull kv failed": f"decode could not fetch the KV cache; {_NETWORK}",
+}
+_FAILED_LINK = r'"target"\s*:\s*"?(?P<peer>\d+)"?\s*,\s*"link"\s*:\s*"failed\s*:\s*(?P<code>[^".]*)'
+_LINK_FAILED = "its link to instance {peer} failed with {code} ({meaning})"
+
+_DTYPES = {"half": "float16", "float": "float32", "auto": None}
+
 
 def members(layout: Layout, findings: Findings) -> list[Launch]:
-    replica_rules.check(layout, findings)
+    rules.check_replica(layout, findings)
     tls.check(layout, findings)
     if daemons.is_side(layout):
-        split_rules.check_side(layout, findings)
+        rules.check_side(layout, findings)
     files = {}
     if daemons.needs_rank_table(layout) or daemons.is_side(layout):
         # Unlike HCCL, MindIE wants every device's address even inside a super pod.
@@ -54,7 +66,7 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
     config_rules.check(config, layout, service.version, findings)
     plugins.check(config, layout, chosen, findings)
     model_rules.check(layout, config, chosen, findings)
-    replaced_files = overlays.files(layout, service.model, chosen, findings)
+    replaced_files = _overlays(layout, service.model, chosen, findings)
     model_rules.check_file_mode(layout, replaced_files, findings)
     lora.check(config, layout, findings)
     env = environment.build(layout, slot, config, chosen, findings)
@@ -120,7 +132,7 @@ def _probe(layout: Layout, slot: Slot, config: Config) -> Probe:
         progress_metrics="prompt_tokens_total|generation_tokens_total|npu_cache_usage_perc",
         adapter_calls=lora.calls(config, layout, management_url),
     )
-    return links.with_status_checks(probe, management_url) if daemons.is_side(layout) else probe
+    return _with_status_checks(probe, management_url) if daemons.is_side(layout) else probe
 
 
 def _listeners(layout: Layout, config: Config) -> list[Port]:
@@ -139,3 +151,60 @@ def _leader_ports(config: Config, env: dict[str, str]) -> list[Port]:
     if env.get("MASTER_PORT", "").isdecimal():
         ports.append(Port(int(env["MASTER_PORT"][:9]), "MASTER_PORT", for_peers=True))
     return ports
+
+
+def status_url(management_url: str) -> str:
+    return f"{management_url}/v1/status"  # /v2/status calls a failed link "ok".
+
+
+def _with_status_checks(probe: Probe, management_url: str) -> Probe:
+    """Points a probe at the status page, since the health check fails on a broken link that no restart repairs.
+
+    No request is sent: a prefill or decode server answers only the coordinator.
+    """
+    url = status_url(management_url)
+    conditions = [
+        ConditionSpec(url=url, pattern=_FAILED_LINK, message=_LINK_FAILED, meanings=_LINK_ERRORS, is_failure=True),
+        _waiting(url, "RoleUnknown", "the controller has not given it a role"),
+        _waiting(url, "RoleSwitching", "it is loading its weights or linking to its peers"),
+    ]
+    return probe._replace(task="health", health_url=url, healthy_statuses=(200,), conditions=conditions)
+
+
+def _waiting(url: str, status: str, message: str) -> ConditionSpec:
+    pattern = rf'"roleStatus"\s*:\s*"{status}"'
+    return ConditionSpec(url=url, pattern=pattern, message=message, meanings={}, is_failure=False)
+
+
+def _overlays(layout: Layout, directory: str, chosen: Options, findings: Findings) -> dict[str, str]:
+    """Returns changed copies of a model's JSON files, to be mounted over the originals, which are never written."""
+    model, result = layout.model, {}
+    changes = {CONFIG: _model_config_changes(layout, chosen), GENERATION_CONFIG: chosen["override-generation-config"]}
+    for name, change in changes.items():
+        if not change:
+            continue
+        original = model.files.get(name)
+        if original is None and model.from_host:
+            message = f"there is no {directory}/{name} to lay the changes over, and the weights are mounted read-only"
+            findings.refuse("model.file_missing", message, "create it, with {} as its content")
+        elif original is None and not model.files and not layout.leader.seen:
+            message = f"the model's {name} is not known here, so the plan shows only the changes to it"
+            findings.warning("model.unknown", message, "set model_config to see the whole file")
+        changed = merged(dict(original or {}), change)
+        if changed != original:
+            result[f"{directory}/{name}"] = json.dumps(changed, indent=2) + "\n"
+    return result
+
+
+def _model_config_changes(layout: Layout, chosen: Options) -> ModelJson:
+    # 310P has no bfloat16.
+    dtype = chosen["dtype"] or ("float16" if layout.leader.hardware == "310p" else "auto")
+    dtype = _DTYPES.get(dtype, dtype)
+    changes = {"torch_dtype": dtype, "rope_scaling": chosen["rope-scaling"], "rope_theta": chosen["rope-theta"]}
+    if "dtype" in layout.model.config:  # The name that newer exports use.
+        changes["dtype"] = dtype
+    changes = {key: value for key, value in changes.items() if value}
+    language = layout.model.config.get("text_config")
+    if changes and isinstance(language, dict):  # A multimodal model's language part has its own, which win.
+        changes["text_config"] = {**changes, **({"dtype": dtype} if dtype and "dtype" in language else {})}
+    return changes

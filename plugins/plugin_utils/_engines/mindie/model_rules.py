@@ -10,9 +10,8 @@ from ....module_utils._findings import Findings
 from ....module_utils._weights.model_files import CONFIG
 from ..._inventory.command_line import Options
 from ..._plain import merged
-from ..._planner.attention import divisors
 from ..._planner.layout import Layout
-from ..._planner.model import Model
+from ..._planner.model import Model, divisors
 from ..._words import listed
 from .plugins import plugins_in
 from .sections import DEPLOY, MODEL, Config, sections

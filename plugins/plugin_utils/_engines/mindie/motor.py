@@ -12,10 +12,10 @@ from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._planner.engine import Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
-from ..spelling import Computed
-from ..variables import variables
-from . import daemons, environment, global_table, links, motor_config
+from ..writing import Computed, variables
+from . import daemons, environment, motor_config
 from .config import config_of
+from .launch import status_url
 from .sections import SERVER, Config
 
 _PREPARE, _PREPARE_KEEPER, _KEEPER = (
@@ -31,19 +31,19 @@ def controller(layout: Layout, split: Split, findings: Findings) -> Launch:
     path = f"{CONTAINER_DIRECTORY}/ms_controller.json"
     files = {
         path: motor_config.controller(layout, split),
-        motor_config.TABLE_PATH: global_table.build(split, address),
+        motor_config.TABLE_PATH: motor_config.global_table(split, address),
         **motor_config.ESTIMATOR_FILES,
     }
     paths = {"MINDIE_MS_CONTROLLER_CONFIG_FILE_PATH": path, "GLOBAL_RANK_TABLE_FILE_PATH": motor_config.TABLE_PATH}
     probe = Probe(url, layout.service.served_name, f"{url}/v1/health", "", "", task="health")
     launch = _launch(layout, "controller", [], paths, files, ports, probe, findings)
-    return _with_keeper(launch, split) if global_table.has_dp_daemons(split) else launch
+    return _with_keeper(launch, split) if motor_config.has_dp_daemons(split) else launch
 
 
 def _with_keeper(launch: Launch, split: Split) -> Launch:
     urls = {
-        layout.name: [links.status_url(addresses.url(*found)) for found in _management_ports(layout)]
-        for layout in global_table.listed_replicas(split)
+        layout.name: [status_url(addresses.url(*found)) for found in _management_ports(layout)]
+        for layout in motor_config.listed_replicas(split)
     }
     files = {
         f"{CONTAINER_DIRECTORY}/servers.json": json.dumps(urls, indent=2) + "\n",

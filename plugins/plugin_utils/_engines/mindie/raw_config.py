@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils._findings import Findings
-from ..._inventory import values
+from ..._inventory import addresses, values
 from ..._inventory.command_line import Options
 from ..._inventory.fields import Fields
 from ..._inventory.values import RawMapping
@@ -14,9 +14,11 @@ from ..._plain import merged
 from ..._planner.layout import Layout
 from ..._words import nearest, shown
 from . import daemons
-from .config_keys import PARSERS, SINCE_3_0, as_given
-from .options import OPTIONS
+from .options import OPTIONS, SIZE_FLAGS, mapping_with
 from .sections import BACKEND, DEPLOY, LOG, MODEL, SCHEDULE, SERVER, Config, nested, sections
+
+_SCHEDULE_SWITCHES = "dynamicBatchSizeEnable distributedEnable splitType splitStartType enableSplit enablePrefixCache"
+_ADAPTER = mapping_with(dict.fromkeys(("name", "path", "baseModelName"), values.literal), required=True)
 
 _TOP = "the top level"
 _SECTIONS = (SERVER, BACKEND, DEPLOY, MODEL, SCHEDULE, LOG)
@@ -41,6 +43,53 @@ _PLANNED_FOR_SIDES = {
 }
 _PLANNED_FOR_DP_RANKS = {(SERVER, key): "port" for key in daemons.PORT_KEYS}
 _PARSERS_BY_TYPE: dict[type, values.Parser] = {bool: values.boolean, int: values.integer(-1), str: values.literal}
+
+
+def _as_given(value: Any) -> Any:
+    return value
+
+
+def _adapters(value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        raise values.BadValue("is not a list", "use the key loras")
+    return [_ADAPTER(entry) for entry in value]
+
+
+# The keys that MindIE reads from config.json, with their types and ranges.
+_PARSERS: dict[tuple[str, str], values.Parser] = {
+    **{option.lands: option.parser for option in OPTIONS.values() if isinstance(option.lands, tuple)},
+    **{(SERVER, key): values.integer(1024, 65535) for key in daemons.PORT_KEYS},
+    (BACKEND, "multiNodesInferPort"): values.integer(1024, 65535),
+    (BACKEND, "tokenizerProcessNumber"): values.integer(1, 32),
+    # 3.0 also takes -1, 0 and 1.
+    (DEPLOY, "truncation"): lambda value: (values.integer(-1, 1) if type(value) is int else values.boolean)(value),
+    **{(SERVER, key): addresses.address for key in ("ipAddress", "managementIpAddress")},
+    (SERVER, "maxRequestLength"): values.integer(1, 100),
+    (SERVER, "maxJsonDepth"): values.integer(10, 100),
+    (DEPLOY, "speculationGamma"): values.integer(0),
+    (MODEL, "npuMemSize"): lambda value: -1 if str(value) == "-1" else values.integer(1)(value),
+    (SCHEDULE, "templateName"): values.choice(("Standard_LLM",)),
+    (SCHEDULE, "maxN"): values.integer(1, 8192),
+    (SCHEDULE, "stageSelectPolicy"): values.integer(0, 2),
+    **{(SCHEDULE, key): values.integer(1, 64) for key in ("maxNumPartialPrefills", "maxLongPartialPrefills")},
+    (SCHEDULE, "longPrefillTokenThreshold"): values.integer(1, 8192),
+    (SCHEDULE, "prefillChunkSize"): values.integer(0),
+    (MODEL, "backendType"): values.choice(("atb", "ms", "torch")),
+    (SCHEDULE, "templateType"): values.choice(("Standard", "Mix")),
+    (SERVER, "HealthCheckConfig"): mapping_with({"npuUsageThreshold": values.integer(0, 100)}),
+    (SERVER, "layerwiseDisaggregated"): values.boolean,
+    (BACKEND, "backendName"): values.matching(r"(?=.{1,50}$)[a-z]+(_[a-z]+)*", "at most 50 small letters and _"),
+    (DEPLOY, "LoraModules"): _adapters,
+    (MODEL, "modelInstanceType"): values.choice(("Standard", "StandardMock", "TargetModel", "AssistantModel")),
+    (MODEL, "plugin_params"): _as_given,
+    (MODEL, "modelCutPolicy"): _as_given,
+    **{(MODEL, key): values.integer(-1) for key in SIZE_FLAGS.values()},
+    **{(SCHEDULE, key): values.boolean for key in _SCHEDULE_SWITCHES.split()},
+    (LOG, "dynamicLogLevelValidHours"): values.integer(1, 168),
+    **{(LOG, key): values.literal for key in ("dynamicLogLevel", "dynamicLogLevelValidTime", "logLevel", "logPath")},
+    **{(LOG, key): values.integer(0) for key in ("logFileSize", "logFileNum")},
+}
+_SINCE_3_0 = ((SERVER, "maxJsonDepth"), (SERVER, "HealthCheckConfig"), (SCHEDULE, "maxN"))
 
 
 def merge(config: Config, raw: RawMapping, layout: Layout, findings: Findings) -> None:
@@ -70,7 +119,7 @@ class _Merge:
             **(_PLANNED_FOR_DP_RANKS if daemons.is_distributed(layout) else {}),
         }
         self._known = {_TOP: set(config), **{name: set(part) for name, part in sections(config).items()}}
-        for section, key in PARSERS:
+        for section, key in _PARSERS:
             self._known[section].add(key)
 
     def section(self, name: str, target: Config, raw: Any) -> None:
@@ -90,7 +139,7 @@ class _Merge:
     def _set(self, section: str, target: Config, key: str, value: Any) -> None:
         is_size = section == MODEL and key in self._sizes
         planned = self._sizes[key] if is_size else target.get(key)
-        parser = PARSERS.get((section, key)) or _PARSERS_BY_TYPE.get(type(planned), as_given)
+        parser = _PARSERS.get((section, key)) or _PARSERS_BY_TYPE.get(type(planned), _as_given)
         read = Fields()
         read.read(key, value, parser, self._findings, f"mindie_config's {key}")
         if read.bad:
@@ -106,7 +155,7 @@ class _Merge:
             target[key] = merged(planned, read[key])
 
     def _warn_if_unknown(self, section: str, key: str) -> None:
-        if (section, key) in SINCE_3_0 and self._version < (3, 0, 0):
+        if (section, key) in _SINCE_3_0 and self._version < (3, 0, 0):
             message = f"mindie_config has {key}, which MindIE ignores before 3.0"
             self._findings.warning("mindie.config_key", message, "remove it, or use a 3.0 image")
         if key in self._known[section] or any(word in key.lower() for word in ("tls", "kmc", "layerwise", "commpk")):

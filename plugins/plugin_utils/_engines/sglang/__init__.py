@@ -7,23 +7,23 @@ from ..._inventory.command_line import Options, as_switch
 from ..._inventory.values import RawMapping
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout
-from . import flags, options, router, server, signatures, sizes, transfer
+from . import options, server, sides, signatures, sizes
 
 
 class Sglang(Engine):
     name = "sglang"
     oldest = (0, 4, 0)
-    newest = flags.TABLE.versions[-1]
-    sizes = sizes.KEYS
-    flag_keys = flags.FLAG_KEYS
-    secret_flags = flags.SECRET_FLAGS
+    newest = options.TABLE.versions[-1]
+    sizes = options.SIZES
+    flag_keys = options.FLAG_KEYS
+    secret_flags = options.SECRET_FLAGS
     driver_paths = server.DRIVER_PATHS
-    dialect = flags.DIALECT
+    dialect = options.DIALECT
     signatures = signatures.SIGNATURES
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.read_options)
-    check_split = staticmethod(transfer.check)
-    pairing = staticmethod(transfer.pairing)
+    check_split = staticmethod(sides.check)
+    pairing = staticmethod(sides.agreement)
 
     def implied_keys(self, options: Options) -> RawMapping:
         task = {"task": "embed"} if as_switch(options.get("is-embedding")) else {}
@@ -34,7 +34,7 @@ class Sglang(Engine):
 
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         if layout.split and layout.role == "router":
-            return [router.member(layout, layout.split, findings)]
+            return [sides.router(layout, layout.split, findings)]
         return [server.member(layout, node, findings) for node in range(layout.nodes)]
 
 

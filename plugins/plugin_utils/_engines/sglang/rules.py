@@ -7,9 +7,8 @@ import re
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import as_switch, shell_variable
 from ..._inventory.service import Service
-from ..._planner.attention import attention_faults, attention_suits, divisors, usable_sizes
 from ..._planner.layout import Layout
-from ..._planner.model import Model
+from ..._planner.model import Model, attention_faults, attention_suits, divisors, usable_sizes
 from ..._words import listed
 from .. import reading
 from . import sizes

@@ -14,11 +14,11 @@ from ..._inventory.service import Service
 from ..._inventory.values import Version
 from ..._planner.engine import Demand, Launch, Port, Probe, Process, WaitForPort
 from ..._planner.layout import Layout, Slot
-from ..flag_table import VALUE
-from ..spelling import Computed, arguments, as_word, resolve_flags, with_value
-from ..variables import address_variables, hccl_defaults, hccl_ports, socket_variables, variables, visible_devices
-from . import rules, sizes, transfer
-from .flags import BOOTSTRAP_PORT, MODULE, SECRET_FLAGS, TABLE
+from .. import writing
+from ..reading import VALUE
+from ..writing import Computed, as_word, with_value
+from . import rules, sides, sizes
+from .options import BOOTSTRAP_PORT, MODULE, SECRET_FLAGS, SIZE_FLAGS, TABLE
 
 # Left to itself SGLang works a fraction out, and stays below this.
 _HIGHEST_OWN_FRACTION = 0.9
@@ -58,7 +58,11 @@ def member(layout: Layout, node: int, findings: Findings) -> Launch:
         processes=[Process(argv, env, _wait_for_store(layout))],
         # A follower's /health says 200 whatever happens.
         probes=[] if node else [_probe(layout, service)],
-        ports=[Port(layout.port, "API"), *hccl_ports(layout, slot, env), *([] if node else _leader_ports(layout))],
+        ports=[
+            Port(layout.port, "API"),
+            *writing.hccl_ports(layout, slot, env),
+            *([] if node else _leader_ports(layout)),
+        ],
         driver_paths=DRIVER_PATHS if layout.nodes > 1 or layout.split else _ON_ONE_HOST,
         prepare=_PREPARE,
         demand=_demand(layout, service),
@@ -70,7 +74,7 @@ def member(layout: Layout, node: int, findings: Findings) -> Launch:
 
 def _arguments(layout: Layout, node: int, service: Service, findings: Findings) -> list[str]:
     computed = _computed_flags(layout, node)
-    reserved = (*sizes.FLAGS, *computed, BOOTSTRAP_PORT)
+    reserved = (*SIZE_FLAGS, *computed, BOOTSTRAP_PORT)
     own = {name: value for name, value in service.options.items() if name not in reserved}
     planned: Options = {
         "model-path": service.model,
@@ -78,7 +82,7 @@ def _arguments(layout: Layout, node: int, service: Service, findings: Findings) 
         "host": layout.listen(layout.slots[node]),
         "port": layout.port,
         **sizes.as_flags(layout, service),
-        **resolve_flags(computed, service.options, findings),
+        **writing.resolve_flags(computed, service.options, findings),
     }
     # In --dist-init-addr the operator may choose only the port.
     given = own.pop("dist-init-addr", None)
@@ -90,9 +94,9 @@ def _arguments(layout: Layout, node: int, service: Service, findings: Findings) 
         address = layout.leader.address if layout.nodes > 1 or layout.split else "127.0.0.1"
         planned["dist-init-addr"] = addresses.endpoint(address, _init_port(layout))
     if layout.role == "prefill":
-        planned[BOOTSTRAP_PORT] = transfer.bootstrap_port(layout)
+        planned[BOOTSTRAP_PORT] = sides.bootstrap_port(layout)
     own = {**_DEFAULT_FLAGS, "is-embedding": service.task != "generate", **own}
-    return arguments(planned, own, _words, service.version)
+    return writing.arguments(planned, own, _words, service.version)
 
 
 def _words(name: str, value: Any, version: Version) -> list[str]:
@@ -111,7 +115,7 @@ def _computed_flags(layout: Layout, node: int) -> dict[str, Computed]:
         "base-gpu-id": Computed(0, "devices", False),
         "gpu-id-step": Computed(1, "devices", False),
         "disaggregation-mode": Computed(layout.role if is_split else "null", "the keys prefill and decode", is_split),
-        "disaggregation-transfer-backend": Computed(transfer.BACKEND, "connector", is_split),
+        "disaggregation-transfer-backend": Computed(sides.BACKEND, "connector", is_split),
     }
 
 
@@ -133,36 +137,39 @@ def _leader_ports(layout: Layout) -> list[Port]:
         ports.append(Port(_init_port(layout), "--dist-init-addr", for_peers=True))
         ports += [Port(_init_port(layout) + offset, "attention dp", for_peers=True) for offset in derived]
     if layout.role == "prefill":
-        ports.append(Port(transfer.bootstrap_port(layout), "the bootstrap server", for_peers=True))
-    if layout.split and transfer.store_replica(layout.split) is layout:
-        ports.append(Port(transfer.store(layout.split)[1], "the MemFabric store", for_peers=True))
+        ports.append(Port(sides.bootstrap_port(layout), "the bootstrap server", for_peers=True))
+    if layout.split and sides.store_replica(layout.split) is layout:
+        ports.append(Port(sides.store(layout.split)[1], "the MemFabric store", for_peers=True))
     return ports
 
 
 def _wait_for_store(layout: Layout) -> WaitForPort | None:
-    if not layout.split or transfer.store_replica(layout.split) is layout:
+    if not layout.split or sides.store_replica(layout.split) is layout:
         return None
-    address, port = transfer.store(layout.split)
-    description = f"the MemFabric store of {transfer.store_replica(layout.split).name}"
+    address, port = sides.store(layout.split)
+    description = f"the MemFabric store of {sides.store_replica(layout.split).name}"
     return {"description": description, "address": address, "port": port}
 
 
 def _env(layout: Layout, slot: Slot, service: Service, findings: Findings) -> dict[str, str]:
-    defaults = {**_DEFAULT_VARIABLES, **hccl_defaults(layout)}
+    defaults = {**_DEFAULT_VARIABLES, **writing.hccl_defaults(layout)}
     # SGLang deals all of a host's cores out to the devices of one server.
     if len(slot.devices) == len(slot.host.devices) and not service.share_devices:
         defaults["SGLANG_SET_CPU_AFFINITY"] = "1"
-    computed = {**visible_devices(layout.logical_ids(slot)), **address_variables(slot, "SGLANG_HOST_IP")}
+    computed = {
+        **writing.visible_devices(layout.logical_ids(slot)),
+        **writing.address_variables(slot, "SGLANG_HOST_IP"),
+    }
     if layout.nodes > 1:
         defaults["HCCL_CONNECT_TIMEOUT"] = "1200"
-        computed.update(socket_variables(slot, "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))
+        computed.update(writing.socket_variables(slot, "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))
     if layout.split:
-        url = f"tcp://{addresses.endpoint(*transfer.store(layout.split))}"
+        url = f"tcp://{addresses.endpoint(*sides.store(layout.split))}"
         computed["ASCEND_MF_STORE_URL"] = Computed(url, "the first prefill replica")
         # MemFabric's default protocol works only inside an A3 super pod.
         if any(side[0].leader.hardware != "a3" for side in (layout.split.prefill, layout.split.decode)):
             defaults["ASCEND_MF_TRANSFER_PROTOCOL"] = "device_rdma"
-    return variables(service, defaults, computed, findings)
+    return writing.variables(service, defaults, computed, findings)
 
 
 def _probe(layout: Layout, service: Service) -> Probe:

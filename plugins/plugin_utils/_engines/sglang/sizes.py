@@ -6,21 +6,15 @@ from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.command_line import Options
 from ..._inventory.service import Service
-from ..._planner.layout import DEVICE_SIZES, Layout
-from .flags import TABLE
+from ..._planner.layout import Layout
+from .options import SIZE_FLAGS, TABLE
 
-_SIZE = values.integer(1, 65536)
-KEYS: dict[str, values.Parser] = {**dict.fromkeys(DEVICE_SIZES, _SIZE), "ep": values.boolean}
-FLAGS: dict[str, values.Parser] = {
-    **dict.fromkeys(("tp-size", "dp-size", "attn-dp-size", "attn-cp-size", "ep-size"), _SIZE),
-    "enable-dp-attention": values.boolean,
-}
 _ATTENTION_DP_SIZE_FROM = (1, 0, 0)
 
 
 def meant_by(options: Options) -> Options:
     """Returns the `parallel` that SGLang's size flags describe. Bad values are skipped; `read_options` reports them."""
-    parsed = {name: values.or_none(parser, options.get(name)) for name, parser in FLAGS.items()}
+    parsed = {name: values.or_none(parser, options.get(name)) for name, parser in SIZE_FLAGS.items()}
     given = {name: value for name, value in parsed.items() if value is not None}
     attention_dp = given.get("attn-dp-size") or (given.get("dp-size", 1) if given.get("enable-dp-attention") else 1)
     meant = {

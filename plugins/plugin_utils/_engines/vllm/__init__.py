@@ -11,7 +11,7 @@ from ..._inventory.values import RawMapping
 from ..._planner.engine import Engine
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from . import connectors, flags, launch, model_rules, options, rules, signatures, split_rules, transfer
+from . import connectors, launch, model_rules, options, rules, signatures, split_rules
 
 _PACKAGE_HOMES = (
     "vllm-workspace/vllm*",
@@ -38,15 +38,15 @@ class Vllm(Engine):
     name = "vllm"
     other_names = ("vllm-ascend",)
     oldest = (0, 7, 0)
-    newest = flags.TABLE.versions[-1]
-    sizes = flags.SIZES
+    newest = options.TABLE.versions[-1]
+    sizes = options.SIZES
     default_sizes = MappingProxyType({"dcp": 1, "ep": False})
     optional_keys = ("loras",)
-    flag_keys = flags.FLAG_KEYS
-    secret_flags = flags.SECRET_FLAGS
-    repeatable_flags = flags.REPEATABLE_FLAGS
+    flag_keys = options.FLAG_KEYS
+    secret_flags = options.SECRET_FLAGS
+    repeatable_flags = options.REPEATABLE_FLAGS
     driver_paths = launch.DRIVER_PATHS
-    dialect = flags.DIALECT
+    dialect = options.DIALECT
     signatures = signatures.SIGNATURES
     image_searches = _IMAGE_SEARCHES
     name_options = staticmethod(options.name_options)
@@ -63,7 +63,7 @@ class Vllm(Engine):
         connector = connectors.of(first.leader_service)
         # In LLMDataDist's table, decode's ids follow those of all of prefill.
         ids_before_decode = len(split.prefill) * first.world if connector is connectors.DATADIST else None
-        return [connector.name, transfer.sizes(split), ids_before_decode]
+        return [connector.name, connectors.side_sizes(split), ids_before_decode]
 
     def names_in_images(self, model: Model) -> Sequence[str]:
         architectures = model.config.get("architectures")

@@ -1,21 +1,25 @@
-"""Builds what a vLLM member runs: its processes, ports, probes and memory demand."""
+"""Builds what a vLLM member runs: each `vllm serve` with its variables, and the ports, probes and memory demand."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ....module_utils._findings import Findings
+from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._inventory.values import Version
 from ..._planner.engine import Demand, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
-from ..variables import hccl_ports
-from . import blocks, connectors, datadist, lora, modes, ray, router, rules, server, split_rules, transfer
+from .. import reading, writing
+from ..reading import TOGGLE, VALUE
+from ..writing import Computed, as_word, with_value
+from . import connectors, datadist, lora, modes, router, rules, split_rules
 from .model_rules import with_overrides
-from .modes import Mode
-from .settings import tokens, uses_graphs
+from .modes import Mode, local_ranks
+from .options import MORE_NAMES, PORT_FLAGS, REPEATABLE_FLAGS, SIZE_FLAGS, TABLE, tokens, uses_graphs
 
 _ON_310P = (
     "/usr/local/dcmi",
@@ -28,6 +32,12 @@ _ON_ONE_HOST = (*_ON_310P, "/usr/local/Ascend/driver/tools/hccn_tool")
 DRIVER_PATHS = (*_ON_ONE_HOST, "/etc/hccn.conf")
 
 _PREPARE = Path(__file__).with_name("prepare.sh").read_text(encoding="utf-8")
+
+_DEFAULTS = {"OMP_PROC_BIND": "false", "PYTORCH_NPU_ALLOC_CONF": "expandable_segments:True"}
+# A large model takes longer to load than vLLM waits for its engines, and hosts finish at different times.
+_DEFAULTS_FOR_SEVERAL_DEVICES = {"VLLM_ENGINE_READY_TIMEOUT_S": "3600", "HCCL_CONNECT_TIMEOUT": "1200"}
+
+_LAYOUT = "parallel, nodes and executor"
 
 
 def members(layout: Layout, findings: Findings) -> list[Launch]:
@@ -44,15 +54,15 @@ def _completed(layout: Layout, service: Service, findings: Findings) -> Service:
     """Returns the service with the options and variables added that `loras` and KV transfer need."""
     if layout.split:
         split_rules.check_side(layout, service, findings)
-        service = transfer.with_connector(layout, layout.split, service, findings)
-    return lora.with_adapters(layout, blocks.with_interleave(layout, service, findings), findings)
+        service = connectors.with_connector(layout, layout.split, service, findings)
+    return lora.with_adapters(layout, connectors.with_interleave(layout, service, findings), findings)
 
 
 def _with_transfer(launch: Launch, layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch:
     if not layout.split:
         return launch
     slot = layout.slots[node]
-    launch = replace(launch, ports=[*launch.ports, *transfer.ports(layout, mode, node)])
+    launch = replace(launch, ports=[*launch.ports, *connectors.ports(layout, mode, node)])
     if connectors.of(layout.service.on(slot.host.name)) is not connectors.DATADIST:
         return launch
     datadist.check(layout, slot, findings)
@@ -65,21 +75,18 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
     service = layout.service.on(slot.host.name)
     rules.check_member(layout, service, findings)
     needs_addresses = layout.nodes > 1 or "kv-transfer-config" in service.options
-    local_ranks = range(modes.local_ranks(layout) if mode is Mode.EXTERNAL else 1)
+    ranks = range(local_ranks(layout) if mode is Mode.EXTERNAL else 1)
     processes = [
-        Process(server.argv(layout, mode, node, rank, findings), server.env(layout, mode, slot, rank, findings))
-        for rank in local_ranks
+        Process(_argv(layout, mode, node, rank, findings), _env(layout, mode, slot, rank, findings)) for rank in ranks
     ]
     api_ports = modes.api_ports(layout, node)
-    ports = [*(Port(port, "API") for port in api_ports), *hccl_ports(layout, slot, processes[0].env)]
+    ports = [*(Port(port, "API") for port in api_ports), *writing.hccl_ports(layout, slot, processes[0].env)]
     if node == 0:
-        ports += [
-            Port(port, f"--{flag}", for_peers=True) for flag, port in server.rendezvous_ports(layout, mode).items()
-        ]
+        ports += [Port(port, f"--{flag}", for_peers=True) for flag, port in _rendezvous_ports(layout, mode).items()]
     if mode is Mode.RAY:
         argv, env, _ = processes[0]
-        processes = [ray.node(layout, slot, env), *([ray.server(layout, argv, env)] if node == 0 else [])]
-        ports += ray.ports(layout, slot)
+        processes = [modes.ray_node(layout, slot, env), *([modes.ray_server(layout, argv, env)] if node == 0 else [])]
+        ports += modes.ray_ports(layout, slot)
     return Launch(
         processes=processes,
         probes=[_probe(layout, slot, port) for port in api_ports],
@@ -87,7 +94,7 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         driver_paths=_ON_310P if slot.host.hardware == "310p" else DRIVER_PATHS if needs_addresses else _ON_ONE_HOST,
         prepare=_PREPARE,
         demand=_demand(layout, service),
-        shm_size=ray.SHM_SIZE if mode is Mode.RAY or service.executor == "ray" else "1g",
+        shm_size=modes.RAY_SHM_SIZE if mode is Mode.RAY or service.executor == "ray" else "1g",
         advised_driver=_advised_driver(service),
     )
 
@@ -127,3 +134,106 @@ def _demand(layout: Layout, service: Service) -> Demand:
         weights_factor=2 if wide else 1,
         is_binding=not any(flag in options for flag in by_hand) and model.layers == layout.model.layers,
     )
+
+
+def _rendezvous_ports(layout: Layout, mode: Mode) -> dict[str, int]:
+    """Returns, by flag, the ports that the leader binds in this mode."""
+    used = (layout.sizes["dp"] > 1 and mode is not Mode.SINGLE, mode is Mode.NODES)
+    return {flag: layout.flag_port(flag, number) for number, flag in enumerate(PORT_FLAGS) if used[number]}
+
+
+def _argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Findings) -> list[str]:
+    slot = layout.slots[node]
+    service = layout.service.on(slot.host.name)
+    computed = _computed_flags(layout, mode, node, local_rank)
+    own = {name: value for name, value in service.options.items() if name not in (*PORT_FLAGS, *computed)}
+    planned: Options = {"served-model-name": [service.served_name, *own.pop(MORE_NAMES, ())]}
+    if computed["headless"].is_set:
+        own.pop("api-server-count", None)  # vLLM refuses it where there is no API server.
+    else:
+        planned.update(host=layout.listen(slot), port=layout.port + local_rank)
+    planned.update({flag: size for key, flag in SIZE_FLAGS.items() if (size := layout.sizes[key]) > 1 or key == "tp"})
+    planned["enable-expert-parallel"] = layout.sizes["ep"] or None
+    backends = {Mode.NODES: "mp", Mode.RAY: "ray", Mode.EXTERNAL: None}
+    planned["distributed-executor-backend"] = backends.get(mode, service.executor)
+    planned.update(writing.resolve_flags(computed, service.options, findings))
+    planned.update(_rendezvous_ports(layout, mode))
+    _add_task(service, own, findings)
+    if slot.host.hardware == "310p":
+        own.setdefault("dtype", "float16")
+    for name, value in own.items():
+        if isinstance(value, str) and re.match(r"\$[{A-Za-z_]|~/", value):
+            reading.warn_of_unfilled(name, value, findings)
+    if "config" in own:
+        reading.warn_of_config_file(findings)
+    return ["vllm", "serve", service.model, *writing.arguments(planned, own, _words, service.version)]
+
+
+def _words(name: str, value: Any, version: Version) -> list[str]:
+    flag, kind = f"-{name}" if name.startswith("O") else f"--{name}", TABLE.kind(name, version)
+    if "." in name:
+        return [flag, as_word(value, compact=True)]
+    if isinstance(value, bool):
+        return [flag] if value else [f"--no-{name}"] if kind == TOGGLE else []
+    if name in REPEATABLE_FLAGS:
+        return [word for entry in value for word in (flag, as_word(entry, compact=True))]
+    if isinstance(value, list) and kind != VALUE:
+        return [flag, *(as_word(entry, compact=True) for entry in value)]
+    return with_value(flag, as_word(value, compact=True))
+
+
+def _add_task(service: Service, options: Options, findings: Findings) -> None:
+    if service.task == "generate":
+        if options.get("runner") == "pooling":
+            findings.refuse("args.conflict", "task is generate, but --runner is pooling", "keep one of them")
+    elif options.get("runner") == "generate":
+        findings.refuse("args.conflict", f"task is {service.task}, but --runner is generate", "keep one of them")
+    elif not TABLE.has("runner", service.version):
+        options["task"] = "embed" if service.task == "embed" else "score"
+    else:
+        options.setdefault("runner", "pooling")
+
+
+def _computed_flags(layout: Layout, mode: Mode, node: int, local_rank: int) -> dict[str, Computed]:
+    leader, local = layout.leader.address, local_ranks(layout)
+    external, nodes = mode is Mode.EXTERNAL, mode is Mode.NODES
+    ray_dp = mode is Mode.RAY and layout.sizes["dp"] > 1
+    is_headless = node > 0 and mode in (Mode.DATA_PARALLEL, Mode.NODES)
+    counts_locally = mode is Mode.DATA_PARALLEL or ray_dp
+    return {
+        "nnodes": Computed(layout.nodes, "nodes", nodes),
+        "node-rank": Computed(node, "the order of hosts", nodes),
+        "master-addr": Computed(leader, "the order of hosts and ascend_address", nodes),
+        "data-parallel-backend": Computed("ray" if ray_dp else "mp", "executor", ray_dp),
+        "data-parallel-size-local": Computed(1 if external else local, _LAYOUT, counts_locally),
+        # On the leader even a start rank of 0 changes how vLLM balances.
+        "data-parallel-start-rank": Computed(node * local, _LAYOUT, mode is Mode.DATA_PARALLEL and node > 0),
+        "data-parallel-rank": Computed(node * local + local_rank if external else None, "executor: external", external),
+        "data-parallel-address": Computed(leader, "the order of hosts and ascend_address", counts_locally or external),
+        "data-parallel-external-lb": Computed(external, "executor: external", False),
+        "data-parallel-hybrid-lb": Computed(False, "executor", False),
+        "headless": Computed(is_headless, _LAYOUT, is_headless),
+    }
+
+
+def _env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Findings) -> dict[str, str]:
+    service, visible = layout.service.on(slot.host.name), layout.logical_ids(slot)
+    if mode is Mode.EXTERNAL:
+        visible = visible[local_rank * layout.rank_size :][: layout.rank_size]
+    defaults = {
+        **_DEFAULTS,
+        **writing.hccl_defaults(layout),
+        **(_DEFAULTS_FOR_SEVERAL_DEVICES if layout.world > 1 else {}),
+    }
+    # Left to itself vLLM takes the default route's address, and an air-gapped host may have no such route.
+    computed = {**writing.visible_devices(visible), **writing.address_variables(slot, "VLLM_HOST_IP")}
+    if layout.nodes > 1 or mode is Mode.EXTERNAL or layout.split:
+        computed.update(writing.address_variables(slot, "HCCL_IF_IP"))
+        computed.update(writing.socket_variables(slot, "GLOO_SOCKET_IFNAME", "TP_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))
+    elif service.env.get("HCCL_IF_IP") in slot.host.device_ips.values():
+        findings.error("host.address", "HCCL_IF_IP is an NPU's address, and HCCL needs the host's own", "remove it")
+    if mode is Mode.RAY:
+        computed["RAY_EXPERIMENTAL_NOSET_ASCEND_RT_VISIBLE_DEVICES"] = Computed(1, "executor: ray")
+        if layout.sizes["dp"] > 1 and layout.rank_size > layout.per_node:
+            defaults["VLLM_RAY_DP_PACK_STRATEGY"] = "span"
+    return writing.variables(service, defaults, computed, findings)

@@ -11,7 +11,7 @@ from ..._inventory.service import Service
 from ..._planner.layout import Layout
 from ..._planner.model import ModelJson
 from ..._words import listed
-from .settings import is_on
+from .options import is_on
 
 _LIVE = "VLLM_ALLOW_RUNTIME_LORA_UPDATING"
 _RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)

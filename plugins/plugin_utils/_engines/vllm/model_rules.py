@@ -1,4 +1,4 @@
-"""Checks a model for vLLM: its dimensions against the sizes, its context length and its export format."""
+"""How vLLM sees a model, and the checks of its dimensions, its context length and its export format."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ from dataclasses import replace
 from ....module_utils._findings import Findings
 from ....module_utils._weights.model_files import CONFIG
 from ..._inventory.service import Service
-from ..._planner.attention import Faults, attention_faults, usable_sizes
 from ..._planner.layout import Layout
-from ..._planner.model import Model
-from .settings import as_mapping, is_on, tokens
+from ..._planner.model import Faults, Model, attention_faults, usable_sizes
+from .options import as_mapping, is_on, tokens
 
 _DESCRIPTION = "quant_model_description.json"
 _VOCABULARY_PADDING = 64
 _NO_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "plamo2", "glm4")
+
+_USUAL_BLOCK_SIZE = 128
 
 
 def with_overrides(model: Model, service: Service) -> Model:
@@ -122,3 +123,24 @@ def _check_chip(layout: Layout, model: Model, service: Service, findings: Findin
     if dtype in ("float16", "half") and model.config.get("model_type") in _NO_FLOAT16:
         fix = "use bfloat16, which needs A2 or A3"
         findings.error("model.dtype", f"vLLM refuses float16 for {model.config['model_type']}", fix)
+
+
+def has_state_layers(model: Model) -> bool:
+    """Whether the model has Mamba or linear attention layers, as Qwen3-Next and Qwen3.5 do."""
+    return bool(
+        model.size("linear_conv_kernel_dim", "mamba_d_state") or re.search(r"(?i)qwen3_?(next|5)", _names(model))
+    )
+
+
+def block_size(model: Model, service: Service) -> int | None:
+    """Returns the block size in tokens, or None if the model decides it and --block-size is not given."""
+    options = service.options
+    given: int | None = options.get("block-size")
+    if has_state_layers(model) or re.search(r"(?i)deepseek_?v4", _names(model)):
+        return given
+    chunks = options.get("enable-chunked-prefill", service.version >= (0, 12, 0))
+    return _USUAL_BLOCK_SIZE if chunks or options.get("enable-prefix-caching", True) else given or _USUAL_BLOCK_SIZE
+
+
+def _names(model: Model) -> str:
+    return str([model.config.get("model_type"), model.config.get("architectures")])

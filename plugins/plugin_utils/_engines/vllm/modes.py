@@ -1,14 +1,20 @@
-"""Chooses how a replica's processes are started, from its sizes, its executor and its version."""
+"""Chooses how a replica's processes are started, and builds the Ray cluster of one that needs it."""
 
 from __future__ import annotations
 
 from enum import Enum
 
 from ....module_utils._findings import Findings
+from ..._inventory import addresses
 from ..._inventory.values import Version, version_text
-from ..._planner.attention import divisors
-from ..._planner.layout import Layout
+from ..._planner.engine import Port, Process, WaitForOutput, WaitForPort
+from ..._planner.layout import Layout, Slot
+from ..._planner.model import divisors
 from ..._words import listed
+
+_WORKER_PORTS_FOR_EACH_DEVICE = 150
+# Ray asks for an object store of 10 GB or more, whatever /dev/shm holds. Unused shared memory costs nothing.
+RAY_SHM_SIZE = "16g"
 
 
 class Mode(Enum):
@@ -76,3 +82,42 @@ def _check_ray_with_dp(layout: Layout, version: Version, findings: Findings) -> 
         findings.error("executor.unavailable", message, "use a newer image, or keep each dp rank on one host with mp")
     else:
         findings.warning("executor.ray_dp", "vllm-ascend does not document dp with Ray", "prefer executor: mp")
+
+
+def _ray_address(layout: Layout) -> str:
+    return addresses.endpoint(layout.leader.address, layout.internal_port(2))
+
+
+def ray_node(layout: Layout, slot: Slot, env: dict[str, str]) -> Process:
+    """Returns a host's `ray start`, with every fixed port moved so that two clusters can share the host."""
+    first_worker_port = 10002 + _WORKER_PORTS_FOR_EACH_DEVICE * slot.devices[0]
+    common = [
+        *("--node-ip-address", slot.host.address),
+        *("--dashboard-agent-listen-port", str(layout.internal_port(3, slot))),
+        *("--min-worker-port", str(first_worker_port)),
+        *("--max-worker-port", str(first_worker_port + _WORKER_PORTS_FOR_EACH_DEVICE * len(slot.devices) - 1)),
+        "--disable-usage-stats",
+        "--block",
+    ]
+    if slot is not layout.slots[0]:
+        head = WaitForPort(description="Ray's head", address=layout.leader.address, port=layout.internal_port(2))
+        return Process(["ray", "start", "--address", _ray_address(layout), *common], env, head)
+    own = ["--head", "--port", str(layout.internal_port(2)), "--ray-client-server-port", str(layout.internal_port(4))]
+    metrics = {"AUTOSCALER_METRIC_PORT": layout.internal_port(5), "DASHBOARD_METRIC_PORT": layout.internal_port(6)}
+    env = {**{name: str(port) for name, port in metrics.items()}, **env}
+    return Process(["ray", "start", *own, "--include-dashboard=false", *common], env)
+
+
+def ray_server(layout: Layout, argv: list[str], env: dict[str, str]) -> Process:
+    """Returns the vLLM process. It waits for all NPUs to join Ray, since vLLM counts them only once."""
+    all_joined: WaitForOutput = {
+        "description": f"all {layout.world} NPUs to join Ray",
+        "argv": ["ray", "status", "--address", _ray_address(layout)],
+        "prints": rf"/{layout.world}(\.0)? NPU\b",
+    }
+    return Process(argv, {**env, "RAY_ADDRESS": _ray_address(layout)}, all_joined)
+
+
+def ray_ports(layout: Layout, slot: Slot) -> list[Port]:
+    numbers = (2, 3, 4, 5, 6) if slot is layout.slots[0] else (3,)
+    return [Port(layout.internal_port(number, slot), "Ray", for_peers=number == 2) for number in numbers]

@@ -1,27 +1,153 @@
-"""Reads vLLM's options from `args`."""
+"""Reads vLLM's options: which versions have each flag, what it means to the plan, and how vLLM reads its value."""
 
 from __future__ import annotations
 
+import contextlib
+import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
 from ..._inventory.command_line import CommandLine, Options, Words, as_switch, shell_variable
+from ..._inventory.engine import Dialect
 from ..._inventory.fields import Fields
-from ..._inventory.values import Version
+from ..._inventory.values import RawMapping, Version
+from ..._plain import merged
 from ..._words import shown
 from .. import reading
-from ..flag_table import ABSENT, LIST, SWITCH, TOGGLE, VALUE, parser_for
-from . import flags
-from .flags import MORE_NAMES, PORT_FLAGS, REPEATABLE_FLAGS, TABLE
-from .settings import tokens
+from ..reading import ABSENT, LIST, SWITCH, TOGGLE, VALUE, FlagTable, parser_for, unabbreviated
+
+SIZE_FLAGS = {
+    "tp": "tensor-parallel-size",
+    "dp": "data-parallel-size",
+    "pp": "pipeline-parallel-size",
+    "cp": "prefill-context-parallel-size",
+    "dcp": "decode-context-parallel-size",
+    "ep": "enable-expert-parallel",
+}
+FLAG_KEYS = {
+    **{flag: f"parallel.{size}" for size, flag in SIZE_FLAGS.items()},
+    "model": "model",
+    "port": "port",
+    "host": "listen",
+    "served-model-name": "served_name",
+    "distributed-executor-backend": "executor",
+    "nnodes": "nodes",
+    "task": "task",
+}
+SECRET_FLAGS = {"api-key": "VLLM_API_KEY", "hf-token": "HF_TOKEN"}
+# Names after the first in --served-model-name; no flag of vLLM is spelt like this.
+MORE_NAMES = "served-model-name+"
+REPEATABLE_FLAGS = ("middleware", MORE_NAMES)
+PORT_FLAGS = ("data-parallel-rpc-port", "master-port")
+
+_REPLACEMENTS = {
+    "speculative-model": "use --speculative-config",
+    "num-speculative-tokens": "use --speculative-config",
+    "enable-reasoning": "use --reasoning-parser alone",
+    "rope-scaling": "use --hf-overrides",
+    "rope-theta": "use --hf-overrides",
+    "cuda-graph-sizes": "use --cudagraph-capture-sizes",
+    "guided-decoding-backend": "use --structured-outputs-config",
+    "override-pooler-config": "use --pooler-config",
+    "disable-mm-preprocessor-cache": "use --mm-processor-cache-gb 0",
+    "disable-log-requests": "remove it: requests are logged only with --enable-log-requests",
+}
+TABLE = FlagTable("vLLM", Path(__file__).with_name("flags.json"), _REPLACEMENTS)
+DIALECT = Dialect(
+    TABLE.title,
+    {*TABLE.names, MORE_NAMES},
+    {
+        **{size: f"parallel.{size}" for size in ("tp", "dp", "pp", "cp")},
+        "model": "the key model",
+        "attention dp": "parallel.dp",
+        "ep": "--enable-expert-parallel (parallel.ep: true)",
+        "context": "--max-model-len",
+        "requests": "--max-num-seqs",
+        "block": "--block-size",
+        "memory": "--gpu-memory-utilization",
+        "prefill tokens": "--max-num-batched-tokens",
+        "chunked prefill": "--enable-chunked-prefill",
+        "no prefix cache": "--no-enable-prefix-caching",
+        "speculation": "--speculative-config",
+        "eager": "--enforce-eager",
+        "seed": "--seed",
+        "scheduling": "--scheduling-policy",
+        "leader": "the order of hosts",
+        "log level": "env.VLLM_LOGGING_LEVEL",
+        "request log": "--enable-log-requests",
+        "model overrides": "--hf-overrides",
+    },
+)
+_SET_OR_JUDGED = re.compile(r"parallel|max-model|memory-util|served|executor|headless|node|master|api-key|hf-token")
 
 # These change how the server is reached, so that it could not be verified.
 _UNSUPPORTED = ("ssl-certfile", "ssl-keyfile", "uds", "grpc", "data-parallel-multi-port-external-lb")
 _IN_NO_TABLE = re.compile(rf"O\d?|{re.escape(MORE_NAMES)}")
 _JSON_FLAG = re.compile(r".*-(config|overrides|kwargs)")
+
+
+def _expert_parallel(value: Any) -> bool:
+    try:
+        return values.boolean(value)
+    except values.BadValue as problem:
+        raise values.BadValue(problem.message, "use ep: true; its size is always tp x dp x cp") from None
+
+
+SIZES: dict[str, values.Parser] = {**dict.fromkeys(SIZE_FLAGS, values.integer(1, 65536)), "ep": _expert_parallel}
+
+
+def _long_name(name: str) -> str:
+    """Returns a flag's long name. An abbreviation is expanded only if the plan sets or checks the flag."""
+    if name in TABLE.names or name == "O":  # What -O stands for depends on the version.
+        return name
+    meant = unabbreviated(name, TABLE.names)
+    return TABLE.aliases.get(name) or (meant if _SET_OR_JUDGED.search(meant) else name)
+
+
+def tokens(value: Any) -> int | None:
+    """Reads a count as vLLM does, where 32k is 32000 and 32K is 32768. Anything else, such as auto, gives None."""
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]{1,6})?)([kmgKMG]?)", str(value).strip())
+    if not match:
+        return None
+    power = " kmg".index(match[2].lower() or " ")
+    return int(float(match[1]) * (1024 if match[2].isupper() else 1000) ** power)
+
+
+def as_mapping(options: Options, name: str) -> RawMapping:
+    """Returns the JSON that an option holds, merged with its dotted forms such as --name.key."""
+    whole = values.or_none(values.mapping, options.get(name)) or {}
+    for key, value in options.items():
+        if key.startswith(f"{name}."):
+            with contextlib.suppress(ValueError, TypeError, RecursionError):
+                value = json.loads(value)
+            for part in reversed(key.split(".")[1:]):
+                value = {part: value}
+            whole = merged(whole, value)
+    return whole
+
+
+def drafts(options: Options) -> int:
+    """Returns the number of tokens that are speculated in each step."""
+    return tokens(as_mapping(options, "speculative-config").get("num_speculative_tokens")) or 0
+
+
+def uses_graphs(options: Options) -> bool:
+    """Whether vLLM runs in graph mode, which it does unless it is told to be eager or to compile nothing."""
+    config = as_mapping(options, "compilation-config")
+    levels = (options.get("O"), options.get("optimization-level"), config.get("mode"), config.get("level"))
+    compiles = "O0" not in options and not any(
+        str(level).upper() in ("0", "NONE") for level in levels if level is not None
+    )
+    mode = str(config.get("cudagraph_mode", compiles or "NONE")).upper()
+    return mode != "NONE" and not options.get("enforce-eager")
+
+
+def is_on(text: str) -> bool:
+    return text.strip().lower() in ("1", "true")
 
 
 def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, Any]]:
@@ -32,7 +158,7 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
         yield "model", rest[0]
     for spelling, value in _with_late_model(line.options) if line.words and not rest else line.options:
         name, dot, keys = spelling.partition(".")
-        name = flags.long_name(name) + dot + keys
+        name = _long_name(name) + dot + keys
         if name == "distributed-executor-backend" and value == "uni":  # What vLLM picks for one device anyway.
             continue
         if name.startswith("no-") and TABLE.was_a_toggle(name[3:]) and as_switch(value) is not None:
@@ -48,7 +174,7 @@ def _with_late_model(options: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]
     """Separates a model path that follows the flags, where `vllm serve` also accepts it, from the flag before it."""
     for name, value in options:
         words = value if isinstance(value, Words) else [value]
-        own = {VALUE: 1, SWITCH: 0, TOGGLE: 0}.get(TABLE.kind(flags.long_name(name), TABLE.versions[-1]))
+        own = {VALUE: 1, SWITCH: 0, TOGGLE: 0}.get(TABLE.kind(_long_name(name), TABLE.versions[-1]))
         if own == len(words) - 1 and str(words[-1]).startswith("/"):
             yield from ((name, words[0] if own else True), ("model", words[-1]))
         else:

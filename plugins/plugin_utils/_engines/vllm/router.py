@@ -12,7 +12,7 @@ from ..._inventory.values import Version, version_text
 from ..._planner.engine import Backend, Call, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
 from ..._words import listed
-from ..variables import variables
+from ..writing import variables
 from . import connectors, modes
 
 _EXAMPLES = "/vllm-workspace/vllm-ascend/examples"

@@ -8,15 +8,13 @@ from collections.abc import Mapping
 from ....module_utils._findings import Findings
 from ..._inventory.service import Service
 from ..._inventory.values import version_text
-from ..._planner.attention import divisors
 from ..._planner.layout import Layout, Split
-from ..._planner.model import Model
+from ..._planner.model import Model, divisors
 from ..._words import listed
-from . import blocks, connectors
-from .blocks import has_state_layers
+from . import connectors, model_rules
 from .connectors import DATADIST, HYBRID, LAYERWISE, MOONCAKE, Connector
-from .model_rules import with_overrides
-from .settings import as_mapping, drafts
+from .model_rules import has_state_layers, with_overrides
+from .options import as_mapping, drafts
 
 # Keys of additional-config, and the only side on which each works.
 _ONE_SIDED = {
@@ -118,7 +116,9 @@ def _check_drafts(prefill: int, decode: int, model: Model, findings: Findings) -
 
 def _check_caches(prefill: Service, decode: Service, model: Model, findings: Findings) -> None:
     long_names = {"half": "float16", "float": "float32"}
-    sides = [{**side.options, "block-size": blocks.size(model, side) or "auto"} for side in (prefill, decode)]
+    sides = [
+        {**side.options, "block-size": model_rules.block_size(model, side) or "auto"} for side in (prefill, decode)
+    ]
     for flag in ("dtype", "kv-cache-dtype", "block-size"):
         ours, theirs = (long_names.get(str(side.get(flag)), side.get(flag, "auto")) for side in sides)
         if ours != theirs and "auto" not in (ours, theirs):
