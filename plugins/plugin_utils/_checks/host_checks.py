@@ -1,9 +1,12 @@
-"""Compares the inventory with the hosts, and checks that a member can start where it is planned."""
+"""Compares the inventory with the hosts, and checks that a member and its image can start where it is planned."""
 
 from __future__ import annotations
 
-from ...module_utils._facts import Device, HostFacts, Inspection, Npu
+from collections.abc import Iterator
+
+from ...module_utils._facts import HostFacts, Inspection, Npu
 from ...module_utils._findings import Findings
+from ...module_utils._npu.hardware import family_of
 from .._inventory import addresses
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
 from .._inventory.values import version_at_start, version_text
@@ -13,13 +16,11 @@ from .._planner.planner import model_directory
 from .._planner.weights_size import GIB
 from .._weights.needs import awaits_weights
 from .._words import device_set, listed
-from . import image_checks
-
-# A host variable, its value in the inventory, and its value on the host.
-Difference = tuple[str, object, object]
 
 _LEAST_FREE_BYTES = 64 << 20
 _USUAL_IMAGE_BYTES = 20 * GIB
+
+_ARCHITECTURES = {"aarch64": "arm64", "x86_64": "amd64"}
 
 
 def compare_with_inventory(host: Host, seen: HostFacts, findings: Findings) -> None:
@@ -40,7 +41,8 @@ def compare_with_inventory(host: Host, seen: HostFacts, findings: Findings) -> N
         findings.error("host.mismatch", message, "correct the inventory or the host; what is left out is read from it")
 
 
-def _differences(host: Host, npu: Npu, seen: HostFacts) -> list[Difference]:
+def _differences(host: Host, npu: Npu, seen: HostFacts) -> Iterator[tuple[str, object, object]]:
+    """Yields each host variable that differs, with its value in the inventory and its value on the host."""
     stated = host.stated
     devices = {device["id"]: device for device in npu["devices"]}
     actual = {
@@ -48,33 +50,28 @@ def _differences(host: Host, npu: Npu, seen: HostFacts) -> list[Difference]:
         "ascend_super_pod_id": npu["super_pod_id"],
         "ascend_interface": seen["addresses"].get(host.address),
     }
-    found: list[Difference] = [
-        (name, stated[name], value) for name, value in actual.items() if value and stated.get(name, value) != value
-    ]
+    for name, value in actual.items():
+        if value and stated.get(name, value) != value:
+            yield name, stated[name], value
     # A device that was taken out of service may well have vanished.
     if set(host.devices) - host.disabled != devices.keys() - host.disabled:
-        found.append(("ascend_devices", device_set(host.devices), device_set(devices)))
+        yield "ascend_devices", device_set(host.devices), device_set(devices)
     if abs(stated.get("ascend_memory_gib", host.memory_gib) - host.memory_gib) > host.memory_gib * 0.15:
-        found.append(("ascend_memory_gib", f"{stated['ascend_memory_gib']:g}", f"{host.memory_gib:.0f}"))
+        yield "ascend_memory_gib", f"{stated['ascend_memory_gib']:g}", f"{host.memory_gib:.0f}"
     if seen["addresses"] and stated.get("ascend_address") not in (None, *seen["addresses"]):
-        found.append(("ascend_address", host.address, listed(seen["addresses"])))
+        yield "ascend_address", host.address, listed(seen["addresses"])
     for number in sorted(devices.keys() - host.disabled):
-        found += _device_differences(host, number, devices[number])
-    return found
-
-
-def _device_differences(host: Host, number: int, device: Device) -> list[Difference]:
-    found: list[Difference] = []
-    ip = host.device_ips.get(number)
-    # A missing address counts only if hccn_tool was asked and understood.
-    was_read = device["ip"] or (device["link"] and not device["unread"])
-    if ip and was_read and ip not in map(addresses.as_address, (device["ip"], device["ipv6"])):
-        found.append((f"ascend_device_ips of device {number}", ip, device["ip"] or device["ipv6"] or "no address"))
-    if device["super_device_id"] and host.super_device_ids[number] != device["super_device_id"]:
-        found.append(
-            (f"ascend_super_device_ids of device {number}", host.super_device_ids[number], device["super_device_id"])
-        )
-    return found
+        device, ip = devices[number], host.device_ips.get(number)
+        # A missing address counts only if hccn_tool was asked and understood.
+        was_read = device["ip"] or (device["link"] and not device["unread"])
+        if ip and was_read and ip not in map(addresses.as_address, (device["ip"], device["ipv6"])):
+            yield f"ascend_device_ips of device {number}", ip, device["ip"] or device["ipv6"] or "no address"
+        if device["super_device_id"] and host.super_device_ids[number] != device["super_device_id"]:
+            yield (
+                f"ascend_super_device_ids of device {number}",
+                host.super_device_ids[number],
+                device["super_device_id"],
+            )
 
 
 def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Findings) -> None:
@@ -84,12 +81,14 @@ def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Fi
         findings.error("model.missing", problem, "put the weights on the host, give model_source, or correct model")
     _check_paths(member, seen, findings)
     _check_addresses(replica, member, seen, findings)
-    for device in member.seen_devices:
-        _check_health(device, findings)
+    for device in (device for device in member.seen_devices if device["health"].lower() != "ok"):
+        report = findings.error if device["health"].lower() in ("alarm", "critical") else findings.warning
+        fix = f"see `npu-smi info -t health -i {device['card']} -c {device['chip']}`, or use ascend_devices_disabled"
+        report("device.health", f"device {device['id']} reports {device['health']}", fix)
     _check_driver(member, findings)
     if inspection := member.host.facts["inspection"]:
         _check_space(member, inspection, findings)
-        image_checks.check(replica, member, inspection, findings)
+        _check_image(replica, member, inspection, findings)
 
 
 def _check_paths(member: Member, seen: HostFacts, findings: Findings) -> None:
@@ -120,14 +119,6 @@ def _check_addresses(replica: Replica, member: Member, seen: HostFacts, findings
         )
 
 
-def _check_health(device: Device, findings: Findings) -> None:
-    health = device["health"].lower()
-    if health != "ok":
-        report = findings.error if health in ("alarm", "critical") else findings.warning
-        fix = f"see `npu-smi info -t health -i {device['card']} -c {device['chip']}`, or use ascend_devices_disabled"
-        report("device.health", f"device {device['id']} reports {device['health']}", fix)
-
-
 def _check_driver(member: Member, findings: Findings) -> None:
     version = version_at_start(member.host.driver_version or "")
     if version and member.launch.advised_driver and version < member.launch.advised_driver[0]:
@@ -150,3 +141,35 @@ def _check_space(member: Member, inspection: Inspection, findings: Findings) -> 
         has = f"{inspection['memory_bytes'] / GIB:.0f} GiB"
         message = f"container.shm_size is {member.container['shm_size']}, and the host has {has}"
         findings.warning("container.shm", message, "lower it, so that the engine cannot fill the host's memory")
+
+
+def _check_image(replica: Replica, member: Member, inspection: Inspection, findings: Findings) -> None:
+    name, image = member.service.image, inspection["images"].get(member.service.image)
+    if image is None:
+        return
+    machine = _ARCHITECTURES.get(inspection["machine"], inspection["machine"])
+    if image["architecture"] not in (machine, None, ""):
+        message = f"{name} is built for {image['architecture']}, and the host is {machine}"
+        findings.error("image.architecture", message, f"pull or save it with --platform linux/{machine}")
+    found = image["found"]
+    # What the build recorded is better evidence than a variable, and that than a tag.
+    recorded = (family_of(word.strip("_")) for word in (*found.get("chip", ()), image["soc_version"] or ""))
+    built_for = next(filter(None, recorded), None) or replica.engine.hardware_in(name)
+    if member.devices and built_for not in (None, member.host.hardware):
+        message = f"{name} is built for {built_for}, and the host has {member.host.hardware}"
+        findings.error("image.chip", message, "use the image's variant for this hardware")
+    model_names = replica.engine.names_in_images(replica.layout.model)
+    is_known = not {_normalised(known) for known in found.get("models", ())}.isdisjoint(map(_normalised, model_names))
+    if "models" in found and model_names and not is_known and not member.service.setup:
+        message = f"{name} does not seem to know the model {model_names[0]}"
+        findings.warning("image.model", message, "use an image that is newer than the model")
+    user = (member.service.container.user or "0").partition(":")[0]
+    users = [entry.split(":") for entry in found.get("users", ())]
+    if users and user != "0" and not any(user in (entry[0], entry[2]) for entry in users):
+        report = findings.warning if user.isdecimal() else findings.error
+        message = f"{name} has no user {user}, and engines look theirs up"
+        report("image.user", message, "add it to the image, or use another")
+
+
+def _normalised(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")

@@ -23,6 +23,9 @@ def react(state: Rollout, record: Record, errors: Sequence[Error]) -> Record:
     change, rules = record.change, state.services[record.change.service]
     if record.phase is Phase.ABANDONING:  # The failure before it is the one to report.
         return replace(record, is_stuck=True)
+    is_refused = all(host not in state.lost for host, _, _ in errors)
+    if record.course is Course.KEPT and is_refused:  # The old replica cannot be put back, since it serves no more.
+        return replace(record, course=Course.DOWN, is_stuck=True)
     record = replace(record, failures=[*record.failures, _describe(record, errors)])
     is_at_gateways = all("member" not in order for _, order, _ in errors)
     if is_at_gateways and record.phase is Phase.DRAINING and not rules.stops_on_failure:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._findings import Findings
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
-from . import flags, launch, options, rules, splitwise
+from . import flags, launch, rules, splitwise
 
 
 class FastDeploy(Engine):
@@ -20,13 +20,10 @@ class FastDeploy(Engine):
     secret_flags = flags.SECRET_FLAGS
     driver_paths = launch.DRIVER_PATHS
     dialect = flags.DIALECT
-    name_options = staticmethod(options.name_options)
-    read_options = staticmethod(options.read_options)
+    name_options = staticmethod(flags.name_options)
+    read_options = staticmethod(flags.read_options)
+    check_sizes = staticmethod(rules.check_sizes)
     check_split = staticmethod(splitwise.check)
-
-    def check_sizes(self, sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
-        sizes.setdefault("ep", False)
-        rules.check_devices(nodes, per_node, findings)
 
     def launch(self, layout: Layout, findings: Findings) -> list[Launch]:
         return [launch.member(layout, slot, findings) for slot in layout.slots]

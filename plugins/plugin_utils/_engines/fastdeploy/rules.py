@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import Options
 from ..._inventory.service import Service
-from ..._planner.attention import attention_faults, divisors, usable_sizes
 from ..._planner.layout import Layout
+from ..._planner.model import attention_faults, divisors, usable_sizes
 from ..._words import counted, listed
 from . import flags, splitwise
 
@@ -33,7 +33,7 @@ _NEEDS = {
 _TWICE = {"use-cudagraph": "graph-optimization-config", "enable-early-stop": "early-stop-config"}
 
 
-def check_devices(nodes: int, per_node: int, findings: Findings) -> None:
+def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Findings) -> None:
     """Warns of a device count that FastDeploy does not expect. It is no error, since an image may be patched."""
     if per_node > _DEVICES_OF_A_HOST or (nodes > 1 and per_node != _DEVICES_OF_A_HOST):
         message = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 from ....module_utils._facts import ImageSearch
 from ....module_utils._findings import Findings
@@ -11,7 +12,7 @@ from ..._inventory import values
 from ..._planner.engine import Engine, Launch
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
-from . import daemons, launch, motor, options, parallelism, split_rules
+from . import daemons, launch, motor, options, rules
 
 _LIBRARY_HOMES = ("usr/local/Ascend/atb-models", "usr/local/lib/python*/site-packages")
 _IMAGE_SEARCHES: dict[str, ImageSearch] = {
@@ -24,6 +25,7 @@ class MindIE(Engine):
     oldest = (1, 0, 0)
     newest = (3, 0, 0)
     sizes = dict.fromkeys(options.SIZE_FLAGS.values(), values.integer(1, 65536))
+    default_sizes = MappingProxyType({"sp": 1, "moe_ep": 1})
     own_keys = dict.fromkeys(["mindie_config"], values.mapping)
     optional_keys = ("loras", "tls")
     pairing_roles = ("controller", "router")
@@ -33,8 +35,8 @@ class MindIE(Engine):
     image_searches = _IMAGE_SEARCHES
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.read_options)
-    check_sizes = staticmethod(parallelism.check_sizes)
-    check_split = staticmethod(split_rules.check)
+    check_sizes = staticmethod(rules.check_sizes)
+    check_split = staticmethod(rules.check_split)
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         attention = super().fewest_devices(given) * given.get("sp", 1)
