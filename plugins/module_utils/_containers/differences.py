@@ -36,8 +36,7 @@ def differences(before: Spec, after: Spec, secrets_differ: bool) -> list[str]:
         _difference(name, old.get(name), new.get(name)) for name in {**new, **old} if old.get(name) != new.get(name)
     ]
     found += ["secret_env"] if secrets_differ else []
-    is_other = before["identity"]["generation"] != after["identity"]["generation"]
-    return found or (["revision or a setting that is read at the start"] if is_other else [])
+    return found or ["revision, or a setting that is read at the start"]
 
 
 def _settings(spec: Spec) -> dict[str, str]:

@@ -31,7 +31,8 @@ def stage(spec: Spec, launcher: Mapping[str, str], secrets: Secrets, changes: Ch
     current = member.container()
     running = Generation(member.name, current["identity"]["generation"]) if current and current["identity"] else None
     before = running.spec() if running else None
-    changed = differences(before, spec, running.secrets() != own["env"]) if running and before else []
+    is_new = running is not None and running.directory != member.generation.directory
+    changed = differences(before, spec, running.secrets() != own["env"]) if running and before and is_new else []
     changes.compare(member.name, as_commands(before) if before else "", as_commands(spec))
     if not changes.check_mode:
         member.generation.write(member.generation.stale_files(spec, launcher, secret_files, uid))
