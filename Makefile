@@ -18,7 +18,7 @@ lint: venv
 	PATH="$(CURDIR)/$(BIN):$$PATH" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" ansible-lint --offline
 
 test-unit: venv
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest -n 2 tests/unit
 
 # Needs root.
 test-lab: venv

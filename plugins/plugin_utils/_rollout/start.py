@@ -102,7 +102,10 @@ def _lock_hosts(situation: Situation, name: str) -> list[str]:
         host for replica in situation.fleet.replicas.values() if replica.service == name for host in replica.hosts
     }
     hosts = [*sorted(described, key=natural_order), *sorted(running - described, key=natural_order)]
-    return [host for host in hosts if host in situation.plan.hosts and host not in situation.in_maintenance]
+    in_service = [host for host in hosts if host in situation.plan.hosts and host not in situation.in_maintenance]
+    # A host in maintenance may be switched off. One that has answered keeps the lock when no other is left.
+    answered = running & situation.observations.hosts.keys()
+    return [*in_service, *(host for host in hosts if host in answered and host in situation.in_maintenance)]
 
 
 def _containers(situation: Situation, host: str, services: Mapping[str, ServiceRules]) -> dict[str, list[str]]:

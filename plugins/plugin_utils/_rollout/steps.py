@@ -48,12 +48,14 @@ def forward(change: Change, gateways: Sequence[str], is_needed: bool) -> list[St
         could_rejoin = old is not None and old.generation == new.generation and len(new.members) > 1
         if not (is_needed or change.needs or could_rejoin):
             stop, start = [], [*stop, *start]
+    # One that took others' devices always has this last step to wait at, since they may still come back.
+    tidies = bool(old or change.fallback or change.needs)
     return _without_empty(
         Step(Phase.CONFIGURING, change.at_gateways),
         Step(Phase.DRAINING, drain),
         Step(Phase.STOPPING, stop),
         Step(Phase.STARTING, start),
-        Step(Phase.ADMITTING, _admit(change, new, gateways, tidies=bool(old or change.fallback)) if new else ()),
+        Step(Phase.ADMITTING, _admit(change, new, gateways, tidies) if new else ()),
     )
 
 

@@ -13,5 +13,5 @@
   npufleet.ascend.decide:
     until: "{{ steps_until }}"
     for_next_play: "{{ steps_until == 'serve' }}"
-  register: plan_result
+  register: plan_result  # noqa: var-naming[no-role-prefix] The released name.
   run_once: true
