@@ -4,13 +4,13 @@ from ..traffic import seconds_until, status_of
 
 def test_a_follower_that_dies_is_reported_at_once_with_its_log(lab, tmp_path):
     env = {"STANDIN_CRASH_ON": "npu-02"}
-    slow = vllm(hosts="npu-03", env={"STANDIN_LOAD_SECONDS": 40})
+    slow = vllm(hosts="npu-03", env={"STANDIN_LOAD_SECONDS": 60})
     run = lab.play(
         "deploy", {"s": mindie(hosts="npu-01,npu-02", nodes=2, env=env), "slow": slow}, options={"timeout": 200}
     )
 
     run.failed_with("s-npu-01-0 did not become ready", "Last log lines on npu-02, where it died", "NPU out of memory")
-    assert run.text.index("did not become ready") < run.text.rindex("slow-npu-03-0: loading after")
+    assert run.text.index("did not become ready") < run.text.rindex("wait for slow-npu-03-0"), run.text
     assert "2 replicas (1 failed, and is down, 1 started)" in run.text and run.marked == {"npu-02": "failed"}
     assert list(lab.containers()) == [("npu-03", "ascend-slow-npu-03-0")]
 
