@@ -6,6 +6,7 @@ a play with a few hosts only, and those carry the calls for all others by delega
 
 from __future__ import annotations
 
+import gc
 import heapq
 import math
 import os
@@ -52,6 +53,8 @@ def begin(job: str, snapshot: Snapshot, task_vars: Variables) -> dict[str, objec
 
 def decide(until: str, for_next_play: bool, check_mode: bool, task_vars: Variables) -> dict[str, object]:
     """Takes the run one step further, but not past the role `until`."""
+    # This is a short-lived fork. A garbage collection would walk, and so copy, all that Ansible knows of the fleet.
+    gc.freeze()
     run = store.RUN.need()
     surroundings = Context(
         read_inventory=lambda: read_inventory(Snapshot.from_text(task_vars[PRIVATE]["snapshot"]), ENGINES),
