@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 from ..driving import vllm
@@ -17,10 +18,12 @@ def test_an_archive_serves_engine_and_gateway_with_the_registry_off(lab, tmp_pat
     lab.call("stop", "registry").succeeded()
     try:
         lab.shell("npu-02", "mkdir /small && mount -t tmpfs -o size=1m none /small")
-        lab.play("deploy", services, ansible_remote_tmp="/small").failed_with("image.archive", "GiB free")
+        refused = lab.play("deploy", services, ansible_remote_tmp="/small")
+        refused.failed_with("image.archive", "GiB free")
         assert lab.containers() == {}
-        copied = [line for line in lab.deploy(services).text.splitlines() if "] copying" in line]
-        assert [line.split()[0] for line in copied] == ["[npu-02]", "[gw-01]"]
+        # All hosts get their images in one step, so the gateway has its own after the first run.
+        copied = [re.findall(r"\[(\S+)\] copying", run.text) for run in (refused, lab.deploy(services))]
+        assert copied == [["gw-01"], ["npu-02"]]
         assert status_of(lab, f"{GATEWAY}/v1/models") == "200"
         assert lab.shell("npu-02", "find /root /small -name '*.tar'") == ""
         assert lab.deploy(services).changed == 0
