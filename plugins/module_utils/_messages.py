@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, List, Tuple
 
-from ._facts import Firewall, HostFacts, ImageFacts, ImageQuery, Inspection, InspectionOrder
+from ._facts import HostFacts, ImageFacts, ImageQuery, Inspection, InspectionOrder
 from ._formats import Deployment, GatewaySecrets, GatewaySpec, Identity, ProbeSpec, Route, Spec, VerifySpec
 from ._typing import TypedDict
 
@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from typing import Literal
 
     from ._containers.survey import FoundContainer, Survey
+    from ._gateway.messages import GatewayObservation, GatewayQuestions
     from ._host.evidence import Evidence, EvidenceOrder
+    from ._load.messages import GateSpec, Load, Loaded
     from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
     from ._weights import messages as transfer
 
@@ -211,52 +213,6 @@ class Observation(HostFacts):
     newer_formats: list[str]
 
 
-class GatewayProbe(TypedDict):
-    # The served name, and then the other names that the endpoint has for the service.
-    models: list[str]
-    task: str
-    verify: VerifySpec
-
-
-class GatewayQuestions(TypedDict):
-    owner: str
-    runtime: str | None
-    # By service: the gateways that the inventory describes, and those to send a real request through.
-    wanted: dict[str, GatewaySpec]
-    ask: dict[str, GatewayProbe]
-    # The services that the endpoint is to offer.
-    at_endpoint: list[str]
-    # Whether `firewall` and `old_docker` may be left out while every gateway runs as wanted.
-    is_quick: bool
-
-
-class GatewayReport(TypedDict):
-    # Whether the host has its container or its directory.
-    exists: bool
-    # None where state.json is missing or damaged. Only `backends` then tells what is in rotation.
-    settings: GatewaySpec | None
-    routes: dict[str, Route]
-    backends: list[str]
-    # It runs with the wanted settings and secrets, and its files are whole.
-    is_current: bool
-    runtime: str
-    has_image: bool
-    foreign_container: str | None
-    verdict: Answer | None
-
-
-class GatewayObservation(TypedDict):
-    gateways: dict[str, GatewayReport]
-    # By service, its part of the endpoint.
-    at_endpoint: dict[str, GatewayReport]
-    # Both as in `Inspection`.
-    firewall: Firewall | None
-    old_docker: str | None
-    listening_ports: list[int]
-    locks: list[Lock]
-    newer_formats: list[str]
-
-
 class Pull(ImageQuery):
     may_pull: bool
     # Of the image_archive to load it from: its path on the controller and its size, and where it is copied to.
@@ -301,49 +257,6 @@ class Check(TypedDict, total=False):
     through: list[ProbeSpec]
     # With this, it counts as verified only when the gate has passed it.
     awaits_gate: bool
-
-
-class GateCheck(TypedDict):
-    prompt: str
-    expect: str | None
-
-
-class GateSpec(TypedDict):
-    # In percent.
-    max_slowdown: float
-    checks: list[GateCheck]
-
-
-class Load(TypedDict):
-    member: MemberRef
-    urls: list[str]
-    concurrency: int
-    requests: int
-    input_tokens: int
-    output_tokens: int
-
-
-class Percentiles(TypedDict):
-    p50: float
-    p99: float
-
-
-class Figures(TypedDict):
-    """One row of the benchmark file."""
-
-    concurrency: int
-    requests: int
-    failed: int
-    requests_per_second: float
-    output_tokens_per_second: float
-    ttft_ms: Percentiles
-    tpot_ms: Percentiles
-
-
-class Loaded(TypedDict):
-    figures: Figures
-    # Why the first request that failed did so.
-    problem: str
 
 
 class HistoryUpdate(TypedDict):

@@ -9,11 +9,8 @@ from .source_codes import levels_by_code
 
 MODULES = [import_module(f".{path.stem}", __package__) for path in sorted(Path(__file__).parent.glob("*_cases.py"))]
 CASES = [(code, *runs) for module in MODULES for code, runs in module.CASES.items()]
-DOCUMENTED = dict(
-    re.findall(
-        r"^\| `(\w+\.\w+)` \| (error|warning|either) \| .+ \| .+ \|$", (ROOT / "docs/findings.md").read_text(), re.M
-    )
-)
+PAGES = "".join(page.read_text() for page in ROOT.glob("docs/findings/*.md"))
+DOCUMENTED = dict(re.findall(r"^\| `(\w+\.\w+)` \| (error|warning|either) \| .+ \| .+ \|$", PAGES, re.M))
 
 
 def test_the_manual_the_source_and_the_cases_have_the_same_codes():

@@ -14,7 +14,9 @@ from ..certificates import Authority
 from ..driving import execute
 from ..planning import QWEN3_32B, ROOT, fleet, mindie, plan, plan_one, vllm
 
-PAGES = sorted(str(path.relative_to(ROOT)) for where in (".", "docs", "roles/*") for path in ROOT.glob(f"{where}/*.md"))
+PAGES = sorted(
+    str(path.relative_to(ROOT)) for where in (".", "docs/**", "roles/*") for path in ROOT.glob(f"{where}/*.md")
+)
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```\n", re.S | re.M)
 
 

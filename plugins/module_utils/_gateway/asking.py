@@ -12,7 +12,8 @@ from pathlib import Path
 from .._containers import probing
 from .._containers.generations import MASK
 from .._formats import ENDPOINT, GatewayState
-from .._messages import Answer, Container, GatewayProbe
+from .._messages import Answer, Container
+from .messages import GatewayProbe
 
 _ANSWER_SECONDS = 30
 

@@ -9,10 +9,11 @@ from .._formats import ENDPOINT, newer_format
 from .._host import firewall, locks, sockets
 from .._host.commands import HostError
 from .._host.files import read_json, read_text
-from .._messages import Container, GatewayObservation, GatewayQuestions, GatewayReport, Secrets
+from .._messages import Container, Secrets
 from . import state as states
 from .asking import answer_of
 from .gateway import DIRECTORY, Gateway, name_of
+from .messages import GatewayObservation, GatewayQuestions, GatewayReport
 from .rotation import CONFIG, backends
 
 

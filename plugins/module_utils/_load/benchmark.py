@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .._containers.member import Member
-from .._messages import Load, Loaded
 from . import streams
+from .messages import Load, Loaded
 
 
 def measure(load: Load) -> Loaded:

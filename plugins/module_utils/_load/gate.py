@@ -17,8 +17,9 @@ from .._containers import probing
 from .._containers.member import Member
 from .._host.commands import HostError
 from .._host.files import FileState, read_json, write_file
-from .._messages import GateCheck, GateSpec, OrderResult, order_result
+from .._messages import OrderResult, order_result
 from . import garbled, streams
+from .messages import GateCheck, GateSpec
 
 _MEASURING_SECONDS, _MEASURED_ROUNDS = 20, 5
 # Noise only ever adds time. So a slow round is tried again, and the best one counts.

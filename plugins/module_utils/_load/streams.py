@@ -13,7 +13,7 @@ from itertools import cycle, islice
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from .._containers.probing import Client, connect
-from .._messages import Figures, Percentiles
+from .messages import Figures, Percentiles
 
 _SILENCE_SECONDS = 600
 # With a space before it, each is one token in the usual vocabularies. So no tokenizer is needed.

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ...module_utils._containers import probing
 from ...module_utils._findings import Findings
 from ...module_utils._formats import ENDPOINT, GatewaySpec
-from ...module_utils._messages import GatewayObservation, GatewayReport, Pull
+from ...module_utils._gateway.messages import GatewayObservation, GatewayReport
+from ...module_utils._messages import Pull
 from .._checks import firewall_checks, host_checks, image_needs
 from .._inventory.service import Service
 from .._inventory.snapshot import Inventory

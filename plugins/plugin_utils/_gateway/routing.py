@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ...module_utils._formats import ENDPOINT, GatewaySpec, Identity, Route, Server
+from ...module_utils._gateway.messages import GatewayObservation, GatewayReport
 from ...module_utils._gateway.rotation import api_address
-from ...module_utils._messages import GatewayObservation, GatewayReport, Order
+from ...module_utils._messages import Order
 from .._planner.plan import ReplicaKey
 from .._state.fleet import ObservedReplica, launcher_serves
 from .._state.generation import identity_of

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from ...module_utils._findings import Findings
-from ...module_utils._messages import GateCheck, GateSpec
+from ...module_utils._load.messages import GateCheck, GateSpec
 from .._words import shown
 from . import expressions, values
 from .fields import read_fields, section

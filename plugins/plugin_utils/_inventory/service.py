@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._containers.labels import pool_name
-from ...module_utils._messages import GateSpec
+from ...module_utils._load.messages import GateSpec
 from .certificates import Certificates
 from .command_line import Options
 from .engine import EngineInfo

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from urllib.parse import urlsplit
 
 from ...module_utils._findings import Findings
-from ...module_utils._messages import Figures, Load
+from ...module_utils._load.messages import Figures, Load
 from .._inventory import addresses
 from .._reports import benchmark as report
 from .._reports.files import write_output

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils._facts import InspectionOrder
-from ...module_utils._messages import Load, MemberRef, Pull
+from ...module_utils._load.messages import Load
+from ...module_utils._messages import MemberRef, Pull
 from .._gateway.routing import GatewayWork
 from .._reports.console import Remarks
 from .._reports.monitoring import MonitoringFiles

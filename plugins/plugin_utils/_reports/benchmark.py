@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...module_utils._findings import Findings
-from ...module_utils._messages import Figures
+from ...module_utils._load.messages import Figures
 from .._inventory.settings import Settings
 from .._inventory.workload import Workload
 from .._printing import columns, report_of

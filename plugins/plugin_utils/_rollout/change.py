@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ...module_utils._containers.labels import pool_name
 from ...module_utils._formats import Route
-from ...module_utils._messages import Check, GateSpec, MemberRef, Order, Replaced
+from ...module_utils._load.messages import GateSpec
+from ...module_utils._messages import Check, MemberRef, Order, Replaced
 from .._planner.plan import ReplicaKey
 
 # A host, and an order for it.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...module_utils._messages import GatewayObservation, Observation, Pull, Pulled
+from ...module_utils._gateway.messages import GatewayObservation
+from ...module_utils._messages import Observation, Pull, Pulled
 from .calls import Call, NoAnswer, Reply
 
 

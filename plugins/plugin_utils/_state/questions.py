@@ -7,7 +7,8 @@ from collections.abc import Collection
 
 from ...module_utils._findings import Findings
 from ...module_utils._formats import GatewaySpec
-from ...module_utils._messages import GatewayProbe, GatewayQuestions, Questions, Request
+from ...module_utils._gateway.messages import GatewayProbe, GatewayQuestions
+from ...module_utils._messages import Questions, Request
 from .._inventory.endpoint import names_of
 from .._inventory.gateways import GatewayHost
 from .._inventory.hosts import read_variables
