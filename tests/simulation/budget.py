@@ -77,7 +77,9 @@ class Budget:
 
     def _gateways(self, callers, view):
         return [
-            gateway for gateway in view.gateways if gateway[:2] == callers.address and gateway.service in self._names
+            gateway
+            for gateway in view.gateways
+            if gateway.address == callers.address and gateway.service in self._names
         ]
 
     def _serving(self, callers, replicas, view):
@@ -119,7 +121,7 @@ class Budget:
             could_surge = may_surge and has_room and service.replicas is not None and not self._is_regrouped
             require(1, not could_surge, f"{callers} had no replica for a time, although there was room for another")
 
-    def require_restored(self, replicas, view, rule=4):
+    def require_restored(self, rule, replicas, view):
         """A run that has failed leaves clients what they had."""
         for callers in self._watched(view):
             now = len(self._serving(callers, replicas, view))

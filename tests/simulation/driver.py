@@ -17,10 +17,10 @@ _RUNS = count(1)
 
 
 class Killed(Exception):
-    """Raised from `before_call`, it ends the run as a killed controller does."""
+    """Raised from `make_call`, it ends the run as a killed controller does."""
 
 
-def play(fleet, written, command, chance, before_call, after_call, say):
+def play(fleet, written, command, chance, make_call, say):
     """The calls of a step are made side by side, so `chance` decides in which order they reach their hosts."""
 
     def read_inventory():
@@ -37,18 +37,16 @@ def play(fleet, written, command, chance, before_call, after_call, say):
     for _ in range(_MOST_STEPS):
         if isinstance(stage, End):
             say(stage.summary)
-            findings = frozenset((found["code"], found["service"]) for found in context.results.get("findings", ()))
+            findings = frozenset(found["code"] for found in context.results.get("findings", ()))
             errors = tuple(sorted({error.code for error in stage.errors}))
             return Outcome(False, bool(stage.errors or stage.problem), findings, errors)
         replies = {}
         for position in chance.sample(range(len(stage.calls)), len(stage.calls)):
             call = stage.calls[position]
             try:
-                before_call(call.host, call.label, call.request)
+                replies[position] = make_call(call.host, call.label, call.request, secrets.get(call.host))
             except Killed:
                 return Outcome(True, False, frozenset(), ())
-            replies[position] = fleet.reply(call.host, call.request, secrets.get(call.host))
-            after_call()
         fleet.now = context.now = fleet.now + _STEP_SECONDS
         stage = stage.advance([(call, replies[position]) for position, call in enumerate(stage.calls)], context)
     return require(6, False, "the run does not end")

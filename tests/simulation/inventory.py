@@ -178,7 +178,7 @@ class Outcome(NamedTuple):
 
     was_killed: bool
     has_failed: bool
-    # The code and the service of each finding that it showed.
+    # The codes of the findings that it showed, and of the errors among them.
     findings: frozenset
     errors: tuple
 
@@ -187,7 +187,7 @@ class Outcome(NamedTuple):
         return not self.was_killed and not self.has_failed
 
     def says(self, code):
-        return any(found == code for found, _ in self.findings)
+        return code in self.findings
 
     def __str__(self):
         return "killed" if self.was_killed else f"fails with {', '.join(self.errors)}" if self.has_failed else "exit 0"

@@ -65,6 +65,10 @@ class GatewayView(NamedTuple):
     # The places of replicas that have left the rotation, and still work on its requests.
     finishing: frozenset
 
+    @property
+    def address(self):
+        return self.host, self.port
+
     def reaches(self, replica):
         is_routed = replica.place in self.rotation
         return is_routed and replica.answers and replica.key in (None, self.rotation[replica.place])
