@@ -114,3 +114,63 @@ def test_each_part_of_a_split_service_keeps_its_name_and_generation(service, pre
         "ascend-s-npu-2-0": decode,
         **{f"ascend-s-npu-1-{role}": generation for role, generation in pairing.items()},
     }
+
+
+# The services of the tests above, and a service for each default that a later version changes.
+SERVICES = {
+    "mindie": mindie(),
+    "mindie on two hosts": mindie(nodes=2, parallel={"dp": 2}, args="--enable-prefix-caching --dtype half"),
+    "mindie with two replicas on a host": mindie(parallel={"tp": 4}),
+    "mindie 3.0": mindie(engine_version="3.0.0"),
+    "mindie split": mindie(**SIDES),
+    "vllm": vllm(secret_env={"KEY": "value"}, setup="true"),
+    "vllm with dp": vllm(parallel={"tp": 8, "dp": 2}),
+    "vllm on two hosts": vllm(nodes=2),
+    "vllm with ray": vllm(nodes=2, executor="ray"),
+    "vllm with sleep": vllm(args="--enable-sleep-mode"),
+    "vllm with a pool": vllm(kv_pool=True),
+    "vllm split": vllm(**SIDES),
+    "sglang": sglang(),
+    "sglang on two hosts": sglang(nodes=2),
+    "sglang split": sglang(**SIDES),
+    "fastdeploy": fastdeploy(),
+    "fastdeploy split": fastdeploy(**SIDES, args={"scheduler-host": "192.0.2.100"}),
+}
+# By version of the defaults and service: the generation of each replica.
+GENERATIONS = {
+    2: {
+        "mindie": ["a855ad86b0096522", "e34be2b47547aa00"],
+        "mindie on two hosts": ["dfb849ddff85cd6f"],
+        "mindie with two replicas on a host": [
+            "1e4b2a8cc74d70ee",
+            "3e558c0fafb7cb8b",
+            "97d2aaec5fe31a86",
+            "c602f1865807a431",
+        ],
+        "mindie 3.0": ["66416007fa7abb67", "675b07ad0be3f37b"],
+        "mindie split": ["13ce6f9ec37cbd77", "4704f75d54ddb6b3", "7507cf73a335ef01", "87fbe04ac5d38a55"],
+        "vllm": ["4ec198740b76ccec", "f7c15857c9ab2fcc"],
+        "vllm with dp": ["8f8ce100aa813686"],
+        "vllm on two hosts": ["8b3e30d69803cc81"],
+        "vllm with ray": ["33a848e4dcf122b7"],
+        "vllm with sleep": ["30ae66d7619d8e50", "9d31f243753f3db9"],
+        "vllm with a pool": ["2587b253d84ab01d", "79650b5a0e508d73", "8842e869d402bc05"],
+        "vllm split": ["19c330009fc51045", "705655a17a91ac85", "ef6b9c9e42542ea3"],
+        "sglang": ["509b5cdc9358cd0d", "ab19287bf6fead5d"],
+        "sglang on two hosts": ["f349702f0c1d7804"],
+        "sglang split": ["459e64787a06d6a4", "5dd8b02df0f45418", "d31ea2565bdd64ef"],
+        "fastdeploy": ["9c9e5af7de7b2ba0", "cb9ae551408cb96e"],
+        "fastdeploy split": ["3d1407ec4f057d20", "c0c0b50ea332b033"],
+    },
+}
+
+
+def generations(hosts):
+    return sorted({found["identity"]["generation"] for host in hosts.seen.values() for found in host["members"]})
+
+
+@pytest.mark.parametrize(("defaults", "name"), [(defaults, name) for defaults in GENERATIONS for name in SERVICES])
+def test_each_version_of_the_defaults_keeps_its_generations(defaults, name):
+    hosts = Hosts(2).deployed({"s": SERVICES[name]}, defaults=defaults)
+    assert generations(hosts) == GENERATIONS[defaults][name]
+    assert hosts.run("deploy", {"s": SERVICES[name]}).waves == []
