@@ -22,7 +22,7 @@ POOL = "pool"
 DEFAULT_PORT = 8000
 # The version of our defaults. 1 is release 0.1.0. A default that changes what an engine sees needs a new version, and
 # must keep its old value under the old one: that is how a replica of an earlier release is known to be up to date.
-DEFAULTS = 2
+DEFAULTS = 3
 _OF_THE_MASTER = (
     "name",
     "engine",
