@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import re
 
-from .._facts import Device, DeviceNetwork, Npu, SmiDevice
+from .._facts import Device, DeviceNetwork, FaultCodes, Npu, SmiDevice
 from .._host.commands import HostError, run
 from .._host.files import read_settings
 from .hardware import family_of, has_ports
 from .hccn import Tool
-from .npu_smi import parse_fields, parse_info
+from .npu_smi import parse_fault_codes, parse_fields, parse_info
 
 STANDARD_PREFIX = "/usr/local/Ascend"
 # An idle device shows up to about 4200 MB in use.
 IDLE_MB = 5000
+# A faulty chip may never answer, and must not hold up the run for long.
+_QUERY_SECONDS = 15
 
 
 class UnknownOutput(HostError):
@@ -57,13 +59,23 @@ def gather(network: bool = True, super_pod: bool = True, links: bool = True, tru
             "unread": {},
         }
         port = tool.network(device["id"], links, trusts_file) if network and has_ports(hardware) else unasked
-        devices.append({**device, **port, "pids": pids, "super_device_id": None})
+        devices.append({**device, **port, **_fault_codes(device), "pids": pids, "super_device_id": None})
     return {
         "hardware": hardware,
         "driver_version": read_settings(f"{prefix}/driver/version.info").get("Version"),
         "super_pod_id": _read_super_pod(devices) if super_pod and hardware == "a3" else None,
         "devices": devices,
     }
+
+
+def query(device: SmiDevice, subject: str) -> str:
+    """What `npu-smi info -t SUBJECT` says of one chip."""
+    command = ["npu-smi", "info", "-t", subject, "-i", str(device["card"]), "-c", str(device["chip"])]
+    return run(command, timeout=_QUERY_SECONDS).text
+
+
+def _fault_codes(device: SmiDevice) -> FaultCodes:
+    return {} if device["health"].lower() == "ok" else {"fault_codes": parse_fault_codes(query(device, "health"))}
 
 
 def _with_physical_ids(devices: list[SmiDevice]) -> list[SmiDevice]:
@@ -81,8 +93,7 @@ def _read_super_pod(devices: list[Device]) -> str | None:
     """Fills in each device's super device id, and returns the id of the pod."""
     pod = None
     for device in devices:
-        query = ["npu-smi", "info", "-t", "spod-info", "-i", str(device["card"]), "-c", str(device["chip"])]
-        fields = parse_fields(run(query).text)
+        fields = parse_fields(query(device, "spod-info"))
         device["super_device_id"] = fields.get("SDID")
         pod = fields.get("Super Pod ID", pod)
     return pod

@@ -44,6 +44,12 @@ def parse_fields(text: str) -> dict[str, str]:
     return {name.strip(): value.strip() for name, colon, value in pairs if colon}
 
 
+def parse_fault_codes(text: str) -> list[str]:
+    """The codes in `npu-smi info -t health -i CARD -c CHIP`, which leaves out leading zeros."""
+    codes = re.findall(r"\b(?:0X)?([0-9A-F]{4,8})\b", parse_fields(text).get("Error Code", "").upper())
+    return [code.zfill(8) for code in dict.fromkeys(codes)]
+
+
 def _starts_device(row: list[str]) -> bool:
     return len(row) >= 3 and bool(re.match(r"\s*\d+\s", row[0]) and _HEALTH.fullmatch(row[-2].strip()))
 

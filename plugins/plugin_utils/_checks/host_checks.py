@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ...module_utils._containers.limits import sets
 from ...module_utils._facts import HostFacts, Inspection, Npu
@@ -12,6 +12,7 @@ from .._inventory import addresses
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, Host
 from .._inventory.values import version_at_start, version_text
 from .._planner.container import ESSENTIAL_PATHS, device_nodes, size_in_bytes
+from .._planner.device_faults import Fault, fault_of, faulty_devices
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_directory
 from .._planner.weights_size import GIB
@@ -76,6 +77,42 @@ def _differences(host: Host, npu: Npu, seen: HostFacts) -> Iterator[tuple[str, o
             )
 
 
+def report_fault(fault: Fault, findings: Findings, is_needed: bool) -> None:
+    """A serious fault is an error on a device that is needed. Any other fault is a warning."""
+    report = findings.error if fault.is_serious and is_needed else findings.warning
+    fix = fault.remedy + ("; until then, put it in ascend_devices_disabled" if fault.is_serious else "")
+    report("device.health", fault.message, fix)
+
+
+def name_faulty_devices(hosts: Iterable[Host], findings: Findings, needed: Collection[tuple[str, int]] = ()) -> None:
+    """Reports each fault that has no finding yet. `needed` has the hosts and devices whose faults are errors.
+
+    The operator knows of hosts in maintenance and of disabled devices, so those are passed over.
+    """
+    named = {(finding.message, host) for finding in findings for host in finding.hosts}
+    for host in hosts:
+        for device in host.npu["devices"]:
+            fault = fault_of(device)
+            if fault and not host.out_of_service([device["id"]]) and (fault.message, host.name) not in named:
+                report_fault(fault, findings.about(hosts=[host.name]), (host.name, device["id"]) in needed)
+
+
+def fix_for_faulty_place(places: Iterable[tuple[Host, Collection[int]]]) -> str | None:
+    """What to do about a replica that does not serve, if one of its devices has a serious fault."""
+    faulty = [
+        f"device {device} of {host.name}"
+        for host, devices in places
+        for device in faulty_devices(host.facts)
+        if device in devices
+    ]
+    if not faulty:
+        return None
+    return (
+        f"it cannot start on {listed(faulty, 'or', most=3)}: mend that fault, "
+        "or move the replica to free devices with `deploy.yml -e ascend_failover=true`"
+    )
+
+
 def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Findings) -> None:
     findings = findings.about(replica.service.name, [member.host.name])
     problem = seen["models"][model_directory(member.service)]["problem"] if member.devices else None
@@ -83,10 +120,8 @@ def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Fi
         findings.error("model.missing", problem, "put the weights on the host, give model_source, or correct model")
     _check_paths(replica, member, seen, findings)
     _check_addresses(replica, member, seen, findings)
-    for device in (device for device in member.seen_devices if device["health"].lower() != "ok"):
-        report = findings.error if device["health"].lower() in ("alarm", "critical") else findings.warning
-        fix = f"see `npu-smi info -t health -i {device['card']} -c {device['chip']}`, or use ascend_devices_disabled"
-        report("device.health", f"device {device['id']} reports {device['health']}", fix)
+    for fault in filter(None, map(fault_of, member.seen_devices)):
+        report_fault(fault, findings, is_needed=True)
     _check_driver(member, findings)
     if ROOT_INFO in member.launch.driver_paths and seen["fabric_version"].startswith("1."):
         message = f"{ROOT_INFO} has version {seen['fabric_version']}, which is for earlier chips; this one needs 2.0"
