@@ -31,7 +31,12 @@ class DeviceNetwork(Link):
     ipv6: str | None
 
 
-class Device(SmiDevice, DeviceNetwork):
+class FaultCodes(TypedDict, total=False):
+    # Asked only of a device whose health is not OK. Each has eight hexadecimal digits in upper case.
+    fault_codes: list[str]
+
+
+class Device(SmiDevice, DeviceNetwork, FaultCodes):
     pids: list[int]
     super_device_id: str | None
 

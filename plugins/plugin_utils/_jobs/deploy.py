@@ -65,6 +65,7 @@ class _Deployment:
         self._clear_leftovers()
         replacing.add_to(situation, self._changes)
         self._check(checks_everything)
+        host_checks.name_faulty_devices(situation.plan.hosts.values(), self._findings)
         pairing.order(situation, self._changes.values())
         gating.add_to(situation, self._changes.values())
         kv_pool.order(situation, self._changes.values())

@@ -65,7 +65,12 @@ JOBS = {
     "preflight": Job(deploy.preflight, asks_replicas=True, observes_gateways=True, has_work=False, moves=True),
     "deploy": Job(deploy.decide, asks_replicas=True, observes_gateways=True, locks=True, moves=True),
     "status": Job(
-        status.decide, needs_sound_inventory=False, asks_replicas=True, observes_gateways=True, has_work=False
+        status.decide,
+        needs_sound_inventory=False,
+        asks_replicas=True,
+        observes_gateways=True,
+        has_work=False,
+        stops_at=("device.health",),
     ),
     "monitoring": Job(lambda situation: Work(monitoring=monitoring.files(situation))),
     "weights": Job(upkeep.weights),

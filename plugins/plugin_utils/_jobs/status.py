@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._checks import host_checks
 from .._gateway import checks as gateway_checks
 from .._inventory.service import DEFAULTS
 from .._rollout import kv_pool, pairing
@@ -48,6 +49,17 @@ def decide(situation: Situation) -> Work:
             )
     for name in filter(scope.includes, situation.plan.services):
         kv_pool.warn_of_absence(situation, name)
+    selected = (
+        replica for replica in situation.fleet.replicas.values() if scope.selects(replica.service, replica.name)
+    )
+    held = {
+        (host, device)
+        for replica in selected
+        for host, identity in replica.identities.items()
+        for device in identity["devices"]
+        if replica.is_active
+    }
+    host_checks.name_faulty_devices(situation.plan.hosts.values(), situation.findings, needed=held)
     work.remarks.gateways = gateway_checks.judge_answers(situation)
     return work
 
@@ -74,7 +86,10 @@ def _describe(situation: Situation, replica: ObservedReplica, work: Work) -> Non
         findings.warning("replica.asleep", message, "wake it through the engine's API, or run restart.yml")
     elif state is not State.SERVING:
         message = f"{replica.name} does not serve ({state.value})" + (f": {detail}" if detail else "")
-        findings.refuse("replica.not_serving", message, "logs.yml names the cause; deploy.yml starts it anew")
+        hosts = situation.plan.hosts
+        places = [(hosts[host], own["devices"]) for host, own in replica.identities.items() if host in hosts]
+        fix = host_checks.fix_for_faulty_place(places) or "logs.yml names the cause; deploy.yml starts it anew"
+        findings.refuse("replica.not_serving", message, fix)
     if replica.damaged_files:
         message = f"{replica.name} has damaged files: {listed(replica.damaged_files, most=4)}"
         findings.warning("state.damaged", message, "deploy.yml writes them again, and restarts nothing that serves")
