@@ -32,10 +32,14 @@ class Slot:
     devices: tuple[int, ...]
 
 
+# Where a replica runs, the leader first.
+Place = tuple[Slot, ...]
+
+
 @dataclass(frozen=True)
 class Layout:
     service: Service
-    slots: tuple[Slot, ...]
+    slots: Place
     sizes: Mapping[str, int]
     # How far the replica's first device is from the service's first; the operator's ports move by as much.
     distance: int = 0
@@ -44,6 +48,11 @@ class Layout:
     split: Split | None = field(default=None, compare=False, repr=False)
     # Where a spare stands in: the hosts that the inventory gives the replica.
     home: tuple[str, ...] = ()
+    # Only where it is not the name that follows from the place: on a spare, a replica keeps the name that it had.
+    given_name: str = ""
+    # The name under which the replica was first started, and how often it has moved since. See `placement`.
+    origin: str = ""
+    moves: int = 0
     # Of an engine with a KV cache pool: the pool's master.
     master: Layout | None = field(default=None, compare=False, repr=False)
 
@@ -68,8 +77,9 @@ class Layout:
 
     @property
     def name(self) -> str:
-        leader = self.home[0] if self.home else self.leader.name
-        name = f"{self.service.name}-{leader}-{self.first_device if self.service.has_devices else self.role}"
+        if self.given_name:
+            return self.given_name
+        name = f"{self.service.name}-{self.leader.name}-{self.first_device if self.service.has_devices else self.role}"
         # Where the sides share devices, two replicas would otherwise be one container.
         rivals = self.split.prefill if self.split and self.role == "decode" and self.service.share_devices else ()
         return f"{name}-decode" if any(rival.name == name for rival in rivals) else name
