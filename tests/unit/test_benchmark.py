@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._containers.probing import Client
 from ansible_collections.npufleet.ascend.plugins.module_utils._load import streams
-from ansible_collections.npufleet.ascend.plugins.module_utils._load.streams import Timing
+from ansible_collections.npufleet.ascend.plugins.module_utils._load.client import COMPLETIONS, Reply, Server
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports import benchmark as report
 
 from .hosts_in_memory import Hosts
@@ -34,19 +34,27 @@ def test_256_streams_are_open_at_once_each_with_a_fresh_prompt(events, tokens):
             text = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
             self.wfile.write(f"HTTP/1.0 200 OK\r\n\r\n{text}data: [DONE]\n\n".encode())
 
-    class Server(ThreadingHTTPServer):
+    class Listener(ThreadingHTTPServer):
         request_queue_size = 256
 
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with Listener(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         client = Client({"key_variable": None, "model": "s"}, None, {})
-        timings, _ = streams.run(client, [f"http://127.0.0.1:{server.server_port}"], 256, 256, 40, 5)
+        timings, _ = streams.run(
+            [Server(client, f"http://127.0.0.1:{server.server_port}", 60)],
+            256,
+            256,
+            lambda _: streams.fresh_request(COMPLETIONS, 40, 5),
+        )
         server.shutdown()
     assert {(timing.tokens, bool(timing.problem)) for timing in timings} == {(tokens, not tokens)}
     assert len({prompt[:80] for prompt in prompts}) == 256 and {len(prompt.split()) for prompt in prompts} == {40}
 
 
-ROW = streams.figures([Timing(0.1, 1.1, 11), Timing(0.3, 3.3, 11), Timing(0.2, 0.2, 1), Timing(problem="500")], 4, 144)
+TIMES = [(0.1, 1.1, 11), (0.3, 3.3, 11), (0.2, 0.2, 1)]
+ROW = streams.figures(
+    [*(Reply(first=first, last=last, tokens=tokens) for first, last, tokens in TIMES), Reply(problem="500")], 4, 144
+)
 
 
 def test_the_figures_mean_what_they_do_in_vllm():

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 from .._containers.member import Member
 from . import streams
+from .client import COMPLETIONS, Server
 from .messages import Load, Loaded
+
+_REPLY_SECONDS = 3600
 
 
 def measure(load: Load) -> Loaded:
-    member, urls, sizes = Member(load["member"]), load["urls"], (load["input_tokens"], load["output_tokens"])
-    client = member.client(member.spec()["probes"][0])
+    member, sizes = Member(load["member"]), (load["input_tokens"], load["output_tokens"])
+    servers = [Server(member.client(member.spec()["probes"][0]), url, _REPLY_SECONDS) for url in load["urls"]]
     # An engine may compile graphs for its first request of a kind.
-    streams.run(client, urls, min(len(urls), 64), len(urls), load["input_tokens"], 2)
-    timings, seconds = streams.run(client, urls, load["concurrency"], load["requests"], *sizes)
-    problem = next((timing.problem for timing in timings if timing.problem), "")
+    streams.run(
+        servers, min(len(servers), 64), len(servers), lambda __: streams.fresh_request(COMPLETIONS, sizes[0], 2)
+    )
+    replies, seconds = streams.run(
+        servers, load["concurrency"], load["requests"], lambda __: streams.fresh_request(COMPLETIONS, *sizes)
+    )
+    problem = next((reply.problem_in_full for reply in replies if reply.problem), "")
     return {
-        "figures": streams.figures(timings, seconds, load["concurrency"]),
-        "problem": member.generation.masked(problem),
+        "figures": streams.figures(replies, seconds, load["concurrency"]),
+        "problem": member.generation.masked(problem)[:400],
     }

@@ -1,162 +1,251 @@
-"""The gate: measures a drained replica before its update, and judges it afterwards.
+"""The gate: `measure` asks a replica of the old version, and `judge` holds a new replica against what was found.
 
-Both go on in short pieces over several calls. What they have found is in gate.json of the new generation, so a run
-that follows a killed one judges against the same figures.
+Both ask in a detached worker, and return `waiting` at the deadline. The caller sends the same order again.
+
+A model may be weak, and answers differ from run to run. So no single answer to a question of ours decides: the two
+versions' rates of failure are compared, and a doubt is settled by asking more. An operator's check must always hold.
 """
 
 from __future__ import annotations
 
-import json
-import statistics
 import time
-from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle, islice
-from typing import Any, Sequence
+import uuid
+from typing import Callable, NamedTuple, Sequence
 
 from .._containers import probing
-from .._containers.member import Member
+from .._containers.member import Member, has_died
 from .._host.commands import HostError
-from .._host.files import FileState, read_json, write_file
 from .._messages import OrderResult, order_result
-from . import garbled, streams
-from .messages import GateCheck, GateSpec
+from . import checks, gate_speed, samples, worker
+from .checks import Check, Model, Outcome
+from .client import Server
+from .messages import Baseline, Counts, GateCheck, GateSpec
+from .worker import Tell
 
-_MEASURING_SECONDS, _MEASURED_ROUNDS = 20, 5
-# Noise only ever adds time. So a slow round is tried again, and the best one counts.
-_JUDGING_SECONDS, _JUDGED_ROUNDS = 30, 30
-_STALE_SECONDS, _ANSWER_SECONDS = 120, 120
-_INPUT_TOKENS, _OUTPUT_TOKENS, _STREAMS = 256, 32, 8
-# What a round measures, with the milliseconds below which a difference means nothing.
-_FIGURES = {"a token": 1, "the first token": 50, f"a token in {_STREAMS} streams": 2}
-# Some faults show only with a prompt from the cache, under load, or now and then. 0 stands for each question once.
-_BATCHES = (("when first asked", 0), ("when asked again", 0), ("under load", 32), ("under load", 32))
-# It fills more than one block of the prefix cache, and any chat model can answer it.
-_OWN_CHECK: GateCheck = {
-    "prompt": " ".join(f"Shelf {number} of the store holds {number * 7 % 23 + 2} boxes." for number in range(1, 19))
-    + " The code word is lantern. First write the code word. Then write two sentences about the weather.",
-    "expect": "(?i)lantern",
-}
-
-
-class _Notes:
-    def __init__(self, member: Member) -> None:
-        self.path = member.generation.directory / "gate.json"
-        self.data: dict[str, Any] = read_json(self.path)
-
-    def part(self, name: str, is_valid: bool) -> dict[str, Any]:
-        if not is_valid or name not in self.data:
-            self.data[name] = {"rounds": [], "seconds": 0, "batches": 0}
-        part: dict[str, Any] = self.data[name]
-        return part
-
-    def save(self) -> None:
-        write_file(self.path, FileState(json.dumps({**self.data, "time": time.time()}), 0o600, 0))
+# An old replica that hangs must not hold up the update that may mend it. A new replica may still compile graphs.
+_OLD_REPLY_SECONDS, _NEW_REPLY_SECONDS = 60, 300
+_MEASURE_SECONDS, _JUDGE_SECONDS = 300, 1800
+_FIRST_TRIES = 3
+_FEW, _MANY = 8, 32
+# A slow engine gets fewer than _MANY questions at once, so that a batch takes about this long at most.
+_BATCH_SECONDS = 20
+# A sample grows only while there is a doubt, and no further than this.
+_MOST_ANSWERS, _SAMPLE_SECONDS = 256, 20
+# Beyond this, the doubt that is left lies in the old version's sample, and more answers do not help.
+_MOST_TIMES_THE_OLD = 4
+# A version is stopped if an equal one would do as badly less often than the first, and cleared above the second.
+_CERTAIN, _NO_DOUBT = 0.0001, 0.2
+# What stands in for an old version that could not be asked. Wrong answers are not compared with it.
+_TOLERABLE: Counts = {"passed": 0, "wrong": 95, "errors": 5}
+# Text is cut only after it is masked, so that no part of a key is left.
+_DETAIL_CHARACTERS = 400
 
 
-def measure(old: Member, new: Member, deadline: float) -> OrderResult:
-    """An old replica that fails here is no reason to keep it, so the update goes on without its figures."""
-    notes, client = _Notes(new), old.client(old.spec()["probes"][0])
-    is_recent = time.time() - notes.data.get("time", 0) < _STALE_SECONDS
-    before = notes.part("before", is_recent and not notes.data.get("before", {}).get("is_whole"))
-    while not before.get("is_whole"):
-        if "is_garbled" not in before:  # This also warms it up.
-            verdicts = _ask(client, [_OWN_CHECK] * 4)
-            before["is_garbled"] = any(v.state != probing.SERVING or garbled.shape_of(v.detail) for v in verdicts)
-            before["is_wrong"] = bool(_misses(_OWN_CHECK, [verdict.detail for verdict in verdicts]))
-        else:
-            problem, count = _add_round(client, before), len(before["rounds"])
-            is_enough = count >= _MEASURED_ROUNDS or before["seconds"] >= _MEASURING_SECONDS
-            before["is_whole"] = bool(problem) or is_enough
-        notes.save()
-        if not before.get("is_whole") and time.monotonic() >= deadline:
-            return order_result("waiting", f"round {len(before['rounds']) + 1}")
-    return order_result("done")
+class _Sample(NamedTuple):
+    name: str
+    checks: Sequence[Check]
+    is_under_load: bool = False
+    # Whether each question is asked twice, and the second answer counts. Its prompt then comes from the prefix cache.
+    is_repeated: bool = False
 
 
-def judge(member: Member, gate: GateSpec, deadline: float) -> OrderResult:
-    """Marks the member as verified if it passes."""
-    notes, client, container = _Notes(member), member.client(member.spec()["probes"][0]), member.container()
-    if container is None or member.is_dead():
-        return order_result("failed", "its container stopped")
-    before, after = notes.data.get("before", {}), notes.part("after", notes.data.get("container") == container["id"])
-    notes.data["container"] = container["id"]
-    usual = [statistics.median(column) for column in zip(*before.get("rounds", ()))]
-    while after["batches"] < len(_BATCHES) or (usual and _slowdown(usual, after["rounds"], gate) is not None):
-        if after["batches"] < len(_BATCHES):
-            problem = _bad_answer(client, gate["checks"], before, *_BATCHES[after["batches"]])
-            after["batches"] += 1
-        elif len(after["rounds"]) >= _JUDGED_ROUNDS or (after["seconds"] >= _JUDGING_SECONDS and after["rounds"][1:]):
-            problem = _slowdown(usual, after["rounds"], gate) or ""
-        else:
-            problem = _add_round(client, after)
-        if problem:
-            return order_result("failed", member.generation.masked(problem)[:600])
-        notes.save()
-        if time.monotonic() >= deadline:
-            return order_result("waiting", f"round {after['batches'] + len(after['rounds']) + 1}")
-    member.mark_verified(container)
-    notes.path.unlink()
-    speed = usual and f"{min(one[0] for one in after['rounds']):.1f} ms a token, against {usual[0]:.1f} ms before"
-    return order_result("done", speed or "its answers only, since there are no figures from before")
+class _Rejected(Exception):
+    """Says why the new version does not pass."""
 
 
-def _slowdown(usual: Sequence[float], rounds: Sequence[Sequence[float]], gate: GateSpec) -> str | None:
-    """None if the best rounds are fast enough."""
-    for (what, slack), old, new in zip(_FIGURES.items(), usual, map(min, zip(*rounds))):
-        if new > max(old * (1 + gate["max_slowdown"] / 100), old + slack):
-            change = f"{new / old - 1:.0%} slower, and max_slowdown is {gate['max_slowdown']:g}%"
-            return f"{what} takes {new:.1f} ms, against {old:.1f} ms before; that is {change}"
-    return None if rounds else ""
-
-
-def _add_round(client: probing.Client, part: dict[str, Any]) -> str:
-    """Returns what went wrong, if anything. Whole requests are timed, since a late reader shortens a gap."""
-    urls = [client.probe["url"]]
-    (alone,), first_seconds = streams.run(client, urls, 1, 1, _INPUT_TOKENS, _OUTPUT_TOKENS)
-    together, seconds = streams.run(client, urls, _STREAMS, _STREAMS, _INPUT_TOKENS, _OUTPUT_TOKENS)
-    problem = next((timing.problem for timing in (alone, *together) if timing.problem), "")
-    if not problem:
-        lone, *others = (timing.last / max(timing.tokens, 1) for timing in (alone, *together))
-        part["rounds"].append([1000 * figure for figure in (lone, alone.first, statistics.median(others))])
-        part["seconds"] += first_seconds + seconds
-    return problem
-
-
-def _bad_answer(client: probing.Client, checks: list[GateCheck], before: dict[str, Any], when: str, count: int) -> str:
-    """Our own question counts only as far as the old version answered it well."""
-    own: GateCheck = {**_OWN_CHECK, "expect": None if before.get("is_wrong", True) else _OWN_CHECK["expect"]}
-    checks = checks if before.get("is_garbled") else [*checks, own]
-    asked = list(islice(cycle(checks), max(count, len(checks))))
-    verdicts = _ask(client, asked, len(asked) if count else 1)
-    for check in checks:
-        answers = [v for one, v in zip(asked, verdicts) if one is check and v.state != probing.BUSY]
-        subject = f"{when}, the answer to {'our own question' if check is own else repr(check['prompt'][:80])}"
-        for verdict in answers:
-            if verdict.state != probing.SERVING:
-                return f"{subject} fails: {verdict.detail}"
-            # What an operator expects may well be a sign alone.
-            shape = garbled.shape_of(verdict.detail) if check is own or len(verdict.detail) > 8 else None
-            if shape:
-                return f"{subject} is garbled, as {shape}: {verdict.detail[:120]!r}"
-        for text in _misses(check, [verdict.detail for verdict in answers]):
-            return f"{subject} does not match {check['expect']!r}: {text[-120:]!r}"
-    return ""
-
-
-def _ask(client: probing.Client, checks: Sequence[GateCheck], at_once: int = 4) -> list[probing.Verdict]:
-    def ask(check: GateCheck) -> probing.Verdict:
-        # A reasoning model needs room to reach the words that are expected.
-        tokens = 128 if check["prompt"] == _OWN_CHECK["prompt"] else 512
-        verify = {"request": True, "prompt": check["prompt"], "expect": None, "tokens": tokens}
-        return probing.ask(client, verify, _ANSWER_SECONDS)
-
-    with ThreadPoolExecutor(at_once or 1) as pool:
-        return list(pool.map(ask, checks))
-
-
-def _misses(check: GateCheck, answers: Sequence[str]) -> list[str]:
+def measure(old: Member, gate: GateSpec, deadline: float) -> OrderResult:
+    """Never fails: an old replica that cannot be asked is no reason to keep it, and its baseline says so."""
+    job = worker.Job(["measure", gate], lambda tell: _take_baseline(old, gate, tell), _MEASURE_SECONDS)
     try:
-        fitting = probing.matching(check["expect"], answers, 5) if check["expect"] else answers
-    except probing.BadPattern as problem:
-        raise HostError(f"a check's expect {problem}") from None
-    return [answer for answer in answers if answer not in fitting]
+        news = worker.follow(old, old.container(), job, deadline)
+    except (HostError, OSError) as error:
+        news = worker.News(True, str(error))
+    if not news.is_over:
+        return order_result("waiting", news.detail)
+    baseline: Baseline = news.result or _no_baseline(news.detail)
+    result = order_result("done", baseline["problem"])
+    result["baseline"] = baseline
+    return result
+
+
+def judge(new: Member, gate: GateSpec, baseline: Baseline | None, deadline: float) -> OrderResult:
+    """Marks the member as verified if it passes."""
+    container = new.container()
+    if container is None or has_died(container):
+        return order_result("failed", "its container stopped")
+    job = worker.Job(["judge", gate, baseline], lambda tell: _verdict(new, gate, baseline, tell), _JUDGE_SECONDS)
+    news = worker.follow(new, container, job, deadline)
+    if not news.is_over:
+        return order_result("waiting", news.detail)
+    has_passed, detail = news.result or (False, news.detail)
+    if has_passed and new.is_dead():
+        return order_result("failed", "its container stopped")
+    if has_passed:
+        new.mark_verified(container)
+    return order_result("done" if has_passed else "failed", detail)
+
+
+def _no_baseline(problem: str) -> Baseline:
+    return {"problem": problem, "path": "", "counts": {}, "speed": {}}
+
+
+def _server_of(member: Member, seconds: float) -> Server | None:
+    """None for a member that takes no questions of ours, such as a side of a prefill/decode service."""
+    probes = member.spec()["probes"]
+    if not probes or not checks.can_ask(probes[0]["task"]):
+        return None
+    return Server(member.client(probes[0]), probes[0]["url"], seconds)
+
+
+def _find_model(server: Server) -> tuple[Model, str]:
+    """Also returns why it does not answer. A request that hung is not sent again."""
+    for __ in range(_FIRST_TRIES):
+        began = time.monotonic()
+        model, reply = checks.find_model(server)
+        if not reply.problem or time.monotonic() - began >= server.seconds:
+            break
+        time.sleep(0.5)
+    return model, reply.problem_in_full
+
+
+def _samples_for(model: Model) -> list[_Sample]:
+    """Some faults show only with a prompt from the cache, or under load."""
+    check = [checks.plain_answer if model.generates else checks.closer_text]
+    return [
+        _Sample("when first asked", check),
+        _Sample("when asked again", check, is_repeated=True),
+        _Sample("under load", check, is_under_load=True),
+    ]
+
+
+class _Examiner:
+    """Asks one replica, batch by batch."""
+
+    def __init__(self, model: Model, tell: Tell) -> None:
+        self.model, self._tell = model, tell
+        self._many = _MANY
+        # The last questions that were asked for the first time, and not under load.
+        self._asked_once: list[tuple[Check, str]] = []
+
+    def draw(self, sample: _Sample, is_settled: Callable[[Counts], bool], most: int = _MOST_ANSWERS) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        end = time.monotonic() + _SAMPLE_SECONDS
+        while True:
+            self._tell(f"{sample.name}, {len(outcomes)} answers so far")
+            outcomes += self._batch(sample)
+            if is_settled(samples.count(outcomes)) or len(outcomes) >= most or time.monotonic() > end:
+                return outcomes
+
+    def ask_operators_checks(self, given: Sequence[GateCheck], sample: _Sample) -> None:
+        at_once = self._many if sample.is_under_load else _FEW
+        asked = list(given) * (max(at_once // len(given), 1) if sample.is_under_load else 1)
+        self._tell(f"your checks, {sample.name}")
+        outcomes = samples.ask_all(self.model, [(checks.operators_check(check), "") for check in asked], at_once)
+        for check, outcome in zip(asked, outcomes):
+            if outcome.kind != checks.PASSED:
+                raise _Rejected(f"{sample.name}, the answer to {check['prompt'][:80]!r} {_described(outcome)}")
+
+    def _batch(self, sample: _Sample) -> list[Outcome]:
+        size = self._many if sample.is_under_load else _FEW
+        questions = [(sample.checks[number % len(sample.checks)], uuid.uuid4().hex) for number in range(size)]
+        if sample.is_repeated:
+            if not self._asked_once:
+                samples.ask_all(self.model, questions, size)
+            questions, self._asked_once = self._asked_once or questions, []
+        began = time.monotonic()
+        outcomes = samples.ask_all(self.model, questions, size)
+        if not sample.is_repeated and not sample.is_under_load:
+            self._asked_once = questions
+            self._many = max(_FEW, min(_MANY, int(_FEW * _BATCH_SECONDS / (time.monotonic() - began))))
+        return outcomes
+
+
+def _take_baseline(old: Member, gate: GateSpec, tell: Tell) -> Baseline:
+    server = _server_of(old, _OLD_REPLY_SECONDS)
+    if server is None:
+        return _no_baseline("it takes no questions")
+    if probing.is_asleep(server.client):
+        return _no_baseline("it has been put to sleep")
+    model, problem = _find_model(server)
+    if problem:
+        return _no_baseline(old.generation.masked(problem)[:_DETAIL_CHARACTERS])
+    examiner, counts = _Examiner(model, tell), {}
+    for sample in _samples_for(model):
+        # The rate of a model that sometimes fails has to be known well, since this replica will soon be gone.
+        outcomes = examiner.draw(sample, _is_clear_cut if sample.is_under_load else lambda __: True)
+        counts[sample.name] = samples.count(outcomes)
+    speed = {} if gate["max_slowdown"] is None else gate_speed.usual_speed(model, tell)
+    return {"problem": "", "path": model.path, "counts": counts, "speed": speed}
+
+
+def _is_clear_cut(counts: Counts) -> bool:
+    return samples.total(counts) in (counts["passed"], counts["wrong"], counts["errors"])
+
+
+def _verdict(new: Member, gate: GateSpec, baseline: Baseline | None, tell: Tell) -> tuple[bool, str]:
+    try:
+        return True, _examine(new, gate, baseline or _no_baseline(""), tell)
+    except _Rejected as rejection:
+        return False, new.generation.masked(str(rejection))[:_DETAIL_CHARACTERS]
+
+
+def _examine(new: Member, gate: GateSpec, baseline: Baseline, tell: Tell) -> str:
+    """Returns what the replica passed with."""
+    server, verify = _server_of(new, _NEW_REPLY_SECONDS), new.spec()["verify"]
+    # With `verify: false`, the operator says that the model may not take the usual requests.
+    if server is None or not (verify["request"] or gate["checks"] or baseline["counts"]):
+        verdict = new.ask(verify, _NEW_REPLY_SECONDS)
+        if verdict.state != probing.SERVING:
+            raise _Rejected(f"it does not answer: {verdict.detail}")
+        return "its usual check only, since it takes no other questions"
+    model, problem = _find_model(server)
+    if problem:
+        raise _Rejected(f"it does not answer: {problem}")
+    if model.path != baseline["path"]:
+        baseline = _no_baseline("")
+    examiner = _Examiner(model, tell)
+    for sample in _samples_for(model):
+        if gate["checks"] and model.generates:
+            examiner.ask_operators_checks(gate["checks"], sample)
+        _compare_answers(examiner, sample, baseline["counts"].get(sample.name))
+    if gate["max_slowdown"] is None:
+        return "its answers only"
+    if not baseline["speed"]:
+        return "its answers only, since there are no figures from before"
+    is_fast_enough, figures = gate_speed.compare(model, baseline["speed"], gate["max_slowdown"], tell)
+    if not is_fast_enough:
+        raise _Rejected(figures)
+    return figures
+
+
+def _compare_answers(examiner: _Examiner, sample: _Sample, old: Counts | None) -> None:
+    most = min(_MOST_ANSWERS, _MOST_TIMES_THE_OLD * samples.total(old or _TOLERABLE))
+    outcomes = examiner.draw(sample, lambda counts: not _CERTAIN <= _chance_of_luck(old, counts) <= _NO_DOUBT, most)
+    new = samples.count(outcomes)
+    # However badly the old version did, a replica that leaves most questions without an answer does not pass.
+    silent = [outcome for outcome in outcomes if outcome.kind in checks.NO_ANSWER]
+    if _chance_of_luck(old, new) >= _CERTAIN and len(silent) <= len(outcomes) / 2:
+        return
+    failures = [outcome for outcome in outcomes if outcome.kind != checks.PASSED]
+    example = next((outcome for outcome in failures if outcome.kind in checks.ERRORS), failures[0])
+    if old is None or (example.kind in checks.ERRORS and not old["passed"]):
+        rates = f"{new['errors']} of {len(outcomes)} answers have errors"
+        rates += f", against {old['errors']} of {samples.total(old)} before" if old else ""
+    else:
+        before = f"{samples.total(old) - old['passed']} of {samples.total(old)}"
+        rates = f"{len(failures)} of {len(outcomes)} answers fail, against {before} before"
+    raise _Rejected(f"{sample.name}, {rates}; one {_described(example)}")
+
+
+def _chance_of_luck(old: Counts | None, new: Counts) -> float:
+    """Of the errors alone or of all failures, whichever has risen more surely."""
+    old = old or _TOLERABLE
+    old_total, new_total = samples.total(old), samples.total(new)
+    return min(
+        samples.chance_of_luck(old["errors"], old_total, new["errors"], new_total),
+        samples.chance_of_luck(old_total - old["passed"], old_total, new_total - new["passed"], new_total),
+    )
+
+
+def _described(outcome: Outcome) -> str:
+    return f"{outcome.why}: {outcome.answer!r}" if outcome.answer else outcome.why

@@ -12,9 +12,30 @@ class GateCheck(TypedDict):
 
 
 class GateSpec(TypedDict):
-    # In percent.
-    max_slowdown: float
+    # In percent. None where speed is not to be compared.
+    max_slowdown: float | None
     checks: list[GateCheck]
+
+
+class Counts(TypedDict):
+    """How the answers to one check came out. A weak model is wrong; an error is a fault of the server."""
+
+    passed: int
+    wrong: int
+    errors: int
+
+
+class Baseline(TypedDict):
+    """What the gate found in the old version. The controller only carries it. It holds no secret and no answer."""
+
+    # Why nothing was found, or nothing.
+    problem: str
+    # The route on which it answered. Figures of another route cannot be compared.
+    path: str
+    # By the name of a sample.
+    counts: dict[str, Counts]
+    # By what was timed, the usual milliseconds.
+    speed: dict[str, float]
 
 
 class Load(TypedDict):

@@ -12,18 +12,13 @@ import time
 import uuid
 import wave
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .group import Follower, Leader
 from .http_server import Request, Routes
 
-TOKEN_SECONDS = float(os.environ.get("STANDIN_TOKEN_SECONDS", 0.01))
-MOST_RUNNING = int(os.environ.get("STANDIN_MOST_RUNNING", 256))
-COMPILE_SECONDS = float(os.environ.get("STANDIN_COMPILE_SECONDS", 0))
-# What a broken version says, and when: always, repeated (for a prompt that it has seen), or load.
-ANSWER, BAD_ANSWER = os.environ.get("STANDIN_ANSWER"), os.environ.get("STANDIN_BAD_ANSWER")
-BAD_WHEN = os.environ.get("STANDIN_BAD_WHEN", "always")
+TOKEN_SECONDS = 0.01
 
 # By engine, each counter and the moment at which it rises. Those that rise on arrival do so in a hung engine too.
 COUNTERS = {
@@ -53,12 +48,15 @@ class HandoverFailure(Exception):
 
 
 class OpenAiApi:
-    def __init__(self, engine: str, names: list[str], group: Leader | Follower) -> None:
+    def __init__(
+        self, engine: str, names: list[str], group: Leader | Follower, env: Mapping[str, str] = os.environ
+    ) -> None:
+        self._env = env
         self._engine = engine
         self._names = names
         self._group = group
         self.running: set[Request] = set()
-        self._slots = threading.Semaphore(MOST_RUNNING)
+        self._slots = threading.Semaphore(int(env.get("STANDIN_MOST_RUNNING", 256)))
         self._moments: Counter[str] = Counter()
         self._has_compiled = False
         self._prompts: set[str] = set()
@@ -129,7 +127,7 @@ class OpenAiApi:
     def generate_token(self, position: int) -> None:
         self.awake.wait()
         self._group.step()
-        time.sleep(TOKEN_SECONDS)
+        time.sleep(float(self._env.get("STANDIN_TOKEN_SECONDS", TOKEN_SECONDS)))
         self._moments.update(("token", "later token" if position else "first token"))
 
     def _compile_for(self, body: dict[str, Any]) -> None:
@@ -137,7 +135,7 @@ class OpenAiApi:
         with self._compiling:
             if body.get("presence_penalty") and not self._has_compiled:
                 self._has_compiled = True
-                time.sleep(COMPILE_SECONDS)
+                time.sleep(float(self._env.get("STANDIN_COMPILE_SECONDS", 0)))
 
     def _list_models(self, request: Request) -> None:
         models = [{"id": name, "object": "model", "created": 0, "owned_by": self._engine} for name in self._names]
@@ -195,13 +193,18 @@ class OpenAiApi:
 
     def _answer(self, body: dict[str, Any]) -> str:
         nodes, devices, prompt = self._group.nodes, self._group.devices, str(body.get("messages") or body["prompt"])
-        if BAD_ANSWER:
+        if bad_answer := self._env.get("STANDIN_BAD_ANSWER"):
             # A prompt shorter than a block is never taken from the cache.
             is_cached = prompt in self._prompts and len(prompt.split()) >= 128
             self._prompts.add(prompt)
-            if {"always": True, "repeated": is_cached, "load": len(self.running) > 12}[BAD_WHEN]:
-                return BAD_ANSWER
-        return ANSWER or f"I am a {self._engine} stand-in on {_count(nodes, 'node')} and {_count(devices, 'device')}."
+            if {"always": True, "repeated": is_cached, "load": len(self.running) > 12}[
+                self._env.get("STANDIN_BAD_WHEN", "always")
+            ]:
+                return bad_answer
+        return (
+            self._env.get("STANDIN_ANSWER")
+            or f"I am a {self._engine} stand-in on {_count(nodes, 'node')} and {_count(devices, 'device')}."
+        )
 
 
 class Completion:
