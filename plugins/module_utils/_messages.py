@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ._containers.survey import FoundContainer, Survey
     from ._gateway.messages import GatewayObservation, GatewayQuestions
     from ._host.evidence import Evidence, EvidenceOrder
-    from ._load.messages import GateSpec, Load, Loaded
+    from ._load.messages import Baseline, GateSpec, Load, Loaded
     from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
     from ._weights import messages as transfer
 
@@ -284,6 +284,7 @@ class Order(_Order, total=False):
     adapters: dict[str, str]
     gate: GateSpec
     before: MemberRef
+    baseline: Baseline | None
     # With this, stop, start, verify and tidy are about the container that the member replaces.
     replaced: Replaced
     # An order for a gateway has `change` or `route`. To be admitted, a replica must run `generation`.
@@ -320,6 +321,8 @@ class OrderResult(TypedDict):
     # What a new generation changes, such as "image a -> b".
     changes: list[str]
     logs: Logs | None
+    # Of a `measure` that is done.
+    baseline: Baseline | None
 
 
 class OrdersResult(TypedDict):
@@ -365,4 +368,4 @@ class Result(TypedDict, total=False):
 
 
 def order_result(state: OrderState, detail: str = "") -> OrderResult:
-    return {"state": state, "detail": detail, "changes": [], "logs": None}
+    return {"state": state, "detail": detail, "changes": [], "logs": None, "baseline": None}

@@ -10,7 +10,6 @@
     checksums.json  of all the files above
     adapters.json   the LoRA adapters that the running engine was given
     draining        there while the routers are to send it nothing
-    gate.json       there while the gate has not passed it: the figures of the generation before
     verified        the id of the container that passed its check
 /var/lib/npufleet-ascend/CONTAINER/.state/
     what a prefill/decode controller keeps from one generation to the next

@@ -102,8 +102,8 @@ def _at_the_gate(order: Order, member: Member, deadline: float) -> OrderResult:
     from .._load import gate
 
     if order["action"] == "measure":
-        return gate.measure(Member(order["before"]), member, deadline)
-    return gate.judge(member, order["gate"], deadline)
+        return gate.measure(Member(order["before"]), order["gate"], deadline)
+    return gate.judge(member, order["gate"], order.get("baseline"), deadline)
 
 
 def _drain(member: Member, deadline: float) -> OrderResult:
