@@ -1,41 +1,40 @@
-"""Writes schemas/inventory.json and schemas/variables.json from the tables with which the collection reads its keys."""
+"""Writes schemas/*.json and the manual's table of a service's keys, from the tables that declare the keys."""
 
 from __future__ import annotations
 
 import inspect
 import json
 import re
-import sys
+from collections.abc import Mapping
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines import ENGINES
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory import fields, hosts, settings, values
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.gather import take_snapshot
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import mapping_or_switch
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import read_inventory
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory import (
+    endpoint,
+    fields,
+    gateways,
+    hosts,
+    rollouts,
+    sections,
+    service_keys,
+    settings,
+    sides,
+    tls,
+    values,
+    workload,
+)
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.patterns import Patterns
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import KEYS, Key, SetBy
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.services import Context
 
 Schema = dict[str, Any]
 ROOT = Path(__file__).parents[1]
+MANUAL = ROOT / "docs/inventory.md"
+_TABLE_HEAD = "| Key | Meaning | Default | Part | Also in |\n| --- | --- | --- | --- | --- |\n"
+_PLACES = {"side": SetBy.SIDE, "override": SetBy.OVERRIDE, "router": SetBy.ROUTER, "recipe": SetBy.RECIPE}
 # It stands where the operator chooses the key.
 _ANY = "NAME"
-_BASE = {"image": "a", "model": "/m"}
-# Reading these has the collection open each of its tables.
-_SECTIONS = {
-    "verify": {},
-    "rollout": {"gate": {"checks": [{}]}},
-    "gateway": {"tls": {}},
-    "kv_pool": {},
-    "host_overrides": {_ANY: {}},
-}
-_VARIABLES = {
-    "ascend_services": {
-        **{engine.name: {**_BASE, **_SECTIONS, "engine": engine.name} for engine in ENGINES},
-        "split": {**_BASE, "engine": "vllm", "prefill": {}, "decode": {}, "router": {}},
-    },
-    "ascend_endpoint": {"tls": {}, "teams": {_ANY: {}}},
-}
 # Any value may be a template, a vault value or left out.
 _LATER: list[Schema] = [{"type": "null"}, {"type": "string", "pattern": r"\{[{%]|^\$ANSIBLE_VAULT|^\s*$"}]
 _AS_JSON = {"type": "string", "pattern": r"^\s*\{"}
@@ -43,22 +42,59 @@ _AS_JSON = {"type": "string", "pattern": r"^\s*\{"}
 _NOT_ASCII = {"type": "string", "pattern": r"[^\u0000-\u007f]"}
 
 
-def _tables() -> dict[str, dict[str, values.Parser]]:
-    """By the path of each mapping, its keys. That of a service is empty."""
-    found: dict[str, dict[str, values.Parser]] = {}
+def tables() -> dict[str, Mapping[str, values.Parser]]:
+    """By the path of each mapping, its keys. The path of a service is empty."""
+    patterns = Patterns({})
+    return {
+        "": service_keys.parsers(patterns, ENGINES),
+        "parallel": {size: parser for engine in ENGINES for size, parser in engine.sizes.items()},
+        "container": sections.CONTAINER_KEYS,
+        f"host_overrides.{_ANY}": service_keys.parsers(patterns, ENGINES, SetBy.OVERRIDE),
+        "verify": sections.VERIFY_KEYS,
+        "rollout": rollouts.KEYS,
+        "rollout.gate": rollouts.GATE_KEYS,
+        "rollout.gate.checks": rollouts.CHECK_KEYS,
+        "gateway": gateways.gateway_keys(),
+        "gateway.tls": gateways.tls_keys({}),
+        "router": sides.router_keys(Context(patterns, {}, ENGINES)),
+        "router.container": sections.CONTAINER_KEYS,
+        "kv_pool": sections.kv_pool_keys(patterns),
+        "tls": tls.keys({}),
+        "tls.client": tls.identity_keys({}),
+        f"tls.hosts.{_ANY}": tls.identity_keys({}),
+        "ascend_benchmark": workload.KEYS,
+        "ascend_endpoint": endpoint.KEYS,
+        "ascend_endpoint.tls": gateways.tls_keys({}),
+        f"ascend_endpoint.teams.{_ANY}": endpoint.team_keys(),
+    }
 
-    def note(frame: FrameType, event: str, _: object) -> None:
-        if event == "call" and frame.f_code is fields.read_fields.__code__:
-            table, path = frame.f_locals["parsers"], frame.f_locals["within"]
-            found.setdefault(path, {}).update({k: v for k, v in table.items() if path or not k.startswith("ascend_")})
 
-    snapshot = take_snapshot({"ascend": [_ANY]}, lambda _: _VARIABLES, lambda text, *_: text, {})
-    sys.setprofile(note)
-    try:
-        read_inventory(snapshot, ENGINES)
-    finally:
-        sys.setprofile(None)
-    return found
+def _described_keys() -> dict[str, tuple[Key, str]]:
+    """Each key of a service with its line in the manual, completed by what only the engines know."""
+    described = {name: (key, key.meaning) for name, key in KEYS.items()}
+    links = {engine.name: f"[`{engine.name}`]({engine.name}.md)" for engine in ENGINES}
+    names = (links[engine.name] + "".join(f" (also `{name}`)" for name in engine.other_names) for engine in ENGINES)
+    described["engine"] = (KEYS["engine"], f"{KEYS['engine'].meaning}: {', '.join(names)}")
+    for name, key in KEYS.items():
+        if key.if_unsupported:
+            supporting = (f"`{engine.name}`" for engine in ENGINES if name in engine.optional_keys)
+            described[name] = (key, f"{key.meaning}, with {', '.join(supporting)}")
+    for engine in ENGINES:
+        for name in engine.own_keys:
+            described[name] = (service_keys.ENGINE_KEY, f"{service_keys.ENGINE_KEY.meaning}: {links[engine.name]}")
+    return described
+
+
+def manual() -> str:
+    """The text of docs/inventory.md, with a current table of keys."""
+    rows = []
+    for name, (key, meaning) in _described_keys().items():
+        default = key.left_out if key.default is None else f"`{str(key.default).lower()}`"
+        places = ", ".join(word for word, place in _PLACES.items() if place in key.set_by)
+        cells = (f"`{name}`", meaning, default, key.part.value if key.part else "", places)
+        rows.append(f"| {' | '.join(cells)} |\n")
+    before, table_and_rest = MANUAL.read_text().split(_TABLE_HEAD)
+    return before + _TABLE_HEAD + "".join(rows) + table_and_rest[table_and_rest.index("\n\n") + 1 :]
 
 
 def _in_any_spelling(word: str) -> str:
@@ -91,17 +127,15 @@ def _forms(key: str, parser: values.Parser) -> list[Schema]:
 
 class _Builder:
     def __init__(self) -> None:
-        self._tables = _tables()
+        self._tables = tables()
         self.definitions: Schema = {"later": {"anyOf": _LATER}}
         pages = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("inventory", "playbooks"))
         rows = re.findall(r"^\| ((?:`\w+`(?:, )?)+) \| (.+?) \|", pages, re.M)
-        self._meanings = {
-            key: re.sub(r"\[(.*?)\]\(.*?\)", r"\1", text)
-            for keys, text in reversed(rows)
-            for key in re.findall(r"\w+", keys)
-        }
+        meanings = {key: text for keys, text in reversed(rows) for key in re.findall(r"ascend_\w+", keys)}
+        meanings.update({name: meaning for name, (_, meaning) in _described_keys().items()})
+        self._meanings = {key: re.sub(r"\[(.*?)\]\(.*?\)", r"\1", text) for key, text in meanings.items()}
         self.definitions["service"] = self._mapping("")
-        own = {**settings.SETTINGS, **hosts.VARIABLES, "ascend_endpoint": mapping_or_switch}
+        own = {**settings.SETTINGS, **hosts.VARIABLES, "ascend_endpoint": service_keys.mapping_or_switch}
         services = _either({"type": "object", "additionalProperties": _either(_to("service"), _AS_JSON)}, _AS_JSON)
         self.variables: Schema = {
             "type": ["object", "null"],
@@ -169,5 +203,6 @@ def schemas() -> dict[str, str]:
 
 
 if __name__ == "__main__":
+    MANUAL.write_text(manual())
     for file_name, text in schemas().items():
         (ROOT / "schemas" / file_name).write_text(text)

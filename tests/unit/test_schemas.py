@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 import yaml
 
-from tools.schemas import schemas
+from tools.schemas import MANUAL, manual, schemas
 
 from ..planning import ROOT, plan, vllm
 from .test_manual import EXAMPLES
@@ -19,6 +19,10 @@ def test_the_files_are_current_and_sound():
     for name, text in schemas().items():
         jsonschema.Draft7Validator.check_schema(json.loads(text))
         assert (ROOT / "schemas" / name).read_text() == text, "run tools/schemas.py"
+
+
+def test_the_table_of_keys_in_the_manual_is_current():
+    assert MANUAL.read_text() == manual(), "run tools/schemas.py"
 
 
 def test_every_example_and_recipe_fits():
@@ -43,6 +47,8 @@ def test_every_example_and_recipe_fits():
         ({"weights_gib": "8", "nodes": "\uff11", "args": ["--seed", 1]}, True),
         ({"rollout": {"max_unavailable": "50%", "gate": {"checks": {"prompt": "a"}}}, "kv_pool": True}, True),
         ({"host_overrides": {"npu-*": {"env": {"A": 1}}}, "container": {"mounts": "/a:/b"}}, True),
+        ({"rollout": {"max_surge": 0}}, True),
+        ({"rollout": {"max_surge": -1}}, False),
         ({"paralel": {}}, False),
         ({"parallel": {"tp": "two"}}, False),
         ({"parallel": {"ttp": 2}}, False),

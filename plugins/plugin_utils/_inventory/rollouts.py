@@ -6,15 +6,18 @@ import re
 from typing import Any
 
 from ...module_utils._findings import Findings
-from ...module_utils._load.messages import GateCheck, GateSpec
+from ...module_utils._load.messages import GateCheck
 from .._words import shown
 from . import expressions, values
 from .fields import read_fields, section
-from .service import Rollout
-from .service_keys import mapping_or_switch, regular_expression
+from .sections import regular_expression
+from .service import Gate, Rollout
+from .service_keys import mapping_or_switch
 from .values import RawMapping
 
 _MOST_CHECKS = 16
+# In percent, for a gate that the operator asked for.
+_MAX_SLOWDOWN = 20
 
 
 def _count_or_percentage(value: Any) -> str:
@@ -54,6 +57,7 @@ def _checks(value: Any) -> list[RawMapping]:
 
 KEYS: dict[str, values.Parser] = {
     "max_unavailable": _count_or_percentage,
+    "max_surge": values.integer(0),
     "drain_timeout": _seconds,
     "rollback": _rollback,
     "gate": mapping_or_switch,
@@ -64,15 +68,17 @@ CHECK_KEYS: dict[str, values.Parser] = {"prompt": values.text, "expect": regular
 
 def read_rollout(raw: RawMapping, findings: Findings) -> Rollout:
     given = read_fields(raw, KEYS, findings, "rollout")
-    gate = given.pop("gate", False)
-    return Rollout(**given, gate=None if gate is False else _read_gate({} if gate is True else gate, findings))
+    if "gate" in given:
+        gate = given["gate"]
+        given["gate"] = None if gate is False else _read_gate({} if gate is True else gate, findings)
+    return Rollout(**given)
 
 
-def _read_gate(raw: RawMapping, findings: Findings) -> GateSpec:
+def _read_gate(raw: RawMapping, findings: Findings) -> Gate:
     given, checks = read_fields(raw, GATE_KEYS, findings, "rollout.gate"), list[GateCheck]()
     for entry in given.get("checks", ()):
         check = read_fields(entry, CHECK_KEYS, findings, "rollout.gate.checks")
         check.require(["prompt"], "give each check a prompt, and what to expect", findings, "rollout.gate.checks")
         expressions.check_expect(check.get("expect", ""), findings, "rollout.gate.checks.expect")
         checks.append({"prompt": check.get("prompt", ""), "expect": check.get("expect")})
-    return {"max_slowdown": given.get("max_slowdown", 20), "checks": checks}
+    return Gate(given.get("max_slowdown", _MAX_SLOWDOWN), tuple(checks))

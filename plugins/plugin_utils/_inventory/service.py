@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._containers.labels import pool_name
-from ...module_utils._load.messages import GateSpec
+from ...module_utils._load.messages import GateCheck
 from .certificates import Certificates
 from .command_line import Options
 from .engine import EngineInfo
 from .patterns import HostChoice
 from .recipes.recipe import Choice
+from .service_keys import KEYS, MASTER_FIELDS
 from .sources import Source
 from .values import RawMapping, Version
 
@@ -23,18 +24,6 @@ DEFAULT_PORT = 8000
 # The version of our defaults. 1 is release 0.1.0. A default that changes what an engine sees needs a new version, and
 # must keep its old value under the old one: that is how a replica of an earlier release is known to be up to date.
 DEFAULTS = 3
-_OF_THE_MASTER = (
-    "name",
-    "engine",
-    "version",
-    "image",
-    "model",
-    "served_name",
-    "pull",
-    "image_archive",
-    "spares",
-    "defaults",
-)
 
 
 @dataclass(frozen=True)
@@ -49,12 +38,24 @@ class Verify:
 
 
 @dataclass(frozen=True)
+class Gate:
+    """What a new version must pass before clients meet it."""
+
+    # In percent. None where the operator left `gate` out, which asks only for the lenient default gate.
+    max_slowdown: float | None = None
+    checks: Sequence[GateCheck] = ()
+
+
+@dataclass(frozen=True)
 class Rollout:
     max_unavailable: str = "1"
+    # None: 1 where nothing else would serve during an update, and otherwise 0.
+    max_surge: int | None = None
     drain_timeout: int = 300
     # Or "service".
     rollback: bool | str = True
-    gate: GateSpec | None = None
+    # None with `gate: false`.
+    gate: Gate | None = Gate()
 
     def most_unavailable(self, replicas: int) -> int:
         number = int(self.max_unavailable.removesuffix("%"))
@@ -99,16 +100,16 @@ class Service:
     model: str
     served_name: str
     hosts: HostChoice
-    # The hosts that may stand in for one of those.
+    # Further hosts, for when those have no room.
     spares: tuple[str, ...] = ()
-    pull: str = "missing"
+    pull: str = KEYS["pull"].default
     image_archive: str | None = None
     model_source: Source | None = None
     # A path on the controller, or the config itself.
     model_config: str | RawMapping | None = None
     weights_gib: float | None = None
-    task: str = "generate"
-    share_devices: bool = False
+    task: str = KEYS["task"].default
+    share_devices: bool = KEYS["share_devices"].default
     devices: tuple[int, ...] | None = None
     nodes: int | None = None
     replicas: int | None = None
@@ -135,8 +136,8 @@ class Service:
     rollout: Rollout = Rollout()
     gateway: GatewaySettings | None = None
     # Whether the fleet's endpoint offers it, and sends requests that begin alike to one replica.
-    endpoint: bool = True
-    affinity: bool = True
+    endpoint: bool = KEYS["endpoint"].default
+    affinity: bool = KEYS["affinity"].default
     # By name, the directory of each LoRA adapter.
     loras: Mapping[str, str] = field(default_factory=dict)
     tls: Certificates | None = field(default=None, repr=False)
@@ -173,7 +174,9 @@ class Service:
         if engines is None or engines.kv_pool is None:
             return None
         return Service(
-            **{key: getattr(engines, key) for key in _OF_THE_MASTER},
+            **{key: getattr(engines, key) for key in MASTER_FIELDS},
+            name=engines.name,
+            defaults=engines.defaults,
             hosts=HostChoice((engines.kv_pool.host or engines.hosts.names[0],)),
             port=self.port or DEFAULT_PORT + min(engines.devices or [0]),
             env={name: value for name, value in engines.env.items() if name.startswith("ASCEND_")},

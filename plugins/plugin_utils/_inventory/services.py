@@ -11,24 +11,17 @@ from typing import Any, NamedTuple
 from ...module_utils._findings import Findings
 from ...module_utils._formats import ENDPOINT
 from .._words import shown
-from . import args, gateways, rollouts, service_keys, tls
+from . import args, gateways, rollouts, sections, service_keys, tls
 from .command_line import CommandLine, Options
-from .engine import EngineInfo, engine_parser
+from .engine import EngineInfo
 from .fields import Fields, key_name, read_fields, read_value
-from .patterns import FLEET_GROUP, HostChoice, Patterns
-from .service import KvPool, Service
-from .values import BadValue, RawMapping, Version, integer
+from .patterns import HostChoice, Patterns
+from .service import Service
+from .service_keys import KEYS, SetBy
+from .values import Version
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 _PARALLEL = "parallel."
-# Without a good value for each of these, any layout would be a guess.
-_NEEDED_FOR_PLACEMENT = ("hosts", "devices", "nodes", "replicas", "parallel", "executor", "port", "image", "model")
-# For each key that only some engines have, what to do without it.
-_WITHOUT = {
-    "loras": "merge the adapter into the weights",
-    "tls": "remove it; a gateway gives any engine TLS",
-    "kv_pool": "remove it",
-}
 
 
 class Context(NamedTuple):
@@ -47,18 +40,14 @@ def read_service(name: str, raw: Any, context: Context, findings: Findings) -> S
         findings.refuse("service.name", f"{shown(name)} cannot be part of a container's name", fix)
     elif name == ENDPOINT:
         findings.refuse("service.name", f"{name} is the name of the fleet's endpoint", "use another name")
-    engine_keys = {key: parser for engine in engines for key, parser in engine.own_keys.items()}
-    parsers = {**service_keys.KEYS, **engine_keys, "engine": engine_parser(engines), "hosts": patterns.choose}
-    keys = read_fields(
-        raw, {**parsers, "spares": patterns.choose, "recipe": _misplaced, "profile": _misplaced}, findings
-    )
+    keys = read_fields(raw, service_keys.parsers(patterns, engines), findings)
     if "hosts" not in keys and "hosts" not in keys.bad:
-        keys.read("hosts", FLEET_GROUP, patterns.choose, findings)
+        keys.read("hosts", KEYS["hosts"].default, patterns.choose, findings)
     if "spares" in keys:
         _set_spares_aside(keys, findings)
     _read_sections(keys, findings)
     keys["gateway"] = gateways.read_gateway(keys.get("gateway", False), pem_files, findings)
-    keys["kv_pool"] = _read_kv_pool(keys.get("kv_pool", False), patterns, findings)
+    keys["kv_pool"] = sections.read_kv_pool(keys.get("kv_pool", False), patterns, findings)
     if "tls" in keys:
         keys["tls"] = tls.read(keys["tls"], pem_files, findings)
     if keys.get("tls") and "hosts" in keys:
@@ -73,7 +62,8 @@ def read_service(name: str, raw: Any, context: Context, findings: Findings) -> S
         return None
     version = keys.get("engine_version") or engine.version_in(keys.get("image", ""))
     own_options = args.own_options(options, engine, engines, version, findings)
-    if missing or any(key.partition(".")[0] in _NEEDED_FOR_PLACEMENT for key in keys.bad):
+    bad = {key.partition(".")[0] for key in keys.bad}
+    if missing or any(KEYS[key].shapes_layout for key in bad & KEYS.keys()):
         return None
     service = _build(name, keys, version, own_options)
     return replace(service, overridden=_read_overrides(service, keys, options, context, findings))
@@ -89,33 +79,17 @@ def _set_spares_aside(keys: Fields, findings: Findings) -> None:
             findings.refuse("spare.busy", "spares names hosts that the replicas need", "name idle hosts as spares")
 
 
-def _read_kv_pool(raw: RawMapping | bool, patterns: Patterns, findings: Findings) -> KvPool | None:
-    def one_host(value: Any) -> str:
-        first, *more = patterns.choose(value).names
-        if more:
-            raise BadValue(f"names {len(more) + 1} hosts", "name the one on which the master runs")
-        return first
-
-    parsers = {"memory_gib": integer(1, 4096), "host": one_host}
-    return None if raw is False else KvPool(**read_fields({} if raw is True else raw, parsers, findings, "kv_pool"))
-
-
-def _misplaced(value: Any) -> None:
-    """`recipes.choosing` takes both keys away from a service that has a recipe."""
-    raise BadValue("has no meaning here", "give recipe, and profile beside it, at the top of the service")
-
-
 def _read_sections(keys: Fields, findings: Findings) -> None:
-    keys["env"] = service_keys.read_variables(keys.get("env", {}), "env", findings)
-    keys["secret_env"] = service_keys.read_variables(keys.get("secret_env", {}), "secret_env", findings)
+    keys["env"] = sections.read_variables(keys.get("env", {}), "env", findings)
+    keys["secret_env"] = sections.read_variables(keys.get("secret_env", {}), "secret_env", findings)
     args.take_variables(keys.get("args", CommandLine()), keys["env"], findings)
     for variable in sorted(keys["env"].keys() & keys["secret_env"].keys()):
         del keys["env"][variable]
         findings.refuse("key.duplicate", f"{variable} is in both env and secret_env", "keep one of them")
     shares_devices = keys.get("share_devices", False)
-    keys["container"] = service_keys.read_container(keys.get("container", {}), shares_devices, findings)
-    keys["loras"] = service_keys.read_loras(keys.get("loras", {}), findings)
-    keys["verify"] = service_keys.read_verify(keys.get("verify", True), findings)
+    keys["container"] = sections.read_container(keys.get("container", {}), shares_devices, findings)
+    keys["loras"] = sections.read_loras(keys.get("loras", {}), findings)
+    keys["verify"] = sections.read_verify(keys.get("verify", True), findings)
     keys["rollout"] = rollouts.read_rollout(keys.get("rollout", {}), findings)
 
 
@@ -124,9 +98,10 @@ def _read_engine_parts(engine: EngineInfo, engines: Sequence[EngineInfo], keys: 
     for other in engines:
         for key in (other.own_keys.keys() - engine.own_keys.keys()) & keys.keys():
             findings.refuse("key.other_engine", f"{key} is a key of {other.name}, not of {engine.name}", "remove it")
-    for key in (key for key in _WITHOUT if keys.get(key) and key not in engine.optional_keys):
-        del keys[key]
-        findings.refuse("key.unsupported", f"{key} is not supported with {engine.name}", _WITHOUT[key])
+    for key, declared in KEYS.items():
+        if declared.if_unsupported and keys.get(key) and key not in engine.optional_keys:
+            del keys[key]
+            findings.refuse("key.unsupported", f"{key} is not supported with {engine.name}", declared.if_unsupported)
     given_sizes = keys.pop("parallel", {})
     if given_sizes == "auto":
         keys["is_auto"], given_sizes = True, {}
@@ -181,12 +156,13 @@ def _read_overrides(
     """Returns, by host, the service with `host_overrides` applied. Later patterns win over earlier ones."""
     engine, overridden = service.engine, dict[str, Service]()
     options_by_host: dict[str, Options] = {}
+    parsers = service_keys.parsers(context.patterns, context.engines, SetBy.OVERRIDE)
     for pattern, raw in keys.get("host_overrides", {}).items():
         within = f"host_overrides.{pattern}"
         matched = read_value(pattern, context.patterns.match, findings, "host_overrides")
-        changes = read_fields(raw, service_keys.OVERRIDABLE, findings, within)
+        changes = read_fields(raw, parsers, findings, within)
         line = changes.get("args", CommandLine())
-        env = service_keys.read_variables({**line.variables, **changes.get("env", {})}, f"{within}.env", findings)
+        env = sections.read_variables({**line.variables, **changes.get("env", {})}, f"{within}.env", findings)
         more = args.named_options(line, engine, {**service.env, **env}, findings)
         for flag in [flag for flag in more if flag in engine.flag_keys or flag in engine.secret_flags]:
             del more[flag]

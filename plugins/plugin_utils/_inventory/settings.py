@@ -16,7 +16,7 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_owner": values.matching(r"[A-Za-z0-9][\w-]{0,62}", "letters, digits, - and _"),
     "ascend_ignore_findings": values.names,
     "ascend_plan_file": values.text,
-    "ascend_gateway_image": service_keys.KEYS["image"],
+    "ascend_gateway_image": service_keys.image_reference,
     "ascend_logs_dir": values.text,
     "ascend_ping_matrix": values.boolean,
     "ascend_registries": section,
@@ -35,6 +35,7 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_to": values.integer(1),
     "ascend_failover": values.boolean,
     "ascend_failback": values.boolean,
+    "ascend_allow_downtime": values.boolean,
 }
 
 
@@ -65,6 +66,7 @@ class Settings:
     to: int | None = None
     failover: bool = False
     failback: bool = False
+    allow_downtime: bool = False
     # By registry, its user and password.
     registries: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
     # A run must not go on with a default in place of a setting that it could not read.

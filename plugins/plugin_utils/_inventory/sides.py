@@ -8,21 +8,19 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils._findings import Findings
-from . import args, command_line, service_keys, shell_variables, values
+from . import args, command_line, sections, service_keys, shell_variables, values
 from .engine import EngineInfo, engine_parser
 from .fields import UNRESOLVED, Fields, key_name, read_fields, read_value, section, under
-from .patterns import HostChoice, Patterns
+from .patterns import HostChoice
 from .service import DEFAULT_PORT, SIDES, Service
+from .service_keys import KEYS, SetBy, misplaced
 from .services import Context, read_service
 from .values import RawMapping
 
-_INHERITED = (
-    *("name", "engine", "version", "model", "served_name", "pull", "image_archive", "listen", "engine_keys"),
-    *("secret_env", "revision", "verify", "rollout", "gateway", "endpoint", "affinity", "tls", "connector", "spares"),
-)
-
-_ROUTER_KEYS = ("port", "router", "connector")
-_SERVICE_WIDE_KEYS = ("engine", "gateway", "endpoint", "affinity", "router", "connector", "kv_pool", *SIDES)
+# A recipe that is named in a side is left for its parser, which says where it belongs.
+_SERVICE_WIDE_KEYS = [
+    name for name, key in KEYS.items() if SetBy.SIDE not in key.set_by and key.parser is not misplaced
+]
 
 
 def read_whole_service(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
@@ -60,13 +58,14 @@ def _read(name: str, raw: Any, context: Context, findings: Findings) -> Service 
             findings.refuse(
                 "args.conflict", f"port and --{flag} in args differ", "they mean the same; keep one of them"
             )
-    whole = read_fields({key: common.pop(key, None) for key in _ROUTER_KEYS}, service_keys.KEYS, findings)
+    not_inherited = {key: common.pop(key, None) for key in KEYS if not service_keys.sides_inherit(key)}
+    whole = read_fields(not_inherited, service_keys.PARSERS, findings)
     by_side = {side: findings.apart() for side in SIDES}
     prefill, decode = (_side(name, side, common, engine, whole, context, by_side[side]) for side in SIDES)
     findings.gather(by_side)
     if prefill is None or decode is None or whole.bad:
         return None
-    return _whole(prefill, decode, whole, context.patterns, findings)
+    return _whole(prefill, decode, whole, context, findings)
 
 
 def _without_sides(raw: RawMapping) -> RawMapping:
@@ -106,13 +105,13 @@ def _side(
     return service.changed(role=side, connector=whole.get("connector"), port_base=base)
 
 
-def _whole(prefill: Service, decode: Service, whole: Fields, patterns: Patterns, findings: Findings) -> Service | None:
+def _whole(prefill: Service, decode: Service, whole: Fields, context: Context, findings: Findings) -> Service | None:
     engine = prefill.engine
     for key in (key for key in ("served_name", "api_key") if getattr(prefill, key) != getattr(decode, key)):
         findings.refuse("split.shared_key", f"{key} differs between prefill and decode", "give it once, for both")
     if prefill.task != "generate" or decode.task != "generate":
         findings.refuse("split.task", "prefill and decode are for the task generate", "remove them, or task")
-    router = _router(prefill, whole, patterns, findings)
+    router = _router(prefill, whole, context, findings)
     if router is None:
         return None
     pairing = tuple(replace(router, role=role) for role in engine.pairing_roles)
@@ -120,29 +119,30 @@ def _whole(prefill: Service, decode: Service, whole: Fields, patterns: Patterns,
     return replace(router, hosts=hosts, parts=(prefill, decode, *pairing))
 
 
-def _router(prefill: Service, whole: Fields, patterns: Patterns, findings: Findings) -> Service | None:
+def _router(prefill: Service, whole: Fields, context: Context, findings: Findings) -> Service | None:
     """Reads `router` as a service without devices. `whole` has the keys that belong to neither side."""
     engine = prefill.engine
     if "router" in whole and not engine.pairing_roles:
         findings.refuse("key.unsupported", f"{engine.name} pairs prefill and decode without a router", "remove router")
-    parsers = {
-        "hosts": patterns.choose,
-        "args": _router_words,
-        **{key: service_keys.KEYS[key] for key in ("image", "env", "setup", "container")},
-    }
-    given = read_fields(whole.get("router", {}), parsers, findings, "router")
+    given = read_fields(whole.get("router", {}), router_keys(context), findings, "router")
     if given.bad:
         return None
+    inherited = {field: getattr(prefill, field) for field in service_keys.ROUTER_FIELDS}
     return Service(
-        **{key: getattr(prefill, key) for key in _INHERITED},
-        image=given.get("image", prefill.image),
+        **{**inherited, "image": given.get("image", prefill.image)},
+        name=prefill.name,
         hosts=given.get("hosts", HostChoice(prefill.hosts.names[:1])),
         port=whole.get("port", DEFAULT_PORT),
         router_args=given.get("args", ()),
-        env=service_keys.read_variables(given.get("env", {}), "router.env", findings),
+        env=sections.read_variables(given.get("env", {}), "router.env", findings),
         setup=given.get("setup", ""),
-        container=service_keys.read_container(given.get("container", {}), False, findings),
+        container=sections.read_container(given.get("container", {}), False, findings),
     )
+
+
+def router_keys(context: Context) -> dict[str, values.Parser]:
+    """The router is another program than the engine, so its `args` are plain words."""
+    return {**service_keys.parsers(context.patterns, context.engines, SetBy.ROUTER), "args": _router_words}
 
 
 def _router_words(value: Any) -> tuple[str, ...]:
@@ -155,8 +155,8 @@ def _router_words(value: Any) -> tuple[str, ...]:
 def normalised(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMapping:
     """Prepares keys for merging: plain names, `args` as a mapping, and flags such as --port turned into keys."""
     level = _with_plain_keys(raw, findings)
-    for key in ("parallel", "container", "verify", "rollout"):
-        if isinstance(level.get(key), dict):
+    for key, declared in KEYS.items():
+        if declared.has_loose_spelling and isinstance(level.get(key), dict):
             level[key] = _with_plain_keys(level[key], findings, f"{key}.")
     if level.get("args") is not None and (line := read_value(level.pop("args"), command_line.parse, findings, "args")):
         written = next(value for key, value in raw.items() if key_name(key) == "args")
@@ -166,7 +166,7 @@ def normalised(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMa
         env = values.or_none(values.mapping, level.get("env") or {})
         if line.variables and env is not None:
             # Bad variables are reported later, when the side is read.
-            args.take_variables(line, service_keys.read_variables(env, "env", Findings()), findings)
+            args.take_variables(line, sections.read_variables(env, "env", Findings()), findings)
             level["env"] = {**env, **line.variables}
         _move_keys(level, engine)
     return level
@@ -204,7 +204,9 @@ def merged_over(base: Any, over: Any, path: tuple[str, ...] = ()) -> Any:
         if value is None:
             result.pop(key, None)
         else:
-            is_literal = path[:1] in (("env",), ("secret_env",)) or (not path and key in ("setup", "revision"))
+            top_key = path[0] if path else key
+            # A literal key that holds a mapping, such as env, is merged by name. Only its entries are literal.
+            is_literal = top_key in KEYS and KEYS[top_key].is_literal and (path or KEYS[top_key].parser is not section)
             result[key] = value if is_literal else merged_over(result.get(key), value, (*path, key))
     if not path and isinstance(result.get("args"), dict):  # Outside a side, a flag without a value is a switch.
         result["args"] = {name: True if value is None else value for name, value in result["args"].items()}

@@ -12,17 +12,26 @@ from typing import TYPE_CHECKING, Any
 from ...module_utils._findings import Findings
 from .certificates import Certificates, Identity, pem
 from .fields import Fields, read_fields, section
-from .values import RawMapping
+from .values import Parser, RawMapping
 
 if TYPE_CHECKING:
     from cryptography import x509
 
 
+def identity_keys(files: Mapping[str, str | None]) -> dict[str, Parser]:
+    """The keys of `tls.client`, and of each entry of `tls.hosts`."""
+    return {"cert": pem("CERTIFICATE", files, "tls.unreadable"), "key": pem("PRIVATE KEY", files, "tls.unreadable")}
+
+
+def keys(files: Mapping[str, str | None]) -> dict[str, Parser]:
+    pair = identity_keys(files)
+    return {**pair, "ca": pair["cert"], "client": section, "hosts": section}
+
+
 def read(raw: RawMapping, files: Mapping[str, str | None], findings: Findings) -> Certificates | None:
     from cryptography import x509
 
-    pair = {"cert": pem("CERTIFICATE", files, "tls.unreadable"), "key": pem("PRIVATE KEY", files, "tls.unreadable")}
-    given = read_fields(raw, {**pair, "ca": pair["cert"], "client": section, "hosts": section}, findings, "tls")
+    given = read_fields(raw, keys(files), findings, "tls")
     given.require(("ca", "cert", "key"), "give ca, cert, key", findings, "tls")
     if not given.keys() >= {"ca", "cert", "key"}:
         return None
@@ -31,7 +40,7 @@ def read(raw: RawMapping, files: Mapping[str, str | None], findings: Findings) -
         return None
 
     def other(within: str, definition: Any) -> Identity | None:
-        return _identity(read_fields(definition, pair, findings, within), given["ca"], within, findings)
+        return _identity(read_fields(definition, identity_keys(files), findings, within), given["ca"], within, findings)
 
     server = _identity(given, given["ca"], "tls", findings)
     client = other("tls.client", given["client"]) if "client" in given else server
