@@ -23,7 +23,7 @@ def test_a_sound_answer_is_not_garbled(text):
 def test_a_slowdown_is_a_percentage(given, percent):
     planned = plan({"s": vllm(rollout={"gate": {"max_slowdown": given}})}, 2)
     assert planned.errors == ([] if percent else ["value.invalid"])
-    assert planned.decision.plan.inventory.services["s"].rollout.gate["max_slowdown"] == (percent or 20)
+    assert planned.decision.plan.inventory.services["s"].rollout.gate.max_slowdown == (percent or 20)
 
 
 def test_only_the_first_is_judged_and_all_others_wait_for_it():

@@ -56,7 +56,7 @@ def take_keys(options: Options, engine: EngineInfo, keys: Fields, findings: Find
             message = f"args names the model {shown(value)}, which is no full path, so {keys[key]} is served"
             findings.warning("args.no_effect", message, f"write {keys[key]} there; served_name is what clients ask for")
             continue
-        parser = service_keys.KEYS.get(key) or engine.sizes[key.removeprefix("parallel.")]
+        parser = service_keys.PARSERS.get(key) or engine.sizes[key.removeprefix("parallel.")]
         given = read_value(value, parser, findings, f"--{flag} in args")
         if given is None:
             keys.bad.add(key)

@@ -18,6 +18,8 @@ from .service import GatewaySettings, Service
 from .service_keys import mapping_or_switch
 from .values import RawMapping
 
+KEYS = {**gateways.listener_keys(), "models": section, "teams": section}
+
 
 @dataclass(frozen=True)
 class Team:
@@ -49,7 +51,7 @@ def read_endpoint(raw: Any, files: Mapping[str, str | None], findings: Findings)
     if whole is None or whole is False:
         return None
     whole = {} if whole is True else whole
-    given = gateways.read_listener(whole, {"models": section, "teams": section}, files, findings, ENDPOINT)
+    given = gateways.read_listener(whole, KEYS, files, findings, ENDPOINT)
     # `teams:` with nothing under it must not open the endpoint to everybody.
     has_teams = any(key_name(key) == "teams" for key in whole)
     if has_teams and not given.get("teams") and "teams" not in given.bad:
@@ -70,20 +72,23 @@ def _read_names(raw: RawMapping, findings: Findings) -> dict[str, str]:
     return dict(names)
 
 
-def _read_teams(raw: RawMapping, findings: Findings) -> dict[str, Team]:
-    parsers = {
+def team_keys() -> dict[str, values.Parser]:
+    return {
         "keys": gateways.api_keys,
         "models": _models,
         "max_concurrent": values.integer(1),
         "requests_per_minute": values.integer(1),
     }
+
+
+def _read_teams(raw: RawMapping, findings: Findings) -> dict[str, Team]:
     teams, by_key = {}, defaultdict(set)
     for name, definition in raw.items():
         within = f"{ENDPOINT}.teams.{name}"
         if not re.fullmatch(r"\w[^\x00-\x1f]{0,62}", name):
             fix = "use up to 63 characters, starting with a letter or a digit"
             findings.refuse("value.invalid", f"{shown(name)} cannot be the name of a team", fix)
-        given = read_fields({} if definition is None else definition, parsers, findings, within)
+        given = read_fields({} if definition is None else definition, team_keys(), findings, within)
         given.require(["keys"], "give the team a list of keys", findings, within)
         teams[name] = Team(**given)
         for key in teams[name].keys:

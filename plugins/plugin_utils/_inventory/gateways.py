@@ -44,30 +44,38 @@ def read_gateway_host(name: str, variables: Variables, findings: Findings) -> Ga
     return GatewayHost(name, address, stated.get("ascend_container_runtime"))
 
 
-def read_gateway(raw: RawMapping | bool, files: Mapping[str, str | None], findings: Findings) -> GatewaySettings | None:
-    if raw is False:
-        return None
-    return GatewaySettings(
-        **read_listener({} if raw is True else raw, {"api_keys": api_keys}, files, findings, "gateway")
-    )
-
-
-def read_listener(
-    raw: RawMapping, more: Mapping[str, values.Parser], files: Mapping[str, str | None], findings: Findings, within: str
-) -> Fields:
-    """Reads the keys that a gateway and the endpoint have in common, and `more`."""
-    common = {
+def listener_keys() -> dict[str, values.Parser]:
+    """The keys that a gateway and the endpoint have in common."""
+    return {
         "port": values.integer(1, 65535),
-        "image": service_keys.KEYS["image"],
+        "image": service_keys.image_reference,
         "tls": section,
         "metrics": _readers,
     }
-    given = read_fields(raw, {**common, **more}, findings, within)
+
+
+def gateway_keys() -> dict[str, values.Parser]:
+    return {**listener_keys(), "api_keys": api_keys}
+
+
+def tls_keys(files: Mapping[str, str | None]) -> dict[str, values.Parser]:
+    return {"cert": pem("CERTIFICATE", files, "gateway.tls"), "key": pem("PRIVATE KEY", files, "gateway.tls")}
+
+
+def read_gateway(raw: RawMapping | bool, files: Mapping[str, str | None], findings: Findings) -> GatewaySettings | None:
+    if raw is False:
+        return None
+    return GatewaySettings(**read_listener({} if raw is True else raw, gateway_keys(), files, findings, "gateway"))
+
+
+def read_listener(
+    raw: RawMapping, keys: Mapping[str, values.Parser], files: Mapping[str, str | None], findings: Findings, within: str
+) -> Fields:
+    """Reads the keys of a gateway or of the endpoint."""
+    given = read_fields(raw, keys, findings, within)
     if "tls" in given:
-        kinds, within = {"cert": "CERTIFICATE", "key": "PRIVATE KEY"}, f"{within}.tls"
-        tls = read_fields(
-            given.pop("tls"), {key: pem(kind, files, "gateway.tls") for key, kind in kinds.items()}, findings, within
-        )
+        kinds, within = tls_keys(files), f"{within}.tls"
+        tls = read_fields(given.pop("tls"), kinds, findings, within)
         tls.require(kinds, "give both cert and key", findings, within)
         given["pem"] = "".join(f"{tls.get(key, '').strip()}\n" for key in kinds)
     return given

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils._findings import Findings
 from .._words import listed
-from . import command_line, service_keys, values
+from . import command_line, sections, values
 from .command_line import CommandLine, Options, Words, shell_variable
 from .fields import key_name, read_value
 from .limits import LONGEST_TEXT
@@ -27,7 +27,7 @@ def filled(definition: Any, inherited: Mapping[str, str]) -> Any:
         return definition
     result, spellings = dict(definition), {key_name(key): key for key in definition}
     stated = values.or_none(values.mapping, definition.get(spellings.get("env"))) or {}
-    known = {**inherited, **service_keys.read_variables(stated, "env", Findings())}
+    known = {**inherited, **sections.read_variables(stated, "env", Findings())}
     written = definition.get(spellings.get("args"))
     # A faulty one is left as it is, and reported when the service is read.
     line = isinstance(written, (str, list)) and read_value(written, command_line.parse, Findings(), "args")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._findings import Findings
-from .._inventory.service import Service
+from .._inventory.service import Gate, Service
 from .._words import listed
 from .plan import Plan
 
@@ -11,7 +11,7 @@ from .plan import Plan
 def check(plan: Plan, findings: Findings) -> None:
     services = list(filter(None, plan.inventory.services.values()))
     for service in services:
-        if any(pool.rollout.gate for pool in service.pools):
+        if any(pool.rollout.gate not in (None, Gate()) for pool in service.pools):
             _check_gate(plan, service, findings.about(service.name))
         spares = {name for pool in service.pools for name in pool.spares}
         for other in services if spares else ():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from ...module_utils._load.messages import GateSpec
 from .._state.situation import Situation
 from .change import Change
 
@@ -11,7 +12,10 @@ from .change import Change
 def add_to(situation: Situation, changes: Collection[Change]) -> None:
     needed = {key for change in changes for key in change.needs}
     for name in {change.service for change in changes}:
-        gate = situation.rollout_of(name, "mixed").gate
+        asked = situation.rollout_of(name, "mixed").gate
+        gate: GateSpec | None = None
+        if asked and asked.max_slowdown is not None:
+            gate = {"max_slowdown": asked.max_slowdown, "checks": list(asked.checks)}
         before = situation.history.running(name).values() if gate else ()
         arrivals = [c for c in changes if c.pool == name and c.new and c.new.check["is_new"]] if before else []
         updates = [c for c in arrivals if c.new and c.new.generation not in before]

@@ -16,12 +16,13 @@ from .. import values
 from ..engine import EngineInfo
 from ..fields import read_value, section
 from ..service import SIDES
+from ..service_keys import KEYS, SetBy, may_set, sides_inherit
 from ..sides import merged_over, normalised
 from ..values import RawMapping
 from .recipe import Choice
 
 # The keys of a prefill/decode service that belong to neither side.
-_OF_THE_WHOLE = ("engine", "gateway", "endpoint", "affinity", "router", "connector", "kv_pool", "port")
+_OF_THE_WHOLE = [key for key in KEYS if key not in SIDES and not (may_set(SetBy.SIDE, key) and sides_inherit(key))]
 
 
 class Size(NamedTuple):

@@ -11,6 +11,7 @@ from .. import values
 from ..engine import EngineInfo, engine_parser
 from ..fields import key_name, read_fields, section
 from ..hosts import VARIABLES
+from ..service_keys import SetBy, may_set
 from ..values import RawMapping
 from .files import RecipeFile
 
@@ -20,18 +21,6 @@ SPLIT = "prefill-decode"
 PROFILES = ("throughput", "latency", "long-context", SPLIT)
 UNQUANTISED = "none"
 
-# These name hosts, secrets or files on the controller, which only an inventory knows.
-_INVENTORY_KEYS = (
-    "hosts",
-    "host_overrides",
-    "secret_env",
-    "tls",
-    "gateway",
-    "endpoint",
-    "image_archive",
-    "recipe",
-    "profile",
-)
 _PUBLISHED = ("output_tokens_per_second", "tpot_ms", "input_tokens", "output_tokens", "concurrency")
 
 
@@ -169,7 +158,9 @@ def _variant(number: int, raw: Any, source: str, engines: Sequence[EngineInfo], 
     sides = [service[side] or {} for side in ("prefill", "decode") if side in service]
     for level in (service, *(values.or_none(values.mapping, side) or {} for side in sides)):
         for key, value in level.items():
-            if key_name(key) in _INVENTORY_KEYS or (key_name(key) == "model_config" and not isinstance(value, dict)):
+            # Only an inventory knows hosts, secrets and files on the controller.
+            is_file = key_name(key) == "model_config" and not isinstance(value, dict)
+            if is_file or not may_set(SetBy.RECIPE, key_name(key)):
                 findings.refuse("recipe.invalid", f"{within}.service gives {key}", "leave that to the inventory")
     if str(service.get("engine", given["engine"].name)).lower() != given["engine"].name:
         findings.refuse("recipe.invalid", f"{within}.service names another engine", "keep only the variant's engine")
