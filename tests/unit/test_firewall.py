@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._host import firewall
 from ansible_collections.npufleet.ascend.plugins.module_utils._host.commands import Output
 
-from ..planning import vllm
+from ..planning import flags, vllm
 from .hosts_in_memory import Hosts
 
 GATEWAY = "192.0.2.9"
@@ -121,3 +121,32 @@ def test_clients_need_the_port_of_the_gateway(read, job):
     for ports, is_reported in (("", True), ("9000/tcp", False)):
         hosts.gateways[GATEWAY]["firewall"] = read(address=GATEWAY, ports=ports)
         assert ("--add-port=9000/tcp" in hosts.run(job, services, groups=groups).said("host.firewall")) is is_reported
+
+
+@pytest.mark.parametrize("host", ["npu-1", "npu-3"])
+def test_all_hosts_of_a_kv_cache_pool_are_peers(read, host):
+    def said(service, *zones):
+        hosts = Hosts(3)
+        hosts.inspected[host]["firewall"] = read(*zones, address=f"192.0.2.{host[-1]}", ports="8000/tcp")
+        return hosts.run("preflight", {"s": service}).said("host.firewall")
+
+    assert "--add-source=192.0.2.1 --add-source=192.0.2.2 --add-source=192.0.2.3 &&" in said(vllm(kv_pool=True))
+    assert not said(vllm(kv_pool=True), zone("trusted (active)", "ACCEPT", sources="192.0.2.0/24"))
+    assert not said(vllm())
+
+
+def test_a_replica_tries_to_reach_the_master_of_its_pool(read):
+    hosts = Hosts(2)
+    hosts.inspected["npu-1"]["firewall"], hosts.inspected["npu-2"]["tcp"] = read(ports="8000/tcp"), "No route to host"
+    run = hosts.run("deploy", {"s": vllm(kv_pool=True)})
+    master = next(replica for replica in run.replicas() if not replica["members"][0]["devices"])
+    port = flags(master["members"][0]["processes"][0])["port"]
+    assert f"npu-2 cannot connect to npu-1 on 192.0.2.1 port {port}" in run.said("fabric.tcp")
+    assert "--add-source=192.0.2.1 --add-source=192.0.2.2 &&" in run.said("fabric.tcp")
+    assert hosts.orders["npu-1"]["tcp"] == [] and not run.said("host.firewall")
+
+
+def test_a_master_in_maintenance_is_not_tried():
+    hosts = Hosts(2)
+    hosts.variables["npu-1"]["ascend_maintenance"], hosts.inspected["npu-2"]["tcp"] = True, "No route to host"
+    assert not hosts.run("deploy", {"s": vllm(kv_pool=True)}).said("fabric.tcp")

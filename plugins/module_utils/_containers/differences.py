@@ -6,11 +6,9 @@ import json
 import shlex
 
 from .._formats import Spec
-from .generations import CONTAINER_DIRECTORY
 from .runtime import run_arguments
 
 _LONGEST_VALUE = 40
-_OPTIONS_FILE = f"{CONTAINER_DIRECTORY}/config.json"
 
 
 def as_commands(spec: Spec) -> str:
@@ -35,13 +33,11 @@ def differences(before: Spec, after: Spec, secrets_differ: bool) -> list[str]:
         old["image id"], new["image id"] = ((spec["image_id"] or "not pulled yet")[:14] for spec in (before, after))
     if before["revision"] is None:
         del old["revision"], new["revision"]
-    # Where an engine has its options in a file, the file's name alone would not say what changed.
-    if _OPTIONS_FILE in old and _OPTIONS_FILE in new:
-        for settings in (old, new):
-            settings.update(_options("config.json", json.loads(settings.pop(_OPTIONS_FILE))))
-    found = [
-        _difference(name, old.get(name), new.get(name)) for name in {**new, **old} if old.get(name) != new.get(name)
-    ]
+    found = [_difference(name, old.get(name), new.get(name)) for name in _differing(old, new)]
+    for path in _differing(before["files"], after["files"]):
+        found += _file_differences(path, before["files"].get(path), after["files"].get(path))
+    # A member with several processes has a file for each, and they change alike.
+    found = list(dict.fromkeys(found))
     found += ["secret_env"] if secrets_differ else []
     return found or ["revision, or a setting that is read at the start"]
 
@@ -53,10 +49,26 @@ def _settings(spec: Spec) -> dict[str, str]:
         settings.update({"command": " ".join(command), **{flag[0]: " ".join(flag[1:]) or "on" for flag in flags}})
         settings.update(process["env"])
     container = {f"container.{key}": str(value) for key, value in spec["container"].items() if key != "image"}
-    return {**settings, **container, **spec["files"], "setup": spec["setup"], "runtime": spec["runtime"]}
+    return {**settings, **container, "setup": spec["setup"], "runtime": spec["runtime"]}
 
 
-def _options(name: str, value: object) -> dict[str, str]:
+def _differing(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return [name for name in {**new, **old} if old.get(name) != new.get(name)]
+
+
+def _file_differences(path: str, before: str | None, after: str | None) -> list[str]:
+    """Names the changed keys of a JSON file, since its path alone would not say what changed."""
+    try:
+        old, new = (_values_by_key(path, json.loads(text or "")) for text in (before, after))
+    except ValueError:
+        return [path]
+    keys = _differing(old, new)
+    told = [_difference(key, old.get(key), new.get(key)) for key in keys]
+    # A key whose values are too long to show says little without its file.
+    return [path if text == key else text for key, text in zip(keys, told)] or [path]
+
+
+def _values_by_key(name: str, value: object) -> dict[str, str]:
     """By the innermost key. A key that two sections have is also given its section."""
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
         value = value[0]
@@ -64,7 +76,7 @@ def _options(name: str, value: object) -> dict[str, str]:
         return {name: value if isinstance(value, str) else json.dumps(value)}
     found: dict[str, str] = {}
     for section, inner in value.items():
-        for key, text in _options(section, inner).items():
+        for key, text in _values_by_key(section, inner).items():
             found[f"{section}.{key}" if key in found else key] = text
     return found
 

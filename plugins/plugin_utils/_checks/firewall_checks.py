@@ -1,6 +1,7 @@
-"""Tells which connections firewalld blocks, and the command that lets them in.
+"""Tells which connections are blocked, and the command that lets them through firewalld.
 
-These are warnings, since a port may also be open through a policy or a rule that is not firewalld's.
+A connection that was tried and failed is an error. What only firewalld's rules show is a warning, since a port may also
+be open through a policy or a rule that is not firewalld's.
 """
 
 from __future__ import annotations
@@ -9,9 +10,10 @@ import ipaddress
 from collections.abc import Collection, Iterable
 from urllib.parse import urlsplit
 
-from ...module_utils._facts import Firewall
+from ...module_utils._facts import ConnectionResult, Firewall
 from ...module_utils._findings import Findings
 from .._inventory import addresses
+from .._inventory.hosts import Host
 from .._planner.plan import Member, Replica
 from .._state.situation import Situation
 from .._words import listed
@@ -22,9 +24,10 @@ _RANDOM_PORTS = (32768, 60999)
 
 def check_replica(situation: Situation, replica: Replica) -> None:
     for member in replica.members:
-        if firewall := firewall_of(member):
+        _check_connections(situation, replica, member)
+        if firewall := _firewall_of(member.host):
             findings = situation.findings.about(replica.service.name, [member.host.name])
-            _check_peers(replica, member, firewall, findings)
+            _check_peers(situation, replica, member, firewall, findings)
             if replica.service.is_front and member.launch.probes:
                 _check_callers(situation, replica, member, firewall, findings)
 
@@ -47,34 +50,53 @@ def check_clients(
         findings.warning("host.firewall", f"firewalld keeps clients from {what} {listed(blocked)}", fix)
 
 
-def firewall_of(member: Member) -> Firewall | None:
-    inspection = member.host.facts["inspection"]
+def _firewall_of(host: Host) -> Firewall | None:
+    inspection = host.facts["inspection"]
     return inspection["firewall"] if inspection else None
 
 
-def trust_peers(replica: Replica) -> str:
+def _peers(situation: Situation, replica: Replica) -> list[Host]:
+    """The hosts of a replica; with prefill and decode or a KV cache pool, those of the whole service."""
+    replicas = situation.plan.services[replica.service.name]
+    work_together = replica.layout.split or any(other.layout.master for other in replicas)
+    hosts = (member.host for other in (replicas if work_together else [replica]) for member in other.members)
+    return list({host.name: host for host in hosts if host.has_address}.values())
+
+
+def _trust(peers: Iterable[Host]) -> str:
     """The fix for a host that keeps its peers out. It is the same on each of them."""
-    return _command("trusted", (f"--add-source={address}" for address in _peers(replica)))
+    return _command("trusted", dict.fromkeys(f"--add-source={host.address}" for host in peers))
 
 
-def _peers(replica: Replica) -> list[str]:
-    """The addresses of a replica's hosts, or of all those of a prefill/decode service."""
-    split = replica.layout.split
-    layouts = [*split.replicas, *split.router, *split.controller] if split else [replica.layout]
-    hosts = (slot.host for layout in layouts for slot in layout.slots)
-    return list(dict.fromkeys(host.address for host in hosts if host.has_address))
+def _failed_connections(host: Host) -> list[ConnectionResult]:
+    inspection = host.facts["inspection"]
+    return [tcp for tcp in inspection["tcp"] if tcp["problem"]] if inspection else []
 
 
-def _check_peers(replica: Replica, member: Member, firewall: Firewall, findings: Findings) -> None:
-    inspections = (peer.host.facts["inspection"] for peer in replica.members)
-    tried = (tcp for inspection in inspections if inspection for tcp in inspection["tcp"])
-    if any(tcp["problem"] and tcp["peer"] == member.host.name for tcp in tried):
+def _check_connections(situation: Situation, replica: Replica, member: Member) -> None:
+    blocked = [target for target in _failed_connections(member.host) if target["replica"] == replica.name]
+    for peer in dict.fromkeys(target["peer"] for target in blocked):
+        targets = [target for target in blocked if target["peer"] == peer]
+        address, problem = targets[0]["address"], targets[0]["problem"]
+        ports = listed(sorted(target["port"] for target in targets))
+        message = f"{member.host.name} cannot connect to {peer} on {address} port {ports}: {problem}"
+        fix = "open the firewall between these hosts, or correct ascend_address"
+        if _firewall_of(situation.plan.hosts[peer]):
+            fix = f"firewalld is on at {peer}; {_trust(_peers(situation, replica))}"
+        situation.findings.about(replica.service.name, [member.host.name, peer]).error("fabric.tcp", message, fix)
+
+
+def _check_peers(
+    situation: Situation, replica: Replica, member: Member, firewall: Firewall, findings: Findings
+) -> None:
+    peers = _peers(situation, replica)
+    if any(tcp["peer"] == member.host.name for peer in peers for tcp in _failed_connections(peer)):
         return  # fabric.tcp says so.
     ports = [port.number for port in member.ports if port.for_peers or not replica.service.is_front]
     ports += _RANDOM_PORTS if member.devices else ()
-    if any(_blocked(firewall, member.host.address, peer, ports) for peer in _peers(replica)):
+    if any(_blocked(firewall, member.host.address, peer.address, ports) for peer in peers):
         message = "firewalld keeps out other hosts that the engine works with; they also connect to random ports"
-        findings.warning("host.firewall", message, trust_peers(replica))
+        findings.warning("host.firewall", message, _trust(peers))
 
 
 def _check_callers(

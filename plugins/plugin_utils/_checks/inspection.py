@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ...module_utils._facts import Connection, ImageQuery, ImageSearch, InspectionOrder, Ping
+from ...module_utils._findings import Findings
 from .._planner.engine import engine_of
 from .._planner.layout import Slot
 from .._planner.plan import Member, Replica
@@ -75,9 +76,14 @@ def _other_side(replica: Replica, index: int, matrix: bool) -> list[Slot]:
 
 
 def _connections(replica: Replica, index: int) -> Iterator[Connection]:
-    """Lists the TCP connections that a member tries: to the leader's ports, and to those of the next member."""
-    peers = {(index + 1) % len(replica.members), 0} - {index}
-    for peer in (replica.members[at] for at in sorted(peers)):
-        ports = {port.purpose: port.number for port in peer.ports if port.for_peers}
-        for port in ports.values() if peer.host.has_address else ():
-            yield {"replica": replica.name, "peer": peer.host.name, "address": peer.host.address, "port": port}
+    """Lists the TCP connections that a member tries: to the leader, the next member, and a KV cache pool's master."""
+    positions = {(index + 1) % len(replica.members), 0} - {index}
+    peers = [(replica.members[at].host, replica.members[at].ports) for at in sorted(positions)]
+    master = replica.layout.master
+    # A master whose host is down has a finding of its own.
+    if master and master.in_service and master.leader.seen and master.leader.name != replica.hosts[index]:
+        peers.append((master.leader, list(replica.engine.launch(master, Findings())[0].ports)))
+    for host, ports in peers:
+        by_purpose = {port.purpose: port.number for port in ports if port.for_peers}
+        for port in by_purpose.values() if host.has_address else ():
+            yield {"replica": replica.name, "peer": host.name, "address": host.address, "port": port}

@@ -9,7 +9,7 @@ from ..._inventory.command_line import Options
 from ..._inventory.fields import read_value
 from ..._planner.layout import Layout, Slot
 from ..writing import Computed, hccl_defaults, socket_variables, variables
-from . import daemons
+from . import daemons, lccl
 from .model_rules import is_deepseek
 from .plugins import SPECULATION_PLUGINS, plugins_in
 from .sections import DEPLOY, MODEL, SCHEDULE, SERVER, Config, sections
@@ -46,6 +46,7 @@ _EAGER = {"TASK_QUEUE_ENABLE": "0", "ATB_OPERATION_EXECUTE_ASYNC": "0", "ASCEND_
 _LOG_LEVELS = {"Verbose": "DEBUG", "Warning": "WARN"}
 FRACTION = "NPU_MEMORY_FRACTION"
 _ASYNC = "MINDIE_ASYNC_SCHEDULING_ENABLE"
+_INF_NAN = "INF_NAN_MODE_ENABLE"
 
 
 def config_path(daemon: int) -> str:
@@ -56,6 +57,7 @@ def build(layout: Layout, slot: Slot, config: Config, chosen: Options, findings:
     service = layout.service.on(slot.host.name)
     speculates = any(plugin in SPECULATION_PLUGINS for plugin in plugins_in(config))
     env = variables(service, _defaults(layout, config, chosen, speculates), _computed(layout, slot, config), findings)
+    env.update(lccl.variables(layout, service.env))
     if FRACTION in service.env:
         given = read_value(service.env[FRACTION], values.positive_number(1), findings, FRACTION)
         if given and service.options.get("npu-memory-fraction", given) != given:
@@ -100,6 +102,11 @@ def _defaults(layout: Layout, config: Config, chosen: Options, speculates: bool)
     }
     if parts[MODEL]["backendType"] == "atb":
         defaults["MINDIE_LLM_FRAMEWORK_BACKEND"] = "ATB"
+    elif layout.service.defaults >= 3:
+        # On A2 and A3 torch_npu takes 0 only with a second variable, which the ATB backend sets by itself.
+        del defaults[_INF_NAN]
+        if any(layout.service.on(host).env.get(_INF_NAN) == "0" for host in layout.hosts):
+            defaults["INF_NAN_MODE_FORCE_DISABLE"] = "1"
     if daemons.is_distributed(layout):  # The vendor's start script takes it away from these daemons.
         del defaults["HCCL_OP_EXPANSION_MODE"]
     if _needs_master(layout, config):

@@ -17,7 +17,7 @@ from ..._planner.engine import Demand, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
 from ..._planner.model import ModelJson
 from ..writing import hccl_ports
-from . import config_rules, daemons, environment, lora, model_rules, plugins, rules, tls
+from . import config_rules, daemons, environment, lccl, lora, model_rules, plugins, rules, tls
 from .config import build_config
 from .sections import BACKEND, DEPLOY, MODEL, SERVER, Config, sections
 
@@ -86,6 +86,7 @@ def _member(layout: Layout, slot: Slot, shared_files: dict[str, str], findings: 
             *(port for own in listening for port in _listeners(layout, own)),
             *(_leader_ports(config, env) if leads else []),
             *hccl_ports(layout, slot, env),
+            *lccl.ports(layout, env),
         ],
         driver_paths=DRIVER_PATHS if layout.nodes > 1 or daemons.is_side(layout) else _ON_ONE_HOST,
         prepare=_PREPARE + (tls.PREPARE if service.tls else ""),

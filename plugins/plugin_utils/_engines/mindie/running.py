@@ -18,29 +18,37 @@ from ..._inventory.values import RawMapping
 from ..._planner.layout import device_count
 from ..._planner.running import NotUnderstood, Reading
 from .. import running
-from . import environment
+from . import environment, lccl
 from .options import OPTIONS, SIZE_FLAGS, with_defaults
 from .sections import BACKEND, DEPLOY, LOG, MODEL, SCHEDULE, SERVER, Config, sections
 
 _CONFIG, _TABLE = "config.json", "rank table"
+# The wheel's daemon goes by MINDIE_LLM_HOME_PATH. Older installs set that too, to a directory that is no package.
+_WHEEL_CONFIG, _WHEEL_PACKAGE = "config.json of the wheel", "package"
+_NAMED_CONFIG = ("--config-file", "$MIES_CONFIG_JSON_PATH")
 _HOME = "/usr/local/Ascend/mindie/latest/mindie-service"
 SEARCH = ProcessSearch(
     pattern=rf"{running.SCRIPT}(mindieservice_daemon_?|mindie_llm_server)( |$)",
     files={
-        _CONFIG: [
-            "--config-file",
-            "$MIES_CONFIG_JSON_PATH",
-            "$MIES_INSTALL_PATH/conf/config.json",
-            f"{_HOME}/conf/config.json",
-        ],
+        _CONFIG: [*_NAMED_CONFIG, "$MIES_INSTALL_PATH/conf/config.json", f"{_HOME}/conf/config.json"],
+        _WHEEL_CONFIG: [*_NAMED_CONFIG, "$MINDIE_LLM_HOME_PATH/conf/config.json"],
+        _WHEEL_PACKAGE: ["$MINDIE_LLM_HOME_PATH/__init__.py"],
         _TABLE: ["$RANK_TABLE_FILE", "$RANKTABLEFILE"],
     },
 )
 # What its set_env.sh exports. The plan has its own reasons for the logs.
-SCRIPT_VARIABLES = {"HCCL_BUFFSIZE": "120", "TASK_QUEUE_ENABLE": "1"}
+SCRIPT_VARIABLES = {
+    "ASCEND_GLOBAL_EVENT_ENABLE": "0",
+    "ASCEND_GLOBAL_LOG_LEVEL": "3",
+    "ASCEND_SLOG_PRINT_TO_STDOUT": "0",
+    "GRPC_POLL_STRATEGY": "poll",
+    "HCCL_BUFFSIZE": "120",
+    "TASK_QUEUE_ENABLE": "1",
+}
 _PLACING_VARIABLES = (
     *("MIES_CONFIG_JSON_PATH", "MIES_CONTAINER_IP", "MIES_CONTAINER_MANAGEMENT_IP", "RANK_TABLE_FILE", "RANKTABLEFILE"),
     *("WORLD_SIZE", "HOST_IP", "MASTER_IP", "MASTER_PORT", "MINDIE_LOG_TO_FILE", "MINDIE_LOG_TO_STDOUT"),
+    lccl.VARIABLE,
 )
 # Keys of config.json that follow from keys of the service, or that matter only with TLS or prefill and decode.
 _NOT_COPIED = re.compile(
@@ -50,7 +58,8 @@ _NOT_COPIED = re.compile(
 
 
 def read(engine: EngineInfo, process: FoundProcess, beside: Sequence[FoundProcess]) -> Reading:
-    config, env = {LOG: {}, **_json(process, _CONFIG)}, process["env"]
+    is_wheel = _WHEEL_PACKAGE in process["files"]
+    config, env = {LOG: {}, **_json(process, _WHEEL_CONFIG if is_wheel else _CONFIG)}, process["env"]
     parts = sections(config)
     server, backend, model = parts[SERVER], parts[BACKEND], parts[MODEL]
     if server.get("inferMode") == "dmi":

@@ -22,6 +22,16 @@ listen:
     Failed to start gRPC server on port
   cause: MindIE cannot listen on its address and port; the port is taken, or the address is not this host's
   remedy: end what holds the port, or correct port, listen or ascend_address
+lccl_port:
+  pattern: |
+    Server side (bind|listen) \d{1,5} failed
+    Server side recv invalid rank id
+  cause: another process has the loopback port on which LCCL's ranks meet, most likely a MindIE that loads at the same time
+  remedy: start it again; if that fails, set LCAL_COMM_ID to 127.0.0.1:PORT in env, with 64 free ports from PORT on
+lccl_address:
+  pattern: 'Multi-machine is not supported at the moment'
+  cause: LCAL_COMM_ID names an address other than 127.0.0.1
+  remedy: remove it from env
 world_size:
   pattern: 'World size must equal to'
   cause: the parallel sizes do not add up to the devices

@@ -21,7 +21,7 @@ def images(hardware: str, common: dict[str, str]) -> dict[str, Image]:
     }
 
 
-def _files(layout: install.Layout, name: str, script: str) -> dict[str, str]:
+def _files(layout: install.Layout, name: str, script: str, own_exports: str) -> dict[str, str]:
     return {
         layout.daemon: entry_script(LIBRARY, "mindie.daemon", repr(name)),
         layout.default_config: json.dumps(shipped_config(), indent=4),
@@ -35,7 +35,7 @@ def _files(layout: install.Layout, name: str, script: str) -> dict[str, str]:
         },
         script: f"""\
 rm -rf /dev/shm/*
-export MIES_INSTALL_PATH={layout.home}
+export {own_exports}
 export LD_LIBRARY_PATH={layout.libraries}:$LD_LIBRARY_PATH
 export MINDIE_LOG_TO_STDOUT=0 MINDIE_LOG_TO_FILE=1 MINDIE_LOG_LEVEL=info
 export HCCL_BUFFSIZE=120 TASK_QUEUE_ENABLE=1
@@ -44,15 +44,19 @@ export HCCL_BUFFSIZE=120 TASK_QUEUE_ENABLE=1
 
 
 def classic_files() -> dict[str, str]:
+    exports = (
+        f"MIES_INSTALL_PATH={install.CLASSIC.home} MINDIE_LLM_HOME_PATH=/usr/local/Ascend/mindie/latest/mindie-llm"
+    )
     return {
-        **_files(install.CLASSIC, "classic", "/usr/local/Ascend/mindie/set_env.sh"),
+        **_files(install.CLASSIC, "classic", "/usr/local/Ascend/mindie/set_env.sh", exports),
         f"{install.CLASSIC.models}/set_env.sh": f"export ATB_SPEED_HOME_PATH={install.CLASSIC.models}\n",
     }
 
 
 def _wheel_files() -> dict[str, str]:
+    exports = f"MINDIE_LLM_HOME_PATH={install.WHEEL.home} GRPC_POLL_STRATEGY=poll ASCEND_GLOBAL_LOG_LEVEL=3"
     return {
-        **_files(install.WHEEL, "wheel", f"{install.WHEEL.home}/set_env.sh"),
+        **_files(install.WHEEL, "wheel", f"{install.WHEEL.home}/set_env.sh", exports),
         f"{install.WHEEL.home}/__init__.py": "",
         f"{install.WHEEL.models}/__init__.py": "",
         f"{install.WHEEL.motor}/__init__.py": "",

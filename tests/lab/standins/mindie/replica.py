@@ -12,7 +12,7 @@ from ..channel import Channel
 from ..driver import Device, Driver
 from ..failure import CannFailure, StartFailure
 from ..group import Follower, Leader, Member
-from . import files, process, tls, workers
+from . import files, lccl, process, tls, workers
 from .config import Config
 from .install import Layout
 from .rank_table import RankTable
@@ -38,6 +38,7 @@ def _open_devices(config: Config, driver: Driver, devices: list[Device], world: 
         fraction = 0
     if not 0 < fraction <= 1:
         raise StartFailure("ValueError: NPU_MEMORY_FRACTION should be in the range (0, 1]")
+    workers.check_overflow_mode(config, driver.hardware)
     cann.open_devices(driver, devices, fraction)
     return sizes
 
@@ -83,7 +84,8 @@ def join_dp_ranks(config: Config, driver: Driver, table: RankTable, ranks: list[
 
 def load(config: Config, driver: Driver, share: Share) -> None:
     model.read_config(config.model["modelWeightPath"])
-    model.load_weights(config.model["modelWeightPath"], driver)
+    with lccl.meeting(driver, config.model["backendType"], len(share.devices)):
+        model.load_weights(config.model["modelWeightPath"], driver)
     share.group.finish_loading()
 
 

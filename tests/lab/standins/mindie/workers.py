@@ -54,6 +54,13 @@ def check_shared_memory(dp: int) -> None:
         raise StartFailure(f"Shared memory size {needed} exceeds memory available in /dev/shm ({available})")
 
 
+def check_overflow_mode(config: Config, hardware: str) -> None:
+    """torch_npu's check when it opens a device. Only the ATB backend has set the second variable by then."""
+    is_forced = config.model["backendType"] == "atb" or os.environ.get("INF_NAN_MODE_FORCE_DISABLE") == "1"
+    if os.environ.get("INF_NAN_MODE_ENABLE") == "0" and hardware != "310p" and not is_forced:
+        raise StartFailure("RuntimeError: INF_NAN_MODE_ENABLE cannot be 0 here without INF_NAN_MODE_FORCE_DISABLE=1")
+
+
 def check_plugins(config: Config) -> None:
     parameters = config.model.get("plugin_params") or {}
     try:
