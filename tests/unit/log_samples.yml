@@ -11,6 +11,11 @@ listen:
   - |-
     [server] [ERROR] : Failed to listen 192.0.2.7:1025, please check if business ip and port are legal.
     [server] [ERROR] : Failed to start http wrapper
+lccl_port:
+  - '[error] [412] [lcal_sock_exchange.cpp:182] Server side bind 10067 failed'
+  - '[error] [412] [lcal_sock_exchange.cpp:237] Server side recv invalid rank id 2'
+lccl_address:
+  - '[error] [413] [lcal_sock_exchange.cpp:147] Multi-machine is not supported at the moment'
 world_size:
   - |-
     ValueError: World size must equal to attention's dp_size * tp_size

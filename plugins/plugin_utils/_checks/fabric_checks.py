@@ -1,16 +1,15 @@
-"""Checks the networks between the members of a replica: the links of the NPUs, and TCP between the hosts."""
+"""Checks the network of the NPUs between the members of a replica."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from ...module_utils._facts import ConnectionResult, Device, Link, PingResult
+from ...module_utils._facts import Device, Link, PingResult
 from ...module_utils._findings import Findings
 from .._inventory.addresses import as_address
 from .._planner.plan import Member, Replica
 from .._words import id_ranges, listed
-from .firewall_checks import firewall_of, trust_peers
 
 
 def check(replica: Replica, findings: Findings) -> None:
@@ -21,8 +20,6 @@ def check(replica: Replica, findings: Findings) -> None:
         if inspection := member.host.facts["inspection"]:
             pings = [ping for ping in inspection["pings"] if ping["replica"] == replica.name]
             _check_pings(member, pings, broken, findings.about(hosts=[member.host.name]))
-            connections = [tcp for tcp in inspection["tcp"] if tcp["replica"] == replica.name]
-            _check_connections(replica, member, connections, findings)
     _check_drivers(replica, findings)
 
 
@@ -101,19 +98,6 @@ def _check_pings(member: Member, pings: list[PingResult], broken: set[tuple[str,
         _reporter(member, findings)(
             "fabric.unreachable", listed(pairs, most=4), "check their netmasks, gateways and the switch"
         )
-
-
-def _check_connections(replica: Replica, member: Member, results: list[ConnectionResult], findings: Findings) -> None:
-    blocked = [target for target in results if target["problem"]]
-    for peer in dict.fromkeys(target["peer"] for target in blocked):
-        targets = [target for target in blocked if target["peer"] == peer]
-        address, problem = targets[0]["address"], targets[0]["problem"]
-        ports = listed(sorted(target["port"] for target in targets))
-        message = f"{member.host.name} cannot connect to {peer} on {address} port {ports}: {problem}"
-        fix = "open the firewall between the hosts of a replica, or correct ascend_address"
-        if any(firewall_of(other) for other in replica.members if other.host.name == peer):
-            fix = f"firewalld is on at {peer}; {trust_peers(replica)}"
-        findings.about(hosts=[member.host.name, peer]).error("fabric.tcp", message, fix)
 
 
 def _check_tls(members: list[Member], findings: Findings) -> None:

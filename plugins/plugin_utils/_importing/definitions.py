@@ -120,7 +120,7 @@ def _notes(replica: FoundReplica) -> list[str]:
             notes.append(f"{where} runs in {container['runtime']}; set ascend_container_runtime to stay with it")
         if found.no_way_back:
             notes.append(f"{where} cannot be brought back if the deploy fails: {found.no_way_back}")
-        newer = [file["path"] for file in found.process["files"].values() if file["is_newer"]]
+        newer = sorted({file["path"] for file in found.process["files"].values() if file["is_newer"]})
         notes += [f"{path} in {where} was changed after the engine had started" for path in newer]
         unmounted = containers.unmounted_files(found) if found.reading.keys else []
         notes += [f"{path} is not mounted into {where}, so the image must have it" for path in unmounted]
