@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ._formats import Build
 from ._typing import TypedDict
 
 
@@ -95,6 +96,8 @@ class Weights(TypedDict, total=False):
     stated_bytes: int | None
     # The size of the files, where their headers were not read.
     listed_bytes: int
+    # A hash of the sizes and times of the config and the shards. Only a listing has it.
+    stamp: str
     presharded: Presharded | None
     description: Description | None
     config_uid: int
@@ -214,6 +217,8 @@ class HostFacts(TypedDict):
     runtime: str
     # By reference, the id of the image if the host has it.
     images: dict[str, str | None]
+    # By id, those images and the images of our containers.
+    builds: dict[str, Build]
     # These three are by directory.
     models: dict[str, HostModel]
     copies: dict[str, CopyState]
@@ -225,6 +230,8 @@ class ImageQuery(TypedDict):
     """Which image to inspect, and what to search its files for."""
 
     name: str
+    # Where the name stands for another build on this host, the id of the build that is meant.
+    id: str | None
     runtime: str
     searches: dict[str, ImageSearch]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator
 
 ERROR = "error"
 WARNING = "warning"
@@ -38,6 +38,11 @@ class Findings:
     def apart(self) -> Findings:
         """An empty collection like this one, for `gather`."""
         return replace(self, _hosts_by_finding={})
+
+    def copy(self, but: Callable[[Finding], bool] = lambda finding: False) -> Findings:
+        """A collection that has the same findings now, and goes its own way."""
+        kept = {finding: dict(hosts) for finding, hosts in self._hosts_by_finding.items() if not but(finding)}
+        return replace(self, _hosts_by_finding=kept)
 
     def gather(self, parts: dict[str, Findings]) -> None:
         """A finding that not all of the parts have starts with the name of its own."""

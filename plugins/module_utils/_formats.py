@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ._typing import TypedDict
 
 # The variable of the fleet's endpoint. Among the gateways, this stands where the others have their service's name.
@@ -73,6 +75,12 @@ class Identity(TypedDict):
     # Whether other services may use its devices.
     shared: bool
     launcher: tuple[str, int]
+    # Hashes of the replica's version, and of its secrets and certificates. Earlier releases left both empty.
+    version: str
+    access: str
+    # The name under which the replica was first started, if that is not its present one; and how often it has moved.
+    origin: str
+    moves: int
 
 
 class VerifySpec(TypedDict):
@@ -97,6 +105,7 @@ class Spec(TypedDict):
     """The keys of spec.json that the modules read. The launcher reads some more."""
 
     format: int
+    host: str
     identity: Identity
     runtime: str
     image_id: str | None
@@ -112,15 +121,67 @@ class Spec(TypedDict):
     pairing: str | None
     adapters: dict[str, str]
     peers: list[Peer]
+    hung_after: int
     # The first release did not store it.
     revision: str | None
+
+
+class Build(TypedDict):
+    """What an image's name stood for at one time."""
+
+    # Equal for equal images under every runtime, as their ids are not.
+    content: str
+    # The reference by which a registry gives this very build. None for an image that came from an archive.
+    digest: str | None
+    created: str
+
+
+class WeightsIdentity(TypedDict):
+    # Of the config and the shards' headers. None if no run has inspected them.
+    fingerprint: str | None
+    # By host, a hash of the files' sizes and times.
+    stamps: dict[str, str]
+
+
+class Override(TypedDict):
+    hosts: list[str]
+    settings: dict[str, Any]
+
+
+class RoleVersion(TypedDict):
+    # The fields of the service that belong to the version, where they differ from their defaults.
+    settings: dict[str, Any]
+    overrides: list[Override]
+
+
+class Version(TypedDict):
+    """What a service's engines run, apart from where they run and who may call them. It has no secret."""
+
+    id: str
+    # A hash of the version as the inventory wrote it, with its tags not yet resolved.
+    described: str
+    defaults: int
+    roles: dict[str, RoleVersion]
+    # By the image's name, and by the directory on the hosts.
+    builds: dict[str, Build]
+    weights: dict[str, WeightsIdentity]
+
+
+class RecordedPlace(TypedDict):
+    """What placement needs to know of a replica whose hosts do not answer."""
+
+    role: str
+    devices: dict[str, list[int]]
+    origin: str
+    moves: int
 
 
 class Deployment(TypedDict):
     """One entry in a service's history."""
 
-    # The id of its run.
+    # The id of the run that began it, and how often it has been written. Of two copies, the later counts.
     id: str
+    edits: int
     number: int
     time: str
     user: str
@@ -131,9 +192,16 @@ class Deployment(TypedDict):
     outcome: str
     # By a replica's name and hosts, with spaces between them: its generation. Empty where the run could not see it.
     replicas: dict[str, str]
-    # Of a rollback: the id of the deployment that it went to, and a hash of the definition that is on hold.
+    places: dict[str, RecordedPlace]
+    # None in entries of format 1.
+    version: Version | None
+    # Of a rollback, and of each deployment under its pin: the id of the deployment that it went back to.
     back_to: str | None
+    # While the service is pinned: `Version.described` of the inventory at the rollback. Format 1 had `holds` for that.
+    pin: str | None
     holds: str | None
+    # The ids of the versions that the service was rolled back from.
+    rejected: list[str]
 
 
 class Server(TypedDict):

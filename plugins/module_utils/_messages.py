@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, List, Tuple
 
 from ._facts import HostFacts, ImageFacts, ImageQuery, Inspection, InspectionOrder
-from ._formats import Deployment, GatewaySecrets, GatewaySpec, Identity, ProbeSpec, Route, Spec, VerifySpec
+from ._formats import Build, Deployment, GatewaySecrets, Identity, Spec, VerifySpec
 from ._typing import TypedDict
 
 if TYPE_CHECKING:
@@ -14,31 +14,11 @@ if TYPE_CHECKING:
     from ._containers.survey import FoundContainer, Survey
     from ._gateway.messages import GatewayObservation, GatewayQuestions
     from ._host.evidence import Evidence, EvidenceOrder
-    from ._load.messages import Baseline, GateSpec, Load, Loaded
+    from ._load.messages import Baseline, Load, Loaded
     from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
+    from ._orders import Order
     from ._weights import messages as transfer
 
-    # What can be done to a member; `_containers.orders` says what each one means.
-    MemberAction = Literal[
-        "stage",
-        "adapt",
-        "drain",
-        "resume",
-        "stop",
-        "discard",
-        "remove",
-        "start",
-        "verify",
-        "abandon",
-        "tidy",
-        "enable",
-        "measure",
-        "judge",
-        "shelve",
-        "unshelve",
-    ]
-    # And to a gateway; see `_gateway.orders`.
-    GatewayAction = Literal["configure", "take out", "admit", "take out if dead", "retire"]
     # An order that is `waiting` or `doubtful` is to be sent again. A doubt is a bad sign that may pass.
     OrderState = Literal["done", "waiting", "doubtful", "failed"]
 
@@ -76,7 +56,7 @@ class Secrets(TypedDict):
     transfer_key: str
     pools: dict[str, MemberSecrets]
     gateways: dict[str, GatewaySecrets]
-    # By image: the registry, the user and the password.
+    # By registry: its name, the user and the password.
     logins: dict[str, list[str]]
 
 
@@ -103,8 +83,8 @@ class Questions(TypedDict):
     paths: list[str]
     # The names of foreign containers to describe.
     replaces: list[str]
-    # Whether to list the generations that a rollback could go to.
-    earlier: bool
+    # Whether to send the specs on the shelf.
+    shelf: bool
 
 
 class Container(TypedDict):
@@ -179,6 +159,10 @@ class MemberReport(Container):
     # The adapters that it would start with, and those that it serves.
     adapters: list[dict[str, str]]
     damage: Damage | None
+    # These are from its spec: the name that clients ask for, the host's paths in its mounts, and its watchdog's patience.
+    served_name: str | None
+    mounted: list[str]
+    hung_after: int
 
 
 class StoredGeneration(TypedDict):
@@ -187,19 +171,20 @@ class StoredGeneration(TypedDict):
     verify: VerifySpec
     # It has answered once, and its files are good enough to start it again.
     verified: bool
+    has_secrets: bool
 
 
-class EarlierGeneration(StoredGeneration):
-    pairing: str | None
-    # Why it cannot run again.
-    lacks: str | None
+class ShelvedSpec(TypedDict):
+    spec: Spec
+    # The mounted directories whose weights have changed since it ran.
+    changed: list[str]
 
 
 class Observation(HostFacts):
     # True if the devices' addresses come from /etc/hccn.conf, and a runtime that we do not use was not asked.
     is_partial: bool
-    # Whether the boot unit is that of an earlier release.
-    has_old_unit: bool
+    # Whether files that belong to no one member differ from what is wanted, such as the boot unit.
+    has_stale_files: bool
     members: list[MemberReport]
     # Foreign containers, and those of other owners.
     others: list[Container]
@@ -208,13 +193,16 @@ class Observation(HostFacts):
     stored: dict[str, list[StoredGeneration]]
     # By service.
     history: dict[str, list[Deployment]]
-    earlier: list[EarlierGeneration]
+    shelf: list[ShelvedSpec]
     locks: list[Lock]
     newer_formats: list[str]
 
 
 class Pull(ImageQuery):
     may_pull: bool
+    registry: str
+    # The build that the version has. None takes whatever the name stands for now.
+    build: Build | None
     # Of the image_archive to load it from: its path on the controller and its size, and where it is copied to.
     archive: str | None
     archive_bytes: int
@@ -222,7 +210,9 @@ class Pull(ImageQuery):
 
 
 class Pulled(TypedDict):
+    # The id that the name has on the host now, and by id the builds that were found or brought.
     id: str | None
+    builds: dict[str, Build]
     facts: ImageFacts | None
     problem: str | None
 
@@ -244,56 +234,9 @@ class Logs(TypedDict):
     files: dict[str, LogLines]
 
 
-class Check(TypedDict, total=False):
-    """How to tell that a member serves."""
-
-    verify: VerifySpec
-    # False for a member that was running already, and so may have healed before.
-    is_new: bool
-    # False while the other members are being started in the same step.
-    peers_started: bool
-    # In a prefill/decode service: the launchers of the other replicas, and requests to send through the router.
-    relies_on: list[tuple[str, int]]
-    through: list[ProbeSpec]
-    # With this, it counts as verified only when the gate has passed it.
-    awaits_gate: bool
-
-
 class HistoryUpdate(TypedDict):
     earlier: list[Deployment]
     current: Deployment | None
-
-
-class GatewayChange(TypedDict):
-    # None keeps the settings and the secrets that the gateway has.
-    settings: GatewaySpec | None
-    add: list[Route]
-    drop: list[str]
-
-
-class _Order(TypedDict):
-    service: str
-    action: MemberAction | GatewayAction
-
-
-class Order(_Order, total=False):
-    # An order for a member has `member`, and the others as its action needs them.
-    member: MemberRef
-    spec: Spec
-    check: Check
-    adapters: dict[str, str]
-    gate: GateSpec
-    before: MemberRef
-    baseline: Baseline | None
-    # With this, stop, start, verify and tidy are about the container that the member replaces.
-    replaced: Replaced
-    # An order for a gateway has `change` or `route`. To be admitted, a replica must run `generation`.
-    change: GatewayChange
-    route: Route
-    generation: str
-    # With this it is about the service's part of the endpoint. A `retire` may take the endpoint along with its last.
-    at_endpoint: bool
-    may_end_endpoint: bool
 
 
 class Orders(TypedDict):
@@ -335,6 +278,8 @@ class OrdersResult(TypedDict):
 
 class Request(TypedDict, total=False):
     observe: Questions
+    # The owner whose histories are wanted, of a host outside --limit.
+    history: str
     observe_gateways: GatewayQuestions
     inspect: InspectionOrder
     pull: Pull
@@ -353,6 +298,7 @@ class Result(TypedDict, total=False):
     """It has the keys of the request."""
 
     observe: Observation
+    history: dict[str, list[Deployment]]
     observe_gateways: GatewayObservation
     inspect: Inspection
     pull: Pulled

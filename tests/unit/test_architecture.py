@@ -19,7 +19,7 @@ PLUGINS = ("plugins.action", "plugins.filter", "plugins.lookup", "plugins.module
 # Each may import those before it. The files directly in plugin_utils come before all, unless they are named here.
 LAYERS = (
     *("_inventory", "_planner", "_engines", "_filters", "_state", "_weights", "_checks", "_gateway", "_rollout"),
-    *("_reports", "_bringup", "_importing", "_jobs", "_ansible"),
+    *("_reconciler", "_reports", "_bringup", "_importing", "_jobs", "_ansible"),
 )
 # Parts of an engine that run in its container.
 CONTAINER_SCRIPTS = (f"{ENGINES}.mindie.role_keeper", f"{ENGINES}.sglang.with_keys")

@@ -37,8 +37,6 @@ KillMode=process
 WantedBy=multi-user.target
 """,
 }
-# As release 0.1.0 wrote it.
-_OLD_UNIT = _TEXTS[_UNIT].replace("Wants=network-online.target\n", "")
 
 
 def want(container: str, runtime: str) -> None:
@@ -53,11 +51,14 @@ def want(container: str, runtime: str) -> None:
 
 
 def damaged_files(container: str, runtime: str) -> list[str]:
-    return [str(path) for path in _stale(container, runtime) if path != _UNIT or not has_old_unit()]
+    """The container's own file if it differs, and the files that all containers share if they are missing or empty."""
+    return [str(path) for path in _stale(container, runtime) if path not in _TEXTS or not read_text(path)]
 
 
-def has_old_unit() -> bool:
-    return read_text(_UNIT) == _OLD_UNIT
+def stale_files() -> dict[Path, FileState]:
+    """Of the files that all containers share, those that differ from what is wanted."""
+    wanted = {path: FileState(text, 0o644, 0) for path, text in _TEXTS.items() if _DIRECTORY.is_dir()}
+    return {path: file for path, file in wanted.items() if file_state(path) != file}
 
 
 def unwant(container: str) -> None:

@@ -9,6 +9,7 @@
     NAME, overlay-N the engine's own files, and those laid over the model's
     checksums.json  of all the files above
     adapters.json   the LoRA adapters that the running engine was given
+    baseline.json   what the gate found of the version before
     draining        there while the routers are to send it nothing
     verified        the id of the container that passed its check
 /var/lib/npufleet-ascend/CONTAINER/.state/
@@ -24,13 +25,16 @@ import os
 import re
 import shutil
 from pathlib import Path, PurePosixPath
-from typing import Any, Iterator, Mapping, cast
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, cast
 
 from .._formats import Spec, newer_format
 from .._host.commands import HostError
 from .._host.files import FileState, file_state, read_json, read_text, write_file
 from .._messages import Damage, StoredGeneration
-from .labels import name_for
+from .labels import USUAL, name_for
+
+if TYPE_CHECKING:
+    from .._load.messages import Baseline
 
 FORMAT = 1
 ROOT = Path("/var/lib/npufleet-ascend")
@@ -41,7 +45,7 @@ SPEC, SECRETS, TOKEN, VERIFIED = "spec.json", "secrets.json", "token", "verified
 
 # The widest mode that MindIE accepts.
 _FILE_MODE = 0o640
-_CHECKSUMS = "checksums.json"
+_CHECKSUMS, _BASELINE = "checksums.json", "baseline.json"
 # Release 0.1.0 wrote no checksums. These are those of its launcher.
 _FIRST_LAUNCHER = {
     "children.py": "cc6707be56a48558",
@@ -65,9 +69,7 @@ class Generation:
         """None if it is missing, damaged or of another format."""
         spec: dict[str, Any] = {"revision": None, **read_json(self.directory / SPEC)}
         is_whole = spec.get("format") == FORMAT and spec.keys() >= Spec.__annotations__.keys()
-        return (
-            cast(Spec, {**spec, "identity": {"defaults": 1, "parallel": {}, **spec["identity"]}}) if is_whole else None
-        )
+        return cast(Spec, {**spec, "identity": {**USUAL, **spec["identity"]}}) if is_whole else None
 
     def secrets(self) -> dict[str, str]:
         return read_json(self.directory / SECRETS)
@@ -106,9 +108,18 @@ class Generation:
 
     def repair(self, spec: Spec, launcher: Mapping[str, str]) -> None:
         """Writes the launcher and the engine's files again, and keeps the secrets."""
-        names = (path.name for path in self.directory.iterdir())
-        secrets = {n: read_text(self.directory / n) for n in names if n in (SECRETS, TOKEN) or n.startswith("tls-")}
+        secrets = {path.name: read_text(path) for path in (*self.secret_files(), self.directory / TOKEN)}
         self.write(self.stale_files(spec, launcher, secrets, self.owner()))
+
+    def secret_files(self) -> list[Path]:
+        """The files with the operator's secrets."""
+        return [*self.directory.glob(SECRETS), *self.directory.glob("tls-*")]
+
+    def baseline(self) -> Baseline | None:
+        return cast("Baseline", read_json(self.directory / _BASELINE)) or None
+
+    def note_baseline(self, baseline: Baseline) -> None:
+        write_file(self.directory / _BASELINE, FileState(json.dumps(baseline), 0o600, os.geteuid()))
 
     def owner(self) -> int:
         return self.directory.stat().st_uid if self.directory.exists() else 0
@@ -184,6 +195,7 @@ def stored_generations() -> dict[str, list[StoredGeneration]]:
                     "runtime": spec["runtime"],
                     "verify": spec["verify"],
                     "verified": verified,
+                    "has_secrets": bool(generation.secret_files()),
                 }
             )
     return stored

@@ -1,8 +1,8 @@
-"""A service's past deployments, and the generations to go back to. Every later release must read them.
+"""A service's past deployments, with their versions. Every later release must read them.
 
 /var/lib/npufleet-ascend/.history/OWNER.SERVICE/
     deployments.json        the last deployments, on some of the service's hosts. It has no secret
-    CONTAINER/GENERATION/   the shelf: generation directories that were verified and no longer run
+    CONTAINER/GENERATION/   the shelf: the specs of generations that were started before versions were recorded
 """
 
 from __future__ import annotations
@@ -11,43 +11,62 @@ import contextlib
 import json
 import shutil
 from pathlib import Path
-from typing import Iterable, Iterator
+from typing import Any, Iterable, Iterator, cast
 
 from .._formats import Deployment, newer_format
 from .._host.files import FileState, read_json, write_file
 from .._messages import HistoryUpdate
-from .generations import ROOT, VERIFIED, Generation, remove_root_if_empty
+from .generations import ROOT, SPEC, VERIFIED, Generation, remove_root_if_empty
 
-FORMAT = 1
+FORMAT = 2
+# So many deployments are kept, and besides them the last deployment of so many verified versions.
 KEPT = 10
-# The id of the deployment that ran before there was a history, and the outcome of one whose run has not ended.
-FOUND, INTERRUPTED = "found", "interrupted"
+# The id of the deployment that ran before there was a history.
+FOUND = "found"
+# How a deployment has ended.
+PASSED, ROLLED_BACK, FAILED, INTERRUPTED = "verified", "rolled back", "failed", "interrupted"
 
 DIRECTORY = ROOT / ".history"
 _FILE = "deployments.json"
+_ON_THE_SHELF = (SPEC, VERIFIED)
 
 
 def merged(copies: Iterable[Iterable[Deployment]]) -> list[Deployment]:
-    """Joins the hosts' copies, of which some may have missed a run. Of two states of a deployment, the later counts."""
+    """Joins the hosts' copies, of which some may have missed a run."""
     found = [deployment for copy in copies for deployment in copy]
-    latest = {
-        one["id"]: one for one in sorted(found, key=lambda one: (one["outcome"] != INTERRUPTED, not one["holds"]))
-    }
+    latest = {deployment["id"]: deployment for deployment in sorted(found, key=lambda own: own["edits"])}
     result: list[Deployment] = []
-    for one in sorted(latest.values(), key=lambda one: (one["number"], one["time"], one["id"])):
-        result.append({**one, "number": max(one["number"], result[-1]["number"] + 1 if result else 1)})
-    return result[-KEPT:]
+    for deployment in sorted(latest.values(), key=lambda own: (own["number"], own["time"], own["id"])):
+        result.append({**deployment, "number": max(deployment["number"], result[-1]["number"] + 1 if result else 1)})
+    return _worth_keeping(result)
+
+
+def _worth_keeping(deployments: list[Deployment]) -> list[Deployment]:
+    by_version: dict[str, list[str]] = {}
+    for deployment in reversed(deployments):
+        version = deployment["version"]["id"] if deployment["version"] else deployment["id"]
+        if deployment["outcome"] == PASSED and (version in by_version or len(by_version) < KEPT):
+            # A rollback's entry does not say where the version stands among the others. The entry before it does.
+            kept = by_version.setdefault(version, [])
+            if not kept or (len(kept) == 1 and not deployment["back_to"] and _is_rollback(deployments, kept[0])):
+                kept.append(deployment["id"])
+    wanted = {identifier for kept in by_version.values() for identifier in kept}
+    return [own for own in deployments[:-KEPT] if own["id"] in wanted] + deployments[-KEPT:]
+
+
+def _is_rollback(deployments: list[Deployment], identifier: str) -> bool:
+    return any(own["back_to"] for own in deployments if own["id"] == identifier)
 
 
 def updated(stored: list[Deployment], update: HistoryUpdate) -> list[Deployment]:
-    """The host numbers a run's deployment, since a run with --limit may not have seen the earlier ones."""
-    is_known = any(one["id"] == FOUND for one in stored) or not stored
-    whole = merged([stored, (one for one in update["earlier"] if is_known or one["id"] != FOUND)])
-    own = update["current"]
-    if own is None:
+    """The host numbers a run's deployment, since a run may not have seen the earlier ones."""
+    is_known = any(own["id"] == FOUND for own in stored) or not stored
+    whole = merged([stored, (own for own in update["earlier"] if is_known or own["id"] != FOUND)])
+    current = update["current"]
+    if current is None:
         return whole
-    numbers = {one["id"]: one["number"] for one in whole}
-    return merged([whole, [{**own, "number": numbers.get(own["id"], max(numbers.values(), default=0) + 1)}]])
+    numbers = {own["id"]: own["number"] for own in whole}
+    return merged([whole, [{**current, "number": numbers.get(current["id"], max(numbers.values(), default=0) + 1)}]])
 
 
 def of_owner(owner: str) -> dict[str, list[Deployment]]:
@@ -70,36 +89,44 @@ def write(owner: str, service: str, update: HistoryUpdate | None) -> None:
     write_file(directory / _FILE, FileState(text, 0o600, 0))
 
 
-def shelve(container: str, but: str | None = None) -> None:
-    """Clears a container's generations away. The last verified ones go on the shelf."""
-    for path in [path for path in (ROOT / container).glob("[!.]*") if path.name != but]:
+def clear_generations(container: str, but: str | None = None) -> bool:
+    """Deletes a container's generations. One that no recorded version describes leaves its spec on the shelf."""
+    paths = [path for path in (ROOT / container).glob("[!.]*") if path.name != but]
+    for path in paths:
         spec = Generation(container, path.name).spec()
-        if spec is None or not (path / VERIFIED).exists():
-            shutil.rmtree(path)
-            continue
-        shelf = DIRECTORY / "{owner}.{service}".format(**spec["identity"]) / container
-        _make(shelf)
-        shutil.rmtree(shelf / path.name, ignore_errors=True)
-        path.rename(shelf / path.name)
-        (shelf / path.name).touch()
-        for old in sorted(shelf.iterdir(), key=lambda old: old.stat().st_mtime_ns)[:-KEPT]:
-            shutil.rmtree(old)
+        if spec and not spec["identity"]["version"] and (path / VERIFIED).exists():
+            shelf = DIRECTORY / "{owner}.{service}".format(**spec["identity"]) / container / path.name
+            _make(shelf)
+            for name in _ON_THE_SHELF:
+                (path / name).rename(shelf / name)
+        shutil.rmtree(path)
+    return bool(paths)
 
 
-def shelved(container: str, generation: str) -> Generation | None:
-    places = DIRECTORY.glob(f"*/{container}/{generation}")
-    return next((Generation(container, generation, path.parents[1]) for path in places), None)
+def surplus_files(owner: str) -> list[Path]:
+    """The files on the shelf that do not belong there. Format 1 kept secrets and certificates among them."""
+    return [path for path in DIRECTORY.glob(f"{owner}.*/*/*/*") if path.name not in _ON_THE_SHELF]
 
 
-def clear_shelf(container: str) -> None:
-    for path in list(DIRECTORY.glob(f"*/{container}")):
-        _remove(path)
+def from_stored(stored: dict[str, Any]) -> list[Deployment]:
+    """The deployments of a file of any format. A damaged file has none, and is written again from another host's."""
+    try:
+        found = [_from_format_1(own) if stored["format"] == 1 else own for own in stored["deployments"]]
+        is_whole = all(own.keys() >= Deployment.__annotations__.keys() for own in found)
+    except (LookupError, TypeError, AttributeError):
+        return []
+    return cast("list[Deployment]", found) if is_whole else []
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    # That format wrote an entry at the start of a run, again at the end, and once more when its hold ended.
+    edits = (stored["outcome"] != INTERRUPTED) + (not stored["holds"])
+    added = {"edits": edits, "version": None, "places": {}, "pin": None, "rejected": []}
+    return {**stored, **added}
 
 
 def _read(directory: Path) -> list[Deployment]:
-    """A damaged file counts as empty, and is written again from another host's."""
-    found = read_json(directory / _FILE).get("deployments")
-    return found if found and all(one.keys() >= Deployment.__annotations__.keys() for one in found) else []
+    return from_stored(read_json(directory / _FILE))
 
 
 def _make(directory: Path) -> None:
@@ -109,7 +136,6 @@ def _make(directory: Path) -> None:
 
 def _remove(directory: Path) -> None:
     shutil.rmtree(directory, ignore_errors=True)
-    for parent in (directory.parent, DIRECTORY):
-        with contextlib.suppress(OSError):
-            parent.rmdir()
+    with contextlib.suppress(OSError):
+        DIRECTORY.rmdir()
     remove_root_if_empty()

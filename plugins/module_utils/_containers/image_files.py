@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import re
 from pathlib import Path
-from typing import Any, Mapping, Sequence
 
 from .._facts import ImageFacts, ImageQuery
 from .._host.files import read_text
+from .builds import build_of
 from .runtime import Runtime
 
 
 def describe(order: ImageQuery) -> ImageFacts | None:
     """Reads an image's metadata and searches its files. Returns None if the host lacks the image."""
-    image = Runtime(order["runtime"]).inspect_image(order["name"])
+    image = Runtime(order["runtime"]).inspect_image(order["id"] or order["name"])
     if image is None:
         return None
     variables = dict(entry.partition("=")[::2] for entry in (image.get("Config") or {}).get("Env") or [])
@@ -26,18 +24,12 @@ def describe(order: ImageQuery) -> ImageFacts | None:
     ]
     found = {name: _search(layers, **search) for name, search in order["searches"].items()}
     return {
-        "content": content_of((image.get("RootFS") or {}).get("Layers") or [], image.get("Config") or {}),
+        "content": build_of(image, order["name"])["content"],
         "architecture": image.get("Architecture"),
         "user": (image.get("Config") or {}).get("User"),
         "soc_version": variables.get("SOC_VERSION"),
         "found": {name: matches for name, matches in found.items() if matches},
     }
-
-
-def content_of(layers: Sequence[str], config: Mapping[str, Any]) -> str:
-    """A hash of an image's files and settings. It is the same under every runtime, and in an archive."""
-    settings = [config.get(key) or None for key in ("Env", "Entrypoint", "Cmd", "User", "WorkingDir", "Labels")]
-    return hashlib.sha256(json.dumps([layers, settings], sort_keys=True).encode()).hexdigest()
 
 
 def _search(layers: list[Path], globs: list[str], pattern: str | None) -> list[str]:

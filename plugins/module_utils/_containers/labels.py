@@ -12,14 +12,23 @@ FORMAT = 1
 _TEXTS = ("owner", "service", "replica", "generation")
 _JSON = ("members", "devices", "ports", "endpoints", "shared", "launcher")
 # Left out where they have these values.
-_USUAL = {"role": "mixed", "front": True, "defaults": 1, "parallel": {}}
+USUAL = {
+    "role": "mixed",
+    "front": True,
+    "defaults": 1,
+    "parallel": {},
+    "version": "",
+    "access": "",
+    "origin": "",
+    "moves": 0,
+}
 
 
 def encode(given: Identity) -> dict[str, str]:
     identity: dict[str, Any] = dict(given)
     labels = {"ascend_format": str(FORMAT)}
     labels.update({f"ascend_{key}": identity[key] for key in _TEXTS})
-    as_json = (*_JSON, *(key for key, usual in _USUAL.items() if identity[key] != usual))
+    as_json = (*_JSON, *(key for key, usual in USUAL.items() if identity[key] != usual))
     labels.update({f"ascend_{key}": json.dumps(identity[key], separators=(",", ":")) for key in as_json})
     return labels
 
@@ -29,7 +38,7 @@ def decode(labels: dict[str, str], container_name: str) -> Identity | None:
     try:
         identity = {key: labels[f"ascend_{key}"] for key in _TEXTS}
         identity.update({key: json.loads(labels[f"ascend_{key}"]) for key in _JSON})
-        identity.update({key: json.loads(labels.get(f"ascend_{key}", json.dumps(_USUAL[key]))) for key in _USUAL})
+        identity.update({key: json.loads(labels.get(f"ascend_{key}", json.dumps(USUAL[key]))) for key in USUAL})
     except (KeyError, ValueError):
         return None
     # An image committed from one of our containers hands the labels on to other people's containers.
@@ -39,7 +48,7 @@ def decode(labels: dict[str, str], container_name: str) -> Identity | None:
 
 def pool_name(service: str, role: str) -> str:
     """A pool is the replicas that can stand in for each other: those of one service with one role."""
-    return service if role == _USUAL["role"] else f"{service} {role}"
+    return service if role == USUAL["role"] else f"{service} {role}"
 
 
 def pool_of(identity: Identity) -> str:

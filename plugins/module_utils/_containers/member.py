@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import Mapping, Sequence, cast
+from typing import TYPE_CHECKING, Mapping, Sequence, cast
 
 from .._formats import Identity, ProbeSpec, Spec, VerifySpec
 from .._host.commands import HostError
@@ -11,6 +11,9 @@ from .._messages import Container, Damage, LauncherStatus, MemberRef
 from . import boot, history, labels, probing
 from .generations import CONTAINER_DIRECTORY, VERIFIED, Generation, has_generations, remove_generations
 from .runtime import Runtime
+
+if TYPE_CHECKING:
+    from .._load.messages import Baseline
 
 _LAUNCHER_START_SECONDS = 120
 
@@ -48,7 +51,7 @@ class Member:
             damage["files"] += boot.damaged_files(self.name, self.runtime.name)
         return damage if damage["files"] else None
 
-    def start(self, launcher: Mapping[str, str]) -> bool:
+    def start(self, launcher: Mapping[str, str], baseline: Baseline | None) -> bool:
         container = self.container()
         if self.check_mode:  # The container that an earlier order would have removed is still there.
             return True
@@ -61,6 +64,9 @@ class Member:
         if damage:
             self.generation.repair(spec, launcher)
         self._discard(container)
+        self._refuse_taken_devices(spec["identity"])
+        if baseline:
+            self.generation.note_baseline(baseline)
         self.generation.note_adapters(spec["adapters"])
         wanted = spec["container"].copy()
         wanted["mounts"] = [*wanted["mounts"], *self.generation.mounts(spec)]
@@ -73,12 +79,6 @@ class Member:
         self._wait_for_launcher(spec["identity"])
         return True
 
-    def enable(self) -> bool:
-        changed = boot.has_old_unit()
-        if not self.check_mode:
-            boot.want(self.name, self.runtime.name)
-        return changed
-
     def stop(self) -> bool:
         return self._stop(self.container())
 
@@ -86,11 +86,20 @@ class Member:
         """Removes the container and keeps the generations. MindIE must not restart in a used container."""
         return self._discard(self.container())
 
-    def remove(self, shelves: bool) -> bool:
+    def remove(self) -> bool:
         changed = self.discard() or has_generations(self.name)
         if not self.check_mode:
-            (history.shelve if shelves else history.clear_shelf)(self.name)
+            history.clear_generations(self.name)
             remove_generations(self.name)
+        return changed
+
+    def forget_secrets(self) -> bool:
+        """The container goes too, since an engine may have written a secret into its own files."""
+        generations = (Generation(self.name, path.name) for path in self.generation.directory.parent.glob("[!.]*"))
+        files = [path for generation in generations for path in generation.secret_files()]
+        changed = self.discard() or bool(files)
+        for path in () if self.check_mode else files:
+            path.unlink()
         return changed
 
     def mark_verified(self, container: Container) -> bool:
@@ -133,6 +142,17 @@ class Member:
         if exists and not self.check_mode:
             self.runtime.remove(self.name)
         return exists
+
+    def _refuse_taken_devices(self, identity: Identity) -> None:
+        """Runs of different services have different locks, and may have seen the same devices free."""
+        for other in self.runtime.containers() if identity["devices"] else ():
+            theirs = other["identity"] if other["active"] else None
+            if (
+                theirs
+                and not (identity["shared"] and theirs["shared"])
+                and {*identity["devices"]} & {*theirs["devices"]}
+            ):
+                raise HostError(f"another run has started {other['name']} on the same devices")
 
     def _wait_for_launcher(self, identity: Identity) -> None:
         """Once this returns, the other members may take a closed launcher port for a death."""

@@ -1,36 +1,30 @@
-"""Carries out the orders for one member, in turn, until one fails or has to wait.
-
-stage    writes the generation directory       stop     stops the container
-adapt    loads and unloads LoRA adapters       discard  also removes it
-drain    takes it out of its routers           remove   also removes its generations
-resume   puts it back into them                abandon  collects the logs of a start that failed, and stops it
-start    runs the container                    tidy     puts the other generations on the shelf
-enable   brings the boot unit up to date       verify   waits for a real answer, and records it
-measure  takes the gate's figures of the old   shelve   removes the container, and puts its generations on the shelf
-judge    has the gate judge the new            unshelve brings a generation back from there
-"""
+"""Carries out the orders for one member, in turn, until one fails or has to wait. `_orders.py` says what each means."""
 
 from __future__ import annotations
 
 import time
-from typing import Callable, Mapping
+from typing import TYPE_CHECKING, Mapping
 from urllib.parse import urlsplit
 
 from .._host import sockets
 from .._host.changes import Changes
 from .._host.commands import HostError
-from .._messages import Order, OrderResult, Secrets, order_result
+from .._messages import OrderResult, Secrets, order_result
 from . import history, log_files, lora, readiness, staging
 from .member import Member
 
-_WAITING_ACTIONS = ("drain", "verify", "measure", "judge")
+if TYPE_CHECKING:
+    from .._orders import Judge, Measure, MemberOrder
+
+# These may take long, so they come after all else that the host has to do.
+_WAITING_ACTIONS = ("drain", "verify", "measure", "judge", "await replaced")
 # How long a router may take to drop a replica, and to hand on a request that it has just accepted.
 _ROUTER_SECONDS = 3
 
 
 class MemberOrders:
     def __init__(
-        self, orders: dict[int, Order], launcher: Mapping[str, str], secrets: Secrets, changes: Changes
+        self, orders: dict[int, MemberOrder], launcher: Mapping[str, str], secrets: Secrets, changes: Changes
     ) -> None:
         self._orders, self._launcher, self._secrets, self._changes = orders, launcher, secrets, changes
         self._deadline: float | None = None
@@ -54,56 +48,60 @@ class MemberOrders:
         self._deadline = deadline
         self.act()
 
-    def _carry_out(self, order: Order, member: Member) -> OrderResult:
+    def _carry_out(self, order: MemberOrder, member: Member) -> OrderResult:
+        deadline, result = self._deadline or 0, order_result("done")
         if "replaced" in order:
             from . import replaced  # Only here, since a host compiles it on every call.
 
-            return replaced.carry_out(order, self._deadline or 0, self._changes)
-        action, result = order["action"], order_result("done")
-        changing: dict[str, tuple[Callable[[], bool], str]] = {
-            "start": (lambda: member.start(self._launcher), "started"),
-            "enable": (member.enable, "new boot unit"),
-            "stop": (member.stop, "stopped"),
-            "discard": (member.discard, "discarded"),
-            "remove": (lambda: member.remove(shelves=False), "absent"),
-            "shelve": (lambda: member.remove(shelves=True), "absent"),
-            "resume": (lambda: member.generation.mark_draining(False), "back in its routers"),
-            "adapt": (lambda: lora.bring_in_line(member, order["adapters"], order["check"]["verify"]), "new adapters"),
-        }
-        if action == "stage":
+            return replaced.carry_out(order, deadline, self._changes)
+        if order["action"] == "verify":
+            return readiness.verify(member, order["check"], deadline, self._changes)
+        if order["action"] == "measure" or order["action"] == "judge":
+            return _at_the_gate(order, member, deadline)
+        if order["action"] == "drain":
+            return _drain(member, deadline)
+        if order["action"] == "stage":
             result["changes"] = staging.stage(order["spec"], self._launcher, self._secrets, self._changes)
-        elif action == "verify":
-            result = readiness.verify(member, order["check"], self._deadline or 0, self._changes)
-        elif action in ("measure", "judge"):
-            result = _at_the_gate(order, member, self._deadline or 0)
-        elif action == "unshelve":
-            from .going_back import unshelve
-
-            result["changes"] = unshelve(member, self._changes)
-        elif action == "drain":
-            result = _drain(member, self._deadline or 0)
-        elif action == "abandon":
+        elif order["action"] == "abandon":
             # Where the start got nowhere, the container is still the old one, and may be serving.
             if member.runs_this_generation(member.container()):
                 result["logs"] = log_files.collect(member)
                 self._note(member, member.stop(), "stopped")
-        elif action == "tidy":
-            history.shelve(member.name, but=member.generation_id)
         else:
-            self._note(member, changing[action][0](), changing[action][1])
+            self._change(order, member)
         return result
+
+    def _change(self, order: MemberOrder, member: Member) -> None:
+        if order["action"] == "start":
+            self._note(member, member.start(self._launcher, order["baseline"]), "started")
+        elif order["action"] == "stop":
+            self._note(member, member.stop(), "stopped")
+        elif order["action"] == "discard":
+            self._note(member, member.discard(), "discarded")
+        elif order["action"] == "remove":
+            self._note(member, member.remove(), "absent")
+        elif order["action"] == "resume":
+            self._note(member, member.generation.mark_draining(False), "back in its routers")
+        elif order["action"] == "adapt":
+            self._note(member, lora.bring_in_line(member, order["adapters"], order["verify"]), "new adapters")
+        elif order["action"] == "forget secrets":
+            self._note(member, member.forget_secrets(), "its old secrets deleted")
+        elif order["action"] == "tidy":
+            history.clear_generations(member.name, but=member.generation_id)
+        else:
+            raise HostError(f"{order['action']} is no order for a member")
 
     def _note(self, member: Member, changed: bool, words: str) -> None:
         if changed:
             self._changes.note(f"{member.name}: {words} (generation {member.generation_id})")
 
 
-def _at_the_gate(order: Order, member: Member, deadline: float) -> OrderResult:
+def _at_the_gate(order: Measure | Judge, member: Member, deadline: float) -> OrderResult:
     from .._load import gate
 
     if order["action"] == "measure":
-        return gate.measure(Member(order["before"]), order["gate"], deadline)
-    return gate.judge(member, order["gate"], order.get("baseline"), deadline)
+        return gate.measure(member, order["gate"], deadline)
+    return gate.judge(member, order["gate"], order["baseline"] or member.generation.baseline(), deadline)
 
 
 def _drain(member: Member, deadline: float) -> OrderResult:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from .._host.changes import Changes
 from .._host.commands import HostError
 from .._messages import Pull, Pulled, Secrets
+from . import builds
 from .image_files import describe
 from .runtime import Runtime
 
@@ -23,23 +25,49 @@ def pull(order: Pull, secrets: Secrets, changes: Changes) -> Pulled:
     """While the archive's copy is not there yet, this only checks that there is room for it."""
     name, copy, runtime = order["name"], order["copy"], Runtime(order["runtime"])
     try:
-        before = runtime.image_id(name)
+        before = _meant(order, runtime)
         if copy and not os.path.exists(copy):
             _make_room(Path(copy), order["archive_bytes"], runtime)
-            return {"id": before, "facts": None, "problem": None}
-        if not changes.check_mode:
-            loaded = runtime.call("load", "--input", copy, timeout=None) if copy else ""
-            if order["may_pull"] and not (copy and runtime.image_id(name)):
-                runtime.pull(name, secrets["logins"].get(name))
-            if not runtime.image_id(name):
-                raise HostError(f"the archive does not hold it: {loaded.strip()[-300:]}")
+            return {"id": None, "builds": {}, "facts": None, "problem": None}
+        if not changes.check_mode and not (before and order["build"]):
+            _bring(order, runtime, secrets["logins"].get(order["registry"]))
     except (HostError, OSError) as error:
-        return {"id": None, "facts": None, "problem": str(error)}
-    after = runtime.image_id(name)
+        return {"id": None, "builds": {}, "facts": None, "problem": str(error)}
+    after = _meant(order, runtime)
     if after != before or before is None:
         awaited = "loaded from the archive" if order["archive"] else "pulled"
         changes.compare(name, f"{before or 'absent'}\n", f"{after or awaited}\n")
-    return {"id": after, "facts": describe(order), "problem": None}
+    ids, found = builds.find(runtime, filter(None, [name, after]))
+    return {"id": ids[name], "builds": found, "facts": describe({**order, "id": after}), "problem": None}
+
+
+def _bring(order: Pull, runtime: Runtime, login: list[str] | None) -> None:
+    name, copy, build = order["name"], order["copy"], order["build"]
+    loaded = runtime.call("load", "--input", copy, timeout=None) if copy else ""
+    if order["may_pull"] and not (copy and _meant(order, runtime)):
+        digest = build and build["digest"]
+        runtime.pull(f"{_repository(name)}@{digest.partition('@')[2]}" if digest else name, login)
+    if not _meant(order, runtime):
+        if build and runtime.image_id(name):
+            raise HostError("that name now stands for another build than the service's version has")
+        raise HostError(f"the archive does not hold it: {loaded.strip()[-300:]}")
+
+
+def _meant(order: Pull, runtime: Runtime) -> str | None:
+    """The id of the image that the order is about, if the host has it. An earlier build may have lost its tag."""
+    if order["build"] is None:
+        return runtime.image_id(order["name"])
+    everything = runtime.call("images", "--quiet", "--no-trunc").split()
+    for reference in dict.fromkeys([order["name"], *everything]):
+        for image_id, build in builds.find(runtime, [reference])[1].items():
+            if build["content"] == order["build"]["content"]:
+                return image_id
+    return None
+
+
+def _repository(name: str) -> str:
+    """The reference without its tag or digest."""
+    return re.sub(r"(:[\w.-]+)?(@.*)?$", "", name)
 
 
 def _make_room(copy: Path, size: int, runtime: Runtime) -> None:

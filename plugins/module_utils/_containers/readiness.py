@@ -5,13 +5,16 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
-from typing import Sequence
+from typing import TYPE_CHECKING, Sequence
 
 from .._formats import Peer
 from .._host.changes import Changes
-from .._messages import Check, OrderResult, order_result
+from .._messages import OrderResult, order_result
 from . import lora, probing
 from .member import Member, has_died, launcher_status
+
+if TYPE_CHECKING:
+    from .._orders import Check
 
 # The first request of a kind compiles graphs, which can take minutes.
 _FIRST_ANSWER_SECONDS = 300
@@ -42,6 +45,8 @@ class _Watch:
         self._member, self._check, self._deadline, self._spec = member, check, deadline, member.spec()
 
     def look(self) -> OrderResult:
+        if self._check.get("is_held_back"):  # The mark runs out, and a load may take longer.
+            self._member.generation.mark_draining(True)
         if not self._spec["probes"]:  # A follower only has to run. Its leader answers for the replica, and watches it.
             return order_result("done")
         trouble = self._trouble()
@@ -60,7 +65,8 @@ class _Watch:
         return result if verdict.state == probing.NOT_READY else self._trouble() or result
 
     def _launcher_serves(self) -> bool:
-        return (launcher_status(self._spec["identity"]) or {}).get("state") == probing.SERVING
+        expected = "draining" if self._check.get("is_held_back") else probing.SERVING
+        return (launcher_status(self._spec["identity"]) or {}).get("state") == expected
 
     def _ask(self) -> probing.Verdict:
         """Asks in a thread, since a leader whose follower dies leaves the request hanging."""

@@ -10,16 +10,19 @@ import contextlib
 import json
 import time
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from .._facts import Npu
 from .._host.changes import Changes
 from .._host.commands import HostError, find_program
 from .._host.files import FileState, locked, read_json, write_file
-from .._messages import Container, Order, OrderResult, Replaced, order_result
+from .._messages import Container, OrderResult, Replaced, order_result
 from .foreign import Foreign
 from .generations import ROOT, remove_root_if_empty
 from .runtime import Runtime
+
+if TYPE_CHECKING:
+    from .._orders import AwaitReplaced, ForReplaced
 
 FORMAT = 1
 _RECORDS = ROOT / ".replaced"
@@ -50,16 +53,16 @@ def describe(container: Container, npu: Npu | None) -> Replaced:
     }
 
 
-def carry_out(order: Order, deadline: float, changes: Changes) -> OrderResult:
+def carry_out(order: ForReplaced | AwaitReplaced, deadline: float, changes: Changes) -> OrderResult:
     old, action = order["replaced"], order["action"]
-    if action == "verify":
+    if action == "await replaced":
         return _wait_for(old, deadline)
-    if action == "stop" and (old["active"] or not old["was_active"]):
+    if action == "stop replaced" and (old["active"] or not old["was_active"]):
         changes.note(f"{old['name']}: stopped, and no longer started at boot")
-    elif action == "start":
+    elif action == "start replaced":
         changes.note(f"{old['name']}: put back as it was")
     if not changes.check_mode:
-        {"stop": _stop, "start": _start, "tidy": _forget}[action](old)
+        {"stop replaced": _stop, "start replaced": _start, "forget replaced": _forget}[action](old)
     return order_result("done")
 
 

@@ -18,23 +18,26 @@ from .member import Member, reference_to
 def stage(spec: Spec, launcher: Mapping[str, str], secrets: Secrets, changes: Changes) -> list[str]:
     """Returns how the generation differs from the one that the member has now."""
     identity, container = spec["identity"], spec["container"]
-    member, own = Member(reference_to(identity, spec["runtime"])), secrets["pools"][pool_of(identity)]
+    member = Member(reference_to(identity, spec["runtime"]))
+    # A pinned version may have a role that the inventory no longer has.
+    own = secrets["pools"].get(pool_of(identity)) or secrets["pools"][identity["service"]]
+    env = {name: own["env"][name] for name in spec["secret_names"]}
     # Every member of the replica derives the same token from the run's random seed.
     token = hmac.new(secrets["seed"].encode(), f"{identity['replica']} {identity['generation']}".encode(), "sha256")
-    secret_files = {SECRETS: json.dumps(own["env"], sort_keys=True), **own["files"], TOKEN: token.hexdigest()}
+    secret_files = {SECRETS: json.dumps(env, sort_keys=True), **own["files"], TOKEN: token.hexdigest()}
     # A user's name is looked up by running the image, which check mode must not do.
     uid = (
         member.generation.owner()
         if changes.check_mode
-        else member.runtime.uid_of(container["image"], container["user"])
+        else member.runtime.uid_of(spec["image_id"] or container["image"], container["user"])
     )
-    changed = compare_with_running(member, spec, own["env"], changes)
+    changed = _compare_with_running(member, spec, env, changes)
     if not changes.check_mode:
         member.generation.write(member.generation.stale_files(spec, launcher, secret_files, uid))
     return changed
 
 
-def compare_with_running(member: Member, spec: Spec, secret_env: Mapping[str, str], changes: Changes) -> list[str]:
+def _compare_with_running(member: Member, spec: Spec, secret_env: Mapping[str, str], changes: Changes) -> list[str]:
     current = member.container()
     running = Generation(member.name, current["identity"]["generation"]) if current and current["identity"] else None
     before = running.spec() if running else None

@@ -78,7 +78,7 @@ class Gateway:
     def is_current(self, state: GatewayState, container: Container | None) -> bool:
         """Whether it runs as `state` says, and all of its files are whole."""
         is_loaded = state == self.state and not (self.directory / "pending").exists() and not self._stale(state)
-        will_boot = not boot.damaged_files(self.name, state["runtime"]) and not boot.has_old_unit()
+        will_boot = not boot.damaged_files(self.name, state["runtime"]) and not boot.stale_files()
         return is_loaded and will_boot and self._runs(state, container)
 
     def apply(self, state: GatewayState, changes: Changes) -> None:

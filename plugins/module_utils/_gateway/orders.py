@@ -18,7 +18,8 @@ from .._formats import ENDPOINT, GatewayState, Route
 from .._host import sockets
 from .._host.changes import Changes
 from .._host.commands import HostError
-from .._messages import Order, Secrets, order_result
+from .._messages import Secrets, order_result
+from .._orders import GatewayOrder as Order
 from . import state as states
 from .gateway import Gateway
 from .rotation import api_address
@@ -115,7 +116,7 @@ class GatewayOrders:
         if action == "retire":
             return states.without_service(state, service)
         if action == "admit":
-            return states.with_routes(state, [order["route"]], ())
+            return states.with_routes(state, [order["route"]], order["displaces"])
         if action != "configure":
             return states.with_routes(state, (), [order["route"]["key"]])
         if order.get("at_endpoint") and order["change"]["settings"]:

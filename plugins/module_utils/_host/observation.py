@@ -7,13 +7,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .._containers import boot, history, labels, lora, probing
+from .._containers import boot, builds, history, labels, lora, probing
 from .._containers.generations import newer_formats, stored_generations
 from .._containers.member import Member, launcher_status, reference_to
 from .._containers.runtime import Runtime, all_containers, default_runtime
 from .._facts import AdapterFiles, CopyState, Npu
 from .._formats import Identity, newer_format
-from .._messages import Answer, Container, EarlierGeneration, MemberReport, Observation, Questions, Replaced
+from .._messages import Answer, Container, MemberReport, Observation, Questions, Replaced, ShelvedSpec
 from .._npu import driver
 from .._npu.hardware import ROOT_INFO
 from .._weights.model_files import read_model_files
@@ -49,6 +49,12 @@ def observe(questions: Questions) -> Observation:
         *history.newer_formats(owner),
         *(newer for __, newer in copies.values()),
     ]
+    in_containers = [member["image_id"] for member in members if member["runtime"] == runtime.name]
+    histories = history.of_owner(owner)
+    is_held = any(deployments[-1]["holds"] for deployments in histories.values() if deployments)
+    shelf = _shelf(owner) if questions["shelf"] or is_held else []
+    on_shelf = filter(None, (shelved["spec"]["image_id"] for shelved in shelf))
+    image_ids, found = builds.find(runtime, dict.fromkeys([*questions["images"], *in_containers, *on_shelf]))
     return {
         "npu": npu,
         "npu_error": (npu_error and str(npu_error)) or None,
@@ -63,19 +69,20 @@ def observe(questions: Questions) -> Observation:
         ],
         "fabric_version": str(read_json(Path(ROOT_INFO)).get("version", ""))[:20],
         "runtime": runtime.name,
-        "images": {reference: runtime.image_id(reference) for reference in questions["images"]},
+        "images": {reference: image_ids[reference] for reference in questions["images"]},
+        "builds": found,
         "models": {path: {**read_model_files(path), "weights": glance(path)} for path in questions["models"]},
         "copies": {path: state for path, (state, __) in copies.items()},
         "adapters": {path: _adapter(path) for path in questions["adapters"]},
         "inspection": None,
         "is_partial": is_partial,
-        "has_old_unit": boot.has_old_unit(),
+        "has_stale_files": bool(boot.stale_files() or history.surplus_files(owner)),
         "members": members,
         "others": [c for c in containers if not c["identity"] or c["owner"] != owner],
         "replaced": [_replaced(c, npu) for c in containers if c["name"] in questions["replaces"] and not c["owner"]],
         "stored": stored,
-        "history": history.of_owner(owner),
-        "earlier": _earlier(owner) if questions["earlier"] else [],
+        "history": histories,
+        "shelf": shelf,
         "locks": locks.current(),
         "newer_formats": [found for found in newer if found],
     }
@@ -87,10 +94,10 @@ def _copy(path: str) -> tuple[CopyState, str | None]:
     return manifest.state_of(path), manifest.newer_format(path)
 
 
-def _earlier(owner: str) -> list[EarlierGeneration]:
-    from .._containers.going_back import earlier_generations
+def _shelf(owner: str) -> list[ShelvedSpec]:
+    from .._containers.shelf import shelved_specs
 
-    return list(earlier_generations(owner))
+    return list(shelved_specs(owner))
 
 
 def _adapter(path: str) -> AdapterFiles:
@@ -131,6 +138,8 @@ def _report(container: Container, identity: Identity, questions: Questions) -> M
         adapters += [served for served in [lora.served(member)] if served is not None]
     return {
         **container,
+        # The runtime names the image by its id where the tag had moved.
+        "image": spec["container"]["image"] if spec else container["image"],
         "verify": verify,
         "verified": member.generation.is_verified(container["id"]),
         "launcher": launcher,
@@ -138,4 +147,7 @@ def _report(container: Container, identity: Identity, questions: Questions) -> M
         "pairing": spec["pairing"] if spec else None,
         "adapters": adapters,
         "damage": damage,
+        "served_name": next((probe["model"] for probe in spec["probes"]), None) if spec else None,
+        "mounted": [mount.split(":")[0] for mount in spec["container"]["mounts"]] if spec else [],
+        "hung_after": spec["hung_after"] if spec else 0,
     }

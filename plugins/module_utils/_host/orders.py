@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, cast
 
-from .._containers import history
+from .._containers import boot, history
 from .._containers.orders import MemberOrders
 from .._containers.runtime import all_containers
-from .._gateway.orders import GatewayOrders
-from .._messages import Order, OrderResult, Orders, OrdersResult, Secrets
+from .._messages import OrderResult, Orders, OrdersResult, Secrets, order_result
 from . import locks
 from .changes import Changes
+from .files import write_file
+
+if TYPE_CHECKING:
+    from .._gateway.orders import GatewayOrders
+    from .._orders import GatewayOrder, MemberOrder
 
 
 def carry_out(step: Orders, secrets: Secrets, changes: Changes) -> OrdersResult:
@@ -45,20 +50,45 @@ def _changed_since_the_plan(step: Orders) -> dict[str, str]:
 
 def _results(step: Orders, refused: dict[str, str], secrets: Secrets, changes: Changes) -> list[OrderResult | None]:
     """Members and gateways are worked on side by side. First each acts, then each waits for a short time."""
-    by_replica: dict[str | None, dict[int, Order]] = {}
+    by_replica: dict[str, dict[int, MemberOrder]] = {}
+    at_gateways: dict[int, GatewayOrder] = {}
+    results: dict[int, OrderResult] = {}
     for position, order in enumerate(step["orders"]):
-        if order["service"] not in refused:
-            by_replica.setdefault(order["member"]["replica"] if "member" in order else None, {})[position] = order
+        if order["service"] in refused:
+            continue
+        if order["action"] == "refresh":
+            results[position] = _refresh(step["lock"]["owner"], changes)
+        elif "member" in order:
+            by_replica.setdefault(order["member"]["replica"], {})[position] = cast("MemberOrder", order)
+        else:
+            at_gateways[position] = cast("GatewayOrder", order)
     workers: list[MemberOrders | GatewayOrders] = [
-        MemberOrders(orders, step["launcher"], secrets, changes)
-        if replica
-        else GatewayOrders(orders, step["lock"]["owner"], secrets, changes)
-        for replica, orders in by_replica.items()
+        MemberOrders(orders, step["launcher"], secrets, changes) for orders in by_replica.values()
     ]
+    if at_gateways:
+        from .._gateway import orders as gateway_orders  # Only here, since a host compiles it on every call.
+
+        workers.append(gateway_orders.GatewayOrders(at_gateways, step["lock"]["owner"], secrets, changes))
     with ThreadPoolExecutor(len(workers) or 1) as pool:
         with locks.alone():
             list(pool.map(lambda worker: worker.act(), workers))
         deadline = time.monotonic() + step["wait_seconds"]
         list(pool.map(lambda worker: worker.wait(deadline), [] if changes.check_mode else workers))
-    results = {position: result for worker in workers for position, result in worker.results.items()}
+    for worker in workers:
+        results.update(worker.results)
     return [results.get(position) for position in range(len(step["orders"]))]
+
+
+def _refresh(owner: str, changes: Changes) -> OrderResult:
+    try:
+        for path, file in boot.stale_files().items():
+            changes.note(f"{path}: written again")
+            if not changes.check_mode:
+                write_file(path, file)
+        for path in history.surplus_files(owner):
+            changes.note(f"{path}: deleted")
+            if not changes.check_mode:
+                path.unlink()
+    except OSError as error:
+        return order_result("failed", str(error))
+    return order_result("done")

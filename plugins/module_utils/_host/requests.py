@@ -19,6 +19,10 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
         from .observation import observe
 
         result["observe"] = observe(request["observe"])
+    if "history" in request:
+        from .._containers.history import of_owner
+
+        result["history"] = of_owner(request["history"])
     if "observe_gateways" in request:
         from .._gateway.observation import observe_gateways
 

@@ -68,11 +68,23 @@ def glance(location: str) -> Weights:
         names = sorted(os.listdir(location))
         # Mistral's models hold a second copy in their own format.
         shards = _shards_without_index([name for name in names if not name.startswith("consolidated")])
-        size = sum(Path(location, name).stat().st_size for name in shards)
+        statuses = {name: Path(location, name).stat() for name in (*shards, *{CONFIG}.intersection(names))}
     except OSError:
         return {}
     files = [name for name in names if name.startswith("quant_")][:200]
-    return {"files": files, "listed_bytes": size, "presharded": _presharded(names)}
+    listing = [(name, status.st_size, int(status.st_mtime)) for name, status in statuses.items()]
+    return {
+        "files": files,
+        "listed_bytes": sum(statuses[name].st_size for name in shards),
+        "stamp": hashlib.sha256(json.dumps(listing).encode()).hexdigest()[:8],
+        "presharded": _presharded(names),
+    }
+
+
+def weight_files(location: str) -> list[str]:
+    """The names of the config and the shards. A directory that holds no model has none."""
+    names = sorted(os.listdir(location))
+    return [CONFIG, *_shards_without_index(names)] if CONFIG in names else []
 
 
 def _read_index(directory: Path, names: list[str]) -> tuple[dict[str, str], int | None, dict[str, str]]:

@@ -199,7 +199,7 @@ def _check_driver(member: Member, findings: Findings) -> None:
 
 
 def _check_space(member: Member, inspection: Inspection, findings: Findings) -> None:
-    pulls = not member.host.facts["images"].get(member.service.image)
+    pulls = not member.image_id
     for directory, free in inspection["free_bytes"].items():
         if free < _LEAST_FREE_BYTES or (pulls and free < _USUAL_IMAGE_BYTES):
             report = findings.error if free < _LEAST_FREE_BYTES else findings.warning

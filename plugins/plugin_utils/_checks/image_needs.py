@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ...module_utils._facts import ImageQuery
 from ...module_utils._findings import Findings
+from ...module_utils._formats import Build
 from ...module_utils._messages import Pull
 from .._inventory import images
 from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Member, Replica
 from .._planner.weights_size import GIB
-from .._state.generation import image_id
+from .._state.builds import tagged_build
+from .._state.observations import PullKey, pull_key
+from .._state.pins import NOTHING_ELSE
 from .._state.situation import Situation
 from .._words import listed
 from . import inspection
@@ -45,10 +48,11 @@ class ImageSource(NamedTuple):
     def can_be_brought(self) -> bool:
         return self.may_pull or (self.archive is not None and not self.archive_problem)
 
-    def pull_of(self, query: ImageQuery) -> Pull:
+    def pull_of(self, query: ImageQuery, build: Build | None = None) -> Pull:
         archive = None if self.archive_problem else self.archive
         path, size = (archive["path"], archive["bytes"]) if archive else (None, 0)
-        return {**query, "may_pull": self.may_pull, "archive": path, "archive_bytes": size, "copy": None}
+        source = {"may_pull": self.may_pull, "registry": images.registry_of(self.name), "build": build}
+        return cast(Pull, {**query, **source, "archive": path, "archive_bytes": size, "copy": None})
 
 
 def source_of(inventory: Inventory, service: Service, image: str) -> ImageSource:
@@ -68,53 +72,80 @@ def check_archives(inventory: Inventory) -> None:
             inventory.findings.about(pool.name).warning("image.archive", *problem)
 
 
-def pulls_for(situation: Situation, replicas: Iterable[Replica]) -> dict[tuple[str, str], Pull]:
-    """By host and image."""
-    pulls: dict[tuple[str, str], Pull] = {}
+def pulls_for(situation: Situation, replicas: Iterable[Replica]) -> dict[PullKey, Pull]:
+    """The pulls that are still to be tried. Those that have failed are reported."""
+    pulls: dict[PullKey, Pull] = {}
     for replica in replicas:
         for member in replica.members:
             host, findings = member.host.name, situation.findings.about(replica.service.name, [member.host.name])
             source = source_of(situation.plan.inventory, replica.service, member.service.image)
-            if not report_failed_pull(situation, host, source, findings) and _is_wanted(member, source, findings):
-                pulls.setdefault((host, source.name), source.pull_of(inspection.image_order(member)))
+            follows_tag = source.policy == "always" and situation.intent.deploys
+            # With `pull: always` the tag is asked first. A host that then lags behind the others gets their build.
+            has_the_tag = situation.observations.pulls.get((host, source.name, ""), "not tried") is None
+            takes_the_tag = follows_tag and not has_the_tag
+            pull = source.pull_of(inspection.image_order(member), None if takes_the_tag else member.build)
+            key = pull_key(host, pull)
+            if key in situation.observations.pulls:
+                _report_failure(situation, replica, key, source, findings)
+            elif _is_wanted(member, source, takes_the_tag, findings, replica.service.name in situation.pins):
+                pulls.setdefault(key, pull)
     return pulls
 
 
-def report_failed_pull(situation: Situation, host: str, source: ImageSource, findings: Findings) -> bool:
-    failure = situation.observations.failed_pulls.get((host, source.name))
+def report_failed_pull(situation: Situation, key: PullKey, source: ImageSource, findings: Findings) -> None:
+    failure = situation.observations.pulls.get(key)
     if failure and source.archive:
         findings.refuse("image.archive", f"cannot load {source.name}: {failure}", "mend that, and run again")
     elif failure:
         fix = "check the reference, that the host reaches the registry, and its login in ascend_registries"
         findings.refuse("image.pull", f"cannot pull {source.name}: {failure}", fix)
-    return bool(failure)
 
 
-def check_same_image(situation: Situation, replica: Replica) -> None:
-    ids = {image_id(member) for member in replica.members}
-    # While a pull is still to come, the ids may yet change.
-    if len(ids) == 1 or None in ids or (replica.service.pull == "always" and not situation.observations.is_pulled):
-        return
-    if len({_content(member) or image_id(member) for member in replica.members}) > 1:
-        message = f"{replica.members[0].service.image} is a different image on the hosts of {replica.name}"
-        findings = situation.findings.about(replica.service.name, replica.hosts)
-        findings.error("image.differs", message, "set pull: always, or name it by digest")
+def warn_of_moved_tags(situation: Situation, replicas: Iterable[Replica]) -> None:
+    for replica in (replica for replica in replicas if replica.service.name not in situation.pins):
+        builds = {
+            member.build["content"]
+            for member in replica.members
+            if member.build and member.host.seen and not member.launch.outlasts_its_image
+        }
+        for member in replica.members if builds else ():
+            if (tagged := tagged_build(member)) and tagged["content"] not in builds:
+                message = (
+                    f"{member.service.image} now stands for another build there than the one that the service runs"
+                )
+                fix = "to roll the new build out, change revision or set pull: always"
+                situation.findings.about(replica.service.name, [member.host.name]).warning("image.moved", message, fix)
 
 
-def _content(member: Member) -> str | None:
-    inspected = member.host.facts["inspection"]
-    image = inspected["images"].get(member.service.image) if inspected else None
-    return image["content"] if image else None
+def _report_failure(
+    situation: Situation, replica: Replica, key: PullKey, source: ImageSource, findings: Findings
+) -> None:
+    failure = situation.observations.pulls[key]
+    if failure and replica.service.name in situation.pins:
+        _refuse_as_gone(source, failure, findings)
+    else:
+        report_failed_pull(situation, key, source, findings)
 
 
-def _is_wanted(member: Member, source: ImageSource, findings: Findings) -> bool:
-    present, archive = image_id(member), source.archive
-    is_the_archives = present and archive and images.holds(archive, source.name, present, _content(member))
-    if present and (source.policy != "always" or is_the_archives):
+def _refuse_as_gone(source: ImageSource, why: str, findings: Findings) -> None:
+    message = f"the build of {source.name} that the pinned version had is not on the host: {why}"
+    findings.refuse("rollback.gone", message, f"bring that back, or {NOTHING_ELSE}")
+
+
+def _is_wanted(member: Member, source: ImageSource, takes_the_tag: bool, findings: Findings, is_pinned: bool) -> bool:
+    archive, tagged = source.archive, tagged_build(member)
+    present = member.host.facts["images"].get(source.name) if takes_the_tag else member.image_id
+    is_the_archives = present and archive and images.holds(archive, source.name, present, tagged and tagged["content"])
+    if present and (not takes_the_tag or is_the_archives):
         return False
-    if not archive and source.policy == "never":
-        message = f"{source.name} is not on the host, and pull is never"
-        findings.refuse("image.missing", message, "set image_archive, or pull: missing")
+    # Under a pin the host is asked all the same: it may have the build without its tag.
+    if not archive and source.policy == "never" and not is_pinned:
+        if tagged:
+            message = f"{source.name} is another build on this host than on the service's other hosts"
+            findings.refuse("image.differs", message, "load the same build on all of them, or set image_archive")
+        else:
+            message = f"{source.name} is not on the host, and pull is never"
+            findings.refuse("image.missing", message, "set image_archive, or pull: missing")
         return False
     problem = source.archive_problem or (_lack_of_room(member, archive["bytes"]) if archive else None)
     if problem:

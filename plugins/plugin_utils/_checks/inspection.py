@@ -37,7 +37,13 @@ def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, Inspecti
 
 def image_order(member: Member) -> ImageQuery:
     searches = {"users": _USERS, **engine_of(member.service).image_searches}
-    return {"name": member.service.image, "runtime": member.host.runtime, "searches": searches}
+    is_tagged = member.image_id == member.host.facts["images"].get(member.service.image)
+    return {
+        "name": member.service.image,
+        "id": None if is_tagged else member.image_id,
+        "runtime": member.host.runtime,
+        "searches": searches,
+    }
 
 
 def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[Ping]:

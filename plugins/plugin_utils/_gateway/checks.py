@@ -15,6 +15,7 @@ from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
 from .._state.calls import HOST_NEEDS
 from .._state.fleet import State
+from .._state.observations import PullKey
 from .._state.questions import wanted_gateways
 from .._state.situation import Situation
 from .routing import is_selected, parts_of
@@ -40,9 +41,9 @@ def report_silent_hosts(situation: Situation) -> None:
                 findings.refuse("host.unreadable", f"cannot read the gateway host {host}: {silence.reason}", HOST_NEEDS)
 
 
-def check(situation: Situation, warns_of_pulls: bool) -> dict[tuple[str, str], Pull]:
-    """Returns, by host and image, the images to bring."""
-    pulls: dict[tuple[str, str], Pull] = {}
+def check(situation: Situation, warns_of_pulls: bool) -> dict[PullKey, Pull]:
+    """Returns the images to bring."""
+    pulls: dict[PullKey, Pull] = {}
     lacking = []
     for host, name, wanted, report in _wanted(situation):
         findings = situation.findings.about(name, [host])
@@ -55,12 +56,12 @@ def check(situation: Situation, warns_of_pulls: bool) -> dict[tuple[str, str], P
             lacking.append((host, source, findings))
             if source.can_be_brought:
                 pulls.setdefault(
-                    (host, source.name),
-                    source.pull_of({"name": source.name, "runtime": report["runtime"], "searches": {}}),
+                    (host, source.name, ""),
+                    source.pull_of({"name": source.name, "id": None, "runtime": report["runtime"], "searches": {}}),
                 )
     for host, source, findings in lacking:
-        if (host, source.name) in pulls:
-            image_needs.report_failed_pull(situation, host, source, findings)
+        if (key := (host, source.name, "")) in pulls:
+            image_needs.report_failed_pull(situation, key, source, findings)
             if warns_of_pulls:
                 findings.warning(
                     "image.unchecked", f"the gateway's image {source.name} is not on the host yet", "deploy.yml gets it"
@@ -70,7 +71,7 @@ def check(situation: Situation, warns_of_pulls: bool) -> dict[tuple[str, str], P
         else:
             message = f"the gateway's image {source.name} is not on the host, and pull is never"
             findings.refuse("image.missing", message, "save it into the service's image_archive, or load it there")
-    return pulls
+    return {key: pull for key, pull in pulls.items() if key not in situation.observations.pulls}
 
 
 def judge_answers(situation: Situation) -> dict[Place, str]:

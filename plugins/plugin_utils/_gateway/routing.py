@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from ...module_utils._formats import ENDPOINT, GatewaySpec, Identity, Route, Server
 from ...module_utils._gateway.messages import GatewayObservation, GatewayReport
 from ...module_utils._gateway.rotation import api_address
-from ...module_utils._messages import Order
-from .._planner.plan import ReplicaKey
+from ...module_utils._orders import GatewayChange, GatewayOrder, Order
+from .._inventory.snapshot import Inventory
+from .._planner.layout import ReplicaKey
 from .._state.fleet import ObservedReplica, launcher_serves
 from .._state.generation import identity_of
 from .._state.questions import wanted_gateways
-from .._state.situation import Situation
+from .._state.situation import Goal, Situation
 
 _PRUNE = "remove it with -e ascend_prune=true"
 
@@ -45,8 +46,8 @@ def route_of(identities: Collection[Identity]) -> Route | None:
     return route if first["front"] else None
 
 
-def plan_gateways(situation: Situation, job: str, removed: Collection[ReplicaKey] = ()) -> dict[str, GatewayWork]:
-    """By service. Only `deploy` applies the inventory's settings; `removed` are the replicas that the run removes."""
+def plan_gateways(situation: Situation, removed: Collection[ReplicaKey]) -> dict[str, GatewayWork]:
+    """By service. Only a deploy applies the inventory's settings; `removed` are the replicas that the run removes."""
     result: dict[str, GatewayWork] = {}
     seen, inventory = situation.observations, situation.plan.inventory
     # Other jobs go on past errors in the inventory, and must not write settings that were only half read.
@@ -63,11 +64,11 @@ def plan_gateways(situation: Situation, job: str, removed: Collection[ReplicaKey
             if (is_selected(situation, name) or (at_endpoint and is_damaged)) and not is_pruned:
                 settings = (
                     (offered if at_endpoint else wanted).get(name)
-                    if job == "deploy" or (is_damaged and is_sound)
+                    if situation.intent.deploys or (is_damaged and is_sound)
                     else None
                 )
                 work = result.setdefault(name, GatewayWork())
-                _Gateway(situation, job, host.name, name, report, at_endpoint).plan(work, settings, removed)
+                _Gateway(situation, host.name, name, report, at_endpoint).plan(work, settings, removed)
         # One that is unreachable while another answers is taken to be down. Any other may still be sending requests.
         if host.name in seen.silent_gateways and not (seen.gateways and seen.silent_gateways[host.name].unreachable):
             for name in {*wanted, *offered}:
@@ -90,14 +91,13 @@ def is_selected(situation: Situation, service: str) -> bool:
 class _Gateway:
     """On one host: a service's gateway, its part of the endpoint, or the endpoint's own settings."""
 
-    def __init__(
-        self, situation: Situation, job: str, host: str, name: str, report: GatewayReport, at_endpoint: bool
-    ) -> None:
-        self._situation, self._job, self._host, self._name, self._report = situation, job, host, name, report
+    def __init__(self, situation: Situation, host: str, name: str, report: GatewayReport, at_endpoint: bool) -> None:
+        self._situation, self._host, self._name, self._report = situation, host, name, report
+        self._goal = situation.intent.goal
         self._at_endpoint = at_endpoint
         self._findings = situation.findings.about(name, [host])
         self._replicas = {r.key: r for r in situation.fleet.of(name)}
-        self._prunes = job == "remove" or (job == "deploy" and situation.settings.prune)
+        self._prunes = self._goal is Goal.REMOVE or (situation.intent.deploys and situation.settings.prune)
 
     def plan(self, work: GatewayWork, settings: GatewaySpec | None, removed: Collection[ReplicaKey]) -> None:
         known = self._report["routes"]
@@ -109,18 +109,26 @@ class _Gateway:
         if is_usable:
             work.hosts += [] if self._host in work.hosts else [self._host]
             if add or drop or (settings and not self._report["is_current"]):
-                order: Order = {"service": self._name, "action": "configure"}
-                work.first.append(self._here({**order, "change": {"settings": settings, "add": add, "drop": drop}}))
+                work.first.append((self._host, self._configure({"settings": settings, "add": add, "drop": drop})))
         left = [route for route in routes.values() if _key(route) not in removed]
         pruned = list(self._pruning(left))
         if self._retires(len(left) > sum(order["action"] == "take out" for order in pruned), removed):
-            pruned = [{"service": self._name, "action": "retire", "may_end_endpoint": self._job == "remove"}]
+            ends = self._goal is Goal.REMOVE
+            pruned = [
+                {"service": self._name, "action": "retire", "at_endpoint": self._at_endpoint, "may_end_endpoint": ends}
+            ]
         elif not is_usable:
             pruned = []
-        work.last += map(self._here, pruned)
+        work.last += [(self._host, order) for order in pruned if (self._host, order) not in work.last]
 
-    def _here(self, order: Order) -> tuple[str, Order]:
-        return self._host, {**order, "at_endpoint": self._at_endpoint}
+    def _configure(self, change: GatewayChange) -> Order:
+        return {
+            "service": self._name,
+            "action": "configure",
+            "change": change,
+            "at_endpoint": self._at_endpoint,
+            "takes_over": None,
+        }
 
     def _recovered(self) -> dict[str, Route]:
         """Where state.json is damaged, the configuration still names the addresses that are in rotation."""
@@ -142,6 +150,8 @@ class _Gateway:
     def _stays(self, route: Route) -> bool:
         """A replica that is healing stays in: the gateway's own checks keep requests away until it is whole."""
         seen = self._situation.observations
+        if self._has_been_succeeded(_key(route)) and _key(route) not in self._replicas:
+            return False
         if not all(host in seen.hosts for host in route["hosts"]):
             return not any(host in seen.silent and host in self._situation.in_maintenance for host in route["hosts"])
         replica = self._replicas.get(_key(route))
@@ -149,7 +159,7 @@ class _Gateway:
 
     def _serving(self) -> Iterator[Route]:
         """Naming these on every run also undoes the drains of a run that was killed."""
-        for replica in (r for r in self._replicas.values() if r.key not in self._situation.superseded):
+        for replica in (r for r in self._replicas.values() if not self._has_been_succeeded(r.key)):
             seen = [host for host in replica.hosts if host in self._situation.observations.hosts]
             route = route_of(replica.identities.values())
             if route and route["servers"] and _is_there(replica, seen) and replica.is_verified and self._stays(route):
@@ -159,28 +169,37 @@ class _Gateway:
                 ):
                     yield route
 
-    def _pruning(self, routes: list[Route]) -> Iterator[Order]:
+    def _has_been_succeeded(self, key: ReplicaKey) -> bool:
+        """Whether the replica has moved away from there, and has been verified at its new place or cannot be seen."""
+        situation = self._situation
+        if key not in situation.superseded:
+            return False
+        successor = situation.superseded[key]
+        if successor in self._replicas:
+            return self._replicas[successor].is_active and self._replicas[successor].is_verified
+        return successor in situation.routes
+
+    def _pruning(self, routes: list[Route]) -> Iterator[GatewayOrder]:
         """For the replicas on hosts that do not answer, or that the inventory has lost."""
         situation = self._situation
         is_replaced = any(
             r.in_service and situation.scope.sees(r.hosts) for r in situation.plan.services.get(self._name, ())
         )
-        moved = {replica.name for replica in situation.plan.services.get(self._name, ()) if replica.layout.home}
         for route in routes:
             name, hosts = _key(route)
             is_dark = all(h in situation.observations.silent or h not in situation.plan.hosts for h in hosts)
             if self._name in situation.in_doubt or not situation.scope.selects(self._name, name):
                 continue
-            if name in moved:  # Its stand-in takes its place when it is admitted.
+            if _key(route) in situation.superseded:  # Its successor takes its place when it is admitted.
                 continue
             is_stray = _key(route) not in situation.planned
             # The last replicas that a service has are better than none.
             may_go = is_replaced or self._name not in situation.plan.services
-            if is_dark and self._prunes and (self._job == "remove" or (is_stray and may_go)):
+            if is_dark and self._prunes and (self._goal is Goal.REMOVE or (is_stray and may_go)):
                 yield {"service": self._name, "action": "take out", "route": route}
             elif self._prunes and situation.scope.is_frozen(hosts):
                 yield {"service": self._name, "action": "take out if dead", "route": route}
-            elif is_dark and is_stray and self._job == "deploy":
+            elif is_dark and is_stray and self._goal is Goal.DEPLOY:
                 message = f"the inventory no longer describes {name}, which is in rotation"
                 self._findings.warning("replica.undescribed", message, _PRUNE)
 
@@ -189,12 +208,12 @@ class _Gateway:
         situation, service = self._situation, self._situation.plan.inventory.services.get(self._name)
         if not self._report["exists"]:
             return False
-        if self._job == "remove":
+        if self._goal is Goal.REMOVE:
             return not has_replicas and (
                 self._name in situation.settings.only or any(k in self._replicas for k in removed)
             )
         if (
-            self._job != "deploy"
+            self._goal is not Goal.DEPLOY
             or self._name in situation.in_doubt
             or not situation.scope.selects(self._name, self._name)
         ):
@@ -204,13 +223,18 @@ class _Gateway:
         if not self._at_endpoint and self._name in situation.plan.inventory.gateways():
             return False
         if not self._prunes:
-            what = f"{self._name}, which the endpoint offers" if self._at_endpoint else title_of(self._name)
+            what = f"{self._name}, which the endpoint offers" if self._at_endpoint else f"the gateway of {self._name}"
+            what = "the endpoint" if self._name == ENDPOINT else what
             self._findings.warning("gateway.undescribed", f"the inventory no longer describes {what}", _PRUNE)
         return self._prunes and (service is not None or not has_replicas)
 
 
-def title_of(name: str) -> str:
-    return "the endpoint" if name == ENDPOINT else f"the gateway of {name}"
+def title_of(inventory: Inventory, name: str) -> str:
+    if name == ENDPOINT:
+        return "the endpoint"
+    service = inventory.services.get(name)
+    is_only_at_endpoint = service and inventory.endpoint and service.endpoint and not service.gateway
+    return f"the endpoint's route to {name}" if is_only_at_endpoint else f"the gateway of {name}"
 
 
 def _is_there(replica: ObservedReplica, hosts: Iterable[str]) -> bool:

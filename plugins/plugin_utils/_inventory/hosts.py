@@ -33,6 +33,7 @@ NO_FACTS = HostFacts(
     fabric_version="",
     runtime="docker",
     images={},
+    builds={},
     models={},
     copies={},
     adapters={},

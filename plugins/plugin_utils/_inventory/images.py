@@ -8,7 +8,7 @@ import re
 import tarfile
 from typing import Any, TypedDict
 
-from ...module_utils._containers.image_files import content_of
+from ...module_utils._containers.builds import content_of
 from ...module_utils._findings import Findings
 from . import values
 from .fields import read_fields

@@ -156,6 +156,8 @@ class Service:
     is_pasted: bool = False
     # The service with the shell variables in `args` left as text, as in version 1 of the defaults. None if the same.
     unfilled: Service | None = field(default=None, repr=False)
+    # Only in a version that was made from stored specs. See `_planner.adjustments`.
+    adjustments: Sequence[RawMapping] = ()
     # By host, the service with its `host_overrides` applied.
     overridden: Mapping[str, Service] = field(default_factory=dict)
 
@@ -177,7 +179,9 @@ class Service:
             **{key: getattr(engines, key) for key in MASTER_FIELDS},
             name=engines.name,
             defaults=engines.defaults,
-            hosts=HostChoice((engines.kv_pool.host or engines.hosts.names[0],)),
+            hosts=HostChoice((engines.kv_pool.host,) if engines.kv_pool.host else engines.hosts.names),
+            replicas=1,
+            adjustments=engines.adjustments,
             port=self.port or DEFAULT_PORT + min(engines.devices or [0]),
             env={name: value for name, value in engines.env.items() if name.startswith("ASCEND_")},
             verify=Verify(request=False, timeout=300, hung_after=20),

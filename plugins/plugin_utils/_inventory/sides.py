@@ -131,7 +131,8 @@ def _router(prefill: Service, whole: Fields, context: Context, findings: Finding
     return Service(
         **{**inherited, "image": given.get("image", prefill.image)},
         name=prefill.name,
-        hosts=given.get("hosts", HostChoice(prefill.hosts.names[:1])),
+        hosts=given.get("hosts", HostChoice(prefill.hosts.names)),
+        replicas=None if "hosts" in given else 1,
         port=whole.get("port", DEFAULT_PORT),
         router_args=given.get("args", ()),
         env=sections.read_variables(given.get("env", {}), "router.env", findings),

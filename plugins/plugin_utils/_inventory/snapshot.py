@@ -210,15 +210,17 @@ def _read_services(
 
 
 def _without_crowds(services: Mapping[str, Service | None], findings: Findings) -> dict[str, Service | None]:
-    """Refuses the services of a host that too many name. Planning each on each host would take very long."""
-    hosts = {name: own.hosts.names for name, own in services.items() if own and own.replicas != 0}
+    """Refuses the services of a host that too many would fill. Planning each on each host would take very long."""
+    pools = {name: own.parts or [own] for name, own in services.items() if own}
+    filling = {name: [pool for pool in own if pool.replicas is None] for name, own in pools.items()}
+    hosts = {name: {host for pool in own for host in pool.hosts.names} for name, own in filling.items()}
     counts = Counter(host for names in hosts.values() for host in names)
     crowded = {host for host, count in counts.items() if count > MOST_SERVICES_ON_A_HOST}
     where = listed(sorted(crowded, key=natural_order), most=3)
     message = f"more than {MOST_SERVICES_ON_A_HOST} services ask for the devices of {where}"
     refused = [name for name, names in hosts.items() if not crowded.isdisjoint(names)]
     for name in refused:
-        fix = "give each service its own hosts: without that key, it takes every host"
+        fix = "give each service replicas, or its own hosts: with neither, it fills every host"
         findings.about(name).refuse("devices.overlap", message, fix)
     return {**services, **dict.fromkeys(refused)}
 

@@ -23,7 +23,7 @@ def decide(situation: Situation) -> Work:
         work.remarks.sections[f"History of {name}:"] = [
             f"  {line}" for line in (columns(rows) if deployments else ["none"])
         ]
-    situation.warn_of_holds()
+    situation.warn_of_pins()
     services = {name: [{key: dict(one)[key] for key in _IN_THE_FILE} for one in own] for name, own in chosen.items()}
     work.history_file = json.dumps({"format": FORMAT, "services": services}, indent=1) + "\n"
     return work

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ...module_utils._findings import Finding
@@ -11,11 +11,11 @@ from .._gateway import checks as gateway_checks
 from .._inventory.snapshot import Inventory
 from .._planner.plan import Plan
 from .._reports import console, monitoring
-from .._rollout import budgets, schedule
-from .._rollout.change import Change
-from .._state.observations import Observations
-from .._state.situation import Situation
-from . import assumptions, benchmark, deploy, history, rollback, status, upkeep
+from .._state.calls import Call
+from .._state.observations import Observations, subjects_of
+from .._state.questions import observation_calls
+from .._state.situation import Goal, Intent, Situation
+from . import assumptions, benchmark, changing, history, status, upkeep
 from .work import Work
 
 # These concern one host or replica. The rest of the work is done, and the run fails at its end.
@@ -26,6 +26,7 @@ _DEFERRED = (
     "replica.not_serving",
     "replica.wrong_answer",
     "spare.none",
+    "rollout.downtime",
     "benchmark.failed",
 )
 # With those, these are the only errors of a job that works from what runs.
@@ -37,12 +38,10 @@ _ABOUT_THE_RUN = (
     "gateway.not_serving",
     "state.damaged",
     "benchmark.compare",
-    "rollback.no_target",
-    "rollback.gone",
 )
 
-
-_IN_THE_WAY = ("replica.in_the_way", "device.busy", "port.busy", "container.name_taken", "rollout.unavailable")
+# So many times a host that fails its checks is passed over. A fault that all hosts have would else be tried on each.
+_MOST_UNFIT_ROUNDS = 3
 
 
 class Job(NamedTuple):
@@ -54,16 +53,15 @@ class Job(NamedTuple):
     # Whether work follows the decision, so that some errors can wait for it.
     has_work: bool = True
     locks: bool = False
-    # Whether it obeys ascend_failover and ascend_failback.
-    moves: bool = False
+    goal: Goal = Goal.LOOK
     # The errors that stop it, besides those above, although it needs no sound inventory.
     stops_at: tuple[str, ...] = ()
 
 
 JOBS = {
     "plan": Job(assumptions.report, contacts_hosts=False, has_work=False),
-    "preflight": Job(deploy.preflight, asks_replicas=True, observes_gateways=True, has_work=False, moves=True),
-    "deploy": Job(deploy.decide, asks_replicas=True, observes_gateways=True, locks=True, moves=True),
+    "preflight": Job(changing.preflight, asks_replicas=True, observes_gateways=True, has_work=False, goal=Goal.DEPLOY),
+    "deploy": Job(changing.deploy, asks_replicas=True, observes_gateways=True, locks=True, goal=Goal.DEPLOY),
     "status": Job(
         status.decide,
         needs_sound_inventory=False,
@@ -75,19 +73,14 @@ JOBS = {
     "monitoring": Job(lambda situation: Work(monitoring=monitoring.files(situation))),
     "weights": Job(upkeep.weights),
     "logs": Job(upkeep.logs, needs_sound_inventory=False),
-    "restart": Job(upkeep.restart, asks_replicas=True, observes_gateways=True, locks=True),
+    "restart": Job(changing.restart_or_stop, asks_replicas=True, observes_gateways=True, locks=True, goal=Goal.RESTART),
     "benchmark": Job(benchmark.decide, needs_sound_inventory=False, asks_replicas=True),
     "history": Job(history.decide, needs_sound_inventory=False, has_work=False),
-    "rollback": Job(
-        rollback.decide,
-        needs_sound_inventory=False,
-        asks_replicas=True,
-        observes_gateways=True,
-        locks=True,
-        stops_at=_IN_THE_WAY,
+    "rollback": Job(changing.rollback, asks_replicas=True, observes_gateways=True, locks=True, goal=Goal.DEPLOY),
+    "stop": Job(
+        changing.restart_or_stop, needs_sound_inventory=False, observes_gateways=True, locks=True, goal=Goal.STOP
     ),
-    "stop": Job(upkeep.stop, needs_sound_inventory=False, observes_gateways=True, locks=True),
-    "remove": Job(upkeep.remove, needs_sound_inventory=False, observes_gateways=True, locks=True),
+    "remove": Job(changing.remove, needs_sound_inventory=False, observes_gateways=True, locks=True, goal=Goal.REMOVE),
 }
 
 
@@ -95,13 +88,13 @@ JOBS = {
 class Decision:
     situation: Situation
     work: Work
-    # The changes in the order in which they are expected to begin.
-    waves: list[list[Change]]
     # The errors that stop the run now, and those that fail it when the work is done.
-    blocking: list[Finding]
-    deferred: list[Finding]
-    # By spare that was chosen and has failed a check, why. With these the decision is to be made again.
-    unfit: dict[str, str] = field(default_factory=dict)
+    blocking: Sequence[Finding] = ()
+    deferred: Sequence[Finding] = ()
+    # With either of these the decision is not final: what the hosts have yet to tell, and by service and host, why a
+    # host that was chosen has failed a check.
+    questions: Sequence[Call] = ()
+    unfit: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @property
     def plan(self) -> Plan:
@@ -113,29 +106,63 @@ class Decision:
 
 
 def decide(job_name: str, inventory: Inventory, observations: Observations) -> Decision:
-    """While the work has `inspections`, the decision is not final: make it again with their results."""
     job = JOBS[job_name]
-    situation = Situation(inventory, observations if job.contacts_hosts else None, job.moves)
-    gateway_checks.report_silent_hosts(situation)
-    if job.locks:
-        situation.refuse_locked_services()
-    work = job.decide(situation)
-    if work.inspections and not observations.is_inspected:
-        return Decision(situation, work, [], [], [])
-    work.inspections, waves = {}, schedule.waves(work.changes, work.budgets)
-    budgets.warn_of_downtime(situation, waves if work.budgets else [])
+    intent: Intent | None = Intent(job.goal)
+    while intent:
+        fresh = replace(inventory, findings=inventory.findings.copy())
+        situation = Situation(fresh, observations if job.contacts_hosts else None, intent)
+        if questions := _questions_about_pins(job, situation):
+            return Decision(situation, Work(), questions=questions)
+        gateway_checks.report_silent_hosts(situation)
+        if job.locks:
+            situation.refuse_locked_services()
+        work = job.decide(situation)
+        intent = work.again_with
+    if not observations.inspected.issuperset(work.inspected):
+        return Decision(situation, work, questions=_inspections(situation, work))
     blocking, deferred = _sort_errors(job, situation)
+    changes, work.remarks.shows_free = work.agenda.changes, not job.has_work
     if blocking or not job.has_work:
-        work.remarks.notes.update({} if job.has_work else {c.key: f"would {c.action}" for c in work.changes})
-        chosen = {spare for spares in situation.stand_ins.newly_used.values() for spare in spares}
-        unfit = {host: error.message for error in reversed(blocking) for host in chosen.intersection(error.hosts)}
-        return Decision(
-            situation, Work(work.remarks, history_file=work.history_file), [], [*blocking, *deferred], [], unfit
-        )
-    work.remarks.actions = {change.key: change.action for change in work.changes}
-    for number, wave in enumerate(waves, 1):
-        work.remarks.notes.update({c.key: (f"wave {number}: " if len(waves) > 1 else "") + c.action for c in wave})
-    return Decision(situation, work, waves, [], deferred)
+        work.remarks.notes.update({} if job.has_work else {own.key: f"would {own.in_words()}" for own in changes})
+        nothing = Work(work.remarks, history_file=work.history_file)
+        return Decision(situation, nothing, [*blocking, *deferred], unfit=_unfit_hosts(situation, blocking))
+    work.remarks.actions = {change.key: change.in_words() for change in changes}
+    for number, wave in enumerate(work.waves, 1):
+        start = f"wave {number}: " if len(work.waves) > 1 else ""
+        work.remarks.notes.update({change.key: start + change.in_words() for change in wave})
+    return Decision(situation, work, deferred=deferred)
+
+
+def _questions_about_pins(job: Job, situation: Situation) -> list[Call]:
+    """The hosts were asked about the inventory's images and weights. A pinned version may have others."""
+    seen = situation.observations
+    calls = observation_calls(situation.plan.inventory, seen.hosts, job.asks_replicas) if situation.pins else ()
+    questions = (call for call in calls if "observe" in call.request)
+    return [call for call in questions if not subjects_of(call.request["observe"]) <= seen.asked[call.host]]
+
+
+def _inspections(situation: Situation, work: Work) -> list[Call]:
+    """A host that was observed in haste is now observed in full."""
+    partial = [host for host in work.inspections if situation.observations.hosts[host]["is_partial"]]
+    calls = observation_calls(situation.plan.inventory, partial, ask=True)
+    in_full = {call.host: call.request for call in calls if "observe" in call.request}
+    return [
+        Call(host, {**in_full.get(host, {}), "inspect": order}, "inspect") for host, order in work.inspections.items()
+    ]
+
+
+def _unfit_hosts(situation: Situation, errors: Sequence[Finding]) -> dict[str, dict[str, str]]:
+    """Of the hosts that this run has chosen by itself, those with an error that another host might not have."""
+    unfit: dict[str, dict[str, str]] = {}
+    known = situation.observations.unfit
+    for replica in (situation.planned[key] for key in situation.plan.chosen if key in situation.planned):
+        name = replica.service.name
+        has_other_hosts = len(replica.service.hosts.names) + len(replica.service.spares) > len(replica.hosts)
+        for error in errors if has_other_hosts and situation.observations.unfit_rounds < _MOST_UNFIT_ROUNDS else ():
+            for host in set(error.hosts).intersection(replica.hosts) if error.service in (name, None) else ():
+                if host not in known.get(name, ()):
+                    unfit.setdefault(name, {}).setdefault(host, error.message)
+    return unfit
 
 
 def _sort_errors(job: Job, situation: Situation) -> tuple[list[Finding], list[Finding]]:

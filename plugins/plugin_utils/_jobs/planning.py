@@ -21,7 +21,7 @@ from . import bring_up, bug_report, import_services
 from .benchmark import Benchmarking
 from .jobs import JOBS, Decision, decide
 from .recipes import ListingRecipes
-from .rolling import RollingOut
+from .rolling import RollingOut, hosts_to_work_on
 from .stage import Answers, Context, End, Stage
 from .weights import BringingWeights
 
@@ -43,7 +43,7 @@ def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
         kind.observes_gateways,
         ask_gateways=job == "status",
         is_quick=job == "deploy",
-        earlier=job == "rollback",
+        shelf=job == "rollback",
     )
     return Planning(job, calls)
 
@@ -67,21 +67,15 @@ class Planning(Stage):
         for warning in self.warnings:
             inventory.findings.about(warning.service, warning.hosts).warning(warning.code, warning.message, warning.fix)
         decision = decide(self.job, inventory, self.observations)
-        if decision.unfit:  # The next spare has had neither its inspection nor its image.
-            self.observations.unfit.update(decision.unfit)
-            self.observations.is_inspected = self.observations.is_pulled = False
-            return replace(self, calls=())
         plan, work = decision.plan, decision.work
+        # Nothing is said before the hosts have told all, so that all findings come at once.
+        if decision.questions:
+            self.observations.inspected.update(work.inspected)
+            return replace(self, calls=decision.questions, more_hosts=hosts_to_work_on(decision))
+        if decision.unfit:
+            self.observations.add_unfit(decision.unfit)
+            return replace(self, calls=())
         context.publish({name: plan.endpoints(name) for name in plan.services}, list(plan.findings))
-        # Nothing is said before the inspection, so that all findings come at once.
-        if work.inspections:
-            self.observations.is_inspected = True
-            partial = [host for host in work.inspections if self.observations.hosts[host]["is_partial"]]
-            in_full = {call.host: call.request for call in observation_calls(plan.inventory, partial, ask=True)}
-            calls = [
-                Call(h, {**in_full.get(h, {}), "inspect": order}, "inspect") for h, order in work.inspections.items()
-            ]
-            return replace(self, calls=calls, more_hosts=RollingOut.of(decision, context).more_hosts)
         report, silent = decision.report, {**self.observations.silent_gateways, **self.observations.silent}
         end = End(
             report, decision.deferred, [host for host, silence in silent.items() if silence.unreachable], role=self.role
@@ -103,9 +97,8 @@ class Planning(Stage):
 
     def _after(self, decision: Decision, end: End, context: Context) -> Stage:
         work = decision.work
-        if work.pulls and not self.observations.is_pulled:
-            self.observations.is_pulled = True
-            calls = [PullCall(host, {"pull": pull}, f"bring {image}") for (host, image), pull in work.pulls.items()]
+        if work.pulls:
+            calls = [PullCall(host, {"pull": pull}, f"bring {image}") for (host, image, __), pull in work.pulls.items()]
             return replace(self, calls=calls, role="image", shown=decision.report)
         if work.weights:
             return BringingWeights.of(
@@ -118,17 +111,17 @@ class Planning(Stage):
         if self.job == "logs":
             calls_for_logs = [Call(host, {"logs": members}, "collect logs") for host, members in work.logs.items()]
             return CollectingLogs(decision.situation.settings.logs_dir, end, calls_for_logs)
-        return RollingOut.of(decision, context) if work.needs_rollout else end
+        return RollingOut.of(decision, context) if work.agenda else end
 
     def _after_weights(self, decision: Decision, end: End, context: Context) -> Stage:
         if self.job == "weights" or context.check_mode:
-            return RollingOut.of(decision, context) if decision.work.needs_rollout else end
+            return RollingOut.of(decision, context) if decision.work.agenda else end
         # Hours may have passed by then, so everything is observed anew.
         calls = first_stage(self.job, decision.plan.inventory, context.hosts).calls
         return Planning(
             self.job,
             calls,
-            Observations(is_pulled=True, unfit=self.observations.unfit),
+            Observations(pulls=self.observations.pulls, unfit=self.observations.unfit),
             "image",
             weights_are_copied=True,
         )

@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...module_utils._messages import Orders, OrdersResult
+from ...module_utils._orders import Order
 from .._reports import summary
-from .._rollout import locking, machine, results, start
-from .._rollout.state import Course, Record, Rollout
+from .._rollout import dispatch, machine, results, start
+from .._rollout.state import Record, Rollout, Status
 from .._rollout.steps import Phase
+from .._rollout.verbs import verb_of
 from .._state import runs
 from .._state.calls import Call, Connection, NoAnswer, Reply
+from .._state.questions import KEEPERS
 from .._words import listed
 from .jobs import Decision
 from .stage import Answers, Context, End, Stage
@@ -38,11 +41,10 @@ class RollingOut(Stage):
     @classmethod
     def of(cls, decision: Decision, context: Context) -> RollingOut:
         work = decision.work
-        state = start.start(decision.situation, work.changes, work.budgets, work.gateways, work.history, context.lock)
-        hosts = [host for change in work.changes for host in change.key[1]]
-        hosts += [host for name in state.services for host in locking.lock_hosts(state, name)] if hosts else []
-        waves = {change.key: number for number, wave in enumerate(decision.waves) for change in wave}
-        return cls(state, summary.of_plan(decision.situation, work.remarks, decision.deferred), waves, hosts)
+        state = start.start(decision.situation, work.agenda, context.lock)
+        waves = {change.key: number for number, wave in enumerate(work.waves) for change in wave}
+        plan = summary.of_plan(decision.situation, work.remarks, decision.deferred)
+        return cls(state, plan, waves, hosts_to_work_on(decision))
 
     def advance(self, answers: Answers, context: Context) -> Stage:
         if not answers and not context.reaches("serve"):
@@ -55,8 +57,8 @@ class RollingOut(Stage):
         """Each wave takes a step, and one more where it is drained first."""
         waves: dict[str, set[int]] = {}
         for key, record in self.state.records.items():
-            if record.course is Course.WAITING and key in self.waves:
-                waves.setdefault(record.change.service, set()).add(self.waves[key])
+            if record.status is Status.WAITING and key in self.waves:
+                waves.setdefault(record.task.service, set()).add(self.waves[key])
         begun = max(len(record.steps) for record in self.state.records.values()) if self.state.records else 0
         per_wave = {
             name: 2 if rules.gateways and rules.stops_on_failure else 1 for name, rules in self.state.services.items()
@@ -76,6 +78,13 @@ class RollingOut(Stage):
             return replace(self, state=self.rest, rest=None, calls=(), role="serve")
         context.publish(self.plan.endpoints, findings)
         return End(text, errors, [host for host, silence in state.lost.items() if silence.unreachable], role=self.role)
+
+
+def hosts_to_work_on(decision: Decision) -> list[str]:
+    """Those of the replicas that change, and then those that keep their locks."""
+    changes, situation = decision.work.agenda.changes, decision.situation
+    keepers = (situation.lock_hosts(name)[:KEEPERS] for name in dict.fromkeys(change.service for change in changes))
+    return [*(host for change in changes for host in change.key[1]), *(host for own in keepers for host in own)]
 
 
 def _has_new_failure(before: Record, after: Record) -> bool:
@@ -118,7 +127,7 @@ class RolloutCall(Call):
                 connection.tell_the_others()
                 return reply
             # A call that only keeps the lock need not be made often.
-            pause = 0 if orders["orders"] else locking.RENEWAL_SECONDS / 2
+            pause = 0 if orders["orders"] else dispatch.RENEWAL_SECONDS / 2
             if connection.wait_for_news(min(pause, until - time.monotonic())) or time.monotonic() >= until:
                 return reply
 
@@ -150,13 +159,13 @@ def _calls(state: Rollout, orders: Mapping[str, Orders], now: float) -> list[Cal
     ends = [results.deadline(record) if record.last_seen else 0 for record in active]
     # The step must end before a lock expires on a host that it does not call.
     idle = (locks for host, locks in state.locked.items() if host not in orders and host not in state.lost)
-    ends += [renewed + locking.RENEWAL_SECONDS for locks in idle for renewed in locks.values()]
+    ends += [renewed + dispatch.RENEWAL_SECONDS for locks in idle for renewed in locks.values()]
     calls = [
         RolloutCall(
             host,
             {"orders": step},
             _label(step, records[host]),
-            [_wait(host, record, order["action"], now) for record, order in zip(records[host], step["orders"])],
+            [_wait(host, record, order, now) for record, order in zip(records[host], step["orders"])],
             min(ends) if active else 0,
         )
         for host, step in orders.items()
@@ -166,35 +175,20 @@ def _calls(state: Rollout, orders: Mapping[str, Orders], now: float) -> list[Cal
 
 
 def _leads(record: Record, host: str) -> bool:
-    return record.phase is Phase.STARTING and record.change.key[1][0] == host
+    return record.phase is Phase.STARTING and record.task.key[1][0] == host
 
 
-def _wait(host: str, record: Record, action: str, now: float) -> _Wait | None:
-    verb = {
-        "verify": "loading",
-        "drain": "draining",
-        "take out": "draining",
-        "admit": "being admitted",
-        "measure": "being measured",
-        "judge": "at the gate",
-    }.get(action)
-    return _Wait(f"{record.change.name}: {verb}", record.since or now, record.last_seen.get(host)) if verb else None
+def _wait(host: str, record: Record, order: Order, now: float) -> _Wait | None:
+    # An admission is sent again while it is doubtful, but a call that is lost may have done half of it.
+    doing = "being admitted" if order["action"] == "admit" else verb_of(order).progress
+    return _Wait(f"{record.task.name}: {doing}", record.since or now, record.last_seen.get(host)) if doing else None
 
 
 def _label(step: Orders, records: Sequence[Record]) -> str:
     """Such as "stop and start qwen-npu-01-0"."""
-    verbs = {
-        "discard": "stop",
-        "take out": "drain",
-        "take out if dead": "prune",
-        "verify": "wait for",
-        "tidy": "tidy up",
-        "shelve": "remove",
-        "unshelve": "stage",
-    }
     by_change: dict[str, dict[str, None]] = {}
     for order, record in zip(step["orders"], records):
-        if order["action"] != "verify" or record.change.name not in by_change:
-            by_change.setdefault(record.change.name, {})[verbs.get(order["action"], order["action"])] = None
+        if verb_of(order).label != "wait for" or record.task.name not in by_change:
+            by_change.setdefault(record.task.name, {})[verb_of(order).label] = None
     parts = [f"{listed(actions)} {name}" for name, actions in by_change.items()]
     return listed(parts, most=3) or ("lock" if step["keep_locked"] else "record" if step["history"] else "unlock")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import secrets
 
 from ...module_utils._formats import GatewaySecrets, GatewaySpec
-from ...module_utils._messages import Secrets
+from ...module_utils._messages import MemberSecrets, Secrets
 from .._inventory.images import registry_of
+from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
 from .._state.questions import services_by_host, wanted_gateways
 from .._weights.transfer_key import new_transfer_key
@@ -25,15 +26,20 @@ def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
         result[host] = {
             "seed": seed,
             "transfer_key": transfer_key,
-            "pools": {
-                s.pool: {"env": dict(s.secret_env), "files": s.tls.files(host) if s.tls else {}} for s in services[host]
-            },
+            "pools": _of_pools(services[host], host),
             "gateways": _of_gateways(inventory, gateways) if gateways else {},
-            "logins": {
-                i: [registry_of(i), *registries[registry_of(i)]] for i in images if registry_of(i) in registries
-            },
+            "logins": {name: [name, *registries[name]] for name in map(registry_of, images) if name in registries},
         }
     return result
+
+
+def _of_pools(pools: list[Service], host: str) -> dict[str, MemberSecrets]:
+    """Each service also has some under its bare name, for a role that only a pinned version has."""
+    by_pool: dict[str, MemberSecrets] = {}
+    for pool in pools:
+        by_pool[pool.pool] = {"env": dict(pool.secret_env), "files": pool.tls.files(host) if pool.tls else {}}
+        by_pool.setdefault(pool.name, by_pool[pool.pool])
+    return by_pool
 
 
 def _of_gateways(inventory: Inventory, wanted: dict[str, GatewaySpec]) -> dict[str, GatewaySecrets]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._checks import host_checks
+from .._checks import host_checks, image_needs
 from .._gateway import checks as gateway_checks
 from .._inventory.service import DEFAULTS
-from .._rollout import kv_pool, pairing
+from .._reconciler import pairing
 from .._state.fleet import ObservedReplica, State
 from .._state.situation import Situation
 from .._words import listed
@@ -14,13 +14,12 @@ from .work import Work
 
 def decide(situation: Situation) -> Work:
     situation.refuse_unknown_names()
-    situation.warn_of_holds()
+    situation.warn_of_pins()
     work, scope = Work(), situation.scope
     for key, planned in situation.planned.items():
         service = planned.service.name
         if (
             planned.in_service
-            and service not in situation.held
             and not situation.observed(planned)
             and scope.selects(service, planned.name)
             and scope.sees(planned.hosts)
@@ -48,7 +47,8 @@ def decide(situation: Situation) -> Work:
                 "replica.not_serving", message, "mend its errors, then run deploy.yml"
             )
     for name in filter(scope.includes, situation.plan.services):
-        kv_pool.warn_of_absence(situation, name)
+        pairing.warn_of_absent_master(situation, name)
+        image_needs.warn_of_moved_tags(situation, situation.plan.services[name])
     selected = (
         replica for replica in situation.fleet.replicas.values() if scope.selects(replica.service, replica.name)
     )
@@ -64,22 +64,8 @@ def decide(situation: Situation) -> Work:
     return work
 
 
-def drift_of(situation: Situation, replica: ObservedReplica) -> str | None:
-    """How the replica differs from the inventory, if it does."""
-    if replica.service in situation.in_doubt:
-        return None
-    if replica.key not in situation.planned:
-        return "the inventory no longer describes it"
-    planned = situation.planned[replica.key]
-    if pairing.unknown_hosts(planned):
-        return None
-    if replica.generation and not situation.as_started(replica):
-        return "the inventory or the image has changed since it started"
-    return "its adapters are not those of the inventory" if replica.lacks_adapters(planned.service.loras) else None
-
-
 def _describe(situation: Situation, replica: ObservedReplica, work: Work) -> None:
-    (state, detail), drift = replica.health(), drift_of(situation, replica)
+    (state, detail), drift = replica.health(), situation.drift_of(replica)
     findings = situation.findings.about(replica.service, replica.hosts)
     if state is State.ASLEEP:
         message = f"{replica.name} has been put to sleep, and answers no request"

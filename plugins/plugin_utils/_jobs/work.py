@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._facts import InspectionOrder
 from ...module_utils._load.messages import Load
 from ...module_utils._messages import MemberRef, Pull
-from .._gateway.routing import GatewayWork
+from .._planner.layout import ReplicaKey
 from .._reports.console import Remarks
 from .._reports.monitoring import MonitoringFiles
 from .._rollout.change import Change
-from .._rollout.state import Recording
+from .._rollout.start import Agenda
+from .._state.observations import PullKey
+from .._state.situation import Intent
 from .._weights.state import Distribution
 
 
@@ -21,20 +24,16 @@ class Work:
     # By host: what to inspect before deciding for good, and whose logs to collect.
     inspections: dict[str, InspectionOrder] = field(default_factory=dict)
     logs: dict[str, list[MemberRef]] = field(default_factory=dict)
-    # By host and image.
-    pulls: dict[tuple[str, str], Pull] = field(default_factory=dict)
+    # The replicas that the inspections are for.
+    inspected: Collection[ReplicaKey] = ()
+    pulls: dict[PullKey, Pull] = field(default_factory=dict)
     weights: list[Distribution] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
-    # By pool, how many replicas may be away at once.
-    budgets: dict[str, int] = field(default_factory=dict)
-    # By service.
-    gateways: dict[str, GatewayWork] = field(default_factory=dict)
-    history: dict[str, Recording] = field(default_factory=dict)
+    agenda: Agenda = field(default_factory=Agenda)
+    # The changes in the order in which they are expected to begin.
+    waves: Sequence[Sequence[Change]] = ()
+    # With this, the job is to decide again.
+    again_with: Intent | None = None
     monitoring: MonitoringFiles | None = None
     history_file: str = ""
     # Each row of a benchmark: the service, the host that loads it, and how.
     loads: list[tuple[str, str, Load]] = field(default_factory=list)
-
-    @property
-    def needs_rollout(self) -> bool:
-        return bool(self.changes or self.history) or any(work.first or work.last for work in self.gateways.values())

@@ -105,11 +105,11 @@ class Sizer:
     """`plan_replica` plans and checks one layout, as it does for a service whose sizes are given."""
 
     def __init__(
-        self, service: Service, hosts: Mapping[str, Host], plan_replica: Callable[[Layout, Findings], Replica]
+        self, service: Service, hosts: Sequence[Host], plan_replica: Callable[[Layout, Findings], Replica]
     ) -> None:
         self._service, self._plan_replica = service, plan_replica
         # Hosts with less memory come first, since the sizes must suit all.
-        ordered = sorted((hosts[name] for name in service.hosts.names), key=lambda host: host.memory_gib)
+        ordered = sorted(hosts, key=lambda host: host.memory_gib)
         wanted = service.devices
         self._slots = [Slot(h, tuple(n for n in wanted if n in h.devices) if wanted else h.devices) for h in ordered]
         self._capacity = max(len(slot.devices) for slot in self._slots)

@@ -16,13 +16,18 @@ def check(replicas: Iterable[Replica], findings: Findings) -> None:
     for replica in replicas:
         for member in replica.members:
             by_host[member.host.name].append(member)
-            # With a cache of fixed size and weights of unknown size, there is nothing to add up.
-            demand = member.launch.demand
-            fraction = demand.fraction if demand and not demand.fixed_cache_gib else 0
-            shares[id(member)] = round(replica.memory.share, 2) if replica.memory else fraction
+            shares[id(member)] = share_of(replica, member)
     for host, members in by_host.items():
         on_host = findings.about(hosts=[host])
         _check_ports(members, _check_devices(members, shares, on_host), on_host)
+
+
+def share_of(replica: Replica, member: Member) -> float:
+    """The part of each device's memory that a member takes."""
+    # With a cache of fixed size and weights of unknown size, there is nothing to add up.
+    demand = member.launch.demand
+    fraction = demand.fraction if demand and not demand.fixed_cache_gib else 0
+    return round(replica.memory.share, 2) if replica.memory else fraction
 
 
 def _check_devices(members: Sequence[Member], shares: Mapping[int, float], findings: Findings) -> list[set[str]]:
@@ -44,7 +49,7 @@ def _check_devices(members: Sequence[Member], shares: Mapping[int, float], findi
         whom = listed(names, most=4) if len(names) > 1 else "prefill and decode"
         message = f"devices {id_ranges(devices)} are given to {'both' if len(names) < 3 else 'each of'} {whom}"
         for name in names:
-            fix = "give each its own hosts or devices, or say share_devices in each"
+            fix = "give each replicas, or its own hosts or devices, or say share_devices in each"
             findings.about(name).refuse("devices.overlap", message, fix)
     for fractions, devices in overfull.items():
         listing = listed(f"{name} {fraction:g}" for name, fraction in fractions)

@@ -32,6 +32,8 @@ class Slot:
     devices: tuple[int, ...]
 
 
+# A replica's name and its hosts. The same name on other hosts is another replica.
+ReplicaKey = tuple[str, tuple[str, ...]]
 # Where a replica runs, the leader first.
 Place = tuple[Slot, ...]
 

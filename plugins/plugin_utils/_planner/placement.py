@@ -23,12 +23,9 @@ from .._inventory.service import SIDES
 from .._words import counted, id_ranges, listed, natural_order
 from . import packing
 from .device_faults import faulty_devices
-from .layout import Layout, Place, Slot
+from .layout import Layout, Place, ReplicaKey, Slot
 from .packing import Need, Rooms, Size, Spot, Tier
 from .shapes import Shape, in_chunks, kind_of
-
-# The same name on other hosts is another replica.
-ReplicaKey = tuple[str, tuple[str, ...]]
 
 
 class Resident(NamedTuple):
@@ -73,7 +70,7 @@ class Circumstances:
     # Given a service and a replica: whether this run may change the replica.
     selects: Callable[[str, str], bool] = lambda service, replica: True
     prunes: bool = False
-    # Whether replicas move at all, and then the settings of these names.
+    # Whether replicas move off their places, and then the settings of these names.
     moves: bool = False
     failover: bool = False
     failback: bool = False
@@ -120,7 +117,8 @@ def place(requests: Sequence[Request], hosts: Mapping[str, Host], circumstances:
     fleet.mark_others(pools)
     _place_new(pools, fleet)
     # Where replicas compete for the last free devices, those without a place come before a surge.
-    for move in (_Pool.move_from_lost_places, _Pool.move_home, _Pool.surge) if circumstances.moves else ():
+    moves = (_Pool.move_from_lost_places, _Pool.move_home) if circumstances.moves else ()
+    for move in (*moves, _Pool.surge):
         for pool in pools:
             move(pool)
     free = {name: state.free for name, state in fleet.rooms.items()}
@@ -133,7 +131,9 @@ class _Fleet:
 
     def __init__(self, hosts: Mapping[str, Host], circumstances: Circumstances) -> None:
         self.hosts, self.circumstances = hosts, circumstances
-        self.faulty = {name: found for name, host in hosts.items() if host.seen and (found := faulty_devices(host.seen))}
+        self.faulty = {
+            name: found for name, host in hosts.items() if host.seen and (found := faulty_devices(host.seen))
+        }
         self.rooms: Rooms = {name: self._room(host) for name, host in hosts.items()}
         # By host, the devices on which a replica stays, and whether it shares them.
         self.kept: dict[str, dict[int, bool]] = defaultdict(dict)
@@ -163,7 +163,9 @@ class _Fleet:
         tier = Tier.OUT_OF_SERVICE if host.maintenance or name in circumstances.silent else tier
         held = (device for devices in circumstances.foreign.get(name, {}).values() for device in devices)
         marks = {(device, Tier.OUT_OF_SERVICE) for device in host.disabled}
-        marks.update((device, Tier.UNFIT) for device in (*held, *self.faulty.get(name, ())) if device not in host.disabled)
+        marks.update(
+            (device, Tier.UNFIT) for device in (*held, *self.faulty.get(name, ())) if device not in host.disabled
+        )
         return packing.room(kind_of(host), host.devices, tier, frozenset(marks), frozenset(), frozenset())
 
 
@@ -453,7 +455,9 @@ class _Pool:
             return self._find(need, Tier.RECLAIMED) or self._with_other_members(layout, on_spares, Tier.FREE)
         homes = self.shape.places_in([[self.shape.territory.slots[host] for host in layout.home]])
         home = next(found for found in homes if self.shape.layout_at(found).name == layout.name)
-        is_usable = all(s.host.seen and not s.host.out_of_service(s.devices) and not self._fleet.is_lost(s) for s in home)
+        is_usable = all(
+            s.host.seen and not s.host.out_of_service(s.devices) and not self._fleet.is_lost(s) for s in home
+        )
         return home if is_usable else None
 
     def _find(self, need: Need, worst: Tier) -> Place | None:
@@ -546,9 +550,8 @@ def _report_shortage(pool: _Pool, pools: Sequence[_Pool], fleet: _Fleet) -> None
     free = {name: [n for n in fleet.rooms[name].free if n in slot.devices] for name, slot in slots.items()}
     what_is_free = listed((f"{id_ranges(own)} on {name}" for name, own in free.items() if own), most=4)
     size = counted(shape.per_node, "device") + (f" on each of {shape.nodes} like hosts" if shape.nodes > 1 else "")
-    message = (
-        f"replicas is {service.replicas}, but only {len(pool.layouts)} fit: each takes {size}, "
-        + (f"and only devices {what_is_free} are left" if what_is_free else "and no device of its hosts is left")
+    message = f"replicas is {service.replicas}, but only {len(pool.layouts)} fit: each takes {size}, " + (
+        f"and only devices {what_is_free} are left" if what_is_free else "and no device of its hosts is left"
     )
     rivals = Counter(
         other.service.name
@@ -562,7 +565,9 @@ def _report_shortage(pool: _Pool, pools: Sequence[_Pool], fleet: _Fleet) -> None
     more_hosts = -(-pool.missing // per_group) * shape.nodes
     fixes = [f"use replicas: {len(pool.layouts)}", f"add {counted(more_hosts, 'host')}"]
     for name, __ in rivals.most_common(2):
-        fixes.append(f"give {name} replicas, since it now fills its hosts" if name in filling else f"lower {name}'s replicas")
+        fixes.append(
+            f"give {name} replicas, since it now fills its hosts" if name in filling else f"lower {name}'s replicas"
+        )
     pool.findings.error("placement.too_few", message, listed([*fixes, "set a smaller parallel.tp"], "or"))
 
 

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
 from ...module_utils._containers.generations import MASK
 from ...module_utils._facts import Device
 from ...module_utils._findings import Findings
-from ...module_utils._formats import Command, ContainerSpec
+from ...module_utils._formats import Build, Command, ContainerSpec
 from .._inventory.addresses import endpoint
 from .._inventory.endpoint import names_of
 from .._inventory.hosts import Host
 from .._inventory.service import GatewaySettings, Service
 from .._inventory.snapshot import Inventory
 from .engine import Engine, Launch, Port, engine_of
-from .layout import Layout
+from .layout import Layout, ReplicaKey
 from .memory import Budget
 
 FORMAT = 1
-
-# The same name on other hosts is another replica.
-ReplicaKey = tuple[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +32,9 @@ class Member:
     launch: Launch
     container: ContainerSpec
     launcher_port: int
+    # The build of its image, and the id that this has on its host. Each is None until it is known.
+    build: Build | None = None
+    image_id: str | None = None
 
     @property
     def ports(self) -> list[Port]:
@@ -104,6 +104,10 @@ class Plan:
     services: Mapping[str, Sequence[Replica]]
     # By pool, for those with `parallel: auto`.
     choices: Mapping[str, Choice]
+    # By host, the devices that a further replica could have.
+    free: Mapping[str, Sequence[int]]
+    # The replicas whose hosts were chosen by this run, and so could be chosen otherwise.
+    chosen: Collection[ReplicaKey]
 
     @property
     def findings(self) -> Findings:
@@ -156,6 +160,7 @@ def plan_file(plan: Plan) -> str:
     }
     findings = [finding.as_data() for finding in plan.findings]
     whole = {"format": FORMAT, "findings": findings, "images": plan.images(), "services": services}
+    whole["free"] = plan.free
     described = plan.inventory.endpoint
     return _as_text({**whole, "endpoint": described and {"urls": plan.urls_of(described), "models": plan.models()}})
 

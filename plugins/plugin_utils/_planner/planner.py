@@ -2,47 +2,34 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
+from ...module_utils._containers.labels import pool_name
 from ...module_utils._facts import HostFacts, Npu, Weights
 from ...module_utils._findings import Findings
 from ...module_utils._weights.model_files import CONFIG
 from .._inventory.device_pool import with_pool_addresses
 from .._inventory.hosts import Host, resolve_host
-from .._inventory.service import SIDES, Service
+from .._inventory.service import POOL, SIDES, Service
 from .._inventory.snapshot import Inventory
 from .._words import natural_order
-from . import checks, conflicts, container, exec_limits, gateways, memory, recipe_checks, updates
+from . import adjustments, checks, conflicts, container, exec_limits, gateways, memory, recipe_checks, updates
 from .auto import Running, Sizer
 from .engine import engine_of
-from .layout import DEVICE_SIZES, LAUNCHER_PORT, Layout, Slot, Split
+from .layout import LAUNCHER_PORT, Layout, Slot, Split
 from .model import Model
-from .placement import Hosts, place
+from .packing import WHOLE
+from .placement import Circumstances, Request, place
 from .plan import Choice, Member, Plan, Replica
-
-# Gives a replica the spares that stand in for its hosts.
-Move = Callable[[Layout, Hosts, Findings], Layout]
+from .shapes import Shape, Territory, in_chunks, shape_of
 
 
-def make_plan(
-    inventory: Inventory,
-    observations: Mapping[str, HostFacts] | None = None,
-    running: Callable[[str], Sequence[Running]] = lambda pool: (),
-    move: Move = lambda layout, *__: layout,
-) -> Plan:
-    """Places and checks every service. Without observations, defaults fill in what the inventory leaves out."""
-    planner = _Planner(inventory, observations, running, move)
-    known = (host for host in planner.hosts.values() if observations is None or host.npu["hardware"])
-    inventory = inventory.on_hardware({host.name: host.hardware for host in known})
-    services = {name: planner.replicas(service) for name, service in inventory.services.items() if service}
-    placed = {name: found for name, found in services.items() if found is not None}
-    plan = Plan(inventory, planner.hosts, placed, planner.choices)
-    conflicts.check(plan.replicas(), inventory.findings)
-    gateways.check(plan, inventory.findings)
-    updates.check(plan, inventory.findings)
-    return plan
+def make_plan(inventory: Inventory, observations: Mapping[str, HostFacts] | None = None) -> Plan:
+    """The plan for a fleet on which nothing runs."""
+    planner = Planner(inventory, observations)
+    return planner.plan(planner.inventory, Circumstances(), running=lambda pool: ())
 
 
 def with_defaults(replica: Replica, defaults: int, owner: str) -> Replica:
@@ -51,12 +38,16 @@ def with_defaults(replica: Replica, defaults: int, owner: str) -> Replica:
         return replica
     model = replace(replica.layout.model, is_literal=defaults == 1)
     layout = replace(replica.layout, service=replica.service.with_defaults(defaults), model=model)
-    return replace(replica, layout=layout, members=_members(layout, owner, Findings()))
+    members = [
+        replace(member, build=before.build, image_id=before.image_id)
+        for member, before in zip(_members(layout, owner, Findings()), replica.members)
+    ]
+    return replace(replica, layout=layout, members=members)
 
 
 def _members(layout: Layout, owner: str, findings: Findings) -> list[Member]:
     engine, newest = engine_of(layout.service), max(layout.service.on(host).version for host in layout.hosts)
-    return [
+    members = [
         Member(
             host=slot.host,
             devices=slot.devices,
@@ -67,6 +58,7 @@ def _members(layout: Layout, owner: str, findings: Findings) -> list[Member]:
         )
         for slot, launch in zip(layout.slots, engine.launch(layout, engine.findings_for(newest, findings)))
     ]
+    return adjustments.applied(layout, members) if layout.service.adjustments else members
 
 
 def _budget(layout: Layout, members: Sequence[Member]) -> memory.Budget | None:
@@ -75,104 +67,196 @@ def _budget(layout: Layout, members: Sequence[Member]) -> memory.Budget | None:
     return max(filter(None, budgets), key=lambda found: found.cache_gib - found.gib, default=None)
 
 
-class _Planner:
-    def __init__(
-        self,
-        inventory: Inventory,
-        observations: Mapping[str, HostFacts] | None,
-        running: Callable[[str], Sequence[Running]],
-        move: Move,
-    ) -> None:
-        self._running, self._move = running, move
-        self.choices: dict[str, Choice] = {}
-        self._inventory, self._live = inventory, observations is not None
-        self._seen = observations or {}
+class _Sized(NamedTuple):
+    """A pool whose replicas have their size, and as yet no place."""
+
+    request: Request
+    stated_model: Model
+
+
+class Planner:
+    """Without observations, defaults fill in what the inventory leaves out."""
+
+    def __init__(self, inventory: Inventory, observations: Mapping[str, HostFacts] | None) -> None:
+        self._live, self._seen = observations is not None, observations or {}
+        self.inventory = inventory
         names = sorted(inventory.snapshot.hosts, key=natural_order)
         self.hosts = {name: self._host(name) for name in names}
         if not self._live:
             self.hosts.update(with_pool_addresses(self.hosts.values(), self.hosts, (), inventory.findings))
+        known = (host for host in self.hosts.values() if observations is None or host.npu["hardware"])
+        # The inventory in which each recipe has its variant.
+        self.inventory = inventory.on_hardware({host.name: host.hardware for host in known})
+        self._territories: dict[object, Territory] = {}
+        self._choices: dict[str, Choice] = {}
+
+    def plan(
+        self, inventory: Inventory, circumstances: Circumstances, running: Callable[[str], Sequence[Running]]
+    ) -> Plan:
+        """Places and checks every service. `inventory` is this planner's own, or that with some versions pinned."""
+        self.inventory, self._choices = inventory, {}
+        services = [service for service in inventory.services.values() if service]
+        by_side = {s.name: {side: self._about(s).apart() for side in SIDES} for s in services if s.parts}
+        sized: dict[str, _Sized] = {}
+        for service in services:
+            for pool in service.pools:
+                findings = by_side.get(service.name, {}).get(pool.role, self._about(service))
+                if found := self._sized(service, pool, running(pool.pool) if pool.is_auto else (), findings):
+                    sized[pool.pool] = found
+        assumed = {
+            name: s.host for own in self._territories.values() for name, s in own.slots.items() if not s.host.seen
+        }
+        hosts = {**self.hosts, **assumed} if self._live else self.hosts
+        placement = place([own.request for own in sized.values()], hosts, circumstances)
+        placed = {}
+        for service in services:
+            replicas = self._replicas(service, sized, placement.layouts)
+            if service.parts:
+                self._about(service).gather(by_side[service.name])
+            if replicas is not None:
+                placed[service.name] = replicas
+        plan = Plan(inventory, self.hosts, placed, self._choices, placement.free, placement.chosen)
+        conflicts.check(plan.replicas(), inventory.findings)
+        gateways.check(plan, inventory.findings)
+        updates.check(plan, inventory.findings)
+        return plan
+
+    def _about(self, service: Service) -> Findings:
+        return self.inventory.findings.about(service.name)
 
     def _host(self, name: str, similar: Npu | None = None) -> Host:
         # Findings about a host without facts would rest on guesses, so they are dropped.
-        findings = Findings() if self._live and name not in self._seen else self._inventory.findings
-        return resolve_host(name, self._inventory.snapshot.hosts[name], findings, self._seen.get(name), similar)
+        findings = Findings() if self._live and name not in self._seen else self.inventory.findings
+        return resolve_host(name, self.inventory.snapshot.hosts[name], findings, self._seen.get(name), similar)
 
-    def _placement(self, service: Service, stated: Model, findings: Findings) -> list[Layout] | None:
-        """Places a service. A host without facts is assumed to be like the others, so that no replica moves."""
-        unseen = [name for name in service.hosts.names if self._live and name not in self._seen]
-        reports = (self._seen[name]["npu"] for name in (*service.hosts.names, *service.spares) if name in self._seen)
-        similar = max(filter(None, reports), key=lambda report: len(report["devices"]), default=None)
-        hosts = ChainMap({name: self._host(name, similar) for name in unseen}, self.hosts)
-        findings = Findings() if len(unseen) == len(service.hosts.names) else findings
-        if service.is_auto:
-            sizer = Sizer(service, hosts, self._trial)
-            choice = sizer.choose(stated, _glance(service, self._seen), self._running(service.pool), findings)
+    def _territory(self, service: Service, names: tuple[str, ...]) -> Territory:
+        """A host without facts is assumed to be like the others, so that no replica moves."""
+        key = names, service.spares, service.devices
+        if key not in self._territories:
+            reports = (self._seen[name]["npu"] for name in (*names, *service.spares) if name in self._seen)
+            similar = max(filter(None, reports), key=lambda report: len(report["devices"]), default=None)
+            is_assumed = self._live and service.has_devices
+            hosts = (self._host(n, similar) if is_assumed and n not in self._seen else self.hosts[n] for n in names)
+            self._territories[key] = Territory(hosts, service.devices)
+        return self._territories[key]
+
+    def _sized(self, whole: Service, pool: Service, running: Sequence[Running], findings: Findings) -> _Sized | None:
+        stated = self._stated_model(pool, findings) if pool.has_devices else Model()
+        territory = self._suitable(pool, self._territory(pool, pool.hosts.names))
+        if self._live and not any(name in self._seen for name in territory.slots):
+            findings = Findings()
+        if pool.is_auto:
+            sizer = Sizer(pool, [slot.host for slot in territory.slots.values()], self._trial)
+            choice = sizer.choose(stated, _glance(pool, self._seen), running, findings)
             if choice is None:
                 return None
-            self.choices[service.pool] = choice
-            service = service.changed(parallel=choice.parallel, nodes=choice.nodes)
-        return place(service, hosts, findings)
+            self._choices[pool.pool] = choice
+            pool = pool.changed(parallel=choice.parallel, nodes=choice.nodes)
+        shape = shape_of(pool, territory, findings)
+        if shape is None:
+            return None
+        is_behind_gateway = bool(whole.gateway or (self.inventory.endpoint and whole.endpoint))
+        request = Request(shape, findings, is_behind_gateway)
+        if pool.has_devices and (pool.replicas is not None or pool.spares):
+            request = request._replace(share=self._share(shape, stated), unfit=self._unfit_hosts(shape, stated))
+        elif pool.share_devices:
+            request = request._replace(share=self._share(shape, stated))
+        return _Sized(request, stated)
+
+    def _suitable(self, pool: Service, territory: Territory) -> Territory:
+        """In a mixed fleet, a service that leaves its places to us goes to the hardware that its image is for."""
+        if pool.replicas is None or pool.hosts.groups or len(territory.by_kind) == 1 or not pool.has_devices:
+            return territory
+
+        def suits(host: Host) -> bool:
+            built_for = (
+                pool.recipe.variant.hardware if pool.recipe else pool.engine.hardware_in(pool.on(host.name).image)
+            )
+            has_devices = set(pool.devices or ()) <= set(host.devices)
+            return built_for in (None, host.hardware) and host.hardware in engine_of(pool).hardware and has_devices
+
+        names = tuple(name for name, slot in territory.slots.items() if suits(slot.host))
+        return self._territory(pool, names) if names else territory
+
+    def _sample(self, shape: Shape, stated: Model, slots: Sequence[Slot], findings: Findings) -> Replica | None:
+        """A replica on the first of these hosts, whatever else is there."""
+        found = next(shape.places_in(in_chunks(slots, shape.nodes)), None)
+        if found is None:
+            return None
+        # A side of a prefill/decode service is tried by itself.
+        service = replace(shape.service, role="mixed", overridden={}, adjustments=())
+        model = _model_on(found[0].host, service) or stated
+        return self._trial(replace(shape.layout_at(found), service=service, model=model), findings)
+
+    def _share(self, shape: Shape, stated: Model) -> float:
+        if not shape.service.share_devices:
+            return WHOLE
+        sample = self._sample(shape, stated, list(shape.territory.slots.values()), Findings())
+        return conflicts.share_of(sample, sample.members[0]) if sample else 0
+
+    def _unfit_hosts(self, shape: Shape, stated: Model) -> set[str]:
+        """The hosts that cannot get the weights, and in a mixed fleet those whose kind cannot hold a replica."""
+        pool, kinds, unfit = shape.service, list(shape.territory.by_kind.values()), set[str]()
+        for slots in kinds if len(kinds) > 1 else ():
+            sample = self._sample(shape, stated, slots, Findings())
+            if sample and sample.memory and sample.memory.cannot_fit:
+                unfit.update(slot.host.name for slot in slots)
+        for name in (*shape.territory.slots, *pool.spares) if self._live else ():
+            if name in self._seen and not (own := pool.on(name)).model_source:
+                found = self._seen[name]["models"].get(model_directory(own))
+                unfit.update([name] if found and found["problem"] else ())
+        return unfit
 
     def _trial(self, layout: Layout, findings: Findings) -> Replica:
         checks.check_hccl(layout, findings)
-        members = _members(container.with_privilege(layout, findings), self._inventory.settings.owner, findings)
+        members = _members(container.with_privilege(layout, findings), self.inventory.settings.owner, findings)
         return Replica(layout, members, _budget(layout, members))
 
-    def replicas(self, service: Service) -> list[Replica] | None:
-        findings = self._inventory.findings.about(service=service.name)
-        masters = service.master and self._layouts(service.master, None, None, findings)
-        master = masters[0] if masters else None
-        if service.parts:
-            replicas = self._split_replicas(service, master, findings)
-        else:
-            layouts = self._layouts(service, None, master, findings)
-            replicas = None if layouts is None else [self._replica(layout, findings) for layout in layouts]
-        return [*replicas, self._replica(master, findings)] if master and replicas else replicas
-
-    def _split_replicas(self, service: Service, master: Layout | None, findings: Findings) -> list[Replica] | None:
-        split, by_side = Split(), {side: findings.apart() for side in SIDES}
-        for part in service.parts:
-            layouts = self._layouts(part, split, master, by_side.get(part.role, findings))
-            if layouts == []:
-                message = "it has no replica, so no request could be answered"
-                by_side[part.role].refuse("split.incomplete", message, "set replicas to 1 or more")
-            getattr(split, part.role).extend(layouts or ())
-        replicas = None
-        if split.prefill and split.decode:
-            everything = (*split.prefill, *split.decode, *split.controller, *split.router)
-            replicas = [self._replica(layout, by_side.get(layout.role, findings)) for layout in everything]
-            checks.check_split(split, findings)
-        findings.gather(by_side)
-        return replicas
-
-    def _layouts(
-        self, service: Service, split: Split | None, master: Layout | None, findings: Findings
-    ) -> list[Layout] | None:
-        if not service.has_devices:
-            bare = (Slot(self.hosts[name], ()) for name in service.hosts.names)
-            homes = (Layout(service, (slot,), dict.fromkeys(DEVICE_SIZES, 1), split=split) for slot in bare)
-            return [self._move(home, self.hosts, findings) for home in homes]
-        stated_model = self._stated_model(service, findings)
-        placement = self._placement(service, stated_model, findings)
-        if placement is None:
+    def _replicas(
+        self, service: Service, sized: Mapping[str, _Sized], placed: Mapping[str, list[Layout]]
+    ) -> list[Replica] | None:
+        """None if the service cannot be placed."""
+        pools = [pool.pool for pool in service.parts or [service]]
+        master = next(iter(placed.get(pool_name(service.name, POOL), ())), None)
+        if not all(pool in placed for pool in pools):
             return None
-        layouts = []
-        for layout in (self._move(home, self.hosts, findings) for home in placement):
-            stated = stated_model if layout.leader_service.model_config else Model()
-            model = _model_on(layout.leader, layout.service) or stated
-            layouts.append(container.with_privilege(replace(layout, model=model, split=split, master=master), findings))
-        return layouts
+        split, layouts = Split() if service.parts else None, []
+        for pool in pools:
+            request, stated = sized[pool]
+            own = [self._with_model(layout, stated, split, master, request.findings) for layout in placed[pool]]
+            layouts += [(layout, request.findings) for layout in own]
+            if split:
+                getattr(split, request.shape.service.role).extend(own)
+                if not own and request.shape.service.replicas == 0:
+                    message = "it has no replica, so no request could be answered"
+                    request.findings.refuse("split.incomplete", message, "set replicas to 1 or more")
+        if split and not all(placed[pool] for pool in pools):
+            return None
+        replicas = [self._replica(layout, findings) for layout, findings in layouts]
+        if split:
+            checks.check_split(split, self._about(service))
+        return [*replicas, self._replica(master, self._about(service))] if master and replicas else replicas
+
+    def _with_model(
+        self, layout: Layout, stated: Model, split: Split | None, master: Layout | None, findings: Findings
+    ) -> Layout:
+        if not layout.service.has_devices:
+            return replace(layout, split=split)
+        model = _model_on(layout.leader, layout.service) or (stated if layout.leader_service.model_config else Model())
+        model = replace(model, is_literal=True) if layout.service.defaults == 1 else model
+        return container.with_privilege(replace(layout, model=model, split=split, master=master), findings)
 
     def _replica(self, layout: Layout, findings: Findings) -> Replica:
-        # A replica that is out of service or lacks facts is not started, so its findings are dropped.
-        if not layout.in_service or (self._live and not all(slot.host.seen for slot in layout.slots)):
+        # A replica that is out of service or lacks facts is not started. An adjusted one does not run what is checked.
+        lacks_facts = self._live and not all(slot.host.seen for slot in layout.slots)
+        if not layout.in_service or lacks_facts or layout.service.adjustments:
             findings = Findings()
         if layout.nodes > 1:
             checks.check_hosts(layout, findings.about(hosts=layout.hosts))
         checks.check_hccl(layout, findings)
         checks.check_hardware(layout, findings)
         checks.check_image_tags(layout, findings)
-        members = _members(layout, self._inventory.settings.owner, findings)
+        members = _members(layout, self.inventory.settings.owner, findings)
         for member in members:
             exec_limits.check(member, findings)
         if layout.service.has_devices:
@@ -198,7 +282,7 @@ class _Planner:
     def _stated_model(self, service: Service, findings: Findings) -> Model:
         if not isinstance(service.model_config, str):
             return Model({CONFIG: service.model_config} if service.model_config else {})
-        found = self._inventory.snapshot.model_files[service.model_config]
+        found = self.inventory.snapshot.model_files[service.model_config]
         if found["problem"]:
             # When the hosts were asked, their copy of config.json is used instead.
             report = findings.warning if self._live else findings.error

@@ -84,7 +84,12 @@ class Shape:
 def kind_of(host: Host) -> tuple[str, int, int, str | None]:
     """Hosts of one kind can hold a replica together."""
     # Equal devices report sizes that differ by some megabytes.
-    return host.hardware, round(host.memory_gib / 8), len(host.devices), host.super_pod_id if host.in_super_pod else None
+    return (
+        host.hardware,
+        round(host.memory_gib / 8),
+        len(host.devices),
+        host.super_pod_id if host.in_super_pod else None,
+    )
 
 
 def in_chunks(slots: Sequence[Slot], nodes: int) -> list[Group]:

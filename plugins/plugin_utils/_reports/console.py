@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from ...module_utils._formats import ENDPOINT
 from .._gateway.checks import Place
-from .._planner.plan import Replica, ReplicaKey
+from .._planner.layout import ReplicaKey
+from .._planner.plan import Replica
 from .._printing import columns, report_of
 from .._state.situation import Situation
 from .._words import counted, id_ranges, listed
@@ -35,6 +36,7 @@ class Remarks:
     # By title, lines that stand in the place of the plan.
     sections: dict[str, list[str]] = field(default_factory=dict)
     benchmarks: Sequence[Result] = ()
+    shows_free: bool = False
     # What was assumed, and of which hosts or services.
     assumptions: dict[str, dict[str, None]] = field(default_factory=dict)
 
@@ -53,6 +55,7 @@ def render(situation: Situation, remarks: Remarks) -> str:
             f"  {host.name}: {_addresses(host.from_pool)}" for host in situation.plan.hosts.values() if host.from_pool
         ],
         "Spares that stand in:": _stand_ins(situation),
+        "Free devices:": _free(situation) if remarks.shows_free else [],
         "Gateways:": gateways(situation, remarks),
         "Sizes chosen by parallel: auto:": _choices(situation),
         "Memory of one device, in GiB:": _budgets(situation),
@@ -124,6 +127,14 @@ def _stand_ins(situation: Situation) -> list[str]:
     return [
         f"  {r.name}: {spare} for {own}" for r in chosen for spare, own in zip(r.hosts, r.layout.home) if spare != own
     ]
+
+
+def _free(situation: Situation) -> list[str]:
+    """Hosts with the same free devices share a line."""
+    by_devices: dict[str, list[str]] = {}
+    for host, devices in situation.plan.free.items():
+        by_devices.setdefault(id_ranges(devices), []).append(host)
+    return [f"  {devices} on {listed(hosts, most=6)}" for devices, hosts in by_devices.items()]
 
 
 def _addresses(by_device: Mapping[int, str]) -> str:

@@ -3,29 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...module_utils._findings import ERROR, Finding
-from .._planner.plan import ReplicaKey
+from ...module_utils._findings import ERROR, WARNING, Finding
+from .._planner.layout import ReplicaKey
+from .._planner.updates import roles_out_of_service
 from .._printing import headline, report_of
-from .._rollout.state import Course, Failure, Record, Rollout
+from .._rollout.change import Change, HostWork, Kind
+from .._rollout.state import Failure, Record, Rollout, Status
 from .._state.situation import Situation
 from .._words import counted, listed
 from . import console
-
-_DONE = {
-    "start": "started",
-    "update": "updated",
-    "replace": "replaced",
-    "restart": "restarted",
-    "stop": "stopped",
-    "remove": "removed",
-    "verify": "verified",
-    "repair": "repaired",
-    "change": "changed",
-    "roll": "rolled",
-}
 
 
 @dataclass(frozen=True)
@@ -38,13 +27,16 @@ class PlanSummary:
     findings: Sequence[Finding]
     # The errors that fail the run when the work is done.
     deferred: Sequence[Finding]
+    # The services that are down when the run has ended, since all their replicas of some role are out of service.
+    resting: Collection[str]
 
 
 def of_plan(situation: Situation, remarks: console.Remarks, deferred: Sequence[Finding]) -> PlanSummary:
     plan, kept = situation.plan, ("REPLICA", "URL", "STATE")
     rows = {key: {column: row[column] for column in kept} for key, row in console.rows(situation, remarks).items()}
     endpoints = {name: plan.endpoints(name) for name in plan.services}
-    return PlanSummary(rows, console.gateways(situation, remarks), endpoints, list(plan.findings), deferred)
+    resting = {name for name in plan.services if roles_out_of_service(plan, name)}
+    return PlanSummary(rows, console.gateways(situation, remarks), endpoints, list(plan.findings), deferred, resting)
 
 
 def of_failure(failure: Failure) -> str:
@@ -57,46 +49,61 @@ def of_rollout(plan: PlanSummary, state: Rollout, check_mode: bool) -> tuple[str
     rows, outcomes = dict(plan.rows), Counter[str]()
     retired, notes = set[str](), []
     for key, record in state.records.items():
-        change, outcome = record.change, _outcome(record, check_mode)
-        if change.at_gateways:
-            actions = {str(order["action"]) for __, order in change.at_gateways}
-            is_gone = any(o["action"] == "retire" and not o.get("at_endpoint") for __, o in change.at_gateways)
-            retired |= {change.service} if is_gone else set()
-            notes += [f"  {change.name}: {record.answer or _gateway_outcome(record, actions, check_mode)}"]
+        task, outcome = record.task, _outcome(record, check_mode)
+        if isinstance(task, HostWork):
+            is_gone = any(order["action"] == "retire" and not order["at_endpoint"] for __, order in task.orders)
+            retired |= {task.service} if is_gone else set()
+            notes += [] if task.kind is Kind.CLEAN_UP else [f"  {task.name}: {record.answer or outcome}"]
             continue
         outcomes[outcome] += 1
-        is_gone = record.course is Course.DOWN or bool(
-            record.course is Course.FORWARD and not change.new and change.leave
-        )
-        url = "" if is_gone or key not in rows else rows[key]["URL"]
-        rows[key] = {"REPLICA": change.name, "URL": url, "STATE": outcome + _details(record)}
+        has_left = record.status is Status.FORWARD and task.kind in (Kind.STOP, Kind.REMOVE)
+        url = "" if record.status is Status.DOWN or has_left or key not in rows else rows[key]["URL"]
+        rows[key] = {"REPLICA": task.name, "URL": url, "STATE": outcome + _details(record)}
     met = [*state.findings, *(finding for record in state.records.values() for finding in _findings(state, record))]
+    met += _secrets_in_force(state)
     errors = [*plan.deferred, *(finding for finding in met if finding.level == ERROR)]
     totals = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
     gateways = [*(line for line in plan.gateways if line.strip().partition(":")[0] not in retired), *notes]
     parts = [console.table(list(rows.values())), ["Gateways:", *gateways] if gateways else []]
     # The warning of downtime was about what is now over.
-    findings = [*(finding for finding in plan.findings if finding.code != "rollout.downtime"), *met]
+    over = (own for own in plan.findings if own.code == "rollout.downtime" and own.level == WARNING)
+    passed = [finding for finding in over if finding.service not in plan.resting]
+    findings = [*(finding for finding in plan.findings if finding not in passed), *met]
     text = report_of(parts, findings, counted(len(rows), "replica") + (totals and f" ({totals})"))
     return text, errors, [*plan.findings, *met]
 
 
 def _outcome(record: Record, check_mode: bool) -> str:
-    if record.change.is_undoing and record.course is not Course.FORWARD:
-        return "updated, and could not be rolled back" if record.course is not Course.DOWN else str(record.course.value)
-    if record.course is not Course.FORWARD:
-        return str(record.course.value)
-    verb, space, rest = record.change.action.partition(" ")
-    return f"would {record.change.action}" if check_mode else _DONE.get(verb, verb) + space + rest
+    if record.is_undoing and record.status not in (Status.FORWARD, Status.DOWN):
+        return "updated, and could not be rolled back"
+    if record.status is not Status.FORWARD:
+        return str(record.status.value)
+    if isinstance(record.task, Change):
+        return f"would {record.task.in_words()}" if check_mode else record.task.in_words(is_done=True)
+    return f"{'would be ' if check_mode else ''}{record.task.kind.value[1]}"
 
 
-def _gateway_outcome(record: Record, actions: set[str], check_mode: bool) -> str:
-    words = "removed" if "retire" in actions else "pruned" if record.change.comes_last else "configured"
-    return record.course.value if record.course is not Course.FORWARD else f"would be {words}" if check_mode else words
+def _secrets_in_force(state: Rollout) -> list[Finding]:
+    """One warning for each service in which a change of secrets has not reached every replica."""
+    names: dict[str, list[str]] = {}
+    for record, change in state.changes():
+        if change.new and change.new.changes_secrets and (record.is_undoing or not record.goes_well):
+            names.setdefault(change.service, []).append(change.name)
+    return [
+        Finding(
+            WARNING,
+            "secret.in_force",
+            service,
+            (),
+            f"the change did not reach {listed(own, most=4)}, so the old secrets are still in force",
+            "mend the cause and deploy again; if they have leaked, stop.yml ends them at once",
+        )
+        for service, own in names.items()
+    ]
 
 
 def _details(record: Record) -> str:
-    if record.course is not Course.FORWARD:
+    if record.status is not Status.FORWARD:
         return ""
     verdict = record.verdict and f"; passed the gate with {record.verdict}"
     answer = record.answer and f"; answers {record.answer[:60]!r}"
@@ -107,7 +114,7 @@ def _findings(state: Rollout, record: Record) -> list[Finding]:
     """A refusal by another run's lock is reported once, for the service."""
     refusals = [finding.message for finding in state.findings if finding.code == "run.held"]
     findings = [f.finding for f in record.failures if not any(refusal in f.finding.message for refusal in refusals)]
-    if findings and record.course is Course.GOING_BACK:
+    if findings and record.change and record.status is Status.GOING_BACK:
         names = listed(dict.fromkeys(old["name"] for __, old in record.change.replaced))
         now = "runs its last verified generation" if record.change.fallback else f"{names} runs again"
         message = f"{findings[0].message}. {record.change.name} was rolled back, and {now}"

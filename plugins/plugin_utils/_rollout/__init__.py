@@ -1,1 +1,1 @@
-"""Decides which replicas change, and takes them through the change step by step."""
+"""Takes the changes that the reconciler has decided on through their steps."""

@@ -1,22 +1,64 @@
-"""What is to happen to one replica, or to one service's gateways. `steps` turns it into steps."""
+"""What a rollout is given to do: a change for each replica that needs one, and other work on hosts."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal, NamedTuple
 
-from ...module_utils._containers.labels import pool_name
 from ...module_utils._formats import Route
 from ...module_utils._load.messages import GateSpec
-from ...module_utils._messages import Check, MemberRef, Order, Replaced
-from .._planner.plan import ReplicaKey
+from ...module_utils._messages import MemberRef, Replaced
+from ...module_utils._orders import Check, Order
+from .._planner.layout import ReplicaKey
 
 # A host, and an order for it.
 HostOrder = tuple[str, Order]
+Leaving = Literal["stop", "discard", "remove"]
 
 
-class Revision(NamedTuple):
+class Kind(Enum):
+    """What a task is, with its words for people: before and after."""
+
+    START = "start", "started"
+    UPDATE = "update", "updated"
+    ROLL_BACK = "roll back", "rolled back"
+    MOVE = "move here", "moved here"
+    REPLACE = "replace", "replaced"
+    RESTART = "restart", "restarted"
+    VERIFY = "verify", "verified"
+    REPAIR = "repair files", "repaired files"
+    ADAPT = "change adapters", "changed adapters"
+    STOP = "stop", "stopped"
+    REMOVE = "remove", "removed"
+    # These are kinds of `HostWork`.
+    CONFIGURE = "configure", "configured"
+    PRUNE = "prune", "pruned"
+    RETIRE = "retire", "removed"
+    CLEAN_UP = "clean up", "cleaned up"
+
+
+class Until(Enum):
+    """How far the other tasks must have come."""
+
+    # They begin with this change or before it. It starts when they have stopped what they stop, and is admitted when
+    # they are verified. If one of them goes back, so does this change.
+    MADE_ROOM = auto()
+    # This task begins when they are verified, and have passed their gates.
+    PASSED = auto()
+    # This task begins when they have ended well.
+    DONE = auto()
+    # This change cannot become ready until one of them runs, so it gives up when all of them are down.
+    ONE_RUNS = auto()
+
+
+class Wait(NamedTuple):
+    until: Until
+    keys: tuple[ReplicaKey, ...]
+
+
+class Generation(NamedTuple):
     """A replica in one generation: its members by host, how to verify it, and its route if clients call it."""
 
     members: Mapping[str, MemberRef]
@@ -24,65 +66,129 @@ class Revision(NamedTuple):
     route: Route | None
 
     @property
-    def generation(self) -> str:
+    def id(self) -> str:
         return next(iter(self.members.values()))["generation"]
 
 
-@dataclass
-class Change:
+@dataclass(frozen=True)
+class Outgoing:
+    """What the hosts have of a replica now, and how it leaves."""
+
+    generation: Generation
+    # By host.
+    leaving: Mapping[str, Leaving]
+    # Whether it may be answering requests.
+    serves: bool
+    # Whether it may be put back into rotation if the change is called off.
+    was_in_rotation: bool
+    # Whether it fails our request or was never verified, and so is the first to go.
+    is_unhealthy: bool
+    # Whether the service's own routers can drain it.
+    drains_at_routers: bool
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """What is to run."""
+
+    generation: Generation
+    # False where it runs already, and is only verified.
+    starts: bool
+    # The gate that judges it before clients meet it.
+    gate: GateSpec | None = None
+    # The (host, device) pairs that it shares with other services.
+    shared_devices: frozenset[tuple[str, int]] = frozenset()
+    # Where the replica has been until now, if it moves; and whether all hosts of that place are dead.
+    predecessor: ReplicaKey | None = None
+    predecessor_is_dead: bool = False
+    # Whether it has other secrets or certificates than what it replaces.
+    changes_secrets: bool = False
+
+    @property
+    def is_new(self) -> bool:
+        """Whether its containers have yet to be verified for the first time."""
+        return self.generation.check["is_new"]
+
+
+class Measurement(NamedTuple):
+    """The member of the old version from which the gate takes its baseline."""
+
+    host: str
+    member: MemberRef
+    gate: GateSpec
+
+
+@dataclass(frozen=True)
+class Task:
     service: str
     key: ReplicaKey
-    # In words: start, update, remove and so on.
-    action: str
-    role: str = "mixed"
-    # Whether it takes away a replica that may be answering requests.
-    disrupts: bool = False
-    # Whether that replica fails our request or was never verified, and so is the one to take first.
-    unhealthy: bool = False
+    kind: Kind
+    waits: tuple[Wait, ...] = ()
     # The orders that disturb nothing, and so can go first.
     prepare: Sequence[HostOrder] = ()
-    # What runs now, and how it leaves: stop, discard or remove, by host. Nothing leaves while this is empty.
-    old: Revision | None = None
-    leave: Sequence[HostOrder] = ()
+    # How long to wait for requests that are under way.
     drain_timeout: int = 0
-    # Whether it may be put back into rotation if the change is called off.
-    was_in_rotation: bool = False
-    # Whether the service's own routers can drain it.
-    drains_at_routers: bool = False
-    # What is to run. Where it runs already, it is only verified.
-    new: Revision | None = None
-    starts: bool = False
-    # The last verified generation, to go back to if the new one fails.
-    fallback: Revision | None = None
-    # The gate that judges `new`, and whether it measures `old` first.
-    gate: GateSpec | None = None
-    is_measured: bool = False
-    # The change that must have passed before this one begins: the gate's first, or a KV cache pool's master.
-    after: ReplicaKey | None = None
-    # It becomes ready only when one replica of each of these lists runs. If all of a list are down, it gives up.
-    waits_for: list[list[ReplicaKey]] = field(default_factory=list)
-    # Whether it takes back what this same run has done.
-    is_undoing: bool = False
-    # By host, the foreign containers that it stops first, and whether they are started again if it fails.
-    replaced: list[tuple[str, Replaced]] = field(default_factory=list)
-    restores: bool = False
-    # The changes that free devices or ports for this one, or that it cannot become ready without.
-    needs: list[ReplicaKey] = field(default_factory=list)
-    # What it shares with other services, and so must take turns on: (host, device) pairs, or a served name.
-    shared: frozenset[tuple[str, int] | str] = frozenset()
-    # For a change of the gateways alone: its orders, and whether they wait until all else has gone well.
-    at_gateways: Sequence[HostOrder] = ()
-    comes_last: bool = False
 
     @property
     def name(self) -> str:
         return self.key[0]
+
+    def awaited(self, until: Until) -> list[ReplicaKey]:
+        return [key for wait in self.waits if wait.until is until for key in wait.keys]
+
+
+@dataclass(frozen=True)
+class HostWork(Task):
+    """Work that is about no one replica: on a service's gateways, or on files. Its key has only its title."""
+
+    orders: Sequence[HostOrder] = ()
+
+
+@dataclass(frozen=True)
+class Change(Task):
+    role: str = "mixed"
+    # The replicas that clients take for one: those of one role behind one served name or gateway port.
+    audience: str = ""
+    # For people: what a replica is replaced for, or in whose place it comes.
+    reason: str = ""
+    old: Outgoing | None = None
+    new: Incoming | None = None
+    # The last verified generation, to go back to if what comes in its place fails.
+    fallback: Generation | None = None
+    # Where a serving replica has failed one request: how to ask it again. If it answers, the change is dropped.
+    second_look: Check | None = None
+    measurement: Measurement | None = None
+    # By host, the foreign containers that it stops first, and whether they are started again if it fails.
+    replaced: tuple[tuple[str, Replaced], ...] = ()
+    restores: bool = False
+
+    @property
+    def needs(self) -> list[ReplicaKey]:
+        return self.awaited(Until.MADE_ROOM)
+
+    @property
+    def starts(self) -> bool:
+        return self.new is not None and self.new.starts
+
+    @property
+    def arrives(self) -> bool:
+        """Whether a replica serves afterwards that does not yet."""
+        return self.new is not None and self.new.is_new
+
+    @property
+    def disrupts(self) -> bool:
+        """Whether it takes away something that may be answering requests."""
+        is_replacing = any(old["active"] and (old["devices"] or old["ports"]) for __, old in self.replaced)
+        return is_replacing or (self.old is not None and self.old.serves)
+
+    @property
+    def is_unhealthy(self) -> bool:
+        return self.old is not None and self.old.is_unhealthy
 
     @property
     def replaces_an_engine(self) -> bool:
         """Whether one of the replaced containers was more than idle."""
         return any(old["devices"] or old["ports"] for __, old in self.replaced if old["was_active"])
 
-    @property
-    def pool(self) -> str:
-        return pool_name(self.service, self.role)
+    def in_words(self, is_done: bool = False) -> str:
+        return f"{self.kind.value[is_done]} {self.reason}".strip()

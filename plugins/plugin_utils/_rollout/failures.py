@@ -1,4 +1,4 @@
-"""What follows a failure: for the change that failed, and for the changes that depend on it."""
+"""What follows a failure: for the task that failed, and for the tasks that depend on it."""
 
 from __future__ import annotations
 
@@ -6,47 +6,66 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils._findings import ERROR, Finding
-from ...module_utils._messages import Logs, Order
+from ...module_utils._messages import Logs
+from ...module_utils._orders import Order
 from .._checks import diagnosis
-from .._planner.plan import ReplicaKey
 from . import steps
-from .state import Course, Failure, Record, Rollout
+from .change import Change, Until
+from .state import Failure, Record, Rollout, Status
 from .steps import Phase
+from .verbs import verb_of
 
 # A host, its order, and why that failed.
 Error = tuple[str, Order, str]
 
-_RUN_AGAIN = "mend that, and run the playbook again"
-
 
 def react(state: Rollout, record: Record, errors: Sequence[Error]) -> Record:
     """Notes the errors of the current step, and chooses the steps that follow."""
-    change, rules = record.change, state.services[record.change.service]
+    change, rules = record.change, state.services[record.task.service]
+    if record.phase is Phase.CHECKING:  # The doubt was right, so the change goes ahead.
+        return record.at(record.steps[1:])
     if record.phase is Phase.ABANDONING:  # The failure before it is the one to report.
         return replace(record, is_stuck=True)
     is_refused = all(host not in state.lost for host, *__ in errors)
-    if record.course is Course.KEPT and is_refused:  # The old replica cannot be put back, since it serves no more.
-        return replace(record, course=Course.DOWN, is_stuck=True)
+    if record.status is Status.KEPT and is_refused:  # The old replica cannot be put back, since it serves no more.
+        return replace(record, status=Status.DOWN, is_stuck=True)
     record = replace(record, failures=[*record.failures, _describe(record, errors)])
     is_at_gateways = all("member" not in order for __, order, __ in errors)
     if is_at_gateways and record.phase is Phase.DRAINING and not rules.stops_on_failure:
         return record
-    if record.phase in (Phase.ADMITTING, Phase.CONFIGURING):
-        return replace(record, course=Course.UNFINISHED) if record.course is Course.FORWARD else record
-    if record.course in (Course.GOING_BACK, Course.DOWN):
-        return record.at(steps.abandon(change, change.fallback) if change.fallback else [], Course.DOWN)
+    if change is None or record.phase in (Phase.ADMITTING, Phase.REMOVING):
+        return replace(record, status=Status.UNFINISHED) if record.status is Status.FORWARD else record
+    if record.is_on_its_way_back or record.status is Status.DOWN:
+        return record.at(steps.abandon(change, change.fallback) if change.fallback else [], Status.DOWN)
     if record.phase is Phase.STOPPING and not change.new and record.has_left:
-        return replace(record, course=Course.UNFINISHED)
-    return _turn_back(state, record)
+        return replace(record, steps=record.steps[:1], status=Status.UNFINISHED, is_half_stopped=True)
+    return _turn_back(state, record, change)
 
 
 def call_off(state: Rollout) -> Rollout:
-    """Calls off the changes that a failure has overtaken. Those already under way are seen through."""
+    """Calls off the tasks that a failure has overtaken. Those already under way are seen through."""
     if not state.stopped and not any(record.failures for record in state.records.values()):
         return state
-    while changed := {key: new for key, old in state.records.items() if (new := _overtaken(state, old))}:
+    while True:
+        waits = {id(wait): wait for record in state.records.values() for wait in record.task.waits}
+        in_vain = {
+            identity
+            for identity, wait in waits.items()
+            if wait.until in (Until.PASSED, Until.DONE) and any(_has_gone_wrong(state.records[k]) for k in wait.keys)
+        }
+        changed = {
+            key: overtaken
+            for key, record in state.records.items()
+            if (overtaken := _overtaken(state, record, not in_vain.isdisjoint(map(id, record.task.waits))))
+        }
+        if not changed:
+            return state
         state = replace(state, records={**state.records, **changed})
-    return state
+
+
+def has_taken_its_place(record: Record) -> bool:
+    """Whether a replica that needed another's devices runs there for good."""
+    return record.is_finished and record.status in (Status.FORWARD, Status.UNFINISHED)
 
 
 def with_cause(failures: Sequence[Failure], logs: Mapping[str, Logs]) -> Sequence[Failure]:
@@ -64,93 +83,87 @@ def with_cause(failures: Sequence[Failure], logs: Mapping[str, Logs]) -> Sequenc
     return [*failures[:-1], Failure(finding, [*diagnosis.last_lines(logs), *diagnosis.explain(logs)])]
 
 
-def _overtaken(state: Rollout, record: Record) -> Record | None:
-    change = record.change
-    if record.course is Course.GOING_BACK and record.phase is Phase.STARTING and record.since is None:
-        is_blocked = any(other.is_stuck and change.key in other.change.needs for other in state.records.values())
-        return record.at([], Course.DOWN) if is_blocked else None
-    if record.course not in (Course.WAITING, Course.FORWARD) or record.is_finished:
+def _has_gone_wrong(record: Record) -> bool:
+    return record.status is not Status.WAITING and not record.goes_well
+
+
+def _overtaken(state: Rollout, record: Record, waits_in_vain: bool) -> Record | None:
+    change, dependants = record.change, state.dependants_of(record.task.key)
+    if record.is_on_its_way_back and record.phase is Phase.STARTING and record.since is None:
+        return record.at([], Status.DOWN) if any(other.is_stuck for other in dependants) else None
+    if record.status not in (Status.WAITING, Status.FORWARD) or record.is_finished:
         return None
-    blocker = next(
-        (key[0] for key in change.needs if key in state.records and _keeps_its_devices(state.records[key])), None
-    )
-    is_stopped = change.service in state.stopped or (change.comes_last and _has_failed(state, change.service))
-    is_stopped = is_stopped or (change.after is not None and state.records[change.after].course is Course.SKIPPED)
-    if not record.is_touched and (blocker or (is_stopped and (record.course is Course.WAITING or change.disrupts))):
-        undo = (
-            steps.put_back(change, state.services[change.service].gateways) if record.course is Course.FORWARD else []
+    is_stopped = record.task.service in state.stopped
+    if change is None:
+        return (
+            record.at([], Status.SKIPPED) if record.status is Status.WAITING and (is_stopped or waits_in_vain) else None
         )
-        return record.at(undo, Course.SKIPPED)
+    blocker = next((key[0] for key in change.needs if _keeps_its_devices(state.records[key])), None)
+    is_in_vain = waits_in_vain or (not change.new and _has_lost_its_purpose(record, dependants))
+    may_be_dropped = record.status is Status.WAITING or change.disrupts
+    if not record.is_touched and (blocker or is_in_vain or (is_stopped and may_be_dropped)):
+        gateways = state.services[change.service].gateways
+        return record.at(steps.put_back(change, gateways) if record.status is Status.FORWARD else [], Status.SKIPPED)
+    if is_in_vain and record.phase is Phase.REMOVING:
+        return _come_back(state, record, change)
     if blocker:
-        return _give_up(state, record, "replica.in_the_way", blocker, "keeps what it needs")
-    awaited = next((keys[0][0] for keys in change.waits_for if all(_is_down(state, key) for key in keys)), None)
-    if awaited and record.is_touched and record.has_ahead(Phase.STARTING):
-        return _give_up(state, record, "replica.failed", awaited, "must run first")
+        return _give_up(state, record, change, "replica.in_the_way", f"{blocker} failed and keeps what it needs")
+    awaited = (wait.keys for wait in change.waits if wait.until is Until.ONE_RUNS)
+    lacking = next((keys[0][0] for keys in awaited if all(state.records[k].status is Status.DOWN for k in keys)), None)
+    if lacking and record.is_touched and record.has_ahead(Phase.STARTING):
+        return _give_up(state, record, change, "replica.failed", f"{lacking} failed and must run first")
     return None
 
 
-def _is_down(state: Rollout, key: ReplicaKey) -> bool:
-    return key in state.records and state.records[key].course is Course.DOWN
+def _has_lost_its_purpose(record: Record, dependants: Sequence[Record]) -> bool:
+    """Of a replica that leaves to make room: whether no replica is going to take that room."""
+    # Once it has begun, a replica that still waits for the budget cannot keep it away for ever.
+    counted = [other for other in dependants if record.status is Status.WAITING or other.status is not Status.WAITING]
+    return bool(dependants) and all(_has_gone_wrong(other) and not has_taken_its_place(other) for other in counted)
 
 
-def _give_up(state: Rollout, record: Record, code: str, other: str, reason: str) -> Record:
-    message = f"{record.change.name} cannot run, since {other} failed and {reason}"
-    finding = Finding(ERROR, code, record.change.service, (), message, f"mend {other}, and run again")
-    return _turn_back(state, replace(record, failures=[*record.failures, Failure(finding)]))
+def _come_back(state: Rollout, record: Record, change: Change) -> Record:
+    if change.fallback is None:
+        return record.at([], Status.DOWN if change.disrupts else Status.SKIPPED)
+    return record.at(
+        steps.go_back(change, change.fallback, state.services[change.service].gateways), Status.COMING_BACK
+    )
+
+
+def _give_up(state: Rollout, record: Record, change: Change, code: str, reason: str) -> Record:
+    message = f"{change.name} cannot run, since {reason}"
+    finding = Finding(ERROR, code, change.service, (), message, "mend that, and run again")
+    return _turn_back(state, replace(record, failures=[*record.failures, Failure(finding)]), change)
 
 
 def _keeps_its_devices(record: Record) -> bool:
-    is_stuck = record.course in (Course.KEPT, Course.SKIPPED) or (
-        record.course is Course.UNFINISHED and not record.change.new
-    )
-    return record.course is Course.GOING_BACK or (is_stuck and bool(record.change.leave or record.change.replaced))
+    change = record.change
+    if change is None or record.is_on_its_way_back:
+        return change is not None
+    is_still_there = record.status in (Status.KEPT, Status.SKIPPED, Status.SPARED) or record.is_half_stopped
+    return is_still_there and bool(change.old or change.replaced)
 
 
-def _has_failed(state: Rollout, service: str) -> bool:
-    return any(record.failures for record in state.records.values() if record.change.service == service)
-
-
-def _turn_back(state: Rollout, record: Record) -> Record:
-    change, gateways = record.change, state.services[record.change.service].gateways
-    is_first_start = change.new is not None and change.new.check.get("is_new") and record.is_touched
+def _turn_back(state: Rollout, record: Record, change: Change) -> Record:
+    gateways = state.services[change.service].gateways
     was_stopped = any(old["was_active"] and not old["active"] for __, old in change.replaced)
     has_replaced = bool(change.replaced) and (record.is_touched or was_stopped)
-    is_as_before = not is_first_start or (change.starts and change.leave and not record.has_left)
+    is_as_before = not (change.arrives and record.is_touched) or (change.starts and change.old and not record.has_left)
     if not change.new or (is_as_before and not has_replaced):
-        # A start may have gone ahead on a host that was then lost. If so, the gateways do not admit the old revision.
-        return record.at(steps.put_back(change, gateways) if record.course is Course.FORWARD else [], Course.KEPT)
-    abandon = steps.abandon(change, change.new)
-    if not state.lost.keys().isdisjoint(change.new.members):
-        return record.at(abandon, Course.DOWN)
+        # A start may have gone ahead on a host that was then lost. If so, the gateways do not admit the old generation.
+        return record.at(steps.put_back(change, gateways) if record.status is Status.FORWARD else [], Status.KEPT)
+    abandon = steps.abandon(change, change.new.generation)
+    if not state.lost.keys().isdisjoint(change.new.generation.members):
+        return record.at(abandon, Status.DOWN)
     back = steps.go_back(change, change.fallback, gateways) if change.fallback else []
-    restore = steps.restore(change, change.new) if change.restores else []
+    restore = steps.restore(change, change.new.generation) if change.restores else []
     serves_again = change.fallback or (change.restores and change.replaces_an_engine)
-    return record.at([*abandon, *back, *restore], Course.GOING_BACK if serves_again else Course.DOWN)
+    return record.at([*abandon, *back, *restore], Status.GOING_BACK if serves_again else Status.DOWN)
 
 
 def _describe(record: Record, errors: Sequence[Error]) -> Failure:
-    change, (host, order, why) = record.change, errors[0]
-    hosts, is_back = tuple(dict.fromkeys(host for host, *__ in errors)), record.course is not Course.FORWARD
-    if "member" not in order:
-        what = {"take out": f"{change.name} cannot be drained", "admit": f"{change.name} cannot be put into rotation"}
-        message = f"{what.get(order['action'], 'the gateway cannot be changed')} at the gateway host {host}: {why}"
-        return Failure(Finding(ERROR, "gateway.failed", change.service, hosts, message, _RUN_AGAIN))
-    if order["action"] in ("start", "verify"):
-        message = f"{change.name} did not become ready{' again' if is_back else ''}: {why}"
-        fix = "logs.yml saves the logs of all its members; " + _RUN_AGAIN
-        return Failure(Finding(ERROR, "replica.failed", change.service, hosts, message, fix))
-    if order["action"] == "judge":
-        fix = "mend the update; if it is right, loosen rollout.gate"
-        return Failure(
-            Finding(ERROR, "gate.failed", change.service, hosts, f"the gate stops {change.name}: {why}", fix)
-        )
-    what = {
-        "shelve": "remove",
-        "unshelve": "bring back the files of",
-        "stage": "write the files of",
-        "adapt": "change the adapters of",
-        "discard": "stop",
-        "tidy": "tidy up after",
-    }
-    message = f"cannot {what.get(order['action'], order['action'])} {change.name}: {why}"
-    return Failure(Finding(ERROR, "replica.failed", change.service, hosts, message, _RUN_AGAIN))
+    host, order, why = errors[0]
+    verb, again = verb_of(order), "" if record.status is Status.FORWARD else " again"
+    message = verb.message.format(name=record.task.name, host=host, why=why, again=again)
+    hosts = tuple(dict.fromkeys(host for host, *__ in errors))
+    return Failure(Finding(ERROR, verb.code, record.task.service, hosts, message, verb.fix))

@@ -7,19 +7,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from ...module_utils._findings import ERROR, WARNING, Finding
-from ...module_utils._messages import Order, OrderResult, OrdersResult, order_result
-from .._planner.plan import ReplicaKey
+from ...module_utils._messages import OrderResult, OrdersResult, order_result
+from ...module_utils._orders import Order
+from .._planner.layout import ReplicaKey
 from .._state.calls import NoAnswer
 from .._state.runs import LOCKED_FIX
 from . import failures
-from .state import Record, Rollout, Sent
+from .change import Kind
+from .state import Record, Rollout, Sent, Status
 from .steps import Phase, Step
+from .verbs import verb_of
 
 # How long an engine that is up may fail requests, or a host or member be out of reach, while we wait for it.
 _DOUBT_SECONDS = 30
-_LEAVING = ("stop", "discard", "remove", "shelve", "start")
 _DRAINS = (Phase.DRAINING, Phase.CONFIGURING)
-_WAITING = ("verify", "drain", "take out", "measure", "judge")
 
 
 def take_in(state: Rollout, replies: Mapping[str, OrdersResult | NoAnswer], now: float) -> Rollout:
@@ -46,24 +47,28 @@ def fail_orders_for_lost_hosts(state: Rollout, ready: Iterable[ReplicaKey], now:
 
 def deadline(record: Record) -> float:
     """When the wait for the record's current step ends at the latest."""
-    checks = (
-        order["check"]["verify"]["timeout"] for __, order in record.steps[0].orders if order["action"] == "verify"
-    )
-    ends = (record.since or 0) + max(checks, default=float("inf"))
+    timeouts = (_timeout(order) for __, order in record.steps[0].orders)
+    ends = (record.since or 0) + max(filter(None, timeouts), default=float("inf"))
     if record.doubt_since is not None:
         return min(ends, record.doubt_since + _DOUBT_SECONDS)
-    return (record.since or 0) + record.change.drain_timeout if record.phase in _DRAINS else ends
+    return (record.since or 0) + record.task.drain_timeout if record.phase in _DRAINS else ends
+
+
+def _timeout(order: Order) -> int | None:
+    if order["action"] == "verify":
+        return order["check"]["verify"]["timeout"]
+    return order["timeout"] if order["action"] == "await replaced" else None
 
 
 def _without_answer(state: Rollout, sent: Sent, silence: NoAnswer) -> list[OrderResult | None]:
     """A connection that breaks during a long wait gets another try. Any other order may have been half done."""
     records = [(state.records[key], position) for key, position in sent.orders]
-    only_waits = all(r.last_seen and r.steps[0].orders[at][1]["action"] in _WAITING for r, at in records)
+    only_waits = all(r.last_seen and verb_of(r.steps[0].orders[at][1]).progress for r, at in records)
     return [order_result("doubtful" if only_waits else "failed", _silence(silence)) for __ in records]
 
 
 def _with_refusals(state: Rollout, sent: Sent, reply: OrdersResult) -> list[OrderResult | None]:
-    services = (state.records[key].change.service for key, __ in sent.orders)
+    services = (state.records[key].task.service for key, __ in sent.orders)
     refusals = (reply["refused"].get(service) for service in services)
     return [order_result("failed", why) if why else result for why, result in zip(refusals, reply["results"])]
 
@@ -77,7 +82,7 @@ def _note_host(
         is_lost = not gets_another_try and (reply.unreachable or not sent.orders)
         return replace(state, lost={**state.lost, host: reply}) if is_lost else state
     waiting = (key for (key, __), result in zip(sent.orders, results) if result and result["state"] == "waiting")
-    kept = {*sent.keep_locked, *(state.records[key].change.service for key in waiting)} - reply["refused"].keys()
+    kept = {*sent.keep_locked, *(state.records[key].task.service for key in waiting)} - reply["refused"].keys()
     locked = {**state.locked, host: dict.fromkeys(kept, now)}
     refusals = (Finding(ERROR, "run.held", service, (), why, LOCKED_FIX) for service, why in reply["refused"].items())
     return replace(
@@ -89,10 +94,12 @@ def _note_host(
 
 
 def _take_all(state: Rollout, by_record: Mapping[ReplicaKey, Mapping[int, OrderResult | None]], now: float) -> Rollout:
-    records, warnings = dict(state.records), list[Finding]()
+    records, baselines, warnings = dict(state.records), dict(state.baselines), list[Finding]()
     for key, results in by_record.items():
+        change = records[key].change
+        baselines.update({change.audience: r["baseline"] for r in results.values() if change and r and r["baseline"]})
         records[key] = _take(state, records[key], results, now, warnings)
-    failed = {records[key].change.service for key in by_record if records[key].failures}
+    failed = {records[key].task.service for key in by_record if records[key].failures}
     stopped = state.stopped.union(name for name in failed if state.services[name].stops_on_failure)
     # Each host is compared with the plan once: after that, this run has changed it.
     observed = (
@@ -101,7 +108,13 @@ def _take_all(state: Rollout, by_record: Mapping[ReplicaKey, Mapping[int, OrderR
         else state.observed
     )
     return replace(
-        state, records=records, stopped=stopped, observed=observed, sent={}, findings=[*state.findings, *warnings]
+        state,
+        records=records,
+        stopped=stopped,
+        baselines=baselines,
+        observed=observed,
+        sent={},
+        findings=[*state.findings, *warnings],
     )
 
 
@@ -111,7 +124,8 @@ def _take(
     step = record.steps[0]
     tried = [(host, order, result) for at, (host, order) in enumerate(step.orders) if (result := results.get(at))]
     unsettled = {host: str(r["state"]) for host, __, r in tried if r["state"] in ("waiting", "doubtful")}
-    is_doubtful = "doubtful" in unsettled.values()
+    # An engine that compiles leaves requests unanswered for minutes, so a second look has only its own time limit.
+    is_doubtful = "doubtful" in unsettled.values() and step.phase is not Phase.CHECKING
     doubt_since = (now if record.doubt_since is None else record.doubt_since) if is_doubtful else None
     record = _with_news(replace(record, last_seen=unsettled, doubt_since=doubt_since), tried)
     errors = [(host, order, result["detail"]) for host, order, result in tried if result["state"] == "failed"]
@@ -127,40 +141,42 @@ def _take(
             ended.append(order)
     left = [(host, order) for host, order in step.orders if all(order is not other for other in ended)]
     record = replace(record, steps=[Step(step.phase, left), *record.steps[1:]])
+    errors = [(host, order, why) for host, order, why in errors if not verb_of(order).may_fail]
+    if step.phase is Phase.CHECKING and not left and not errors:
+        return record.at([], Status.SPARED)
     record = failures.react(state, record, errors) if errors else record
-    return record.at(record.steps[1:]) if record.steps and not record.steps[0].orders else record
+    is_step_done = record.steps and record.steps[0].orders is left and not left
+    return record.at(record.steps[1:]) if is_step_done else record
 
 
 def _with_news(record: Record, tried: list[tuple[str, Order, OrderResult]]) -> Record:
-    done = [(host, order["action"], result) for host, order, result in tried if result["state"] == "done"]
+    done = [(host, order, result) for host, order, result in tried if result["state"] == "done"]
     logs = {host: result["logs"] for host, __, result in done if result["logs"]}
-    answers = (result["detail"] for __, action, result in done if action in ("verify", "take out if dead"))
+    answers = (result["detail"] for __, order, result in done if verb_of(order).tells)
     return replace(
         record,
-        has_left=record.has_left or any(action in _LEAVING for _host, action, _result in done),
+        has_left=record.has_left or any(verb_of(order).ends_the_old for _host, order, _result in done),
         differences=record.differences or next((result["changes"] for __, __, result in done if result["changes"]), ()),
-        verdict=next((result["detail"] for __, action, result in done if action == "judge"), record.verdict),
+        verdict=next((result["detail"] for __, order, result in done if order["action"] == "judge"), record.verdict),
         answer=next(filter(None, answers), record.answer),
         failures=failures.with_cause(record.failures, logs) if logs else record.failures,
     )
 
 
 def _why_given_up(record: Record, order: Order, result: OrderResult, now: float) -> str | None:
-    if order["action"] == "verify" and now - (record.since or 0) >= order["check"]["verify"]["timeout"]:
-        return (
-            f"no answer within verify.timeout of {order['check']['verify']['timeout']} s; last seen: {result['detail']}"
-        )
+    if (timeout := _timeout(order)) and now - (record.since or 0) >= timeout:
+        return f"no answer within verify.timeout of {timeout} s; last seen: {result['detail']}"
     has_lasted = record.doubt_since is not None and now - record.doubt_since >= _DOUBT_SECONDS
     return result["detail"] if result["state"] == "doubtful" and has_lasted else None
 
 
 def _drain_was_cut(record: Record) -> Finding:
-    change = record.change
-    if any(order["action"] == "configure" for __, order in change.at_gateways):
-        message = f"the container that {change.name} had before still has requests, and is left to finish them"
-        return Finding(WARNING, "rollout.drain_timeout", change.service, (), message, "the next deploy.yml removes it")
-    message = f"{change.name} still had requests after drain_timeout ({change.drain_timeout} s), and they were cut"
-    return Finding(WARNING, "rollout.drain_timeout", change.service, (), message, "raise rollout.drain_timeout")
+    task = record.task
+    if task.kind is Kind.CONFIGURE:
+        message = f"the container that {task.name} had before still has requests, and is left to finish them"
+        return Finding(WARNING, "rollout.drain_timeout", task.service, (), message, "the next deploy.yml removes it")
+    message = f"{task.name} still had requests after drain_timeout ({task.drain_timeout} s), and they were cut"
+    return Finding(WARNING, "rollout.drain_timeout", task.service, (), message, "raise rollout.drain_timeout")
 
 
 def _silence(silence: NoAnswer) -> str:

@@ -1,28 +1,37 @@
-"""Chooses which changes may begin, so that no service loses more serving replicas at a time than it may."""
+"""Chooses which changes may begin, so that clients lose no more serving replicas at a time than they may."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from .._planner.plan import ReplicaKey
-from .change import Change
+from .._planner.layout import ReplicaKey
+from .change import Change, Until
 
 _Waiting = Mapping[ReplicaKey, Change]
 
 
-def may_begin(waiting: Sequence[Change], under_way: Collection[Change], budgets: Mapping[str, int]) -> list[Change]:
-    """`budgets` has, by pool, how many replicas may be away at once. A pool that it lacks has no limit."""
+def may_begin(
+    waiting: Sequence[Change],
+    free: Collection[ReplicaKey],
+    under_way: Collection[Change],
+    admitting: Collection[Change],
+    budgets: Mapping[str, int],
+) -> list[Change]:
+    """`free` are those that wait for nothing but room. An audience that `budgets` lacks has no limit."""
     pending = {change.key: change for change in waiting}
-    choice = _Choice(pending, under_way, budgets)
+    needed = {key for change in waiting for key in change.needs}
+    # A replica that leaves to make room goes only together with a replica that takes the room.
+    first = [change for change in waiting if change.key in free and (change.new or change.key not in needed)]
+    choice = _Choice(pending, free, budgets)
+    choice.count(under_way, admitting)
     # What is down or new goes first, all at once, and counts against the budget.
-    choice.add_harmless()
-    arriving = {change.service for change in (*waiting, *under_way) if change.new}
-    for change in sorted((c for c in waiting if c.key not in choice.chosen), key=lambda c: _urgency(c, pending)):
-        # A service that moves is at its new place before it leaves the old one.
-        if change.new or change.service not in arriving:
-            choice.add_if_affordable(change)
-    choice.add_harmless()
+    choice.add_harmless(first)
+    for change in sorted(
+        (own for own in first if own.key not in choice.chosen), key=lambda own: _urgency(own, pending)
+    ):
+        choice.add_if_affordable(change)
+    choice.add_harmless(first)
     return list(choice.chosen.values())
 
 
@@ -31,7 +40,12 @@ def waves(changes: Sequence[Change], budgets: Mapping[str, int]) -> list[list[Ch
     result, waiting = [], list(changes)
     while waiting:
         keys = {change.key for change in waiting}
-        result.append(may_begin([change for change in waiting if change.after not in keys], (), budgets))
+        waits = {id(w): w for change in waiting for w in change.waits if w.until in (Until.PASSED, Until.DONE)}
+        open_waits = {identity for identity, wait in waits.items() if not keys.isdisjoint(wait.keys)}
+        free = {change.key for change in waiting if not open_waits or open_waits.isdisjoint(map(id, change.waits))}
+        result.append(may_begin(waiting, free, (), (), budgets))
+        if not result[-1]:
+            raise AssertionError(f"the changes of {sorted(keys)} wait for each other")
         begun = {change.key for change in result[-1]}
         waiting = [change for change in waiting if change.key not in begun]
     return result
@@ -40,7 +54,7 @@ def waves(changes: Sequence[Change], budgets: Mapping[str, int]) -> list[list[Ch
 def with_needs(change: Change, others: _Waiting) -> list[Change]:
     """The change, and all of `others` that it needs, directly or through each other."""
     group = {change.key: change}
-    unread = list(change.needs)
+    unread = change.needs
     while unread:
         key = unread.pop()
         if key in others and key not in group:
@@ -50,58 +64,67 @@ def with_needs(change: Change, others: _Waiting) -> list[Change]:
 
 
 class _Choice:
-    def __init__(self, pending: _Waiting, under_way: Iterable[Change], budgets: Mapping[str, int]) -> None:
-        self._pending, self._budgets = pending, budgets
+    def __init__(self, pending: _Waiting, free: Collection[ReplicaKey], budgets: Mapping[str, int]) -> None:
+        self._pending, self._free, self._budgets = pending, free, budgets
         self.chosen: dict[ReplicaKey, Change] = {}
         self._away: Counter[str] = Counter()
+        # By audience, the service of each replica that is being admitted.
+        self._admitting: dict[str, list[str]] = defaultdict(list)
         # The one role of each service that is being worked on.
         self._roles: dict[str, str] = {}
-        self._loading_on: set[object] = set()
-        self._count(under_way)
+        self._loading_on: set[tuple[str, int]] = set()
 
-    def add_harmless(self) -> None:
+    def count(self, under_way: Iterable[Change], admitting: Iterable[Change] = ()) -> None:
+        for change in admitting:
+            self._admitting[change.audience].append(change.service)
+        for change in under_way:
+            self._loading_on |= change.new.shared_devices if change.new else set()
+            # Where a replica takes another's place, the one that leaves is counted.
+            if change.disrupts or (change.new and not change.needs):
+                self._away[change.audience] += 1
+            is_budgeted = change.audience in self._budgets and change.disrupts
+            if (change.new or is_budgeted) and (change.service not in self._roles or not _is_router(change)):
+                self._roles[change.service] = change.role
+
+    def add_harmless(self, changes: Iterable[Change]) -> None:
         """Adds every change that takes no further serving replica away."""
-        for change in self._pending.values():
-            if not change.disrupts and change.key not in self.chosen:
+        for change in changes:
+            if change.key not in self.chosen and not change.disrupts:
                 group = self._group(change)
                 if not any(other.disrupts for other in group):
                     self._add(group)
 
     def add_if_affordable(self, change: Change) -> None:
-        is_full = change.disrupts and self._away[change.pool] >= max(
-            self._budgets.get(change.pool, len(self._pending)), 1
-        )
+        is_full = change.disrupts and self._away_for(change) >= max(self._budgets.get(change.audience, 1 << 30), 1)
         if is_full or change.key in self.chosen or self._roles.get(change.service, change.role) != change.role:
             return
         group = self._group(change)
-        cost = Counter(other.pool for other in group if other.disrupts and other.pool in self._budgets)
-        # A pool with nothing down may pass its budget where one new replica needs several old ones out of its way.
-        if all(not self._away[pool] or self._away[pool] + n <= self._budgets[pool] for pool, n in cost.items()):
+        taken = [other for other in group if other.disrupts and other.audience in self._budgets]
+        cost = Counter(other.audience for other in taken)
+        # With nothing else away, the budget may be passed where one new replica needs several old ones out of its way.
+        away = ((other.audience, self._away_for(other)) for other in taken)
+        if all(not number or number + cost[audience] <= self._budgets[audience] for audience, number in away):
             self._add(group)
+
+    def _away_for(self, change: Change) -> int:
+        others = (service for service in self._admitting.get(change.audience, ()) if service != change.service)
+        return self._away[change.audience] + sum(1 for __ in others)
 
     def _group(self, change: Change) -> list[Change]:
         return [other for other in with_needs(change, self._pending) if other.key not in self.chosen]
 
     def _add(self, group: list[Change]) -> None:
         # An engine sizes its cache by the memory that is free, so another must not be loading on the same device.
-        if all(self._loading_on.isdisjoint(change.shared) for change in group):
+        is_alone = all(self._loading_on.isdisjoint(change.new.shared_devices) for change in group if change.new)
+        if is_alone and all(change.key in self._free for change in group):
             self.chosen.update({change.key: change for change in group})
-            self._count(group)
-
-    def _count(self, changes: Iterable[Change]) -> None:
-        for change in changes:
-            self._loading_on |= change.shared
-            if change.disrupts or change.new:
-                self._away[change.pool] += 1
-            is_budgeted = change.pool in self._budgets and change.disrupts
-            if (change.new or is_budgeted) and (change.service not in self._roles or not _is_router(change)):
-                self._roles[change.service] = change.role
+            self.count(group)
 
 
 def _urgency(change: Change, pending: _Waiting) -> tuple[bool, bool, int]:
     """Routers go last. Before them go the unhealthy replicas, and then the one that takes the fewest others away."""
-    taken = sum(other.disrupts for other in with_needs(change, pending)) if change.needs else change.disrupts
-    return _is_router(change), not change.unhealthy, taken
+    taken = sum(other.disrupts for other in with_needs(change, pending)) if change.waits else change.disrupts
+    return _is_router(change), not change.is_unhealthy, taken
 
 
 def _is_router(change: Change) -> bool:

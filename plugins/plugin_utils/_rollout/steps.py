@@ -1,37 +1,45 @@
 """The steps that a change goes through, forward and back. A step ends when all of its orders are done.
 
-forward   stage -> drain -> measure -> stop -> start and verify -> judge -> admit
+forward   stage -> drain -> measure -> stop -> start and verify -> judge -> join the routers -> admit
+removal   drain -> stop -> (the replicas that take its devices serve) -> remove
 put back  (it failed before anything left)      admit the old replica again
-go back   (the new generation failed)           abandon -> start and verify the last good one -> admit
+go back   (what came in its place failed)       abandon -> start and verify the last good generation -> admit
 
-Only a change with a gate is measured and judged.
+Only a change with a gate is judged, and only a prefill or decode replica with a gate joins in a step of its own.
 A container of `replaces` is stopped in the step `stop`. Going back starts it again.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Literal, NamedTuple, cast
 from urllib.parse import urlsplit
 
-from .change import Change, HostOrder, Revision
-
-if TYPE_CHECKING:
-    from ...module_utils._messages import MemberAction, Order
+from ...module_utils._orders import Check, Order
+from .._state.history import key_text
+from .change import Change, Generation, HostOrder, HostWork, Incoming, Task
 
 
 class Phase(Enum):
+    # A serving replica that has failed one request is asked again.
+    CHECKING = "check"
     STAGING = "stage"
     DRAINING = "drain"
     MEASURING = "measure"
     STOPPING = "stop"
     STARTING = "start"
     JUDGING = "judge"
+    JOINING = "join"
     ADMITTING = "admit"
+    REMOVING = "remove"
     ABANDONING = "abandon"
-    # Work on the gateways alone.
+    # The one step of a `HostWork`.
     CONFIGURING = "configure"
+
+
+# After these, a replica is known to be good.
+PROVING = (Phase.STARTING, Phase.JUDGING, Phase.JOINING)
 
 
 class Step(NamedTuple):
@@ -39,117 +47,169 @@ class Step(NamedTuple):
     orders: Sequence[HostOrder]
 
 
-def forward(change: Change, gateways: Sequence[str], is_needed: bool) -> list[Step]:
-    """The steps after staging. `is_needed` says that another change waits for this one's devices."""
-    old, new = change.old, change.new
-    drain: list[HostOrder] = []
-    if old and old.route:
-        drain = [(host, {"service": change.service, "action": "take out", "route": old.route}) for host in gateways]
-    if old and change.drains_at_routers:
-        drain = for_members(change, old, "drain")
-    stop, start = [*change.leave, *_for_replaced(change, "stop")], []
-    if new:
-        start = [*(for_members(change, new, "start") if change.starts else ()), *_verify(change, new)]
-        # A member of the same generation would join the old members on the other hosts, so those must all go first.
-        could_rejoin = old is not None and old.generation == new.generation and len(new.members) > 1
-        if not (is_needed or change.needs or could_rejoin or change.replaced):
-            stop, start = [], [*stop, *start]
-    # One that needs another's name also inherits that one's generations.
-    tidies = bool(old or change.fallback or change.needs or change.replaced)
-    admit = [*_admit(change, new, gateways, tidies), *_for_replaced(change, "tidy")] if new else []
-    measure, judge, start = _through_the_gate(change, start)
+def before_beginning(task: Task) -> list[Step]:
+    """The steps that wait for no budget, since they take nothing away."""
+    looks: list[HostOrder] = []
+    if isinstance(task, Change) and task.second_look and task.old:
+        looks = _verify(task, task.old.generation, task.second_look)
+    return _without_empty(Step(Phase.CHECKING, looks), Step(Phase.STAGING, task.prepare))
+
+
+def forward(task: Task, gateways: Sequence[str], is_needed: bool, keeps_the_old: bool) -> list[Step]:
+    """`is_needed` says that another change waits for this one's devices, and `keeps_the_old` that it may be undone."""
+    if isinstance(task, HostWork):
+        return [Step(Phase.CONFIGURING, task.orders)]
+    change = cast(Change, task)
+    leaving = dict(change.old.leaving) if change.old else {}
+    measure: list[HostOrder] = []
+    if change.measurement:
+        host, member, gate = change.measurement
+        measure = [(host, {"service": change.service, "action": "measure", "member": member, "gate": gate})]
+    first = [Step(Phase.DRAINING, _drain(change, gateways)), Step(Phase.MEASURING, measure)]
+    if change.new is None:
+        if not is_needed:
+            return _without_empty(*first, Step(Phase.STOPPING, _leave(change, leaving.items())))
+        # Its files stay until what takes its devices serves, so that it can come back.
+        later = [(host, how) for host, how in leaving.items() if how == "remove"]
+        stop = _leave(change, ((host, "discard" if how == "remove" else how) for host, how in leaving.items()))
+        return [*_without_empty(*first, Step(Phase.STOPPING, stop)), Step(Phase.REMOVING, _leave(change, later))]
+    new = change.new.generation
+    stop = [*_leave(change, leaving.items()), *_for_replaced(change, "stop replaced")]
+    start, judge, join = _prove(change, change.new)
+    # A member of the same generation would join the old members on the other hosts, so those must all go first.
+    could_rejoin = change.old is not None and change.old.generation.id == new.id and len(new.members) > 1
+    if not (is_needed or change.needs or could_rejoin or change.replaced):
+        stop, start = [], [*stop, *start]
+    # A replica that takes over another replica's container name also takes over its stored generations.
+    has_older = bool(change.old or change.fallback or change.needs or change.replaced)
+    displaced = [key_text(change.new.predecessor)] if change.new.predecessor and change.new.predecessor_is_dead else []
+    admit = [*_admit(change, new, gateways, displaced), *_for_replaced(change, "forget replaced")]
+    admit += for_members(change, new, "tidy") if has_older and not keeps_the_old else []
     return _without_empty(
-        Step(Phase.CONFIGURING, change.at_gateways),
-        Step(Phase.DRAINING, drain),
-        Step(Phase.MEASURING, measure),
+        *first,
         Step(Phase.STOPPING, stop),
         Step(Phase.STARTING, start),
         Step(Phase.JUDGING, judge),
+        Step(Phase.JOINING, join),
         Step(Phase.ADMITTING, admit),
     )
 
 
-def _through_the_gate(change: Change, start: list[HostOrder]) -> tuple[list[HostOrder], ...]:
-    """The leader speaks for the replica. It is not marked as verified, and so gets no traffic, until it has passed."""
-    if not change.gate or not change.new:
-        return [], [], start
-    leader = change.key[1][0]
-    judge: Order = {
-        "service": change.service,
-        "action": "judge",
-        "member": change.new.members[leader],
-        "gate": change.gate,
-    }
-    measure: list[HostOrder] = []
-    if change.is_measured and change.old:
-        measure = [(leader, {**judge, "action": "measure", "before": change.old.members[leader]})]
-    unmarked: list[HostOrder] = [
-        (
-            host,
-            {**order, "check": {**order["check"], "awaits_gate": True}}
-            if host == leader and "check" in order
-            else order,
-        )
-        for host, order in start
-    ]
-    return measure, [(leader, judge)], unmarked
-
-
 def put_back(change: Change, gateways: Sequence[str]) -> list[Step]:
     """Undoes the drain. A gateway admits the replica only if it does still serve."""
-    if not change.old or not change.was_in_rotation:
+    if not change.old or not change.old.was_in_rotation:
         return []
-    resume = for_members(change, change.old, "resume") if change.drains_at_routers else []
-    return _without_empty(Step(Phase.ADMITTING, [*resume, *_admit(change, change.old, gateways, tidies=False)]))
+    resume = for_members(change, change.old.generation, "resume") if change.old.drains_at_routers else []
+    return _without_empty(Step(Phase.ADMITTING, [*resume, *_admit(change, change.old.generation, gateways)]))
 
 
-def abandon(change: Change, failed: Revision) -> list[Step]:
+def abandon(change: Change, failed: Generation) -> list[Step]:
     return [Step(Phase.ABANDONING, for_members(change, failed, "abandon"))]
 
 
-def go_back(change: Change, fallback: Revision, gateways: Sequence[str]) -> list[Step]:
-    start = [*for_members(change, fallback, "start"), *_verify(change, fallback)]
+def go_back(change: Change, fallback: Generation, gateways: Sequence[str]) -> list[Step]:
     # The failed container may belong to another runtime, where the start would not find it.
-    moved = [
-        (h, m) for h, m in (change.new or fallback).members.items() if m["runtime"] != fallback.members[h]["runtime"]
-    ]
-    discard = for_members(change, fallback._replace(members=dict(moved)), "discard")
-    admit = _admit(change, fallback, gateways, tidies=True)
-    return _without_empty(Step(Phase.STARTING, [*discard, *start]), Step(Phase.ADMITTING, admit))
+    failed = change.new.generation.members if change.new else {}
+    elsewhere = {host: own for host, own in failed.items() if own["runtime"] != fallback.members[host]["runtime"]}
+    discard = for_members(change, fallback._replace(members=elsewhere), "discard")
+    start = [*discard, *_start(change, fallback), *_verify(change, fallback, fallback.check)]
+    admit = [*_admit(change, fallback, gateways), *for_members(change, fallback, "tidy")]
+    return [Step(Phase.STARTING, start), Step(Phase.ADMITTING, admit)]
 
 
-def restore(change: Change, failed: Revision) -> list[Step]:
+def restore(change: Change, failed: Generation) -> list[Step]:
     """Starts the replaced containers again. If they are what is to serve, it waits until they listen for clients."""
-    orders = _for_replaced(change, "start")
+    orders = _for_replaced(change, "start replaced")
     ports = {urlsplit(server["url"]).port for server in failed.route["servers"]} if failed.route else set()
-    for host, order in _for_replaced(change, "verify") if change.replaces_an_engine and not change.fallback else ():
-        if (old := order["replaced"])["was_active"]:
-            awaited = [port for port in old["ports"] if port in ports]
-            orders.append((host, {**order, "check": failed.check, "replaced": {**old, "ports": awaited}}))
+    for host, old in change.replaced if change.replaces_an_engine and not change.fallback else ():
+        if old["was_active"]:
+            order: Order = {
+                "service": change.service,
+                "action": "await replaced",
+                "member": failed.members[host],
+                "replaced": {**old, "ports": [port for port in old["ports"] if port in ports]},
+                "timeout": failed.check["verify"]["timeout"],
+            }
+            orders.append((host, order))
     return _without_empty(Step(Phase.STARTING, orders))
 
 
-def _verify(change: Change, revision: Revision) -> list[HostOrder]:
-    return [(host, {**order, "check": revision.check}) for host, order in for_members(change, revision, "verify")]
+def for_members(
+    task: Task,
+    generation: Generation,
+    action: Literal["drain", "resume", "discard", "abandon", "tidy", "forget secrets"],
+) -> list[HostOrder]:
+    members = generation.members.items()
+    return [(host, cast(Order, {"service": task.service, "action": action, "member": own})) for host, own in members]
 
 
-def _admit(change: Change, revision: Revision, gateways: Sequence[str], tidies: bool) -> list[HostOrder]:
-    """With `tidies`, the other generations go too: this one is now the one to come back to."""
-    route, generation = revision.route, revision.generation
-    admissions: list[HostOrder] = [
-        (host, {"service": change.service, "action": "admit", "route": route, "generation": generation})
-        for host in gateways
-        if route
+def _drain(change: Change, gateways: Sequence[str]) -> list[HostOrder]:
+    if change.old and change.old.drains_at_routers:
+        return for_members(change, change.old.generation, "drain")
+    route = change.old.generation.route if change.old else None
+    return [(host, {"service": change.service, "action": "take out", "route": route}) for host in gateways if route]
+
+
+def _leave(change: Change, by_host: Iterable[tuple[str, str]]) -> list[HostOrder]:
+    members = change.old.generation.members if change.old else {}
+    return [
+        (host, cast(Order, {"service": change.service, "action": how, "member": members[host]}))
+        for host, how in by_host
     ]
-    return [*admissions, *(for_members(change, revision, "tidy") if tidies else ())]
 
 
-def for_members(change: Change, revision: Revision, action: MemberAction) -> list[HostOrder]:
-    return [(h, {"service": change.service, "action": action, "member": m}) for h, m in revision.members.items()]
+def _prove(change: Change, new: Incoming) -> tuple[list[HostOrder], list[HostOrder], list[HostOrder]]:
+    """The orders to start, to judge and to join. The leader is not marked as verified until it has passed the gate."""
+    generation, leader = new.generation, change.key[1][0]
+    start = _start(change, generation) if new.starts else []
+    if new.gate is None:
+        return [*start, *_verify(change, generation, generation.check)], [], []
+    check, join = generation.check.copy(), []
+    if check.pop("through", None):  # The routers would send it clients' requests as soon as it answers.
+        check["is_held_back"] = True
+        join = [*for_members(change, generation, "resume"), *_verify(change, generation, generation.check)]
+    verify = [
+        (host, cast(Order, {**order, "check": {**check, "awaits_gate": host == leader}}))
+        for host, order in _verify(change, generation, check)
+    ]
+    member = generation.members[leader]
+    judge: Order = {"service": change.service, "action": "judge", "member": member, "gate": new.gate, "baseline": None}
+    return [*start, *verify], [(leader, judge)], join
 
 
-def _for_replaced(change: Change, action: MemberAction) -> list[HostOrder]:
-    members = change.new.members if change.new else {}
+def _start(change: Change, generation: Generation) -> list[HostOrder]:
+    return [
+        (host, {"service": change.service, "action": "start", "member": member, "baseline": None})
+        for host, member in generation.members.items()
+    ]
+
+
+def _verify(change: Change, generation: Generation, check: Check) -> list[HostOrder]:
+    return [
+        (host, {"service": change.service, "action": "verify", "member": member, "check": check})
+        for host, member in generation.members.items()
+    ]
+
+
+def _admit(
+    change: Change, generation: Generation, gateways: Sequence[str], displaces: Sequence[str] = ()
+) -> list[HostOrder]:
+    if generation.route is None:
+        return []
+    order: Order = {
+        "service": change.service,
+        "action": "admit",
+        "route": generation.route,
+        "generation": generation.id,
+        "displaces": list(displaces),
+    }
+    return [(host, order) for host in gateways]
+
+
+def _for_replaced(
+    change: Change, action: Literal["stop replaced", "start replaced", "forget replaced"]
+) -> list[HostOrder]:
+    members = change.new.generation.members if change.new else {}
     return [
         (host, {"service": change.service, "action": action, "member": members[host], "replaced": old})
         for host, old in change.replaced

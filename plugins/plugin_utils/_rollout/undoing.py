@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from . import steps
-from .change import Change
-from .state import Course, Record, Rollout
-from .steps import Phase, Step
+from .change import Change, Incoming, Kind, Leaving, Outgoing
+from .state import Record, Rollout, Status
 
 _OF_THE_VERSION = ("replica.failed", "gate.failed")
 
@@ -15,35 +13,52 @@ _OF_THE_VERSION = ("replica.failed", "gate.failed")
 def begin(state: Rollout) -> Rollout:
     """Gives each such replica a new change, once all others of its service have come to rest."""
     names = {name for name in state.stopped if name in state.services and state.services[name].undoes}
-    for name in names - state.undone:
-        own = {key: record for key, record in state.records.items() if record.change.service == name}
-        if all(record.is_finished for record in own.values()):
+    for name in sorted(names - state.undone):
+        own = [record for record in state.records.values() if record.task.service == name]
+        if all(record.is_finished for record in own):
             state = replace(state, undone=state.undone | {name})
-            if any(failure.finding.code in _OF_THE_VERSION for record in own.values() for failure in record.failures):
-                state = _undo(state, name, list(own.values()))
+            is_refused = any(finding.code == "run.held" and finding.service == name for finding in state.findings)
+            codes = {failure.finding.code for record in own for failure in record.failures}
+            state = state if is_refused or codes.isdisjoint(_OF_THE_VERSION) else _undo(state, name)
     return state
 
 
-def _undo(state: Rollout, service: str, own: list[Record]) -> Rollout:
+def _undo(state: Rollout, service: str) -> Rollout:
     """A replica that is down uses the budget up, and one that has swapped devices with another cannot go back alone."""
-    budgets, needed = dict(state.budgets), {key for record in state.records.values() for key in record.change.needs}
-    for record in own:
-        if record.course in (Course.DOWN, Course.UNFINISHED) and record.change.pool in budgets:
-            budgets[record.change.pool] -= 1
-    done = (record.change for record in own if record.course is Course.FORWARD)
-    free = (c for c in done if not (c.needs or c.replaced or c.key in needed) and budgets.get(c.pool, 1) > 0)
-    reversed_ = {record.change.key: record for record in filter(None, map(_reverse, free))}
-    budgets.update({record.change.pool: budgets.get(record.change.pool, 1) for record in reversed_.values()})
-    is_refused = any(finding.code == "run.held" and finding.service == service for finding in state.findings)
-    if is_refused or not reversed_:
+    own = [(record, change) for record, change in state.changes() if change.service == service]
+    budgets, reversals = dict(state.budgets), {}
+    for record, change in own:
+        if record.status in (Status.DOWN, Status.UNFINISHED) and change.audience in budgets and change.disrupts:
+            budgets[change.audience] -= 1
+    for record, change in own:
+        is_entangled = change.needs or change.replaced or change.key in state.dependants
+        may_go_back = record.status is Status.FORWARD and not is_entangled and budgets.get(change.audience, 1) > 0
+        if may_go_back and (reverse := _reverse(state, change)):
+            reversals[change.key] = Record(reverse, (), is_undoing=True)
+            budgets.setdefault(change.audience, 1)
+    if not reversals:
         return state
-    return replace(state, records={**state.records, **reversed_}, budgets=budgets, stopped=state.stopped - {service})
+    return replace(state, records={**state.records, **reversals}, budgets=budgets, stopped=state.stopped - {service})
 
 
-def _reverse(change: Change) -> Record | None:
-    if not change.new or not change.fallback:
+def _reverse(state: Rollout, change: Change) -> Change | None:
+    if change.new is None or not change.arrives:
         return None
-    back = replace(change, action="roll back", disrupts=True, was_in_rotation=True, unhealthy=False, is_undoing=True)
-    back.old, back.new, back.fallback, back.starts = change.new, change.fallback, change.new, True
-    back.leave, back.gate, back.after = steps.for_members(change, change.new, "discard"), None, None
-    return Record(back, [Step(Phase.STAGING, steps.for_members(change, change.fallback, "unshelve"))])
+    new, before = change.new.generation, state.records.get(change.new.predecessor or ("", ()))
+    # A replica that started beside the one that it was to replace is simply removed.
+    is_surplus = change.fallback is None and before is not None and before.status is Status.SKIPPED
+    if not is_surplus and change.fallback is None:
+        return None
+    leaving: dict[str, Leaving] = dict.fromkeys(new.members, "remove" if is_surplus else "discard")
+    drains_at_routers = change.old is not None and change.old.drains_at_routers
+    return replace(
+        change,
+        kind=Kind.REMOVE if is_surplus else Kind.ROLL_BACK,
+        reason="",
+        waits=(),
+        old=Outgoing(new, leaving, True, True, False, drains_at_routers),
+        new=change.fallback and Incoming(change.fallback, True, changes_secrets=change.new.changes_secrets),
+        fallback=new,
+        second_look=None,
+        measurement=None,
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -12,7 +12,7 @@ from ...module_utils._containers.labels import name_for, pool_name
 from ...module_utils._containers.member import reference_to
 from ...module_utils._formats import Identity
 from ...module_utils._messages import Answer, MemberRef, MemberReport, Observation, StoredGeneration
-from .._planner.plan import ReplicaKey
+from .._planner.layout import ReplicaKey
 from .._words import listed, natural_order
 
 
@@ -23,7 +23,7 @@ class State(Enum):
     ASLEEP = "asleep"
     # Started by a run that did not live to see it answer.
     LOADING = "loading"
-    # Whole, but our request failed or hung. It may still be of use to others, so it is treated with care.
+    # Its launchers say that it serves, but our request failed or hung. It counts as serving until that is confirmed.
     NOT_ANSWERING = "not answering"
     BROKEN = "broken"
     # Its launchers are starting it again.
@@ -71,6 +71,15 @@ class ObservedReplica:
     @property
     def defaults(self) -> int:
         return min(identity["defaults"] for identity in self.identities.values())
+
+    @property
+    def version(self) -> str:
+        """The label of its version. Empty where an earlier release started it."""
+        return next(iter(self.identities.values()))["version"]
+
+    @property
+    def origin(self) -> str:
+        return next(iter(self.identities.values()))["origin"] or self.name
 
     @property
     def is_verified(self) -> bool:
@@ -156,7 +165,8 @@ class ObservedReplica:
             return State.WRONG_ANSWER, bad["detail"]
         if self.awaits_verification:
             return State.LOADING, bad["detail"]
-        return State.BROKEN if bad["state"] == probing.NOT_READY else State.NOT_ANSWERING, bad["detail"]
+        is_broken = bad["state"] == probing.NOT_READY and not self.is_up
+        return State.BROKEN if is_broken else State.NOT_ANSWERING, bad["detail"]
 
 
 def launcher_serves(member: MemberReport) -> bool:
@@ -197,6 +207,9 @@ class Fleet:
                 if stored["verified"] and tuple(stored["identity"]["members"]) == hosts:
                     by_generation.setdefault(stored["identity"]["generation"], {})[host] = stored
         return next((found for found in reversed(by_generation.values()) if len(found) == len(hosts)), None)
+
+    def stored(self, replica: ObservedReplica, host: str) -> Sequence[StoredGeneration]:
+        return self.observations[host]["stored"].get(name_for(self.owner, replica.name), ())
 
     def reference(self, replica: ObservedReplica, host: str) -> MemberRef:
         container = replica.containers.get(host)

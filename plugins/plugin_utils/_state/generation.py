@@ -12,15 +12,15 @@ from typing import cast
 from ...module_utils._containers import generations
 from ...module_utils._findings import Findings
 from ...module_utils._formats import Identity, Spec, VerifySpec
-from .._inventory.service import Verify
+from .._inventory.service import Service, Verify
+from .._planner import adjustments
 from .._planner.engine import Launch
 from .._planner.plan import Member, Replica, member_data
+from .._planner.planner import with_defaults
+from .fleet import ObservedReplica
+from .versions import digest, settings_of
 
 _ROUNDS = 100_000
-
-
-def image_id(member: Member) -> str | None:
-    return member.host.facts["images"].get(member.service.image)
 
 
 def generation_of(replica: Replica) -> str:
@@ -29,7 +29,7 @@ def generation_of(replica: Replica) -> str:
         {
             "host": member.host.name,
             "runtime": member.host.runtime,
-            "container": dict(member.container, image=None if launch.outlasts_its_image else image_id(member)),
+            "container": dict(member.container, image=None if launch.outlasts_its_image else member.image_id),
             "files": {**launch.files, **launch.parts_read},
             "processes": [[process.argv, process.env] for process in launch.processes],
             "setup": member.service.setup,
@@ -39,7 +39,52 @@ def generation_of(replica: Replica) -> str:
         }
         for member, launch in zip(replica.members, _lasting_launches(replica))
     ]
-    return _digest(seen_by_engine)
+    return digest(seen_by_engine)
+
+
+def version_label(replica: Replica) -> str:
+    """A hash of the replica's version. Its place and its access are left out, so equal replicas have equal labels."""
+    members = [
+        [{**settings_of(member.service), "image": None}, member.build and member.build["content"]]
+        for member in replica.members
+    ]
+    return digest([replica.role, dict(replica.layout.sizes), replica.service.defaults, members])
+
+
+def access_label(service: Service, host: str) -> str:
+    """A hash of the secrets and the certificates that a member on this host gets. Empty if there are none."""
+    certificates = service.tls and [service.tls.ca, service.tls.on(host).cert, service.tls.client.cert]
+    secrets = _fingerprint(service.name, service.secret_env)
+    return digest([secrets, certificates]) if secrets or certificates else ""
+
+
+def runs_version_of(observed: ObservedReplica, planned: Replica, owner: str) -> bool:
+    """Whether the replica runs the planned version, perhaps with other secrets or with the defaults of its time."""
+    planned = with_defaults(planned, observed.defaults, owner)
+    return observed.version == version_label(planned) or observed.generation == generation_of(planned)
+
+
+def unknown_hosts(replica: Replica) -> list[str]:
+    """The hosts of other replicas that did not answer, and whose addresses this replica's plan needs."""
+    split, master = replica.layout.split, replica.layout.master
+    if master and not master.leader.has_address and not master.leader.seen:
+        return [master.leader.name]
+    if split is None:
+        return []
+    launches = [member.launch for member in replica.members]
+    said = str([(launch.processes, launch.files) for launch in launches])
+    has_table = replica.role == "controller" or any(launch.parts_read for launch in launches)
+    unknown = (
+        slot.host.name
+        for layout in (*split.prefill, *split.decode, *split.controller, *split.router)
+        for slot in layout.slots
+        if not slot.host.seen
+        and (
+            (not slot.host.has_address and (has_table or slot.host.address in said))
+            or (has_table and layout.in_service and not slot.host.device_ips.keys() >= set(slot.devices))
+        )
+    )
+    return list(dict.fromkeys(unknown))
 
 
 def _read_at_start(replica: Replica, member: Member) -> dict[str, object]:
@@ -62,18 +107,16 @@ def _lasting_launches(replica: Replica) -> list[Launch]:
     if not loads_adapters_live(replica):
         return [member.launch for member in replica.members]
     service = replica.service.changed(loras={"adapter": "/adapter"})
-    return replica.engine.launch(replace(replica.layout, service=service), Findings())
+    launches = replica.engine.launch(replace(replica.layout, service=service), Findings())
+    members = [replace(member, launch=launch) for member, launch in zip(replica.members, launches)]
+    return [member.launch for member in adjustments.applied(replica.layout, members)]
 
 
 def pairing_of(replica: Replica) -> str | None:
     """A hash of what prefill and decode must agree on. Replicas that differ in it cannot work together."""
     service, split = replica.service, replica.layout.split
     key = _fingerprint(service.name, {"key": service.api_key} if split and service.api_key else {})
-    return _digest([service.engine.name, service.served_name, replica.engine.pairing(split), key]) if split else None
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    return digest([service.engine.name, service.served_name, replica.engine.pairing(split), key]) if split else None
 
 
 def _backends(member: Member) -> list[dict[str, object]]:
@@ -102,8 +145,9 @@ def slow_hash(salt: str, text: str) -> str:
 
 def specs_of(replica: Replica, owner: str) -> dict[str, Spec]:
     """By host, the content of spec.json, which the launcher and the modules there read."""
-    generation = generation_of(replica)
-    return {member.host.name: cast(Spec, _spec(replica, member, generation, owner)) for member in replica.members}
+    generation, version = generation_of(replica), version_label(replica)
+    identities = [{**identity_of(replica, member, generation, owner), "version": version} for member in replica.members]
+    return {m.host.name: cast(Spec, _spec(replica, m, identity)) for m, identity in zip(replica.members, identities)}
 
 
 def identity_of(replica: Replica, member: Member, generation: str, owner: str) -> Identity:
@@ -122,6 +166,10 @@ def identity_of(replica: Replica, member: Member, generation: str, owner: str) -
         "launcher": (member.host.address, member.launcher_port),
         "shared": replica.service.share_devices,
         "endpoints": [probe.url for probe in member.launch.probes],
+        "version": "",
+        "access": access_label(member.service, member.host.name),
+        "origin": "" if replica.layout.origin == replica.name else replica.layout.origin,
+        "moves": replica.layout.moves,
     }
 
 
@@ -129,15 +177,15 @@ def verify_spec(verify: Verify) -> VerifySpec:
     return {"request": verify.request, "prompt": verify.prompt, "expect": verify.expect, "timeout": verify.timeout}
 
 
-def _spec(replica: Replica, member: Member, generation: str, owner: str) -> dict[str, object]:
+def _spec(replica: Replica, member: Member, identity: Mapping[str, object]) -> dict[str, object]:
     launch = member.launch
     return {
         **member_data(member),
         "format": generations.FORMAT,
-        "identity": identity_of(replica, member, generation, owner),
+        "identity": identity,
         "revision": member.service.revision,
         "runtime": member.host.runtime,
-        "image_id": image_id(member),
+        "image_id": member.image_id,
         "processes": [process._asdict() for process in launch.processes],
         "prepare": launch.prepare,
         "log_directories": list(launch.log_directories),

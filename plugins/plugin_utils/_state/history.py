@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime, timezone
 
-from ...module_utils._containers.history import FOUND, merged
-from ...module_utils._formats import Deployment
-from .._inventory.snapshot import Inventory, is_services_variable
-from .._inventory.values import mapping, or_none
-from .._planner.plan import Plan, ReplicaKey
+from ...module_utils._containers.history import FOUND, PASSED, ROLLED_BACK, merged
+from ...module_utils._formats import Deployment, Identity, RecordedPlace
+from .._planner.layout import ReplicaKey
 from .._words import listed
 from .fleet import Fleet, ObservedReplica
-from .generation import slow_hash
+from .observations import Observations
 
-VERIFIED = "verified"
 TIME = "%Y-%m-%dT%H:%M:%SZ"
 
 
@@ -29,45 +25,76 @@ def key_from(text: str) -> ReplicaKey:
     return name, tuple(hosts)
 
 
-def definition_hash(inventory: Inventory, service: str) -> str:
-    """Of the service as the operator wrote it. It may hold secrets, so the hash is a slow one."""
-    variables = (found[0]["value"] for name, found in inventory.snapshot.shared.items() if is_services_variable(name))
-    definitions = [own[service] for value in variables if service in (own := or_none(mapping, value) or {})]
-    return slow_hash(service, json.dumps(definitions, sort_keys=True))[:16]
+def place_of(identities: Mapping[str, Identity]) -> RecordedPlace:
+    first = next(iter(identities.values()))
+    return {
+        "role": first["role"],
+        "devices": {host: identity["devices"] for host, identity in identities.items()},
+        "origin": first["origin"] or first["replica"],
+        "moves": first["moves"],
+    }
+
+
+def blank_deployment() -> Deployment:
+    return {
+        "id": "",
+        "edits": 0,
+        "number": 0,
+        "time": datetime.now(timezone.utc).strftime(TIME),
+        "user": "unknown",
+        "job": None,
+        "commit": None,
+        "image": "",
+        "changes": [],
+        "outcome": PASSED,
+        "replicas": {},
+        "places": {},
+        "version": None,
+        "back_to": None,
+        "pin": None,
+        "holds": None,
+        "rejected": [],
+    }
 
 
 class History:
-    def __init__(self, fleet: Fleet, plan: Plan) -> None:
-        self._fleet, self._plan = fleet, plan
+    def __init__(self, fleet: Fleet, seen: Observations) -> None:
+        self._fleet = fleet
         # By service, then by host.
         self.copies: dict[str, dict[str, list[Deployment]]] = defaultdict(dict)
-        for host, seen in fleet.observations.items():
-            for service, deployments in seen["history"].items():
+        kept = {**seen.histories, **{host: own["history"] for host, own in seen.hosts.items()}}
+        for host, by_service in kept.items():
+            for service, deployments in by_service.items():
                 self.copies[service][host] = deployments
-        self._stored = {service: merged(copies.values()) for service, copies in self.copies.items()}
+        self.stored = {service: found for service, own in self.copies.items() if (found := merged(own.values()))}
 
     def of(self, service: str) -> list[Deployment]:
         """Oldest first. A service that has no history yet starts it with what runs."""
-        return self._stored.get(service) or self._found(service)
+        return self.stored.get(service) or self._found(service)
 
-    def held(self) -> dict[str, Deployment]:
-        """By service, the rollback from what the inventory still describes."""
-        last = {service: deployments[-1] for service, deployments in self._stored.items() if deployments}
-        inventory = self._plan.inventory
-        return {
-            name: one for name, one in last.items() if one["holds"] and one["holds"] == definition_hash(inventory, name)
-        }
+    def present(self, service: str) -> Deployment | None:
+        """The last deployment that has left something of itself on the hosts."""
+        return next((own for own in reversed(self.of(service)) if own["outcome"] != ROLLED_BACK), None)
+
+    def last_word(self, service: str) -> Deployment | None:
+        """The deployment that says whether the service is pinned. A rollback that was undone pins nothing."""
+        deployments = reversed(self.stored.get(service, ()))
+        return next((own for own in deployments if not (own["outcome"] == ROLLED_BACK and own["pin"])), None)
 
     def running(self, service: str) -> dict[str, str]:
         """As `Deployment.replicas` has it. What this run cannot see is taken to be as it last was."""
-        last: Mapping[str, str] = next((one["replicas"] for one in reversed(self._stored.get(service, ()))), {})
-        planned = {key_text(replica.key): "" for replica in self._plan.services.get(service, ())}
+        last = self.stored[service][-1]["replicas"] if service in self.stored else {}
         seen = self._fleet.observations
-        result = {key: own for key, own in {**planned, **last}.items() if not seen.keys() >= set(key_from(key)[1])}
+        result = {key: own for key, own in last.items() if not seen.keys() >= set(key_from(key)[1])}
         for replica in self._fleet.of(service):
             if generation := self._verified_generation(replica):
                 result[key_text(replica.key)] = generation
         return result
+
+    def places(self, service: str) -> dict[str, RecordedPlace]:
+        last = self.stored[service][-1]["places"] if service in self.stored else {}
+        whole = (replica for replica in self._fleet.of(service) if len(replica.identities) == len(replica.hosts))
+        return {**last, **{key_text(replica.key): place_of(replica.identities) for replica in whole}}
 
     def _verified_generation(self, replica: ObservedReplica) -> str | None:
         if replica.generation and replica.is_verified:
@@ -81,18 +108,14 @@ class History:
             return []
         started = max((member["started_at"] for replica in own for member in replica.containers.values()), default="")
         found: Deployment = {
+            **blank_deployment(),
             "id": FOUND,
             "number": 1,
             "time": _in_utc(started),
-            "user": "unknown",
-            "job": None,
-            "commit": None,
             "image": listed(dict.fromkeys(image for replica in own for image in replica.images)),
             "changes": ["it ran before there was a history"],
-            "outcome": VERIFIED,
             "replicas": replicas,
-            "back_to": None,
-            "holds": None,
+            "places": self.places(service),
         }
         return [found]
 

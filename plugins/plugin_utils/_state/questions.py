@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections import defaultdict
 from collections.abc import Collection
 
@@ -17,8 +18,12 @@ from .._inventory.snapshot import Inventory
 from .._planner.container import CONTROL_DEVICES
 from .._planner.engine import engine_of
 from .._planner.planner import model_directory
+from .._words import natural_order
 from .calls import Call
 from .generation import verify_spec
+
+# So many hosts keep a service's lock and history. With two, runs still meet if one of them cannot reach one host.
+KEEPERS = 2
 
 
 def observation_calls(
@@ -28,16 +33,35 @@ def observation_calls(
     gateways: bool = False,
     ask_gateways: bool = False,
     is_quick: bool = False,
-    earlier: bool = False,
+    shelf: bool = False,
 ) -> list[Call]:
     """`ask` sends a real request to each selected replica that runs, and `ask_gateways` through each gateway."""
     services, requests = services_by_host(inventory), defaultdict[str, Request](Request)
     for host in (host for host in hosts if host in inventory.snapshot.hosts):
         requests[host]["observe"] = _questions(inventory, host, services[host], ask, is_quick)
-        requests[host]["observe"]["earlier"] = earlier
+        requests[host]["observe"]["shelf"] = shelf
+    for host in _keepers_outside(inventory, hosts):
+        requests[host]["history"] = inventory.settings.owner
     for gateway in inventory.gateway_hosts.values() if gateways else ():
         requests[gateway.name]["observe_gateways"] = _gateway_questions(inventory, gateway, ask_gateways, is_quick)
     return [Call(host, request, "observe") for host, request in requests.items()]
+
+
+def first_hosts(service: Service) -> list[str]:
+    """The hosts that keep the service's lock and its history, unless they are out of service."""
+    return heapq.nsmallest(KEEPERS, {host for pool in service.pools for host in pool.hosts.names}, key=natural_order)
+
+
+def _keepers_outside(inventory: Inventory, hosts: Collection[str]) -> set[str]:
+    """Only the history says whether a service is pinned, and what it runs on the hosts that --limit leaves out."""
+    inside, only = set(hosts), inventory.settings.only
+    if not inside or inside >= inventory.snapshot.hosts.keys():
+        return set()
+    selected = (
+        own for name, own in inventory.services.items() if own and any(n.startswith(name) for n in only or [name])
+    )
+    concerned = (own for own in selected if any(not inside.isdisjoint((*p.hosts.names, *p.spares)) for p in own.pools))
+    return {host for service in concerned for host in first_hosts(service)} - inside
 
 
 def services_by_host(inventory: Inventory) -> defaultdict[str, list[Service]]:
@@ -75,7 +99,7 @@ def _questions(inventory: Inventory, host: str, here: list[Service], ask: bool, 
         "only": list(inventory.settings.only),
         "ask": ask,
         "is_quick": is_quick,
-        "earlier": False,
+        "shelf": False,
         "verify": {service.pool: verify_spec(service.verify) for service in here},
         "runtime": stated.get("ascend_container_runtime"),
         "network": may_span_hosts or uses_links or "ascend_device_ips" in stated,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 from .._planner.auto import Running
@@ -15,7 +16,7 @@ from .generation import generation_of
 def running_in(fleet: Fleet, pool: str) -> list[Running]:
     """Returns one replica of each layout in a pool. A rollout that was cut short leaves two; the commoner is first."""
     by_layout = defaultdict(list)
-    for replica in (replica for replica in fleet.replicas.values() if replica.pool == pool):
+    for replica in (replica for replica in fleet.of(pool.partition(" ")[0]) if replica.pool == pool):
         if replica.is_unproven and not replica.is_active:  # It never served, so its sizes may be the cause.
             continue
         identity = next(iter(replica.identities.values()))
@@ -31,4 +32,7 @@ def _running(replica: ObservedReplica, owner: str) -> Running:
 
 
 def _is_from(observed: ObservedReplica, owner: str, planned: Replica) -> bool:
-    return generation_of(with_defaults(planned, observed.defaults, owner)) == observed.generation
+    images = {host: container["image_id"] for host, container in observed.containers.items()}
+    members = [replace(member, image_id=images.get(member.host.name)) for member in planned.members]
+    as_started = with_defaults(replace(planned, members=members), observed.defaults, owner)
+    return generation_of(as_started) == observed.generation

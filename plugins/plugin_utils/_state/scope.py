@@ -76,6 +76,9 @@ class Scope:
         """Whether none of the hosts is outside --limit or silent."""
         return self._outside_limit.isdisjoint(hosts) and not self.is_frozen(hosts)
 
+    def is_outside_limit(self, host: str) -> bool:
+        return host in self._outside_limit
+
     def sees_all_of(self, hosts: Sequence[str]) -> bool:
         """Unlike `sees`, this is false for a host that the inventory no longer has."""
         return all(host in self._answered for host in hosts)

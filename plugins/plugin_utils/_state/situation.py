@@ -3,63 +3,95 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import partial
 
+from ...module_utils._containers.history import PASSED
+from ...module_utils._findings import ERROR, Finding
 from ...module_utils._host import locks
 from ...module_utils._messages import Lock
-from .._inventory.service import Rollout
+from .._inventory.service import Rollout, Service
 from .._inventory.snapshot import Inventory
-from .._planner.plan import Replica
-from .._planner.planner import make_plan, with_defaults
+from .._planner.layout import ReplicaKey
+from .._planner.placement import Circumstances
+from .._planner.plan import Plan, Replica
+from .._planner.planner import Planner, with_defaults
 from .._words import listed, natural_order
-from . import runs
+from . import runs, versions
+from .builds import with_builds
 from .fleet import Fleet, ObservedReplica
-from .generation import generation_of
+from .generation import generation_of, runs_version_of, unknown_hosts, version_label
 from .history import History
 from .observations import Observations
+from .pins import Pin, Pins
+from .residents import circumstances_of, routes_in
 from .running_sizes import running_in
 from .scope import Scope
-from .spares import StandIns
+
+# The findings that reading a service can give about its version alone. Under a pin, that version does not run.
+_ABOUT_THE_VERSION = ("args.", "env.", "parallel.")
+
+
+class Goal(Enum):
+    """What a playbook wants of the replicas that it selects."""
+
+    # Nothing is to change.
+    LOOK = auto()
+    # They run as the inventory and the pins describe them.
+    DEPLOY = auto()
+    # They have fresh processes, and are otherwise as they were.
+    RESTART = auto()
+    STOP = auto()
+    REMOVE = auto()
+
+
+@dataclass(frozen=True)
+class Intent:
+    goal: Goal = Goal.LOOK
+    # The services that get a new pin. None while a rollback has not yet chosen them.
+    going_back: Collection[str] | None = None
+    # The replicas that are to be replaced on other devices. None while the run has not yet looked for any.
+    surging: Collection[ReplicaKey] | None = None
+
+    @property
+    def deploys(self) -> bool:
+        return self.goal is Goal.DEPLOY
 
 
 class Situation:
-    def __init__(self, inventory: Inventory, observations: Observations | None, may_move: bool = False) -> None:
+    def __init__(self, inventory: Inventory, observations: Observations | None, intent: Intent | None = None) -> None:
         """Without observations no host was asked, and the plan assumes what the inventory leaves out."""
-        self.settings, self.findings = inventory.settings, inventory.findings
+        self.settings, self.intent = inventory.settings, intent or Intent()
         self.observations = observations or Observations()
         self.fleet = Fleet(self.observations.hosts, self.settings.owner)
-        self.stand_ins = StandIns(self.fleet, self.observations, self.settings, may_move)
-        facts = observations.hosts if observations else None
-        self.plan = make_plan(inventory, facts, partial(running_in, self.fleet), self.stand_ins)
-        self.history = History(self.fleet, self.plan)
-        self.held = self.history.held()
+        self.history = History(self.fleet, self.observations)
+        self.routes = routes_in(self.observations)
+        planner = Planner(inventory, observations.hosts if observations else None)
+        # By name, the services as the inventory has them. The plan has those that are pinned at their earlier versions.
+        self.described = planner.inventory.services
+        self.pins = self._pins(planner)
+        wanted = self._with_pins(planner.inventory)
+        circumstances = (
+            circumstances_of(wanted, self.fleet, self.history, observations) if observations else Circumstances()
+        )
+        circumstances = replace(circumstances, moves=self.intent.deploys, surging=self.intent.surging or ())
+        plan = planner.plan(wanted, circumstances, partial(running_in, self.fleet))
+        self.plan, self.findings = self._with_builds(plan) if observations else plan, wanted.findings
         self.scope = Scope(self.plan, self.fleet, self.observations)
         self.planned = {replica.key: replica for replica in self.plan.replicas()}
         self.in_maintenance = {name for name, host in self.plan.hosts.items() if host.maintenance}
-        for host, silence in self.observations.silent.items():
-            consequence = "its replicas are left as they are"
-            silence.report(self.findings.about(hosts=[host]), consequence, host in self.in_maintenance)
-        for spare, why in self.observations.unfit.items():
-            self.findings.about(hosts=[spare]).warning("spare.unfit", f"this spare is not used: {why}", "mend that")
-        errors = [error for error in self.findings.errors() if error.code != "spare.none"]
-        faulty = {
-            host for error in errors if not error.service for host in error.hosts if host in self.observations.hosts
-        }
-        # The services with errors. What they should run is not known, so nothing that they run can be called surplus.
-        self.in_doubt = {error.service for error in errors} | {
-            name
-            for name, service in self.plan.inventory.services.items()
-            if service is None or name not in self.plan.services or not faulty.isdisjoint(service.hosts.names)
-        }
-        self.in_doubt |= self.held.keys()
-        with_spares = {replica.name: replica.key for replica in self.planned.values() if replica.service.spares}
-        # The copies that a replica has left behind, on its own hosts or on a spare.
+        self._report_hosts()
+        self.in_doubt = self._services_in_doubt()
+        by_origin = {(r.service.name, r.layout.origin): key for key, r in self.planned.items()}
+        # By copy that a replica has left behind or is about to leave, the replica at its new place.
         self.superseded = {
-            key
-            for key, other in self.fleet.replicas.items()
-            if _is_left_by(other, self.planned.get(with_spares.get(other.name, key)))
+            resident.key: by_origin[resident.service, resident.origin]
+            for resident in circumstances.residents
+            if resident.key not in self.planned and (resident.service, resident.origin) in by_origin
         }
+        self._as_started: dict[ReplicaKey, Replica | None] = {}
         self._refuse_newer_formats()
 
     def observed(self, replica: Replica) -> ObservedReplica | None:
@@ -67,13 +99,46 @@ class Situation:
 
     def as_started(self, observed: ObservedReplica) -> Replica | None:
         """The planned replica under the defaults that it was started with, if it is what the inventory describes."""
-        planned = self.planned.get(observed.key)
-        replica = planned and with_defaults(planned, observed.defaults, self.settings.owner)
-        return replica if replica and generation_of(replica) == observed.generation else None
+        if observed.key not in self._as_started:
+            planned = self.planned.get(observed.key)
+            replica = planned and with_defaults(planned, observed.defaults, self.settings.owner)
+            is_the_same = replica and generation_of(replica) == observed.generation
+            self._as_started[observed.key] = replica if is_the_same else None
+        return self._as_started[observed.key]
+
+    def runs_planned_version(self, observed: ObservedReplica) -> bool:
+        planned = self.planned.get(self.superseded.get(observed.key, observed.key))
+        if planned is None:
+            return False
+        return bool(self.as_started(observed)) or runs_version_of(observed, planned, self.settings.owner)
+
+    def label_as_planned(self, observed: ObservedReplica) -> str | None:
+        """The label that the replica would get if it were started today, provided that nothing else would differ."""
+        as_started = self.as_started(observed)
+        return version_label(as_started) if as_started else None
+
+    def drift_of(self, replica: ObservedReplica) -> str | None:
+        """How the replica differs from the plan, if it does."""
+        if replica.service in self.in_doubt:
+            return None
+        if replica.key not in self.planned:
+            return "the inventory no longer describes it"
+        planned = self.planned[replica.key]
+        if unknown_hosts(planned):
+            return None
+        if replica.generation and not self.as_started(replica):
+            return f"{'its pin' if replica.service in self.pins else 'the inventory'} has changed since it started"
+        return "its adapters are not those of the inventory" if replica.lacks_adapters(planned.service.loras) else None
 
     def rollout_of(self, name: str, role: str) -> Rollout:
         service = self.plan.inventory.services.get(name)
-        return next((pool for pool in service.pools if pool.role == role), service).rollout if service else Rollout()
+        if service is None:
+            return Rollout()
+        return (
+            next((pool for pool in service.pools if pool.role == role), service).rollout
+            if role != service.role
+            else service.rollout
+        )
 
     def strays(self) -> Iterator[ObservedReplica]:
         """Replicas that the inventory no longer describes."""
@@ -111,20 +176,23 @@ class Situation:
         for name, hint in self.scope.unknown_names():
             self.findings.refuse("only.no_match", f"ascend_only names {name}, which is no service or replica", hint)
 
-    def warn_of_holds(self) -> None:
-        for name in filter(self.scope.includes, self.held):
-            message = "it was rolled back from what the inventory describes, so deploy.yml leaves it alone"
-            fix = "edit the service to end that; to try the same again, change its revision"
-            self.findings.about(name).warning("rollback.held", message, fix)
+    def warn_of_pins(self) -> None:
+        for name, pin in self.pins.items():
+            service = self.described[name]
+            if self.scope.includes(name) and service and pin.version["described"] != versions.described(service):
+                message = f"it is pinned to the version of deployment {pin.number}, and the inventory describes another"
+                fix = "change the version in the inventory to end that; to try the same again, change its revision"
+                self.findings.about(name).warning("rollback.held", message, fix)
 
     def lock_hosts(self, name: str) -> list[str]:
         """Those that the inventory gives the service come first, since a --limit does not hide them from any run."""
-        service = self.plan.inventory.services.get(name)
+        service = self.described.get(name)
         described = {host for pool in (service.pools if service else ()) for host in pool.hosts.names}
         running = {host for replica in self.fleet.of(name) for host in replica.hosts}
         further = running.union(*(replica.hosts for replica in self.plan.services.get(name, ()))) - described
-        hosts = [*sorted(described, key=natural_order), *sorted(further, key=natural_order)]
-        in_service = [host for host in hosts if host in self.plan.hosts and host not in self.in_maintenance]
+        # The plan has the hosts in their natural order.
+        hosts = [host for among in (described, further) for host in self.plan.hosts if host in among]
+        in_service = [host for host in hosts if host not in self.in_maintenance]
         # A host in maintenance may be switched off. One that has answered keeps the lock when no other is left.
         answered = running & self.observations.hosts.keys()
         return [*in_service, *(host for host in hosts if host in answered and host in self.in_maintenance)]
@@ -140,15 +208,63 @@ class Situation:
             for service in () if runs.has_ended(lock) else lock["services"]:
                 self.findings.about(service).refuse("run.held", locks.describe(lock, service), runs.LOCKED_FIX)
 
+    def _pins(self, planner: Planner) -> dict[str, Pin]:
+        pins, going_back = {}, self.intent.going_back or ()
+        for name, service in self.described.items():
+            if service and (name in going_back or name in self.history.stored):
+                own = Pins(service, self.history, self.observations, planner)
+                if pin := own.going_back(self.settings.to) if name in going_back else own.in_force():
+                    pins[name] = pin
+        return pins
+
+    def _with_pins(self, inventory: Inventory) -> Inventory:
+        def is_moot(finding: Finding) -> bool:
+            return finding.service in self.pins and finding.code.startswith(_ABOUT_THE_VERSION)
+
+        if not self.pins:
+            return inventory
+        pinned: dict[str, Service | None] = {
+            name: versions.at_version(service, self.pins[name].version)
+            for name, service in inventory.services.items()
+            if service and name in self.pins
+        }
+        return replace(inventory, services={**inventory.services, **pinned}, findings=inventory.findings.copy(is_moot))
+
+    def _with_builds(self, plan: Plan) -> Plan:
+        services = {}
+        for name, replicas in plan.services.items():
+            pin, present, service = self.pins.get(name), self.history.present(name), self.described[name]
+            version = pin.version if pin else present["version"] if present and present["outcome"] == PASSED else None
+            is_current = pin or (version and service and version["described"] == versions.described(service))
+            recorded = version["builds"] if version and is_current else {}
+            services[name] = with_builds(replicas, self.fleet, recorded, bool(pin), self.intent.deploys)
+        return replace(plan, services=services)
+
+    def _report_hosts(self) -> None:
+        for host, silence in self.observations.silent.items():
+            consequence = "its replicas are left as they are"
+            silence.report(self.findings.about(hosts=[host]), consequence, host in self.in_maintenance)
+        for service, hosts in self.observations.unfit.items():
+            used = {host for replica in self.plan.services.get(service, ()) for host in replica.hosts}
+            for host in hosts.keys() - used:
+                message = f"this host is not used: {hosts[host]}"
+                self.findings.about(service, [host]).warning("spare.unfit", message, "mend that")
+
+    def _services_in_doubt(self) -> set[str | None]:
+        """Those with errors. What they should run is not known, so nothing that they run can be called surplus."""
+        errors = [error for error in self.findings if error.level == ERROR and error.code != "spare.none"]
+        faulty = {host for error in errors if not error.service for host in error.hosts}
+        faulty &= self.observations.hosts.keys()
+        return {error.service for error in errors} | {
+            name
+            for name, service in self.plan.inventory.services.items()
+            if service is None
+            or name not in self.plan.services
+            or (faulty and faulty.intersection(service.hosts.names))
+        }
+
     def _refuse_newer_formats(self) -> None:
         for host, seen in (*self.observations.hosts.items(), *self.observations.gateways.items()):
             if seen["newer_formats"]:
                 message = f"{listed(seen['newer_formats'], most=3)}, which a later release of npufleet.ascend wrote"
                 self.findings.about(hosts=[host]).refuse("state.newer_format", message, "upgrade the collection")
-
-
-def _is_left_by(other: ObservedReplica, replica: Replica | None) -> bool:
-    home = (replica.layout.home or replica.hosts) if replica else ()
-    if replica is None or other.hosts == replica.hosts or len(other.hosts) != len(home):
-        return False
-    return all(host == own or host in replica.service.spares for host, own in zip(other.hosts, home))

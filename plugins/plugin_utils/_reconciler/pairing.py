@@ -1,0 +1,165 @@
+"""How the replicas of one service depend on each other: prefill, decode and their routers, and a KV pool's master."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import cast
+
+from ...module_utils._orders import Check
+from .._inventory import addresses
+from .._inventory.service import POOL, SIDES
+from .._planner.engine import WaitForPort
+from .._planner.layout import ReplicaKey
+from .._planner.plan import Replica
+from .._rollout.change import Change, Kind, Until, Wait
+from .._state.fleet import ObservedReplica, State
+from .._state.generation import pairing_of
+from .._state.situation import Situation
+from .._words import listed
+
+# A router picks the replica, so a few requests make it likely that one reaches the new one.
+_MOST_ROUTED_REQUESTS = 8
+
+
+def routers_drain(situation: Situation, service: str) -> bool:
+    return any(member.launch.backends for replica in _planned(situation, service) for member in replica.members)
+
+
+def reliance(situation: Situation, key: ReplicaKey) -> Check:
+    """What verifying a replica needs to know: the launchers of the others, and what to ask through a router."""
+    own = situation.planned.get(key)
+    if own is None or own.layout.split is None:
+        return {}
+    others = [replica for replica in _planned(situation, own.service.name) if replica is not own]
+    result: Check = {"relies_on": [r.layout.launcher for r in others if not r.service.is_front]}
+    router = next((r for r in others if r.role == "router" and _answers_as_planned(situation, r)), None)
+    if router and own.role in SIDES and _stays_in_place(own, situation.observed(own)):
+        probe = router.members[0].launch.probes[0].as_data()
+        probe["health_url"] = probe["metrics_url"] = None
+        result["through"] = [probe] * min(sum(r.role == own.role for r in others) + 1, _MOST_ROUTED_REQUESTS)
+    return result
+
+
+def suffers_from_others(situation: Situation, replica: Replica, observed: ObservedReplica) -> bool:
+    """Whether the replica fails our request only because another replica of the service is down."""
+    if replica.layout.master and observed.is_up and _is_master_away(situation, observed.service):
+        return True
+    depends = replica.service.is_front or any(p.conditions for member in replica.members for p in member.launch.probes)
+    if replica.layout.split is None or not depends or not observed.is_up:
+        return False
+    others = (
+        situation.observed(other) for other in _planned(situation, observed.service) if other.role != replica.role
+    )
+    return any(other is None or not other.is_up for other in others)
+
+
+def needs_of(
+    situation: Situation, changes: Mapping[ReplicaKey, Change]
+) -> Iterator[tuple[ReplicaKey, list[ReplicaKey]]]:
+    """Each change with the changes that must begin with it or before it."""
+    for service, starts in _starts_by_service(changes).items():
+        planned = _planned(situation, service)
+        running = ((replica, situation.observed(replica)) for replica in planned if situation.intent.deploys)
+        outdated = [own for own, observed in running if observed and observed.is_active and _is_outdated(own, observed)]
+        keys = [change.key for change in starts]
+        if left_out := [replica.name for replica in outdated if replica.key not in keys]:
+            message = f"what prefill and decode agree on changes, and this run leaves out {listed(left_out)}"
+            situation.findings.about(service).error("split.partial", message, "deploy the whole service at once")
+        if outdated:
+            yield from ((key, keys) for key in keys)
+        elif planned and planned[0].layout.split:
+            controllers = [change.key for change in starts if change.role == "controller"]
+            newcomers = [change.key for change in starts if change.role in SIDES and not change.disrupts]
+            # A new replica is given its role by a controller that knows it, and a new router needs a replica to ask.
+            yield from ((key, controllers) for key in newcomers)
+            yield from ((own.key, newcomers) for own in starts if own.role == "router" and not own.disrupts)
+
+
+def waits_for_others(situation: Situation, changes: Mapping[ReplicaKey, Change]) -> Iterator[tuple[ReplicaKey, Wait]]:
+    """Each change that cannot become ready until another one runs."""
+    for service, own in _starts_by_service(changes).items():
+        planned = _planned(situation, service)
+        starts = [situation.planned[change.key] for change in own if change.key in situation.planned]
+        members = [(replica.key, member) for replica in starts if replica.layout.split for member in replica.members]
+        owners = {(member.host.address, port.number): key for key, member in members for port in member.launch.ports}
+        for key, member in members:
+            for after in (process.after for process in member.launch.processes if "port" in (process.after or ())):
+                awaited = cast(WaitForPort, after)
+                if owner := owners.get((awaited["address"], awaited["port"])):
+                    yield key, Wait(Until.ONE_RUNS, (owner,))
+        for router in (replica for replica in starts if replica.role == "router"):
+            sides = (tuple(replica.key for replica in planned if replica.role == side) for side in SIDES)
+            yield from (
+                (router.key, Wait(Until.ONE_RUNS, keys)) for keys in sides if keys and changes.keys() >= {*keys}
+            )
+
+
+def check_masters(situation: Situation, changes: Collection[Change]) -> None:
+    """An engine that starts waits for its KV cache pool's master, for ever if need be."""
+    starting = {change.service for change in changes if change.starts and change.role != POOL}
+    arriving = {change.service for change in changes if change.new and change.role == POOL}
+    for service in sorted(starting - arriving):
+        if _is_master_away(situation, service):
+            message = "no engine can start while the KV cache pool's master is away, and this run cannot start it"
+            fix = "include its host in the run, or change kv_pool.host"
+            situation.findings.about(service).error("kv_pool.master", message, fix)
+    for change in (change for change in changes if change.role == POOL):
+        findings, host = situation.findings.about(change.service, change.key[1]), change.key[1][0]
+        if change.kind is Kind.STOP and _planned(situation, change.service):
+            message = f"the KV cache pool's master would stop with {host}, and an engine that then starts waits for it"
+            findings.error("kv_pool.master", message, "give kv_pool.host another host, or leave it out")
+        elif change.new and change.new.predecessor:
+            message = (
+                f"the KV cache pool's master moves to {host}, and the engines restart in turn to learn its address"
+            )
+            findings.warning("kv_pool.master", message, "set kv_pool.host to a host that is seldom serviced")
+
+
+def warn_of_absent_master(situation: Situation, service: str) -> None:
+    if _is_master_away(situation, service):
+        message = "the KV cache pool's master is away, so the engines work without the pool; none is restarted for that"
+        situation.findings.about(service).warning("kv_pool.master", message, "deploy.yml starts it")
+
+
+def _is_master_away(situation: Situation, service: str) -> bool:
+    """Whether the master is known not to serve."""
+    master = next((replica for replica in situation.plan.services.get(service, ()) if replica.role == POOL), None)
+    if master is None or not (situation.scope.sees(master.hosts) or situation.scope.is_frozen(master.hosts)):
+        return False
+    observed = situation.observed(master)
+    return not master.in_service or observed is None or observed.is_unproven or not observed.may_serve
+
+
+def _starts_by_service(changes: Mapping[ReplicaKey, Change]) -> dict[str, Sequence[Change]]:
+    by_service = defaultdict(list)
+    for change in changes.values():
+        if change.new and change.role != POOL:
+            by_service[change.service].append(change)
+    return dict(by_service)
+
+
+def _planned(situation: Situation, service: str) -> list[Replica]:
+    return [
+        replica for replica in situation.plan.services.get(service, ()) if replica.in_service and replica.role != POOL
+    ]
+
+
+def _is_outdated(replica: Replica, observed: ObservedReplica) -> bool:
+    known = (member["pairing"] for member in observed.containers.values() if member["verify"])
+    return any(pairing != pairing_of(replica) for pairing in known)
+
+
+def _stays_in_place(replica: Replica, observed: ObservedReplica | None) -> bool:
+    return observed is not None and observed.endpoints == replica.endpoints and not _is_outdated(replica, observed)
+
+
+def _answers_as_planned(situation: Situation, router: Replica) -> bool:
+    observed = situation.observed(router)
+    reachable = not addresses.is_loopback(router.service.listen or "")
+    return (
+        reachable
+        and observed is not None
+        and observed.health()[0] is State.SERVING
+        and _stays_in_place(router, observed)
+    )
