@@ -11,9 +11,10 @@ author: The npufleet.ascend maintainers (!UNKNOWN)
 description: A host that fails or cannot be reached does not fail the task. That is a reply like any other.
 extends_documentation_fragment: [npufleet.ascend._common, npufleet.ascend._common.internal]
 options:
-  call: {description: The number of the call. The action plugin turns it into the other two., type: int}
+  call: {description: The number of the call. The action plugin turns it into the other options., type: int}
   request: {description: What the host is to do. It is JSON., type: str}
   secrets: {description: The host's secrets as one opaque string., type: str}
+  seal_file: {description: The file on the host with the key that those are encrypted with., type: str}
 """
 
 EXAMPLES = r"""
@@ -24,26 +25,45 @@ EXAMPLES = r"""
 
 import base64
 import json
+import os
+import signal
+import warnings
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host.changes import Changes
+from ..module_utils._host.changes import Changes, HostWarning
 from ..module_utils._host.commands import HostError
 from ..module_utils._host.requests import answer
 
 _NO_SECRETS = '{"seed": "", "pools": {}, "gateways": {}, "logins": {}}'
+_OPTIONS = {
+    "call": {"type": "int"},
+    "request": {"type": "str"},
+    "secrets": {"type": "str", "no_log": True},
+    "seal_file": {"type": "str"},
+}
 
 
 def main() -> None:
-    options = {"call": {"type": "int"}, "request": {"type": "str"}, "secrets": {"type": "str", "no_log": True}}
+    # Without pipelining the module has a terminal, whose loss would end it before it deletes a registry's password.
+    # This is a handler and not SIG_IGN, which the programs that it starts would inherit.
+    signal.signal(signal.SIGHUP, lambda *_: None)
     # A request is too long for the system log.
-    module = AnsibleModule(options, supports_check_mode=True, no_log=True)
-    secrets = json.loads(base64.b64decode(module.params["secrets"] or "") or _NO_SECRETS)
-    changes = Changes(module.check_mode)
+    module = AnsibleModule(_OPTIONS, supports_check_mode=True, no_log=True)
+    changes, secrets = Changes(module.check_mode), module.params["secrets"] or ""
     try:
-        result = answer(json.loads(module.params["request"]), secrets, changes)
+        if module.params["seal_file"]:
+            from ..module_utils._host.sealing import unsealed  # Only here, since a host compiles it on every call.
+
+            secrets = unsealed(secrets, module.params["seal_file"])
+        with warnings.catch_warnings(record=True) as raised:
+            warnings.simplefilter("always", HostWarning)
+            request = json.loads(module.params["request"])
+            result = answer(request, json.loads(base64.b64decode(secrets) or _NO_SECRETS), changes)
     except (HostError, OSError) as error:
         module.fail_json(msg=str(error), changed=bool(changes.diffs), diff=changes.diffs)
+    for warning in (warning for warning in raised if warning.category is HostWarning):
+        module.warn(f"{os.uname().nodename}: {warning.message}")
     # As one string, since Ansible would walk every value in it.
     module.exit_json(changed=bool(changes.diffs), diff=changes.diffs, result=json.dumps(result))
 

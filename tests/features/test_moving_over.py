@@ -3,6 +3,9 @@
 import json
 import shlex
 
+import pytest
+
+from ..driving import vllm
 from ..lab.standins.mindie.install import CLASSIC
 from ..lab.tests.mindie_inputs import valid_config, valid_rank_table
 from ..traffic import seconds_until, status_of
@@ -101,3 +104,15 @@ def test_mindie_in_idle_containers_and_sglang_in_podman_both_span_two_hosts(lab,
     now = json.loads(lab.shell("npu-01", "cat /var/lib/npufleet-ascend/ascend-model-*/*/config.json"))
     assert now["BackendConfig"]["ScheduleConfig"].items() >= config["BackendConfig"]["ScheduleConfig"].items()
     assert lab.containers() == {} and "stop" in lab.shell("npu-02", "cat /etc/systemd/system/podman-restart.*.d/*")
+
+
+@pytest.mark.parametrize("runtime", ["docker", "podman"])
+def test_a_container_that_would_be_deleted_is_taken_over_only_when_the_operator_agrees(lab, runtime):
+    by_hand(lab, "npu-01", "vllm", "old", (0, 1), f"vllm serve {MODEL} -tp 2", "--init --rm", runtime)
+    seconds_until(lambda: answers(lab, "http://192.0.2.11:8000"), 60)
+    before, services = lab.containers(runtime), {"s": vllm(hosts="npu-01", devices="0-1", replaces=["old"])}
+    lab.play("deploy", services).failed_with("container.no_way_back", "--rm", "ascend_ignore_findings")
+    assert lab.containers(runtime) == before
+
+    lab.deploy(services, ascend_ignore_findings="container.no_way_back")
+    assert "stand-in" in lab.chat("npu-01", "s") and ("npu-01", "old") not in lab.containers(runtime)

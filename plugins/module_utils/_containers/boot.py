@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 from .._host.files import FileState, file_state, locked, read_text, write_file
+from . import reserve
 from .generations import ROOT, remove_root_if_empty
 
 _DIRECTORY = ROOT / ".boot"
@@ -42,7 +43,11 @@ _OLD_UNIT = _TEXTS[_UNIT].replace("Wants=network-online.target\n", "")
 
 
 def want(container: str, runtime: str) -> None:
-    """Has the container started at each boot."""
+    """Has the container started at each boot. If that cannot be written, the container still runs now."""
+    reserve.write_or_warn(f"the files that start {container} at boot", lambda: _write(container, runtime))
+
+
+def _write(container: str, runtime: str) -> None:
     with locked(ROOT.parent):
         for directory in (_DIRECTORY, _ENABLED.parent):
             directory.mkdir(parents=True, exist_ok=True)

@@ -34,6 +34,10 @@ class Foreign:
         return f"{policy.get('Name') or 'no'}{f':{tries}' if tries else ''}"
 
     @property
+    def is_deleted_on_stop(self) -> bool:
+        return bool(self.settings.get("AutoRemove"))
+
+    @property
     def published(self) -> dict[str, tuple[str, int]] | None:
         """By its own TCP port, the host's address and port. None if it has the host's network."""
         if self.settings.get("NetworkMode") == "host":
@@ -60,7 +64,7 @@ class Foreign:
 
     def why_no_way_back(self, engines: Iterable[Process]) -> str | None:
         """Why stopping and starting the container would not bring these processes back, if it would not."""
-        if self.settings.get("AutoRemove"):
+        if self.is_deleted_on_stop:
             return "it was run with --rm, so it is deleted when it stops"
         if any(map(self._was_typed, engines)):
             return "its engine was started by hand, and not by the container's command"

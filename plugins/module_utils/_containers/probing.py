@@ -20,7 +20,7 @@ import time
 import wave
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 from urllib.parse import urlsplit
 
 SERVING = "serving"
@@ -33,6 +33,9 @@ NOT_READY = "not ready"
 
 _QUICK_SECONDS = 5
 _HEALTH_SECONDS = 20
+# The pauses before a server that seems to be down is asked again. One that takes long to fail is not asked so often.
+_PAUSE_SECONDS = (0.5, 1, 1.5)
+_MOST_SECONDS_TO_CONFIRM = 10
 _LARGEST_REPLY = 8 << 20
 _BOUNDARY = "npufleet-ascend-form-boundary"
 _SAMPLES_A_SECOND = 16000
@@ -86,6 +89,17 @@ def ask(client: Client, verify: Mapping[str, Any], timeout: float) -> Verdict:
     verdict = _ask_once(client, verify, timeout)
     # A serving replica is restarted on this verdict, so one bad answer is not enough.
     return _ask_once(client, verify, timeout) if verdict.state == FAILING else verdict
+
+
+def confirmed(asking: Callable[[], Verdict]) -> Verdict:
+    """For a server that should be serving: one 503 or one reset connection does not show that it is down."""
+    deadline, verdict = time.monotonic() + _MOST_SECONDS_TO_CONFIRM, asking()
+    for attempt, pause in enumerate(_PAUSE_SECONDS):
+        if verdict.state not in (NOT_READY, FAILING) or (attempt and time.monotonic() > deadline):
+            break
+        time.sleep(pause)
+        verdict = asking()
+    return verdict
 
 
 def _ask_once(client: Client, verify: Mapping[str, Any], timeout: float) -> Verdict:

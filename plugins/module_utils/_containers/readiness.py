@@ -1,13 +1,18 @@
-"""Waits for a member to answer a real request, and records that it did."""
+"""Waits for a member to answer a real request, and records that it did.
+
+An answer can take minutes, and a call must end within seconds of its deadline, or it holds up every other service.
+Until the launcher has had its own first answer, our request only looks for trouble, and is dropped at the deadline.
+After that a worker asks, which outlives the call, and a later call fetches its verdict.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import threading
 import time
-from typing import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Callable, Sequence
 
-from .._formats import Peer
+from .._formats import Peer, ProbeSpec, VerifySpec
 from .._host.changes import Changes
 from .._messages import Check, OrderResult, order_result
 from . import lora, probing
@@ -17,6 +22,11 @@ from .member import Member, has_died, launcher_status
 _FIRST_ANSWER_SECONDS = 300
 # How long a router's launcher takes to put a replica in.
 _JOINING_SECONDS = 1
+# How long we wait for an answer before we look again whether a member has died.
+_LOOK_SECONDS = 2
+# The controller ends the wait at verify.timeout. The worker lasts a little longer, so that the controller says why.
+_WORKER_MARGIN_SECONDS = 60
+_DOUBTFUL = (probing.SILENT, probing.FAILING, probing.ASLEEP)
 
 
 def verify(member: Member, check: Check, deadline: float, changes: Changes) -> OrderResult:
@@ -48,8 +58,6 @@ class _Watch:
         if trouble or (self._spec["identity"]["front"] and _any_loads(self._check.get("relies_on", ()))):
             return trouble or order_result("waiting")
         verdict = self._ask()
-        if verdict.state == probing.SERVING and self._launcher_serves():
-            verdict = self._ask_further() or verdict
         if verdict.state == probing.SERVING:
             # The gateway goes by the launcher, so a replica is not ready unless that says so too.
             result = order_result("done", verdict.detail) if self._launcher_serves() else order_result("waiting")
@@ -63,28 +71,60 @@ class _Watch:
         return (launcher_status(self._spec["identity"]) or {}).get("state") == probing.SERVING
 
     def _ask(self) -> probing.Verdict:
+        routed = self._check.get("through", [])
+        further = [*lora.probes_for(self._spec), *routed]
+        if not self._launcher_serves():
+            verdict = self._ask_until_the_deadline()
+            # With further questions to ask, a good answer is not enough.
+            return probing.Verdict(probing.BUSY) if further and verdict.state == probing.SERVING else verdict
+        if routed and _any_loads(self._check["relies_on"]):
+            return probing.Verdict(probing.BUSY)
+        return self._ask_in_a_worker(further)
+
+    def _ask_until_the_deadline(self) -> probing.Verdict:
         """Asks in a thread, since a leader whose follower dies leaves the request hanging."""
         verdicts, verify = [probing.Verdict(probing.NOT_READY)], self._check["verify"]
         timeout = min(verify["timeout"], _FIRST_ANSWER_SECONDS)
         asking = threading.Thread(target=lambda: verdicts.append(self._member.ask(verify, timeout)), daemon=True)
         asking.start()
-        asking.join(2)
-        # Until the launcher has had its own first answer, the engine is compiling, and this call need not wait for it.
-        while (
-            asking.is_alive() and not self._trouble() and (time.monotonic() < self._deadline or self._launcher_serves())
-        ):
-            asking.join(2)
+        asking.join(_LOOK_SECONDS)
+        while asking.is_alive() and time.monotonic() < self._deadline and not self._trouble():
+            asking.join(_LOOK_SECONDS)
         return verdicts[-1]
 
-    def _ask_further(self) -> probing.Verdict | None:
-        """The first bad verdict of a request under each adapter's name, and of some through the service's router."""
-        routed, verify = self._check.get("through", []), self._check["verify"].copy()
-        if routed and _any_loads(self._check["relies_on"]):
-            return probing.Verdict(probing.BUSY)
-        time.sleep(_JOINING_SECONDS if routed else 0)
-        verify["expect"] = None
-        verdict = self._member.ask(verify, _FIRST_ANSWER_SECONDS, [*lora.probes_for(self._spec), *routed])
-        return None if verdict.state == probing.SERVING else verdict
+    def _ask_in_a_worker(self, further: Sequence[ProbeSpec]) -> probing.Verdict:
+        from .._load import worker  # Only here, since a host compiles it on every call.
+
+        verify = self._check["verify"]
+        job = worker.Job(
+            ["verify", verify, further],
+            lambda tell: self._ask_until_it_is_clear(verify, further, tell),
+            verify["timeout"] + _WORKER_MARGIN_SECONDS,
+        )
+        news = worker.follow(self._member, self._member.container(), job, time.monotonic() + _LOOK_SECONDS)
+        if news.result:
+            return probing.Verdict(*news.result)
+        return probing.Verdict(probing.FAILING, news.detail) if news.detail else probing.Verdict(probing.BUSY)
+
+    def _ask_until_it_is_clear(
+        self, verify: VerifySpec, further: Sequence[ProbeSpec], tell: Callable[[str], None]
+    ) -> probing.Verdict:
+        """The worker's job. It tells of a doubt while it asks again, so that the controller sees the doubt last."""
+        verdict = self._ask_all(verify, further)
+        while verdict.state in _DOUBTFUL:
+            time.sleep(_LOOK_SECONDS)
+            verdict = self._ask_all(verify, further)
+            tell(verdict.detail if verdict.state in _DOUBTFUL else "")
+        return verdict
+
+    def _ask_all(self, verify: VerifySpec, further: Sequence[ProbeSpec]) -> probing.Verdict:
+        """The first bad verdict of the member, of each adapter's name, and of some requests through the router."""
+        verdict = self._member.ask(verify, min(verify["timeout"], _FIRST_ANSWER_SECONDS))
+        if verdict.state != probing.SERVING or not further:
+            return verdict
+        time.sleep(_JOINING_SECONDS if self._check.get("through") else 0)
+        later = self._member.ask({**verify, "expect": None}, _FIRST_ANSWER_SECONDS, further)
+        return verdict if later.state == probing.SERVING else later
 
     def _trouble(self) -> OrderResult | None:
         if not self._check["is_new"]:
@@ -112,9 +152,14 @@ class _Watch:
 
 def _any_loads(launchers: Sequence[tuple[str, int]]) -> bool:
     """Whether another replica is still in its first load. One that is down or has failed is not waited for."""
-    for launcher in launchers:
-        with contextlib.suppress(OSError):
-            status = probing.launcher_state(*launcher)
-            if status["state"] not in (probing.SERVING, probing.ASLEEP, "draining") and not status["failures"]:
-                return True
-    return False
+    # Side by side, since each host that is down takes seconds to show it.
+    with ThreadPoolExecutor(len(launchers) or 1) as pool:
+        return any(pool.map(_loads, launchers))
+
+
+def _loads(launcher: tuple[str, int]) -> bool:
+    try:
+        status = probing.launcher_state(*launcher)
+    except OSError:
+        return False
+    return status["state"] not in (probing.SERVING, probing.ASLEEP, "draining") and not status["failures"]

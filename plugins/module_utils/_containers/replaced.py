@@ -1,4 +1,4 @@
-"""Stops a container that a service `replaces`, and starts it again. It is never removed.
+"""Stops a container that a service `replaces`, and starts it again. We never remove it.
 
 /var/lib/npufleet-ascend/.replaced/ID.json says what it was like, from before it is stopped until ours serves or it is
 started again. So the run after a killed one can still go back to it.
@@ -30,7 +30,7 @@ _PODMAN_AT_BOOT = Path("/etc/systemd/system/podman-restart.service.d")
 def describe(container: Container, npu: Npu | None) -> Replaced:
     recorded = read_json(_record(container["id"])).get("container")
     if recorded and not container["active"]:
-        return cast(Replaced, {**recorded, "active": False})
+        return cast(Replaced, {**recorded, "active": False, "is_deleted_on_stop": False})
     foreign = Foreign.of(container)
     users, listeners = foreign.device_users(npu), foreign.listeners()
     engines = [*listeners.values(), *(process for own in users.values() for process in own)]
@@ -46,6 +46,7 @@ def describe(container: Container, npu: Npu | None) -> Replaced:
         # A killed run may have changed it already.
         "restart_policy": recorded["restart_policy"] if recorded else foreign.restart_policy,
         "no_way_back": foreign.why_no_way_back(engines),
+        "is_deleted_on_stop": foreign.is_deleted_on_stop,
         "unit": (foreign.entry["Config"].get("Labels") or {}).get("PODMAN_SYSTEMD_UNIT"),
     }
 

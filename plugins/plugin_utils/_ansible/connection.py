@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import json
+import re
 import signal
 import time
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from ansible.plugins.action import ActionBase
 from ansible.release import __version__
 from ansible.utils.display import Display
 
+from ...module_utils._host import sealing
 from ...module_utils._host.commands import HostError
 from ...module_utils._messages import Request, Result
 from .._printing import printable
@@ -68,8 +70,8 @@ class TaskConnection:
         needs_secrets = not request.keys().isdisjoint(("observe_gateways", "pull", "orders", "weights"))
         if "evidence" in request or "survey" in request:  # It is not masked yet, and with -vvv ssh would print it.
             self._action._connection._play_context.no_log = True
-        arguments = {"request": json.dumps(request), "secrets": self._secrets if needs_secrets else None}
         with _time_limit(_ORDERS_SECONDS if "orders" in request else 0):
+            arguments = {"request": json.dumps(request), **(self._secret_arguments() if needs_secrets else {})}
             result = self._action._execute_module("npufleet.ascend.call_host", arguments, task_vars=self._task_vars)
         self.task_result["changed"] |= bool(result.get("changed"))
         self.task_result["diff"] += result.get("diff", [])
@@ -114,6 +116,24 @@ class TaskConnection:
                 return False
             time.sleep(0.1)
         return True
+
+    def _secret_arguments(self) -> dict[str, str | None]:
+        """A module that is not pipelined is written to the host's disk with its arguments, so those are sealed."""
+        if self._secrets is None or self._action._is_pipelining_enabled("new"):
+            return {"secrets": self._secrets}
+        context = self._action._connection._play_context
+        was_quiet, context.no_log = context.no_log, True  # With -vvv, ssh would print the key.
+        try:
+            made = self._action._low_level_execute_command(sealing.MAKE_KEY, sudoable=False)
+        finally:
+            context.no_log = was_quiet
+        found = re.search(sealing.KEY_LINE, made["stdout"])
+        if found is None:
+            raise HostError(f"cannot make a key for the secrets in /dev/shm or /tmp: {_reason(made['stderr'])}")
+        key_file, key = found.groups()
+        # This calls the host only if `become_user` is neither root nor the login.
+        self._action._fixup_perms2([key_file], execute=False)
+        return {"secrets": sealing.with_key(self._secrets, key), "seal_file": key_file}
 
     def _old_python(self, result: dict[str, Any]) -> tuple[str, str] | None:
         """The module did not run. On a Python that is too old, all that Ansible shows is a SyntaxError."""
