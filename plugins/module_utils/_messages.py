@@ -140,6 +140,8 @@ class Replaced(TypedDict):
     restart_policy: str
     # Why starting it again would not bring its engine back.
     no_way_back: str | None
+    # It was run with --rm.
+    is_deleted_on_stop: bool
     # The systemd unit that runs it.
     unit: str | None
 

@@ -14,6 +14,7 @@ OLD = {
     "given_devices": list(range(8)),
     "restart_policy": "no",
     "no_way_back": None,
+    "is_deleted_on_stop": False,
     "unit": None,
 }
 
@@ -28,7 +29,7 @@ def deploy(service=None, job="deploy", settings=None, **differences):
 
 
 CASES = {
-    "container.no_way_back": (lambda: deploy(no_way_back="it was run with --rm"), deploy),
+    "container.no_way_back": (lambda: deploy(no_way_back="it was run with --rm", is_deleted_on_stop=True), deploy),
     "container.has_unit": (lambda: deploy(unit="container-old.service"), deploy),
     "container.not_replaced": (lambda: deploy(devices=[4, 5], ports=[9000]), deploy),
 }

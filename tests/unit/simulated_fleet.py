@@ -71,6 +71,7 @@ class Foreign:
             "name": self.name,
             "unit": None,
             "no_way_back": self.no_way_back,
+            "is_deleted_on_stop": False,
             **dict.fromkeys(("active", "was_active"), self.running),
             "devices": self.devices if self.running else [],
             "ports": self.ports if self.running else [],

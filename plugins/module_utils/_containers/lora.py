@@ -10,7 +10,10 @@ import time
 from typing import cast
 
 from .._formats import ProbeSpec, Spec, VerifySpec
+from .._host.changes import Changes
 from .._host.commands import HostError
+from .._host.files import locked
+from .._messages import OrderResult, order_result
 from . import probing
 from .member import Member
 
@@ -30,6 +33,32 @@ def served(member: Member) -> dict[str, str] | None:
 
 def probes_for(spec: Spec) -> list[ProbeSpec]:
     return [{**probe, "model": name} for probe in spec["probes"] for name in spec["adapters"]]
+
+
+def adapt(member: Member, wanted: dict[str, str], verify: VerifySpec, deadline: float, changes: Changes) -> OrderResult:
+    """Loading an adapter can take minutes, so a worker does it, and the order waits until that has finished."""
+    from .._load import worker
+
+    def work(tell: worker.Tell) -> bool:
+        with locked(member.generation.directory):  # The worker of a killed run may still be loading.
+            return bring_in_line(member, wanted, verify)
+
+    if member.check_mode:
+        changed = bring_in_line(member, wanted, verify)
+    else:
+        # Each adapter of each server may be unloaded, loaded and asked, and after a failure be restored.
+        calls = 5 * (len(wanted) + len(member.generation.adapters()) + 1) * (len(member.spec()["probes"]) + 1)
+        job = worker.Job(["adapt", wanted], work, calls * _CALL_SECONDS)
+        news = worker.follow(member, member.container(), job, deadline)
+        if news.is_over and news.result is None:
+            return order_result("failed", news.detail)
+        # A result that a killed run did not fetch may be out of date.
+        if not news.is_over or member.generation.adapters() != wanted:
+            return order_result("waiting", "it is loading adapters")
+        changed = news.result
+    if changed:
+        changes.note(f"{member.name}: new adapters (generation {member.generation_id})")
+    return order_result("done")
 
 
 def bring_in_line(member: Member, wanted: dict[str, str], verify: VerifySpec) -> bool:

@@ -8,7 +8,7 @@ from typing import Mapping, Sequence, cast
 from .._formats import Identity, ProbeSpec, Spec, VerifySpec
 from .._host.commands import HostError
 from .._messages import Container, Damage, LauncherStatus, MemberRef
-from . import boot, history, labels, probing
+from . import boot, history, labels, probing, reserve
 from .generations import CONTAINER_DIRECTORY, VERIFIED, Generation, has_generations, remove_generations
 from .runtime import Runtime
 
@@ -97,7 +97,7 @@ class Member:
         changed = not self.generation.is_verified(container["id"])
         boot.want(self.name, self.runtime.name)  # The run that started it may have been killed before this.
         if changed:
-            self.generation.mark_verified(container["id"])
+            reserve.write_or_warn(f"the mark of {self.name}", lambda: self.generation.mark_verified(container["id"]))
         return changed
 
     def is_dead(self) -> bool:

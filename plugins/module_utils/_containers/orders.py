@@ -20,7 +20,7 @@ from .._host import sockets
 from .._host.changes import Changes
 from .._host.commands import HostError
 from .._messages import Order, OrderResult, Secrets, order_result
-from . import history, log_files, lora, readiness, staging
+from . import history, log_files, lora, readiness, reserve, staging
 from .member import Member
 
 _WAITING_ACTIONS = ("drain", "verify", "measure", "judge")
@@ -41,7 +41,8 @@ class MemberOrders:
         """Goes as far as the first order that waits."""
         for position, order in self._orders.items():
             if position not in self.results:
-                if order["action"] in _WAITING_ACTIONS and self._deadline is None:
+                adapts = order["action"] == "adapt" and not self._changes.check_mode  # Check mode only compares.
+                if (adapts or order["action"] in _WAITING_ACTIONS) and self._deadline is None:
                     return
                 try:
                     self.results[position] = self._carry_out(order, Member(order["member"], self._changes.check_mode))
@@ -68,12 +69,13 @@ class MemberOrders:
             "remove": (lambda: member.remove(shelves=False), "absent"),
             "shelve": (lambda: member.remove(shelves=True), "absent"),
             "resume": (lambda: member.generation.mark_draining(False), "back in its routers"),
-            "adapt": (lambda: lora.bring_in_line(member, order["adapters"], order["check"]["verify"]), "new adapters"),
         }
         if action == "stage":
             result["changes"] = staging.stage(order["spec"], self._launcher, self._secrets, self._changes)
         elif action == "verify":
             result = readiness.verify(member, order["check"], self._deadline or 0, self._changes)
+        elif action == "adapt":
+            result = lora.adapt(member, order["adapters"], order["check"]["verify"], self._deadline or 0, self._changes)
         elif action in ("measure", "judge"):
             result = _at_the_gate(order, member, self._deadline or 0)
         elif action == "unshelve":
@@ -88,7 +90,7 @@ class MemberOrders:
                 result["logs"] = log_files.collect(member)
                 self._note(member, member.stop(), "stopped")
         elif action == "tidy":
-            history.shelve(member.name, but=member.generation_id)
+            reserve.write_or_warn("the shelf", lambda: history.shelve(member.name, but=member.generation_id))
         else:
             self._note(member, changing[action][0](), changing[action][1])
         return result

@@ -9,6 +9,7 @@ from typing import Mapping
 from .._formats import Spec
 from .._host.changes import Changes
 from .._messages import Secrets
+from . import reserve
 from .differences import as_commands, differences
 from .generations import SECRETS, TOKEN, Generation
 from .labels import pool_of
@@ -31,6 +32,7 @@ def stage(spec: Spec, launcher: Mapping[str, str], secrets: Secrets, changes: Ch
     changed = compare_with_running(member, spec, own["env"], changes)
     if not changes.check_mode:
         member.generation.write(member.generation.stale_files(spec, launcher, secret_files, uid))
+        reserve.set_aside(member.name)
     return changed
 
 

@@ -126,7 +126,7 @@ def _report(container: Container, identity: Identity, questions: Questions) -> M
     # With a damaged key or certificate our request would fail, although the engine is well.
     if verify and is_up and questions["ask"] and is_selected and (not damage or damage["can_repair"]):
         began = time.monotonic()
-        verdict = member.ask(verify, _ANSWER_SECONDS)
+        verdict = probing.confirmed(lambda: member.ask(verify, _ANSWER_SECONDS))
         answer = {"state": verdict.state, "detail": verdict.detail, "seconds": time.monotonic() - began}
         adapters += [served for served in [lora.served(member)] if served is not None]
     return {

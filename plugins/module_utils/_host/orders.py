@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from .._containers import history
+from .._containers import history, reserve
 from .._containers.orders import MemberOrders
 from .._containers.runtime import all_containers
 from .._gateway.orders import GatewayOrders
@@ -21,7 +22,8 @@ def carry_out(step: Orders, secrets: Secrets, changes: Changes) -> OrdersResult:
         refused = {service: locks.describe(other, service) for service, other in lock.conflicts.items()}
         refused = {**_changed_since_the_plan(step), **refused}
         for service in step["history"].keys() - refused.keys():
-            history.write(step["lock"]["owner"], service, step["history"][service])
+            write = partial(history.write, step["lock"]["owner"], service, step["history"][service])
+            reserve.write_or_warn(f"the history of {service}", write)
         results = _results(step, refused, secrets, changes)
         waiting = (order for order, result in zip(step["orders"], results) if result and result["state"] == "waiting")
         lock.keep = {*step["keep_locked"], *(order["service"] for order in waiting)}

@@ -48,7 +48,11 @@ def _replace(situation: Situation, found: _InTheWay, starts: Mapping[ReplicaKey,
         if left_out and old["active"]:
             message = f"the container {old['name']} also does the work of {listed(left_out)}, which this run leaves out"
             findings.refuse("replica.in_the_way", message, "deploy them in one run")
-        if old["active"] and old["no_way_back"]:
+        if old["active"] and old["is_deleted_on_stop"]:
+            message = f"if ours fails, nothing brings the container {old['name']} back: {old['no_way_back']}"
+            fix = "save its files and the command that started it, then add this code to ascend_ignore_findings"
+            findings.error("container.no_way_back", message, fix)
+        elif old["active"] and old["no_way_back"]:
             message = f"if ours fails, starting the container {old['name']} brings no engine back: {old['no_way_back']}"
             findings.warning("container.no_way_back", message, "have the commands at hand that started it")
         if old["unit"]:

@@ -19,7 +19,7 @@ from .steps import Phase, Step
 _DOUBT_SECONDS = 30
 _LEAVING = ("stop", "discard", "remove", "shelve", "start")
 _DRAINS = (Phase.DRAINING, Phase.CONFIGURING)
-_WAITING = ("verify", "drain", "take out", "measure", "judge")
+_WAITING = ("verify", "drain", "take out", "measure", "judge", "adapt")
 
 
 def take_in(state: Rollout, replies: Mapping[str, OrdersResult | NoAnswer], now: float) -> Rollout:

@@ -11,7 +11,7 @@ from ....module_utils._npu.hardware import FAMILIES
 from ..._words import counted, listed
 from .. import mirrors, values
 from ..engine import engine_parser
-from ..fields import Fields, key_name, read_fields
+from ..fields import Fields, key_name, read_fields, under
 from ..hosts import VARIABLES, resolve_host
 from ..patterns import FLEET_GROUP
 from ..service import SIDES, Service
@@ -103,7 +103,15 @@ class RecipeReader(NamedTuple):
         if len(given) < len(SIDES):
             pattern = FLEET_GROUP if keys.get("hosts") is None else keys["hosts"]
             given.read("", pattern, self.context.patterns.choose, findings, "hosts")
-        return None if given.bad else {part: choice.names for part, choice in given.items()}
+        hosts = {part: choice.names for part, choice in given.items()}
+        if "" in hosts:
+            levels = (keys, *(values.or_none(values.mapping, keys.get(side)) for side in SIDES))
+            patterns = (under(level, "spares") for level in levels)
+            choices = (values.or_none(self.context.patterns.choose, pattern) for pattern in patterns if pattern)
+            spares = {host for choice in choices if choice for host in choice.names}
+            # Spares that are bad, or that leave no host, are reported when the service is read.
+            hosts[""] = tuple(host for host in hosts[""] if host not in spares) or hosts[""]
+        return None if given.bad else dict(hosts)
 
     def _stated_hardware(self, host: str) -> str | None:
         stated = self.hosts[host].get("ascend_hardware")

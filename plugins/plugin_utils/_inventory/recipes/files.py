@@ -85,7 +85,10 @@ def _parsed(content: bytes) -> Any:
             levels.pop()
         if len(levels) > _DEEPEST:
             raise ValueError(f"it is nested more than {_DEEPEST} deep")
-    return yaml.load(content, _LOADER)
+    try:
+        return yaml.load(content, _LOADER)
+    except (LookupError, AttributeError, TypeError, ArithmeticError) as error:  # PyYAML lets these through.
+        raise ValueError(f"a value does not fit its YAML tag, such as !!bool or !!int: {error}") from None
 
 
 def _words_in(path: Path, content: bytes) -> set[str]:
