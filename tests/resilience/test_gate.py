@@ -2,10 +2,15 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
+
+import pytest
+from ansible_collections.npufleet.ascend.plugins.module_utils._load import gate, worker
 
 from ..driving import vllm
 from ..garbled_answers import GARBLED
 from ..traffic import streaming
+from ..unit.answering import PARSERS, replica, until_over
 
 GATE = {"max_slowdown": "20%", "checks": [{"prompt": "What is 17 + 25? Answer with the number.", "expect": "42"}]}
 GOOD = {"STANDIN_ANSWER": "The number is 42, and the code word is lantern."}
@@ -51,3 +56,23 @@ def test_twenty_equal_updates_pass_on_a_busy_machine(lab):
         for revision in range(20):
             assert "ms a token, against" in lab.deploy({"s": {**service, "revision": revision}}).text
     assert lab.shell("npu-01", "ls /var/lib/npufleet-ascend/.history/*/ascend-* | wc -l") == "10"
+
+
+def test_a_version_that_breaks_a_third_of_its_tool_calls_is_stopped(lab):
+    service = vllm(hosts="npu-01,npu-02", args="--enable-auto-tool-choice --tool-call-parser hermes")
+    lab.deploy({"s": {**service, "env": {"STANDIN_FAULTS": "wrong=0.1"}}})
+    broken = {**service, "env": {"STANDIN_FAULTS": "wrong=0.1,cut_arguments=0.33"}, "rollout": {"gate": True}}
+    lab.play("deploy", {"s": broken}).failed_with("gate.failed", "in tool calls", "arguments are not JSON")
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.parametrize("fault", ["wrong", "cut_arguments"])
+def test_fifty_equal_updates_of_a_model_that_fails_a_tenth_of_its_tool_calls_pass(tmp_path, monkeypatch, fault):
+    """Without containers, which would only add time. Each version is held against the one before it."""
+    monkeypatch.setattr(worker, "DIRECTORY", tmp_path)
+    spec, baseline = {"max_slowdown": 100, "checks": []}, None
+    for number in range(51):
+        with replica(argv=PARSERS, faults=f"{fault}=0.1", seed=number) as member:
+            result = until_over(partial(gate.judge, member, spec, baseline))
+            assert result["state"] == "done", (number, result["detail"])
+            baseline = until_over(partial(gate.measure, member, spec))["baseline"]

@@ -8,12 +8,11 @@ import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._load import gate, samples, worker
 
 from ..garbled_answers import GARBLED
-from .answering import KEY, replica, until_over
+from .answering import KEY, PARSERS, replica, until_over
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 ANSWERS = {"max_slowdown": None, "checks": []}
 DEFAULT = {"max_slowdown": 100, "checks": []}
-GOOD = "The number is 42, and the code word is lantern."
 
 
 @pytest.fixture(autouse=True)
@@ -60,14 +59,16 @@ def four_at_a_time(request, slots=threading.Semaphore(4)):  # noqa: B008
 @pytest.mark.parametrize(
     "version",
     [
-        {"answer": GOOD},
-        {"answer": "I am weak."},
+        {"chunk_tokens": 3},
+        {"faults": "wrong=1"},
+        {"reasons": "always"},
+        {"argv": PARSERS},
         {"route": without_chat},
         {"route": short_context},
         {"route": four_at_a_time},
         *({"task": task} for task in ("embed", "rerank", "transcription", "health")),
     ],
-    ids=lambda version: getattr(*version.values(), "__name__", *version.values()),
+    ids=lambda version: str(getattr(*version.values(), "__name__", *version.values())),
 )
 def test_an_equal_version_passes_with_and_without_a_baseline(version, jobs):
     assert rejection(baseline_of(DEFAULT, **version), DEFAULT, **version) is None
@@ -93,7 +94,30 @@ def test_what_is_plainly_broken_needs_no_baseline(version, why):
 
 
 def test_wrong_answers_count_only_against_an_old_version_that_was_right():
-    assert "8 of 8 answers fail, against 0 of 8" in rejection(baseline_of(answer=GOOD), answer="Cabbage.")
+    assert "8 of 8 answers fail, against 0 of 8" in rejection(baseline_of(), faults="wrong=1")
+
+
+def test_a_version_that_breaks_a_third_of_its_tool_calls_is_stopped_and_an_equal_one_is_not():
+    weak = {"argv": PARSERS, "faults": "wrong=0.1", "seed": 1}
+    baseline = baseline_of(**weak)
+    assert rejection(baseline, **{**weak, "seed": 2}) is None
+    assert "in tool calls" in rejection(baseline, **{**weak, "faults": "wrong=0.1,cut_arguments=0.33"})
+
+
+@pytest.mark.parametrize(
+    ("fault", "why"),
+    [("stale_turn", "second turn"), ("broken_json", "JSON schema"), ("leaked_reasoning", "while it reasons")],
+)
+def test_the_gate_asks_the_checks_of_evaluate(fault, why):
+    assert why in rejection(baseline_of(argv=PARSERS), argv=PARSERS, faults=f"{fault}=1")
+
+
+def test_tool_calls_may_go_with_their_parser_and_not_otherwise():
+    baseline = baseline_of(argv=PARSERS)
+    assert rejection(baseline) is None
+    assert "in tool calls" in rejection(
+        baseline, argv=PARSERS, route=lambda request: b'"tools"' in request.body and request.reply(400)
+    )
 
 
 def test_an_operators_check_always_counts():
@@ -102,8 +126,13 @@ def test_an_operators_check_always_counts():
 
 
 def test_a_version_that_is_ten_times_slower_is_stopped():
-    baseline = {**baseline_of(DEFAULT), "speed": {"a token": 1.5, "the first token": 5, "a token in 8 streams": 2}}
-    assert "a token takes" in rejection(baseline, DEFAULT, token_seconds=0.02, answer="Fine.")
+    baseline = {
+        **baseline_of(route=without_chat),
+        "speed": {"a token": 1.5, "the first token": 5, "a token in 8 streams": 2},
+    }
+    assert "a token takes" in rejection(
+        baseline, DEFAULT, token_seconds=0.02, route=without_chat, bad_answer="Lantern."
+    )
 
 
 def test_an_old_replica_that_fails_gives_a_baseline_that_says_so():

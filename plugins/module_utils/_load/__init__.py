@@ -1,1 +1,1 @@
-"""Puts a running engine under load: for benchmark.yml, and for the gate of an update."""
+"""Asks a running engine questions and puts it under load: for the gate, evaluate.yml and benchmark.yml."""

@@ -5,6 +5,7 @@ The gate, evaluate.yml and benchmark.yml all ask through `send`.
 
 from __future__ import annotations
 
+import errno
 import http.client
 import json
 import time
@@ -12,11 +13,11 @@ from contextlib import closing
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 from .._containers.probing import Client, connect
-
-CHAT, COMPLETIONS, EMBEDDINGS, RERANK = "/v1/chat/completions", "/v1/completions", "/v1/embeddings", "/v1/rerank"
+from .messages import EMBEDDINGS, RERANK
 
 # Room for a stream of 131,072 tokens, each in an event of its own.
 _LARGEST_REPLY = 64 << 20
+_SILENCE_SECONDS = 600
 _QUOTED_CHARACTERS = 4000
 _BUSY_STATUSES = (429, 503)
 # MindIE answers 422 or 424 where the other engines answer 400.
@@ -52,6 +53,11 @@ class Reply(NamedTuple):
         return f"{self.reasoning} {self.content}".strip()
 
     @property
+    def seconds_a_token(self) -> float:
+        """For each token after the first. A chunk may hold several, so chunks are not counted."""
+        return (self.last - self.first) / (self.tokens - 1) if self.tokens > 1 else 0
+
+    @property
     def is_busy(self) -> bool:
         return self.status in _BUSY_STATUSES
 
@@ -78,7 +84,9 @@ class Server(NamedTuple):
         try:
             status, pieces = self._receive(path, {**body, "model": self.client.probe["model"]})
         except (OSError, http.client.HTTPException) as error:
-            return Reply(problem=f"{self.url} gives no whole answer ({type(error).__name__}: {error})")
+            return Reply(
+                problem=f"{self.url} gives no whole answer: {getattr(error, 'strerror', None) or type(error).__name__}"
+            )
         except ValueError:  # Its text would quote the headers.
             return Reply(problem=f"no request can be made of {self.url} with this API key")
         text = b"".join(piece for __, piece in pieces).decode(errors="replace")
@@ -102,14 +110,14 @@ class Server(NamedTuple):
         """The status, and each piece of the body with its time. Parsing comes later, so that it spoils no time."""
         tls = self.client.tls() if self.url.startswith("https:") else None
         data, pieces, size = json.dumps(body).encode(), [], 0
-        with closing(connect(self.url, self.seconds, tls)) as connection:
+        with closing(connect(self.url, min(self.seconds, _SILENCE_SECONDS), tls)) as connection:
             began = time.perf_counter()
             connection.request("POST", path, data, self.client.headers)
             with connection.getresponse() as response:
                 for piece in iter(lambda: response.read1(1 << 16), b""):
                     seconds, size = time.perf_counter() - began, size + len(piece)
                     if seconds > self.seconds or size > _LARGEST_REPLY:
-                        raise TimeoutError(f"it has not ended after {seconds:.0f} s and {size} bytes")
+                        raise OSError(errno.ETIMEDOUT, f"it has not ended after {seconds:.0f} s and {size} bytes")
                     pieces.append((seconds, piece))
                 return response.status, pieces
 

@@ -10,23 +10,26 @@ from __future__ import annotations
 
 import time
 import uuid
-from typing import Callable, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from .._containers import probing
 from .._containers.member import Member, has_died
 from .._host.commands import HostError
 from .._messages import OrderResult, order_result
-from . import checks, gate_speed, samples, worker
+from . import checks, gate_speed, json_checks, samples, worker
 from .checks import Check, Model, Outcome
 from .client import Server
-from .messages import Baseline, Counts, GateCheck, GateSpec
+from .messages import CHAT, PATHS_OF_TASKS, REASONING_PARSER, Baseline, Counts, GateCheck, GateSpec
 from .worker import Tell
 
 # An old replica that hangs must not hold up the update that may mend it. A new replica may still compile graphs.
 _OLD_REPLY_SECONDS, _NEW_REPLY_SECONDS = 60, 300
 _MEASURE_SECONDS, _JUDGE_SECONDS = 300, 1800
 _FIRST_TRIES = 3
-_FEW, _MANY = 8, 32
+_FEW, _MANY = samples.TRIAL, 32
+_REASONING_TOKENS, _LONG_PROMPT_TOKENS = 192, 2000
+# After this long, a slow engine is asked about no further feature, unless there are figures to compare with.
+_FEATURES_SECONDS = 45
 # A slow engine gets fewer than _MANY questions at once, so that a batch takes about this long at most.
 _BATCH_SECONDS = 20
 # A sample grows only while there is a doubt, and no further than this.
@@ -36,7 +39,7 @@ _MOST_TIMES_THE_OLD = 4
 # A version is stopped if an equal one would do as badly less often than the first, and cleared above the second.
 _CERTAIN, _NO_DOUBT = 0.0001, 0.2
 # What stands in for an old version that could not be asked. Wrong answers are not compared with it.
-_TOLERABLE: Counts = {"passed": 0, "wrong": 95, "errors": 5}
+_TOLERABLE: Counts = {"passed": 0, "wrong": 55, "degenerate": 40, "errors": 5}
 # Text is cut only after it is masked, so that no part of a key is left.
 _DETAIL_CHARACTERS = 400
 
@@ -47,6 +50,8 @@ class _Sample(NamedTuple):
     is_under_load: bool = False
     # Whether each question is asked twice, and the second answer counts. Its prompt then comes from the prefix cache.
     is_repeated: bool = False
+    # Whether a sound server may lack what it asks for.
+    is_optional: bool = False
 
 
 class _Rejected(Exception):
@@ -86,36 +91,45 @@ def judge(new: Member, gate: GateSpec, baseline: Baseline | None, deadline: floa
 
 
 def _no_baseline(problem: str) -> Baseline:
-    return {"problem": problem, "path": "", "counts": {}, "speed": {}}
+    return {"problem": problem, "path": "", "parsers": [], "counts": {}, "speed": {}}
 
 
 def _server_of(member: Member, seconds: float) -> Server | None:
     """None for a member that takes no questions of ours, such as a side of a prefill/decode service."""
     probes = member.spec()["probes"]
-    if not probes or not checks.can_ask(probes[0]["task"]):
+    if not probes or probes[0]["task"] not in PATHS_OF_TASKS:
         return None
     return Server(member.client(probes[0]), probes[0]["url"], seconds)
 
 
-def _find_model(server: Server) -> tuple[Model, str]:
+def _find_model(member: Member, server: Server) -> tuple[Model, str]:
     """Also returns why it does not answer. A request that hung is not sent again."""
     for __ in range(_FIRST_TRIES):
         began = time.monotonic()
-        model, reply = checks.find_model(server)
+        model, reply = checks.find_model(server, member.spec(), _REASONING_TOKENS)
         if not reply.problem or time.monotonic() - began >= server.seconds:
             break
         time.sleep(0.5)
-    return model, reply.problem_in_full
+    return (
+        (model, reply.problem_in_full) if reply.problem else (checks.with_long_prompts(model, _LONG_PROMPT_TOKENS), "")
+    )
 
 
-def _samples_for(model: Model) -> list[_Sample]:
+def _samples_for(model: Model) -> Iterator[_Sample]:
     """Some faults show only with a prompt from the cache, or under load."""
-    check = [checks.plain_answer if model.generates else checks.closer_text]
-    return [
-        _Sample("when first asked", check),
-        _Sample("when asked again", check, is_repeated=True),
-        _Sample("under load", check, is_under_load=True),
-    ]
+    plain = [checks.plain_answer if model.generates else checks.ranking]
+    yield _Sample("when first asked", plain)
+    yield _Sample("when asked again", plain, is_repeated=True)
+    yield _Sample("under load", plain, is_under_load=True)
+    if model.path == CHAT:
+        calls = [json_checks.tool_call, json_checks.tool_call_streamed, json_checks.tool_calls_at_once]
+        yield _Sample("in tool calls", calls, is_under_load=True, is_optional=True)
+        yield _Sample("with a JSON schema", [json_checks.json_schema], is_under_load=True, is_optional=True)
+        yield _Sample("in a second turn", [checks.turns], is_under_load=True, is_optional=True)
+    if model.input_tokens:
+        yield _Sample(f"with a prompt of {model.input_tokens} tokens", [checks.long_prompt], is_optional=True)
+    if model.path == CHAT and REASONING_PARSER in model.parsers:
+        yield _Sample("while it reasons", [checks.reasoning], is_optional=True)
 
 
 class _Examiner:
@@ -123,9 +137,13 @@ class _Examiner:
 
     def __init__(self, model: Model, tell: Tell) -> None:
         self.model, self._tell = model, tell
-        self._many = _MANY
+        self._many, self._began = _MANY, time.monotonic()
         # The last questions that were asked for the first time, and not under load.
         self._asked_once: list[tuple[Check, str]] = []
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() - self._began > _FEATURES_SECONDS
 
     def draw(self, sample: _Sample, is_settled: Callable[[Counts], bool], most: int = _MOST_ANSWERS) -> list[Outcome]:
         outcomes: list[Outcome] = []
@@ -143,7 +161,7 @@ class _Examiner:
         outcomes = samples.ask_all(self.model, [(checks.operators_check(check), "") for check in asked], at_once)
         for check, outcome in zip(asked, outcomes):
             if outcome.kind != checks.PASSED:
-                raise _Rejected(f"{sample.name}, the answer to {check['prompt'][:80]!r} {_described(outcome)}")
+                raise _Rejected(f"{sample.name}, the answer to {check['prompt'][:80]!r} {outcome.described()}")
 
     def _batch(self, sample: _Sample) -> list[Outcome]:
         size = self._many if sample.is_under_load else _FEW
@@ -154,7 +172,7 @@ class _Examiner:
             questions, self._asked_once = self._asked_once or questions, []
         began = time.monotonic()
         outcomes = samples.ask_all(self.model, questions, size)
-        if not sample.is_repeated and not sample.is_under_load:
+        if not (sample.is_repeated or sample.is_under_load or sample.is_optional):
             self._asked_once = questions
             self._many = max(_FEW, min(_MANY, int(_FEW * _BATCH_SECONDS / (time.monotonic() - began))))
         return outcomes
@@ -166,20 +184,24 @@ def _take_baseline(old: Member, gate: GateSpec, tell: Tell) -> Baseline:
         return _no_baseline("it takes no questions")
     if probing.is_asleep(server.client):
         return _no_baseline("it has been put to sleep")
-    model, problem = _find_model(server)
+    model, problem = _find_model(old, server)
     if problem:
         return _no_baseline(old.generation.masked(problem)[:_DETAIL_CHARACTERS])
     examiner, counts = _Examiner(model, tell), {}
     for sample in _samples_for(model):
+        if sample.is_optional and examiner.is_late:
+            break
         # The rate of a model that sometimes fails has to be known well, since this replica will soon be gone.
         outcomes = examiner.draw(sample, _is_clear_cut if sample.is_under_load else lambda __: True)
-        counts[sample.name] = samples.count(outcomes)
+        if not (sample.is_optional and samples.shows_no_feature(model, outcomes)):
+            counts[sample.name] = samples.count(outcomes)
     speed = {} if gate["max_slowdown"] is None else gate_speed.usual_speed(model, tell)
-    return {"problem": "", "path": model.path, "counts": counts, "speed": speed}
+    return {"problem": "", "path": model.path, "parsers": list(model.parsers), "counts": counts, "speed": speed}
 
 
 def _is_clear_cut(counts: Counts) -> bool:
-    return samples.total(counts) in (counts["passed"], counts["wrong"], counts["errors"])
+    """A model that is never right has nothing to lose."""
+    return not counts["passed"] or not samples.failed(counts)
 
 
 def _verdict(new: Member, gate: GateSpec, baseline: Baseline | None, tell: Tell) -> tuple[bool, str]:
@@ -198,16 +220,20 @@ def _examine(new: Member, gate: GateSpec, baseline: Baseline, tell: Tell) -> str
         if verdict.state != probing.SERVING:
             raise _Rejected(f"it does not answer: {verdict.detail}")
         return "its usual check only, since it takes no other questions"
-    model, problem = _find_model(server)
+    model, problem = _find_model(new, server)
     if problem:
         raise _Rejected(f"it does not answer: {problem}")
     if model.path != baseline["path"]:
         baseline = _no_baseline("")
     examiner = _Examiner(model, tell)
+    # An operator who takes a parser away means to lose what it did.
+    has_lost_parser = not set(baseline["parsers"]) <= set(model.parsers)
     for sample in _samples_for(model):
-        if gate["checks"] and model.generates:
+        old = baseline["counts"].get(sample.name)
+        if gate["checks"] and model.generates and not sample.is_optional:
             examiner.ask_operators_checks(gate["checks"], sample)
-        _compare_answers(examiner, sample, baseline["counts"].get(sample.name))
+        if not sample.is_optional or old or not examiner.is_late:
+            _compare_answers(examiner, sample, old, may_lack=sample.is_optional and (has_lost_parser or not old))
     if gate["max_slowdown"] is None:
         return "its answers only"
     if not baseline["speed"]:
@@ -218,34 +244,31 @@ def _examine(new: Member, gate: GateSpec, baseline: Baseline, tell: Tell) -> str
     return figures
 
 
-def _compare_answers(examiner: _Examiner, sample: _Sample, old: Counts | None) -> None:
+def _compare_answers(examiner: _Examiner, sample: _Sample, old: Counts | None, may_lack: bool) -> None:
     most = min(_MOST_ANSWERS, _MOST_TIMES_THE_OLD * samples.total(old or _TOLERABLE))
     outcomes = examiner.draw(sample, lambda counts: not _CERTAIN <= _chance_of_luck(old, counts) <= _NO_DOUBT, most)
-    new = samples.count(outcomes)
-    # However badly the old version did, a replica that leaves most questions without an answer does not pass.
-    silent = [outcome for outcome in outcomes if outcome.kind in checks.NO_ANSWER]
-    if _chance_of_luck(old, new) >= _CERTAIN and len(silent) <= len(outcomes) / 2:
+    new, example = samples.count(outcomes), samples.worst(outcomes)
+    if example is None or (may_lack and samples.shows_no_feature(examiner.model, outcomes)):
         return
-    failures = [outcome for outcome in outcomes if outcome.kind != checks.PASSED]
-    example = next((outcome for outcome in failures if outcome.kind in checks.ERRORS), failures[0])
-    if old is None or (example.kind in checks.ERRORS and not old["passed"]):
-        rates = f"{new['errors']} of {len(outcomes)} answers have errors"
-        rates += f", against {old['errors']} of {samples.total(old)} before" if old else ""
-    else:
-        before = f"{samples.total(old) - old['passed']} of {samples.total(old)}"
-        rates = f"{len(failures)} of {len(outcomes)} answers fail, against {before} before"
-    raise _Rejected(f"{sample.name}, {rates}; one {_described(example)}")
+    # However badly the old version did, a replica that leaves most plain questions unanswered does not pass.
+    silent = 0 if sample.is_optional else sum(outcome.kind in checks.NO_ANSWER for outcome in outcomes)
+    if _chance_of_luck(old, new) >= _CERTAIN and silent <= len(outcomes) / 2:
+        return
+    # Of a model that was never right, wrong answers say nothing.
+    count, verb = (samples.failed, "fail") if old and old["passed"] else (_unusable, "are of no use")
+    before = f", against {count(old)} of {samples.total(old)} before" if old else ""
+    raise _Rejected(f"{sample.name}, {count(new)} of {len(outcomes)} answers {verb}{before}; one {example.described()}")
+
+
+def _unusable(counts: Counts) -> int:
+    return counts["errors"] + counts["degenerate"]
 
 
 def _chance_of_luck(old: Counts | None, new: Counts) -> float:
-    """Of the errors alone or of all failures, whichever has risen more surely."""
-    old = old or _TOLERABLE
-    old_total, new_total = samples.total(old), samples.total(new)
+    """Of the errors, the answers of no use or all failures, whichever have risen most surely."""
+    before = old or _TOLERABLE
+    measures: list[Callable[[Counts], int]] = [lambda counts: counts["errors"], _unusable, samples.failed]
     return min(
-        samples.chance_of_luck(old["errors"], old_total, new["errors"], new_total),
-        samples.chance_of_luck(old_total - old["passed"], old_total, new_total - new["passed"], new_total),
+        samples.chance_of_luck(count(before), samples.total(before), count(new), samples.total(new))
+        for count in measures
     )
-
-
-def _described(outcome: Outcome) -> str:
-    return f"{outcome.why}: {outcome.answer!r}" if outcome.answer else outcome.why

@@ -15,6 +15,7 @@ import fcntl
 import hashlib
 import json
 import os
+import resource
 import shutil
 import signal
 import threading
@@ -119,6 +120,8 @@ def _work(member: Member, container: Container, job: Job, directory: Path) -> No
     """The worker's main thread, which only watches. Ending the process closes every request that is still open."""
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(job.most_seconds + _STALE_SECONDS)  # Even if watching itself hangs.
+    # Each stream is an open file, and the usual limit is 1,024.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     endings: list[dict[str, Any]] = []
     progress = deque([""], maxlen=1)
 

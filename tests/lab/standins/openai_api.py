@@ -9,12 +9,13 @@ import os
 import re
 import threading
 import time
-import uuid
 import wave
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from .answers import Answer, Mind, Parsers
+from .completion import Completion, token_limit
 from .group import Follower, Leader
 from .http_server import Request, Routes
 
@@ -53,6 +54,8 @@ class OpenAiApi:
     ) -> None:
         self._env = env
         self._engine = engine
+        self._mind = Mind(env)
+        self.parsers = Parsers()
         self._names = names
         self._group = group
         self.running: set[Request] = set()
@@ -79,12 +82,10 @@ class OpenAiApi:
 
     def pooling_routes(self) -> Routes:
         """What a pooling model serves in place of completions."""
-        embedding = {"data": [{"object": "embedding", "index": 0, "embedding": [0.6, 0.8]}]}
-        ranking = {"results": [{"index": 0, "relevance_score": 0.5}]}
         return {
             "GET /v1/models": self._list_models,
-            "POST /v1/embeddings": lambda request: self._pool(request, ("input",), embedding),
-            "POST /v1/rerank": lambda request: self._pool(request, ("query", "documents"), ranking),
+            "POST /v1/embeddings": lambda request: self._pool(request, ("input",), _embeddings),
+            "POST /v1/rerank": lambda request: self._pool(request, ("query", "documents"), _ranking),
         }
 
     def transcription_routes(self) -> Routes:
@@ -106,13 +107,16 @@ class OpenAiApi:
             self.generate_token(0)
             request.reply_json(200, {"text": "", "usage": {"type": "duration", "seconds": 1}})
 
-    def _pool(self, request: Request, needed: tuple[str, ...], result: dict[str, Any]) -> None:
+    def _pool(
+        self, request: Request, needed: tuple[str, ...], result: Callable[[dict[str, Any]], dict[str, Any]]
+    ) -> None:
         body = json.loads(request.body)
         if body.get("model") not in self._names or not all(map(body.get, needed)):
             request.reply_json(400, {"error": {"message": f"A served model and {needed} are required.", "code": 400}})
             return
-        self._group.step()
-        request.reply_json(200, {"model": body["model"], **result})
+        with self._slots:
+            self.generate_token(0)
+        request.reply_json(200, {"model": body["model"], **result(body)})
 
     def metrics(self, prefix: str) -> str:
         figures = {
@@ -127,7 +131,8 @@ class OpenAiApi:
     def generate_token(self, position: int) -> None:
         self.awake.wait()
         self._group.step()
-        time.sleep(float(self._env.get("STANDIN_TOKEN_SECONDS", TOKEN_SECONDS)))
+        crowding = float(self._env.get("STANDIN_STREAM_SECONDS", 0)) * len(self.running)
+        time.sleep(float(self._env.get("STANDIN_TOKEN_SECONDS", TOKEN_SECONDS)) + crowding)
         self._moments.update(("token", "later token" if position else "first token"))
 
     def _compile_for(self, body: dict[str, Any]) -> None:
@@ -165,9 +170,10 @@ class OpenAiApi:
                 remark, fields = self.hand_over(request, body)
                 remark += self.from_the_pool(body)
                 adapter = f" I use the adapter {body['model']}." if body["model"] in self.adapters else ""
-                completion = Completion(body, self._answer(body) + adapter + remark, is_chat, self.generate_token)
+                answer = self._answer(body, adapter + remark)
+                completion = Completion(body, answer, is_chat, self.generate_token, self._engine)
                 if body.get("stream"):
-                    request.reply_events(completion.events())
+                    request.reply_events(completion.events(int(self._env.get("STANDIN_CHUNK_TOKENS", 1))))
                 else:
                     request.reply_json(200, {**completion.whole(), **(fields or {})})
                 self._moments["end"] += 1
@@ -186,12 +192,20 @@ class OpenAiApi:
             return 400, "messages must be a list that is not empty."
         if not is_chat and not body.get("prompt"):
             return 400, "prompt must not be empty."
-        limit = _token_limit(body)
+        limit = token_limit(body)
         if limit is not None and (type(limit) is not int or limit < 1):
             return 400, f"max_tokens must be at least 1, got {limit}."
+        # The other engines take tools without a parser, and leave the model's markup in the content.
+        if (
+            self._engine == "vLLM"
+            and body.get("tools")
+            and not self.parsers.tools
+            and body.get("tool_choice") != "none"
+        ):
+            return 400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'
         return None
 
-    def _answer(self, body: dict[str, Any]) -> str:
+    def _answer(self, body: dict[str, Any], remark: str) -> Answer:
         nodes, devices, prompt = self._group.nodes, self._group.devices, str(body.get("messages") or body["prompt"])
         if bad_answer := self._env.get("STANDIN_BAD_ANSWER"):
             # A prompt shorter than a block is never taken from the cache.
@@ -200,50 +214,9 @@ class OpenAiApi:
             if {"always": True, "repeated": is_cached, "load": len(self.running) > 12}[
                 self._env.get("STANDIN_BAD_WHEN", "always")
             ]:
-                return bad_answer
-        return (
-            self._env.get("STANDIN_ANSWER")
-            or f"I am a {self._engine} stand-in on {_count(nodes, 'node')} and {_count(devices, 'device')}."
-        )
-
-
-class Completion:
-    """One answer, a word to a token."""
-
-    def __init__(self, body: dict[str, Any], answer: str, is_chat: bool, generate_token: Callable[[int], None]) -> None:
-        self._generate_token = generate_token
-        words = re.findall(r"\s*\S+", answer)
-        words += [" and"] * (_token_limit(body) or 16) if body.get("ignore_eos") else []
-        self._tokens = words[: _token_limit(body)]
-        self._finish_reason = "stop" if self._tokens == words else "length"
-        self._is_chat = is_chat
-        self._body = body
-        self._identity = {"id": f"cmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": body["model"]}
-
-    def whole(self) -> dict[str, object]:
-        for position in range(len(self._tokens)):
-            self._generate_token(position)
-        text = "".join(self._tokens)
-        content = {"message": {"role": "assistant", "content": text}} if self._is_chat else {"text": text}
-        return {**self._envelope("chat.completion", content, self._finish_reason), "usage": self._usage()}
-
-    def events(self) -> Iterator[dict[str, object]]:
-        for number, token in enumerate(self._tokens, start=1):
-            self._generate_token(number - 1)
-            content = {"delta": {"role": "assistant", "content": token}} if self._is_chat else {"text": token}
-            finish_reason = self._finish_reason if number == len(self._tokens) else None
-            yield self._envelope("chat.completion.chunk", content, finish_reason)
-        if (self._body.get("stream_options") or {}).get("include_usage"):
-            yield {**self._envelope("chat.completion.chunk", {}, None), "choices": [], "usage": self._usage()}
-
-    def _envelope(self, chat_kind: str, content: dict[str, Any], finish_reason: str | None) -> dict[str, object]:
-        choice = {"index": 0, **content, "finish_reason": finish_reason}
-        return {**self._identity, "object": chat_kind if self._is_chat else "text_completion", "choices": [choice]}
-
-    def _usage(self) -> dict[str, int]:
-        prompt = len(str(self._body.get("messages") or self._body["prompt"]).split())
-        answer = len(self._tokens)
-        return {"prompt_tokens": prompt, "completion_tokens": answer, "total_tokens": prompt + answer}
+                return Answer(bad_answer + remark)
+        usual = f"I am a {self._engine} stand-in on {_count(nodes, 'node')} and {_count(devices, 'device')}."
+        return self._mind.answer(body, (self._env.get("STANDIN_ANSWER") or usual) + remark, self.parsers)
 
 
 def _is_sound(content: bytes) -> bool:
@@ -254,8 +227,22 @@ def _is_sound(content: bytes) -> bool:
         return False
 
 
-def _token_limit(body: dict[str, Any]) -> Any:
-    return body.get("max_completion_tokens", body.get("max_tokens"))
+def _vector(text: str) -> list[float]:
+    """The model knows two subjects: the weather, and all else."""
+    return [0.8, -0.6] if re.search("rain|weather", text) else [0.6, 0.8]
+
+
+def _embeddings(body: dict[str, Any]) -> dict[str, Any]:
+    texts = body["input"] if isinstance(body["input"], list) else [body["input"]]
+    rows = [{"object": "embedding", "index": n, "embedding": _vector(str(text))} for n, text in enumerate(texts)]
+    return {"data": rows}
+
+
+def _ranking(body: dict[str, Any]) -> dict[str, Any]:
+    query = _vector(body["query"])
+    scores = [sum(x * y for x, y in zip(query, _vector(str(text)))) for text in body["documents"]]
+    best_first = sorted(enumerate(scores), key=lambda pair: -pair[1])
+    return {"results": [{"index": index, "relevance_score": score} for index, score in best_first]}
 
 
 def _count(number: int, noun: str) -> str:
