@@ -18,5 +18,5 @@ CASES = {
     "evaluate.failed": (lambda: play("evaluate", None), evaluated),
     "evaluate.errors": (lambda: evaluated("broken_json=1"), evaluated),
     "evaluate.wrong": (lambda: evaluated("wrong=1"), evaluated),
-    "requests.invalid": (lambda: evaluated(requests_file=__file__), evaluated),
+    "requests_file.invalid": (lambda: evaluated(requests_file=__file__), evaluated),
 }

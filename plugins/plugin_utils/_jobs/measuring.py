@@ -82,7 +82,7 @@ def own_requests(variable: str, location: str | None, findings: Findings) -> lis
     try:
         return requests_file.read_requests(location) if location else []
     except BadValue as problem:
-        findings.refuse("requests.invalid", f"{variable}.requests_file {location} {problem.message}", problem.fix)
+        findings.refuse("requests_file.invalid", f"{variable}.requests_file {location} {problem.message}", problem.fix)
         return []
 
 
