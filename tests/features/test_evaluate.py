@@ -26,9 +26,7 @@ def test_the_broken_service_is_found_and_own_requests_stay_private(lab, tmp_path
     assert all(
         {"check": "own_requests", "passed": 1, "failed": 0, "errors": 0} in r for r in whole["services"].values()
     )
-    assert set(
-        lab.on_every_node("find /run/npufleet-ascend-load /root/.ansible /tmp -name '*.json' || true").values()
-    ) <= {""}
+    assert set(lab.on_every_node("grep -rls 'a privat[e]' /run /root /home /tmp || true").values()) <= {""}
 
     own.write_text('"a private question"\n{"a private\n')
     assert "a private" not in lab.play("evaluate", SERVICES, **asked).failed_with("line 2 is not JSON").text

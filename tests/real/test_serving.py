@@ -1,6 +1,7 @@
 """deploy.yml brings up real vLLM, on the CPU, across two nodes of the lab."""
 
 import json
+import subprocess
 from statistics import median
 
 import pytest
@@ -11,6 +12,7 @@ from .environments import CACHE, engine_environment, library_environment, model_
 
 # The model has no chat template, and is too small to know much. It can carry a pattern on.
 PROMPT = "London, Paris, Rome. " * 4 + "London,"
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def completion(lab):
@@ -80,3 +82,37 @@ def test_the_benchmark_agrees_with_vllm_bench_serve(service, tmp_path):
             theirs.append((result["output_throughput"], result["median_tpot_ms"]))
     print(f"tokens a second and TPOT: {ours}, against {theirs}")
     assert [*map(median, zip(*ours))] == pytest.approx([*map(median, zip(*theirs))], rel=0.1)
+
+
+def chat_model_directory():
+    directory = CACHE / "chat-model"
+    files = ["--include", "*.json", "--include", "model.safetensors", "--exclude", "*/*"]
+    subprocess.run(
+        [library_environment() / "bin/hf", "download", CHAT_MODEL, *files, "--local-dir", directory], check=True
+    )
+    return directory
+
+
+def test_a_small_chat_model_is_weak_and_not_broken(service, tmp_path):
+    args = "--enforce-eager --max-model-len 1280 --enable-auto-tool-choice --tool-call-parser hermes"
+    keys = {"model": str(chat_model_directory()), "nodes": 1, "parallel": {"tp": 1}, "args": args}
+    chat = {**service, **keys, "verify": {"timeout": 900}, "rollout": {"gate": {"max_slowdown": "100%"}}}
+    chat["env"] = {**service["env"], "OMP_NUM_THREADS": 1}
+    file = tmp_path / "counts.json"
+    with running_lab(1, "--share", CACHE) as lab:
+        lab.deploy({"smol": chat})
+        run = lab.play(
+            "evaluate",
+            {"smol": chat},
+            ascend_evaluate={"samples": 8, "input_tokens": 400},
+            ascend_evaluate_file=str(file),
+        )
+        print(run.succeeded().text)
+        rows = {row["check"]: row for row in json.loads(file.read_text())["services"]["smol"]}
+        assert {"turns", "long_prompt", "json_schema", "tool_call_streamed"} <= rows.keys() and "reasoning" not in rows
+        assert [row for row in rows.values() if row["errors"] or row["passed"] + row["failed"] != 8] == []
+        assert sum(row["passed"] for row in rows.values()) > 0 < sum(row["failed"] for row in rows.values())
+
+        update = lab.deploy({"smol": {**chat, "revision": 2}})
+        print(update.text)
+        assert "passed the gate" in update.text

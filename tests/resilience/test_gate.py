@@ -69,7 +69,7 @@ def test_a_version_that_breaks_a_third_of_its_tool_calls_is_stopped(lab):
 @pytest.mark.parametrize("fault", ["wrong", "cut_arguments"])
 def test_fifty_equal_updates_of_a_model_that_fails_a_tenth_of_its_tool_calls_pass(tmp_path, monkeypatch, fault):
     """Without containers, which would only add time. Each version is held against the one before it."""
-    monkeypatch.setattr(worker, "DIRECTORY", tmp_path)
+    monkeypatch.setattr(worker, "DIRECTORY", tmp_path / "jobs")
     spec, baseline = {"max_slowdown": 100, "checks": []}, None
     for number in range(51):
         with replica(argv=PARSERS, faults=f"{fault}=0.1", seed=number) as member:

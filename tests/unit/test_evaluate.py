@@ -79,6 +79,13 @@ def test_what_the_service_is_not_set_up_for_is_left_out(evaluate, engine, why):
     assert run.file["left_out"] == {"s": ["reasoning", *TOOLS]} and why in run.text and run.findings == []
 
 
+@pytest.mark.parametrize(("status", "errors"), [(400, []), (500, ["evaluate.errors"])])
+def test_a_base_model_refuses_a_chat_and_a_broken_server_fails_it(evaluate, status, errors):
+    with replica(route=lambda request: "chat" in request.path and request.reply(status)) as member:
+        run = evaluate(member, checks="plain_answer,turns")
+    assert run.errors == errors and run.rows["plain_answer"]["passed"] == 10
+
+
 def test_long_prompts_are_made_to_fit_the_context(evaluate):
     with replica(route=lambda request: len(request.body) > 9000 and request.reply(400, "too long")) as member:
         run = evaluate(member, checks="long_prompt")
@@ -138,7 +145,7 @@ LINE = json.dumps({"messages": MESSAGES}, ensure_ascii=False)
         *(
             f"{json.dumps(request)}\n".encode() * 2
             for request in (
-                MESSAGES,
+                [{**MESSAGES[0], "role": " User"}],
                 MESSAGES[0]["content"],
                 {"custom_id": "1", "url": "/v1/chat/completions", "body": {"model": "gpt", "messages": MESSAGES}},
                 {"messages": [*MESSAGES, {"role": "assistant", "content": "Hi"}], "tools": None},
@@ -159,12 +166,14 @@ def test_a_file_as_people_save_it(tmp_path, content):
         (f'{LINE}\n\n{{"messages": "private\n{LINE}\n'.encode(), "used: line 3 is not JSON$"),
         (f'{LINE}\r\n{{"text": "private"}}\r\n7'.encode(), "line 2 has no messages.* and line 3 is no request"),
         (b'{"messages": [{"content": "private"}]}', "line 1 has a message without a role"),
+        (b'{"messages": [{"role": "user"}]}', "line 1 has a message without content"),
+        (b'{"prompt": "a", "max_tokens": "private"}', "line 1 has a max_tokens that is no whole number"),
         (b'"a"\n' + LINE.encode("gb18030"), "line 2 is not UTF-8"),
         (b"[" * 100_000, "line 1 is not JSON"),
         (b"\n", "holds no request"),
-        (b'"a"\n' * 100_001, "more than 100000"),
+        (b'{"input":"a"}\n' * 100_001, "more than 100000"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_line_is_named_by_its_number_alone(tmp_path, content, why):
     (tmp_path / "own").write_bytes(content)

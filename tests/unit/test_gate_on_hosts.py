@@ -1,11 +1,14 @@
 """The gate's questions and verdicts, against stand-ins on loopback."""
 
 import json
+import random
 import threading
 import time
+from unittest.mock import patch
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._load import gate, samples, worker
+from ansible_collections.npufleet.ascend.plugins.module_utils._load.checks import PASSED, WRONG, Model, Outcome
 
 from ..garbled_answers import GARBLED
 from .answering import KEY, PARSERS, replica, until_over
@@ -17,9 +20,16 @@ DEFAULT = {"max_slowdown": 100, "checks": []}
 
 @pytest.fixture(autouse=True)
 def jobs(tmp_path, monkeypatch):
-    monkeypatch.setattr(worker, "DIRECTORY", tmp_path)
+    monkeypatch.setattr(worker, "DIRECTORY", tmp_path / "jobs")
+    monkeypatch.setattr(gate, "_PAUSE_SECONDS", 0)
     monkeypatch.setattr(worker, "_WATCH_SECONDS", 0.1)
-    return tmp_path
+    return tmp_path / "jobs"
+
+
+@pytest.fixture(scope="module")
+def with_parsers(tmp_path_factory):
+    with patch.object(worker, "DIRECTORY", tmp_path_factory.mktemp("jobs")):
+        return baseline_of(argv=PARSERS)
 
 
 def baseline_of(spec=ANSWERS, **old):
@@ -41,7 +51,7 @@ def status(code, text="no"):
 
 
 def without_chat(request):
-    return "chat" in request.path and request.reply(400, "no chat template")
+    return "chat" in request.path and request.reply(500, "no chat template")
 
 
 def short_context(request):
@@ -59,21 +69,19 @@ def four_at_a_time(request, slots=threading.Semaphore(4)):  # noqa: B008
 @pytest.mark.parametrize(
     "version",
     [
-        {"chunk_tokens": 3},
         {"faults": "wrong=1"},
-        {"reasons": "always"},
-        {"argv": PARSERS},
+        {"reasons": "always", "argv": PARSERS[2:], "chunk_tokens": 3},
         {"route": without_chat},
         {"route": short_context},
-        {"route": four_at_a_time},
+        {"route": four_at_a_time, "task": "embed"},
         *({"task": task} for task in ("embed", "rerank", "transcription", "health")),
     ],
-    ids=lambda version: str(getattr(*version.values(), "__name__", *version.values())),
+    ids=["weak", "reasons", "base model", "short context", "limited", "embed", "rerank", "transcription", "health"],
 )
 def test_an_equal_version_passes_with_and_without_a_baseline(version, jobs):
     assert rejection(baseline_of(DEFAULT, **version), DEFAULT, **version) is None
     assert rejection(None, DEFAULT, **version) is None
-    assert list(jobs.iterdir()) == []
+    assert not jobs.exists()
 
 
 @pytest.mark.parametrize(
@@ -93,14 +101,13 @@ def test_what_is_plainly_broken_needs_no_baseline(version, why):
     assert why in rejection(None, **version)
 
 
-def test_wrong_answers_count_only_against_an_old_version_that_was_right():
-    assert "8 of 8 answers fail, against 0 of 8" in rejection(baseline_of(), faults="wrong=1")
+def test_wrong_answers_count_only_against_an_old_version_that_was_right(with_parsers):
+    assert "16 of 16 answers fail, against 0 of 8" in rejection(with_parsers, faults="wrong=1")
 
 
-def test_a_version_that_breaks_a_third_of_its_tool_calls_is_stopped_and_an_equal_one_is_not():
+def test_a_version_that_breaks_a_third_of_its_tool_calls_is_stopped():
     weak = {"argv": PARSERS, "faults": "wrong=0.1", "seed": 1}
     baseline = baseline_of(**weak)
-    assert rejection(baseline, **{**weak, "seed": 2}) is None
     assert "in tool calls" in rejection(baseline, **{**weak, "faults": "wrong=0.1,cut_arguments=0.33"})
 
 
@@ -108,16 +115,20 @@ def test_a_version_that_breaks_a_third_of_its_tool_calls_is_stopped_and_an_equal
     ("fault", "why"),
     [("stale_turn", "second turn"), ("broken_json", "JSON schema"), ("leaked_reasoning", "while it reasons")],
 )
-def test_the_gate_asks_the_checks_of_evaluate(fault, why):
-    assert why in rejection(baseline_of(argv=PARSERS), argv=PARSERS, faults=f"{fault}=1")
+def test_the_gate_asks_the_checks_of_evaluate(with_parsers, fault, why):
+    assert why in rejection(with_parsers, argv=PARSERS, faults=f"{fault}=1")
 
 
-def test_tool_calls_may_go_with_their_parser_and_not_otherwise():
-    baseline = baseline_of(argv=PARSERS)
+def test_tool_calls_may_go_with_their_parser_and_not_otherwise(with_parsers):
+    baseline = with_parsers
     assert rejection(baseline) is None
     assert "in tool calls" in rejection(
         baseline, argv=PARSERS, route=lambda request: b'"tools"' in request.body and request.reply(400)
     )
+
+
+def test_a_version_that_has_lost_its_chat_route_is_stopped(with_parsers):
+    assert "no chat template" in rejection(with_parsers, DEFAULT, route=without_chat)
 
 
 def test_an_operators_check_always_counts():
@@ -159,6 +170,28 @@ def test_a_worker_ends_at_its_limit_and_with_its_container(most_seconds, why):
         job = worker.Job("hang", lambda tell: time.sleep(60), most_seconds)
         news = worker.follow(member, container, job, time.monotonic() + 30)
     assert news.is_over and why in news.detail
+
+
+@pytest.mark.parametrize(
+    ("old_rate", "new_rate", "fewest", "most"), [(0.1, 0.1, 0, 0), (0.1, 1 / 3, 195, 200), (0, 0.22, 195, 200)]
+)
+def test_how_many_of_200_updates_are_stopped_for_their_tool_calls(old_rate, new_rate, fewest, most):
+    chance = random.Random(0)
+
+    def examiner(rate):
+        found = gate._Examiner(None, lambda line: None)
+        found._batch = lambda _: [Outcome(WRONG if chance.random() < rate else PASSED) for _ in range(32)]
+        return found
+
+    (sample,) = (sample for sample in gate._samples_for(Model(None)) if sample.name == "in tool calls")
+    stopped = 0
+    for _ in range(200):
+        old = samples.count(examiner(old_rate).draw(sample, gate._is_clear_cut))
+        try:
+            gate._compare_answers(examiner(new_rate), sample, old, may_lack=False)
+        except gate._Rejected:
+            stopped += 1
+    assert fewest <= stopped <= most
 
 
 def test_the_chance_of_luck_is_that_of_fishers_tea_tasting():

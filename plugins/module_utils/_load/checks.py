@@ -119,8 +119,8 @@ def find_model(server: Server, spec: Spec, reasoning_tokens: int = 0) -> tuple[M
             always_reasons = bool(reply.reasoning.strip() or _REASONING_TAG.search(reply.content))
             return model._replace(always_reasons=always_reasons, reasoning_tokens=reasoning_tokens), reply
         failures.append(reply)
-        # An engine that lacks a route may still answer 200, with an error for a body.
-        if not reply.is_refusal and reply.status != 200:
+        # Engines and routers report the lack of a route or a template with all kinds of status.
+        if reply.is_busy or not reply.status:
             break
     return ways[0], failures[0]
 
@@ -204,7 +204,7 @@ def turns(model: Model, chance: Random) -> Outcome:
 
 def long_prompt(model: Model, chance: Random) -> Outcome:
     if not model.input_tokens:
-        return Outcome(UNUSED, "cannot be had, since the context is too short")
+        return Outcome(UNUSED, "cannot be had, since no long chat prompt is taken")
     sentences, city, key = filler(chance, model.input_tokens), chance.choice(CITIES), str(chance.randint(10000, 99999))
     sentences.insert(chance.randrange(len(sentences)), f"The key of the safe in {city} is {key}.")
     question = f"What is the key of the safe in {city}? Answer with the number."

@@ -42,7 +42,9 @@ def evaluate(
 
     def ask(name: str, questions: Sequence[tuple[Check, str]], before: int = 0) -> list[Outcome]:
         answers = count(before + 1)
-        return samples.ask_all(model, questions, order["concurrency"], lambda: tell(f"{name}, answer {next(answers)}"))
+        # A base model refuses a chat, and the check is left out. A server whose chat is broken has errors.
+        asked = model._replace(path=CHAT) if name in _FOR_CHAT else model
+        return samples.ask_all(asked, questions, order["concurrency"], lambda: tell(f"{name}, answer {next(answers)}"))
 
     def result(outcomes: Sequence[Outcome], left_out: str = "") -> CheckResult:
         example = samples.worst(outcomes)
@@ -51,9 +53,6 @@ def evaluate(
 
     results = {}
     for name in chosen:
-        if name in _FOR_CHAT and model.path != CHAT:
-            results[name] = result([], "the model takes no chat requests")
-            continue
         questions = [(suited[name], f"{order['seed']} {name} {number}") for number in range(order["samples"])]
         outcomes = ask(name, questions[: samples.TRIAL])
         if name != "plain_answer" and model.generates and samples.shows_no_feature(model, outcomes):

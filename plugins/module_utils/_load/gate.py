@@ -19,25 +19,27 @@ from .._messages import OrderResult, order_result
 from . import checks, gate_speed, json_checks, samples, worker
 from .checks import Check, Model, Outcome
 from .client import Server
-from .messages import CHAT, PATHS_OF_TASKS, REASONING_PARSER, Baseline, Counts, GateCheck, GateSpec
+from .messages import CHAT, COMPLETIONS, PATHS_OF_TASKS, REASONING_PARSER, Baseline, Counts, GateCheck, GateSpec
 from .worker import Tell
 
 # An old replica that hangs must not hold up the update that may mend it. A new replica may still compile graphs.
 _OLD_REPLY_SECONDS, _NEW_REPLY_SECONDS = 60, 300
 _MEASURE_SECONDS, _JUDGE_SECONDS = 300, 1800
-_FIRST_TRIES = 3
+_FIRST_TRIES, _PAUSE_SECONDS = 3, 0.3
 _FEW, _MANY = samples.TRIAL, 32
+# With fewer, a fault that breaks a third of the streamed calls would often pass for luck.
+_FEWEST_TOOL_CALLS = 96
 _REASONING_TOKENS, _LONG_PROMPT_TOKENS = 192, 2000
 # After this long, a slow engine is asked about no further feature, unless there are figures to compare with.
 _FEATURES_SECONDS = 45
 # A slow engine gets fewer than _MANY questions at once, so that a batch takes about this long at most.
 _BATCH_SECONDS = 20
 # A sample grows only while there is a doubt, and no further than this.
-_MOST_ANSWERS, _SAMPLE_SECONDS = 256, 20
+_MOST_ANSWERS, _SAMPLE_SECONDS = 384, 20
 # Beyond this, the doubt that is left lies in the old version's sample, and more answers do not help.
 _MOST_TIMES_THE_OLD = 4
 # A version is stopped if an equal one would do as badly less often than the first, and cleared above the second.
-_CERTAIN, _NO_DOUBT = 0.0001, 0.2
+_CERTAIN, _NO_DOUBT = 0.00001, 0.2
 # What stands in for an old version that could not be asked. Wrong answers are not compared with it.
 _TOLERABLE: Counts = {"passed": 0, "wrong": 55, "degenerate": 40, "errors": 5}
 # Text is cut only after it is masked, so that no part of a key is left.
@@ -52,6 +54,8 @@ class _Sample(NamedTuple):
     is_repeated: bool = False
     # Whether a sound server may lack what it asks for.
     is_optional: bool = False
+    # How many answers it has at least, if the engine is fast enough and some are right.
+    fewest: int = 0
 
 
 class _Rejected(Exception):
@@ -103,16 +107,17 @@ def _server_of(member: Member, seconds: float) -> Server | None:
 
 
 def _find_model(member: Member, server: Server) -> tuple[Model, str]:
-    """Also returns why it does not answer. A request that hung is not sent again."""
+    """Also returns why it does not answer. One failure must not decide, but a request that hung is not sent again."""
+    usual_path = PATHS_OF_TASKS[server.client.probe["task"]][0]
     for __ in range(_FIRST_TRIES):
         began = time.monotonic()
         model, reply = checks.find_model(server, member.spec(), _REASONING_TOKENS)
-        if not reply.problem or time.monotonic() - began >= server.seconds:
+        if (model.path == usual_path and not reply.problem) or time.monotonic() - began >= server.seconds:
             break
-        time.sleep(0.5)
-    return (
-        (model, reply.problem_in_full) if reply.problem else (checks.with_long_prompts(model, _LONG_PROMPT_TOKENS), "")
-    )
+        time.sleep(_PAUSE_SECONDS if reply.problem else 0)
+    if reply.problem:
+        return model, reply.problem_in_full
+    return checks.with_long_prompts(model, _LONG_PROMPT_TOKENS), ""
 
 
 def _samples_for(model: Model) -> Iterator[_Sample]:
@@ -123,7 +128,7 @@ def _samples_for(model: Model) -> Iterator[_Sample]:
     yield _Sample("under load", plain, is_under_load=True)
     if model.path == CHAT:
         calls = [json_checks.tool_call, json_checks.tool_call_streamed, json_checks.tool_calls_at_once]
-        yield _Sample("in tool calls", calls, is_under_load=True, is_optional=True)
+        yield _Sample("in tool calls", calls, is_under_load=True, is_optional=True, fewest=_FEWEST_TOOL_CALLS)
         yield _Sample("with a JSON schema", [json_checks.json_schema], is_under_load=True, is_optional=True)
         yield _Sample("in a second turn", [checks.turns], is_under_load=True, is_optional=True)
     if model.input_tokens:
@@ -151,7 +156,9 @@ class _Examiner:
         while True:
             self._tell(f"{sample.name}, {len(outcomes)} answers so far")
             outcomes += self._batch(sample)
-            if is_settled(samples.count(outcomes)) or len(outcomes) >= most or time.monotonic() > end:
+            counts = samples.count(outcomes)
+            is_enough = len(outcomes) >= sample.fewest or not counts["passed"]
+            if (is_enough and is_settled(counts)) or len(outcomes) >= most or time.monotonic() > end:
                 return outcomes
 
     def ask_operators_checks(self, given: Sequence[GateCheck], sample: _Sample) -> None:
@@ -223,6 +230,10 @@ def _examine(new: Member, gate: GateSpec, baseline: Baseline, tell: Tell) -> str
     model, problem = _find_model(new, server)
     if problem:
         raise _Rejected(f"it does not answer: {problem}")
+    # Where speed is compared, the model is meant to be the same. Other weights may well be those of a base model.
+    if (baseline["path"], model.path) == (CHAT, COMPLETIONS) and gate["max_slowdown"] is not None:
+        reply = model._replace(path=CHAT).ask("Hello.", 1)
+        raise _Rejected(f"it takes no chat requests, and the old version did: {reply.problem_in_full}")
     if model.path != baseline["path"]:
         baseline = _no_baseline("")
     examiner = _Examiner(model, tell)

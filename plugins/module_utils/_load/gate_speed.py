@@ -52,14 +52,16 @@ class _Round(NamedTuple):
 
 def usual_speed(model: Model, tell: Tell) -> dict[str, float]:
     """Empty if the replica cannot be timed."""
-    rounds: list[_Round] = []
+    rounds: list[dict[str, float]] = []
     end = time.monotonic() + _MEASURING_SECONDS
-    while len(rounds) < _MEASURED_ROUNDS and (not rounds or time.monotonic() < end):
-        tell(f"speed, round {len(rounds) + 1}")
-        rounds.append(_time_round(model))
-        if rounds[-1].problem:
-            return {}
-    return {what: round(statistics.median(one.figures[what] for one in rounds), 3) for what in rounds[0].figures}
+    for number in range(1, _MEASURED_ROUNDS + 1):
+        tell(f"speed, round {number}")
+        rounds += filter(None, [_time_round(model).figures])
+        if time.monotonic() > end:
+            break
+    if not rounds:
+        return {}
+    return {what: round(statistics.median(figures[what] for figures in rounds), 3) for what in rounds[0]}
 
 
 def compare(model: Model, usual: Mapping[str, float], max_slowdown: float, tell: Tell) -> tuple[bool, str]:
@@ -107,8 +109,8 @@ def _time_round(model: Model) -> _Round:
     threading.Thread(target=nap, daemon=True).start()
     (alone,), together = run(1), run(_STREAMS)
     is_over.set()
-    # An engine that limits its requests is timed by those that it takes.
-    together = [reply for reply in together if not reply.is_busy] or together
+    # An engine that limits its requests is timed by those that it takes. How often requests fail is judged apart.
+    together = [reply for reply in together if not reply.problem] or together
     failed = next((reply for reply in (alone, *together) if reply.problem), None)
     if failed:
         return _Round({}, 0, failed.problem_in_full, failed.is_refusal)

@@ -68,7 +68,7 @@ def tool_calls_at_once(model: Model, chance: Random) -> Outcome:
 
 def tool_call_in_long_prompt(model: Model, chance: Random) -> Outcome:
     if not model.input_tokens:
-        return Outcome(UNUSED, "cannot be had, since the context is too short")
+        return Outcome(UNUSED, "cannot be had, since no long chat prompt is taken")
     # Up to a third of the prompt is tools. A tenth is left for what the template says about them.
     count = min(_MOST_TOOLS - len(_TOOLS), model.input_tokens // 3 // _TOKENS_IN_A_TOOL)
     text = " ".join(checks.filler(chance, model.input_tokens * 9 // 10 - (count + len(_TOOLS)) * _TOKENS_IN_A_TOOL))

@@ -27,7 +27,7 @@ from typing import Any, Callable, NamedTuple
 
 from .._containers.member import Member
 from .._host.commands import HostError
-from .._host.files import FileState, read_json, read_text, write_file
+from .._host.files import FileState, locked, read_json, read_text, write_file
 from .._messages import Container
 
 DIRECTORY = Path("/run/npufleet-ascend-load")
@@ -72,14 +72,15 @@ def follow(member: Member, container: Container | None, job: Job, deadline: floa
     while True:
         news = _look(directory, lambda: _work(member, container, job, directory))
         if news.is_over:
-            shutil.rmtree(directory, ignore_errors=True)
+            _remove(directory)
         if news.is_over or time.monotonic() >= deadline:
             return news
         time.sleep(_POLL_SECONDS)
 
 
 def _look(directory: Path, work: Callable[[], None]) -> News:
-    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with locked(DIRECTORY.parent):
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     os.utime(directory)
     lock = os.open(directory, os.O_RDONLY)
     try:
@@ -137,7 +138,7 @@ def _work(member: Member, container: Container, job: Job, directory: Path) -> No
     working.join(_WATCH_SECONDS)
     while not endings:
         if _age(directory) > job.unattended_seconds:
-            shutil.rmtree(directory, ignore_errors=True)
+            _remove(directory)
             return
         if _has_stopped(member, container):
             endings.append({"problem": _CONTAINER_STOPPED, "result": None})
@@ -166,4 +167,11 @@ def _remove_stale_jobs() -> None:
     for directory in DIRECTORY.glob("*"):
         with suppress(OSError):
             if _age(directory) > _STALE_SECONDS:
-                shutil.rmtree(directory)
+                _remove(directory)
+
+
+def _remove(directory: Path) -> None:
+    """The last job takes the common directory along, so that nothing is left on the host."""
+    shutil.rmtree(directory, ignore_errors=True)
+    with locked(DIRECTORY.parent), suppress(OSError):
+        DIRECTORY.rmdir()

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...module_utils._load.messages import CHAT, COMPLETIONS, EMBEDDINGS, PATHS_OF_TASKS, RERANK, OwnRequest
 from .._words import listed
-from .values import BadValue
+from .values import BadValue, integer, or_none, tidy
 
 _LARGEST_FILE = 64 << 20
 _MOST_REQUESTS = 100_000
@@ -19,7 +19,8 @@ _FORM = 'give one request on each line, such as {"messages": [{"role": "user", "
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 # What logs and data sets keep beside a request. An engine may refuse a field that it does not know.
 _NOT_OF_THE_REQUEST = ("model", "id", "custom_id", "conversations", "completion", "output_tokens")
-_BETWEEN_REQUESTS = re.compile(r"(?:[\s,\ufeff]+|(?:#|//)[^\n]*)*")
+_TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
+_BETWEEN_REQUESTS = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```)[^\n]*)*")
 _OPENS_A_LIST = re.compile(r"\[(?=\s*[{\"\]])")
 
 
@@ -106,6 +107,10 @@ def _as_request(value: Any) -> tuple[str, dict[str, Any]]:
     if not isinstance(value, dict):
         raise _BadLine("is no request")
     body = {key: entry for key, entry in value.items() if key not in _NOT_OF_THE_REQUEST and entry is not None}
+    for key in body.keys() & _TOKEN_LIMITS:
+        body[key] = or_none(integer(1), body[key])
+        if body[key] is None:
+            raise _BadLine(f"has a {key} that is no whole number above 0")
     if "messages" in body or "conversations" in value:
         return CHAT, {**body, "messages": _messages(body.get("messages", value.get("conversations")))}
     for path, keys in ((COMPLETIONS, ["prompt"]), (RERANK, ["query", "documents"]), (EMBEDDINGS, ["input"])):
@@ -117,17 +122,22 @@ def _as_request(value: Any) -> tuple[str, dict[str, Any]]:
 def _messages(given: Any) -> list[dict[str, Any]]:
     if not isinstance(given, list) or not all(isinstance(message, dict) for message in given):
         raise _BadLine("has messages that are no list of objects")
-    messages = [
-        {"role": _SHAREGPT_ROLES.get(str(message["from"]), message["from"]), "content": message.get("value")}
-        if "from" in message
-        else message
-        for message in given
-    ]
-    if not all(isinstance(message.get("role"), str) for message in messages):
-        raise _BadLine("has a message without a role")
+    messages = list(map(_message, given))
     # A log or a training set ends with the answer that was given.
     while messages and messages[-1]["role"] == "assistant":
         messages.pop()
     if not messages:
         raise _BadLine("has no message to answer")
     return messages
+
+
+def _message(given: dict[str, Any]) -> dict[str, Any]:
+    message = {"role": given["from"], "content": given.get("value")} if "from" in given else given
+    if not isinstance(message.get("role"), str):
+        raise _BadLine("has a message without a role")
+    role = tidy(message["role"]).lower()
+    role = _SHAREGPT_ROLES.get(role, role)
+    # An assistant's message may hold only tool calls.
+    if role != "assistant" and message.get("content") is None:
+        raise _BadLine("has a message without content")
+    return {**message, "role": role}
