@@ -63,6 +63,8 @@ def tables() -> dict[str, Mapping[str, values.Parser]]:
         "tls.client": tls.identity_keys({}),
         f"tls.hosts.{_ANY}": tls.identity_keys({}),
         "ascend_benchmark": workload.KEYS,
+        "ascend_benchmark.target": workload.TARGET_KEYS,
+        "ascend_evaluate": workload.EVALUATE_KEYS,
         "ascend_endpoint": endpoint.KEYS,
         "ascend_endpoint.tls": gateways.tls_keys({}),
         f"ascend_endpoint.teams.{_ANY}": endpoint.team_keys(),

@@ -31,6 +31,9 @@ __awx_templates:
   - playbook: benchmark
     description: Load the running services, and print their speed
     asks: [only, benchmark_file, report_file]
+  - playbook: evaluate
+    description: Ask the running services questions, and check their answers
+    asks: [only, evaluate_file]
   - playbook: status
     description: Ask every replica whether it serves
     asks: [only, report_file]
@@ -154,6 +157,7 @@ __awx_questions:
   report_file: {<<: *path, variable: ascend_report_file, question_name: HTML report to write}
   history_file: {<<: *path, variable: ascend_history_file, question_name: History file to write}
   benchmark_file: {<<: *path, variable: ascend_benchmark_file, question_name: File of figures to write}
+  evaluate_file: {<<: *path, variable: ascend_evaluate_file, question_name: File of counts to write}
   recipes_file: {<<: *path, variable: ascend_recipes_file, question_name: List of recipes to write}
   inventory_file: {<<: *path, variable: ascend_inventory_file, question_name: Inventory file to write}
   services_file: {<<: *path, variable: ascend_services_file, question_name: Variables file to write}

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ._containers.survey import FoundContainer, Survey
     from ._gateway.messages import GatewayObservation, GatewayQuestions
     from ._host.evidence import Evidence, EvidenceOrder
-    from ._load.messages import Baseline, GateSpec, Load, Loaded
+    from ._load.messages import Baseline, GateSpec, Measurement, MeasurementNews
     from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
     from ._weights import messages as transfer
 
@@ -342,7 +342,7 @@ class Request(TypedDict, total=False):
     pull: Pull
     logs: list[MemberRef]
     orders: Orders
-    load: Load
+    measurement: Measurement
     weights: transfer.Order
     observe_devices: DeviceQuestions
     # By device id.
@@ -361,7 +361,7 @@ class Result(TypedDict, total=False):
     # By replica.
     logs: dict[str, Logs]
     orders: OrdersResult
-    load: Loaded
+    measurement: MeasurementNews
     weights: transfer.Result
     observe_devices: DeviceObservation
     set_devices: None

@@ -8,6 +8,7 @@ from ..planning import ROOT
 _AREAS = (
     "args container device devices driver env executor fabric gateway host hosts image inventory key limit memory "
     "mindie model only parallel placement port rank_table replica rollout run secret service task value vllm "
+    "evaluate requests_file "
     "benchmark endpoint gate history rollback spare kv_pool fastdeploy lora recipe sglang split state tls"
 )
 # Spelt like codes, but keys of a service.

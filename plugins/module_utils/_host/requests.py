@@ -40,10 +40,10 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
         from .orders import carry_out
 
         result["orders"] = carry_out(request["orders"], secrets, changes)
-    if "load" in request:
-        from .._load.benchmark import measure
+    if "measurement" in request:
+        from .._load.measurements import follow
 
-        result["load"] = measure(request["load"])
+        result["measurement"] = follow(request["measurement"])
     if "weights" in request:
         from .._weights.copy_steps import answer_order
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from . import mirrors, service_keys, values
 from .fields import section
 from .recipes.files import directories
-from .workload import Workload
+from .workload import Questionnaire, Workload
 
 SETTINGS: dict[str, values.Parser] = {
     "ascend_only": values.names,
@@ -31,6 +31,8 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_benchmark": section,
     "ascend_benchmark_file": values.text,
     "ascend_benchmark_compare": values.text,
+    "ascend_evaluate": section,
+    "ascend_evaluate_file": values.text,
     "ascend_history_file": values.text,
     "ascend_to": values.integer(1),
     "ascend_failover": values.boolean,
@@ -62,6 +64,8 @@ class Settings:
     benchmark: Workload = field(default_factory=Workload)
     benchmark_file: str | None = None
     benchmark_compare: str | None = None
+    evaluate: Questionnaire = field(default_factory=Questionnaire)
+    evaluate_file: str | None = None
     history_file: str | None = None
     to: int | None = None
     failover: bool = False

@@ -28,7 +28,7 @@ from .service import GatewaySettings, Service
 from .services import Context
 from .settings import SETTINGS, Settings
 from .values import RawMapping
-from .workload import read_workload
+from .workload import read_questionnaire, read_workload
 
 SERVICES = "ascend_services"
 _KNOWN_VARIABLES = (*SETTINGS, *VARIABLES, SERVICES, ENDPOINT)
@@ -121,6 +121,7 @@ def read_inventory(snapshot: Snapshot, engines: Sequence[EngineInfo]) -> Invento
     given = _read_settings(snapshot, findings)
     given["ascend_registries"] = images.read_registries(given.get("ascend_registries", {}), findings)
     given["ascend_benchmark"] = read_workload(given.get("ascend_benchmark", {}), findings)
+    given["ascend_evaluate"] = read_questionnaire(given.get("ascend_evaluate", {}), findings)
     settings = Settings(**{name.removeprefix("ascend_"): value for name, value in given.items()})
     findings = replace(findings, ignored=frozenset(settings.ignore_findings))
     for name in snapshot.other_variables:

@@ -15,7 +15,7 @@ from .._rollout import budgets, schedule
 from .._rollout.change import Change
 from .._state.observations import Observations
 from .._state.situation import Situation
-from . import assumptions, benchmark, deploy, history, rollback, status, upkeep
+from . import assumptions, benchmark, deploy, evaluate, history, rollback, status, upkeep
 from .work import Work
 
 # These concern one host or replica. The rest of the work is done, and the run fails at its end.
@@ -27,6 +27,7 @@ _DEFERRED = (
     "replica.wrong_answer",
     "spare.none",
     "benchmark.failed",
+    "evaluate.failed",
 )
 # With those, these are the only errors of a job that works from what runs.
 _ABOUT_THE_RUN = (
@@ -37,6 +38,7 @@ _ABOUT_THE_RUN = (
     "gateway.not_serving",
     "state.damaged",
     "benchmark.compare",
+    "requests_file.invalid",
     "rollback.no_target",
     "rollback.gone",
 )
@@ -77,6 +79,7 @@ JOBS = {
     "logs": Job(upkeep.logs, needs_sound_inventory=False),
     "restart": Job(upkeep.restart, asks_replicas=True, observes_gateways=True, locks=True),
     "benchmark": Job(benchmark.decide, needs_sound_inventory=False, asks_replicas=True),
+    "evaluate": Job(evaluate.decide, needs_sound_inventory=False, asks_replicas=True),
     "history": Job(history.decide, needs_sound_inventory=False, has_work=False),
     "rollback": Job(
         rollback.decide,

@@ -18,7 +18,6 @@ from .._state.observations import Observations
 from .._state.questions import observation_calls
 from .._words import listed
 from . import bring_up, bug_report, import_services
-from .benchmark import Benchmarking
 from .jobs import JOBS, Decision, decide
 from .recipes import ListingRecipes
 from .rolling import RollingOut
@@ -113,8 +112,8 @@ class Planning(Stage):
             )
         if work.monitoring:
             context.results["monitoring"] = work.monitoring
-        if work.loads and not context.check_mode:
-            return Benchmarking(work.loads, self.observations)
+        if work.measuring and not context.check_mode:
+            return work.measuring
         if self.job == "logs":
             calls_for_logs = [Call(host, {"logs": members}, "collect logs") for host, members in work.logs.items()]
             return CollectingLogs(decision.situation.settings.logs_dir, end, calls_for_logs)

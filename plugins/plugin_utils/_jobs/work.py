@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils._facts import InspectionOrder
-from ...module_utils._load.messages import Load
 from ...module_utils._messages import MemberRef, Pull
 from .._gateway.routing import GatewayWork
 from .._reports.console import Remarks
@@ -13,6 +12,7 @@ from .._reports.monitoring import MonitoringFiles
 from .._rollout.change import Change
 from .._rollout.state import Recording
 from .._weights.state import Distribution
+from .stage import Stage
 
 
 @dataclass
@@ -32,8 +32,8 @@ class Work:
     history: dict[str, Recording] = field(default_factory=dict)
     monitoring: MonitoringFiles | None = None
     history_file: str = ""
-    # Each row of a benchmark: the service, the host that loads it, and how.
-    loads: list[tuple[str, str, Load]] = field(default_factory=list)
+    # The first stage of benchmark.yml or evaluate.yml.
+    measuring: Stage | None = None
 
     @property
     def needs_rollout(self) -> bool:

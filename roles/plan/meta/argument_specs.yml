@@ -12,5 +12,6 @@ argument_specs:
       plan_job:
         description: The playbook whose job to plan. V(plan) contacts no host.
         type: str
-        choices: [plan, preflight, deploy, weights, status, monitoring, logs, restart, stop, remove, rollback, history, benchmark]
+        choices: [plan, preflight, deploy, weights, status, monitoring, logs, restart, stop, remove, rollback, history, benchmark,
+                  evaluate]
         default: deploy

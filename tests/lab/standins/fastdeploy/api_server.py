@@ -11,6 +11,7 @@ from argparse import Namespace
 from typing import NoReturn
 
 from .. import cann, hccl, host_network, model
+from ..answers import Parsers
 from ..channel import Channel, hang
 from ..driver import Driver
 from ..failure import StartFailure
@@ -69,6 +70,7 @@ def _serve(flags: Namespace) -> NoReturn:
     model.load_weights(flags.model, driver)
     group.finish_loading()
     api = Api("FastDeploy", [flags.model], group)
+    api.parsers = Parsers(bool(flags.tool_call_parser), bool(flags.reasoning_parser))
     if isinstance(group, Follower):
         threading.Thread(target=group.take_part, daemon=True).start()
     elif flags.scheduler_name != "local":

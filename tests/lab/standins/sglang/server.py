@@ -10,6 +10,7 @@ from argparse import Namespace
 from typing import NoReturn
 
 from .. import cann, hccl, host_network, model
+from ..answers import Parsers
 from ..channel import Channel, hang
 from ..driver import Device, Driver
 from ..failure import StartFailure
@@ -65,6 +66,7 @@ def _serve(flags: Namespace) -> NoReturn:
         routes: Routes = dict.fromkeys(("GET /health", "GET /health_generate"), lambda request: request.reply(200))
     else:
         api = OpenAiApi("SGLang", [flags.served_model_name or flags.model_path], group)
+        api.parsers = Parsers(bool(flags.tool_call_parser), bool(flags.reasoning_parser))
         if flags.disaggregation_mode == "prefill":
             api.hand_over = transfer.Prefill(flags, transfer.describe(flags, driver, devices)).hand_over
         elif flags.disaggregation_mode == "decode":

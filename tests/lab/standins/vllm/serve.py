@@ -12,6 +12,7 @@ from argparse import Namespace
 from typing import Any, NoReturn
 
 from .. import cann, hccl, host_network, model
+from ..answers import Parsers
 from ..channel import Channel, hang
 from ..driver import Device, Driver
 from ..failure import StartFailure
@@ -77,6 +78,7 @@ def _serve(flags: Namespace) -> NoReturn:
     if api_socket:
         api_socket.listen(512)
         api = OpenAiApi("vLLM", flags.served_model_name or [directory], group)
+        api.parsers = Parsers(bool(flags.enable_auto_tool_choice), bool(flags.reasoning_parser))
         api.adapters.update(adapters)
         if transfer:
             api.hand_over = transfer.hand_over
