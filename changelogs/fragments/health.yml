@@ -4,3 +4,8 @@ minor_changes:
     ``status.yml`` fails on a serious fault of a device that a replica holds."
   - A device's fault codes now decide whether ``device.health`` is an error. An ``Alarm`` whose codes the vendor calls harmless
     is a warning, and a ``Warning`` with a serious code is an error.
+  - "The new playbook ``health.yml`` checks fault codes, memory errors, links, flaps and optics, pings across the NPU network,
+    and compares drivers, firmware, TLS switches and host settings. ``ascend_load_test=true`` also measures the idle links."
+  - "``discover.yml`` warns of a faulty device, a link that is down, and TLS switches that differ."
+  - "``ascend_npu_exporter_port`` has ``monitoring.yml`` add the vendor's npu-exporter to the targets. Its alerts are in
+    ``ascend-device-rules.yml``; if you run Prometheus with a configuration of your own, add that file to ``rule_files``."

@@ -22,12 +22,15 @@ from .messages import CurrentSettings, DeviceObservation, DeviceQuestions, Netwo
 
 def observe_devices(questions: DeviceQuestions, check_mode: bool) -> DeviceObservation:
     npu, addresses = _gather(super_pod=questions["discovering"]), sockets.interfaces_by_address()
-    holders, tool = _holders(npu), Tool(driver.driver_prefix())
+    holders, tool = holders_of(npu), Tool(driver.driver_prefix())
     for found in npu["devices"] if has_ports(npu["hardware"]) else ():
         device = cast(NetworkedDevice, found)
         now = tool.settings(device["id"], tls=True, read_only=check_mode or questions["discovering"])
         device.update({"settings": now, "ip": now["live"]["address"], "ipv6": now["ipv6"]})
         device["holder"] = holders.get(device["id"])
+        if questions["discovering"]:
+            link = tool.link(device["id"])
+            device.update({"link": link["link"], "unread": link["unread"]})
     return {
         "npu": npu,
         "addresses": addresses,
@@ -75,7 +78,7 @@ def _gather(super_pod: bool) -> Npu:
     return driver.gather(network=False, super_pod=super_pod)
 
 
-def _holders(npu: Npu) -> dict[int, str]:
+def holders_of(npu: Npu) -> dict[int, str]:
     """Finds the devices that are or may be in use, each with a phrase that says why."""
     holders = {}
     for device in npu["devices"]:
@@ -111,7 +114,7 @@ def _require_ports(npu: Npu, wanted: Mapping[int, Settings]) -> None:
 
 
 def _require_idle(npu: Npu, pending: Mapping[int, Settings]) -> None:
-    busy = [f"device {device} is in use: {why}" for device, why in sorted(_holders(npu).items()) if device in pending]
+    busy = [f"device {device} is in use: {why}" for device, why in sorted(holders_of(npu).items()) if device in pending]
     if busy:
         raise HostError(f"{'; '.join(busy)}. Nothing was set; stop what is serving first")
 

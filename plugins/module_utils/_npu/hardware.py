@@ -23,6 +23,8 @@ class Family(NamedTuple):
     works_across_hosts: bool = True
     # Whether each device has a network port that hccn_tool reads and sets.
     has_ports: bool = True
+    # Whether npu-smi knows the links between the chips of a host as HCCS.
+    has_hccs: bool = True
     control_devices: tuple[str, ...] = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")
     # These are given to a container where the host has them. A plan without a host expects the usual ones.
     usual_devices: tuple[str, ...] = ()
@@ -50,6 +52,7 @@ FAMILIES = {
         reserved_gib=1,
         works_across_hosts=False,
         has_ports=False,
+        has_hccs=False,
     ),
     "950": Family(
         names=r"(atlas|ascend)?(a5|950(dt|pr)?(9\w{3})?)",
@@ -59,6 +62,7 @@ FAMILIES = {
         other_memory=(r"pr(9\w{3})?", 128),
         has_fp8=True,
         has_ports=False,
+        has_hccs=False,
         control_devices=("/dev/davinci_manager", "/dev/hisi_hdc"),
         usual_devices=("/dev/ummu", "/dev/uburma"),
         rare_devices=("/dev/devmm_svm",),

@@ -32,7 +32,7 @@ class Tool:
     def network(self, device: int, with_link: bool = True, trusts_file: bool = False) -> DeviceNetwork:
         """Reads a device's address and the state of its link. With `trusts_file`, a saved address is not asked for."""
         saved, unread = self._saved.get(f"address_{device}"), {}
-        ip_answer = "" if trusts_file and saved else self._query(device, "-ip")
+        ip_answer = "" if trusts_file and saved else self.query(device, "-ip")
         address = saved if trusts_file and saved else _field(ip_answer, "ipaddr")
         if address is None and _NO_ADDRESS not in ip_answer:
             # The file says what the device gets at boot, which is the best that is known.
@@ -49,7 +49,7 @@ class Tool:
         }
 
     def link(self, device: int) -> Link:
-        answer = self._query(device, "-link")
+        answer = self.query(device, "-link")
         link = _field(answer, "link status")
         is_known = link in ("UP", "DOWN")
         return {"link": link if is_known else None, "unread": {} if is_known else {"-link": answer[:200]}}
@@ -66,7 +66,7 @@ class Tool:
         }
         live, unread = saved.copy(), {}
         for subject, parse in _PARSERS.items():
-            answer = self._query(device, subject)
+            answer = self.query(device, subject)
             found = parse(answer.replace(",", " "))
             if all(found.values()) or re.search(r"no \w+ was preset", answer):
                 live.update(found)
@@ -89,18 +89,21 @@ class Tool:
             raise HostError(f"`hccn_tool {' '.join(arguments)}` failed: {output.text[-300:]}")
 
     def tls(self, device: int) -> TlsSwitch:
-        answer = self._query(device, "-tls")
+        answer = self.query(device, "-tls")
         switch = re.search(r"tls switch\[(\d)\]", answer)
         return {"switch": int(switch.group(1)) if switch else None, "said": answer[:200]}
 
     def ping(self, device: int, address: str) -> tuple[bool | None, str]:
         """Returns whether the address answered (None if that is unclear), and the end of the tool's output."""
-        answer = self._query(device, "-ping", "address", address, ipv6=":" in address)
+        answer = self.query(device, "-ping", "address", address, ipv6=":" in address)
         received = re.search(r"\d+ packets transmitted, (\d+) received", answer)
         failed = re.search(f"recv time out|Unreachable|{_NO_ADDRESS}", answer)
         return int(received.group(1)) > 0 if received else False if failed else None, answer[-200:]
 
-    def _query(self, device: int, subject: str, *operands: str, ipv6: bool = False) -> str:
+    def roce_test(self, device: int, *arguments: str) -> str:
+        return self._call(["-i", str(device), "-roce_test", *arguments]).text
+
+    def query(self, device: int, subject: str, *operands: str, ipv6: bool = False) -> str:
         return self._call(["-i", str(device), subject, *(["-inet6"] if ipv6 else []), "-g", *operands]).text
 
     def _call(self, arguments: list[str]) -> Output:

@@ -1,4 +1,4 @@
-"""The device network settings that the controller sends to a host, and what the host reports of them."""
+"""What the controller asks of a host's devices, and what the host reports of their network and their health."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class NetworkedDevice(Device):
 
 
 class DeviceQuestions(TypedDict):
-    # Also read the super pod ids, and as in check mode, ask nothing that makes hccn_tool write.
+    # Also read the super pod ids and the links. As in check mode, ask nothing that makes hccn_tool write.
     discovering: bool
 
 
@@ -55,3 +55,63 @@ class SettingsResult(TypedDict):
     diff: list[dict[str, str]]
     warnings: list[str]
     settings: dict[int, Settings]
+
+
+class ChipHealth(TypedDict):
+    """None stands for what could not be read, or for what this hardware does not have."""
+
+    # The counts of double-bit errors, by npu-smi's names, such as "Error Count" and "Isolated Pages Count".
+    memory_errors: dict[str, int] | None
+    is_hccs_well: bool | None
+    firmware: str | None
+    running_driver: str | None
+    # Whether the two suit each other, in npu-smi's word.
+    compatibility: str | None
+    # By what was not checked: the command, and what it said.
+    unread: dict[str, str]
+
+
+class PortHealth(TypedDict):
+    # How often the link went down in the last day.
+    failures: int | None
+    # By hccn_tool's names, such as "Rx Power0".
+    optics: dict[str, float] | None
+    # The speed that the port has agreed on with the switch.
+    megabits: int | None
+    unread: dict[str, str]
+
+
+class HostHealth(TypedDict):
+    seen: DeviceObservation
+    # Both by device id.
+    chips: dict[str, ChipHealth]
+    ports: dict[str, PortHealth]
+    # By name, the value of each setting of the host that bears on speed.
+    settings: dict[str, str]
+
+
+class DevicePing(TypedDict):
+    device: int
+    addresses: list[str]
+
+
+class PingAnswer(TypedDict):
+    device: int
+    address: str
+    # None if the answer could not be understood.
+    reached: bool | None
+    said: str
+
+
+class LoadTest(TypedDict):
+    # By device id.
+    addresses: dict[str, str]
+    # The senders and receivers that have a route to each other.
+    allowed: list[tuple[int, int]]
+
+
+class Bandwidth(TypedDict):
+    sender: int
+    receiver: int
+    megabytes_per_second: float | None
+    said: str

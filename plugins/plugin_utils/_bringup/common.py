@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import cast
 
 from ...module_utils._facts import HostFacts, Npu
 from ...module_utils._findings import Findings
 from ...module_utils._npu.device_network import describe_unread
 from ...module_utils._npu.messages import NetworkedDevice
+from .._checks.device_health import ports_of
 from .._inventory.hosts import Host, read_variables
 from .._inventory.settings import SETTINGS
 from .._inventory.snapshot import Inventory, Snapshot, read_inventory
@@ -41,7 +41,7 @@ class Readings:
 
 def networked_devices(npu: Npu, findings: Findings) -> dict[int, NetworkedDevice]:
     """Returns the devices that have a network port by id, and warns of hccn_tool output that was not understood."""
-    devices = {device["id"]: cast(NetworkedDevice, device) for device in npu["devices"] if "settings" in device}
+    devices = ports_of(npu)
     unread = [(number, *entry) for number, device in devices.items() for entry in device["settings"]["unread"].items()]
     if unread:
         more = f", nor {counted(len(unread) - 1, 'more answer')}" if len(unread) > 1 else ""

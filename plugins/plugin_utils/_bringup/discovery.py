@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils._facts import HostFacts, Npu
 from ...module_utils._findings import Findings
 from ...module_utils._npu.hardware import CHOICES
 from ...module_utils._npu.messages import NetworkedDevice
+from .._checks import device_health, fleet_health
 from .._inventory.addresses import as_address
 from .._inventory.gateways import GATEWAY_GROUP
 from .._inventory.hosts import INTERFACE_PLACEHOLDER, NETWORK_VARIABLES, VARIABLES, Host, read_variables, resolve_host
@@ -22,6 +24,7 @@ from .inventory_text import Entry, inventory_text
 
 # The operator's choices, which no host can tell.
 _CHOICES = ("ascend_container_runtime", "ascend_maintenance", "ascend_devices_disabled", "ascend_device_pool")
+_FAULTS = ("device.health", "fabric.link_down", "fabric.tls")
 _FLEET_SETTINGS = ("ascend_owner", "ascend_gateway_image", "ascend_ignore_findings", "ascend_ping_matrix")
 
 
@@ -34,6 +37,7 @@ def discover(
     Hosts outside the fleet keep their groups and connections: they may hold weights, or run Prometheus.
     """
     entries = {}
+    _warn_of_faults(snapshot, readings, findings)
     for name in sorted(connections, key=natural_order):
         stated = snapshot.hosts.get(name, snapshot.gateway_hosts.get(name, {}))
         about, seen = findings.about(hosts=[name]), readings.seen.get(name)
@@ -52,6 +56,20 @@ def discover(
     settings = {name: snapshot.shared[name][0]["value"] for name in _FLEET_SETTINGS if name in snapshot.shared}
     withheld = sorted({name for connection in connections.values() for name in connection.withheld})
     return inventory_text(entries, first, groups, settings, withheld)
+
+
+def _warn_of_faults(snapshot: Snapshot, readings: common.Readings, findings: Findings) -> None:
+    """The file describes the hosts as they are, so it is written all the same."""
+    findings = replace(findings, ignored=findings.ignored.union(_FAULTS))
+    # What the inventory states of the devices is about to be replaced.
+    choices = {name: _as_stated(snapshot.hosts[name], _CHOICES, Findings()) for name in readings.seen}
+    hosts = [resolve_host(name, choices[name], Findings(), seen) for name, seen in readings.seen.items()]
+    for host in hosts:
+        problems = device_health.problems_of(host).items()
+        faults = {device: [problem for problem in found if problem.code in _FAULTS] for device, found in problems}
+        device_health.report(host, faults, findings)
+    for group in fleet_health.by_hardware(hosts):
+        fleet_health.compare_tls_switches(group, findings)
 
 
 def _as_stated(variables: Mapping[str, Any], names: Sequence[str], findings: Findings) -> dict[str, Any]:

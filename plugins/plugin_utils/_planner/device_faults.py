@@ -12,7 +12,7 @@ from .._words import listed
 
 _TABLE = Path(__file__).with_name("fault_codes.json")
 _MOST_CODES_SHOWN = 4
-_REBOOT = "reboot the host, as `maintain.yml -e ascend_reboot=true` does"
+REBOOT = "reboot the host, as `maintain.yml -e ascend_reboot=true` does"
 
 
 class Level(NamedTuple):
@@ -24,8 +24,8 @@ class Level(NamedTuple):
 _LEVELS = {
     "harmless": Level(False, "the vendor goes on using such a device; look into it if it stays"),
     "degraded": Level(False, "the device works, but more slowly; check its cooling and its cables"),
-    "passing": Level(True, f"if it stays for more than a minute, {_REBOOT}; if it comes back, have the card repaired"),
-    "reset": Level(True, f"{_REBOOT}; if it comes back, have the card repaired"),
+    "passing": Level(True, f"if it stays for more than a minute, {REBOOT}; if it comes back, have the card repaired"),
+    "reset": Level(True, f"{REBOOT}; if it comes back, have the card repaired"),
     "avoid": Level(True, "start nothing new on it, and have the vendor look at it"),
     "repair": Level(True, "have the card repaired, since a reboot does not help"),
 }

@@ -13,7 +13,17 @@ from .standin_files import entry_script, standin_sources
 
 DEVICE_COUNT = {"a2": 8, "a3": 16, "310p": 8, "950": 8}
 NPU_NETWORKS = ("198.51.100", "203.0.113")
-TOOL_MODULES = ("__init__", "driver", "fabric", "hccn_conf", "hccn_tool", "npu_smi", "npu_smi_table", "occupancy")
+TOOL_MODULES = (
+    "__init__",
+    "driver",
+    "fabric",
+    "hccn_conf",
+    "hccn_reports",
+    "hccn_tool",
+    "npu_smi",
+    "npu_smi_table",
+    "occupancy",
+)
 
 INSTALL_INFO = """\
 UserName=HwHiAiUser

@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from ..standins import hccn_conf
-from ..standins.driver import Device, Driver
+from ..standins.driver import PREFIX, Device, Driver
 from .commands import LabError
 from .node import Node
 from .weights import MODELS
 
-KINDS = ("link-down", "wrong-device-ip", "no-device-ip", "tls-mismatch", "device-busy", "device-alarm", "missing-shard")
-NETWORK_KINDS = KINDS[:4]
+NETWORK_KINDS = (
+    *("link-down", "wrong-device-ip", "no-device-ip", "tls-mismatch"),
+    *("link-flap", "weak-optics", "slow-link", "port-blocked", "hccs-fault"),
+)
+KINDS = (*NETWORK_KINDS, "device-busy", "device-alarm", "ecc-error", "other-driver", "missing-shard")
+OTHER_DRIVER = "25.5.2"
 # Kinds that also show in /etc/hccn.conf. A wrong address does not: there the file is what disagrees.
 PERSISTED_KINDS = ("no-device-ip", "tls-mismatch")
 HIDDEN_SHARDS = "data/.missing-shards"
@@ -32,7 +36,10 @@ def inject(node: Node, kind: str, device: str | None) -> None:
     if kind in NETWORK_KINDS and driver.hardware == "310p":
         raise LabError(f"{kind} needs an NPU network, and 310p has none")
     journal = _read_journal(node)
-    for target in _select(driver, "0" if device is None else device):
+    if kind == "other-driver":
+        journal.append({"driver": driver.version})
+        _swap_driver(driver, OTHER_DRIVER)
+    for target in _select(driver, "0" if device is None else device) if kind != "other-driver" else ():
         broken = _broken_settings(kind, node, target)
         persisted = kind in PERSISTED_KINDS
         journal.append({"id": target.id, "was": {name: getattr(target, name) for name in broken}, "file": persisted})
@@ -52,7 +59,10 @@ def heal(node: Node) -> None:
         (root / HIDDEN_SHARDS).rmdir()
     driver = Driver.load(str(root))
     for entry in reversed(_read_journal(node)):
-        _apply(driver, driver.devices[entry["id"]], entry["was"], entry["file"])
+        if "driver" in entry:
+            _swap_driver(driver, entry["driver"])
+        else:
+            _apply(driver, driver.devices[entry["id"]], entry["was"], entry["file"])
     driver.save()
     _journal_file(node).unlink(missing_ok=True)
 
@@ -66,6 +76,12 @@ def _broken_settings(kind: str, node: Node, device: Device) -> dict[str, object]
         "tls-mismatch": {"tls": 1},
         "device-busy": {"foreign_pid": 70000 + device.id},
         "device-alarm": {"health": "Alarm"},
+        "ecc-error": {"double_bit_errors": 2},
+        "hccs-fault": {"is_hccs_well": False},
+        "link-flap": {"link_flaps": 6},
+        "weak-optics": {"rx_power_mw": 0.1012},
+        "slow-link": {"link_share": 0.4},
+        "port-blocked": {"is_forwarded": False},
     }
     return settings[kind]
 
@@ -74,6 +90,11 @@ def _apply(driver: Driver, device: Device, settings: dict[str, object], persiste
     vars(device).update(settings)
     if persisted:
         hccn_conf.persist(device, tuple(settings), driver.root)
+
+
+def _swap_driver(driver: Driver, version: str) -> None:
+    driver.version = version
+    Path(f"{driver.root}{PREFIX}/driver/version.info").write_text(f"Version={version}\npackage_version={version}\n")
 
 
 def _select(driver: Driver, device: str) -> list[Device]:

@@ -8,7 +8,8 @@ import os
 
 VERSION = "25.5.1"
 FIRMWARE_VERSION = "7.8.0.6.201"
-LIBRARY = "/usr/local/Ascend/driver/lib64"
+PREFIX = "/usr/local/Ascend"
+LIBRARY = f"{PREFIX}/driver/lib64"
 STATE = f"{LIBRARY}/standin/devices.json"
 # Shared by the nodes: each one that has power publishes its devices here, for pings.
 FABRIC = "/run/npu-fabric"
@@ -26,6 +27,13 @@ class Device:
         self.tls = 0
         self.link_up = True
         self.health = "OK"
+        self.double_bit_errors = 0
+        self.is_hccs_well = True
+        self.link_flaps = 0
+        self.rx_power_mw = 1.0245
+        # The share of the line rate that the link carries, and whether the switch forwards its traffic at all.
+        self.link_share = 1.0
+        self.is_forwarded = True
         # Not 0 while a process that is outside the lab's reach holds the device.
         self.foreign_pid = 0
 
@@ -43,17 +51,23 @@ class Driver:
         self.hardware = hardware
         self.devices = devices
         self.root = root
+        # What runs. The files version.info say what is installed, which runs after a boot.
+        self.version = VERSION
+        self.firmware_version = FIRMWARE_VERSION
 
     @classmethod
     def load(cls, root: str = "", path: str = STATE) -> Driver:
         with open(root + path) as file:
             state = json.load(file)
         devices = [Device.from_fields(fields) for fields in state["devices"]]
-        return cls(state["host"], state["server_index"], state["hardware"], devices, root)
+        driver = cls(state["host"], state["server_index"], state["hardware"], devices, root)
+        driver.version, driver.firmware_version = state["versions"]
+        return driver
 
     def save(self) -> None:
         state = {"host": self.host, "server_index": self.server_index, "hardware": self.hardware}
-        text = json.dumps({**state, "devices": [vars(device) for device in self.devices]})
+        versions = [self.version, self.firmware_version]
+        text = json.dumps({**state, "versions": versions, "devices": [vars(device) for device in self.devices]})
         _replace(self.root + STATE, text)
         if os.path.isdir(self.root + FABRIC):
             _replace(f"{self.root}{FABRIC}/{self.host}.json", text)
@@ -82,6 +96,15 @@ class Driver:
 
     def memory_mb(self, device: Device) -> int:
         return (44280, 43693)[device.id % 2] if self.hardware == "310p" else 98304 if self.hardware == "950" else 65536
+
+
+def installed_version(part: str, root: str = "") -> str:
+    """Of the `driver` or the `firmware`. Empty if it is not installed."""
+    try:
+        with open(f"{root}{PREFIX}/{part}/version.info") as file:
+            return next(line.strip().partition("=")[2] for line in file if line.startswith("Version="))
+    except FileNotFoundError:
+        return ""
 
 
 def occupancy_file(physical_id: int) -> str:

@@ -20,7 +20,8 @@ def is_on_subnet(device: Device, address: str) -> bool:
 
 
 def has_route(device: Device, address: str) -> bool:
-    return device.link_up and (is_on_subnet(device, address) or is_on_subnet(device, device.gateway))
+    is_connected = device.link_up and device.is_forwarded
+    return is_connected and (is_on_subnet(device, address) or is_on_subnet(device, device.gateway))
 
 
 def can_talk(one: Device, other: Device) -> bool:
@@ -34,7 +35,7 @@ def powered_servers() -> list[Driver]:
 
 def answers_ping(source: Driver, device: Device, address: str) -> bool:
     if address == device.gateway:
-        return device.link_up and is_on_subnet(device, address)
+        return has_route(device, address)
     for server in powered_servers():
         for target in server.devices:
             if target.address == address:

@@ -7,7 +7,7 @@ import os
 import sys
 import time
 
-from . import fabric, hccn_conf
+from . import fabric, hccn_conf, hccn_reports
 from .driver import LIBRARY, Device, Driver
 
 # Long enough for calls that are made at once to meet each other.
@@ -33,6 +33,15 @@ class Tool:
 
     def get_link(self) -> str:
         return f"link status: {'UP' if self.device.link_up else 'DOWN'}"
+
+    def get_link_stat(self) -> str:
+        return hccn_reports.link_history(self.device)
+
+    def get_optical(self) -> str:
+        return hccn_reports.optics(self.device)
+
+    def get_speed(self) -> str:
+        return "Speed: 200000 Mb/s" if self.device.link_up else "Speed: Unknown!"
 
     def get_net_health(self) -> str:
         if not self.device.link_up:
@@ -155,7 +164,9 @@ class Tool:
 
 def main() -> int:
     try:
-        _take_turn()
+        # A RoCE test runs on the device, so a receiver that waits keeps no other call out.
+        if "-roce_test" not in sys.argv:
+            _take_turn()
         return _run(sys.argv[1:])
     except Refusal as refusal:
         print(refusal, file=sys.stderr)
@@ -172,13 +183,18 @@ def _take_turn() -> None:
 
 def _run(arguments: list[str]) -> int:
     usage = Refusal("Invalid command. Usage: hccn_tool -i <device id> -<item> -g|-s [<name> <value>]...")
-    if len(arguments) < 4 or len(arguments) % 2 or arguments[0] != "-i" or not arguments[2].startswith("-"):
+    if len(arguments) < 4 or arguments[0] != "-i" or not arguments[2].startswith("-"):
         raise usage
     _, device_id, item, action, *operands = arguments
     driver = Driver.load()
     device = next((device for device in driver.mapped_devices() if str(device.id) == device_id), None)
     if device is None:
         raise Refusal(f"Invalid device id {device_id}.")
+    if item == "-roce_test":
+        print(_roce_test(hccn_reports.RoceTest(driver, device), action, operands))
+        return 0
+    if len(operands) % 2:
+        raise usage
     tool = Tool(driver, device, dict(zip(operands[::2], operands[1::2])))
     verb = {"-g": "get", "-s": "set"}.get(action)
     command = tool.recover if (item, action) == ("-cfg", "recovery") else getattr(tool, f"{verb}_{item[1:]}", None)
@@ -188,6 +204,29 @@ def _run(arguments: list[str]) -> int:
     if output:
         print(output)
     return tool.exit_code
+
+
+def _roce_test(test: hccn_reports.RoceTest, kind: str, operands: list[str]) -> str:
+    _require_root()
+    if kind == "reset" and not operands:
+        return test.reset()
+    if kind == "ib_send_bw" and "-tcp" not in operands:
+        raise Refusal('Please add "-tcp"')
+    words = [word for word in operands if word != "-tcp"]
+    options = {"-s": "65536", "-n": "1000", **dict(zip(words[::2], words[1::2]))}
+    size, count, address = options.pop("-s"), options.pop("-n"), options.pop("address", None)
+    if (
+        kind != "ib_send_bw"
+        or options
+        or len(words) % 2
+        or not (size + count).isdigit()
+        or not 5 <= int(count) <= 20000
+    ):
+        raise Refusal("Invalid parameter of -roce_test.")
+    try:
+        return test.send(size, count, address) if address else test.receive(size, count)
+    except hccn_reports.RoceFailure as failure:
+        raise Refusal(f"roce_report:\n{failure}\nCmd execute failed!", 255) from None
 
 
 def _require_root() -> None:

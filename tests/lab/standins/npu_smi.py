@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import npu_smi_table
-from .driver import FIRMWARE_VERSION, VERSION, Device, Driver, is_administrator
+from .driver import Device, Driver, is_administrator
 from .occupancy import Occupancy
 
 USAGE = "Usage: npu-smi info <watch|proc|-h|-m|-l|-t type> [Options...]"
@@ -46,7 +46,7 @@ def _open_driver() -> Driver:
 
 def _answer(driver: Driver, arguments: list[str]) -> str:
     if arguments == ["-v"]:
-        return f"npu-smi version: {VERSION}"
+        return f"npu-smi version: {driver.version}"
     if arguments == ["info"]:
         return npu_smi_table.Table(driver).render()
     if arguments == ["info", "-m"]:
@@ -122,6 +122,34 @@ def _health(driver: Driver, options: dict[str, str]) -> Fields:
     return _per_chip(driver, options, {device: block(device) for device in _chosen(driver, options)})
 
 
+def _ecc(driver: Driver, options: dict[str, str]) -> Fields:
+    def block(device: Device) -> Fields:
+        memory, errors = "DDR" if driver.hardware == "310p" else "HBM", device.double_bit_errors
+        counts = {"Error Count": errors, "Aggregate Total Err Cnt": errors, "Isolated Pages Count": 0}
+        counts["Next-Isolated Pages Count"] = errors
+        return [
+            (f"{memory} {bits} Bit {name}".ljust(41), count if bits == "Double" else 0)
+            for name, count in counts.items()
+            for bits in ("Single", "Double")
+        ]
+
+    return _per_chip(driver, options, {device: block(device) for device in _chosen(driver, options)})
+
+
+def _hccs(driver: Driver, options: dict[str, str]) -> Fields:
+    device = _chosen(driver, options)[0]
+    if driver.hardware not in ("a2", "a3"):
+        raise Refusal("This device does not support querying hccs.")
+    if "-c" not in options:
+        raise Refusal(f"Error parameter of -c\n{USAGE}")
+    lanes = [4 if device.is_hccs_well else 0, *[4] * 6]
+    lists = {"lane mode": lanes, "link speed": [56 * count for count in lanes], "retry count": [0] * 7}
+    return [
+        ("hccs health status", "OK" if device.is_hccs_well else "NOK"),
+        *((f"hccs {name}", f"[{''.join(f'{value:<21}' for value in values)}]") for name, values in lists.items()),
+    ]
+
+
 def _usages(driver: Driver, options: dict[str, str]) -> Fields:
     def block(device: Device) -> Fields:
         kind, total = "DDR" if driver.hardware == "310p" else "HBM", driver.memory_mb(device)
@@ -135,8 +163,8 @@ def _board(driver: Driver, options: dict[str, str]) -> Fields:
     device = _chosen(driver, options)[0]
     return [
         ("NPU ID", options["-i"]),
-        ("Software Version", VERSION),
-        ("Firmware Version", FIRMWARE_VERSION),
+        ("Software Version", driver.version),
+        ("Firmware Version", driver.firmware_version),
         ("Compatibility", "OK"),
         ("PCIe Bus Info", npu_smi_table.bus_id(driver, device)),
         ("PCI Vendor ID", "0x19E5"),
@@ -162,4 +190,12 @@ def _physical_id(driver: Driver, options: dict[str, str]) -> Fields:
     raise Refusal(f"Error parameter of -p\n{USAGE}")
 
 
-QUERIES = {"board": _board, "health": _health, "phyid-remap": _physical_id, "spod-info": _super_pod, "usages": _usages}
+QUERIES = {
+    "board": _board,
+    "ecc": _ecc,
+    "hccs": _hccs,
+    "health": _health,
+    "phyid-remap": _physical_id,
+    "spod-info": _super_pod,
+    "usages": _usages,
+}

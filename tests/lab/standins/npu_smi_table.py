@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .driver import VERSION, Device, Driver
+from .driver import Device, Driver
 from .occupancy import Occupancy
 
 CHIP_NAME = {"a2": "910B3", "a3": "Ascend910", "310p": "310P3", "950": "Ascend950DT"}
@@ -49,7 +49,7 @@ class Table:
             first = ("NPU   Name", "Health", "Power(W)    Temp(C)           Hugepages-Usage(page)")
             chip = "Chip  Phy-ID" if self.driver.hardware == "a3" else "Chip"
             second = (chip, "Bus-Id", "AICore(%)   Memory-Usage(MB)  HBM-Usage(MB)")
-        title = f"npu-smi {VERSION}".ljust(49 if self.is_duo else 33) + f"Version: {VERSION}"
+        title = f"npu-smi {self.driver.version}".ljust(49 if self.is_duo else 33) + f"Version: {self.driver.version}"
         rows = [self._row(*first), self._row(*second)]
         return [self._plain_rule(), self._wide_row(title), self._rule("-"), *rows, self._rule("=")]
 

@@ -17,6 +17,9 @@ PING = "-ping -g address 198.51.100.21"
         ("wrong-device-ip", "-ip -g", "ipaddr:198.51.100.14", "ipaddr:198.18.1.4", 0),
         ("no-device-ip", "-ip -g", "ipaddr:198.51.100.14", "no ip was preset", 13),
         ("tls-mismatch", "-tls -g", "tls switch[0]", "tls switch[1]", 0),
+        ("port-blocked", PING, " 0.00% packet loss", "100.00% packet loss", 1),
+        ("link-flap", "-link_stat -g", "link down count     : 0", "link down count     : 6", 0),
+        ("weak-optics", "-optical -g", "Rx Power0            : 1.0245 mW", "Rx Power0            : 0.1012 mW", 0),
     ],
 )
 def test_hccn_tool_shows_a_fault(
@@ -36,6 +39,15 @@ def test_hccn_tool_serves_one_caller_at_a_time(lab: Harness) -> None:
     output = lab.shell("npu-01", calls).stdout
     assert output.count("hccn_tool is busy") == output.count("status 11") > 0
     assert "link status: UP" in output
+
+
+def test_a_roce_test_needs_tcp_and_a_receiver_which_only_a_reset_ends(lab: Harness) -> None:
+    receive, send = f"{HCCN_TOOL} -i 1 -roce_test", f"{HCCN_TOOL} -i 0 -roce_test ib_send_bw address 198.51.100.12"
+    assert "Please add" in lab.shell("npu-01", send, check=False).stderr
+    assert "Couldn't connect" in lab.shell("npu-01", f"{send} -tcp", check=False).stderr
+    killed_twice = f"timeout 1 {receive} ib_send_bw -tcp || timeout 5 {receive} ib_send_bw -tcp"
+    assert "Reset it first" in lab.shell("npu-01", killed_twice, check=False).stderr
+    assert "23365.53" in lab.shell("npu-01", f"{send} -tcp").stdout
 
 
 def test_setters_act_at_once_and_persist(lab: Harness) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
@@ -11,8 +11,10 @@ from typing import NamedTuple
 from ....module_utils._findings import Finding
 from ....module_utils._npu.driver import IDLE_MB
 from ..._inventory.hosts import Host
+from ..._state.calls import NoAnswer
 from ..._state.situation import Situation
-from ..._words import listed
+from ..._words import listed, natural_order
+from ..health import CheckedHost
 from .replicas import ROLE_LETTERS, Share, Shown, worst_first
 
 # Beyond this many hosts, each gets one line, and the lines go in columns.
@@ -23,13 +25,16 @@ _MARKS = {
     "disabled": ("⊘", "disabled"),
     "foreign": ("◆", "held by others"),
     "faulty": ("!", "unhealthy or missing"),
+    "healthy": ("✓", "healthy"),
+    "doubtful": ("~", "works, with a warning"),
+    "unchecked": ("?", "not checked"),
 }
 
 
 class Mark(NamedTuple):
     """What is to be said of some devices, besides our replicas."""
 
-    # free, disabled, foreign, faulty, or idle: nothing is planned there, but it cannot be called free.
+    # One of _MARKS, or idle: nothing is planned there, but it cannot be called free.
     kind: str
     words: str
     devices: Sequence[int]
@@ -105,6 +110,7 @@ class HostMap:
         self.standings = sorted({one.standing for one in replicas if one.standing.is_notable}, key=worst_first)
         self.marks = {kind: meaning for kind, meaning in _MARKS.items() if kind in kinds}
         self.roles = {role: letter for role, letter in ROLE_LETTERS.items() if role in roles}
+        self.has_ranks = bool(replicas)
         self.has_shared = any(row.shared for row in rows)
 
 
@@ -120,6 +126,28 @@ def host_rows(job: str, situation: Situation, replicas: Iterable[Shown], finding
     for name in inventory.gateway_hosts:
         rows[name].gateways = ports
         rows[name].endpoint_port = inventory.endpoint.port if inventory.endpoint else None
+    return _with_findings(rows, findings)
+
+
+def health_rows(
+    checked: Iterable[CheckedHost], silent: Mapping[str, NoAnswer], findings: Iterable[Finding]
+) -> list[Row]:
+    rows = {name: Row(name, "", ["unreachable" if why.unreachable else "unreadable"]) for name, why in silent.items()}
+    for one in checked:
+        host, alike = one.host, defaultdict(list)
+        for state, devices in one.states().items():
+            for device in devices:
+                words = "; ".join(problem.words for problem in one.problems[device]) or state
+                alike["unchecked" if state == "not checked" else state, words].append(device)
+        marks = [Mark(kind, words, devices) for (kind, words), devices in alike.items()]
+        facts = f"{host.hardware.upper()} · driver {host.driver_version or 'not known'}"
+        rows[host.name] = Row(
+            host.name, facts, ["maintenance"] if host.maintenance else [], list(one.problems), (), marks
+        )
+    return _with_findings({name: rows[name] for name in sorted(rows, key=natural_order)}, findings)
+
+
+def _with_findings(rows: Mapping[str, Row], findings: Iterable[Finding]) -> list[Row]:
     for finding in findings:
         for name in rows.keys() & finding.hosts:
             rows[name].findings.append(finding)

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping, Sequence
+
+from ....module_utils._findings import Finding
+from ..._state.calls import NoAnswer
 from ..._state.situation import Situation
 from ..console import Remarks
+from ..health import CheckedHost
 
 _SUBTITLES = {
     "plan": "What the inventory describes. No host was asked.",
@@ -21,3 +26,10 @@ def page_of(job: str, situation: Situation, remarks: Remarks) -> str | None:
     from .render import render
 
     return render(job, _SUBTITLES[job], situation, remarks)
+
+
+def rack_page(checked: Sequence[CheckedHost], silent: Mapping[str, NoAnswer], findings: Iterable[Finding]) -> str:
+    """The page of health.yml, which shows the state of each device in place of what runs on it."""
+    from .render import render_rack
+
+    return render_rack(checked, silent, findings)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -15,15 +15,18 @@ from jinja2.lexer import Token, TokenStream
 
 from ....module_utils._findings import ERROR, Finding
 from ..._printing import printable, subject
+from ..._state.calls import NoAnswer
 from ..._state.situation import Situation
 from ..._words import counted, id_ranges, listed, natural_order
 from ..console import Remarks
-from .hosts import HostMap, Row, host_rows
+from ..health import CheckedHost
+from .hosts import HostMap, Row, health_rows, host_rows
 from .replicas import Shown, shown_replicas
 from .services import service_cards
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _TALLIED = {"good": "serving", "bad": "down", "busy": "starting", "unknown": "unknown", "off": "idle"}
+_NO_SECTIONS: dict[str, object] = {"only": (), "services": {}, "endpoint": None, "benchmarks": (), "assumptions": {}}
 
 
 class Tile(NamedTuple):
@@ -45,30 +48,53 @@ class _Unindented(Extension):
 
 
 def render(job: str, subtitle: str, situation: Situation, remarks: Remarks) -> str:
-    findings = sorted(
-        situation.findings,
-        key=lambda f: (f.level != ERROR, f.code, f.service or "", natural_order(f.message), f.fix, f.hosts),
-    )
+    findings = _errors_first(situation.findings)
     replicas = list(shown_replicas(job, situation, remarks))
     rows = host_rows(job, situation, replicas, findings)
-    environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES), autoescape=True, undefined=StrictUndefined, extensions=[_Unindented]
-    )
-    environment.filters.update(counted=counted, fold=_fold, id_ranges=id_ranges, listed=listed, subject=subject)
-    page = environment.get_template("page.html.j2").render(
+    return _fill_in(
+        rows,
+        findings,
         job=job,
         subtitle=subtitle,
         only=situation.settings.only,
-        style=(_TEMPLATES / "page.css").read_text(encoding="utf-8"),
         tiles=_totals(rows, replicas, findings),
-        map=HostMap(rows),
-        findings={kind: list(alike) for kind, alike in groupby(findings, key=lambda f: (f.level, f.code))},
         services=service_cards(situation.plan, replicas),
         endpoint=situation.plan.inventory.endpoint,
         plan=situation.plan,
         benchmarks=remarks.benchmarks,
         answers={place: note for place, note in remarks.gateways.items() if place.at_endpoint},
         assumptions=remarks.assumptions,
+    )
+
+
+def render_rack(checked: Sequence[CheckedHost], silent: Mapping[str, NoAnswer], found: Iterable[Finding]) -> str:
+    findings = _errors_first(found)
+    rows = health_rows(checked, silent, findings)
+    states = Counter(state for one in checked for state, devices in one.states().items() for __ in devices)
+    tiles = [
+        Tile("hosts", len(rows), "host", _tally({"not answering": len(silent)}) or "all read", "bad" if silent else ""),
+        Tile("hosts", sum(states.values()), "device", _tally(states), "bad" if states["faulty"] else ""),
+        _findings_tile(findings),
+    ]
+    return _fill_in(rows, findings, job="health", subtitle="How each device and its link are doing.", tiles=tiles)
+
+
+def _errors_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(
+        findings, key=lambda f: (f.level != ERROR, f.code, f.service or "", natural_order(f.message), f.fix, f.hosts)
+    )
+
+
+def _fill_in(rows: Sequence[Row], findings: Sequence[Finding], **values: object) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES), autoescape=True, undefined=StrictUndefined, extensions=[_Unindented]
+    )
+    environment.filters.update(counted=counted, fold=_fold, id_ranges=id_ranges, listed=listed, subject=subject)
+    page = environment.get_template("page.html.j2").render(
+        {**_NO_SECTIONS, **values},
+        style=(_TEMPLATES / "page.css").read_text(encoding="utf-8"),
+        map=HostMap(rows),
+        findings={kind: list(alike) for kind, alike in groupby(findings, key=lambda f: (f.level, f.code))},
     )
     return f"<!DOCTYPE html>\n{printable(page)}\n"
 
@@ -83,7 +109,6 @@ def _totals(rows: Sequence[Row], replicas: Sequence[Shown], findings: Sequence[F
     silent, resting = sum(row.is_silent for row in rows), sum("maintenance" in row.conditions for row in rows)
     unused = sum(not (row.services or row.endpoint_port) for row in rows)
     tones = Counter(replica.standing.tone for replica in replicas)
-    errors = sum(finding.level == ERROR for finding in findings)
     of_hosts = _tally({"not answering": silent, "in maintenance": resting})
     of_replicas = _tally({words: tones[tone] for tone, words in _TALLIED.items()})
     services = counted(len({replica.service for replica in replicas}), "service")
@@ -91,8 +116,13 @@ def _totals(rows: Sequence[Row], replicas: Sequence[Shown], findings: Sequence[F
         Tile("hosts", len(rows), "host", of_hosts or f"{unused} unused", "bad" if silent else ""),
         Tile("hosts", sum(len(row.devices) for row in rows), "device", f"{free} free"),
         Tile("services", len(replicas), "replica", of_replicas or f"of {services}", "bad" if tones["bad"] else ""),
-        Tile("findings", errors, "error", counted(len(findings) - errors, "warning"), "bad" if errors else "good"),
+        _findings_tile(findings),
     ]
+
+
+def _findings_tile(findings: Sequence[Finding]) -> Tile:
+    errors = sum(finding.level == ERROR for finding in findings)
+    return Tile("findings", errors, "error", counted(len(findings) - errors, "warning"), "bad" if errors else "good")
 
 
 def _tally(counts: Mapping[str, int]) -> str:
