@@ -9,3 +9,4 @@ minor_changes:
   - "``discover.yml`` warns of a faulty device, a link that is down, and TLS switches that differ."
   - "``ascend_npu_exporter_port`` has ``monitoring.yml`` add the vendor's npu-exporter to the targets. Its alerts are in
     ``ascend-device-rules.yml``; if you run Prometheus with a configuration of your own, add that file to ``rule_files``."
+  - The new role ``driver`` installs or upgrades the NPU driver and firmware with the vendor's installers, after checking what they need.

@@ -87,13 +87,13 @@ def holders_of(npu: Npu) -> dict[int, str]:
         elif device["memory_used_mb"] > driver.IDLE_MB:  # Old drivers list no processes.
             holders[device["id"]] = f"{device['memory_used_mb']} MB of its memory are taken"
     try:
-        active = [container for container in _containers() if container["active"]]
+        active = [container for container in list_containers() if container["active"]]
     except HostError as error:
         return {**{device["id"]: f"a container may hold it, since {error}" for device in npu["devices"]}, **holders}
     return {**holders, **{device: f"the container {c['name']} holds it" for c in active for device in c["devices"]}}
 
 
-def _containers() -> list[Container]:
+def list_containers() -> list[Container]:
     """Lists the host's containers, passing over a runtime that is installed but does not answer."""
     runtimes = installed_runtimes()
     for runtime in runtimes:

@@ -16,7 +16,7 @@ STANDARD_PREFIX = "/usr/local/Ascend"
 # An idle device shows up to about 4200 MB in use.
 IDLE_MB = 5000
 # A faulty chip may never answer, and must not hold up the run for long.
-QUERY_SECONDS = 15
+_QUERY_SECONDS = 15
 
 
 class UnknownOutput(HostError):
@@ -71,7 +71,12 @@ def gather(network: bool = True, super_pod: bool = True, links: bool = True, tru
 def query(device: SmiDevice, subject: str) -> str:
     """What `npu-smi info -t SUBJECT` says of one chip."""
     command = ["npu-smi", "info", "-t", subject, "-i", str(device["card"]), "-c", str(device["chip"])]
-    return run(command, timeout=QUERY_SECONDS).text
+    return run(command, timeout=_QUERY_SECONDS).text
+
+
+def describe_board(card: int) -> str:
+    """What npu-smi says of a card, among it the versions of the driver and the firmware that run."""
+    return run(["npu-smi", "info", "-t", "board", "-i", str(card)], timeout=_QUERY_SECONDS).text
 
 
 def _fault_codes(device: SmiDevice) -> FaultCodes:

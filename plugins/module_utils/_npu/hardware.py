@@ -12,6 +12,8 @@ class Family(NamedTuple):
     # Regular expressions: for whole names of chips and products, and for a word in an image's tag.
     names: str
     in_tags: str
+    # Its device id on the PCI bus, under the vendor id 19e5.
+    pci_id: str
     devices: int = 8
     highest_device_id: int = 15
     memory_gib: int = 64
@@ -38,15 +40,18 @@ FAMILIES = {
     "a2": Family(
         names=r"(atlas)?((800|900|200|300)[it]?)?a2(box16|pod)?|(ascend)?910b([1-4]|2c|41)",
         in_tags=r"(800[it])?a2|(ascend)?910b[1-4]?",
+        pci_id="d802",
     ),
     "a3": Family(
         names=r"(atlas)?((800|900)[it]?)?a3(superpod)?|ascend910|(ascend)?910(c|93(\d\d)?)",
         in_tags=r"(800[it])?a3|(ascend)?910c",
+        pci_id="d803",
         devices=16,
     ),
     "310p": Family(
         names=r"(ascend)?310p\d?|(atlas)?300i(duo|pro)",
         in_tags=r"(ascend)?310p[1-7]?|300i(duo|pro)?",
+        pci_id="d500",
         highest_device_id=31,
         memory_gib=43,
         reserved_gib=1,
@@ -57,6 +62,7 @@ FAMILIES = {
     "950": Family(
         names=r"(atlas|ascend)?(a5|950(dt|pr)?(9\w{3})?)",
         in_tags=r"a5|(ascend)?950(dt|pr)?",
+        pci_id="d806",
         highest_device_id=63,
         memory_gib=96,
         other_memory=(r"pr(9\w{3})?", 128),

@@ -10,7 +10,6 @@ from glob import glob
 from pathlib import Path
 
 from .._facts import Device
-from .._host.commands import run
 from . import driver
 from .device_network import observe_devices
 from .hardware import FAMILIES, has_ports
@@ -98,7 +97,7 @@ def _as_time(text: str) -> datetime:
 def _chip(device: Device, has_hccs: bool) -> ChipHealth:
     card, chip = f"-i {device['card']}", f"-c {device['chip']}"
     ecc, hccs = driver.query(device, "ecc"), driver.query(device, "hccs") if has_hccs else None
-    board = run(["npu-smi", "info", "-t", "board", *card.split()], timeout=driver.QUERY_SECONDS).text
+    board = driver.describe_board(device["card"])
     versions = {name: value for name, value in parse_fields(board).items() if value != "NA"}
     health: ChipHealth = {
         "memory_errors": parse_memory_errors(ecc),

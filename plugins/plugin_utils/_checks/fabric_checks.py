@@ -127,7 +127,8 @@ def _check_drivers(replica: Replica, findings: Findings) -> None:
     }
     if len(set(versions.values())) > 1:
         message = f"the drivers differ: {listed(f'{version} on {host}' for host, version in versions.items())}"
-        findings.about(hosts=versions).error("driver.differs", message, "install one version on the hosts of a replica")
+        fix = "install one version on the hosts of a replica, with driver.yml"
+        findings.about(hosts=versions).error("driver.differs", message, fix)
 
 
 def _unread(command: str, said: str, findings: Findings) -> None:

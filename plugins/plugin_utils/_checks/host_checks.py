@@ -191,10 +191,10 @@ def _check_driver(member: Member, findings: Findings) -> None:
     version = version_at_start(member.host.driver_version or "")
     if version and member.launch.advised_driver and version < member.launch.advised_driver[0]:
         advised, why = member.launch.advised_driver
-        fix = f"the vendor advises {version_text(advised)} or later: {why}"
+        fix = f"the vendor advises {version_text(advised)} or later: {why}; driver.yml upgrades it"
         findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
     if version and version < (25, 0, 0) and member.devices and member.service.share_devices:
-        fix = "the vendor asks for 25.0.RC1 or later where several processes use one device"
+        fix = "the vendor asks for 25.0.RC1 or later where several processes use one device; driver.yml upgrades it"
         findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
 
 

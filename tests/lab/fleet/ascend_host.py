@@ -7,6 +7,7 @@ from pathlib import Path
 from ..standins import driver, hccn_conf
 from ..standins.driver import Device, Driver
 from .commands import run
+from .driver_packages import prepare_server
 from .layout import Host, write_file
 from .node import Node
 from .standin_files import entry_script, standin_sources
@@ -20,6 +21,7 @@ TOOL_MODULES = (
     "hccn_conf",
     "hccn_reports",
     "hccn_tool",
+    "installer",
     "npu_smi",
     "npu_smi_table",
     "occupancy",
@@ -70,6 +72,7 @@ def install_driver(node: Node, package: Path) -> None:
     run("cp", "-a", f"{package}/.", node.overlay_tree)
     (node.private_tree / "var/queue_schedule").mkdir()
     hardware = node.lab.shape.hardware
+    prepare_server(node, hardware)
     devices = [_device(node.host, hardware, device) for device in range(DEVICE_COUNT[hardware])]
     root = str(node.overlay_tree)
     Driver(node.host.name, node.host.number, hardware, devices, root).save()

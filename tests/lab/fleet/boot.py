@@ -9,10 +9,11 @@ import socket
 import stat
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from typing import NoReturn
 
-from ..standins.driver import FABRIC, Driver
+from ..standins.driver import FABRIC, Driver, installed_version
 from . import cgroups, controller, kernel, systemd
 from .commands import CLEAN_ENVIRONMENT, run
 from .layout import BRIDGE, CONTROLLER_ADDRESS, Host, Lab
@@ -78,6 +79,9 @@ def _mount_kernel_trees(root: Path) -> None:
     kernel.mount("tmpfs", root / "run", "mode=755")
     for name in ("lock", "sshd"):
         (root / "run" / name).mkdir()
+    # Ansible tells by this that a reboot has happened, and the kernel's own is the machine's.
+    (root / "run/boot_id").write_text(f"{uuid.uuid4()}\n")
+    kernel.bind(root / "run/boot_id", root / "proc/sys/kernel/random/boot_id")
     dev = root / "dev"
     kernel.mount("tmpfs", dev, "mode=755")
     kernel.mount("devpts", dev / "pts", "newinstance,ptmxmode=666,mode=620,gid=5")
@@ -94,6 +98,10 @@ def _start_driver(node: Node) -> None:
     root = node.private_tree
     kernel.bind(node.lab.state / "fabric", root / FABRIC.lstrip("/"))
     driver = Driver.load(str(root))
+    driver.version, driver.firmware_version = (installed_version(part, str(root)) for part in ("driver", "firmware"))
+    for device in driver.devices:
+        device.double_bit_errors = 0
+        device.health = "Alarm" if device.fails_at_boot else device.health
     driver.save()
     for name in (*driver.control_devices, *(f"davinci{device.id}" for device in driver.devices)):
         (root / "dev" / name).parent.mkdir(exist_ok=True)

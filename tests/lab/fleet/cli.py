@@ -7,7 +7,7 @@ import os
 import signal
 from pathlib import Path
 
-from . import access, controller, faults, lifecycle, packages, registry, systemd
+from . import access, controller, driver_packages, faults, lifecycle, packages, registry, systemd
 from .ascend_host import DEVICE_COUNT
 from .commands import LabError, say
 from .layout import MAX_NODES, Lab, Shape, exclusive
@@ -64,6 +64,12 @@ def _parser() -> argparse.ArgumentParser:
     fault.add_argument("kind", nargs="?")
     fault.add_argument("device", nargs="?", help="a physical id, or `all` (default: 0)")
     command("heal", _heal, "undo the faults of one node, or of all").add_argument("name", nargs="?")
+    drivers = command(
+        "driver-packages", _driver_packages, "write packages of driver and firmware, and print their paths"
+    )
+    drivers.add_argument("directory", type=Path)
+    drivers.add_argument("--driver", default="26.0.rc1", metavar="VERSION")
+    drivers.add_argument("--firmware", default="7.9.0.1.220", metavar="VERSION")
     command("down", _down, "remove the lab")
     return parser
 
@@ -130,3 +136,10 @@ def _fault(lab: Lab, options: argparse.Namespace) -> None:
 def _heal(lab: Lab, options: argparse.Namespace) -> None:
     for host in [lab.host(options.name)] if options.name else lab.hosts:
         faults.heal(Node(lab, host))
+
+
+def _driver_packages(lab: Lab, options: argparse.Namespace) -> None:
+    if lab.shape.hardware not in driver_packages.NAMES:
+        raise LabError(f"the names of the packages for {lab.shape.hardware} are not known")
+    paths = driver_packages.write_packages(options.directory, lab.shape.hardware, options.driver, options.firmware)
+    print(*(path.resolve() for path in paths), sep="\n")

@@ -10,13 +10,17 @@ from ..standins import hccn_conf
 from ..standins.driver import PREFIX, Device, Driver
 from .commands import LabError
 from .node import Node
+from .reboot import no_boot_file
 from .weights import MODELS
 
 NETWORK_KINDS = (
     *("link-down", "wrong-device-ip", "no-device-ip", "tls-mismatch"),
     *("link-flap", "weak-optics", "slow-link", "port-blocked", "hccs-fault"),
 )
-KINDS = (*NETWORK_KINDS, "device-busy", "device-alarm", "ecc-error", "other-driver", "missing-shard")
+KINDS = (
+    *NETWORK_KINDS,
+    *("device-busy", "device-alarm", "alarm-after-boot", "ecc-error", "other-driver", "no-boot", "missing-shard"),
+)
 OTHER_DRIVER = "25.5.2"
 # Kinds that also show in /etc/hccn.conf. A wrong address does not: there the file is what disagrees.
 PERSISTED_KINDS = ("no-device-ip", "tls-mismatch")
@@ -26,6 +30,9 @@ HIDDEN_SHARDS = "data/.missing-shards"
 def inject(node: Node, kind: str, device: str | None) -> None:
     if kind not in KINDS:
         raise LabError(f"there is no fault {kind!r}; choose from {', '.join(KINDS)}")
+    if kind == "no-boot":
+        no_boot_file(node).touch()
+        return
     if not node.host.has_npus:
         raise LabError(f"{node.host.name} has no NPU and no weights")
     root = node.live_root()
@@ -49,6 +56,7 @@ def inject(node: Node, kind: str, device: str | None) -> None:
 
 
 def heal(node: Node) -> None:
+    no_boot_file(node).unlink(missing_ok=True)
     if not node.host.has_npus:
         return
     root = node.editable_root()
@@ -76,6 +84,7 @@ def _broken_settings(kind: str, node: Node, device: Device) -> dict[str, object]
         "tls-mismatch": {"tls": 1},
         "device-busy": {"foreign_pid": 70000 + device.id},
         "device-alarm": {"health": "Alarm"},
+        "alarm-after-boot": {"fails_at_boot": True, "health": device.health},
         "ecc-error": {"double_bit_errors": 2},
         "hccs-fault": {"is_hccs_well": False},
         "link-flap": {"link_flaps": 6},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from . import access, ascend_host, controller, disk, images, packages, registry, weights
+from . import access, ascend_host, controller, disk, images, packages, reboot, registry, weights
 from .cgroups import Cgroup
 from .commands import run, say
 from .layout import REPOSITORY, Lab, Shape, exclusive
@@ -45,6 +45,7 @@ def _build(lab: Lab, shape: Shape) -> None:
     nodes = [Node(lab, host) for host in lab.hosts]
     for node in nodes:
         disk.install_system(node)
+        reboot.install(node)
         if node.host.has_npus:
             ascend_host.install_driver(node, driver_package)
         node.power_on()

@@ -27,6 +27,7 @@ class Device:
         self.tls = 0
         self.link_up = True
         self.health = "OK"
+        self.fails_at_boot = False
         self.double_bit_errors = 0
         self.is_hccs_well = True
         self.link_flaps = 0

@@ -35,7 +35,7 @@ def main() -> int:
 def _open_driver() -> Driver:
     driver = Driver.load()
     devices = driver.mapped_devices()
-    if not devices or not os.access("/dev/davinci_manager", os.R_OK | os.W_OK):
+    if not driver.version or not devices or not os.access("/dev/davinci_manager", os.R_OK | os.W_OK):
         raise Refusal(f"{NO_DRIVER_LOG}\ndcmi module initialize failed. ret is -8005", 187)
     if not is_administrator() and any(
         device.foreign_pid or Occupancy(device.id).is_closed_to_this_container() for device in devices
