@@ -74,6 +74,11 @@ def query(device: SmiDevice, subject: str) -> str:
     return run(command, timeout=_QUERY_SECONDS).text
 
 
+def describe_board(card: int) -> str:
+    """What npu-smi says of a card, among it the versions of the driver and the firmware that run."""
+    return run(["npu-smi", "info", "-t", "board", "-i", str(card)], timeout=_QUERY_SECONDS).text
+
+
 def _fault_codes(device: SmiDevice) -> FaultCodes:
     return {} if device["health"].lower() == "ok" else {"fault_codes": parse_fault_codes(query(device, "health"))}
 

@@ -7,13 +7,25 @@ from pathlib import Path
 from ..standins import driver, hccn_conf
 from ..standins.driver import Device, Driver
 from .commands import run
+from .driver_packages import prepare_server
 from .layout import Host, write_file
 from .node import Node
 from .standin_files import entry_script, standin_sources
 
 DEVICE_COUNT = {"a2": 8, "a3": 16, "310p": 8, "950": 8}
 NPU_NETWORKS = ("198.51.100", "203.0.113")
-TOOL_MODULES = ("__init__", "driver", "fabric", "hccn_conf", "hccn_tool", "npu_smi", "npu_smi_table", "occupancy")
+TOOL_MODULES = (
+    "__init__",
+    "driver",
+    "fabric",
+    "hccn_conf",
+    "hccn_reports",
+    "hccn_tool",
+    "installer",
+    "npu_smi",
+    "npu_smi_table",
+    "occupancy",
+)
 
 INSTALL_INFO = """\
 UserName=HwHiAiUser
@@ -60,6 +72,7 @@ def install_driver(node: Node, package: Path) -> None:
     run("cp", "-a", f"{package}/.", node.overlay_tree)
     (node.private_tree / "var/queue_schedule").mkdir()
     hardware = node.lab.shape.hardware
+    prepare_server(node, hardware)
     devices = [_device(node.host, hardware, device) for device in range(DEVICE_COUNT[hardware])]
     root = str(node.overlay_tree)
     Driver(node.host.name, node.host.number, hardware, devices, root).save()
