@@ -62,6 +62,10 @@ __awx_templates:
     # So that the inventory is in the log, when its file has gone with the job's container.
     shows_diff: true
     takes_limit: true
+  - playbook: health
+    description: Check the devices, links, drivers and settings of the hosts
+    asks: [load_test, ignore_findings, health_file, report_file]
+    takes_limit: true
   - playbook: import_services
     description: Write services for the engines that run in other containers
     asks: [services_file, overwrite]
@@ -143,6 +147,11 @@ __awx_questions:
     variable: ascend_ping_matrix
     question_name: Ping every device of a replica from every other host's?
     question_description: Slower, and finds a single bad link.
+  load_test:
+    <<: *switch
+    variable: ascend_load_test
+    question_name: Measure the links of idle devices?
+    question_description: Slower, and finds a link that is slower than the others.
   overwrite:
     <<: *switch
     variable: ascend_overwrite
@@ -155,6 +164,7 @@ __awx_questions:
       <<: *text
       question_description: It outlasts the job only under a path that AWX exposes to isolated jobs.
   report_file: {<<: *path, variable: ascend_report_file, question_name: HTML report to write}
+  health_file: {<<: *path, variable: ascend_health_file, question_name: File of findings to write}
   history_file: {<<: *path, variable: ascend_history_file, question_name: History file to write}
   benchmark_file: {<<: *path, variable: ascend_benchmark_file, question_name: File of figures to write}
   evaluate_file: {<<: *path, variable: ascend_evaluate_file, question_name: File of counts to write}

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ._gateway.messages import GatewayObservation, GatewayQuestions
     from ._host.evidence import Evidence, EvidenceOrder
     from ._load.messages import Baseline, GateSpec, Measurement, MeasurementNews
+    from ._npu import messages as npu
     from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
     from ._weights import messages as transfer
 
@@ -347,6 +348,9 @@ class Request(TypedDict, total=False):
     observe_devices: DeviceQuestions
     # By device id.
     set_devices: dict[str, Settings]
+    health: None
+    ping: list[npu.DevicePing]
+    load_test: npu.LoadTest
     evidence: EvidenceOrder
     survey: Survey
 
@@ -365,6 +369,9 @@ class Result(TypedDict, total=False):
     weights: transfer.Result
     observe_devices: DeviceObservation
     set_devices: None
+    health: npu.HostHealth
+    ping: list[npu.PingAnswer]
+    load_test: list[npu.Bandwidth]
     evidence: Evidence
     survey: list[FoundContainer]
 

@@ -57,6 +57,18 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
 
         set_devices(request["set_devices"], changes)
         result["set_devices"] = None
+    if "health" in request:
+        from .._npu.health import read_health
+
+        result["health"] = read_health()
+    if "ping" in request:
+        from .._npu.health import ping
+
+        result["ping"] = ping(request["ping"])
+    if "load_test" in request:
+        from .._npu import load_test
+
+        result["load_test"] = load_test.measure(request["load_test"])
     if "evidence" in request:
         from .evidence import collect_evidence
 

@@ -19,6 +19,9 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_gateway_image": service_keys.image_reference,
     "ascend_logs_dir": values.text,
     "ascend_ping_matrix": values.boolean,
+    "ascend_load_test": values.boolean,
+    "ascend_health_file": values.text,
+    "ascend_npu_exporter_port": values.integer(1, 65535),
     "ascend_registries": section,
     "ascend_report_file": values.text,
     "ascend_inventory_file": values.text,
@@ -61,6 +64,9 @@ class Settings:
     logs_dir: str = "ascend-logs"
     gateway_image: str = "haproxy:3.0"
     ping_matrix: bool = False
+    load_test: bool = False
+    health_file: str | None = None
+    npu_exporter_port: int | None = None
     benchmark: Workload = field(default_factory=Workload)
     benchmark_file: str | None = None
     benchmark_compare: str | None = None

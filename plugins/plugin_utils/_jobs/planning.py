@@ -17,7 +17,7 @@ from .._state.calls import Call, Connection, NoAnswer, Reply
 from .._state.observations import Observations
 from .._state.questions import observation_calls
 from .._words import listed
-from . import bring_up, bug_report, import_services
+from . import bring_up, bug_report, health, import_services
 from .jobs import JOBS, Decision, decide
 from .recipes import ListingRecipes
 from .rolling import RollingOut
@@ -28,6 +28,8 @@ from .weights import BringingWeights
 def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
     if job in ("discover", "network"):
         return bring_up.first_stage(job, inventory, hosts)
+    if job == "health":
+        return health.first_stage(inventory, hosts)
     if job == "import_services":
         return import_services.first_stage(inventory, hosts)
     if job == "recipes":

@@ -31,6 +31,7 @@ def files(situation: Situation) -> MonitoringFiles:
     _check_view(situation)
     owner = situation.settings.owner
     targets = [*(one for name in situation.plan.services for one in _replicas(situation, name)), *_gateways(situation)]
+    targets += _npu_exporters(situation)
     groups = [{"targets": [address], "labels": {**labels, "owner": owner}} for address, labels in targets]
     return {
         "directory": situation.settings.monitoring_dir,
@@ -124,3 +125,13 @@ def _gateways(situation: Situation) -> Iterator[Target]:
             }
             for host in inventory.gateway_hosts.values():
                 yield addresses.endpoint(host.address, gateway.port), {**labels, "host": host.name}
+
+
+def _npu_exporters(situation: Situation) -> Iterator[Target]:
+    """The vendor's npu-exporter, which the operator runs on every host."""
+    port = situation.settings.npu_exporter_port
+    for host in situation.plan.hosts.values():
+        if port and not host.maintenance:
+            login = situation.plan.inventory.snapshot.hosts[host.name].get("ansible_host") or host.name
+            address = addresses.endpoint(host.address if host.has_address else str(login), port)
+            yield address, {"job": "ascend-devices", "host": host.name}

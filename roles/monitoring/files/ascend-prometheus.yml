@@ -6,6 +6,7 @@ global:
 
 rule_files:
   - ascend-rules.yml
+  - ascend-device-rules.yml
 
 scrape_configs:
   - job_name: ascend
