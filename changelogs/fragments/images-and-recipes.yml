@@ -1,4 +1,8 @@
 ---
+major_changes:
+  - >-
+    Before anything is drained, the engine in the new image reads the planned command, in a container with no NPU and no
+    network. Its refusal is the error ``image.refuses``. ``preflight.yml`` and check mode start that container too.
 bugfixes:
   - >-
     MindIE replicas on one host no longer meet on the same LCCL port, which could fail or hang their start. A running

@@ -117,7 +117,37 @@ class ImageSearch(TypedDict):
     pattern: str | None
 
 
-class ImageFacts(TypedDict):
+class DryRun(TypedDict):
+    """A script to run in an image, which says whether the engine there takes a command."""
+
+    key: str
+    # The path of the script, which is one of the files.
+    script: str
+    # By path in the container, the file's text.
+    files: dict[str, str]
+    # Each a path on the host and its place in the container.
+    mounts: list[tuple[str, str]]
+    user: str | None
+    # The id of an image that runs the command already, and so need not be asked.
+    unless_image: str | None
+
+
+class DryRunResult(TypedDict):
+    key: str
+    # accepts, refuses, doubts or unasked.
+    outcome: str
+    words: str
+
+
+class _DryRuns(TypedDict, total=False):
+    dry_runs: list[DryRun]
+
+
+class _DryRunResults(TypedDict, total=False):
+    dry_runs: list[DryRunResult]
+
+
+class ImageFacts(_DryRunResults):
     # Equal for equal images. Their ids need not be: Docker's containerd store uses the digest of a manifest.
     content: str
     architecture: str | None
@@ -221,8 +251,8 @@ class HostFacts(TypedDict):
     inspection: Inspection | None
 
 
-class ImageQuery(TypedDict):
-    """Which image to inspect, and what to search its files for."""
+class ImageQuery(_DryRuns):
+    """Which image to inspect, what to search its files for, and which commands to try in it."""
 
     name: str
     runtime: str

@@ -40,7 +40,7 @@ class Placeholders:
         pass
 
 
-def server_parser() -> argparse.ArgumentParser:
+def make_importable() -> None:
     # These must find out first that the packages are absent.
     for library in ("torch._dynamo", "torch._inductor.compile_fx", "transformers.processing_utils"):
         importlib.import_module(library)
@@ -50,6 +50,10 @@ def server_parser() -> argparse.ArgumentParser:
     configs.register = lambda name, config, **_: register(name, config, exist_ok=True)
     finder: Any = Placeholders()
     sys.meta_path.append(finder)
+
+
+def server_parser() -> argparse.ArgumentParser:
+    make_importable()
     parser = argparse.ArgumentParser(prog="sglang serve")
     importlib.import_module("sglang.srt.server_args").ServerArgs.add_cli_args(parser)
     return parser

@@ -1,4 +1,4 @@
-"""Describes an image without starting a container from it."""
+"""Describes an image: its settings, what its files hold, and what it makes of the commands that it is to run."""
 
 from __future__ import annotations
 
@@ -25,13 +25,20 @@ def describe(order: ImageQuery) -> ImageFacts | None:
         Path(layer) for layer in f"{storage.get('UpperDir', '')}:{storage.get('LowerDir', '')}".split(":") if layer
     ]
     found = {name: _search(layers, **search) for name, search in order["searches"].items()}
-    return {
+    facts: ImageFacts = {
         "content": content_of((image.get("RootFS") or {}).get("Layers") or [], image.get("Config") or {}),
         "architecture": image.get("Architecture"),
         "user": (image.get("Config") or {}).get("User"),
         "soc_version": variables.get("SOC_VERSION"),
         "found": {name: matches for name, matches in found.items() if matches},
     }
+    image_id = str(image["Id"]).rpartition(":")[2]
+    dry_runs = [dry_run for dry_run in order.get("dry_runs", ()) if dry_run["unless_image"] != image_id]
+    if dry_runs:
+        from .dry_run import run_all  # A host compiles what it imports, and most hosts have no dry run.
+
+        facts["dry_runs"] = run_all(Runtime(order["runtime"]), image_id, dry_runs)
+    return facts
 
 
 def content_of(layers: Sequence[str], config: Mapping[str, Any]) -> str:

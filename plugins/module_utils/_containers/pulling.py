@@ -8,6 +8,7 @@ import shutil
 import time
 from pathlib import Path
 
+from .._facts import ImageFacts
 from .._host.changes import Changes
 from .._host.commands import HostError
 from .._messages import Pull, Pulled, Secrets
@@ -39,7 +40,18 @@ def pull(order: Pull, secrets: Secrets, changes: Changes) -> Pulled:
     if after != before or before is None:
         awaited = "loaded from the archive" if order["archive"] else "pulled"
         changes.compare(name, f"{before or 'absent'}\n", f"{after or awaited}\n")
-    return {"id": after, "facts": describe(order), "problem": None}
+    return {"id": after, "facts": _describe_unpulled(order) if changes.check_mode else describe(order), "problem": None}
+
+
+def _describe_unpulled(order: Pull) -> ImageFacts | None:
+    """The image that has the name now is not the one that would start, so it is not asked."""
+    facts = describe({"name": order["name"], "runtime": order["runtime"], "searches": order["searches"]})
+    if facts:
+        why = "check mode pulls nothing"
+        facts["dry_runs"] = [
+            {"key": own["key"], "outcome": "unasked", "words": why} for own in order.get("dry_runs", ())
+        ]
+    return facts
 
 
 def _make_room(copy: Path, size: int, runtime: Runtime) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType
 
 from ....module_utils._facts import ImageSearch
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._planner.engine import Engine, Launch
+from ..._planner.engine import Engine, Launch, Parser
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from . import daemons, launch, motor, options, rules, running
@@ -34,6 +35,9 @@ class MindIE(Engine):
     flag_keys = options.FLAG_KEYS
     driver_paths = DRIVER_PATHS
     dialect = options.DIALECT
+    parser = Parser(
+        ("mindie_llm_server", "mindieservice_daemon"), Path(__file__).with_name("dry_run.py"), certain_from=(3, 0, 0)
+    )
     process_search = running.SEARCH
     script_variables = running.SCRIPT_VARIABLES
     image_searches = _IMAGE_SEARCHES

@@ -52,11 +52,14 @@ def _abort() -> NoReturn:
 
 def _start(layout: Layout, config_file: str | None) -> None:
     cann.require_library("libmindie_llm_manager.so", layout.libraries)
-    driver = cann.load_driver()
     if os.path.realpath(os.environ.get("ATB_SPEED_HOME_PATH", "/")) != layout.models:
         raise StartFailure("ModuleNotFoundError: No module named 'atb_llm' (ATB_SPEED_HOME_PATH does not name it)")
     path = config_file or os.environ.get("MIES_CONFIG_JSON_PATH") or layout.default_config
+    # The daemon checks its configuration before it opens a device.
+    print(f"ConfigManager: Load Config from {path}.", flush=True)
     config = Config(files.read_json(path, layout.major_version), layout.major_version)
+    print("[ConfigManager::InitConfigManager] Successfully init config manager", flush=True)
+    driver = cann.load_driver()
     planes = tls.http_planes(config, layout)
     files.check_model_directory(config.model["modelWeightPath"])
     if not os.access(".", os.W_OK):
