@@ -18,6 +18,8 @@ _REFUSED = r"(Checking Config Failed|ConfigManager [Ii]nit exception|JSON error 
 _HARMLESS = rf"{_READ}|us(e|ing) default value"
 # The checks between keys follow the reading at once. When they pass, the daemon says nothing.
 _SECONDS_AFTER_READING = 2
+# Before the reading the daemon only loads its libraries. One that says nothing for longer has other words for it.
+_SECONDS_BEFORE_READING = 30
 _POLL_SECONDS = 0.1
 
 
@@ -37,7 +39,10 @@ def _first_words(argv: list[str]) -> str:
     """The daemon's output until it ends or has passed its checks. Its workers would keep a pipe open."""
     with tempfile.NamedTemporaryFile() as log:
         daemon = subprocess.Popen(argv, stdout=log, stderr=log)
-        while daemon.poll() is None and _READ not in Path(log.name).read_text(errors="replace"):
+        deadline = time.monotonic() + _SECONDS_BEFORE_READING
+        while daemon.poll() is None and time.monotonic() < deadline:
+            if _READ in Path(log.name).read_text(errors="replace"):
+                break
             time.sleep(_POLL_SECONDS)
         try:
             daemon.wait(_SECONDS_AFTER_READING)

@@ -9,6 +9,7 @@ from .image import CANN_ENTRYPOINT, CANN_FILES, LIBRARY, Image
 
 NEVER_READY = """\
 #!/bin/sh
+echo "[ConfigManager::InitConfigManager] Successfully init config manager"
 echo "This stand-in image never becomes ready."
 exec sleep infinity
 """
