@@ -12,6 +12,8 @@ model:
     architectures: [GptOssForCausalLM], model_type: gpt_oss, num_hidden_layers: 36, hidden_size: 2880,
     intermediate_size: 2880, num_attention_heads: 64, num_key_value_heads: 8, head_dim: 64, vocab_size: 201088,
     max_position_embeddings: 131072, num_local_experts: 128, num_experts_per_tok: 4, sliding_window: 128}
+# The source also sets TIKTOKEN_ENCODINGS_BASE to a directory with two vocabulary files, which hosts with no internet
+# need. Only the inventory knows that directory, so the plan asks for it.
 variants:
   - hardware: a2
     engine: vllm

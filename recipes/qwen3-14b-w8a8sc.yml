@@ -3,6 +3,7 @@ name: qwen3-14b-w8a8sc
 revision: 1
 source: https://github.com/vllm-project/vllm-ascend/blob/v0.23.0/tests/e2e/weekly/single_node/configs/Qwen3-14B-w8a8sc-310p.yaml
 model:
+  # The first repository keeps the weights two directories down, in TP1/Qwen3-14B-w8a8sc-310-vllm-tp1.
   ids: [Eco-Tech/Qwen3-14B-w8a8sc-310-vllm, vllm-ascend/Qwen3-14B-w8a8sc-310-vllm-tp1]
   quantisation: w8a8sc
   # The shape is from scripts/models/qwen3-14B.sh of THUDM/slime 624b824. The size is computed from the shape, before

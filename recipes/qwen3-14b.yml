@@ -29,3 +29,21 @@ variants:
     service:
       image: "swr.cn-south-1.myhuaweicloud.com/ascendhub/mindie:3.0.0-300I-Duo-py311-openeuler24.03-lts"
       parallel: {tp: 2}
+  - hardware: a2
+    engine: vllm
+    profile: throughput
+    source: https://github.com/vllm-project/vllm-ascend/blob/v0.23.0/docs/source/tutorials/models/Qwen3-Dense.md
+    # The source lists this model for this hardware, with no command. The count of devices is that of MindIE's variant
+    # for A2.
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.23.0"
+      parallel: {tp: 2}
+  - hardware: a3
+    engine: vllm
+    profile: throughput
+    source: https://github.com/vllm-project/vllm-ascend/blob/v0.23.0/docs/source/tutorials/models/Qwen3-Dense.md
+    # The source lists this model for this hardware, with no command. The count of devices is that of MindIE's variant
+    # for A2.
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.23.0-a3"
+      parallel: {tp: 2}

@@ -74,3 +74,11 @@ variants:
     service:
       image: "swr.cn-south-1.myhuaweicloud.com/ascendhub/mindie:3.0.0-300I-Duo-py311-openeuler24.03-lts"
       parallel: {tp: 4}
+  - hardware: a2
+    engine: vllm
+    profile: throughput
+    source: https://github.com/vllm-project/vllm-ascend/blob/v0.23.0/docs/source/faqs.md
+    # The source gives only the count of devices.
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.23.0"
+      parallel: {tp: 4}

@@ -17,6 +17,9 @@ _PAGE = """\
 These are the {recipes} shipped [recipes](recipes.md), with {variants} variants. **We have not run them.** Each link
 leads to the source of a variant's values. `tools/recipe_catalogue.py` writes this page.
 
+Each recipe is shown in its newest revision, as a service names it. A name without `@` always means revision 1.
+`recipes.yml` lists the earlier revisions too.
+
 ## Variants
 
 Hosts and devices are those of the smallest deployment. The context is in tokens, and `default` leaves it to the engine.
@@ -27,7 +30,7 @@ A published figure is the source's own, for the whole deployment, with the token
 ## Weights
 
 The sizes are computed from each model's shape, without draft layers, vision towers and quantisation scales. The files
-are somewhat larger.
+are somewhat larger. A few sizes are the source's own. Where there is none, only a run on the hosts checks the memory.
 
 {weights_table}
 """
@@ -38,7 +41,8 @@ def shipped() -> list[Recipe]:
 
 
 def page() -> str:
-    recipes = shipped()
+    # Revisions come in their order, so the last of a name is its newest.
+    recipes = list({recipe.name: recipe for recipe in shipped()}.values())
     header, *cells = rows(recipes)
     sources = [variant.source for recipe in recipes for variant in recipe.variants]
     variants = ([f"`{row[0]}`", *row[1:3], f"[{row[3]}]({url})", *row[4:]] for row, url in zip(cells, sources))
@@ -52,7 +56,8 @@ def page() -> str:
 
 def _weights(recipe: Recipe) -> list[str]:
     model = recipe.model
-    return [f"`{recipe.title}`", f"{model.weights_gib:g}", ", ".join(model.ids) or f"Quantise {model.quantised_from}"]
+    size = f"{model.weights_gib:g}" if model.weights_gib else ""
+    return [f"`{recipe.title}`", size, ", ".join(model.ids) or f"Quantise {model.quantised_from}"]
 
 
 def _table(header: list[str], body: Iterable[list[str]]) -> str:

@@ -6,8 +6,8 @@ import pytest
 
 from ..driving import running_lab
 
-DEEPSEEK = {"recipe": "deepseek-r1-w8a8", "model": "{{ lab_models.moe }}"}
-QWEN = {"recipe": "qwen3-32b", "model": "{{ lab_models.dense }}"}
+DEEPSEEK = {"recipe": "deepseek-r1-w8a8@2", "model": "{{ lab_models.moe }}"}
+QWEN = {"recipe": "qwen3-32b@1", "model": "{{ lab_models.dense }}"}
 MIRRORS = {"ascend_image_mirrors": {"quay.io": "{{ lab_registry }}"}}
 
 

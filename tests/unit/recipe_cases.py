@@ -8,7 +8,7 @@ from ..planning import QWEN3_30B_MOE, QWEN3_32B, fleet, plan_one
 from .hosts_in_memory import Hosts
 
 IMAGE = "quay.io/ascend/vllm-ascend:v0.23.0"
-QWEN = {"recipe": "qwen3-32b-w8a8", "model": "/data/m"}
+QWEN = {"recipe": "qwen3-32b-w8a8@1", "model": "/data/m"}
 
 
 def variant(hardware="a2", profile="throughput", engine="vllm", **service):

@@ -189,7 +189,7 @@ def described(*types):
 
 
 def test_weights_with_layers_of_more_bits_are_still_the_recipes():
-    service = {**QWEN, "recipe": "qwen3-32b-w4a4"}
+    service = {**QWEN, "recipe": "qwen3-32b-w4a4@1"}
     run = preflight(18, service=service, description=described("W4A4_DYNAMIC", "W8A8_DYNAMIC"))
     assert [finding for finding in run.findings if finding["code"].startswith("recipe.")] == []
 
@@ -230,14 +230,14 @@ def test_the_plan_judges_the_recipes_model_and_compares_a_stated_one():
 def test_a_service_is_told_of_the_recipe_for_its_model(keys, told):
     planned = plan_one(vllm(**keys))
     lines = [line for line in planned.decision.report.splitlines() if "recipe" in line]
-    assert [f"`recipe: {told}`" in line for line in lines] == [True] * bool(told) and planned.errors == []
+    assert [f"`recipe: {told}@2`" in line for line in lines] == [True] * bool(told) and planned.errors == []
 
 
 def test_only_the_recipes_that_are_needed_are_parsed():
     def parsed(service):
         return [file["data"]["name"] for file in inventory_of({"s": service}).snapshot.recipe_files]
 
-    assert parsed(vllm()) == [] and parsed(DEEPSEEK) == ["deepseek-r1-w8a8"]
+    assert parsed(vllm()) == [] and parsed(DEEPSEEK) == ["deepseek-r1-w8a8"] * 2
 
 
 def test_mirrors_rewrite_the_start_of_every_image():
@@ -346,3 +346,7 @@ def test_the_playbooks_find_recipes_beside_the_inventory_and_template_none_of_th
         ("a2", "vllm", "prefill-decode", 3, 24),
     ]
     assert "1 recipe, 2 variants, 0 errors" in text and not (tmp_path / "ran").exists()
+
+
+def test_a_teams_own_recipe_is_not_told_of_a_shipped_revision():
+    assert plan_with({**recipe(TUNED), "name": "qwen3-32b"}, recipe="qwen3-32b").findings == []

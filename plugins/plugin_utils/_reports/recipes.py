@@ -33,11 +33,12 @@ def plan_lines(situation: Situation) -> Iterator[str]:
 
 
 def _is_for(recipe: Recipe, replica: Replica) -> bool:
-    source = replica.service.model_source
+    """A service keeps its engine when it takes the suggestion, so the recipe must have a variant for that too."""
+    source, place = replica.service.model_source, (replica.layout.leader.hardware, replica.engine.name)
     words = {model_word(replica.service.model), model_word(source.location if source else "")}
     return (
         not words.isdisjoint({recipe.name, *map(model_word, recipe.model.ids)})
-        and any(variant.hardware == replica.layout.leader.hardware for variant in recipe.variants)
+        and any((variant.hardware, variant.engine.name) == place for variant in recipe.variants)
         and not shape_differences(recipe.model, replica.layout.model)
     )
 

@@ -46,12 +46,15 @@ class Catalogue:
         _repeat(mistakes, findings)
         if mistakes.errors():  # The faulty file may be the one that is meant.
             return None
-        recipe, newest = revisions.get(revision or 1), max(revisions)
+        recipe = revisions.get(revision or 1)
+        # A shipped revision does not follow on a team's own recipe of the same name.
+        is_own = recipe is not None and not recipe.is_shipped
+        newest = max(number for number, other in revisions.items() if not (is_own and other.is_shipped))
         if recipe is None:
             fix = f"use {listed((f'{name}@{number}' for number in sorted(revisions)), 'or')}"
             findings.refuse("recipe.unknown", f"the recipe {name} has no revision {revision or 1}", fix)
         elif revision is None and newest > 1:
-            fix = f"write {name}@{newest} to move to it, which restarts the service, or {name}@1 to stay"
+            fix = f"write {name}@{newest} to move to it, which may restart the service, or {name}@1 to stay"
             findings.warning("recipe.newer", f"{name} means revision 1, and there is a revision {newest}", fix)
         return recipe
 

@@ -13,7 +13,7 @@ from ..fields import key_name, read_fields, section
 from ..hosts import VARIABLES
 from ..service_keys import SetBy, may_set
 from ..values import RawMapping
-from .files import RecipeFile
+from .files import SHIPPED, RecipeFile
 
 FORMAT = 1
 NAME = r"[A-Za-z0-9][\w.-]{0,99}"
@@ -58,6 +58,10 @@ class Recipe:
     path: str
     model: ModelFacts
     variants: Sequence[Variant]
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.path.startswith(f"{SHIPPED}/")
 
     @property
     def title(self) -> str:

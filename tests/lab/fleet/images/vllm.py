@@ -6,6 +6,8 @@ from ..standin_files import entry_script
 from .image import CANN_ENTRYPOINT, LIBRARY, SOC_VERSION, Image
 
 _PROXIES = "/vllm-workspace/vllm-ascend/examples/disaggregated_prefill_v1"
+# One stand-in under each tag that the recipes name for a stable release.
+_TAGS = {"vllm": "v0.23.0", "vllm_0_23_post1": "v0.23.0.post1", "vllm_0_30": "v0.30.0.post2"}
 _SUFFIX = {"a2": "", "a3": "-a3", "310p": "-310p", "950": "-a5"}
 
 
@@ -19,5 +21,7 @@ def images(hardware: str, common: dict[str, str]) -> dict[str, Image]:
         f"{_PROXIES}/load_balance_proxy_layerwise_server_example.py": entry_script(LIBRARY, "vllm.proxy", "True"),
     }
     environment = {"SOC_VERSION": SOC_VERSION[hardware], "TASK_QUEUE_ENABLE": "1", "OMP_NUM_THREADS": "1"}
-    tag = f"v0.23.0{_SUFFIX[hardware]}"
-    return {"vllm": Image("ascend/vllm-ascend", tag, files, CANN_ENTRYPOINT, environment, "/workspace")}
+    return {
+        key: Image("ascend/vllm-ascend", f"{tag}{_SUFFIX[hardware]}", files, CANN_ENTRYPOINT, environment, "/workspace")
+        for key, tag in _TAGS.items()
+    }

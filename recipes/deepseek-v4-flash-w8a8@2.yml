@@ -1,0 +1,123 @@
+---
+name: deepseek-v4-flash-w8a8
+revision: 2
+source: https://github.com/vllm-project/vllm-ascend/blob/v0.30.0rc2/docs/source/tutorials/models/DeepSeek-V4-Flash.md
+model:
+  ids: [Eco-Tech/DeepSeek-V4-Flash-w8a8-mtp]
+  quantisation: w8a8
+  # The shape is from the copy of deepseek-ai/DeepSeek-V4-Flash's config.json in ai-dynamo/aiconfigurator 095f58a. The
+  # size is computed from the shape.
+  weights_gib: 263
+  config: {
+    architectures: [DeepseekV4ForCausalLM], model_type: deepseek_v4, num_hidden_layers: 43, hidden_size: 4096,
+    num_attention_heads: 64, num_key_value_heads: 1, head_dim: 512, vocab_size: 129280,
+    max_position_embeddings: 1048576, n_routed_experts: 256, n_shared_experts: 1, num_experts_per_tok: 6,
+    moe_intermediate_size: 2048, q_lora_rank: 1024, qk_rope_head_dim: 64, index_topk: 512, index_head_dim: 128,
+    num_nextn_predict_layers: 1, sliding_window: 128}
+variants:
+  - hardware: a2
+    engine: vllm
+    profile: throughput
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.30.0.post2"
+      parallel: {tp: 8, ep: true}
+      args: {
+        max-model-len: 133120, max-num-batched-tokens: 8192, gpu-memory-utilization: 0.9, max-num-seqs: 32,
+        tokenizer-mode: deepseek_v4, tool-call-parser: deepseek_v4, enable-auto-tool-choice: true,
+        reasoning-parser: deepseek_v4, no-enable-prefix-caching: true,
+        model-loader-extra-config: {enable_multithread_load: true, num_threads: 128}, quantization: ascend,
+        block-size: 128, speculative-config: {num_speculative_tokens: 1, method: mtp, enforce_eager: true},
+        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
+        additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+        enable_cpu_binding: true, enable_dsa_cp: true, multistream_overlap_shared_expert: true},
+        attention-config.indexer_kv_dtype: int8}
+      env: {
+        OMP_PROC_BIND: "false", OMP_NUM_THREADS: 10, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True",
+        HCCL_BUFFSIZE: 1024, TASK_QUEUE_ENABLE: 1, HCCL_OP_EXPANSION_MODE: AIV}
+  - hardware: a2
+    engine: vllm
+    profile: prefill-decode
+    prefill_per_decode: 4
+    source: https://github.com/vllm-project/vllm-ascend/blob/v0.23.0/docs/source/tutorials/models/DeepSeek-V4-Flash.md
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.23.0.post1"
+      connector: MooncakeHybridConnector
+      args: {
+        seed: 1024, max-model-len: 135000, block-size: 128, async-scheduling: true,
+        no-disable-hybrid-kv-cache-manager: true, trust-remote-code: true, gpu-memory-utilization: 0.9,
+        quantization: ascend, safetensors-load-strategy: prefetch,
+        model-loader-extra-config: {enable_multithread_load: "true", num_threads: 128}, tokenizer-mode: deepseek_v4,
+        tool-call-parser: deepseek_v4, enable-auto-tool-choice: true, reasoning-parser: deepseek_v4,
+        speculative-config: {num_speculative_tokens: 1, method: mtp, enforce_eager: true}}
+      env: {
+        HCCL_OP_EXPANSION_MODE: AIV, TASK_QUEUE_ENABLE: 1, VLLM_RPC_TIMEOUT: 3600000,
+        VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS: 30000, HCCL_EXEC_TIMEOUT: 204, HCCL_CONNECT_TIMEOUT: 1200,
+        OMP_PROC_BIND: "false", OMP_NUM_THREADS: 10, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True",
+        HCCL_BUFFSIZE: 1024}
+      prefill:
+        parallel: {dp: 8, tp: 1, ep: true}
+        executor: external
+        args: {
+          max-num-batched-tokens: 4096, max-num-seqs: 16, enforce-eager: true, enable-prefix-caching: true,
+          additional-config: {enable_cpu_binding: true, enable_shared_expert_dp: true}}
+      decode:
+        parallel: {dp: 32, tp: 1, ep: true}
+        executor: external
+        args: {
+          max-num-batched-tokens: 60, max-num-seqs: 30, no-enable-prefix-caching: true,
+          compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
+          additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+          enable_cpu_binding: true, multistream_overlap_shared_expert: true, recompute_scheduler_enable: true}}
+  - hardware: a3
+    engine: vllm
+    profile: throughput
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.30.0.post2-a3"
+      parallel: {dp: 4, tp: 4, ep: true}
+      args: {
+        max-model-len: 1048576, max-num-batched-tokens: 10240, gpu-memory-utilization: 0.9, api-server-count: 1,
+        max-num-seqs: 64, tokenizer-mode: deepseek_v4, tool-call-parser: deepseek_v4, enable-auto-tool-choice: true,
+        reasoning-parser: deepseek_v4, model-loader-extra-config: {enable_multithread_load: true, num_threads: 128},
+        quantization: ascend, block-size: 32,
+        speculative-config: {num_speculative_tokens: 1, method: mtp, enforce_eager: true},
+        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
+        additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+        enable_cpu_binding: true, multistream_overlap_shared_expert: true}, attention-config.indexer_kv_dtype: int8}
+      env: {
+        OMP_PROC_BIND: "false", OMP_NUM_THREADS: 10, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True",
+        HCCL_BUFFSIZE: 1024, TASK_QUEUE_ENABLE: 1, HCCL_OP_EXPANSION_MODE: AIV,
+        VLLM_PREFIX_CACHE_RETENTION_INTERVAL: 4096}
+  - hardware: a3
+    engine: vllm
+    profile: prefill-decode
+    source: https://github.com/vllm-project/vllm-ascend/blob/v0.23.0/docs/source/tutorials/models/DeepSeek-V4-Flash.md
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.23.0.post1-a3"
+      connector: MooncakeHybridConnector
+      args: {
+        seed: 1024, max-model-len: 1048576, no-disable-hybrid-kv-cache-manager: true,
+        model-loader-extra-config: {enable_multithread_load: "true", num_threads: 128}, no-enable-prefix-caching: true,
+        safetensors-load-strategy: prefetch,
+        speculative-config: {num_speculative_tokens: 1, method: mtp, enforce_eager: true}, trust-remote-code: true,
+        block-size: 128, tokenizer-mode: deepseek_v4, tool-call-parser: deepseek_v4, enable-auto-tool-choice: true,
+        reasoning-parser: deepseek_v4, gpu-memory-utilization: 0.9, quantization: ascend}
+      env: {
+        VLLM_RPC_TIMEOUT: 3600000, VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS: 30000, HCCL_EXEC_TIMEOUT: 204,
+        OMP_PROC_BIND: "false", OMP_NUM_THREADS: 10, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True",
+        TASK_QUEUE_ENABLE: 1, HCCL_OP_EXPANSION_MODE: AIV}
+      prefill:
+        parallel: {dp: 4, tp: 4, ep: true}
+        executor: external
+        args: {
+          max-num-batched-tokens: 8192, max-num-seqs: 16, enforce-eager: true,
+          additional-config: {enable_cpu_binding: true, enable_shared_expert_dp: true, enable_dsa_cp: true}}
+        env: {HCCL_CONNECT_TIMEOUT: 120, HCCL_BUFFSIZE: 2560, VLLM_ASCEND_ENABLE_FLASHCOMM1: 1}
+      decode:
+        parallel: {dp: 16, tp: 1, ep: true}
+        executor: external
+        args: {
+          max-num-batched-tokens: 120, max-num-seqs: 60, async-scheduling: true,
+          compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
+          additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+          enable_cpu_binding: true, multistream_overlap_shared_expert: true, recompute_scheduler_enable: true}}
+        env: {HCCL_CONNECT_TIMEOUT: 1200, HCCL_BUFFSIZE: 1024}

@@ -1,0 +1,45 @@
+---
+name: qwen3-reranker-4b
+revision: 2
+source: https://github.com/vllm-project/vllm-ascend/blob/v0.30.0rc2/docs/source/tutorials/models/Qwen3-Reranker.md
+model:
+  ids: [Qwen/Qwen3-Reranker-4B]
+  quantisation: none
+  # The shape is from scripts/models/qwen3-4B.sh of THUDM/slime 624b824. That is Qwen3-4B, on which
+  # QwenLM/Qwen3-Embedding f4ad0c4 says it is built. The size is computed from the shape.
+  weights_gib: 7.5
+  config: {
+    architectures: [Qwen3ForCausalLM], model_type: qwen3, num_hidden_layers: 36, hidden_size: 2560,
+    intermediate_size: 9728, num_attention_heads: 32, num_key_value_heads: 8, vocab_size: 151936, head_dim: 128,
+    tie_word_embeddings: true}
+variants:
+  - hardware: a2
+    engine: vllm
+    profile: throughput
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.30.0.post2"
+      task: rerank
+      parallel: {tp: 1}
+      args: &args1 {
+        runner: pooling, hf-overrides: {architectures: [Qwen3ForSequenceClassification],
+        classifier_from_token: ["no", "yes"], is_original_qwen3_reranker: true}, max-model-len: 1024}
+  - hardware: a3
+    engine: vllm
+    profile: throughput
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.30.0.post2-a3"
+      task: rerank
+      parallel: {tp: 1}
+      args: *args1
+  - hardware: "310p"
+    engine: vllm
+    profile: throughput
+    service:
+      image: "quay.io/ascend/vllm-ascend:v0.30.0.post2-310p"
+      task: rerank
+      parallel: {tp: 1}
+      args: {
+        runner: pooling, hf-overrides: {architectures: [Qwen3ForSequenceClassification],
+        classifier_from_token: ["no", "yes"], is_original_qwen3_reranker: true},
+        compilation-config: {cudagraph_capture_sizes: [1024, 512]},
+        additional-config: {ascend_compilation_config: {fuse_norm_quant: false}}, dtype: float16, max-model-len: 1024}
