@@ -10,7 +10,7 @@ ascend:
     npu-02: {ansible_host: 192.0.2.12}
   vars:
     ascend_services:
-      qwen: {recipe: qwen3-32b, model: /data/Qwen3-32B, hosts: npu-01}
+      qwen: {recipe: qwen3-32b@2, model: /data/Qwen3-32B, hosts: npu-01}
       embedding:
         engine: vllm
         image: quay.io/ascend/vllm-ascend:v0.23.0

@@ -1,11 +1,11 @@
 ---
 ascend_services:
   deepseek:
-    recipe: deepseek-r1-w8a8
+    recipe: deepseek-r1-w8a8@2
     model: "{{ lab_models.moe }}"
     hosts: npu-01,npu-02
   qwen:
-    recipe: qwen3-32b
+    recipe: qwen3-32b@2
     image: "{{ lab_images.mindie_wheel }}"
     model: "{{ lab_models.dense }}"
     hosts: npu-03,npu-04

@@ -22,7 +22,10 @@ LAYERS = (
     *("_reports", "_bringup", "_importing", "_jobs", "_ansible"),
 )
 # Parts of an engine that run in its container.
-CONTAINER_SCRIPTS = (f"{ENGINES}.mindie.role_keeper", f"{ENGINES}.sglang.with_keys")
+CONTAINER_SCRIPTS = (
+    *(f"{ENGINES}.mindie.role_keeper", f"{ENGINES}.sglang.with_keys", f"{CONTROLLER}._checks.ask_parser"),
+    *(f"{ENGINES}.{engine}.dry_run" for engine in ("mindie", "sglang", "vllm")),
+)
 # Not the engine: an API's dialect in MindIE.
 VENDORS_WORDS = ((f"{ENGINES}.mindie.options", "vllm"),)
 # What ansible-core itself depends on, and so every controller has.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._checks import fabric_checks, firewall_checks, host_checks, image_needs, inspection, occupancy
+from .._checks import dry_runs, fabric_checks, firewall_checks, host_checks, image_needs, inspection, occupancy
 from .._gateway import checks as gateway_checks
 from .._gateway.routing import plan_gateways
 from .._planner.plan import Replica, ReplicaKey
@@ -84,6 +84,8 @@ class _Deployment:
         # A pull may yet bring a new image, and with it a start.
         inspected = (r for r in self._admitted if everything or r.key in starting or r.service.pull == "always")
         self.work.inspections = inspection.orders(inspected, situation.settings.ping_matrix)
+        to_start = [replica for replica in checked if replica.key in starting]
+        dry_runs.check(situation, to_start, self._admitted, self.work.inspections, self.work.pulls)
         self.work.weights = needs.plan(situation, self._admitted)
         # Weights that are still to come are not judged.
         for member in filter(needs.awaits_weights, (m for replica in self._admitted for m in replica.members)):

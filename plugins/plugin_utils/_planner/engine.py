@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple, TypedDict, cast
 
@@ -159,6 +160,16 @@ class Launch:
     outlasts_its_image: bool = False
 
 
+class Parser(NamedTuple):
+    """How to ask an image whether it takes a command. _checks/ask_parser.py describes `checks`."""
+
+    # The programs, as the plan names them, whose commands can be tried.
+    programs: tuple[str, ...]
+    checks: Path | None = None
+    # The first release whose refusal is known not to depend on an NPU.
+    certain_from: Version = (0, 0, 0)
+
+
 class Engine(EngineInfo):
     """The interface that each engine implements: it checks a replica and says what its containers run."""
 
@@ -168,6 +179,7 @@ class Engine(EngineInfo):
     hardware: Mapping[str, Version] = MappingProxyType(dict.fromkeys(("a2", "a3", "310p"), (0, 0, 0)))
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
     image_searches: Mapping[str, ImageSearch] = MappingProxyType({})
+    parser: Parser | None = None
     # For import_services.yml: how to find its processes, and the variables that its image's scripts set.
     process_search: ProcessSearch | None = None
     script_variables: Mapping[str, str] = MappingProxyType({})

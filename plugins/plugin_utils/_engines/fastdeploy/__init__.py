@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._findings import Findings
-from ..._planner.engine import Engine, Launch
+from ..._planner.engine import Engine, Launch, Parser
 from ..._planner.layout import Layout, Split
 from . import flags, launch, rules, splitwise
 from .launch import DRIVER_PATHS
@@ -21,6 +21,7 @@ class FastDeploy(Engine):
     secret_flags = flags.SECRET_FLAGS
     driver_paths = DRIVER_PATHS
     dialect = flags.DIALECT
+    parser = Parser(("python",))
     name_options = staticmethod(flags.name_options)
     read_options = staticmethod(flags.read_options)
     check_sizes = staticmethod(rules.check_sizes)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import Options, as_switch
 from ..._inventory.values import RawMapping
 from ..._planner import habits
-from ..._planner.engine import Engine, Launch
+from ..._planner.engine import Engine, Launch, Parser
 from ..._planner.layout import Layout
 from ..._planner.model import Model
 from . import options, running, server, sides, sizes
@@ -21,6 +23,7 @@ class Sglang(Engine):
     secret_flags = options.SECRET_FLAGS
     driver_paths = server.DRIVER_PATHS
     dialect = options.DIALECT
+    parser = Parser(("python3",), Path(__file__).with_name("dry_run.py"))
     process_search = running.SEARCH
     read_process = running.read
     name_options = staticmethod(options.name_options)

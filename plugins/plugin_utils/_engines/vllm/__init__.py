@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType
 
 from ....module_utils._facts import ImageSearch
 from ..._inventory.command_line import Options
 from ..._inventory.values import RawMapping, Version
-from ..._planner.engine import Engine
+from ..._planner.engine import Engine, Parser
 from ..._planner.layout import Layout, Split
 from ..._planner.model import Model
 from . import connectors, images, launch, model_rules, options, rules, running, split_rules
@@ -50,6 +51,7 @@ class Vllm(Engine):
     repeatable_flags = options.REPEATABLE_FLAGS
     driver_paths = launch.ALL_DRIVER_PATHS
     dialect = options.DIALECT
+    parser = Parser(("vllm", "python3"), Path(__file__).with_name("dry_run.py"))
     process_search = running.SEARCH
     image_searches = _IMAGE_SEARCHES
     read_process = running.read
