@@ -409,6 +409,7 @@ kernel_crash:
 operator:
   - '[rank0]:[E301 10:00:00.000000000 compiler_depend.ts:444] SelfAttentionOperation setup failed!'
   - 'RuntimeError: call aclnnFusedInferAttentionScoreV3 failed, error code is 561002'
+  - 'RuntimeError: call aclnnMoeDistributeDispatchV4 failed, error code is 561000'
 device_ip:
   - '[ERROR] device_ip is invalid in ranktable file'
 hccn_mount:
@@ -441,7 +442,7 @@ foreign_address:
 host_name:
   - 'socket.gaierror: [Errno -2] Name or service not known'
 cabling:
-  - 'RuntimeError: call aclnnMoeDistributeDispatchV4 failed, error code is 561000'
+  - 'RuntimeError: Nnopbase fails to invoke the HcclAllocComResourceByTiling function of the hccl module. ret = 9'
 peer:
   - |-
     RuntimeError: hcclCommInitRootInfoConfig, error code is 9
@@ -478,6 +479,17 @@ speculative:
   - Value error, num_speculative_tokens:3 must be divisible by n_predict=2
 sleep_mode:
   - 'AssertionError: Expandable segments are not compatible with memory pool.'
+group_size:
+  - 'AclNN_Parameter_Error(EZ1001): antiquantGroupSize should be 128 or 64, but actual antiquantGroupSize is [256].'
+host_library:
+  - "OSError: /lib/libc.so.6: version `GLIBC_2.38' not found (required by /usr/lib64/liburma.so.0)"
+lora_width:
+  - 'RuntimeError: hidden in should be smaller than hidden out'
+no_drafter:
+  - 'ValueError: MTP speculative decoding layer 78 weights missing from checkpoint.'
+  - "KeyError: 'model.layers.43.mtp_block.main_norm.weight'"
+pool_segment:
+  - 'RuntimeError: Failed to mount segment: INVALID_PARAMS'
 lora_modules:
   - |-
     ValueError: While loading /adapters/a, expected target modules in ['q_proj'] but received ['lm_head'].

@@ -136,7 +136,7 @@ def test_the_dtype_that_failed_is_not_advised(refused, advised):
 @pytest.mark.skipif(not (PUBLISHED / "cases").exists(), reason="the reports are not here")
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_the_logs_of_public_reports(form):
-    cases = [json.loads(path.read_text(encoding="utf-8")) for path in sorted(PUBLISHED.glob("cases/*.json"))]
+    cases = [json.loads(path.read_text(encoding="utf-8")) for path in sorted(PUBLISHED.glob("*cases/*.json"))]
     for case in (case for case in cases if "log" in case):
         found = cause_in(form(case["log"]))
         assert re.search(case["mentions"], f"{found['cause']} {found['fix']}", re.IGNORECASE), case["source"]

@@ -13,8 +13,10 @@ import yaml  # type: ignore[import-untyped, unused-ignore]
 from ...module_utils._messages import Logs
 from .._engines import SIGNATURE_FILES
 from .log_text import Line, LogText, squeezed
+from .tracebacks import scene_of
 
 _SHOWN_LINES = 20
+_LONGEST_QUOTE = 200
 # The lowest rank is the best answer. _engines/signatures.yml says what each kind is.
 _RANKS = {"cause": 0, "symptom": 1, "general": 2, "aftermath": 4, "harmless": 5}
 _UNKNOWN_EXCEPTION, _UNKNOWN_ERROR = 3, _RANKS["aftermath"]
@@ -117,7 +119,22 @@ def _earliest(log: LogText) -> Cause | None:
     first = min(matches, key=lambda match: (match.rank, match.line, match.order))
     rivals = (match for match in matches if match.rank == first.rank and match.touched.start in first.touched)
     best = min(rivals, key=lambda match: (match.order, match.line))
-    return Cause(best.signature, best.line.host, best.line.source, best.line.shown)
+    return Cause(_with_scene(best, log), best.line.host, best.line.source, best.line.shown)
+
+
+def _with_scene(match: _Match, log: LogText) -> Signature:
+    """Where no signature says why the engine failed, adds what the traceback says that it was doing."""
+    signature = match.signature
+    if signature is not _UNKNOWN and signature.kind != "general":
+        return signature
+    scene = scene_of(log.lines, match.touched.start)
+    cause = signature.cause
+    if match.rank == _UNKNOWN_EXCEPTION:
+        cause = f"no known signature; the earliest exception is `{match.line.message.strip()[:_LONGEST_QUOTE]}`"
+    return signature._replace(
+        cause="; ".join(filter(None, [cause, scene.description])),
+        remedy="; ".join([*scene.remedies, signature.remedy]),
+    )
 
 
 def _known(log: LogText) -> Iterator[_Match]:

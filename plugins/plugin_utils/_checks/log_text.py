@@ -44,6 +44,12 @@ class Line(NamedTuple):
     message: str
     # True for a warning or a remark, which reports no failure.
     is_quiet: bool
+    # The host, the source and the process id or rank.
+    process: tuple[str, str, str]
+
+    @property
+    def is_exception(self) -> bool:
+        return bool(_EXCEPTION.match(self.message))
 
 
 def squeezed(text: str) -> str:
@@ -56,8 +62,8 @@ class LogText:
     def __init__(self, entries: Iterable[tuple[str, str, str, str]]) -> None:
         """Each entry is a time, a host, a source and a line."""
         processes: dict[tuple[str, ...], list[Line]] = {}
-        for process, line in _read(entries):
-            processes.setdefault(process, []).append(line)
+        for line in _read(entries):
+            processes.setdefault(line.process, []).append(line)
         self.lines = [line for lines in processes.values() for line in lines]
         # A line break parts the processes, since no pattern matches one.
         ends = {lines[-1].position for lines in processes.values()}
@@ -70,7 +76,7 @@ class LogText:
         return range(bisect_right(self._starts, match.start()) - 1, bisect_right(self._starts, match.end() - 1))
 
 
-def _read(entries: Iterable[tuple[str, str, str, str]]) -> Iterator[tuple[tuple[str, ...], Line]]:
+def _read(entries: Iterable[tuple[str, str, str, str]]) -> Iterator[Line]:
     entries = list(entries)
     texts = [_split(text) for *__, text in entries]
     wrapped = _wrapped(texts)
@@ -81,8 +87,8 @@ def _read(entries: Iterable[tuple[str, str, str, str]]) -> Iterator[tuple[tuple[
         level = [level if position in wrapped else "error", *_LEVELS.findall(prefix.lower())][-1]
         if not _SOURCE_CODE.match(message):
             is_quiet = level not in ("error", "critical", "fatal")
-            line = Line(time or "never", position, host, source, prefix + message, message, is_quiet)
-            yield (host, source, process), line
+            shown = prefix + message
+            yield Line(time or "never", position, host, source, shown, message, is_quiet, (host, source, process))
 
 
 def _split(text: str) -> tuple[str, str]:

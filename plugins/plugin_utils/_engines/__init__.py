@@ -13,4 +13,5 @@ _PACKAGES = ("mindie", "vllm", "sglang", "fastdeploy")
 
 ENGINES: tuple[Engine, ...] = tuple(import_module(f".{name}", __name__).ENGINE for name in _PACKAGES)
 SIGNATURE_FILES = tuple(Path(__file__).parent / package / "signatures.yml" for package in (*_PACKAGES, "."))
+ACTIVITY_FILE = Path(__file__).with_name("activities.yml")
 engine_named = engine_parser(ENGINES)

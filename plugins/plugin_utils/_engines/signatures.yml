@@ -109,6 +109,10 @@ cann_library:
     Error: No module named '(tbe|acl)
   cause: the image lacks CANN or NNAL, or their set_env.sh did not take effect
   remedy: use an image with both, and remove LD_LIBRARY_PATH and PYTHONPATH from env
+host_library:
+  pattern: version `GLIBC_[\d.]{1,8}' not found \(required by /usr/lib64/(lib(urma|ummu|nl)|urma/)
+  cause: the host's libraries for Ascend 950's fabric need a newer glibc than the image has
+  remedy: use an image with a newer system, or mount other builds of them with container.mounts
 package_versions:
   pattern: |
     (Import|OS)Error: .{0,250} undefined symbol
@@ -348,6 +352,10 @@ float8:
     Float8_e[45]m[23].{0,4} has not been supported
   cause: this chip has no FP8, which the quantised weights or the cache type need
   remedy: use BF16 or W8A8 weights, and remove --kv-cache-dtype
+group_size:
+  pattern: antiquantGroupSize should be
+  cause: the weights were quantised in groups of a size that this CANN does not take
+  remedy: quantise them again with a group size that this line names
 dtype:
   pattern: |
     should be in dtype support list
@@ -414,8 +422,10 @@ operator:
     current working operator name is
     infer ?shape fail
     (Do)?Tiling failed
-  cause: an operator refused its input, or is not made for this model on this chip
-  remedy: check that this release supports the model and dtype on this chip; try smaller batches, --enforce-eager or a newer image
+  cause: an operator failed, and its name alone does not say why
+  remedy: >-
+    read CANN's errors near this line; check that this release supports the model and dtype on this chip;
+    try smaller batches, --enforce-eager or a newer image
   kind: general
 
 # HCCL and the networks
@@ -490,11 +500,11 @@ host_name:
   cause: a host name, often the host's own, does not resolve
   remedy: add it to /etc/hosts on the host
 cabling:
-  pattern: |
-    HcclAllocComResourceByTiling
-    aclnnMoeDistribute(Dispatch|Combine)
-  cause: the MoE operators' links between hosts failed, as they do when servers are cabled back to back
-  remedy: use a switch, or keep expert parallelism inside a host; run preflight.yml with ascend_ping_matrix=true
+  pattern: HcclAllocComResourceByTiling
+  cause: HCCL could not set up the links between NPUs that a fused operator, such as MoE dispatch, needs
+  remedy: >-
+    run preflight.yml with ascend_ping_matrix=true. Every NPU must reach every other: A3 servers inside one super pod,
+    and A2 servers through a switch. Or keep expert parallelism inside a host
   kind: symptom
 peer:
   pattern: |

@@ -78,7 +78,7 @@ launch_blocking:
 sleep_mode:
   pattern: Expandable segments are not compatible with memory pool
   cause: sleep mode cannot be used with expandable segments
-  remedy: set env.PYTORCH_NPU_ALLOC_CONF to expandable_segments:False, or remove --enable-sleep-mode
+  remedy: remove expandable_segments:True from PYTORCH_NPU_ALLOC_CONF in env and setup, or remove --enable-sleep-mode
 graph_mode:
   pattern: |
     ACL Graph does not support
@@ -129,6 +129,10 @@ lora_rank:
   pattern: is greater than max_lora_rank
   cause: an adapter's rank is too high
   remedy: raise --max-lora-rank
+lora_width:
+  pattern: hidden in should be (smaller|greater) than hidden out
+  cause: the LoRA rank is above the width that a layer has on one device, which the LoRA kernels refuse
+  remedy: lower --max-lora-rank or tp, or merge the adapter into the weights
 lora_modules:
   pattern: expected target modules in
   cause: a LoRA adapter changes layers that the engine cannot adapt in this model
@@ -172,6 +176,12 @@ export:
     ModelSlim Quantization Config Not Found
   cause: the weights are not quantised for vllm-ascend; quant_model_description.json is missing
   remedy: use the matching export, or remove --quantization
+no_drafter:
+  pattern: |
+    MTP speculative decoding layer \d{1,3} weights missing
+    KeyError: '[\w.]{0,60}\.mtp_block\.main_
+  cause: the weights hold no MTP layer, or another kind of drafter such as DSpark
+  remedy: in --speculative-config, name the method that the weights were made for; or remove it
 quantized_tensors:
   pattern: |
     KeyError: '[\w.]{0,40}\.\d{1,3}\.[\w.]{1,80}\.(deq_scale|quant_bias|(input|weight|w13_weight|w2_weight)_(scale|offset)|qweight|qzeros|scale_bias)
@@ -249,8 +259,8 @@ no_mooncake:
   remedy: use an image of 0.11.0 or later
 kv_sizes:
   pattern: KV transfer '\w{1,10}' config has a conflicting
-  cause: kv-transfer-config contradicts the parallel sizes
-  remedy: remove the sizes from it
+  cause: kv-transfer-config contradicts the parallel sizes; vLLM runs each dp rank of a dense model as dp 1
+  remedy: remove the sizes from it; for a dense model, use more replicas in place of dp
 side_sizes:
   pattern: |
     prefill_tp_size: \d{1,4} must be greater than or equal to
@@ -271,6 +281,10 @@ mooncake_start:
   cause: Mooncake could not start its transfer engine, or register the KV cache with it
   remedy: check the devices' addresses in /etc/hccn.conf, and that the driver suits the image's CANN
   kind: symptom
+pool_segment:
+  pattern: Failed to mount segment
+  cause: Mooncake could not register the host memory that a device lends to the KV cache pool
+  remedy: lower kv_pool.memory_gib, or reserve huge pages on the host
 kv_transfer:
   pattern: |
     Mooncake transfer failed
