@@ -23,7 +23,7 @@ from .python_source import Names
 
 def _sglang_choices(versions: Sequence[str]) -> dict[str, Names]:
     """SGLang's parser lists the choices of its flags itself."""
-    judged_elsewhere = re.compile(r".*(dtype|quantization)|device")
+    judged_elsewhere = re.compile("dtype|device")
     flags = {v: [f for f in server_flags("sglang", v) if not judged_elsewhere.fullmatch(f.name)] for v in versions}
     return {v: {flag.name: set(flag.choices) for flag in flags[v] if flag.choices} for v in versions}
 

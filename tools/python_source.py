@@ -9,6 +9,8 @@ from pathlib import Path
 
 # By kind, the names that one release accepts. A kind that ends with a dot holds the keys of a mapping.
 Names = dict[str, set[str]]
+# vLLM's command line checks the choices within SkipValidation too.
+_WRAPPERS = ("Literal", "Optional", "Union", "SkipValidation")
 
 
 def texts_in(node: ast.AST) -> set[str]:
@@ -62,12 +64,12 @@ class Source:
         return inherited | {ast.unparse(n.target): n.annotation for n in body if isinstance(n, ast.AnnAssign)}
 
     def choices(self, hint: ast.expr) -> set[str] | None:
-        """Returns the texts that a type hint allows, or None if it allows more than some texts and None."""
+        """Returns the texts and numbers that a type hint allows, or None if it allows more than those and None."""
         if isinstance(hint, ast.Constant):
-            return set() if hint.value is None else {hint.value} if isinstance(hint.value, str) else None
+            return set() if hint.value is None else {str(hint.value)} if type(hint.value) in (str, int) else None
         if isinstance(hint, ast.Name):
             return self.choices(self.assigned[hint.id]) if hint.id in self.assigned else None
-        if isinstance(hint, ast.Subscript) and ast.unparse(hint.value) in ("Literal", "Optional", "Union"):
+        if isinstance(hint, ast.Subscript) and ast.unparse(hint.value) in _WRAPPERS:
             return self.choices(hint.slice)
         parts = [hint.left, hint.right] if isinstance(hint, ast.BinOp) else getattr(hint, "elts", None)
         found = [self.choices(part) for part in parts or ()]
@@ -91,4 +93,15 @@ class Source:
                 found |= self.settings(within, f"{path}.{field}")
             elif field not in loose and (allowed := self.choices(hint)):
                 found[f"{path}.{field}"] = allowed
+        return found
+
+    def checked_choices(self, name: str) -> Names:
+        """Returns, by field of a class, the values of each check such as `if self.field not in (1, 2): raise`."""
+        found: Names = {}
+        for node in ast.walk(self.classes[name]):
+            if isinstance(node, ast.If) and isinstance(node.test, ast.Compare) and isinstance(node.body[0], ast.Raise):
+                field = re.fullmatch(r"self\.(\w+)", ast.unparse(node.test.left))
+                allowed = self.choices(node.test.comparators[0])
+                if field and allowed and isinstance(node.test.ops[0], ast.NotIn):
+                    found[field[1]] = allowed
         return found

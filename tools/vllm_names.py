@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from tests.real.environments import CACHE, unpacked_sources
@@ -47,14 +48,12 @@ _LISTS = (
     *("tokenizers/registry.py", "model_executor/model_loader/__init__.py", "model_executor/models/registry.py"),
 )
 _REGISTERING_PLACES = ("**/tool_parsers/*.py", "reasoning/*.py", "distributed/kv_transfer/kv_connector/factory.py")
-# Other checks judge these: the chip decides the number formats, and the plan reads the rest as keys of the service.
-_LEFT_OUT = re.compile(
-    r".*(dtype|quantization).*|task|device|distributed-executor-backend|.*_(model|parallel)_config.*"
-)
-# The JSON flags that are checked. The plugin adds keys and values to some of the others in ways that cannot be read.
-_CHECKED_JSON = re.compile(
-    r"(additional|compilation|kv-events|kv-transfer|pooler|speculative|structured-outputs)-config\..*|eplb-config\."
-)
+# Other checks judge these, and the plan reads some as keys of the service.
+_LEFT_OUT = re.compile(r"dtype|.*quantization.*|task|device|distributed-executor-backend|.*_(model|parallel)_config.*")
+# The plugin gives a field a wider type in this way.
+_WIDENS_FIELD = re.compile(r'__annotations__\["(\w+)"\] =')
+# The kinds whose type is that of a field with another name.
+_FIELDS_OF_KINDS = dict.fromkeys(("kv-cache-dtype", "speculative-config.kv_cache_dtype"), "cache_dtype")
 _READS_ADDITIONAL = re.compile(
     r'additional_config\w*(?: or \{\}\))?\s*(?:\.get\(|\[|,)\s*["\'](\w+)|"(\w+)" in [\w.]*additional_config'
 )
@@ -68,6 +67,8 @@ def read(versions: Sequence[str]) -> dict[str, Names]:
         names = releases[version] = _of_vllm(unpacked_sources("vllm", version) / "vllm")
         for kind, found in (pair for plugin in plugins for pair in _of_plugin(plugin).items()):
             names[kind] = names.get(kind, set()) | found
+        for kind in names:
+            names[kind] = names[kind].union(*(_widened(kind, plugin) for plugin in plugins))
         patches = "".join(path.read_text() for plugin in plugins for path in plugin.glob("patch/platform/**/*.py"))
         patched[version] = set(re.findall(r'"([\w-]+)"', patches))
     ever = {kind: set().union(*(r.get(kind, ()) for r in releases.values())) for r in releases.values() for kind in r}
@@ -97,7 +98,25 @@ def lacking_in_builds() -> dict[str, Names]:
 
 
 def _is_checked(kind: str) -> bool:
-    return not _LEFT_OUT.fullmatch(kind) and ("." not in kind or bool(_CHECKED_JSON.fullmatch(kind)))
+    return not _LEFT_OUT.fullmatch(kind)
+
+
+def _widened(kind: str, plugin: Path) -> set[str]:
+    """Returns the values that the plugin's patches add to a field of vLLM's configuration."""
+    return _values_of_patches(plugin).get(_FIELDS_OF_KINDS.get(kind, kind.partition(".")[2]), set())
+
+
+@cache
+def _values_of_patches(plugin: Path) -> Names:
+    """A patch names its new values in a Literal, or in a constant that a Literal uses."""
+    found: Names = defaultdict(set)
+    for path in files_with(plugin, _WIDENS_FIELD.pattern, "patch/platform/**/*.py"):
+        patch = Source([path])
+        literals = (n for n in patch.nodes if isinstance(n, ast.Subscript) and ast.unparse(n.value).endswith("Literal"))
+        values = {text for literal in literals for text in patch.texts(literal)}
+        for field in _WIDENS_FIELD.findall(path.read_text()):
+            found[field] |= values
+    return found
 
 
 def _plugin(version: str) -> Path:
@@ -128,7 +147,10 @@ def _of_vllm(root: Path) -> Names:
             names |= configs.settings(config, flag)
         elif allowed := configs.choices(hint):
             names[flag] = allowed
-    server = Source([root / "entrypoints/chat_utils.py", *sorted(root.glob("entrypoints/*/cli_args.py"))])
+    # From 0.35 plugins may register more types, so the field takes any text.
+    names["kv-cache-dtype"] = configs.choices(configs.assigned["CacheDType"]) or set()
+    names |= _listed_choices(configs)
+    server = Source([root / "entrypoints/chat_utils.py", *sorted(root.glob("entrypoints/**/cli_args.py"))])
     for field, hint in server.fields("FrontendArgs").items():
         if allowed := server.choices(hint):
             names[field.replace("_", "-")] = allowed
@@ -155,12 +177,24 @@ def _flag_hints(configs: Source, text: str) -> Iterator[tuple[str, ast.expr]]:
             yield flag, hint
 
 
+def _listed_choices(configs: Source) -> Names:
+    """Returns the choices of the flags whose add_argument lists them in full."""
+    found: Names = {}
+    for call in configs.calls("add_argument"):
+        flag = next((name[2:] for argument in call.args for name in texts_in(argument) if name.startswith("--")), None)
+        listing = next((keyword.value for keyword in call.keywords if keyword.arg == "choices"), None)
+        if flag and isinstance(listing, ast.List) and (allowed := configs.choices(listing)):
+            found[flag] = allowed
+    return found
+
+
 def _additional_keys(paths: Sequence[Path]) -> set[str]:
     return {key for path in paths for keys in _READS_ADDITIONAL.findall(path.read_text()) for key in keys if key}
 
 
 def _of_plugin(root: Path) -> Names:
     names = defaultdict(set, _registered(Source(files_with(root, _REGISTERING))))
+    names["kv-cache-dtype"] = Source(files_with(root, "@register_kv_cache_dtype")).registered("register_kv_cache_dtype")
     config = Source([root / "ascend_config.py", *files_with(root, "ADDITIONAL_CONFIG_STRIP_KEYS: ")])
     is_typed = "_NON_USER_INPUT_KEYS" in config.assigned
     if is_typed:  # From 0.27 each key is a field, or is set aside by name.
@@ -179,6 +213,10 @@ def _of_plugin(root: Path) -> Names:
             path = f"additional-config.{key}"
             names.update(config.settings(name, path) if config.fields(name) else {})
             names[f"{path}."] |= set() if is_typed else _keys_read_by(config.classes[name])
+            names.update({f"{path}.{field}": allowed for field, allowed in config.checked_choices(name).items()})
+    names.update(
+        {f"additional-config.{field}": found for field, found in config.checked_choices("AscendConfig").items()}
+    )
     texts = (path.read_text() for path in files_with(root, "VLLM_ASCEND_"))
     names["variables"] = {name for text in texts for name in re.findall(r'["\'](VLLM_ASCEND_\w+)["\']', text)}
     return {kind: found for kind, found in names.items() if found}
