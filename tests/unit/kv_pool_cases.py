@@ -3,7 +3,7 @@
 from ..planning import plan_one, vllm
 from .hosts_in_memory import UNREACHABLE, Hosts
 
-POOLED = {"s": vllm(kv_pool={"memory_gib": 16})}
+POOLED = {"s": vllm(kv_pool={"memory_gib": 8})}
 
 
 def planned(**keys):
@@ -24,5 +24,6 @@ CASES = {
     "kv_pool.release": (planned(engine_version="0.10.2"), planned(engine_version="0.11.0")),
     "kv_pool.setting": (planned(host_overrides={"npu-2": {"env": {"PYTHONHASHSEED": 1}}}), planned()),
     "kv_pool.memory": (lending(128), lending(64)),
+    "kv_pool.huge_pages": (lending(32), lending(8)),
     "kv_pool.master": (without_master, lambda: Hosts(2).run("deploy", POOLED)),
 }

@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -15,7 +16,7 @@ def transfer(member):
 
 
 def test_every_replica_is_led_to_the_master():
-    planned = plan_one(vllm(kv_pool={"memory_gib": 16, "host": "npu-2"}, env={"ASCEND_CONNECT_TIMEOUT": 30000}), 2)
+    planned = plan_one(vllm(kv_pool={"memory_gib": 8, "host": "npu-2"}, env={"ASCEND_CONNECT_TIMEOUT": 30000}), 2)
     *engines, master = planned.replicas()
     assert planned.findings == [] and (master["name"], master["role"]) == ("s-npu-2-pool", "pool")
     given = flags(master["members"][0]["processes"][0])
@@ -23,9 +24,10 @@ def test_every_replica_is_led_to_the_master():
     assert planned.data["services"]["s"]["endpoints"] == ["http://192.0.2.1:8000", "http://192.0.2.2:8000"]
     for member in (replica["members"][0] for replica in engines):
         file = file_named_by(member, "MOONCAKE_CONFIG_PATH")
-        assert (file["master_server_address"], file["global_segment_size"]) == (f"192.0.2.2:{given['port']}", 16 << 30)
+        assert (file["master_server_address"], file["global_segment_size"]) == (f"192.0.2.2:{given['port']}", 8 << 30)
         assert transfer(member).items() >= {**STORE, "kv_load_failure_policy": "recompute"}.items()
-        assert env(member)["PYTHONHASHSEED"] == "0" and any("hccn.conf" in m for m in member["container"]["mounts"])
+        assert any("hccn.conf" in mount for mount in member["container"]["mounts"])
+    assert len({env(replica["members"][0])["PYTHONHASHSEED"] for replica in engines}) == 1
 
 
 @pytest.mark.parametrize(
@@ -92,3 +94,68 @@ def test_an_engine_that_hangs_while_the_master_is_away_is_not_replaced():
     hosts.container("npu-2")["verdict"]["state"] = "silent"
     assert hosts.run("deploy", POOLED).waves == [["discarded s-npu-1-pool", "start s-npu-1-pool"]]
     assert "none is restarted" in hosts.run("status", POOLED).said("kv_pool.master")
+
+
+def seeds(image_id="image-id", **keys):
+    hosts, service = Hosts(2), vllm(kv_pool={}, **keys)
+    for seen in hosts.seen.values():
+        seen["images"][service["image"]] = image_id
+    replicas = [
+        replica for replica in hosts.run("deploy", {"s": service}).replicas() if replica["members"][0]["devices"]
+    ]
+    return {env(replica["members"][0])["PYTHONHASHSEED"] for replica in replicas}
+
+
+@pytest.mark.parametrize(
+    ("change", "shares_entries"),
+    [
+        ({"model": "/data/new/m"}, False),
+        ({"revision": "2"}, False),
+        ({"image_id": "another"}, False),
+        ({"parallel": {"tp": 4, "pp": 2}}, False),
+        ({"args": "--dtype float16"}, False),
+        ({"args": "--max-num-seqs 7"}, True),
+        ({"image": "mirror.example.com/vllm-ascend:v0.23.0"}, True),
+        ({"image_id": "sha256:image-id"}, True),
+        ({"env": {"PYTHONHASHSEED": 0}}, True),
+    ],
+    ids=str,
+)
+def test_an_update_that_changes_the_entries_finds_none_of_the_old(change, shares_entries):
+    (before,), (after,) = seeds(), seeds(**change)
+    assert (before == after) == shares_entries and 0 <= int(after) < 2**32
+
+
+def test_the_sides_share_a_seed_and_another_than_the_guides_is_kept():
+    assert len(seeds(prefill={"hosts": "npu-1"}, decode={"hosts": "npu-2", "parallel": {"tp": 4}})) == 1
+    assert seeds(env={"PYTHONHASHSEED": 7}) == {"7"}
+
+
+def test_on_a2_the_pool_replaces_a_recipes_choice_of_pcie():
+    planned = plan_one({"recipe": "deepseek-r1-w8a8", "engine": "vllm", "model": "/data/m", "kv_pool": True}, 2)
+    variables = env(planned.members()[0])
+    assert variables["HCCL_INTRA_ROCE_ENABLE"] == "1" and "HCCL_INTRA_PCIE_ENABLE" not in variables
+
+
+def test_a_pool_of_ones_own_is_warned_of_roce_that_is_off():
+    variables = {"MOONCAKE_CONFIG_PATH": "/m", "PYTHONHASHSEED": 0, "HCCL_INTRA_ROCE_ENABLE": 0}
+    assert "ROCE_ENABLE=1" in plan_one(vllm(args={"kv-transfer-config": STORE}, env=variables)).said("kv_pool.setting")
+
+
+def test_kimis_linear_attention_is_not_told_to_recompute():
+    config = {"model_type": "kimi_linear", "linear_attn_config": {"full_attn_layers": [4]}}
+    assert "kv_load_failure_policy" not in transfer(plan_one(vllm(kv_pool={}, model_config=config)).members()[0])
+
+
+@pytest.mark.parametrize(
+    ("reserved", "free", "is_used"), [(8192, 4096, True), (8192, 4095, False), (4096, 4096, False)]
+)
+def test_huge_pages_are_used_only_if_the_host_has_enough_at_the_start(tmp_path, reserved, free, is_used):
+    planned = plan_one(vllm(kv_pool={}, parallel={"tp": 4}, engine_version="0.35.0"))
+    (tmp_path / "nr_hugepages").write_text(f"{reserved}\n")
+    (tmp_path / "free_hugepages").write_text(f"{free}\n")
+    prepare = next(planned.decision.plan.replicas()).members[0].launch.prepare
+    script = (
+        prepare.replace("/sys/kernel/mm/hugepages/hugepages-2048kB", str(tmp_path)) + "printenv MC_STORE_USE_HUGEPAGE"
+    )
+    assert (subprocess.run(["bash", "-c", script], capture_output=True).returncode == 0) == is_used

@@ -7,7 +7,7 @@ import pytest
 
 from ..planning import PUBLISHED, plan
 
-EVERY_CASE = {path.stem: json.loads(path.read_text()) for path in sorted((PUBLISHED / "cases").glob("*.json"))}
+EVERY_CASE = {path.stem: json.loads(path.read_text()) for path in sorted(PUBLISHED.glob("*cases/*.json"))}
 CASES = {name: case for name, case in EVERY_CASE.items() if "inventory" in case}
 if "V01" in CASES:
     # It asks for a release newer than the rules, and names one that they have since learned.

@@ -181,7 +181,7 @@ def test_what_no_release_can_change_stays_an_error():
 
 @pytest.mark.parametrize("image", ["nightly-main", "v0.32.0"])
 def test_a_release_in_doubt_gets_only_the_errors_of_all_that_it_may_be(image):
-    doubted = on(image, **REFUSED["cp"][0] if "v0" in image else REFUSED["pp with MTP"][0])
+    doubted = on(image, **REFUSED["EAGLE without a model" if "v0" in image else "pp with MTP"][0])
     assert doubted.errors == [] and "engine_version" in doubted.said(doubted.warnings[0])
     assert on(image, args="--enable-auto-tool-choice").errors == ["vllm.feature"]
 

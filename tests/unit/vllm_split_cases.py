@@ -4,6 +4,8 @@ from ..planning import QWEN3_32B, plan_one, vllm
 
 SMALL = {**QWEN3_32B, "num_hidden_layers": 2}
 
+WITH_MTP = {**SMALL, "architectures": ["Glm4MoeForCausalLM"], "model_type": "glm4_moe", "n_routed_experts": 160}
+
 
 def split(prefill=None, decode=None, count=2, **keys):
     """Prefill on npu-1 and decode on npu-2, unless they say otherwise."""
@@ -15,8 +17,11 @@ def case(bad, good=None):
     return lambda: split(**bad), lambda: split(**good or {})
 
 
-def drafts(count):
-    return {"args": {"speculative-config": {"method": "mtp", "num_speculative_tokens": count}}}
+def drafts(count, config=WITH_MTP):
+    return {
+        "model_config": config,
+        "args": {"speculative-config": {"method": "mtp", "num_speculative_tokens": count}},
+    }
 
 
 LORAS = {"sql": "/data/loras/sql"}

@@ -1,18 +1,20 @@
-"""What the engines share for reading a command line: pasted commands, and tables of flags and names by version."""
+"""What the engines share for reading a command line: pasted commands, options, and tables of flags and names."""
 
 from __future__ import annotations
 
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...module_utils._findings import Findings
 from .._inventory import values
-from .._inventory.command_line import CommandLine, Words, shell_variable
+from .._inventory.command_line import CommandLine, Options, Words, shell_variable
 from .._inventory.engine import Assumed
+from .._inventory.fields import Fields
 from .._inventory.service import Service
 from .._inventory.values import Version, version_text
 from .._words import listed, nearest, shown
@@ -50,9 +52,40 @@ def as_given(value: Any) -> Any:
     return values.literal(value) if isinstance(value, str) else value
 
 
-def refuse_unfilled(name: str, value: object, findings: Findings) -> None:
-    fix = f"write the value, or set env.{shell_variable(value)}"
-    findings.refuse("args.shell_variable", f"--{name} is {value}, which no shell fills in", fix)
+@dataclass(frozen=True)
+class OptionReader:
+    """Checks each option of a service by itself. An engine supplies what it knows of its flags."""
+
+    title: str
+    # The flags whose values the plan reads, with the parser of each.
+    typed: Mapping[str, values.Parser]
+    # The typed flags that the plan can fill in, so that a $NAME pasted from a guide needs no value.
+    planned: Collection[str]
+    # The flags with which the server could not be run or verified, and what to do without each.
+    unsupported: Mapping[str, str]
+    # Reports a flag that the version lacks.
+    check_name: Callable[[str, Version, Findings], None]
+    # Returns the parser of a flag that is not typed.
+    parser_of: Callable[[str, Version], values.Parser]
+
+    def read(self, given: Options, version: Version, findings: Findings) -> Options:
+        result = Fields()
+        for name, value in given.items():
+            is_typed = name in self.typed
+            if value is False and not is_typed:  # The flag is left out or negated, so any version takes it.
+                result[name] = False
+            elif name in self.unsupported:
+                message = f"--{name} is not supported with {self.title}"
+                findings.refuse("key.unsupported", message, self.unsupported[name])
+            elif is_typed and (variable := shell_variable(value)):
+                if name not in self.planned:
+                    message = f"--{name} is {value}, which no shell fills in"
+                    findings.refuse("args.shell_variable", message, f"write the value, or set env.{variable}")
+            else:
+                self.check_name(name, version, findings)
+                parser = self.typed[name] if is_typed else self.parser_of(name, version)
+                result.read(name, value, parser, findings, f"--{name}")
+        return dict(result)
 
 
 def warn_of_unfilled(name: str, value: object, findings: Findings) -> None:
@@ -69,6 +102,12 @@ def warn_of_unknown(name: str, title: str, known: Iterable[str], findings: Findi
 def warn_of_config_file(findings: Findings) -> None:
     message = "the options in the file of --config are not checked, and may undo the plan"
     findings.warning("args.config_file", message, "write them in args")
+
+
+def build_of(service: Service) -> str:
+    """Returns the very build that a plain tag names, such as 0.30.0rc2. It is empty for any other tag."""
+    tag = _PLAIN_TAG.search(service.image)
+    return tag[1] if tag and tag[1].startswith(version_text(service.version)) else ""
 
 
 def _may_be_changed(service: Service) -> bool:
@@ -178,8 +217,7 @@ class NameTable(_ByVersion):
 
     def check_build(self, kind: str, name: str, service: Service, findings: Findings) -> None:
         """Warns of a name that the version has, but not the very build that the image's tag names."""
-        tag = _PLAIN_TAG.search(service.image)
-        build = tag[1] if tag and tag[1].startswith(version_text(service.version)) else ""
+        build = build_of(service)
         if name in self._lacking.get(build, {}).get(kind, "").split() and not _may_be_changed(service):
             message = f"{self.title} {build} does not have {shown(name)} ({kind.rstrip('.')})"
             fix = f"use another build of {self.release(service.version)}, or a newer release"

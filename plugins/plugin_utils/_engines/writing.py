@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...module_utils._findings import Findings
 from .._inventory.command_line import Options, shell_variable
 from .._inventory.service import Service
+from .._inventory.shell_variables import VISIBLE_DEVICES, devices_in
 from .._inventory.values import Version
 from .._planner.engine import Port
 from .._planner.layout import Layout, Slot
@@ -19,6 +22,8 @@ from .._words import shown
 Speller = Callable[[str, Any, Version], list[str]]
 
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PATH", "PYTHONPATH")
+# Python reads the first where both are set, and Rust's clients the second.
+_NO_PROXY = ("no_proxy", "NO_PROXY")
 
 
 class Computed(NamedTuple):
@@ -73,6 +78,7 @@ def as_word(value: Any, compact: bool = False) -> str:
 def variables(
     service: Service, defaults: Mapping[str, str], computed: Mapping[str, Computed], findings: Findings
 ) -> dict[str, str]:
+    service = _without_chosen_devices(service, computed)
     for name, planned in computed.items():
         if name in service.secret_env:
             findings.refuse("args.computed", f"{name} is no secret", f"remove it: it follows from {planned.source}")
@@ -90,6 +96,15 @@ def variables(
     return result
 
 
+def _without_chosen_devices(service: Service, computed: Mapping[str, Computed]) -> Service:
+    """Drops an ASCEND_RT_VISIBLE_DEVICES that names the host's devices, since the container counts its own."""
+    given, planned = service.env.get(VISIBLE_DEVICES), computed.get(VISIBLE_DEVICES)
+    is_of_host = given and service.devices and devices_in(given) == sorted(service.devices)
+    if not is_of_host or planned is None or _comparable(given) == _comparable(planned.value):
+        return service
+    return replace(service, env={name: value for name, value in service.env.items() if name != VISIBLE_DEVICES})
+
+
 def _warn_of_lost_values(service: Service, result: Mapping[str, str], findings: Findings) -> None:
     for name, value in re.findall(r"\bexport\s+(\w+)=(\S*)", service.setup):
         if name in result and value.strip("'\";") != result[name]:
@@ -103,7 +118,29 @@ def _warn_of_lost_values(service: Service, result: Mapping[str, str], findings: 
 
 def visible_devices(logical_ids: Sequence[int]) -> dict[str, Computed]:
     ids = ",".join(map(str, logical_ids))
-    return {"ASCEND_RT_VISIBLE_DEVICES": Computed(ids, "devices, which the container counts from 0")}
+    return {VISIBLE_DEVICES: Computed(ids, "devices, which the container counts from 0")}
+
+
+def no_proxy_defaults(service: Service) -> dict[str, str]:
+    """For a process that calls other replicas. Docker and Podman may hand a web proxy to every container.
+
+    A list of addresses would restart the process whenever a replica is added.
+    """
+    return dict.fromkeys(_NO_PROXY, "*") if service.defaults >= 3 else {}
+
+
+def no_proxy_script(address: str) -> str:
+    """Returns Bash that adds an address to the container's exceptions from a web proxy."""
+    inherited = "${no_proxy:-${NO_PROXY:-}}"
+    return f'[ "{inherited}" = "*" ] || export no_proxy={shlex.quote(address)},"{inherited}"\n'
+
+
+def with_no_proxy(service: Service, address: str) -> Service:
+    """Adds an address to the operator's own exceptions from a web proxy, which replace the container's."""
+    given = service.env.get(_NO_PROXY[0])
+    if service.defaults < 3 or given is None or {"*", address} & set(given.split(",")):
+        return service
+    return replace(service, env={**service.env, _NO_PROXY[0]: f"{address},{given}"})
 
 
 def address_variables(slot: Slot, *names: str) -> dict[str, Computed]:

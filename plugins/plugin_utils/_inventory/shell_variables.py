@@ -17,12 +17,17 @@ from .service import SIDES
 
 # $NAME, ${NAME} or ${NAME:-default}, but not the keywords of a JSON schema.
 _VARIABLE = re.compile(r"\$(?!(?:ref|defs|schema)\")([A-Za-z_]\w*)|\$\{(\w+)(?::?[-=]([^${}]*))?\}", re.ASCII)
+VISIBLE_DEVICES = "ASCEND_RT_VISIBLE_DEVICES"
 # Guides take these from the reader's shell. They differ by host or replica, and the plan sets them.
-_PLANNED = re.compile(r"\w+_SOCKET_IFNAME|HCCL_IF_IP|\w+_(HOST|CONTAINER)_IP|ASCEND_RT_VISIBLE_DEVICES")
+_PLANNED = re.compile(r"\w+_SOCKET_IFNAME|HCCL_IF_IP|\w+_(HOST|CONTAINER)_IP")
 
 
-def filled(definition: Any, inherited: Mapping[str, str]) -> Any:
-    """Returns a service's definition with each pasted `args` that has variables parsed and filled in."""
+def filled(definition: Any, inherited: Mapping[str, str], is_placed: bool = False) -> Any:
+    """Returns a service's definition with each pasted `args` that has variables parsed and filled in.
+
+    ASCEND_RT_VISIBLE_DEVICES is how people choose their cards, so it also fills in `devices`. `is_placed` says that an
+    outer level has chosen the devices, or that this level cannot.
+    """
     if not isinstance(definition, dict):
         return definition
     result, spellings = dict(definition), {key_name(key): key for key in definition}
@@ -33,11 +38,28 @@ def filled(definition: Any, inherited: Mapping[str, str]) -> Any:
     line = isinstance(written, (str, list)) and read_value(written, command_line.parse, Findings(), "args")
     if line and (complete := _Filler(known).line(line)) != line:
         result[spellings["args"]] = complete
+    is_placed = is_placed or "devices" in spellings
+    chosen = devices_in(known.get(VISIBLE_DEVICES, ""))
+    # Beside `replicas`, ids from 0 are those inside each replica's container.
+    counts_in_container = "replicas" in spellings and chosen == list(range(len(chosen)))
+    if (
+        chosen
+        and not is_placed
+        and not counts_in_container
+        and known[VISIBLE_DEVICES] != inherited.get(VISIBLE_DEVICES)
+    ):
+        result["devices"] = chosen
     for key in (key for name, key in spellings.items() if name in SIDES):
-        result[key] = filled(definition[key], known)
+        result[key] = filled(definition[key], known, is_placed)
     if isinstance(overrides := definition.get(spellings.get("host_overrides")), dict):
-        result[spellings["host_overrides"]] = {pattern: filled(own, known) for pattern, own in overrides.items()}
+        result[spellings["host_overrides"]] = {pattern: filled(own, known, True) for pattern, own in overrides.items()}
     return result
+
+
+def devices_in(text: str) -> list[int]:
+    """Returns the ids in a value of ASCEND_RT_VISIBLE_DEVICES in order, or none if it is no list of ids."""
+    words = [word.strip() for word in text.strip().rstrip(",").split(",")]
+    return sorted(map(int, words)) if all(re.fullmatch(r"[0-9]{1,3}", word) for word in words) else []
 
 
 class _Filler:
@@ -54,7 +76,8 @@ class _Filler:
             text = value if name in operands and shell_variable(value) else self._value(value)
             # Such as local_ip=$(hostname -i), which only the script itself reads.
             is_helper = name.islower() and not name.endswith("proxy") and text.startswith("$")
-            if not is_helper and not (_PLANNED.fullmatch(name) and "$" in value):
+            is_planned = (_PLANNED.fullmatch(name) and "$" in value) or (name == VISIBLE_DEVICES and "$" in text)
+            if not is_helper and not is_planned:
                 variables[name] = self._known[name] = text
         options = [(name, value if _is_template(name) else self._operand(value)) for name, value in line.options]
         return replace(line, variables=variables, words=list(map(self._operand, line.words)), options=options)

@@ -160,6 +160,13 @@ class Model:
         return self.size("index_topk") is not None
 
     @property
+    def lacks_draft_layer(self) -> bool:
+        """Whether the config or the tensors show that there is no layer for multi-token prediction."""
+        is_counted = self.weights.get("bytes") and not self.weights["missing"]
+        counts = (self.value("num_nextn_predict_layers"), self.value("mtp_num_hidden_layers"))
+        return 0 in counts or bool(is_counted and not self.weights["draft_bytes"])
+
+    @property
     def head_width(self) -> int | None:
         return self.size(*_HEAD_WIDTHS) or (self.hidden // self.heads if self.hidden and self.heads else None)
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import addresses, values
-from ..._inventory.command_line import CommandLine, Options, as_switch, shell_variable
+from ..._inventory.command_line import CommandLine, Options, as_switch
 from ..._inventory.engine import Dialect
-from ..._inventory.fields import Fields
 from ..._inventory.values import Version
 from ..._words import shown
 from .. import reading
@@ -160,26 +159,33 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
 
 
 def read_options(given: Options, version: Version, findings: Findings) -> Options:
-    result = Fields()
-    for name, value in given.items():
-        variable = shell_variable(value)
-        if name in _UNSUPPORTED:
-            findings.refuse("key.unsupported", f"--{name} is not supported by this release", _UNSUPPORTED[name])
-        elif name not in PARSERS:
-            _warn_of_unknown(name, version, findings)
-            result.read(name, value, reading.as_given, findings, f"--{name}")
-        elif variable and name not in _PLANNED:
-            reading.refuse_unfilled(name, value, findings)
-        elif value is True and name not in _TAKE_TRUE:
-            findings.refuse("args.syntax", f"--{name} has no value", "give it one")
-        elif not variable and value is not False:  # Everything is off by default; YAML also reads `off` as false.
-            result.read(name, value, PARSERS[name], findings, f"--{name}")
-    return dict(result)
+    # Everything is off by default, and YAML also reads the value `off` as false.
+    in_use = {name: value for name, value in given.items() if value is not False or name not in PARSERS}
+    return _READER.read(in_use, version, findings)
 
 
-def _warn_of_unknown(name: str, version: Version, findings: Findings) -> None:
-    if name not in LATER:
+def _needing_a_value(parser: values.Parser) -> values.Parser:
+    def parse(value: Any) -> Any:
+        if value is True:
+            raise values.BadValue("has no value", "give it one", "args.syntax")
+        return parser(value)
+
+    return parse
+
+
+def _check_name(name: str, version: Version, findings: Findings) -> None:
+    if name not in PARSERS and name not in LATER:
         reading.warn_of_unknown(name, DIALECT.title, DIALECT.flags, findings)
-    elif version < NEXT_VERSION:
+    elif name in LATER and version < NEXT_VERSION:
         message = f"--{name} came after FastDeploy 2.1, and is passed on"
         findings.warning("args.unknown_flag", message, "set engine_version, if the image is newer")
+
+
+_READER = reading.OptionReader(
+    title=DIALECT.title,
+    typed={name: parser if name in _TAKE_TRUE else _needing_a_value(parser) for name, parser in PARSERS.items()},
+    planned=_PLANNED,
+    unsupported=_UNSUPPORTED,
+    check_name=_check_name,
+    parser_of=lambda name, version: reading.as_given,
+)

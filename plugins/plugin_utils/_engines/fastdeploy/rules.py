@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from ....module_utils._findings import Findings
-from ..._inventory.command_line import Options
+from ....module_utils._findings import WARNING, Findings
 from ..._inventory.service import Service
 from ..._planner.layout import Layout
 from ..._planner.model import attention_faults, divisors, usable_sizes
 from ..._words import counted, listed
-from . import flags, splitwise
+from .. import rule_table
+from ..rule_table import Check, Fault, Rule, Subject
+from . import splitwise
 
 DEFAULT_CONTEXT = 2048
+_SOURCE = "the development branch of FastDeploy, just after 2.1"
+_DEFAULT_REQUESTS, _DEFAULT_BLOCK = 8, 64
+# The default of --max-num-batched-tokens with chunked prefill, and with the paged scheduler.
+_CHUNKED_BATCH, _PAGED_BATCH = 2048, 8192
 _DEVICES_OF_A_HOST = 8
 _REDIS = ("global", "splitwise")
 # The schedulers that read each of these flags.
@@ -45,109 +50,230 @@ def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Find
 
 
 def check_member(layout: Layout, service: Service, findings: Findings) -> None:
-    message = "FastDeploy has released no image that serves LLMs on Ascend, so this must be one that you built"
-    findings.warning("fastdeploy.image", message, "try it by hand first, or use vllm or mindie")
-    _check_keys(layout, service, findings)
-    _check_model(layout, service, findings)
-    _check_data_parallel(layout.sizes, service, findings)
-    for message, fix in _batch_faults(service):
-        findings.error("fastdeploy.batch", message, fix)
-    for message, fix in _feature_faults(layout.sizes["tp"], service.options):
-        findings.error("fastdeploy.feature", message, fix)
-    for message, fix in _unused_options(service):
-        findings.warning("args.no_effect", message, fix)
-    for flag in filter(service.options.get, ("use-cudagraph", "enable-custom-all-reduce", "enable-logprob")):
-        findings.warning("fastdeploy.cuda", f"--{flag} is built on CUDA", "remove it, unless the image has ported it")
-
-
-def _check_keys(layout: Layout, service: Service, findings: Findings) -> None:
-    if service.task != "generate":
-        findings.error("task.unavailable", f"the task {service.task} is not supported with FastDeploy", "use vllm")
-    if service.executor in ("ray", "external"):
-        findings.error("executor.unavailable", f"FastDeploy has no executor {service.executor}", "remove executor")
-    if (layout.nodes > 1 or layout.split) and any(":" in slot.host.address for slot in layout.slots):
-        findings.error("host.address", "FastDeploy reaches its peers over IPv4 only", "set an IPv4 ascend_address")
+    rule_table.report(rule_table.faults_of(Subject(layout, service), _RULES), findings)
     if "," in (service.api_key or ""):
         message = "the API key holds a comma, at which FastDeploy would cut it in two"
         findings.refuse("value.invalid", message, "give one key without commas; a gateway takes several")
 
 
-def _check_model(layout: Layout, service: Service, findings: Findings) -> None:
-    model, tp = layout.model, layout.sizes["tp"]
-    for code, message in attention_faults(tp, model):
-        findings.error(code, message, f"use {usable_sizes(tp, model)}")
-    if layout.sizes["ep"] and model.is_dense:
-        findings.error("parallel.ep", "the model is dense, so it has no experts to spread", "remove ep")
-    elif layout.sizes["ep"] and (model.experts or 0) % layout.world:
-        message = f"the {model.experts} experts do not divide over {layout.world} devices"
-        findings.warning("parallel.experts", message, f"use {listed(divisors(model.experts or 1), 'or')} devices")
-    context, limit = service.options.get("max-model-len", 0), model.scaled_context_length
-    if limit and context > limit:
-        message = f"--max-model-len {context} is beyond the model's {limit}, and FastDeploy does not check it"
-        findings.warning("fastdeploy.context", message, f"use at most {limit}")
+def _context(s: Subject) -> int:
+    return int(s.options.get("max-model-len", DEFAULT_CONTEXT))
 
 
-def _check_data_parallel(sizes: Mapping[str, int], service: Service, findings: Findings) -> None:
-    if sizes["dp"] > 1 and sizes["tp"] > 1 and service.version < flags.NEXT_VERSION:
-        message = f"before 2.2, FastDeploy cannot combine tp {sizes['tp']} with dp {sizes['dp']}"
-        findings.error("parallel.exclusive", message, "set one to 1, or engine_version if the image is newer")
-    if sizes["dp"] > 1 and not sizes["ep"]:
-        message = "FastDeploy's dp is made for expert parallelism"
-        findings.warning("fastdeploy.data_parallel", message, "set ep: true, or run replicas in place of dp")
-    elif sizes["dp"] > 1 and splitwise.scheduler(service) == "local":
-        message = "with the local scheduler, requests may reach only the first dp rank"
-        findings.warning("fastdeploy.data_parallel", message, "set --scheduler-name splitwise and --scheduler-host")
+def _partial_prefills(s: Subject) -> int:
+    return int(s.options.get("max-num-partial-prefills", 1))
 
 
-def _batch_faults(service: Service) -> Iterator[tuple[str, str]]:
-    get = service.options.get
-    context, requests = get("max-model-len", DEFAULT_CONTEXT), get("max-num-seqs", 8)
-    chunked, partial = get("enable-chunked-prefill"), get("max-num-partial-prefills", 1)
-    paged = service.env.get("ENABLE_V1_KVCACHE_SCHEDULER", "0") != "0" or "ENABLE_V1_KVCACHE" in service.setup
-    batch = get("max-num-batched-tokens") or (2048 if chunked else 8192 if paged else context)
+def _has_ipv6_peers(s: Subject) -> bool:
+    return s.layout.leaves_its_host and any(":" in slot.host.address for slot in s.layout.slots)
+
+
+def _attention(s: Subject) -> Iterator[Fault]:
+    for code, message in attention_faults(s.tp, s.model):
+        yield Fault(code, message, f"use {usable_sizes(s.tp, s.model)}")
+
+
+def _batch_size(s: Subject) -> Iterator[Fault]:
+    context, requests = _context(s), s.options.get("max-num-seqs", _DEFAULT_REQUESTS)
+    is_chunked = s.options.get("enable-chunked-prefill")
+    is_paged = s.service.env.get("ENABLE_V1_KVCACHE_SCHEDULER", "0") != "0" or "ENABLE_V1_KVCACHE" in s.service.setup
+    default = _CHUNKED_BATCH if is_chunked else _PAGED_BATCH if is_paged else context
+    batch = s.options.get("max-num-batched-tokens") or default
     floors = {
         "--max-num-seqs": requests,
-        "--block-size": get("block-size", 64) if chunked else 0,
-        "the unchunked --max-model-len": 0 if chunked or paged else context,
+        "--block-size": s.options.get("block-size", _DEFAULT_BLOCK) if is_chunked else 0,
+        "the unchunked --max-model-len": 0 if is_chunked or is_paged else context,
     }
     for what, floor in floors.items():
         if batch < floor:
-            yield f"--max-num-batched-tokens {batch} is below {what} {floor}", f"raise it to {floor}"
+            message = f"--max-num-batched-tokens {batch} is below {what} {floor}"
+            yield Fault("fastdeploy.batch", message, f"raise it to {floor}")
     if batch > context * requests:
         message = f"--max-num-batched-tokens {batch} is above --max-num-seqs {requests} x --max-model-len {context}"
-        yield message, f"lower it to {context * requests}"
-    if get("max-long-partial-prefills", 1) > partial:
-        yield f"--max-long-partial-prefills is above --max-num-partial-prefills {partial}", f"lower it to {partial}"
-    if partial > 1 and not chunked:
-        yield f"--max-num-partial-prefills {partial} needs chunked prefill", "add --enable-chunked-prefill"
-    if partial > 1 and get("long-prefill-token-threshold", 0) >= context:
-        yield f"--long-prefill-token-threshold is not below --max-model-len {context}", "lower it"
+        yield Fault("fastdeploy.batch", message, f"lower it to {context * requests}")
 
 
-def _feature_faults(tp: int, options: Options) -> Iterator[tuple[str, str]]:
-    if options.get("enable-custom-all-reduce") and tp == 1:
-        yield "--enable-custom-all-reduce needs tp above 1", "remove it"
-    if options.get("enable-mm") and options.get("guided-decoding-backend") == "xgrammar":
-        yield "guided decoding does not work with --enable-mm", "remove --guided-decoding-backend"
+def _switches(s: Subject) -> Iterator[Fault]:
     for switch, config in _TWICE.items():
         key = switch.replace("-", "_")
-        if options.get(switch) and options.get(config, {}).get(key) is False:
-            yield f"--{switch} is given, but --{config} sets {key} to false", "keep one of them"
+        if s.options.get(switch) and s.options.get(config, {}).get(key) is False:
+            message = f"--{switch} is given, but --{config} sets {key} to false"
+            yield Fault("fastdeploy.feature", message, "keep one of them")
+    for flag in filter(s.options.get, ("use-cudagraph", "enable-custom-all-reduce", "enable-logprob")):
+        fix = "remove it, unless the image has ported it"
+        yield Fault("fastdeploy.cuda", f"--{flag} is built on CUDA", fix, WARNING)
 
 
-def _unused_options(service: Service) -> Iterator[tuple[str, str]]:
-    options, scheduler = service.options, splitwise.scheduler(service)
+def _unused_options(s: Subject) -> Iterator[Fault]:
+    def unused(message: str, fix: str) -> Fault:
+        return Fault("args.no_effect", message, fix, WARNING)
+
+    scheduler = splitwise.scheduler(s.service)
     for flag, needed in _NEEDS.items():
-        if options.get(flag) and not options.get(needed):
-            yield f"--{flag} has no effect without --{needed}", "add that, or remove it"
+        if s.options.get(flag) and not s.options.get(needed):
+            yield unused(f"--{flag} has no effect without --{needed}", "add that, or remove it")
     for name, readers in _SCHEDULERS.items():
-        if f"scheduler-{name}" in options and scheduler not in readers:
+        if f"scheduler-{name}" in s.options and scheduler not in readers:
             message = f"--scheduler-{name} has no effect on the {scheduler} scheduler"
-            yield message, f"remove it; it is for --scheduler-name {listed(readers, 'or')}"
+            yield unused(message, f"remove it; it is for --scheduler-name {listed(readers, 'or')}")
     for flag in ("cache-transfer-protocol", "pd-comm-port", "rdma-comm-ports"):
-        if flag in options and service.role == "mixed":
-            yield f"--{flag} has no effect without prefill and decode", "remove it"
-    if "innode-prefill-ports" in options:
-        yield "--innode-prefill-ports is left out: prefill and decode meet in Redis", "remove it"
-    if service.api_key and service.version < (2, 4, 0):
-        yield "before 2.4, FastDeploy may ignore the API key and answer anybody", "use gateway.api_keys"
+        if flag in s.options and s.service.role == "mixed":
+            yield unused(f"--{flag} has no effect without prefill and decode", "remove it")
+
+
+_RULES: tuple[Check[Subject], ...] = (
+    Rule(
+        releases="all",
+        when=lambda s: True,
+        message="FastDeploy has released no image that serves LLMs on Ascend, so this must be one that you built",
+        fix="try it by hand first, or use vllm or mindie",
+        source="FastDeploy's installation guides",
+        code="fastdeploy.image",
+        level=WARNING,
+    ),
+    Rule(
+        releases="all",
+        when=lambda s: s.service.task != "generate",
+        message=lambda s: f"the task {s.service.task} is not supported with FastDeploy",
+        fix="use vllm",
+        source=_SOURCE,
+        code="task.unavailable",
+    ),
+    Rule(
+        releases="all",
+        when=lambda s: s.service.executor in ("ray", "external"),
+        message=lambda s: f"FastDeploy has no executor {s.service.executor}",
+        fix="remove executor",
+        source=_SOURCE,
+        code="executor.unavailable",
+    ),
+    Rule(
+        releases="all",
+        when=_has_ipv6_peers,
+        message="FastDeploy reaches its peers over IPv4 only",
+        fix="set an IPv4 ascend_address",
+        source=_SOURCE,
+        code="host.address",
+    ),
+    # The model
+    _attention,
+    Rule(
+        releases="all",
+        when=lambda s: s.ep and s.model.is_dense,
+        message="the model is dense, so it has no experts to spread",
+        fix="remove ep",
+        source=_SOURCE,
+        code="parallel.ep",
+    ),
+    Rule(
+        releases="all",
+        when=lambda s: s.ep and (s.model.experts or 0) % s.layout.world,
+        message=lambda s: f"the {s.model.experts} experts do not divide over {s.layout.world} devices",
+        fix=lambda s: f"use {listed(divisors(s.model.experts or 1), 'or')} devices",
+        source=_SOURCE,
+        code="parallel.experts",
+        level=WARNING,
+    ),
+    Rule(
+        releases="all",
+        when=lambda s: 0 < (s.model.scaled_context_length or 0) < s.options.get("max-model-len", 0),
+        message=lambda s: (
+            f"--max-model-len {_context(s)} is beyond the model's {s.model.scaled_context_length}, "
+            "and FastDeploy does not check it"
+        ),
+        fix=lambda s: f"use at most {s.model.scaled_context_length}",
+        source=_SOURCE,
+        code="fastdeploy.context",
+        level=WARNING,
+    ),
+    # Data parallelism
+    Rule(
+        releases="up to 2.1",
+        when=lambda s: s.dp > 1 and s.tp > 1,
+        message=lambda s: f"before 2.2, FastDeploy cannot combine tp {s.tp} with dp {s.dp}",
+        fix="set one to 1, or engine_version if the image is newer",
+        source=_SOURCE,
+        code="parallel.exclusive",
+    ),
+    Rule(
+        releases="all",
+        when=lambda s: s.dp > 1 and not s.ep,
+        message="FastDeploy's dp is made for expert parallelism",
+        fix="set ep: true, or run replicas in place of dp",
+        source=_SOURCE,
+        code="fastdeploy.data_parallel",
+        level=WARNING,
+    ),
+    Rule(
+        releases="all",
+        when=lambda s: s.dp > 1 and s.ep and splitwise.scheduler(s.service) == "local",
+        message="with the local scheduler, requests may reach only the first dp rank",
+        fix="set --scheduler-name splitwise and --scheduler-host",
+        source=_SOURCE,
+        code="fastdeploy.data_parallel",
+        level=WARNING,
+    ),
+    # Batches
+    _batch_size,
+    Rule(
+        releases="all",
+        when=lambda s: s.options.get("max-long-partial-prefills", 1) > _partial_prefills(s),
+        message=lambda s: f"--max-long-partial-prefills is above --max-num-partial-prefills {_partial_prefills(s)}",
+        fix=lambda s: f"lower it to {_partial_prefills(s)}",
+        source=_SOURCE,
+        code="fastdeploy.batch",
+    ),
+    Rule(
+        releases="all",
+        when=lambda s: _partial_prefills(s) > 1 and not s.options.get("enable-chunked-prefill"),
+        message=lambda s: f"--max-num-partial-prefills {_partial_prefills(s)} needs chunked prefill",
+        fix="add --enable-chunked-prefill",
+        source=_SOURCE,
+        code="fastdeploy.batch",
+    ),
+    Rule(
+        releases="all",
+        when=lambda s: _partial_prefills(s) > 1 and s.options.get("long-prefill-token-threshold", 0) >= _context(s),
+        message=lambda s: f"--long-prefill-token-threshold is not below --max-model-len {_context(s)}",
+        fix="lower it",
+        source=_SOURCE,
+        code="fastdeploy.batch",
+    ),
+    # Features
+    Rule(
+        releases="all",
+        when=lambda s: s.options.get("enable-custom-all-reduce") and s.tp == 1,
+        message="--enable-custom-all-reduce needs tp above 1",
+        fix="remove it",
+        source=_SOURCE,
+        code="fastdeploy.feature",
+    ),
+    Rule(
+        releases="all",
+        when=lambda s: s.options.get("enable-mm") and s.options.get("guided-decoding-backend") == "xgrammar",
+        message="guided decoding does not work with --enable-mm",
+        fix="remove --guided-decoding-backend",
+        source=_SOURCE,
+        code="fastdeploy.feature",
+    ),
+    _switches,
+    _unused_options,
+    Rule(
+        releases="all",
+        when=lambda s: "innode-prefill-ports" in s.options,
+        message="--innode-prefill-ports is left out: prefill and decode meet in Redis",
+        fix="remove it",
+        source=_SOURCE,
+        code="args.no_effect",
+        level=WARNING,
+    ),
+    Rule(
+        releases="up to 2.3",
+        when=lambda s: s.service.api_key,
+        message="before 2.4, FastDeploy may ignore the API key and answer anybody",
+        fix="use gateway.api_keys",
+        source=_SOURCE,
+        code="args.no_effect",
+        level=WARNING,
+    ),
+)

@@ -24,7 +24,7 @@ class Sglang(Engine):
     process_search = running.SEARCH
     read_process = running.read
     name_options = staticmethod(options.name_options)
-    read_options = staticmethod(options.read_options)
+    read_options = staticmethod(options.READER.read)
     check_split = staticmethod(sides.check)
     pairing = staticmethod(sides.agreement)
 

@@ -8,13 +8,12 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._inventory.command_line import CommandLine, Options, shell_variable
+from ..._inventory.command_line import CommandLine
 from ..._inventory.engine import Dialect
-from ..._inventory.fields import Fields
 from ..._inventory.values import Version
 from ..._planner.layout import DEVICE_SIZES
 from .. import reading
-from ..reading import ABSENT, LIST, FlagTable, NameTable, parser_for, unabbreviated
+from ..reading import LIST, FlagTable, NameTable, OptionReader, parser_for, unabbreviated
 
 MODULE = "sglang.launch_server"
 _REPLACEMENTS = {
@@ -111,21 +110,17 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
     yield from ((_long_name(name), value) for name, value in line.options)
 
 
-def read_options(given: Options, version: Version, findings: Findings) -> Options:
-    result = Fields()
-    for name, value in given.items():
-        kind = TABLE.kind(name, version)
-        if value is False and name not in _TYPED:
-            result[name] = False
-        elif name in _UNSUPPORTED:
-            findings.refuse("key.unsupported", f"--{name} is not supported with SGLang", "remove it")
-        elif shell_variable(value) and name in _TYPED:
-            if name != BOOTSTRAP_PORT:
-                reading.refuse_unfilled(name, value, findings)
-        else:
-            # The size flags are rewritten for each version, so any version may be given them.
-            if kind == ABSENT and name not in SIZE_FLAGS:
-                TABLE.report_absent(name, version, findings)
-            by_kind = reading.as_given if kind == LIST else parser_for(kind)  # Some of SGLang's lists may be empty.
-            result.read(name, value, _TYPED.get(name) or by_kind, findings, f"--{name}")
-    return dict(result)
+def _check_name(name: str, version: Version, findings: Findings) -> None:
+    # The size flags are rewritten for each version, so any version may be given them.
+    if not TABLE.has(name, version) and name not in SIZE_FLAGS:
+        TABLE.report_absent(name, version, findings)
+
+
+def _parser(name: str, version: Version) -> values.Parser:
+    kind = TABLE.kind(name, version)
+    return reading.as_given if kind == LIST else parser_for(kind)  # Some of SGLang's lists may be empty.
+
+
+READER = OptionReader(
+    TABLE.title, _TYPED, (BOOTSTRAP_PORT,), dict.fromkeys(_UNSUPPORTED, "remove it"), _check_name, _parser
+)

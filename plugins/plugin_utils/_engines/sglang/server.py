@@ -64,7 +64,7 @@ def member(layout: Layout, node: int, findings: Findings) -> Launch:
             *([] if node else _leader_ports(layout)),
         ],
         driver_paths=DRIVER_PATHS if layout.nodes > 1 or layout.split else _ON_ONE_HOST,
-        prepare=_PREPARE,
+        prepare=_PREPARE + writing.no_proxy_script(_own_address(layout, slot)),
         demand=_demand(layout, service),
         shm_size="16g",
         files=files,
@@ -164,12 +164,18 @@ def _env(layout: Layout, slot: Slot, service: Service, findings: Findings) -> di
         defaults["HCCL_CONNECT_TIMEOUT"] = "1200"
         computed.update(writing.socket_variables(slot, "GLOO_SOCKET_IFNAME", "HCCL_SOCKET_IFNAME"))
     if layout.split:
+        defaults.update(writing.no_proxy_defaults(service))
         url = f"tcp://{addresses.endpoint(*sides.store(layout.split))}"
         computed["ASCEND_MF_STORE_URL"] = Computed(url, "the first prefill replica")
         # MemFabric's default protocol works only inside an A3 super pod.
         if any(side[0].leader.hardware != "a3" for side in (layout.split.prefill, layout.split.decode)):
             defaults["ASCEND_MF_TRANSFER_PROTOCOL"] = "device_rdma"
-    return writing.variables(service, defaults, computed, findings)
+    return writing.variables(writing.with_no_proxy(service, _own_address(layout, slot)), defaults, computed, findings)
+
+
+def _own_address(layout: Layout, slot: Slot) -> str:
+    """SGLang warms up by calling itself here, and ends if a web proxy answers in its place."""
+    return addresses.reachable(layout.listen(slot), "::1" if ":" in layout.listen(slot) else "127.0.0.1")
 
 
 def _probe(layout: Layout, service: Service) -> Probe:

@@ -10,7 +10,7 @@ from ..._inventory.service import Service
 from ..._planner.engine import Backend, Call, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
 from ..._words import shown
-from ..writing import variables
+from ..writing import no_proxy_defaults, variables
 from . import rules
 from .options import BOOTSTRAP_PORT
 
@@ -106,7 +106,7 @@ def router(layout: Layout, split: Split, findings: Findings) -> Launch:
         argv += [f"--{name}", *map(str, [] if value is True else value if isinstance(value, list) else [value])]
     metrics_url = f"{layout.api_url(slot, metrics_port)}/metrics"
     return Launch(
-        processes=[Process(argv, variables(service, {}, {}, findings))],
+        processes=[Process(argv, variables(service, no_proxy_defaults(service), {}, findings))],
         probes=[Probe(url, service.served_name, f"{url}/health", metrics_url, "smg_worker_requests_active")],
         ports=[Port(layout.port, "the router"), Port(metrics_port, "the router's metrics")],
         # The small balancer for debugging has no API for its workers.

@@ -54,7 +54,7 @@ class Vllm(Engine):
     image_searches = _IMAGE_SEARCHES
     read_process = running.read
     name_options = staticmethod(options.name_options)
-    read_options = staticmethod(options.read_options)
+    read_options = staticmethod(options.READER.read)
     check_sizes = staticmethod(rules.check_sizes)
     launch = staticmethod(launch.members)
     check_split = staticmethod(split_rules.check)

@@ -10,6 +10,7 @@ from typing import Any
 from ....module_utils._findings import Findings
 from ....module_utils._npu.hardware import FAMILIES
 from ..._inventory.command_line import Options
+from ..._inventory.engine import Assumed
 from ..._inventory.service import POOL, Service
 from ..._inventory.values import Version
 from ..._planner.engine import Demand, Launch, Port, Probe, Process
@@ -30,10 +31,21 @@ from . import (
     shared_memory,
     split_rules,
     tasks,
+    weights_rules,
 )
 from .model_rules import with_overrides
 from .modes import Mode, local_ranks
-from .options import MORE_NAMES, PORT_FLAGS, REPEATABLE_FLAGS, SIZE_FLAGS, STABLE, TABLE, tokens, uses_graphs
+from .options import (
+    MORE_NAMES,
+    NEWEST_OF_DEFAULTS_1,
+    PORT_FLAGS,
+    REPEATABLE_FLAGS,
+    SIZE_FLAGS,
+    TABLE,
+    tokens,
+    uses_graphs,
+)
+from .settings import Settings
 
 _ON_310P = (
     "/usr/local/dcmi",
@@ -47,7 +59,16 @@ _ACROSS_HOSTS = (*_ON_ONE_HOST, "/etc/hccn.conf")
 _WHOLE_DRIVER = (*_ON_310P[:2], "/usr/local/Ascend/driver", "/etc/ascend_install.info", "/usr/bin/urma_admin")
 # By hardware that has the same on one host and across hosts.
 _OWN_PATHS = {"310p": _ON_310P, "950": (*_WHOLE_DRIVER, *FAMILIES["950"].fabric_files)}
-ALL_DRIVER_PATHS = (*_ACROSS_HOSTS, *_OWN_PATHS["950"])
+# The user-space side of Ascend 950's fabric, which Ascend Docker Runtime mounts too (its ub_driver.list). The whole
+# of /usr/lib64, as in some guides, would hide the image's own libraries.
+_FABRIC_LIBRARIES = tuple(
+    f"/usr/lib64/{name}"
+    for name in (
+        *("urma", "liburma.so.0", "liburma_common.so.0", "libummu.so.1"),
+        *("libnl-3.so.200", "libnl-genl-3.so.200"),
+    )
+)
+ALL_DRIVER_PATHS = (*_ACROSS_HOSTS, *_OWN_PATHS["950"], *_FABRIC_LIBRARIES)
 
 _PREPARE = Path(__file__).with_name("prepare.sh").read_text(encoding="utf-8")
 
@@ -58,6 +79,9 @@ _DEFAULTS_FOR_SEVERAL_DEVICES = {"VLLM_ENGINE_READY_TIMEOUT_S": "3600", "HCCL_CO
 # A request with new sampling options or shapes compiles kernels, which has been measured at 53 s. vLLM itself gives
 # a step this long.
 _COMPILE_SECONDS = 300
+
+# By release, newest first: the driver that its mkdocs.yml names.
+_VALIDATED_DRIVERS = {(0, 35, 0): (26, 2, 0), (0, 30, 0): (26, 0, 0)}
 
 _LAYOUT = "parallel, nodes and executor"
 
@@ -103,7 +127,6 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
     service = layout.service.on(slot.host.name)
     rules.check_member(layout, service, findings)
     tasks.check_model(with_overrides(layout.model, service), service, findings)
-    needs_addresses = layout.nodes > 1 or "kv-transfer-config" in service.options
     ranks = range(local_ranks(layout) if mode is Mode.EXTERNAL else 1)
     processes = [
         Process(_argv(layout, mode, node, rank, findings), _env(layout, mode, slot, rank, findings)) for rank in ranks
@@ -120,16 +143,29 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         processes=processes,
         probes=[_probe(layout, slot, port) for port in api_ports],
         ports=ports,
-        driver_paths=_OWN_PATHS.get(slot.host.hardware, _ACROSS_HOSTS if needs_addresses else _ON_ONE_HOST),
+        driver_paths=_driver_paths(layout, slot, service),
         prepare=_PREPARE,
         demand=_demand(layout, service),
         shm_size=shared_memory.size(layout, service, uses_ray=mode is Mode.RAY or service.executor == "ray"),
         compile_seconds=_COMPILE_SECONDS,
-        advised_driver=_advised_driver(service),
+        advised_driver=_advised_driver(slot, service),
     )
 
 
-def _advised_driver(service: Service) -> tuple[Version, str] | None:
+def _driver_paths(layout: Layout, slot: Slot, service: Service) -> tuple[str, ...]:
+    needs_addresses = layout.nodes > 1 or "kv-transfer-config" in service.options
+    paths = _OWN_PATHS.get(slot.host.hardware, _ACROSS_HOSTS if needs_addresses else _ON_ONE_HOST)
+    uses_fabric = slot.host.hardware == "950" and (layout.world > 1 or needs_addresses)
+    has_own_libraries = any(mount.split(":")[1].rstrip("/") == "/usr/lib64" for mount in service.container.mounts)
+    return (*paths, *_FABRIC_LIBRARIES) if uses_fabric and not has_own_libraries and service.defaults >= 3 else paths
+
+
+def _advised_driver(slot: Slot, service: Service) -> tuple[Version, str] | None:
+    # Ascend 950 has a driver of its own, with other numbers.
+    is_known = not isinstance(service.version, Assumed) and slot.host.hardware != "950"
+    for release, driver in _VALIDATED_DRIVERS.items():
+        if is_known and service.version >= release:
+            return driver, "the vendor validated this release of vllm-ascend with that one"
     if service.version >= (0, 18, 0) and uses_graphs(service.options):
         return (25, 5, 1), "older ones have failed to capture graphs"
     return ((25, 0, 0), "older ones have failed with this image's CANN") if service.version >= (0, 11, 0) else None
@@ -196,6 +232,7 @@ def _argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Find
     planned.update(_rendezvous_ports(layout, mode))
     tasks.add_flag(service, own, findings)
     own.update(cpu_binding.options_for(layout, service, findings))
+    own.update(weights_rules.quantisation_options(Settings(layout, service)))
     if slot.host.hardware == "310p":
         own.setdefault("dtype", "float16")
     for name, value in own.items():
@@ -204,7 +241,7 @@ def _argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Find
     if "config" in own:
         reading.warn_of_config_file(findings)
     # Version 1 knew no later flags, and so left out one that was false.
-    version = service.version if service.defaults >= 2 else min(service.version, STABLE)
+    version = service.version if service.defaults >= 2 else min(service.version, NEWEST_OF_DEFAULTS_1)
     return ["vllm", "serve", service.model, *writing.arguments(planned, own, _words, version)]
 
 
@@ -252,6 +289,10 @@ def _env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Find
         **writing.hccl_defaults(layout),
         **(_DEFAULTS_FOR_SEVERAL_DEVICES if layout.world > 1 else {}),
     }
+    if service.options.get("enable-sleep-mode") and service.defaults >= 3:
+        del defaults["PYTORCH_NPU_ALLOC_CONF"]  # Sleep mode's allocator refuses expandable segments.
+    if layout.role == "decode" and connectors.of(service).pushes:  # It calls the router back.
+        defaults.update(writing.no_proxy_defaults(service))
     # Left to itself vLLM takes the default route's address, and an air-gapped host may have no such route.
     computed = {**writing.visible_devices(visible), **writing.address_variables(slot, "VLLM_HOST_IP")}
     if layout.leaves_its_host or mode is Mode.EXTERNAL:

@@ -100,8 +100,6 @@ def _check_export(layout: Layout, model: Model, service: Service, findings: Find
         message = f"--quantization is {asked}, but the weights are quantised with {stated}"
         fix = "remove quantization_config from config.json" if descriptions else "remove the flag, or change the export"
         findings.error("model.export", message, fix)
-    elif descriptions and asked != "ascend" and (asked or service.version < (0, 18, 0)):
-        findings.warning("model.quantization", "the weights are quantised for Ascend", "set --quantization ascend")
     cut = model.weights.get("presharded")
     if cut and cut["layout"] != "rank files":
         findings.error("model.export", "the weights were cut into parts for MindIE", "use an export for vllm-ascend")
@@ -127,6 +125,12 @@ def has_state_layers(model: Model) -> bool:
     return bool(
         model.size("linear_conv_kernel_dim", "mamba_d_state") or re.search(r"(?i)qwen3_?(next|5)", _names(model))
     )
+
+
+def is_hybrid(model: Model) -> bool:
+    """Like `has_state_layers`, and also true for Kimi's and other linear attention, whose blocks keep their size."""
+    has_linear_layers = "linear" in str(model.value("layer_types") or "")
+    return has_state_layers(model) or has_linear_layers or bool(model.value("linear_attn_config"))
 
 
 def block_size(model: Model, service: Service) -> int | None:

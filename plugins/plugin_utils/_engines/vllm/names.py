@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from ....module_utils._findings import Findings
+from ..._inventory import values
 from ..._inventory.service import Service
 from ..._inventory.values import Version
 from ..._planner.model import Model
 from ..._words import shown
-from ..reading import NameTable
 from .model_rules import has_state_layers
-from .options import STABLE, TABLE, as_mapping
-
-NAMES = NameTable("vllm-ascend", Path(__file__).with_name("names.json"), STABLE)
+from .options import NAMES, TABLE, as_mapping
 
 _CONNECTOR = "kv-transfer-config.kv_connector"
 _PLUGIN_FLAGS = {"tool-call-parser": "tool-parser-plugin", "reasoning-parser": "reasoning-parser-plugin"}
@@ -47,9 +44,12 @@ def check(model: Model, service: Service, findings: Findings) -> None:
 
 
 def _names_in(path: str, value: object) -> Iterator[tuple[str, str]]:
-    """Yields each key and each text within a flag's value, with its kind."""
-    if isinstance(value, str) and value and not re.search(r"[$.]", value):  # Not a variable or a class's path.
+    """Yields each key, text and whole number within a flag's value, with its kind."""
+    # None leaves a flag unset, and a text with $ or a dot is a variable or the path of a class.
+    if isinstance(value, str) and value not in ("", "None") and not re.search(r"[$.]", value):
         yield path, value.upper() if path.endswith("cudagraph_mode") else value
+    elif values.is_int(value):
+        yield path, str(value)
     elif isinstance(value, dict):
         for key, within in value.items():
             key = str(key) if path.startswith("additional-config") else str(key).replace("-", "_")
@@ -63,6 +63,8 @@ def _names_in(path: str, value: object) -> Iterator[tuple[str, str]]:
 def _report_value(kind: str, name: str, service: Service, findings: Findings) -> None:
     is_outermost = name == as_mapping(service.options, "kv-transfer-config").get("kv_connector")
     if kind == _CONNECTOR and service.role != "mixed" and is_outermost:  # connectors.py judges it.
+        return
+    if kind == "max-lora-rank" and service.loras:  # lora.py judges it.
         return
     # vLLM looks the tool parser up only if it may choose tools.
     is_read = kind != "tool-call-parser" or bool(service.options.get("enable-auto-tool-choice"))

@@ -11,14 +11,13 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._inventory import values
-from ..._inventory.command_line import CommandLine, Options, Words, as_switch, shell_variable
+from ..._inventory.command_line import CommandLine, Options, Words, as_switch
 from ..._inventory.engine import Assumed, Dialect
-from ..._inventory.fields import Fields
 from ..._inventory.values import RawMapping, Version
 from ..._plain import merged
 from ..._words import shown
 from .. import reading
-from ..reading import ABSENT, LIST, SWITCH, TOGGLE, VALUE, FlagTable, parser_for, unabbreviated
+from ..reading import ABSENT, LIST, SWITCH, TOGGLE, VALUE, FlagTable, NameTable, OptionReader, parser_for, unabbreviated
 
 SIZE_FLAGS = {
     "tp": "tensor-parallel-size",
@@ -56,10 +55,12 @@ _REPLACEMENTS = {
     "disable-mm-preprocessor-cache": "use --mm-processor-cache-gb 0",
     "disable-log-requests": "remove it: requests are logged only with --enable-log-requests",
 }
-# The vendor's last stable release, and the newest that version 1 of our defaults knew. An image whose tag names no
-# version may hold it or any later one.
-STABLE = (0, 23, 0)
-TABLE = FlagTable("vLLM", Path(__file__).with_name("flags.json"), _REPLACEMENTS, STABLE)
+# An image whose tag names no version, such as one that was built for a new model, may hold this or any later release.
+OLDEST_ASSUMED = (0, 23, 0)
+# The newest release whose flags version 1 of our defaults knew.
+NEWEST_OF_DEFAULTS_1 = (0, 23, 0)
+TABLE = FlagTable("vLLM", Path(__file__).with_name("flags.json"), _REPLACEMENTS, OLDEST_ASSUMED)
+NAMES = NameTable("vllm-ascend", Path(__file__).with_name("names.json"), OLDEST_ASSUMED)
 DIALECT = Dialect(
     TABLE.title,
     {*TABLE.names, MORE_NAMES},
@@ -171,7 +172,11 @@ def name_options(line: CommandLine, findings: Findings) -> Iterator[tuple[str, A
         if name == "distributed-executor-backend" and value == "uni":  # What vLLM picks for one device anyway.
             continue
         # A later flag keeps its --no-, as it did before the table had it: another spelling would restart the replica.
-        if name.startswith("no-") and TABLE.was_a_toggle(name[3:], STABLE) and as_switch(value) is not None:
+        if (
+            name.startswith("no-")
+            and TABLE.was_a_toggle(name[3:], NEWEST_OF_DEFAULTS_1)
+            and as_switch(value) is not None
+        ):
             yield name[3:], not as_switch(value)
         elif name == "served-model-name" and isinstance(value, list) and value:
             yield name, value[0]
@@ -191,25 +196,16 @@ def _with_late_model(options: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]
             yield name, value
 
 
-def read_options(given: Options, version: Version, findings: Findings) -> Options:
-    result = Fields()
-    for name, value in given.items():
-        flag = name.partition(".")[0]
-        is_negation = flag.startswith("no-") and TABLE.kind(flag[3:], version) == TOGGLE
-        kind = SWITCH if is_negation else TABLE.kind(flag, version)
-        if name in _UNSUPPORTED and value is not False:
-            findings.refuse("key.unsupported", f"--{name} is not supported by this release", "remove it")
-        elif name in PORT_FLAGS:
-            if not shell_variable(value):
-                result.read(name, value, values.integer(1024, 65535), findings, f"--{name}")
-        else:
-            if kind == ABSENT and value is not False and not _IN_NO_TABLE.fullmatch(flag):
-                TABLE.report_absent(flag, version, findings)
-            if shell_variable(value) and name in _TYPED:
-                reading.refuse_unfilled(name, value, findings)
-            else:
-                result.read(name, value, _TYPED.get(name) or _parser(name, kind), findings, f"--{name}")
-    return dict(result)
+def _kind(name: str, version: Version) -> str:
+    flag = name.partition(".")[0]
+    is_negation = flag.startswith("no-") and TABLE.kind(flag[3:], version) == TOGGLE
+    return SWITCH if is_negation else TABLE.kind(flag, version)
+
+
+def _check_name(name: str, version: Version, findings: Findings) -> None:
+    flag = name.partition(".")[0]
+    if _kind(name, version) == ABSENT and name not in PORT_FLAGS and not _IN_NO_TABLE.fullmatch(flag):
+        TABLE.report_absent(flag, version, findings)
 
 
 def _count(value: Any) -> str:
@@ -226,11 +222,13 @@ _TYPED: dict[str, values.Parser] = {
     "api-server-count": values.integer(0),
     "gpu-memory-utilization": values.positive_number(1),
     "dtype": reading.DTYPE,
+    **dict.fromkeys(PORT_FLAGS, values.integer(1024, 65535)),
 }
 _NAME_FLAG = re.compile(r"quantization|load-format|[\w-]+-(dtype|parser|mode|backend)")
 
 
-def _parser(name: str, kind: str) -> values.Parser:
+def _parser(name: str, version: Version) -> values.Parser:
+    kind = _kind(name, version)
     # A dotted key takes whatever its JSON does.
     by_kind = parser_for(ABSENT if "." in name else LIST if name in REPEATABLE_FLAGS else kind)
 
@@ -243,3 +241,6 @@ def _parser(name: str, kind: str) -> values.Parser:
         return parsed
 
     return parse
+
+
+READER = OptionReader(TABLE.title, _TYPED, PORT_FLAGS, dict.fromkeys(_UNSUPPORTED, "remove it"), _check_name, _parser)

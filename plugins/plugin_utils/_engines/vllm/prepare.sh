@@ -14,3 +14,8 @@ for jemalloc in /usr/lib/*-linux-gnu/libjemalloc.so.2 /usr/lib64/libjemalloc.so.
         break
     fi
 done
+
+# On Ascend 950 the host's libraries for the fabric are mounted here, where Ubuntu's loader does not look.
+if [ -e /usr/lib64/liburma.so.0 ] && [ ! -e /usr/lib64/libc.so.6 ]; then
+    export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:/usr/lib64
+fi

@@ -13,7 +13,7 @@ from ..._planner.model import Model
 from ..._planner.quantisation import WITHOUT_FP8, Scheme, needs_fp8_chip
 from ..._planner.weights_size import widening
 from ..._words import listed
-from .options import as_mapping
+from .options import NAMES, as_mapping
 
 # The first release after those whose source these rules follow.
 _UNREAD = (0, 36, 0)
@@ -202,6 +202,8 @@ def _check_named_type(doubt: _Doubt, named: str, hardware: str, model: Model, se
 def _check_cache(doubt: _Doubt, hardware: str, model: Model, service: Service) -> None:
     kind = str(service.options.get("kv-cache-dtype", "auto"))
     subject, fix = f"--kv-cache-dtype is {kind}", "remove it; for an 8-bit cache, use an export with C8"
+    if NAMES.lacks("kv-cache-dtype", kind, service.version):  # names.py has reported it.
+        return
     if kind not in _PLAIN_CACHES and _ignores_cache_type(model, service):
         doubt.also(True).lacks(f"{subject}, which {_release(service)} ignores for sparse attention", "remove it")
     elif needs_fp8_chip(kind) and hardware in WITHOUT_FP8:

@@ -12,7 +12,7 @@ from ..._inventory.values import Version, version_text
 from ..._planner.engine import Backend, Call, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
 from ..._words import listed
-from ..writing import variables
+from ..writing import no_proxy_defaults, variables
 from . import connectors, modes
 
 _EXAMPLES = "/vllm-workspace/vllm-ascend/examples"
@@ -53,8 +53,9 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
         message = "the router asks clients for no key: VLLM_API_KEY guards only the engines behind it"
         findings.warning("split.open_router", message, "let clients reach only a gateway with api_keys")
     url = layout.api_url(slot, layout.port)
+    env = variables(service, {"PYTHONUNBUFFERED": "1", **no_proxy_defaults(service)}, {}, findings)
     return Launch(
-        processes=[Process([*argv, *service.router_args], variables(service, {"PYTHONUNBUFFERED": "1"}, {}, findings))],
+        processes=[Process([*argv, *service.router_args], env)],
         probes=[Probe(url, service.served_name, f"{url}/healthcheck", metrics_url="", progress_metrics="")],
         ports=[Port(layout.port, "the router", for_peers=pushes)],
         backends=[backend for replica in replicas for backend in _backends(url, replica)] if changes_backends else (),

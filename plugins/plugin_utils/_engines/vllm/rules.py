@@ -1,17 +1,21 @@
-"""Checks a vLLM replica: its parallel sizes, settings that are ignored or risky, and what 310P lacks."""
+"""Checks a vLLM member: it runs the tables of rules, and warns of settings that are ignored or likely to fail."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from ....module_utils._findings import Findings
+from ....module_utils._findings import WARNING, Findings
+from ..._inventory.engine import Assumed
 from ..._inventory.service import Service
+from ..._inventory.values import Version
 from ..._planner.layout import Layout
 from ..._planner.model import Model, divisors
 from ..._words import listed
-from . import clashes, connectors, model_rules, names
-from .options import SIZE_FLAGS, TABLE, as_mapping, drafts, tokens, uses_graphs
+from .. import rule_table
+from ..rule_table import Check
+from . import chip_rules, clashes, connectors, model_rules, names, parallel_rules, release_notes, weights_rules
+from .options import SIZE_FLAGS, TABLE, as_mapping, drafts, tokens
+from .settings import Settings
 
 _DEFAULT_BUFFER_MB = 200
 # The first release that ignores each, and what to do.
@@ -37,13 +41,39 @@ def check_member(layout: Layout, service: Service, findings: Findings) -> None:
         if layout.sizes[key] > 1 and not TABLE.has(SIZE_FLAGS[key], service.version):
             first = TABLE.release(TABLE.versions_with(SIZE_FLAGS[key])[0])
             findings.error("args.version", f"parallel.{key} needs {first}", "use a newer image")
-    model_rules.check(layout, model, service, findings)
-    clashes.check(layout, service, findings)
+    # A value that the release lacks is the first thing that the engine would refuse.
     names.check(model, service, findings)
+    model_rules.check(layout, model, service, findings)
+    from_source = (*parallel_rules.RULES, *clashes.RULES)
+    _apply(from_source, _releases_in_tables(service.version), layout, service, findings)
+    on_chip = chip_rules.BY_HARDWARE.get(layout.leader.hardware, ())
+    stated = (*on_chip, *weights_rules.RULES, *release_notes.RULES)
+    _apply(stated, _possible_releases(service.version), layout, service, findings)
     _check_pipeline(layout, model, service, findings)
     _check_advice(layout, model, service, findings)
-    if layout.leader.hardware == "310p":
-        _check_310p(layout.sizes, model, service, findings)
+
+
+def _possible_releases(version: Version) -> list[Version]:
+    """Returns the stated release, or else the oldest and the newest that the image may hold."""
+    candidates = TABLE.candidates(version)
+    return [candidates[0], candidates[-1]] if isinstance(version, Assumed) else [version]
+
+
+def _releases_in_tables(version: Version) -> list[Version]:
+    """Like `_possible_releases`, but a release whose source was not read gives way to its neighbours."""
+    candidates = TABLE.candidates(version)
+    is_read = version < candidates[0] or any(version[:2] == known[:2] for known in candidates)
+    return _possible_releases(version) if is_read else [candidates[0], candidates[-1]]
+
+
+def _apply(
+    checks: Sequence[Check[Settings]], releases: list[Version], layout: Layout, service: Service, findings: Findings
+) -> None:
+    by_release = {release: rule_table.faults_of(Settings(layout, service, release), checks) for release in releases}
+    faults = rule_table.agreed(by_release)
+    if "config" in service.options:  # Its file may have what is missing.
+        faults = (fault._replace(level=WARNING) for fault in faults)
+    rule_table.report(faults, findings)
 
 
 def _check_pipeline(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
@@ -53,9 +83,6 @@ def _check_pipeline(layout: Layout, model: Model, service: Service, findings: Fi
         if len(layers) != pp or min(layers) < 0 or sum(layers) != (model.layers or sum(layers)):
             fix = f"give {pp} numbers that add up to the {model.layers or 'number of'} layers"
             findings.error("parallel.pp", f"VLLM_PP_LAYER_PARTITION is {partition}", fix)
-    if pp > 1 and layout.sizes["dp"] > 1 and layout.nodes > 1 and model.experts:
-        message = "the vendor advises against pp together with dp for MoE across hosts on RoCE"
-        findings.warning("parallel.pp_with_dp", message, "use one of them")
 
 
 def _check_advice(layout: Layout, model: Model, service: Service, findings: Findings) -> None:
@@ -66,10 +93,6 @@ def _check_advice(layout: Layout, model: Model, service: Service, findings: Find
             findings.warning("vllm.obsolete_setting", f"vllm-ascend no longer reads {name}", fix)
         elif name.startswith("VLLM_ASCEND_") and not gone_by:
             names.check_variable(name, service.version, findings)
-    has_port_range = "HCCL_HOST_SOCKET_PORT_RANGE" in service.env or service.share_devices
-    if has_port_range and layout.sizes["ep"] and layout.world > 1 and layout.leader.hardware == "a2":
-        message = "on A2, HCCL_HOST_SOCKET_PORT_RANGE does not work with the MC2 operators that ep may use"
-        findings.warning("parallel.ep", message, "remove ep, or do without that variable and share_devices")
     first_safe = 20000 + 1000 * len(layout.leader.devices)
     transfer = connectors.own_entry(as_mapping(service.options, connectors.FLAG))
     kv_port = tokens(transfer.get("kv_port")) or 0
@@ -89,40 +112,3 @@ def _buffer_mb(layout: Layout, model: Model, service: Service) -> int:
     requests = tokens(service.options.get("max-num-seqs")) or 256
     batch = -(-requests * (1 + drafts(service.options)) // layout.sizes["tp"])
     return max(4 * batch * (model.experts or 0) * (model.size("hidden_size") or 0) >> 20, _DEFAULT_BUFFER_MB)
-
-
-def _check_310p(sizes: Mapping[str, int], model: Model, service: Service, findings: Findings) -> None:
-    options = service.options
-    lacking = {
-        "MLA": model.has_mla,
-        "sparse attention": model.has_sparse_attention,
-        "expert parallelism": sizes["ep"],
-        "KV transfer": "kv-transfer-config" in options,
-        "bfloat16": options.get("dtype") == "bfloat16",
-    }
-    for feature in (feature for feature, used in lacking.items() if used):
-        fix = "use --dtype float16" if feature == "bfloat16" else "do without it, or use A2 or A3"
-        findings.error("vllm.310p", f"vllm-ascend has no {feature} on 310P", fix)
-    if "max-model-len" not in options:
-        message = "on 310P the attention mask for the model's full context can exhaust memory"
-        findings.warning("vllm.310p_length", message, "set --max-model-len")
-    compiler = as_mapping(as_mapping(options, "additional-config"), "ascend_compilation_config")
-    # It became the default in 0.16, and from 0.23 the plugin switches it off here.
-    if (0, 16, 0) <= service.version < (0, 23, 0) and uses_graphs(options) and compiler.get("enable_npugraph_ex", True):
-        fix = "set additional-config's ascend_compilation_config.enable_npugraph_ex to false"
-        findings.warning("model.chip", "310P has no npugraph_ex, with which this release compiles graphs", fix)
-    _check_310p_weights(model, service, findings)
-
-
-def _check_310p_weights(model: Model, service: Service, findings: Findings) -> None:
-    """Checks the weights for 310P. The quantisation is guessed from the directory's name, so it only warns."""
-    if model.experts and service.version < (0, 18, 0):
-        report = findings.error if service.version < (0, 12, 0) else findings.warning
-        report("model.chip", "this release of vllm-ascend may lack the MoE kernels for 310P", "use 0.23 or later")
-    scheme = re.search(r"W\d+A\d+(SC?)?", service.model.upper())
-    if model.experts and scheme and scheme[0] not in ("W8A8", "W16A16"):
-        message = f"on 310P, experts must be unquantised or W8A8, and the model's name says {scheme[0]}"
-        findings.warning("model.chip", message, "use such an export, or A2 or A3")
-    elif scheme and scheme[0] == "W8A8SC" and not model.weights and "load-format" not in service.options:
-        message = "the model's name says W8A8SC, and such weights are sharded beforehand for one tp"
-        findings.warning("model.quantization", message, "set --load-format sharded_state")

@@ -16,8 +16,8 @@ from functools import partial
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, build_opener
 from urllib.request import Request as Outgoing
+from urllib.request import urlopen
 
 from ..channel import hang
 from ..failure import StartFailure
@@ -45,7 +45,7 @@ def _parse(words: list[str]) -> Namespace:
 def _open(url: str, body: object = None) -> Any:
     data = None if body is None else json.dumps(body).encode()
     try:
-        return build_opener(ProxyHandler({})).open(Outgoing(url, data), timeout=600)
+        return urlopen(Outgoing(url, data), timeout=600)
     except HTTPError as refusal:
         return refusal
 

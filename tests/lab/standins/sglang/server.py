@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+import urllib.request
 from argparse import Namespace
 from typing import NoReturn
 
@@ -71,8 +72,17 @@ def _serve(flags: Namespace) -> NoReturn:
             api.hand_over = transfer.Decode(transfer.describe(flags, driver, devices)).hand_over
         routes = _routes(flags, api, group)
     serve_in_background(sockets.listen(flags.host, flags.port, "port"), routes)
+    if not flags.node_rank:
+        _warm_up(flags)
     _log("Dummy health check server started" if flags.node_rank else "The server is fired up and ready to roll!")
     hang()
+
+
+def _warm_up(flags: Namespace) -> None:
+    """SGLang calls itself with `requests`, which follows http_proxy and no_proxy, and ends if it gets no answer."""
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(flags.host, flags.host)
+    if "http" in urllib.request.getproxies() and not urllib.request.proxy_bypass(address):
+        raise StartFailure("Initialization failed. warmup error: requests.exceptions.ProxyError")
 
 
 def meet(flags: Namespace, driver: Driver, devices: list[Device]) -> Leader | Follower:

@@ -25,6 +25,10 @@ custom_class deepseek_mtp dflash draft_model eagle eagle3 ernie_mtp exaone4_5_mt
 gemma4_mtp glm4_moe_lite_mtp glm4_moe_mtp glm_ocr_mtp hy_v3_mtp longcat_flash_mtp medusa mimo_mtp mimo_v2_mtp
 mlp_speculator mtp nemotron_h_mtp ngram ngram_gpu pangu_ultra_moe_mtp qwen3_5_mtp qwen3_next_mtp step3p5_mtp suffix
 """
+CACHE_TYPES = """
+auto bfloat16 float16 fp8 fp8_ds_mla fp8_e4m3 fp8_e5m2 fp8_inc fp8_per_token_head int8_per_token_head nvfp4
+turboquant_3bit_nc turboquant_4bit_nc turboquant_k3v4_nc turboquant_k8v4
+"""
 BALANCER_KEYS = """
 algorithm_execution_interval dynamic_eplb eplb_heat_collection_stage eplb_policy_type expert_heat_collection_interval
 expert_map_path expert_map_record_path num_redundant_experts
@@ -79,6 +83,8 @@ def _check_names(
     if flags.reasoning_parser and not flags.reasoning_parser_plugin:
         name = flags.reasoning_parser
         require(name in REASONING_PARSERS.split(), f"invalid reasoning parser: {name}")
+    cache = flags.kv_cache_dtype or "auto"
+    require(cache in CACHE_TYPES.split(), f"error: argument --kv-cache-dtype: invalid choice: '{cache}'")
     require(speculation.get("method", "mtp") in METHODS.split(), "1 validation error for SpeculativeConfig: method")
     for key in additional.get("eplb_config", {}):
         require(key in BALANCER_KEYS.split(), f"Config has no attribute '{key}'")

@@ -1,12 +1,13 @@
-"""Requests between the stand-ins of a prefill/decode service. Any failure, a bad status too, is an OSError."""
+"""Requests between the stand-ins of a prefill/decode service. Any failure, a bad status too, is an OSError.
+
+Like httpx in the real programs, they follow http_proxy and no_proxy.
+"""
 
 from __future__ import annotations
 
 import json
 import urllib.request
 from http.client import HTTPResponse
-
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def engine_request_id(path: str, header: str) -> str:
@@ -15,11 +16,11 @@ def engine_request_id(path: str, header: str) -> str:
 
 
 def get(url: str, headers: dict[str, str]) -> HTTPResponse:
-    response: HTTPResponse = _DIRECT.open(urllib.request.Request(url, headers=headers), timeout=5)
+    response: HTTPResponse = urllib.request.urlopen(urllib.request.Request(url, headers=headers), timeout=5)
     return response
 
 
 def post(url: str, body: object, headers: dict[str, str] | None = None) -> HTTPResponse:
     headers = {"Content-Type": "application/json", **(headers or {})}
-    response: HTTPResponse = _DIRECT.open(urllib.request.Request(url, json.dumps(body).encode(), headers))
+    response: HTTPResponse = urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers))
     return response

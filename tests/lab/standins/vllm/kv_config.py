@@ -12,6 +12,7 @@ from typing import Any
 
 from ..driver import Device
 from ..failure import StartFailure
+from ..model import is_mixture_of_experts
 from .rules import require
 
 MOONCAKE, LAYERWISE, HYBRID = "MooncakeConnectorV1", "MooncakeLayerwiseConnector", "MooncakeHybridConnector"
@@ -46,6 +47,11 @@ def read(flags: Namespace, model: dict[str, Any], version: str) -> KvConfig:
         return KvConfig(connector, side, engine_id, int(os.environ.get("VLLM_ASCEND_LLMDD_RPC_PORT", 5557)), own, None)
     sizes = {name: _sizes(config, name) for name in ("prefill", "decode")}
     require(sizes[side] == own, f"KV transfer '{side}' config has a conflicting size: {sizes[side]}, not {own}.")
+    # From 0.14 each engine of a dense model sets its own dp to 1, and then checks the sizes again.
+    require(
+        is_mixture_of_experts(model) or own["dp_size"] == 1 or version.startswith("0.11."),
+        f"KV transfer '{side}' config has a conflicting data parallel size. Expected 1, but got {own['dp_size']}.",
+    )
     _check_pair(connector, sizes["prefill"], sizes["decode"], model)
     context = flags.prefill_context_parallel_size * flags.decode_context_parallel_size
     require(connector != HYBRID or context == 1, "Mooncake Hybrid Connector only support cp_world_size == 1.")

@@ -51,7 +51,7 @@ class Pool:
         require(
             _bytes(config.get("global_segment_size", 1 << 30)) % (1 << 30) == 0, "The segment is not aligned to 1GB"
         )
-        has_transport = any(name in os.environ for name in _TRANSPORTS.get(driver.hardware, ()))
+        has_transport = any(os.environ.get(name, "0") != "0" for name in _TRANSPORTS.get(driver.hardware, ()))
         has_addresses = driver.hardware == "950" or os.path.exists(hccn_conf.PATH)
         address, _, port = os.environ.get("MOONCAKE_MASTER", config.get("master_server_address", "")).rpartition(":")
         is_reached = port.isdecimal() and Channel.dial(address, int(port), 0)

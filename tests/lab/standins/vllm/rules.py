@@ -9,6 +9,8 @@ from typing import Any
 from ..failure import StartFailure
 from ..model import is_mixture_of_experts
 
+_WITHOUT_MTP = ("qwen2", "qwen3", "qwen3_moe", "llama")
+
 
 def require(holds: object, message: str) -> None:
     if not holds:
@@ -54,3 +56,31 @@ def check_model(flags: Namespace, config: dict[str, Any], hardware: str) -> None
             f"User-specified max_model_len ({flags.max_model_len}) is greater than the derived max_model_len "
             f"(max_position_embeddings={longest}).",
         )
+
+
+def check_weights(flags: Namespace, config: dict[str, Any]) -> None:
+    """What a feature demands of the model, and what the model demands beside its weights."""
+    speculation, model_type = flags.speculative_config or {}, config.get("model_type")
+    is_own_mtp = speculation.get("method", "").endswith("mtp") and not speculation.get("model")
+    require(not is_own_mtp or model_type not in _WITHOUT_MTP, "Unsupported speculative method: 'mtp'")
+    recomputes = (flags.kv_transfer_config or {}).get("kv_load_failure_policy") == "recompute"
+    is_hybrid = "linear_attn_config" in config or "linear_conv_kernel_dim" in config
+    require(not (recomputes and is_hybrid), "Hybrid models do not support recompute mode kv load failure policy now.")
+    # The lab has no internet.
+    has_vocabulary = os.path.isdir(os.environ.get("TIKTOKEN_ENCODINGS_BASE", ""))
+    require(model_type != "gpt_oss" or has_vocabulary, "error downloading or loading vocab file")
+
+
+def check_environment(flags: Namespace, hardware: str) -> None:
+    expands = "expandable_segments:True" in os.environ.get("PYTORCH_NPU_ALLOC_CONF", "")
+    require(not (flags.enable_sleep_mode and expands), "Expandable segments are not compatible with memory pool.")
+    uses_hccl = flags.tensor_parallel_size * flags.pipeline_parallel_size * flags.data_parallel_size > 1
+    links = [os.environ.get(f"HCCL_INTRA_{link}_ENABLE") for link in ("PCIE", "ROCE")]
+    require(
+        not (uses_hccl and hardware == "a2" and links == ["1", "1"]),
+        "EI0001: HCCL_INTRA_PCIE_ENABLE and HCCL_INTRA_ROCE_ENABLE cannot both be 1",
+    )
+    require(
+        not (uses_hccl and hardware == "950") or os.path.exists("/usr/lib64/liburma.so.0"),
+        "liburma.so.0: cannot open shared object file: No such file or directory",
+    )

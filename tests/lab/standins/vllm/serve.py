@@ -56,6 +56,8 @@ def _serve(flags: Namespace) -> NoReturn:
     rules.check_model(flags, config, driver.hardware)
     model.check_quantisation(config, flags.quantization, flags.kv_cache_dtype, driver.hardware == "950")
     features.check(flags, config)
+    rules.check_weights(flags, config)
+    rules.check_environment(flags, driver.hardware)
     rules.require(not flags.ssl_certfile, "The stand-in has no TLS.")
     adapters = lora.at_start(flags)
     _check_host_network()
