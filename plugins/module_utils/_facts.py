@@ -97,6 +97,8 @@ class Weights(TypedDict, total=False):
     listed_bytes: int
     presharded: Presharded | None
     description: Description | None
+    # How the chat template writes tool calls and reasoning.
+    chat_marks: list[str]
     config_uid: int
     config_mode: int
     directory_uid: int

@@ -94,7 +94,7 @@ CASES = {
     "args.syntax": v({"args": "--seed 1 > log"}, {"args": "--seed 1 # a comment"}),
     "args.conflict": v({"args": "--tensor-parallel 4"}, {"args": "-tp 8"}, parallel={"tp": 8}),
     "args.computed": v(
-        {"env": {"ASCEND_RT_VISIBLE_DEVICES": "4,5"}}, {"env": {"ASCEND_RT_VISIBLE_DEVICES": "0,1"}}, devices="4-5"
+        {"env": {"ASCEND_RT_VISIBLE_DEVICES": "2,3"}}, {"env": {"ASCEND_RT_VISIBLE_DEVICES": "0,1"}}, devices="4-5"
     ),
     "args.repeated": v({"args": "--seed 1 --seed 2"}, {"args": "--seed 1 --seed 1"}),
     "args.shell_variable": v({}, {"env": {"LEN": 4096}}, args="--max-model-len $LEN"),

@@ -29,7 +29,7 @@ def adapter(**changes):
 
 def _resize(**settings):
     hosts = Hosts(2).deployed({"s": split()})
-    return hosts.run("deploy", {"s": split(decode={"parallel": {"tp": 4, "dp": 2}})}, **settings)
+    return hosts.run("deploy", {"s": split(decode={"devices": "0-3"})}, **settings)
 
 
 def _silent_by_name(**stated):

@@ -92,7 +92,7 @@ def test_an_update_takes_one_role_at_a_time_and_the_router_last():
 
 @pytest.mark.parametrize("before", [TWO_EACH, vllm()])
 def test_sides_that_could_not_work_with_the_old_ones_are_replaced_at_once(before):
-    after = {**TWO_EACH, "decode": {"hosts": "npu-3,npu-4", "parallel": {"tp": 4, "dp": 2}}}
+    after = {**TWO_EACH, "decode": {"hosts": "npu-3,npu-4", "devices": "0-3"}}
     run = Hosts(4).deployed({"s": before}).run("deploy", {"s": after})
     assert [len(wave) for wave in started(run)] == [5] and "rollout.downtime" in run.warnings
 

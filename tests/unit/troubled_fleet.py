@@ -18,7 +18,7 @@ def troubled_status(count=8, stranger="notebook"):
     small["args"] = "--gpu-memory-utilization 0.4 --max-model-len 8192"
     sides = {"prefill": {"hosts": "npu-1"}, "decode": {"hosts": "npu-2,npu-3", "parallel": {"dp": 2, "tp": 8}}}
     services = {
-        "split": vllm(**sides, port=8200),
+        "split": vllm(**sides, port=8200, engine_version="0.13.0"),
         "left": vllm(**small, port=8100),
         "right": vllm(**small, port=8101),
         "chat": vllm(hosts=[f"npu-{n}" for n in range(5, count + 1)], parallel={"tp": 4}, gateway={"port": 9000}),

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .._facts import Presharded, Weights
+from .chat_template import marks_in
 from .description import read_description
 from .model_files import CONFIG, read_object
 
@@ -54,6 +55,7 @@ def inspect_weights(location: str) -> Weights:
         "stated_bytes": stated_bytes,
         "presharded": _presharded(names),
         "description": read_description(directory),
+        "chat_marks": marks_in(directory),
         "config_uid": config_status.st_uid,
         "config_mode": stat.S_IMODE(config_status.st_mode),
         "directory_uid": directory_status.st_uid,

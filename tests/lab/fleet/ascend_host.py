@@ -59,6 +59,8 @@ def build_driver_package(tree: Path, hardware: str) -> None:
     tools = {"/usr/local/bin/npu-smi": "npu_smi", "/usr/local/sbin/npu-smi": "npu_smi"}
     if hardware == "950":
         files.update(dict.fromkeys((*driver.FABRIC_FILES_OF_950, "/usr/bin/urma_admin"), "{}"))
+        libraries = ("liburma.so.0", "liburma_common.so.0", "libummu.so.1", "urma/liburma-udma.so")
+        files.update({f"/usr/lib64/{name}": "" for name in (*libraries, "libnl-3.so.200", "libnl-genl-3.so.200")})
     elif hardware != "310p":
         tools["/usr/local/Ascend/driver/tools/hccn_tool"] = "hccn_tool"
     for path, text in files.items():
