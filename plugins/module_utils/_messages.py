@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ._containers.survey import FoundContainer, Survey
     from ._gateway.messages import GatewayObservation, GatewayQuestions
     from ._host.evidence import Evidence, EvidenceOrder
-    from ._load.messages import Baseline, Load, Loaded
+    from ._load.messages import Baseline, Measurement, MeasurementNews
+    from ._npu import messages as npu
     from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
     from ._orders import Order
     from ._weights import messages as transfer
@@ -120,6 +121,8 @@ class Replaced(TypedDict):
     restart_policy: str
     # Why starting it again would not bring its engine back.
     no_way_back: str | None
+    # It was run with --rm.
+    is_deleted_on_stop: bool
     # The systemd unit that runs it.
     unit: str | None
 
@@ -159,7 +162,7 @@ class MemberReport(Container):
     # The adapters that it would start with, and those that it serves.
     adapters: list[dict[str, str]]
     damage: Damage | None
-    # These are from its spec: the name that clients ask for, the host's paths in its mounts, and its watchdog's patience.
+    # From its spec: the name that clients ask for, the host's paths in its mounts, and its watchdog's patience.
     served_name: str | None
     mounted: list[str]
     hung_after: int
@@ -285,11 +288,14 @@ class Request(TypedDict, total=False):
     pull: Pull
     logs: list[MemberRef]
     orders: Orders
-    load: Load
+    measurement: Measurement
     weights: transfer.Order
     observe_devices: DeviceQuestions
     # By device id.
     set_devices: dict[str, Settings]
+    health: None
+    ping: list[npu.DevicePing]
+    load_test: npu.LoadTest
     evidence: EvidenceOrder
     survey: Survey
 
@@ -305,10 +311,13 @@ class Result(TypedDict, total=False):
     # By replica.
     logs: dict[str, Logs]
     orders: OrdersResult
-    load: Loaded
+    measurement: MeasurementNews
     weights: transfer.Result
     observe_devices: DeviceObservation
     set_devices: None
+    health: npu.HostHealth
+    ping: list[npu.PingAnswer]
+    load_test: list[npu.Bandwidth]
     evidence: Evidence
     survey: list[FoundContainer]
 

@@ -63,7 +63,7 @@ def test_a_tag_that_moved_rolls_the_service():
 def test_a_damaged_member_gets_the_whole_replica_replaced(damage):
     hosts = Hosts(2).deployed(PAIRS)
     hosts.container("npu-2").update(damage)
-    (change,) = hosts.run("deploy", PAIRS).work.changes
+    (change,) = hosts.run("deploy", PAIRS).work.agenda.changes
     assert change.starts and set(dict(change.leave)) == set(change.new.members) == {"npu-1", "npu-2"}
     assert hosts.run("status", PAIRS).errors == ["replica.not_serving"]
 
@@ -77,7 +77,7 @@ def test_a_busy_replica_is_left_alone():
 def test_a_load_that_a_killed_run_began_is_awaited_not_restarted():
     hosts = Hosts(1).deployed(SINGLES)
     hosts.container("npu-1").update(verified=False, verdict={"state": "not ready", "detail": "", "seconds": 30})
-    (change,) = hosts.run("deploy", SINGLES).work.changes
+    (change,) = hosts.run("deploy", SINGLES).work.agenda.changes
     assert (change.leave, change.starts, list(change.new.members)) == ((), False, ["npu-1"])
 
 

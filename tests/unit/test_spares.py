@@ -42,7 +42,7 @@ def test_a_replica_moves_stays_and_goes_home(dead, moved):
     fleet = serving(PAIRS, hosts=6)
     home, other = running(fleet), fleet.containers["npu-3", "s-npu-3-0"].id
     revive = kill(fleet, dead)
-    assert fleet.play("deploy", PAIRS).decision.work.changes == []
+    assert fleet.play("deploy", PAIRS).decision.work.agenda.changes == []
     assert fleet.play("deploy", PAIRS, ascend_failover=True).errors == ["host.unreachable"]
     assert running(fleet) == in_rotation(fleet) == [moved, home[1]]
     assert f"npu-5 for {dead}" in fleet.play("status", PAIRS).decision.report
@@ -121,7 +121,7 @@ def test_a_run_that_reaches_too_few_moves_nothing():
     fleet = serving(PAIRS, hosts=6)
     fleet.silent.update(dict.fromkeys(("npu-1", "npu-3", "npu-4", "npu-6"), UNREACHABLE))
     run = fleet.play("deploy", PAIRS, ascend_failover=True)
-    assert "spare.none" in run.errors and run.decision.work.changes == []
+    assert "spare.none" in run.errors and run.decision.work.agenda.changes == []
 
 
 def test_a_stand_in_takes_the_overrides_of_its_host_and_is_updated_where_it_is():

@@ -121,7 +121,7 @@ def from_stored(stored: dict[str, Any]) -> list[Deployment]:
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     # That format wrote an entry at the start of a run, again at the end, and once more when its hold ended.
     edits = (stored["outcome"] != INTERRUPTED) + (not stored["holds"])
-    added = {"edits": edits, "version": None, "places": {}, "pin": None, "rejected": []}
+    added: dict[str, Any] = {"edits": edits, "version": None, "places": {}, "pin": None, "rejected": []}
     return {**stored, **added}
 
 

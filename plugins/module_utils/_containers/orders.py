@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, Mapping
+from typing import TYPE_CHECKING, Mapping, cast
 from urllib.parse import urlsplit
 
 from .._host import sockets
 from .._host.changes import Changes
 from .._host.commands import HostError
 from .._messages import OrderResult, Secrets, order_result
-from . import history, log_files, lora, readiness, staging
+from . import history, log_files, lora, readiness, reserve, staging
 from .member import Member
 
 if TYPE_CHECKING:
-    from .._orders import Judge, Measure, MemberOrder
+    from .._orders import AwaitReplaced, ForReplaced, Judge, Measure, MemberOrder
 
 # These may take long, so they come after all else that the host has to do.
 _WAITING_ACTIONS = ("drain", "verify", "measure", "judge", "await replaced")
@@ -35,7 +35,8 @@ class MemberOrders:
         """Goes as far as the first order that waits."""
         for position, order in self._orders.items():
             if position not in self.results:
-                if order["action"] in _WAITING_ACTIONS and self._deadline is None:
+                adapts = order["action"] == "adapt" and not self._changes.check_mode  # Check mode only compares.
+                if (adapts or order["action"] in _WAITING_ACTIONS) and self._deadline is None:
                     return
                 try:
                     self.results[position] = self._carry_out(order, Member(order["member"], self._changes.check_mode))
@@ -50,14 +51,16 @@ class MemberOrders:
 
     def _carry_out(self, order: MemberOrder, member: Member) -> OrderResult:
         deadline, result = self._deadline or 0, order_result("done")
-        if "replaced" in order:
+        if order["action"].endswith(" replaced"):
             from . import replaced  # Only here, since a host compiles it on every call.
 
-            return replaced.carry_out(order, deadline, self._changes)
+            return replaced.carry_out(cast("ForReplaced | AwaitReplaced", order), deadline, self._changes)
         if order["action"] == "verify":
             return readiness.verify(member, order["check"], deadline, self._changes)
         if order["action"] == "measure" or order["action"] == "judge":
             return _at_the_gate(order, member, deadline)
+        if order["action"] == "adapt":
+            return lora.adapt(member, order["adapters"], order["verify"], deadline, self._changes)
         if order["action"] == "drain":
             return _drain(member, deadline)
         if order["action"] == "stage":
@@ -82,12 +85,10 @@ class MemberOrders:
             self._note(member, member.remove(), "absent")
         elif order["action"] == "resume":
             self._note(member, member.generation.mark_draining(False), "back in its routers")
-        elif order["action"] == "adapt":
-            self._note(member, lora.bring_in_line(member, order["adapters"], order["verify"]), "new adapters")
         elif order["action"] == "forget secrets":
             self._note(member, member.forget_secrets(), "its old secrets deleted")
         elif order["action"] == "tidy":
-            history.clear_generations(member.name, but=member.generation_id)
+            reserve.write_or_warn("the shelf", lambda: history.clear_generations(member.name, member.generation_id))
         else:
             raise HostError(f"{order['action']} is no order for a member")
 

@@ -9,6 +9,7 @@ import shutil
 import time
 from pathlib import Path
 
+from .._facts import ImageFacts, ImageQuery
 from .._host.changes import Changes
 from .._host.commands import HostError
 from .._messages import Pull, Pulled, Secrets
@@ -38,7 +39,23 @@ def pull(order: Pull, secrets: Secrets, changes: Changes) -> Pulled:
         awaited = "loaded from the archive" if order["archive"] else "pulled"
         changes.compare(name, f"{before or 'absent'}\n", f"{after or awaited}\n")
     ids, found = builds.find(runtime, filter(None, [name, after]))
-    return {"id": ids[name], "builds": found, "facts": describe({**order, "id": after}), "problem": None}
+    return {"id": ids[name], "builds": found, "facts": _describe(order, after, changes.check_mode), "problem": None}
+
+
+def _describe(order: Pull, image_id: str | None, check_mode: bool) -> ImageFacts | None:
+    """In check mode the image that has the name now is not the one that would start, so it is not asked."""
+    dry_runs = order.get("dry_runs", [])
+    query: ImageQuery = {
+        "name": order["name"],
+        "id": image_id,
+        "runtime": order["runtime"],
+        "searches": order["searches"],
+    }
+    facts = describe(query if check_mode else {**query, "dry_runs": dry_runs})
+    if facts and check_mode:
+        why = "check mode pulls nothing"
+        facts["dry_runs"] = [{"key": own["key"], "outcome": "unasked", "words": why} for own in dry_runs]
+    return facts
 
 
 def _bring(order: Pull, runtime: Runtime, login: list[str] | None) -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from .._containers import boot, history
+from .._containers import boot, history, reserve
 from .._containers.orders import MemberOrders
 from .._containers.runtime import all_containers
 from .._messages import OrderResult, Orders, OrdersResult, Secrets, order_result
@@ -26,7 +27,8 @@ def carry_out(step: Orders, secrets: Secrets, changes: Changes) -> OrdersResult:
         refused = {service: locks.describe(other, service) for service, other in lock.conflicts.items()}
         refused = {**_changed_since_the_plan(step), **refused}
         for service in step["history"].keys() - refused.keys():
-            history.write(step["lock"]["owner"], service, step["history"][service])
+            write = partial(history.write, step["lock"]["owner"], service, step["history"][service])
+            reserve.write_or_warn(f"the history of {service}", write)
         results = _results(step, refused, secrets, changes)
         waiting = (order for order, result in zip(step["orders"], results) if result and result["state"] == "waiting")
         lock.keep = {*step["keep_locked"], *(order["service"] for order in waiting)}
@@ -59,9 +61,10 @@ def _results(step: Orders, refused: dict[str, str], secrets: Secrets, changes: C
         if order["action"] == "refresh":
             results[position] = _refresh(step["lock"]["owner"], changes)
         elif "member" in order:
-            by_replica.setdefault(order["member"]["replica"], {})[position] = cast("MemberOrder", order)
+            for_member = cast("MemberOrder", order)
+            by_replica.setdefault(for_member["member"]["replica"], {})[position] = for_member
         else:
-            at_gateways[position] = cast("GatewayOrder", order)
+            at_gateways[position] = order
     workers: list[MemberOrders | GatewayOrders] = [
         MemberOrders(orders, step["launcher"], secrets, changes) for orders in by_replica.values()
     ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._checks import image_needs, inspection
+from .._checks import dry_runs, image_needs, inspection
 from .._gateway import checks as gateway_checks
 from .._planner.planner import model_directory
 from .._reconciler.reconcile import Reconciled, reconcile, services_to_pin
@@ -80,6 +80,7 @@ def _work_for(situation: Situation, reconciled: Reconciled) -> Work:
     work.inspections = inspection.orders(inspected.values(), situation.settings.ping_matrix)
     work.inspected = inspected.keys()
     work.pulls = image_needs.pulls_for(situation, admitted)
+    dry_runs.check(situation, reconciled.checked, admitted, work.inspections, work.pulls)
     work.weights = needs.plan(situation, admitted)
     # Weights that are still to come are not judged.
     for member in filter(needs.awaits_weights, (member for replica in admitted for member in replica.members)):

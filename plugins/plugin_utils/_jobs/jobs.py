@@ -15,7 +15,7 @@ from .._state.calls import Call
 from .._state.observations import Observations, subjects_of
 from .._state.questions import observation_calls
 from .._state.situation import Goal, Intent, Situation
-from . import assumptions, benchmark, changing, history, status, upkeep
+from . import assumptions, benchmark, changing, evaluate, history, status, upkeep
 from .work import Work
 
 # These concern one host or replica. The rest of the work is done, and the run fails at its end.
@@ -28,6 +28,7 @@ _DEFERRED = (
     "spare.none",
     "rollout.downtime",
     "benchmark.failed",
+    "evaluate.failed",
 )
 # With those, these are the only errors of a job that works from what runs.
 _ABOUT_THE_RUN = (
@@ -38,6 +39,7 @@ _ABOUT_THE_RUN = (
     "gateway.not_serving",
     "state.damaged",
     "benchmark.compare",
+    "requests_file.invalid",
 )
 
 # So many times a host that fails its checks is passed over. A fault that all hosts have would else be tried on each.
@@ -75,6 +77,7 @@ JOBS = {
     "logs": Job(upkeep.logs, needs_sound_inventory=False),
     "restart": Job(changing.restart_or_stop, asks_replicas=True, observes_gateways=True, locks=True, goal=Goal.RESTART),
     "benchmark": Job(benchmark.decide, needs_sound_inventory=False, asks_replicas=True),
+    "evaluate": Job(evaluate.decide, needs_sound_inventory=False, asks_replicas=True),
     "history": Job(history.decide, needs_sound_inventory=False, has_work=False),
     "rollback": Job(changing.rollback, asks_replicas=True, observes_gateways=True, locks=True, goal=Goal.DEPLOY),
     "stop": Job(

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._facts import InspectionOrder
-from ...module_utils._load.messages import Load
 from ...module_utils._messages import MemberRef, Pull
 from .._planner.layout import ReplicaKey
 from .._reports.console import Remarks
@@ -16,6 +15,7 @@ from .._rollout.start import Agenda
 from .._state.observations import PullKey
 from .._state.situation import Intent
 from .._weights.state import Distribution
+from .stage import Stage
 
 
 @dataclass
@@ -35,5 +35,5 @@ class Work:
     again_with: Intent | None = None
     monitoring: MonitoringFiles | None = None
     history_file: str = ""
-    # Each row of a benchmark: the service, the host that loads it, and how.
-    loads: list[tuple[str, str, Load]] = field(default_factory=list)
+    # The first stage of benchmark.yml or evaluate.yml.
+    measuring: Stage | None = None

@@ -3,7 +3,7 @@
 1. What runs stays where it is, unless its service now has fewer replicas or no longer allows that place.
 2. A service without `replicas` fills its hosts.
 3. The other new replicas are packed onto free devices.
-4. Replicas move where there is room: off places that are out of service or lost, home from spares, and aside for a surge.
+4. Replicas move where there is room: off places that are out of service or lost, home from spares, or for a surge.
 
 A replica that moves is a new container, and is named after its new place. Its labels keep the name under which it was
 first started, its origin, and count its moves. So any later run can tell the replica from the copy that it left behind.

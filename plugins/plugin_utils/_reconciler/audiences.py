@@ -57,5 +57,5 @@ def _addresses(situation: Situation) -> Iterator[tuple[str, str | int]]:
     for seen in situation.observations.gateways.values():
         for name, report in seen["gateways"].items():
             if report["settings"] and name != ENDPOINT:
-                for service in {name, *(route["service"] for route in report["routes"].values())}:
-                    yield service, report["settings"]["port"]
+                behind = {name, *(route["service"] for route in report["routes"].values())}
+                yield from ((other, report["settings"]["port"]) for other in behind)

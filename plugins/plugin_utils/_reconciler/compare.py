@@ -109,8 +109,8 @@ class Comparison:
         """A restart applies no change of the inventory. A start that was never verified is not what was deployed."""
         situation, observed = self._situation, want.observed
         if observed is None:
-            service, why = cast(Replica, want.planned).service.name, "it is not on its hosts"
-            return self._refuse_restart(service, want.key, why)
+            self._refuse_restart(cast(Replica, want.planned).service.name, want.key, "it is not on its hosts")
+            return None
         as_started, stored = situation.as_started(observed), self._way_back(observed.key, observed)
         is_damaged = any(own["damage"] and not own["damage"]["can_repair"] for own in observed.containers.values())
         if is_damaged and as_started is None:
@@ -122,9 +122,8 @@ class Comparison:
         if as_started and (is_damaged or not stored):
             return self._arrival(as_started, observed, Kind.RESTART)
         if not stored:
-            return self._refuse_restart(
-                observed.service, want.key, "it has no verified generation with today's secrets"
-            )
+            self._refuse_restart(observed.service, want.key, "it has no verified generation with today's secrets")
+            return None
         change = self._with_incoming(self._departure(observed, Kind.RESTART), stored, starts=True)
         if as_started and change.new and change.new.generation.id == observed.generation:
             self.starting[want.key] = as_started

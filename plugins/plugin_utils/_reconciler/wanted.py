@@ -71,11 +71,11 @@ def _restarted(situation: Situation) -> Iterator[Want]:
         if is_wanted and key not in surging and situation.scope.admits(observed.service, observed.name, observed.hosts):
             yield Want(key, Condition.FRESH, planned, observed)
     for key, replica in situation.planned.items():
+        is_missing = replica.in_service and not situation.observed(replica)
         if key in surging:
             yield Want(key, Condition.PLANNED, replica, situation.observed(replica))
-        elif replica.in_service and not situation.observed(replica):
-            if situation.scope.admits(replica.service.name, replica.name, replica.hosts):
-                yield Want(key, Condition.FRESH, replica, None)
+        elif is_missing and situation.scope.admits(replica.service.name, replica.name, replica.hosts):
+            yield Want(key, Condition.FRESH, replica, None)
 
 
 def _left_behind(situation: Situation, coming: set[ReplicaKey], notes: dict[ReplicaKey, str]) -> Iterator[Want]:

@@ -97,7 +97,9 @@ def _take_all(state: Rollout, by_record: Mapping[ReplicaKey, Mapping[int, OrderR
     records, baselines, warnings = dict(state.records), dict(state.baselines), list[Finding]()
     for key, results in by_record.items():
         change = records[key].change
-        baselines.update({change.audience: r["baseline"] for r in results.values() if change and r and r["baseline"]})
+        baseline = next((result["baseline"] for result in results.values() if result and result["baseline"]), None)
+        if change and baseline:
+            baselines[change.audience] = baseline
         records[key] = _take(state, records[key], results, now, warnings)
     failed = {records[key].task.service for key in by_record if records[key].failures}
     stopped = state.stopped.union(name for name in failed if state.services[name].stops_on_failure)
@@ -155,7 +157,7 @@ def _with_news(record: Record, tried: list[tuple[str, Order, OrderResult]]) -> R
     answers = (result["detail"] for __, order, result in done if verb_of(order).tells)
     return replace(
         record,
-        has_left=record.has_left or any(verb_of(order).ends_the_old for _host, order, _result in done),
+        has_left=record.has_left or any(verb_of(entry[1]).ends_the_old for entry in done),
         differences=record.differences or next((result["changes"] for __, __, result in done if result["changes"]), ()),
         verdict=next((result["detail"] for __, order, result in done if order["action"] == "judge"), record.verdict),
         answer=next(filter(None, answers), record.answer),

@@ -38,7 +38,7 @@ _TIDY = Verb("tidy up", "cannot tidy up after {name}: {why}")
 
 _VERBS = {
     "stage": Verb("stage", "cannot write the files of {name}: {why}"),
-    "adapt": Verb("adapt", "cannot change the adapters of {name}: {why}"),
+    "adapt": Verb("adapt", "cannot change the adapters of {name}: {why}", progress="loading adapters"),
     "drain": Verb("drain", "cannot drain {name}: {why}", progress="draining", in_check_mode=False),
     "resume": Verb("resume", "cannot put {name} back into its routers: {why}"),
     "stop": _STOP,

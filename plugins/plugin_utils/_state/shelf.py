@@ -1,4 +1,4 @@
-"""Migrates the deployments of history format 1, which recorded no version, from the specs that their hosts have kept."""
+"""Migrates the deployments of history format 1, which recorded no version, from the specs that their hosts kept."""
 
 from __future__ import annotations
 

@@ -12,6 +12,7 @@ from argparse import Namespace
 from typing import Any, NoReturn
 
 from .. import cann, hccl, host_network, model
+from ..answers import Parsers
 from ..channel import Channel, hang
 from ..driver import Device, Driver
 from ..failure import StartFailure
@@ -56,6 +57,8 @@ def _serve(flags: Namespace) -> NoReturn:
     rules.check_model(flags, config, driver.hardware)
     model.check_quantisation(config, flags.quantization, flags.kv_cache_dtype, driver.hardware == "950")
     features.check(flags, config)
+    rules.check_weights(flags, config)
+    rules.check_environment(flags, driver.hardware)
     rules.require(not flags.ssl_certfile, "The stand-in has no TLS.")
     adapters = lora.at_start(flags)
     _check_host_network()
@@ -77,6 +80,7 @@ def _serve(flags: Namespace) -> NoReturn:
     if api_socket:
         api_socket.listen(512)
         api = OpenAiApi("vLLM", flags.served_model_name or [directory], group)
+        api.parsers = Parsers(bool(flags.enable_auto_tool_choice), bool(flags.reasoning_parser))
         api.adapters.update(adapters)
         if transfer:
             api.hand_over = transfer.hand_over
