@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ._formats import Build
 from ._typing import TypedDict
 
 
@@ -31,7 +32,12 @@ class DeviceNetwork(Link):
     ipv6: str | None
 
 
-class Device(SmiDevice, DeviceNetwork):
+class FaultCodes(TypedDict, total=False):
+    # Asked only of a device whose health is not OK. Each has eight hexadecimal digits in upper case.
+    fault_codes: list[str]
+
+
+class Device(SmiDevice, DeviceNetwork, FaultCodes):
     pids: list[int]
     super_device_id: str | None
 
@@ -90,8 +96,12 @@ class Weights(TypedDict, total=False):
     stated_bytes: int | None
     # The size of the files, where their headers were not read.
     listed_bytes: int
+    # A hash of the sizes and times of the config and the shards. Only a listing has it.
+    stamp: str
     presharded: Presharded | None
     description: Description | None
+    # How the chat template writes tool calls and reasoning.
+    chat_marks: list[str]
     config_uid: int
     config_mode: int
     directory_uid: int
@@ -112,7 +122,37 @@ class ImageSearch(TypedDict):
     pattern: str | None
 
 
-class ImageFacts(TypedDict):
+class DryRun(TypedDict):
+    """A script to run in an image, which says whether the engine there takes a command."""
+
+    key: str
+    # The path of the script, which is one of the files.
+    script: str
+    # By path in the container, the file's text.
+    files: dict[str, str]
+    # Each a path on the host and its place in the container.
+    mounts: list[tuple[str, str]]
+    user: str | None
+    # The id of an image that runs the command already, and so need not be asked.
+    unless_image: str | None
+
+
+class DryRunResult(TypedDict):
+    key: str
+    # accepts, refuses, doubts or unasked.
+    outcome: str
+    words: str
+
+
+class _DryRuns(TypedDict, total=False):
+    dry_runs: list[DryRun]
+
+
+class _DryRunResults(TypedDict, total=False):
+    dry_runs: list[DryRunResult]
+
+
+class ImageFacts(_DryRunResults):
     # Equal for equal images. Their ids need not be: Docker's containerd store uses the digest of a manifest.
     content: str
     architecture: str | None
@@ -209,6 +249,8 @@ class HostFacts(TypedDict):
     runtime: str
     # By reference, the id of the image if the host has it.
     images: dict[str, str | None]
+    # By id, those images and the images of our containers.
+    builds: dict[str, Build]
     # These three are by directory.
     models: dict[str, HostModel]
     copies: dict[str, CopyState]
@@ -216,10 +258,12 @@ class HostFacts(TypedDict):
     inspection: Inspection | None
 
 
-class ImageQuery(TypedDict):
-    """Which image to inspect, and what to search its files for."""
+class ImageQuery(_DryRuns):
+    """Which image to inspect, what to search its files for, and which commands to try in it."""
 
     name: str
+    # Where the name stands for another build on this host, the id of the build that is meant.
+    id: str | None
     runtime: str
     searches: dict[str, ImageSearch]
 

@@ -64,6 +64,8 @@ def _device(host, number):
 class Hosts:
     def __init__(self, count):
         self.variables = {f"npu-{n}": {"ansible_host": f"192.0.2.{n}"} for n in range(1, count + 1)}
+        # By image's name, the build that a pull brings.
+        self.registry = {}
         self.silent, self.failed_pulls, self.orders = {}, {}, {}
         # By gateway host: how it differs from one that has room, the image and no gateway.
         self.gateways = {}
@@ -90,14 +92,14 @@ class Hosts:
                 "fabric_version": "",
                 "stored": {},
                 "history": {},
-                "earlier": [],
+                "shelf": [],
                 "locks": [],
                 "newer_formats": [],
                 "copies": {},
                 "adapters": {},
                 "inspection": None,
                 "is_partial": False,
-                "has_old_unit": False,
+                "has_stale_files": False,
                 "runtime": "docker",
                 "members": [],
                 "others": [],
@@ -121,20 +123,27 @@ class Hosts:
         seen, hosts = Observations(), [host for host in self.variables if limit is None or host in limit]
         for call in observation_calls(inventory(), hosts, True, JOBS[job].observes_gateways, job == "status"):
             seen.add(call, self.answer(call))
-        decision = decide(job, inventory(), seen)
-        if decision.work.inspections:
-            for host, order in decision.work.inspections.items():
-                seen.add(Call(host, {"inspect": order}, ""), {"inspect": self._inspection(host, order)})
-            seen.is_inspected = True
+        return Run(self.decided(job, inventory, seen))
+
+    def decided(self, job, inventory, seen, pulls=False):
+        """The decision that stands when the hosts have told all. It still has its pulls, unless those are made."""
+        while True:
             decision = decide(job, inventory(), seen)
-        if self.failed_pulls:
-            seen.failed_pulls, seen.is_pulled = self.failed_pulls, True
-            decision = decide(job, inventory(), seen)
-        return Run(decision)
+            calls = list(decision.questions)
+            if not calls and (pulls or self.failed_pulls):
+                calls = [Call(host, {"pull": pull}, "") for (host, *_), pull in decision.work.pulls.items()]
+            if not calls and not decision.unfit:
+                return decision
+            seen.inspected.update(decision.work.inspected)
+            if decision.unfit:
+                seen.add_unfit(decision.unfit)
+            for call in calls:
+                seen.add(call, self.answer(call))
 
     def answer(self, call):
         """As it would come over the wire."""
         parts = {"observe": self._observation, "observe_gateways": self._gateways, "inspect": self._inspection}
+        parts.update(history=self._history, pull=self._pull)
         result = {
             kind: parts[kind](call.host, asked) for kind, asked in call.request.items() if call.host not in self.silent
         }
@@ -150,7 +159,20 @@ class Hosts:
         }
         ours = [member for member in seen["members"] if member["identity"]["owner"] == questions["owner"]]
         others = [*seen["others"], *(member for member in seen["members"] if member not in ours)]
-        return {**seen, "members": ours, "others": others, "npu": npu, "images": images, "models": models}
+        builds = builds_of([*images.values(), *(member["image_id"] for member in ours)])
+        found = {"members": ours, "others": others, "npu": npu, "images": images, "builds": builds, "models": models}
+        return {**seen, **found}
+
+    def _history(self, host, owner):
+        return self.seen[host]["history"]
+
+    def _pull(self, host, pull):
+        problem = self.failed_pulls.get((host, pull["name"]))
+        image = None if problem else pull["build"]["content"] if pull["build"] else self.registry.get(pull["name"])
+        image = None if problem else image or self.seen[host]["images"].get(pull["name"]) or "image-id"
+        facts = image and {"content": image, "architecture": "arm64", "soc_version": None, "found": {}}
+        self.seen[host]["images"][pull["name"]] = image
+        return {"id": image, "builds": builds_of([image]), "facts": facts, "problem": problem}
 
     def _inspection(self, host, order):
         self.orders[host] = order
@@ -201,11 +223,12 @@ class Hosts:
         for host, spec in run.specs:
             self.seen[host]["members"].append(member_of(spec))
             self.seen[host]["stored"][spec["container"]["name"]] = [stored_of(spec)]
-        for service, work in run.work.gateways.items():
-            routes = {c.new.route["key"]: c.new.route for c in run.work.changes if c.service == service and c.new.route}
-            for host, order in work.first:
+        for work in (work for work in run.work.agenda.host_work if work.kind.name == "CONFIGURE"):
+            own = (change.new.generation.route for change in run.work.agenda.changes if change.service == work.service)
+            routes = {route["key"]: route for route in own if route}
+            for host, order in work.orders:
                 running = {"exists": True, "is_current": True, "verdict": dict(SERVING), "routes": dict(routes)}
-                self.gateways.setdefault(host, {})[service] = {**running, "settings": order["change"]["settings"]}
+                self.gateways.setdefault(host, {})[work.service] = {**running, "settings": order["change"]["settings"]}
         return self
 
     def container(self, host, index=0):
@@ -217,6 +240,11 @@ class Hosts:
     def stop(self, host, index=0):
         self.container(host, index).update(active=False, running=False, verdict=None, launcher=None)
         return self
+
+
+def builds_of(images):
+    """Here an image's id is also its content, and sorts by its age."""
+    return {image: {"content": image, "digest": f"registry@{image}", "created": image} for image in images if image}
 
 
 def member_of(spec):
@@ -238,27 +266,32 @@ def member_of(spec):
         "image": spec["container"]["image"],
         "started_at": "2026-01-02T03:04:05.678Z",
         "damage": None,
+        "image_id": spec["container"]["image_id"],
+        "served_name": next((probe["model"] for probe in spec["probes"]), None),
+        "mounted": [mount.split(":")[0] for mount in spec["container"]["mounts"]],
+        "hung_after": 600,
     }
 
 
 def stored_of(spec, verified=True):
-    return {"identity": spec["identity"], "runtime": spec["runtime"], "verify": spec["verify"], "verified": verified}
+    stored = {key: spec[key] for key in ("identity", "runtime", "verify")}
+    return {**stored, "verified": verified, "has_secrets": True}
 
 
 class Run(Planned):
     @property
     def specs(self):
         """Each host and spec that is to be staged."""
-        return [(host, order["spec"]) for c in self.work.changes for host, order in c.prepare if "spec" in order]
+        return [(host, order["spec"]) for c in self.work.agenda.changes for host, order in c.prepare if "spec" in order]
 
     @property
     def waves(self):
         """For each wave, what happens to each replica's members, in words."""
-        words = {"discard": "discarded", "stop": "stopped", "remove": "absent", "shelve": "absent"}
+        words = {"discard": "discarded", "stop": "stopped", "remove": "absent"}
         return [
             sorted(
-                {f"{words[order['action']]} {change.name}" for change in wave for _, order in change.leave}
+                {f"{words[how]} {change.name}" for change in wave if change.old for how in change.old.leaving.values()}
                 | {f"start {change.name}" for change in wave if change.starts}
             )
-            for wave in self.decision.waves
+            for wave in self.decision.work.waves
         ]

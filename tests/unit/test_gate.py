@@ -23,14 +23,14 @@ def test_a_sound_answer_is_not_garbled(text):
 def test_a_slowdown_is_a_percentage(given, percent):
     planned = plan({"s": vllm(rollout={"gate": {"max_slowdown": given}})}, 2)
     assert planned.errors == ([] if percent else ["value.invalid"])
-    assert planned.decision.plan.inventory.services["s"].rollout.gate["max_slowdown"] == (percent or 20)
+    assert planned.decision.plan.inventory.services["s"].rollout.gate.max_slowdown == (percent or 20)
 
 
 def test_only_the_first_is_judged_and_all_others_wait_for_it():
     fleet = serving({"s": vllm(gateway={}, replicas=3)}, hosts=4)
     run = fleet.play("deploy", revised(S, rollout={"gate": True, "max_unavailable": 3}))
     labels = [label for step in run.steps for label in step.values()]
-    assert run.errors == [] and [len(wave) for wave in run.decision.waves] == [1, 3]
+    assert run.errors == [] and [len(wave) for wave in run.decision.work.waves] == [1, 3]
     assert [label for label in labels if label.startswith(("measure", "judge", "start", "stop"))][:3] == [
         "measure s-npu-1-0",
         "stop and start s-npu-1-0",

@@ -45,7 +45,7 @@ def test_waves_stay_within_max_unavailable_counting_what_is_down(most, down, siz
     for number in range(down):
         hosts.stop(f"npu-{5 - number}")
     run = hosts.run("deploy", {"s": vllm(revision="2", rollout={"max_unavailable": most})})
-    assert list(map(len, run.decision.waves)) == sizes
+    assert list(map(len, run.decision.work.waves)) == sizes
 
 
 def test_an_update_takes_two_steps_for_each_replica():
@@ -206,7 +206,7 @@ def test_a_replica_that_does_not_answer_goes_before_the_good_one(job):
     hosts = Hosts(2).deployed({"s": vllm()})
     hosts.container("npu-2")["verdict"]["state"] = "silent"
     run = hosts.run(job, {"s": vllm(revision="2")})
-    assert [change.name for (change,) in run.decision.waves] == ["s-npu-2-0", "s-npu-1-0"]
+    assert [change.name for (change,) in run.decision.work.waves] == ["s-npu-2-0", "s-npu-1-0"]
     assert "rollout.downtime" not in run.warnings
 
 
@@ -214,7 +214,7 @@ def test_a_restart_does_not_make_a_generation_verified():
     hosts = Hosts(2).deployed(ROUTED, groups=GATEWAYS)
     hosts.container("npu-2").update(verified=False, restarts=1)
     work = hosts.run("deploy", ROUTED, groups=GATEWAYS).work
-    assert [(change.name, change.starts) for change in work.changes] == [("s-npu-2-0", True)]
+    assert [(change.name, change.starts) for change in work.agenda.changes] == [("s-npu-2-0", True)]
     assert work.gateways["s"].first[0][1]["change"]["drop"] == ["s-npu-2-0 npu-2"]
 
 
@@ -223,7 +223,7 @@ def test_a_killed_restart_is_finished_by_the_next():
     del fleet.containers["npu-2", "s-npu-2-0"]
     assert fleet.play("restart", ROUTED, ascend_only="s-npu-1-0").errors == ["rollout.unavailable"]
     run = fleet.play("restart", ROUTED)
-    assert [change.name for (change,) in run.decision.waves] == ["s-npu-2-0", "s-npu-1-0"]
+    assert [change.name for (change,) in run.decision.work.waves] == ["s-npu-2-0", "s-npu-1-0"]
     assert in_rotation(fleet) == sorted(revisions(fleet)) == ["s-npu-1-0", "s-npu-2-0"]
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .._facts import Presharded, Weights
+from .chat_template import marks_in
 from .description import read_description
 from .model_files import CONFIG, read_object
 
@@ -54,6 +55,7 @@ def inspect_weights(location: str) -> Weights:
         "stated_bytes": stated_bytes,
         "presharded": _presharded(names),
         "description": read_description(directory),
+        "chat_marks": marks_in(directory),
         "config_uid": config_status.st_uid,
         "config_mode": stat.S_IMODE(config_status.st_mode),
         "directory_uid": directory_status.st_uid,
@@ -68,11 +70,23 @@ def glance(location: str) -> Weights:
         names = sorted(os.listdir(location))
         # Mistral's models hold a second copy in their own format.
         shards = _shards_without_index([name for name in names if not name.startswith("consolidated")])
-        size = sum(Path(location, name).stat().st_size for name in shards)
+        statuses = {name: Path(location, name).stat() for name in (*shards, *{CONFIG}.intersection(names))}
     except OSError:
         return {}
     files = [name for name in names if name.startswith("quant_")][:200]
-    return {"files": files, "listed_bytes": size, "presharded": _presharded(names)}
+    listing = [(name, status.st_size, int(status.st_mtime)) for name, status in statuses.items()]
+    return {
+        "files": files,
+        "listed_bytes": sum(statuses[name].st_size for name in shards),
+        "stamp": hashlib.sha256(json.dumps(listing).encode()).hexdigest()[:8],
+        "presharded": _presharded(names),
+    }
+
+
+def weight_files(location: str) -> list[str]:
+    """The names of the config and the shards. A directory that holds no model has none."""
+    names = sorted(os.listdir(location))
+    return [CONFIG, *_shards_without_index(names)] if CONFIG in names else []
 
 
 def _read_index(directory: Path, names: list[str]) -> tuple[dict[str, str], int | None, dict[str, str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from . import mirrors, service_keys, values
 from .fields import section
 from .recipes.files import directories
-from .workload import Workload
+from .workload import Questionnaire, Workload
 
 SETTINGS: dict[str, values.Parser] = {
     "ascend_only": values.names,
@@ -16,9 +16,12 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_owner": values.matching(r"[A-Za-z0-9][\w-]{0,62}", "letters, digits, - and _"),
     "ascend_ignore_findings": values.names,
     "ascend_plan_file": values.text,
-    "ascend_gateway_image": service_keys.KEYS["image"],
+    "ascend_gateway_image": service_keys.image_reference,
     "ascend_logs_dir": values.text,
     "ascend_ping_matrix": values.boolean,
+    "ascend_load_test": values.boolean,
+    "ascend_health_file": values.text,
+    "ascend_npu_exporter_port": values.integer(1, 65535),
     "ascend_registries": section,
     "ascend_report_file": values.text,
     "ascend_inventory_file": values.text,
@@ -31,10 +34,13 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_benchmark": section,
     "ascend_benchmark_file": values.text,
     "ascend_benchmark_compare": values.text,
+    "ascend_evaluate": section,
+    "ascend_evaluate_file": values.text,
     "ascend_history_file": values.text,
     "ascend_to": values.integer(1),
     "ascend_failover": values.boolean,
     "ascend_failback": values.boolean,
+    "ascend_allow_downtime": values.boolean,
 }
 
 
@@ -58,13 +64,19 @@ class Settings:
     logs_dir: str = "ascend-logs"
     gateway_image: str = "haproxy:3.0"
     ping_matrix: bool = False
+    load_test: bool = False
+    health_file: str | None = None
+    npu_exporter_port: int | None = None
     benchmark: Workload = field(default_factory=Workload)
     benchmark_file: str | None = None
     benchmark_compare: str | None = None
+    evaluate: Questionnaire = field(default_factory=Questionnaire)
+    evaluate_file: str | None = None
     history_file: str | None = None
     to: int | None = None
     failover: bool = False
     failback: bool = False
+    allow_downtime: bool = False
     # By registry, its user and password.
     registries: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
     # A run must not go on with a default in place of a setting that it could not read.
