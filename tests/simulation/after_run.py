@@ -71,7 +71,7 @@ def _require_gone_back(watch, outcome, view):
         watch.budget.require_restored(4, watch.usable(view), view)
     old_keys = {replica.key for replica in answering} & watch.memory.keys - {service.engine_key}
     if old_keys and watch.started_versions and watch.is_whole and watch.command.job == "deploy":
-        require(3, outcome.says("secret.old_in_force"), f"the run does not say that {names_of(old_keys)} is in force")
+        require(3, outcome.says("secret.in_force"), f"the run does not say that {names_of(old_keys)} is in force")
 
 
 def has_all_it_needs(watch):

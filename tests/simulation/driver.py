@@ -1,4 +1,4 @@
-"""Runs a playbook on the simulated fleet, through the same stages as Ansible's loop. Only this file calls the product."""
+"""Runs a playbook on the simulated fleet, through the same stages as Ansible's loop."""
 
 from itertools import count
 
@@ -33,7 +33,7 @@ def play(fleet, written, command, chance, make_call, say):
     holder = {"user": "operator", "controller": "controller", "machine": "elsewhere", "pid": 1, "since": "noon"}
     lock = {"id": f"{next(_RUNS):016x}", "owner": "default", "services": [], "holder": holder}
     context = Context(read_inventory, hosts, lock, False, "serve", fleet.now, say)
-    stage, secrets = first_stage(command.job, inventory, hosts), secrets_by_host(inventory)
+    stage, fleet.secrets = first_stage(command.job, inventory, hosts), secrets_by_host(inventory)
     for _ in range(_MOST_STEPS):
         if isinstance(stage, End):
             say(stage.summary)
@@ -42,9 +42,8 @@ def play(fleet, written, command, chance, make_call, say):
             return Outcome(False, bool(stage.errors or stage.problem), findings, errors)
         replies = {}
         for position in chance.sample(range(len(stage.calls)), len(stage.calls)):
-            call = stage.calls[position]
             try:
-                replies[position] = make_call(call.host, call.label, call.request, secrets.get(call.host))
+                replies[position] = make_call(stage.calls[position])
             except Killed:
                 return Outcome(True, False, frozenset(), ())
         fleet.now = context.now = fleet.now + _STEP_SECONDS

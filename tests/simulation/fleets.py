@@ -51,11 +51,8 @@ def _options(service, chance):
         "has_pool": chance.random() < 0.12,
         "engine_key": f"{service.name}-engine-key-1" if chance.random() < 0.5 else None,
         "max_unavailable": chance.choice((1, 1, 1, 1, 2, "50%")),
-        "max_surge": chance.choice((None,) * 6 + (0, 1, 2)) if SURGE and service.replicas else None,
+        "max_surge": chance.choice((None,) * 6 + (0, 1, 2)) if service.replicas else None,
         "rollback": chance.choice((True, True, True, True, "service", "service", False)),
         "gate": chance.choice((None, None, None, None, True, True, False)),
         "pull": chance.choice(("missing",) * 5 + ("always",)),
     }
-
-
-SURGE = False

@@ -1,8 +1,13 @@
 """A fleet, its inventory and its referee. Runs are made here, with a fault in some, and all is told as a story."""
 
+import json
+
+from ..unit.simulated_fleet import OrderFails, SimulatedFleet
 from . import driver
-from .hosts import FaultyFleet
+from .inventory import IMAGE
+from .looking import release_of, view_of
 from .referee import Referee
+from .view import CRASHES, GARBLED, SLOW, flaw_of
 
 # Longer than a lock lasts, and than any load.
 _PAUSE_SECONDS = 600
@@ -14,12 +19,15 @@ _MEAN_CALLS_BEFORE_A_FAULT = 8
 class Scene:
     def __init__(self, inventory, chance, is_verbose):
         self.inventory, self.chance, self.story = inventory, chance, []
-        self.fleet = FaultyFleet(len(inventory.hosts), len(inventory.gateway_hosts))
-        load_seconds = chance.choice((1, 1, 8, 25))
-        self.fleet.load_seconds, self.fleet.request_seconds = lambda spec: load_seconds, chance.choice((0, 5, 5))
+        self.fleet, self._client_keys = _new_fleet(inventory, chance), set()
+        self.fleet.before_order = self._before_order
         self._referee, self._is_verbose = Referee(), is_verbose
         # The fault that is to come in this run, after how many more calls, and the host whose reply is to be lost.
         self._fault, self._calls_before_fault, self._dying = None, 0, None
+        self._failing_order = None
+
+    def view(self):
+        return view_of(self.fleet, self._client_keys)
 
     def tell(self, text):
         self.story.append(text)
@@ -42,23 +50,23 @@ class Scene:
         fleet, inventory = self.fleet, self.inventory
         fleet.now += _PAUSE_SECONDS
         for service in inventory.services.values():
-            fleet.client_keys.update(inventory.addresses_of(service).values())
+            self._client_keys.update(inventory.addresses_of(service).values())
         self.tell(f"$ {command}")
-        self._referee.begin(command, inventory, fleet.view(), fleet.misjudged)
+        self._referee.begin(command, inventory, self.view(), fleet.misjudged)
         outcome = driver.play(fleet, inventory, command, self.chance, self._call, self._say)
         fleet.misjudged = set()
-        self.tell(f"    {outcome}: {', '.join(sorted(map(_words_for, fleet.view().replicas))) or 'no replica'}")
+        self.tell(f"    {outcome}: {', '.join(sorted(map(_words_for, self.view().replicas))) or 'no replica'}")
         return outcome
 
-    def _call(self, host, label, request, secrets):
-        fleet = self.fleet
+    def _call(self, call):
+        fleet, host, label, request = self.fleet, call.host, call.label, call.request
         self._say(f"[{host}] {label}")
         self._calls_before_fault -= "orders" in request
-        if self._fault and self._calls_before_fault < 0 and host not in fleet.silent:
+        if self._fault and self._calls_before_fault < 0 and "orders" in request and host not in fleet.silent:
             fault, self._fault = self._fault, None
             self._inflict(fault, host, label, request)
-        reply = fleet.reply(host, request, secrets)
-        self._referee.after_call(fleet.view())
+        reply, self._failing_order = fleet.answer(call), None
+        self._referee.after_call(self.view())
         if self._dying:
             self._kill_host(host)
         return fleet.silent.get(host, reply)
@@ -67,10 +75,11 @@ class Scene:
         if fault == "kill":
             self.tell(f"    The run is killed before it can {label} on {host}.")
             raise driver.Killed
-        if fault == "order" and (order := self.fleet.fail_an_order(request, self.chance)):
-            service, action = order
+        if fault == "order" and request["orders"]["orders"]:
+            self._failing_order = order = json.loads(json.dumps(self.chance.choice(request["orders"]["orders"])))
+            service, action = order["service"], order["action"]
             self.tell(f"    The order '{action}' of {service} fails on {host}, in the call to {label}.")
-            self._referee.after_fault(self.fleet.view(), service=service)
+            self._referee.after_fault(self.view(), service=service)
         elif fault == "host":
             self.tell(f"    {host} dies before it can {label}.")
             self._kill_host(host)
@@ -78,24 +87,41 @@ class Scene:
             self.tell(f"    {host} dies after the call to {label}, and its reply is lost.")
             self._dying = host
         elif fault == "replica":
-            self.crash_one_of(self.fleet.view().replicas)
-            self._referee.after_fault(self.fleet.view())
+            self.crash_one_of(self.view().replicas)
+            self._referee.after_fault(self.view())
+
+    def _before_order(self, host, order):
+        if order == self._failing_order:
+            raise OrderFails("it went wrong")
 
     def _kill_host(self, host):
         self._dying = None
         self.fleet.kill_host(host)
-        self._referee.after_fault(self.fleet.view(), host=host)
+        self._referee.after_fault(self.view(), host=host)
 
     def crash_one_of(self, replicas):
         victims = [replica for replica in replicas if replica.answers and not replica.is_foreign]
         if victims:
             victim = self.chance.choice(sorted(victims, key=str))
-            self.fleet.crash(victim.name, self.chance.choice(victim.hosts))
+            self.fleet.containers[self.chance.choice(victim.hosts), victim.name].running = False
             self.tell(f"The container of {victim} stops.")
 
     def _say(self, text):
         if self._is_verbose:
             self.story += [f"        {line}" for line in text.splitlines() if line]
+
+
+def _new_fleet(inventory, chance):
+    """No host has the image yet. An engine behaves as the name of its release says."""
+    fleet, load_seconds = SimulatedFleet(len(inventory.hosts), len(inventory.gateway_hosts)), chance.choice((1, 1, 8, 25))
+    fleet.load_seconds, fleet.request_seconds = lambda spec: load_seconds, chance.choice((0, 5, 5))
+    fleet.crashes = lambda spec: flaw_of(release_of(spec)) == CRASHES
+    fleet.is_rejected = lambda spec: flaw_of(release_of(spec)) == GARBLED
+    fleet.token_ms = lambda spec: 200 if flaw_of(release_of(spec)) == SLOW else 20
+    fleet.registry[IMAGE] = "build-01"
+    for seen in fleet.seen.values():
+        seen["images"][IMAGE] = None
+    return fleet
 
 
 def _words_for(replica):

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from .inventory import DEVICES_PER_HOST, Command, devices_of
+from ..unit.hosts_in_memory import UNREACHABLE
+from .inventory import DEVICES_PER_HOST, IMAGE, Command, devices_of
 from .scene import Scene
 from .view import CRASHES, GARBLED, SLOW, flaw_of
 
@@ -143,13 +144,13 @@ class Steps(Scene):
         self._deploy(service)
 
     def _push_an_image(self, service):
-        self.fleet.newest_build = f"build-{self._new_number()}"
-        self.tell(f"Somebody pushes {self.fleet.newest_build} to the image's tag.")
+        self.fleet.registry[IMAGE] = build = f"build-{self._new_number():02}"
+        self.tell(f"Somebody pushes {build} to the image's tag.")
         self.chance.choice((self._scale, self._scale, self._deploy, self._update))(service)
 
     def _deploy(self, service, wants_pruning=False):
         chance, fleet = self.chance, self.fleet
-        is_troubled = fleet.silent or fleet.alarms or self.inventory.maintenance or self.inventory.disabled
+        is_troubled = fleet.silent or self.view().alarms or self.inventory.maintenance or self.inventory.disabled
         shares = {
             "prune": 0.8 if wants_pruning else 0.3,
             "failover": 0.5 if is_troubled else 0.03,
@@ -199,7 +200,8 @@ class Steps(Scene):
     def _end_all_trouble(self):
         for host in list(self.fleet.silent):
             self.fleet.bring_back(host)
-        self.fleet.alarms.clear()
+        for host, device in self.view().alarms:
+            self.fleet.device(host, device)["health"] = "OK"
         self.inventory = replace(self.inventory, maintenance=frozenset(), disabled=frozenset())
         self.tell("All hosts and devices are well again, and none is withdrawn.")
 
@@ -209,7 +211,7 @@ class Steps(Scene):
         chance = self.chance
         host = chance.choice((*self._hosts_of(service) * 3, *self.inventory.gateway_hosts))
         if host in self.inventory.hosts and host not in self.fleet.silent and chance.random() < 0.25:
-            self.fleet.cut_off(host)
+            self.fleet.silent[host] = UNREACHABLE
             self.tell(f"The controller can no longer reach {host}, which serves on.")
         else:
             self.fleet.kill_host(host)
@@ -218,7 +220,7 @@ class Steps(Scene):
 
     def _raise_an_alarm(self, service):
         host, device = self._a_device_of(service)
-        self.fleet.alarms.add((host, device))
+        self.fleet.device(host, device)["health"] = "Alarm"
         self.tell(f"Device {device} of {host} has an alarm. What runs on it serves on, and nothing can start.")
         self.chance.choice((self._deploy, self._restart, self._update))(service)
 
@@ -249,7 +251,7 @@ class Steps(Scene):
         return release
 
     def _replicas(self, service):
-        return [replica for replica in self.fleet.view().replicas if replica.service == service.name]
+        return [replica for replica in self.view().replicas if replica.service == service.name]
 
     def _hosts_of(self, service):
         return sorted({host for replica in self._replicas(service) for host in replica.hosts} or self.inventory.hosts)
@@ -261,7 +263,7 @@ class Steps(Scene):
     def _empty_hosts(self):
         """Those on which nothing runs, and which no service names or needs."""
         services = self.inventory.services.values()
-        used = {host for replica in self.fleet.view().replicas for host in replica.hosts}
+        used = {host for replica in self.view().replicas for host in replica.hosts}
         used |= {host for service in services for host in (*service.hosts, *service.spares)}
         spare_room = self._unclaimed_devices(self.inventory) // DEVICES_PER_HOST
         return [host for host in self.inventory.hosts if host not in used][:spare_room]

@@ -1,28 +1,28 @@
 """Hosts in memory that also carry out orders. They refuse what a real fleet would suffer from."""
 
-import copy
 import json
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from ansible_collections.npufleet.ascend.plugins.module_utils._containers.history import updated
+from ansible_collections.npufleet.ascend.plugins.module_utils._containers.labels import pool_of
+from ansible_collections.npufleet.ascend.plugins.module_utils._formats import ENDPOINT
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import JOBS
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.rolling import RollingOut
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets import secrets_by_host
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import Context, End
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Observations
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import observation_calls
 
 from ..planning import inventory_of
-from .hosts_in_memory import NO_GATEWAY, SERVING, Hosts, builds_of, member_of, stored_of
+from .hosts_in_memory import NO_GATEWAY, SERVING, UNREACHABLE, Hosts, builds_of, member_of, stored_of
 
 LOCK_SECONDS = 90
 # Among the proxies, this stands before the name of a service's part of the endpoint.
 AT_ENDPOINT = "endpoint/"
 _IDS = count(1)
-
-
-class Killed(Exception):
-    """The controller was killed."""
+_FALSE_VERDICT = {"state": "not ready", "detail": "/health answers 503", "seconds": 0.1}
 
 
 class OrderFails(Exception):
@@ -36,11 +36,55 @@ class Container:
     running: bool = True
     crashes: bool = False
     draining: bool = False
+    # The VLLM_API_KEY that it was started with.
+    key: str = None
+    # It loads nothing until its KV cache pool's master serves.
+    awaits_master: bool = False
     id: str = field(default_factory=lambda: f"{next(_IDS):064x}")
 
     @property
     def identity(self):
         return self.spec["identity"]
+
+
+@dataclass
+class StoredFiles:
+    """A generation directory."""
+
+    spec: dict
+    key: str = None
+    has_secrets: bool = True
+    # The id of the container that was verified in it, and when that was.
+    mark: str = None
+    marked_at: int = 0
+    baseline: dict = None
+
+
+@dataclass
+class Proxy:
+    """A service's gateway, the endpoint's own settings, or a service's part of the endpoint."""
+
+    settings: dict
+    routes: dict = field(default_factory=dict)
+    # The files from the controller, with the digests of the clients' keys.
+    files: dict = field(default_factory=dict)
+    # The engines' keys that it keeps, the wanted key first.
+    keys: list = field(default_factory=list)
+    # By route, the key that it sends; and by the name of a replica that has left the rotation, the key that it took.
+    sent: dict = field(default_factory=dict)
+    resting: dict = field(default_factory=dict)
+    # The services whose gateways had its port before.
+    inherited: set = field(default_factory=set)
+    # By route, when it was taken out.
+    drained_at: dict = field(default_factory=dict)
+
+    def drop(self, key):
+        if self.routes.pop(key, None):
+            self.resting[key.split()[0]] = self.sent.pop(key)
+
+    def keys_in_use(self, is_settled):
+        needed = [*self.sent.values(), *([] if is_settled else self.resting.values())]
+        return [*self.keys[:1], *(key for key in self.keys[1:] if key in needed)]
 
 
 @dataclass
@@ -84,44 +128,31 @@ def key_of(identity):
     return " ".join((identity["replica"], *identity["members"]))
 
 
-def _add_route(proxy, route):
-    others = {key: old for key, old in proxy["routes"].items() if key.split()[0] != route["key"].split()[0]}
-    proxy["routes"] = {**others, route["key"]: route}
-
-
 class SimulatedFleet(Hosts):
     def __init__(self, hosts, gateways=0):
         super().__init__(hosts)
         self.gateway_hosts = [f"gw-{n}" for n in range(1, gateways + 1)]
         self.now = 1000.0
-        # By host and replica: the container; and by generation, the spec and the id of the container verified in it.
+        # By host and replica: the container; and by generation, its files.
         self.containers, self.generations = {}, {}
-        # By gateway host and service: the settings and the routes. By host and run: the lock, and when it was renewed.
+        # By gateway host and service: the proxy. By host and run: the lock, and when it was renewed.
         self.proxies, self.locks = {}, {}
         # By host and service, the deployments.
         self.history = {}
-        # Whether the gate stops a spec.
-        self.is_rejected = lambda spec: False
+        # By host, the secrets that the last run sends with its calls.
+        self.secrets = {}
+        # The hosts that are down. A host that is only silent serves on.
+        self.dead = set()
+        # The names of the replicas that fail the request of an observation, although they serve.
+        self.misjudged = set()
         # By host and name.
         self.foreign = {}
-        # What a test can set. The first two take the spec, and the third the host and the order.
+        # What a test can set. These take the spec: whether its engine crashes, whether the gate finds its answers
+        # wrong, and how many milliseconds a token takes.
         self.load_seconds, self.crashes = lambda spec: 1, lambda spec: False
+        self.is_rejected, self.token_ms = lambda spec: False, lambda spec: 20
         self.before_order = lambda host, order: None
         self.request_seconds = 0
-        self._drained_at = {}
-
-    def copy(self):
-        """The specs and routes never change, so they are shared."""
-        other = copy.copy(self)
-        other.containers = {place: copy.copy(container) for place, container in self.containers.items()}
-        other.foreign = {place: copy.copy(container) for place, container in self.foreign.items()}
-        other.generations = {
-            place: {g: list(both) for g, both in own.items()} for place, own in self.generations.items()
-        }
-        other.proxies = {place: {**proxy, "routes": dict(proxy["routes"])} for place, proxy in self.proxies.items()}
-        other.silent, other.locks, other._drained_at = dict(self.silent), dict(self.locks), {}
-        other.history, other.seen = dict(self.history), copy.deepcopy(self.seen)
-        return other
 
     def start_run(self, job, services, limit=None, check_mode=False, **settings):
         """A run that has decided, and has not yet given an order."""
@@ -129,6 +160,7 @@ class SimulatedFleet(Hosts):
         def inventory():
             return inventory_of(services, self.variables, {"ascend_gateway": self.gateway_hosts}, **settings)
 
+        self.secrets = secrets_by_host(inventory())
         seen, hosts = Observations(), [h for h in self.variables if limit is None or h in limit]
         for call in observation_calls(inventory(), hosts, True, JOBS[job].observes_gateways, shelf=job == "rollback"):
             seen.add(call, self.answer(call))
@@ -142,28 +174,52 @@ class SimulatedFleet(Hosts):
             listens = list(ports) if host == hosts[0] else []
             self.foreign[host, name] = Foreign(host, name, list(devices), listens, tuple(hosts), **more)
 
+    def kill_host(self, host):
+        self.dead.add(host)
+        self.silent[host] = UNREACHABLE
+
+    def bring_back(self, host):
+        """What ran there starts again at boot."""
+        self.dead.discard(host)
+        del self.silent[host]
+
+    def answer(self, call):
+        if "orders" not in call.request or call.host in self.silent:
+            return super().answer(call)
+        return {"orders": self.carry_out(call.host, json.loads(json.dumps(call.request["orders"])))}
+
     def foreign_serves(self, old):
         group = (self.foreign[host, old.name] for host in old.group)
-        return all(member.running and member.ready_at <= self.now for member in group)
+        return all(member.running and member.ready_at <= self.now for member in group) and self.dead.isdisjoint(old.group)
 
     def members_of(self, identity):
         """None for a host on which the same generation does not run."""
-        found = (self.containers.get((host, identity["replica"])) for host in identity["members"])
-        return [c if c and c.running and c.identity["generation"] == identity["generation"] else None for c in found]
+        name, generation = identity["replica"], identity["generation"]
+        found = (host not in self.dead and self.containers.get((host, name)) for host in identity["members"])
+        return [c if c and c.running and c.identity["generation"] == generation else None for c in found]
 
     def serves(self, identity):
-        return all(c and c.ready_at <= self.now and not c.crashes for c in self.members_of(identity))
+        return all(c and self._ready_at(c) <= self.now and not c.crashes for c in self.members_of(identity))
+
+    def _ready_at(self, container):
+        if container.awaits_master:
+            after = container.spec["processes"][0]["after"]
+            masters = (other for other in self.containers.values() if other.identity["role"] == "pool")
+            if not any(other.spec["address"] == after["address"] and self.serves(other.identity) for other in masters):
+                return math.inf
+            container.awaits_master = False
+        return container.ready_at
 
     def is_verified(self, host, container):
-        stored = self.generations.get((host, container.identity["replica"]), {})
-        return stored.get(container.identity["generation"], [None, None])[1] == container.id
+        stored = self.generations.get((host, container.identity["replica"]), {}).get(container.identity["generation"])
+        return stored is not None and stored.mark == container.id
 
     def leaders(self):
         return [c for (host, _), c in self.containers.items() if host == c.identity["members"][0]]
 
     def routes(self, gateway, service):
         places = ((gateway, service), (gateway, AT_ENDPOINT + service))
-        return {key: route for at in places if at in self.proxies for key, route in self.proxies[at]["routes"].items()}
+        return {key: route for at in places if at in self.proxies for key, route in self.proxies[at].routes.items()}
 
     def _observation(self, host, questions):
         members = []
@@ -174,22 +230,24 @@ class SimulatedFleet(Hosts):
                 launcher.update(state="backing off", starts=3, failures=2)
             if serves and container.draining:
                 launcher["state"] = "draining"
+            verdict = _FALSE_VERDICT if container.identity["replica"] in self.misjudged else SERVING
             members.append(
                 {
                     **member_of(container.spec),
                     **dict.fromkeys(("running", "active"), container.running),
                     "id": container.id,
                     "launcher": launcher if container.running else None,
-                    "verdict": dict(SERVING) if serves and container.spec["probes"] else None,
+                    "verdict": dict(verdict) if serves and container.spec["probes"] and not container.draining else None,
                     "verified": self.is_verified(host, container),
                 }
             )
         stored = {
             f"ascend-{name}": [
-                stored_of(spec, bool(mark)) for spec, mark in sorted(own.values(), key=lambda g: g[1] or "")
+                {**stored_of(files.spec, bool(files.mark) and files.has_secrets), "has_secrets": files.has_secrets}
+                for files in sorted(own.values(), key=lambda files: files.marked_at)
             ]
             for (at, name), own in self.generations.items()
-            if at == host
+            if at == host and own
         }
         seen, foreign = super()._observation(host, questions), [c for c in self.foreign.values() if c.host == host]
         for device in seen["npu"]["devices"] if foreign else ():
@@ -209,21 +267,43 @@ class SimulatedFleet(Hosts):
     def _history(self, host, owner):
         return {name: own for (at, name), own in self.history.items() if at == host}
 
+    def _pull(self, host, pull):
+        """A build that is pulled by its digest leaves the tag where it was."""
+        tags = dict(self.seen[host]["images"])
+        pulled = super()._pull(host, pull)
+        if pull["build"] and pull["name"] in tags:
+            self.seen[host]["images"] = tags
+            return {**pulled, "id": tags[pull["name"]], "builds": builds_of([tags[pull["name"]], pulled["id"]])}
+        return pulled
+
     def _gateways(self, host, questions):
         reports, parts = (dict.fromkeys(questions[key], NO_GATEWAY) for key in ("wanted", "at_endpoint"))
-        for (_, name), proxy in (entry for entry in self.proxies.items() if entry[0][0] == host):
-            is_part = name.startswith(AT_ENDPOINT)
-            wanted = questions["wanted"].get("ascend_endpoint" if is_part else name, proxy["settings"])
-            report = {
+        here = {name: proxy for (at, name), proxy in self.proxies.items() if at == host}
+        for name, proxy in here.items():
+            service = name.removeprefix(AT_ENDPOINT)
+            is_wanted = service in questions["wanted" if name == service else "at_endpoint"]
+            wanted = questions["wanted"].get(name if name == service else ENDPOINT, proxy.settings)
+            is_current = wanted == proxy.settings and proxy.keys == proxy.keys_in_use(is_settled=True)
+            if is_wanted:
+                is_current = is_current and self._wanted_secrets(host, name) == (proxy.files, proxy.keys[:1])
+            (reports if name == service else parts)[service] = {
                 **NO_GATEWAY,
-                **proxy,
                 "exists": True,
-                "is_current": wanted == proxy["settings"],
+                "settings": proxy.settings,
+                "routes": proxy.routes,
+                "is_current": is_current,
                 "verdict": dict(SERVING),
             }
-            (parts if is_part else reports)[name.removeprefix(AT_ENDPOINT)] = report
-        whole = {"listening_ports": [], "newer_formats": [], "firewall": None, "old_docker": None}
+        ports = sorted({proxy.settings["port"] for proxy in here.values()})
+        whole = {"listening_ports": ports, "newer_formats": [], "firewall": None, "old_docker": None}
         return {**whole, "gateways": reports, "at_endpoint": parts, "locks": self._locks(host)}
+
+    def _wanted_secrets(self, host, name):
+        """The files of a proxy, and the engines' key if it has engines."""
+        service = name.removeprefix(AT_ENDPOINT)
+        given = self.secrets[host]["gateways"][name if name == service else ENDPOINT]
+        keys = [] if name == ENDPOINT else [given["services"][service]["variants"][0]["key"]]
+        return given["files"] if name == service else {}, keys
 
     def _locks(self, host):
         return [
@@ -250,7 +330,8 @@ class SimulatedFleet(Hosts):
                 results.append(None)
                 continue
             state, detail = ("done", "") if check_mode else self._try(host, order, step, results)
-            results.append({"state": state, "detail": detail, "changes": [], "logs": None, "baseline": None})
+            baseline = self._baseline(host, order) if order["action"] == "measure" and state == "done" else None
+            results.append({"state": state, "detail": detail, "changes": [], "logs": None, "baseline": baseline})
             stuck |= {subject} if subject and state != "done" else set()
         waiting = {
             order["service"] for order, result in zip(orders, results) if result and result["state"] == "waiting"
@@ -279,30 +360,58 @@ class SimulatedFleet(Hosts):
     def _to_member(self, host, order, wait_seconds):
         place, generation = (host, order["member"]["replica"]), order["member"]["generation"]
         action, container = order["action"], self.containers.get(place)
-        is_meant = container is not None and container.identity["generation"] == generation
-        if action == "stage":
-            self.generations.setdefault(place, {}).setdefault(generation, [None, None])[0] = order["spec"]
-        elif action in ("stop", "discard", "remove") or (action == "abandon" and is_meant):
+        meant = container if container and container.identity["generation"] == generation else None
+        if action in ("stop", "discard", "remove") or (action == "abandon" and meant):
             self._stop(place, action)
-        elif action == "start" and not (is_meant and container.running and not container.crashes):
-            self._stop(place, "discard")
-            self._start(place, self.generations[place][generation][0])
+        elif action == "start" and not (meant and meant.running and not meant.crashes):
+            self._start(place, generation, order["baseline"])
         elif action == "verify":
-            return self._verify(place, container if is_meant else None, order["check"], wait_seconds)
-        elif action in ("drain", "resume", "start"):
-            container.draining = action == "drain"
+            return self._verify(place, meant, order["check"], wait_seconds)
+        elif action == "judge":
+            self._judge(place, meant, order)
+        elif action in ("drain", "resume", "start") and meant:
+            meant.draining = action == "drain"
         else:
-            self._to_generations(place, order, container)
+            self._to_files(place, order)
         return None
 
-    def _to_generations(self, place, order, container):
+    def _to_files(self, place, order):
         action, generation = order["action"], order["member"]["generation"]
-        if action == "tidy":
-            self.generations[place] = {generation: self.generations[place][generation]}
-        elif action == "judge":
-            if not container.running or self.is_rejected(container.spec):
-                raise OrderFails("it is too slow")
-            self.generations[place][generation][1] = container.id
+        stored = self.generations.get(place, {})
+        if action == "stage":
+            spec, pools = order["spec"], self.secrets[place[0]]["pools"]
+            env = (pools.get(pool_of(spec["identity"])) or pools[spec["identity"]["service"]])["env"]
+            key = env["VLLM_API_KEY"] if "VLLM_API_KEY" in spec["secret_names"] else None
+            files = replace(stored.get(generation, StoredFiles(spec)), spec=spec, key=key, has_secrets=True)
+            self.generations[place] = {**stored, generation: files}
+        elif action == "tidy":
+            self.generations[place] = {name: files for name, files in stored.items() if name == generation}
+        elif action == "forget secrets":
+            self._stop(place, "discard")
+            for files in stored.values():
+                files.key, files.has_secrets = None, False
+
+    def _baseline(self, host, order):
+        container = self.containers.get((host, order["member"]["replica"]))
+        if container is None or not self.serves(container.identity):
+            return {"problem": "it does not answer", "speed": {}}
+        return {"problem": "", "speed": {"a token": self.token_ms(container.spec)}}
+
+    def _judge(self, place, container, order):
+        if container is None or not self.serves(container.identity):
+            raise OrderFails("its container stopped")
+        files, most = self.generations[place][container.identity["generation"]], order["gate"]["max_slowdown"]
+        before = (order["baseline"] or files.baseline or {"speed": {}})["speed"].get("a token")
+        if before and most is not None and self.token_ms(container.spec) > before * (1 + most / 100):
+            raise OrderFails("it is too slow")
+        if self.is_rejected(container.spec):
+            raise OrderFails("its answers are garbled")
+        self._mark(place, container)
+
+    def _mark(self, place, container):
+        files = self.generations[place][container.identity["generation"]]
+        if files.mark != container.id:
+            files.mark, files.marked_at = container.id, next(_IDS)
 
     def _to_replaced(self, old, order):
         action, before = order["action"].split()[0], order["replaced"]
@@ -335,59 +444,111 @@ class SimulatedFleet(Hosts):
         if action == "remove":
             self.generations.pop(place, None)
 
-    def _start(self, place, spec):
-        self._assert_free(place[0], spec["identity"]["devices"])
-        self.containers[place] = Container(spec, self.now + self.load_seconds(spec), crashes=self.crashes(spec))
+    def _start(self, place, generation, baseline):
+        files = self.generations.get(place, {}).get(generation)
+        if files is None or not files.has_secrets:
+            raise OrderFails("its files are gone")
+        spec, devices = files.spec, files.spec["identity"]["devices"]
+        self._stop(place, "discard")
+        self._assert_free(place[0], devices)
+        files.baseline = baseline or files.baseline
+        has_alarm = any(self.device(place[0], device)["health"] == "Alarm" for device in devices)
+        self.containers[place] = Container(
+            spec,
+            self.now + self.load_seconds(spec),
+            crashes=has_alarm or self.crashes(spec),
+            key=files.key,
+            awaits_master="master" in (spec["processes"][0]["after"] or {}).get("description", ""),
+        )
 
     def _verify(self, place, container, check, wait_seconds):
         if container is None or not container.running:
             raise OrderFails("its container stopped")
+        container.draining = container.draining or check.get("is_held_back", False)
         members = self.members_of(container.identity) if container.spec["probes"] else []
         if any(member.crashes if member else check["peers_started"] for member in members):
             raise OrderFails("a member stopped")
-        if not all(member and member.ready_at <= self.now + wait_seconds for member in members):
+        if not all(member and self._ready_at(member) <= self.now + wait_seconds for member in members):
             return "waiting"
         self.now = max([self.now, *(member.ready_at for member in members)])
         if not check.get("awaits_gate"):
-            self.generations[place][container.identity["generation"]][1] = container.id
+            self._mark(place, container)
         return None
 
     def _to_gateway(self, host, order, step, earlier):
         if "failed" in earlier:  # All orders of a service go into one reload.
             raise OrderFails("HAProxy refuses it")
-        places = [(host, order["service"]), (host, AT_ENDPOINT + order["service"])]
-        meant = (
-            [places[order["at_endpoint"]]] if "at_endpoint" in order else [at for at in places if at in self.proxies]
-        )
-        return next(filter(None, [self._to_proxy(place, order, step) for place in meant or places]), None)
+        service = order["service"]
+        places = [(host, service), (host, AT_ENDPOINT + service)]
+        if order["action"] == "configure":
+            return self._configure(places[order["at_endpoint"]], order)
+        if order["action"] == "retire":
+            self.proxies.pop(places[order["at_endpoint"]], None)
+            return None
+        # A gateway that has taken over the port of another also has that one's replicas.
+        proxies = [
+            proxy
+            for place, proxy in self.proxies.items()
+            if place in places or (place[0] == host and service in proxy.inherited)
+        ]
+        if not proxies:
+            raise OrderFails("there is no gateway")
+        return next(filter(None, [self._to_rotation(proxy, order, step) for proxy in proxies]), None)
 
-    def _to_proxy(self, place, order, step):
-        action = order["action"]
-        if action == "configure":
-            proxy, change = self.proxies.setdefault(place, {"routes": {}}), order["change"]
-            proxy["settings"] = change["settings"] or proxy["settings"]
-            proxy["routes"] = {key: route for key, route in proxy["routes"].items() if key not in change["drop"]}
-            for route in change["add"]:
-                _add_route(proxy, route)
+    def _configure(self, place, order):
+        (host, name), change = place, order["change"]
+        if order["takes_over"] and (host, order["takes_over"]) in self.proxies:
+            self.proxies[place] = self.proxies.pop((host, order["takes_over"]))
+            self.proxies[place].inherited.add(order["takes_over"])
+        if change["settings"]:
+            others = (proxy for (at, other), proxy in self.proxies.items() if at == host and other != name)
+            is_taken = any(other.settings["port"] == change["settings"]["port"] for other in others)
+            if is_taken and not order["at_endpoint"] and name != ENDPOINT:
+                raise OrderFails("something already listens on the gateway's port")
+            proxy = self.proxies.setdefault(place, Proxy(change["settings"]))
+            proxy.settings, (proxy.files, keys) = change["settings"], self._wanted_secrets(host, name)
+            proxy.keys = [*keys, *(key for key in proxy.keys if key not in keys)]
         elif place not in self.proxies:
             raise OrderFails("there is no gateway")
-        elif action == "retire":
-            del self.proxies[place]
-        elif action == "admit":
-            if not self._is_usable(order):
-                return "doubtful"
-            _add_route(self.proxies[place], order["route"])
-            for key in order["displaces"]:
-                self.proxies[place]["routes"].pop(key, None)
-        elif action == "take out" or not self._is_usable(order):
-            admissions = (o for o in step["orders"] if o["action"] == "admit" and o["service"] == order["service"])
-            return self._take_out(place, order["route"]["key"]) if all(map(self._is_usable, admissions)) else "doubtful"
-        return None
+        proxy = self.proxies[place]
+        for key in change["drop"]:
+            proxy.drop(key)
+        for route in (*proxy.routes.values(), *change["add"]):
+            self._add_route(proxy, route)
+        proxy.keys, proxy.resting = proxy.keys_in_use(is_settled=True), {}
 
-    def _take_out(self, place, key):
-        if self.proxies[place]["routes"].pop(key, None):
-            self._drained_at[place, key] = self.now
-        return "waiting" if self.now < self._drained_at.get((place, key), 0) + self.request_seconds else None
+    def _add_route(self, proxy, route):
+        """A proxy has each name once. It asks the replica which of the keys that it keeps is the right key."""
+        name = route["key"].split()[0]
+        for key in [key for key in proxy.routes if key.split()[0] == name and key != route["key"]]:
+            proxy.drop(key)
+        leader = self.containers.get((route["hosts"][0], name))
+        is_known = leader and self.serves(leader.identity) and leader.key in proxy.keys
+        proxy.sent[route["key"]] = leader.key if is_known else proxy.sent.get(route["key"], proxy.keys[0])
+        proxy.routes[route["key"]] = route
+        proxy.resting.pop(name, None)
+
+    def _to_rotation(self, proxy, order, step):
+        action, state = order["action"], None
+        admissions = (o for o in step["orders"] if o["action"] == "admit" and o["service"] == order["service"])
+        if action != "take out if dead" and not all(map(self._is_usable, [order] if action == "admit" else admissions)):
+            return "doubtful"
+        if action == "admit":
+            for key in order["displaces"]:
+                proxy.drop(key)
+            self._add_route(proxy, order["route"])
+        elif action == "take out" or not self._is_usable(order):
+            key = order["route"]["key"]
+            if key in proxy.routes:
+                proxy.drained_at[key] = self.now
+            proxy.drop(key)
+            state = "waiting" if key in self.finishing(proxy) else None
+        proxy.keys = proxy.keys_in_use(is_settled=False)
+        return state
+
+    def finishing(self, proxy):
+        """The keys of the routes that were taken out, and still have requests."""
+        return [key for key, since in proxy.drained_at.items() if self.now < since + self.request_seconds]
 
     def _is_usable(self, order):
         leader = self.containers.get((order["route"]["hosts"][0], order["route"]["key"].split()[0]))
