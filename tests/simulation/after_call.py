@@ -56,12 +56,14 @@ def _judge_versions_met(watch, view):
     service, gateways = watch.service, watch.gateways(view)
     is_proxied = bool(watch.inventory.addresses_of(service))
     old_ids, on_trial = {replica.ids for replica in watch.before}, []
+    known_addresses = {(old.hosts[0], old.devices[0]) for old in watch.before if old.devices and old.answers}
     for replica in (replica for replica in watch.replicas(view) if replica.answers):
         is_direct = not is_proxied or replica.role != service.front_role
         senders = [gateway.host for gateway in gateways if gateway.reaches(replica)]
         if watch.is_barred(replica.version):
             require(2, not senders, f"{names_of(senders)} sends clients to {replica}, which runs {replica.version}")
-            on_trial += [replica] if is_direct and replica.ids not in old_ids else []
+            is_called = is_direct and (replica.hosts[0], replica.devices[0]) in known_addresses
+            on_trial += [replica] if is_called and replica.ids not in old_ids else []
         elif is_direct or senders:
             watch.memory.has_served.add(replica.place)
             if replica.version and replica.version.flaw:

@@ -79,7 +79,7 @@ def has_all_it_needs(watch):
     service, inventory, switches = watch.service, watch.inventory, watch.command.switches
     if (flaw_of(service.release) and not watch.versions.is_pinned(service)) or watch.misjudged:
         return False
-    if not watch.prunes or inventory.maintenance or inventory.disabled:
+    if not watch.prunes:
         return False
     serving = [replica for replica in watch.before if replica.answers and replica.role == service.roles[0]]
     if len(serving) == 1 and "allow_downtime" not in switches:
@@ -148,9 +148,10 @@ def _require_version(watch, rule, view):
 def _require_replicas(watch, rule, outcome, view):
     service, inventory, replicas = watch.service, watch.inventory, watch.replicas(view)
     ours = [replica for replica in replicas if replica.service == service.name and not replica.is_foreign]
-    left = [r for r in ours if r.runs and inventory.is_withdrawn(r) and r.ids not in watch.maybe_undescribed()]
+    left = [replica for replica in ours if replica.runs and inventory.is_withdrawn(replica)]
     require(rule, not left, f"{names_of(left)} runs where nothing is to run")
     left = [replica for replica in replicas if replica.runs and replica not in ours]
+    left = [replica for replica in left if not replica.is_foreign or set(replica.hosts) <= set(service.hosts)]
     require(rule, not (left and watch.prunes), f"{names_of(left)} still runs")
     sizes = {replica.version.size for replica in ours if replica.version and replica.answers} & watch.sizes
     moves = service.replicas is not None and inventory.addresses_of(service) and watch.has_room

@@ -32,7 +32,8 @@ class _Callers:
 
 
 class Budget:
-    def __init__(self, service, inventory, sizes, replicas, view, has_served):
+    def __init__(self, service, inventory, sizes, replicas, view, has_served, limit):
+        self._limit = limit
         self._service, self._inventory = service, inventory
         self._names = {replica.service for replica in replicas} | {service.name}
         self._excused = 0
@@ -68,7 +69,10 @@ class Budget:
         lost = {replica.place for replica in (*known, *serving) if has_lost_its_place(replica)}
         staying = {replica.place for replica in serving if not has_lost_its_place(replica)}
         is_open = not callers.address or self._gateways(callers, view)
-        down = {replica.place for replica in known if is_open} - lost - staying
+        # Only a gateway can tell a run that a replica outside its --limit is down.
+        is_told = callers.address or not self._limit
+        visible = (replica for replica in known if is_told or set(replica.hosts) <= set(self._limit))
+        down = {replica.place for replica in visible if is_open} - lost - staying
         callers.now = callers.least = len(serving)
         callers.first = sum(view.unseen.isdisjoint(replica.hosts) for replica in serving)
         callers.staying = min(len(staying), callers.wanted)
@@ -104,7 +108,7 @@ class Budget:
                 continue
             floor = callers.level - callers.may_lose - self._excused
             lost = f"{callers} have {callers.now} of {callers.level} replicas, and may lose {callers.may_lose}"
-            require(1, callers.now >= floor or self._is_regrouped and callers.now >= min(floor, 1), lost)
+            require(1, callers.now >= (min(floor, 1) if self._is_regrouped else floor), lost)
             must_keep_one = callers.wanted > callers.may_lose and callers.staying and not self._is_regrouped
             is_refusable = must_keep_one and not allows_downtime and not self._excused
             require(1, callers.now or not is_refusable, f"{callers} lose the last of {callers.wanted} replicas")
@@ -118,6 +122,8 @@ class Budget:
             is_told = outcome.says("rollout.downtime") or not outcome.is_success
             require(1, is_told, f"{callers} had no replica for a time, and the run does not say so")
             may_surge = callers.address and callers.role != ROUTER and service.max_surge != 0
+            # An operator who lets several replicas go at once has agreed to have none.
+            may_surge = may_surge and (callers.first == 1 or callers.may_lose < callers.first)
             could_surge = may_surge and has_room and service.replicas is not None and not self._is_regrouped
             require(1, not could_surge, f"{callers} had no replica for a time, although there was room for another")
 

@@ -1,5 +1,6 @@
 """The steps of which sequences are made: what operators do, and what goes wrong between their runs."""
 
+import os
 from dataclasses import replace
 
 from ..unit.hosts_in_memory import UNREACHABLE
@@ -118,6 +119,8 @@ class Steps(Scene):
         self._deploy(service, wants_pruning=True)
 
     def _rename(self, service):
+        if service.gateway_port and os.environ.get("NO_TAKEOVER"):
+            return
         self._edit(service, name=f"{service.served_name}{self._new_number()}")
         if self.chance.random() < 0.4:
             self._update_badly(self.inventory.services[service.served_name])

@@ -49,7 +49,7 @@ class ServiceWatch:
         self.sizes = {version.size for version in self.rollback_targets} or self.versions.sizes(service)
         self.is_regrouped = len(self.sizes | {version.size for version in self.present}) > 1
         self._escapes_the_gate = self._no_gate_can_judge()
-        self.budget = Budget(service, inventory, self.sizes, self.usable(view), view, memory.has_served)
+        self.budget = Budget(service, inventory, self.sizes, self.usable(view), view, memory.has_served, command.limit)
 
     @property
     def is_to_serve(self):
@@ -119,7 +119,9 @@ class ServiceWatch:
 
     @property
     def prunes(self):
-        return "prune" in self.command.switches and self.is_whole and not self.first.unseen
+        """Whether all that the inventory no longer describes has to go. It may stay while a successor has no place."""
+        has_all_places = not (self.first.unseen or self.inventory.maintenance or self.inventory.disabled)
+        return "prune" in self.command.switches and self.is_whole and has_all_places
 
     @property
     def has_room(self):

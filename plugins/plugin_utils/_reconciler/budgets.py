@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from .._inventory.service import POOL
 from .._planner.layout import ReplicaKey
+from .._planner.plan import Replica
 from .._rollout.change import Change
 from .._state.fleet import State
 from .._state.history import key_text
@@ -39,7 +40,7 @@ class Budgets:
                 arriving = [own for own in self._changes.values() if own.audience == audience and own.arrives]
                 is_alone = self._serving[audience] <= 1 and all(change.disrupts for change in arriving)
                 stated = situation.rollout_of(candidates[0].service, candidates[0].role).max_surge
-                under_way = sum(bool(change.new and change.new.predecessor) for change in arriving)
+                under_way = sum(bool(own.new and own.new.predecessor and not own.disrupts) for own in arriving)
                 most = max((int(is_alone) if stated is None else stated) - under_way, 0)
                 chosen += [change.key for change in reversed(candidates)][:most]
         return chosen
@@ -115,6 +116,15 @@ class Budgets:
                 serving.add(replica.key)
         return len(serving)
 
+    def _was_left_drained(self, replica: Replica) -> bool:
+        """Of a replica outside --limit, the gateways still tell whether clients have it."""
+        situation, name = self._situation, replica.service.name
+        is_hidden = replica.in_service and all(map(situation.scope.is_outside_limit, replica.hosts))
+        if not is_hidden or not replica.service.is_front or replica.key in situation.routes:
+            return False
+        is_routed = any(route["service"] == name for route in situation.routes.values())
+        return is_routed and key_text(replica.key) in situation.history.running(name)
+
     def _budget(self, audience: str, first: Change) -> int:
         """Replicas that are down, and that this run will not mend, use the budget up.
 
@@ -126,6 +136,7 @@ class Budgets:
         allowed = min(rollout.most_unavailable(len(planned)) for rollout in rollouts or [usual])
         others = (r for r in planned if r.in_service and r.key not in self._changes and situation.scope.sees(r.hosts))
         down = [other.name for other in map(situation.observed, others) if other and other.health()[0] in _DOWN]
+        down += [replica.name for replica in planned if self._was_left_drained(replica)]
         if len(down) >= allowed:
             message = f"{listed(down)} is down already, and rollout.max_unavailable is {allowed}"
             findings = situation.findings.about(first.service)

@@ -39,7 +39,8 @@ class Comparison:
         self._fleet, self._owner = situation.fleet, situation.settings.owner
         # By replica at a new place, the copy that it comes from. A copy that is there counts before one that is not.
         copies = sorted(
-            situation.superseded, key=lambda key: key in self._fleet.replicas and self._fleet.replicas[key].is_active
+            (key for key in situation.superseded if not self._is_a_failed_start(key)),
+            key=lambda key: key in self._fleet.replicas and self._fleet.replicas[key].is_active,
         )
         self._predecessors = {situation.superseded[key]: key for key in copies}
         # The containers that the plan has, by their replicas' names and their hosts.
@@ -48,6 +49,11 @@ class Comparison:
         self.starting: dict[ReplicaKey, Replica] = {}
         # By change, the identities that its members are to have.
         self.identities: dict[ReplicaKey, dict[str, Identity]] = {}
+
+    def _is_a_failed_start(self, key: ReplicaKey) -> bool:
+        """What a move that has failed leaves behind is nobody's predecessor."""
+        copy = self._fleet.replicas.get(key)
+        return copy is not None and not copy.may_serve and self._fleet.last_verified(key) is None
 
     def change_for(self, want: Want) -> Change | None:
         """None if the replica is as it is wanted, or if a finding says why it cannot be."""
@@ -195,10 +201,22 @@ class Comparison:
             shared_devices=frozenset((h, n) for h, own in identities.items() if own["shared"] for n in own["devices"]),
             predecessor=predecessor,
             predecessor_is_dead=predecessor is not None and before is None,
-            changes_secrets=before is not None and has_other_secrets(self._situation, before),
+            changes_secrets=self._changes_secrets(change, before),
         )
         fallback = self._fallback(change)
         return replace(change, new=new, fallback=fallback if fallback and fallback.id != generation.id else None)
+
+    def _changes_secrets(self, change: Change, before: ObservedReplica | None) -> bool:
+        """A replica that takes no other's place is compared with those that its clients have now."""
+        planned = self._situation.planned.get(change.key)
+        if before or planned is None:
+            return before is not None and has_other_secrets(self._situation, before)
+        serving = next((own for own in self._audiences.observed(change.audience) if own.may_serve), None)
+        if serving is None or not serving.version:
+            return False
+        # The label depends on the service's name, which may have changed.
+        as_named = replace(planned.service, name=serving.service)
+        return any(own["access"] != access_label(as_named, host) for host, own in serving.identities.items())
 
     def _fallback(self, change: Change) -> Generation | None:
         may_go_back = self._situation.rollout_of(change.service, change.role).rollback

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -93,13 +94,22 @@ def _undescribed(
     situation: Situation, audiences: Audiences, coming: set[ReplicaKey], notes: dict[ReplicaKey, str]
 ) -> Iterator[Want]:
     """Nothing that runs is removed only because the inventory has stopped describing it."""
+    # By audience, how many of its planned replicas wait for a place that is out of service.
+    waiting = Counter(audiences.of(r.service.name, r.role) for r in situation.planned.values() if not r.in_service)
     for stray in situation.strays():
+        audience, is_withdrawn = audiences.of(stray.service, stray.role), _is_withdrawn(situation, stray)
         findings = situation.findings.about(stray.service, stray.hosts)
         may_prune = situation.settings.prune or _is_of_another_size_than_the_pin(situation, stray)
-        others = audiences.planned(audiences.of(stray.service, stray.role)) if may_prune and stray.may_serve else ()
-        if not all(_will_serve(situation, other, coming) for other in others if other.in_service):
+        others = audiences.planned(audience) if may_prune and stray.may_serve else ()
+        # It stands in for a successor that cannot start. If it has to stop itself, its files are all that is left.
+        is_needed = waiting[audience] >= len(audiences.planned(audience)) if is_withdrawn else stray.may_serve
+        stands_in = bool(may_prune and waiting[audience] and is_needed)
+        waiting[audience] -= stands_in and not is_withdrawn
+        if is_withdrawn and (stands_in or not may_prune) and stray.is_active and situation.may_take_down(stray):
+            yield Want(stray.key, Condition.STOPPED, None, stray)
+        elif stands_in or not all(_will_serve(situation, other, coming) for other in others if other.in_service):
             notes[stray.key] = "left as it is"
-            message = f"{stray.name} is not pruned yet, since this run does not reach all replicas that follow it"
+            message = f"{stray.name} is not pruned yet, since this run does not start all replicas that follow it"
             situation.findings.about(stray.service).warning("replica.undescribed", message, "prune again when it does")
         elif may_prune and situation.may_take_down(stray):
             yield Want(stray.key, Condition.ABSENT, None, stray)
@@ -108,6 +118,12 @@ def _undescribed(
             fix = f"{situation.how_to_keep(stray)}, or remove it with -e ascend_prune=true"
             message = f"{stray.name} is on the hosts, but the inventory no longer describes it; it is left as it is"
             findings.warning("replica.undescribed", message, fix)
+
+
+def _is_withdrawn(situation: Situation, replica: ObservedReplica) -> bool:
+    """Whether one of its hosts is in maintenance, or one of its devices disabled."""
+    hosts = situation.plan.hosts
+    return any(hosts[host].out_of_service(own["devices"]) for host, own in replica.identities.items())
 
 
 def _will_serve(situation: Situation, replica: Replica, coming: set[ReplicaKey]) -> bool:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ...module_utils._findings import Finding
 from ...module_utils._formats import ENDPOINT
+from .._planner.layout import ReplicaKey
 from .._planner.plan import Plan
 from .._words import listed, suggestion
 from .fleet import Fleet
@@ -37,6 +38,10 @@ class Scope:
         # The endpoint serves every service, so every run is concerned with it.
         self._services = {ENDPOINT, *(service for service, __ in chosen)}
         self._hosts = {host for __, hosts in chosen for host in hosts}
+
+    def follow_moves(self, successors: Mapping[ReplicaKey, ReplicaKey]) -> None:
+        """A replica that ascend_only names stays selected under the name of its new place."""
+        self._only |= {new[0] for old, new in successors.items() if old[0] in self._only}
 
     def selects(self, service: str, replica: str) -> bool:
         return not self._only or service in self._only or replica in self._only

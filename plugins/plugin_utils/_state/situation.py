@@ -91,6 +91,7 @@ class Situation:
             for resident in circumstances.residents
             if resident.key not in self.planned and (resident.service, resident.origin) in by_origin
         }
+        self.scope.follow_moves(self.superseded)
         self._as_started: dict[ReplicaKey, Replica | None] = {}
         self._refuse_newer_formats()
 
