@@ -160,6 +160,8 @@ class Hosts:
         ours = [member for member in seen["members"] if member["identity"]["owner"] == questions["owner"]]
         others = [*seen["others"], *(member for member in seen["members"] if member not in ours)]
         builds = builds_of([*images.values(), *(member["image_id"] for member in ours)])
+        if content := self.inspected[host]["image"].get("content"):
+            builds = {image: {**build, "content": content} for image, build in builds.items()}
         found = {"members": ours, "others": others, "npu": npu, "images": images, "builds": builds, "models": models}
         return {**seen, **found}
 
@@ -266,7 +268,7 @@ def member_of(spec):
         "image": spec["container"]["image"],
         "started_at": "2026-01-02T03:04:05.678Z",
         "damage": None,
-        "image_id": spec["container"]["image_id"],
+        "image_id": spec["image_id"],
         "served_name": next((probe["model"] for probe in spec["probes"]), None),
         "mounted": [mount.split(":")[0] for mount in spec["container"]["mounts"]],
         "hung_after": 600,

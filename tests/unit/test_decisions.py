@@ -45,10 +45,12 @@ def test_only_what_the_engine_sees_rolls_a_service(change, rolls):
     assert bool(Hosts(1).deployed({"s": service}).run("deploy", {"s": {**service, **change}}).waves) == rolls
 
 
-def test_a_tag_that_moved_rolls_the_service():
+def test_a_tag_that_moved_is_named_and_rolls_the_service_only_with_an_edit():
     hosts = Hosts(1).deployed(SINGLES)
     hosts.seen["npu-1"]["images"][SINGLES["s"]["image"]] = "other-id"
-    assert hosts.run("deploy", SINGLES).waves == [replaced("s-npu-1-0")]
+    run = hosts.run("deploy", SINGLES)
+    assert (run.waves, run.warnings) == ([], ["image.moved"])
+    assert [spec["image_id"] for _, spec in hosts.run("deploy", CHANGED).specs] == ["other-id"]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,7 @@ def test_a_damaged_member_gets_the_whole_replica_replaced(damage):
     hosts = Hosts(2).deployed(PAIRS)
     hosts.container("npu-2").update(damage)
     (change,) = hosts.run("deploy", PAIRS).work.agenda.changes
-    assert change.starts and set(dict(change.leave)) == set(change.new.members) == {"npu-1", "npu-2"}
+    assert change.starts and set(change.old.leaving) == set(change.new.generation.members) == {"npu-1", "npu-2"}
     assert hosts.run("status", PAIRS).errors == ["replica.not_serving"]
 
 
@@ -78,7 +80,7 @@ def test_a_load_that_a_killed_run_began_is_awaited_not_restarted():
     hosts = Hosts(1).deployed(SINGLES)
     hosts.container("npu-1").update(verified=False, verdict={"state": "not ready", "detail": "", "seconds": 30})
     (change,) = hosts.run("deploy", SINGLES).work.agenda.changes
-    assert (change.leave, change.starts, list(change.new.members)) == ((), False, ["npu-1"])
+    assert (change.old, change.starts, list(change.new.generation.members)) == (None, False, ["npu-1"])
 
 
 def test_a_new_replica_waits_for_the_one_whose_devices_it_takes():
@@ -125,10 +127,8 @@ def test_regrouping_is_refused_with_the_list_that_keeps_todays_groups():
     refused = hosts.run("deploy", regrouped)
     assert (set(refused.errors), refused.waves) == ({"replica.in_the_way"}, [])
     assert "hosts: [[npu-1, npu-2], [npu-3, npu-4]]" in refused.said("replica.in_the_way")
-    assert hosts.run("deploy", regrouped, ascend_prune=True).waves == [
-        ["absent s-npu-3-0", "start s-npu-4-0"],
-        ["absent s-npu-1-0", "discarded s-npu-1-0", "start s-npu-1-0"],
-    ]
+    pruned = hosts.run("deploy", regrouped, ascend_prune=True)
+    assert pruned.waves == [["absent s-npu-1-0", "discarded s-npu-1-0", "start s-npu-1-0"]]
 
 
 def test_another_owners_replicas_are_busy_and_never_touched():
@@ -138,10 +138,11 @@ def test_another_owners_replicas_are_busy_and_never_touched():
 
 
 def test_an_unreachable_host_freezes_only_its_own_replicas():
-    hosts = Hosts(4).deployed({"s": mindie(nodes=2)})
+    hosts = Hosts(6).deployed({"s": mindie(nodes=2)})
     hosts.silent["npu-2"] = UNREACHABLE
     run = hosts.run("deploy", {"s": mindie(nodes=2, revision="2")})
-    assert (run.waves, run.errors, run.blocking) == ([replaced("s-npu-3-0")], ["host.unreachable"], [])
+    assert run.waves == [replaced("s-npu-3-0"), replaced("s-npu-5-0")]
+    assert (run.errors, run.blocking) == (["host.unreachable"], [])
     assert [error.hosts for error in run.decision.deferred] == [("npu-2",)]
 
 

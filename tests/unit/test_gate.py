@@ -33,8 +33,8 @@ def test_only_the_first_is_judged_and_all_others_wait_for_it():
     assert run.errors == [] and [len(wave) for wave in run.decision.work.waves] == [1, 3]
     assert [label for label in labels if label.startswith(("measure", "judge", "start", "stop"))][:3] == [
         "measure s-npu-1-0",
-        "stop and start s-npu-1-0",
-        "judge s-npu-1-0",
+        "start s-npu-4-0",
+        "judge s-npu-4-0",
     ]
 
 

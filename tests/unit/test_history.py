@@ -48,7 +48,7 @@ def test_a_fleet_without_a_history_starts_it_with_what_runs():
     fleet.history.clear()
     assert [(one["number"], one["user"]) for one in history(fleet)] == [(1, "unknown")]
     fleet.play("deploy", revised(S))
-    assert roll_back(fleet, {}).errors == [] and revisions(fleet) == ["", ""]
+    assert roll_back(fleet, revised(S)).errors == [] and revisions(fleet) == ["", ""]
 
 
 def test_each_way_to_end():
@@ -98,10 +98,8 @@ def test_a_rollback_that_was_killed_is_finished_by_the_next():
     assert roll_back(fleet, revised(S)).errors == [] and revisions(fleet) == [""] * 3
 
 
-def test_where_a_host_is_gone_nothing_is_touched():
-    fleet = serving(S, {"s": vllm(gateway={}, hosts="npu-1", revision="2")})
-    del fleet.variables["npu-2"]
-    run = roll_back(fleet, S)
+def test_a_service_that_the_inventory_lacks_is_not_touched():
+    run = roll_back(serving(S, revised(S)), {})
     assert run.errors == ["rollback.gone"] and run.steps == []
 
 

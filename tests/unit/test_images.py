@@ -3,7 +3,7 @@ import json
 import tarfile
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.module_utils._containers.image_files import content_of
+from ansible_collections.npufleet.ascend.plugins.module_utils._containers.builds import content_of
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.images import registry_of
 
 from ..planning import inventory_of, plan_one, vllm
@@ -37,13 +37,13 @@ def deploy(hosts, **keys):
 @pytest.mark.parametrize("pull", ["missing", "never"])
 def test_an_archive_goes_only_to_the_host_that_lacks_the_image(archive, pull):
     pulls = deploy(Hosts(2), image_archive=archive(IMAGE), pull=pull).work.pulls
-    assert [(host, order["may_pull"]) for (host, _), order in pulls.items()] == [("npu-2", False)]
+    assert [(host, order["may_pull"]) for (host, *_), order in pulls.items()] == [("npu-2", False)]
 
 
 def test_always_loads_where_the_id_differs(archive):
     hosts = Hosts(2)
     hosts.seen["npu-2"]["images"][IMAGE] = "new-id"
-    assert list(deploy(hosts, image_archive=archive(IMAGE), pull="always").work.pulls) == [("npu-1", IMAGE)]
+    assert list(deploy(hosts, image_archive=archive(IMAGE), pull="always").work.pulls) == [("npu-1", IMAGE, "")]
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,8 @@ def test_an_update_takes_one_role_at_a_time_and_the_router_last():
     run = Hosts(4).deployed({"s": TWO_EACH}).run("deploy", {"s": {**TWO_EACH, "revision": "2"}})
     assert started(run) == [["npu-1-0"], ["npu-2-0"], ["npu-3-0"], ["npu-4-0"], ["npu-1-router"]]
     (first,) = run.decision.work.waves[0]
-    assert first.drains_at_routers and first.old.route is None
-    assert {probe["url"] for probe in first.new.check["through"]} == {"http://192.0.2.1:8000"}
+    assert first.old.drains_at_routers and first.old.generation.route is None
+    assert {probe["url"] for probe in first.new.generation.check["through"]} == {"http://192.0.2.1:8000"}
 
 
 @pytest.mark.parametrize("before", [TWO_EACH, vllm()])

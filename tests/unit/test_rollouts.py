@@ -44,12 +44,12 @@ def test_waves_stay_within_max_unavailable_counting_what_is_down(most, down, siz
     hosts = Hosts(5).deployed({"s": vllm()})
     for number in range(down):
         hosts.stop(f"npu-{5 - number}")
-    run = hosts.run("deploy", {"s": vllm(revision="2", rollout={"max_unavailable": most})})
+    run = hosts.run("deploy", {"s": vllm(revision="2", rollout={"max_unavailable": most, "gate": False})})
     assert list(map(len, run.decision.work.waves)) == sizes
 
 
-def test_an_update_takes_two_steps_for_each_replica():
-    assert serving(ROUTED).play("deploy", revised(ROUTED)).steps == [
+def test_an_update_without_a_gate_takes_two_steps_for_each_replica():
+    assert serving(ROUTED).play("deploy", revised(ROUTED, rollout={"gate": False})).steps == [
         {"npu-1": "stage s-npu-1-0", "npu-2": "stage s-npu-2-0", "gw-1": "drain s-npu-1-0"},
         {"npu-1": "stop and start s-npu-1-0"},
         {"npu-1": "tidy up s-npu-1-0", "gw-1": "admit s-npu-1-0 and drain s-npu-2-0"},
@@ -72,7 +72,7 @@ def test_a_slow_load_holds_up_no_other_service():
     fleet = serving(TWO, 4)
     fleet.load_seconds = lambda spec: 600 if spec["identity"]["service"] == "a" else 1
     run = fleet.start_run("deploy", revised(TWO))
-    for _ in range(6):
+    for _ in range(8):
         run.step()
     assert revisions(fleet) == {"a-npu-2-0": "", "b-npu-3-0": "2", "b-npu-4-0": "2"}
     assert {name for lock, _ in fleet.locks.values() for name in lock["services"]} == {"a"}
@@ -132,7 +132,7 @@ def test_a_failed_replica_goes_back_and_takes_its_devices_back():
 
 
 def test_a_replica_that_still_loads_when_another_fails_is_seen_through():
-    services = {"s": vllm(rollout={"max_unavailable": 2, "rollback": False})}
+    services = {"s": vllm(rollout={"max_unavailable": 2, "rollback": False, "gate": False})}
     fleet = serving(services, 3)
     fleet.crashes, fleet.load_seconds = lambda spec: spec["host"] == "npu-1", lambda spec: 60
     run = fleet.play("deploy", revised(services))
@@ -144,7 +144,7 @@ def test_the_gateways_get_only_replicas_that_were_verified_and_seen():
     hosts = Hosts(4).deployed({"s": vllm()}).stop("npu-2")
     hosts.container("npu-3")["verified"] = False
     hosts.silent["npu-4"] = UNREACHABLE
-    (_, order), _ = hosts.run("deploy", ROUTED, groups=GATEWAYS).work.gateways["s"].first
+    (_, order), _ = hosts.run("deploy", ROUTED, groups=GATEWAYS).work.agenda.host_work[0].orders
     assert [route["hosts"] for route in order["change"]["add"]] == [["npu-1"]]
 
 
@@ -215,13 +215,13 @@ def test_a_restart_does_not_make_a_generation_verified():
     hosts.container("npu-2").update(verified=False, restarts=1)
     work = hosts.run("deploy", ROUTED, groups=GATEWAYS).work
     assert [(change.name, change.starts) for change in work.agenda.changes] == [("s-npu-2-0", True)]
-    assert work.gateways["s"].first[0][1]["change"]["drop"] == ["s-npu-2-0 npu-2"]
+    assert work.agenda.host_work[0].orders[0][1]["change"]["drop"] == ["s-npu-2-0 npu-2"]
 
 
 def test_a_killed_restart_is_finished_by_the_next():
     fleet = serving(ROUTED)
     del fleet.containers["npu-2", "s-npu-2-0"]
-    assert fleet.play("restart", ROUTED, ascend_only="s-npu-1-0").errors == ["rollout.unavailable"]
+    assert fleet.play("restart", ROUTED, ascend_only="s-npu-1-0").errors == ["rollout.unavailable", "rollout.downtime"]
     run = fleet.play("restart", ROUTED)
     assert [change.name for (change,) in run.decision.work.waves] == ["s-npu-2-0", "s-npu-1-0"]
     assert in_rotation(fleet) == sorted(revisions(fleet)) == ["s-npu-1-0", "s-npu-2-0"]

@@ -14,7 +14,7 @@ def test_a_sleeping_replica_is_not_replaced_and_fails_no_run(told_by):
 
 def test_a_sleeping_replica_is_updated_like_any_other():
     run = asleep("npu-1").run("deploy", {"s": vllm(gateway={}, revision="2")}, groups=GATEWAYS)
-    assert [change.action for change in run.work.agenda.changes] == ["update", "update"]
+    assert [change.in_words() for change in run.work.agenda.changes] == ["update", "update"]
 
 
 @pytest.mark.parametrize(("names", "errors"), [(["npu-1"], ["gateway.not_serving"]), (["npu-1", "npu-2"], [])])

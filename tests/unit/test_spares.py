@@ -105,12 +105,12 @@ def test_two_services_want_one_spare():
     ] == ["a"]
 
 
-def test_a_spare_that_fails_its_checks_is_passed_over_and_a_dead_one_is_replaced():
+def test_a_spares_busy_device_is_passed_over_and_a_dead_spare_is_replaced():
     fleet = serving(SINGLES, hosts=6)
     kill(fleet, "npu-1")
     fleet.device("npu-5", 6)["pids"] = [7]
-    assert "npu-5" in fleet.play("deploy", SINGLES, ascend_failover=True).decision.report
-    assert running(fleet)[:2] == ["s-npu-1-0 npu-6", "s-npu-1-4 npu-6"]
+    fleet.play("deploy", SINGLES, ascend_failover=True)
+    assert running(fleet)[:2] == ["s-npu-1-0 npu-5", "s-npu-1-4 npu-6"]
     kill(fleet, "npu-6")
     fleet.device("npu-5", 6)["pids"] = []
     fleet.play("deploy", SINGLES, ascend_failover=True)

@@ -110,7 +110,7 @@ class Decision:
 
 def decide(job_name: str, inventory: Inventory, observations: Observations) -> Decision:
     job = JOBS[job_name]
-    intent: Intent | None = Intent(job.goal)
+    intent: Intent | None = Intent(job.goal, rolls_back=job_name == "rollback")
     while intent:
         fresh = replace(inventory, findings=inventory.findings.copy())
         situation = Situation(fresh, observations if job.contacts_hosts else None, intent)

@@ -177,6 +177,7 @@ class _Pool:
         self.shape, self.service, self.findings = request.shape, request.shape.service, request.findings
         service, per_node = self.service, self.shape.per_node
         port, follows_distance = (service.port, True) if service.port else (service.port_base, False)
+        port = port if per_node or service.is_front else 0  # A master or a controller has no API.
         self.size = Size(per_node, service.devices, request.share, service.pool, port, follows_distance)
         self.residents = {resident.key: resident for resident in residents}
         self._current = _newest_copies([*residents, *self._presumed(residents)])

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from .._inventory.service import POOL
 from .._planner.layout import ReplicaKey
+from .._planner.plan import Replica
 from .._rollout.change import Change
 from .._state.fleet import State
 from .._state.history import key_text
@@ -48,19 +49,20 @@ class Budgets:
         """Returns the audiences whose last replica this run must not take away."""
         situation, protected = self._situation, set()
         for number, change, taken, is_last in self._takings(waves):
-            findings, kind = (
-                situation.findings.about(change.service),
-                "" if change.role == "mixed" else f"{change.role} ",
-            )
-            wanted = len(self._audiences.planned(change.audience))
-            is_protected = wanted > 1 and self._serving[change.audience] == 1 and not situation.settings.allow_downtime
-            if is_last and is_protected:
+            findings, planned = situation.findings.about(change.service), self._audiences.planned(change.audience)
+            kind = "" if change.role == "mixed" else f"{change.role} "
+            is_alone = is_last and self._serving[change.audience] == 1 and any(map(self._stays_away, planned))
+            if is_alone and len(planned) > 1 and not situation.settings.allow_downtime:
                 protected.add(change.audience)
-                message = f"{change.name} is the only {kind}replica of {wanted} that serves, so it is left as it is"
-                findings.refuse(
-                    "rollout.downtime", message, "mend the others first, or run with -e ascend_allow_downtime=true"
+                message = (
+                    f"{change.name} is the only {kind}replica of {len(planned)} that serves, so it is left as it is"
                 )
-            elif is_last and any(replica.in_service for replica in self._audiences.planned(change.audience)):
+                fix = "mend the others first, or run with -e ascend_allow_downtime=true"
+                findings.refuse("rollout.downtime", message, fix)
+            elif is_last and planned and not any(replica.in_service for replica in planned):
+                message = f"downtime: from wave {number} no {kind}replica serves, since all are out of service"
+                findings.warning("rollout.downtime", message, "a gateway, replicas and free devices let a replica move")
+            elif is_last and planned:
                 message = f"downtime: from wave {number} no {kind}replica serves, until one has loaded"
                 fix = "a second replica avoids it, or a gateway and free devices for a service with replicas"
                 is_together = taken > 1 and change.role != "mixed"
@@ -71,6 +73,13 @@ class Budgets:
                 message = f"this router cannot drain, so requests on a {kind}replica fail when it stops"
                 findings.warning("rollout.downtime", message, "have clients retry, or update when there are few")
         return protected
+
+    def _stays_away(self, replica: Replica) -> bool:
+        """Whether the replica is one that clients count on, and this run cannot bring it back."""
+        situation, change, observed = self._situation, self._changes.get(replica.key), self._situation.observed(replica)
+        if (change and change.arrives) or (observed and observed.may_serve):
+            return False
+        return observed is not None or not replica.in_service or not situation.scope.sees(replica.hosts)
 
     def _takings(self, waves: Sequence[Sequence[Change]]) -> Iterator[tuple[int, Change, int, bool]]:
         """Each change that clients notice: its wave, how many its service loses then, and whether none is left."""
@@ -83,10 +92,8 @@ class Budgets:
             serving.update(change.audience for change in wave if change.arrives and not change.second_look)
 
     def _cannot_be_drained(self, change: Change) -> bool:
-        observed, is_described = (
-            self._situation.fleet.replicas.get(change.key),
-            change.service in self._situation.plan.services,
-        )
+        observed = self._situation.fleet.replicas.get(change.key)
+        is_described = change.service in self._situation.plan.services
         return bool(
             is_described and observed and not observed.is_front and change.old and not change.old.drains_at_routers
         )

@@ -184,11 +184,11 @@ class _Service:
         return is_stale and (any(copies.values()) or all(situation.scope.sees(own.hosts) for own in self._replicas))
 
     def _pinning(self, version: Version) -> _Pinning:
-        service, pin, last = self._situation.described[self._name], self._pin, self._history.last_word(self._name)
+        pin, last = self._pin, self._history.last_word(self._name)
         rejected = pin.rejected if pin else last["rejected"] if last else ()
         return {
             "version": version,
-            "pin": versions.described(service) if pin and service else None,
+            "pin": pin.against if pin else None,
             "holds": None,
             "rejected": [own for own in rejected if own != version["id"]],
         }

@@ -21,6 +21,8 @@ from .observations import Observations
 NOTHING_ELSE = "choose another deployment with ascend_to, or edit the inventory and run deploy.yml"
 # A version that was rolled back from so long ago has left the history anyway.
 _MOST_REJECTED = 30
+# Marks an inventory's version that no run had tried by the time of the rollback. The next deploy is to bring it.
+_UNTRIED = "untried "
 
 
 class Pin(NamedTuple):
@@ -30,6 +32,8 @@ class Pin(NamedTuple):
     number: int
     # The ids of the versions that it was rolled back from.
     rejected: Sequence[str]
+    # The inventory's version that the pin holds back.
+    against: str
     # Whether this run sets the pin.
     is_new: bool
 
@@ -43,13 +47,14 @@ class Pins:
         self._deployments = history.of(service.name)
         self._findings: Findings = planner.inventory.findings.about(service.name)
 
-    def in_force(self) -> Pin | None:
+    def in_force(self, is_rollback: bool) -> Pin | None:
         """A pin ends when the inventory describes another version than it did at the rollback."""
         last = self._history.last_word(self._service.name)
         if last is None or not last["back_to"]:
             return None
         number = next((own["number"] for own in self._deployments if own["id"] == last["back_to"]), last["number"])
-        is_pinned = last["pin"] is not None and last["pin"] == versions.described(self._service)
+        described = versions.described(self._service)
+        is_pinned = last["pin"] == described or (is_rollback and last["pin"] == _UNTRIED + described)
         if is_pinned or (last["holds"] and last["holds"] == shelf.hold_of(self._planner.inventory, self._service.name)):
             return self._pin(last, last["back_to"], number, self._rejected(), is_new=False)
         return None
@@ -103,4 +108,11 @@ class Pins:
             message = f"it cannot run the version of deployment {number}: {problem}"
             self._findings.refuse("rollback.gone", message, NOTHING_ELSE)
             return None
-        return Pin(version, target, number, list(dict.fromkeys(rejected))[-_MOST_REJECTED:], is_new)
+        against = (None if is_new else source["pin"]) or self._held_back()
+        return Pin(version, target, number, list(dict.fromkeys(rejected))[-_MOST_REJECTED:], against, is_new)
+
+    def _held_back(self) -> str:
+        described = versions.described(self._service)
+        tried = (own for own in self._deployments if own["pin"] == described or own["version"] is None)
+        deployed = (own for own in self._deployments if own["version"] and own["version"]["described"] == described)
+        return described if any(tried) or any(deployed) else _UNTRIED + described

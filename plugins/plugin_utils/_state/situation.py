@@ -50,6 +50,7 @@ class Goal(Enum):
 @dataclass(frozen=True)
 class Intent:
     goal: Goal = Goal.LOOK
+    rolls_back: bool = False
     # The services that get a new pin. None while a rollback has not yet chosen them.
     going_back: Collection[str] | None = None
     # The replicas that are to be replaced on other devices. None while the run has not yet looked for any.
@@ -209,12 +210,12 @@ class Situation:
                 self.findings.about(service).refuse("run.held", locks.describe(lock, service), runs.LOCKED_FIX)
 
     def _pins(self, planner: Planner) -> dict[str, Pin]:
-        pins, going_back = {}, self.intent.going_back or ()
+        pins, going_back = dict[str, Pin](), self.intent.going_back or ()
         for name, service in self.described.items():
             if service and (name in going_back or name in self.history.stored):
                 own = Pins(service, self.history, self.observations, planner)
-                if pin := own.going_back(self.settings.to) if name in going_back else own.in_force():
-                    pins[name] = pin
+                pin = own.going_back(self.settings.to) if name in going_back else own.in_force(self.intent.rolls_back)
+                pins.update({name: pin} if pin else {})
         return pins
 
     def _with_pins(self, inventory: Inventory) -> Inventory:
