@@ -31,11 +31,9 @@ def test_only_the_first_is_judged_and_all_others_wait_for_it():
     run = fleet.play("deploy", revised(S, rollout={"gate": True, "max_unavailable": 3}))
     labels = [label for step in run.steps for label in step.values()]
     assert run.errors == [] and [len(wave) for wave in run.decision.work.waves] == [1, 3]
-    assert [label for label in labels if label.startswith(("measure", "judge", "start", "stop"))][:3] == [
-        "measure s-npu-1-0",
-        "start s-npu-4-0",
-        "judge s-npu-4-0",
-    ]
+    assert [label for label in labels if "judge" in label] == ["judge s-npu-4-0"]
+    before = " ".join(labels[: labels.index("judge s-npu-4-0")])
+    assert "measure" in before and "stop" not in before
 
 
 def test_a_run_that_is_killed_before_the_verdict_lets_nothing_through():

@@ -47,6 +47,7 @@ def test_a_fleet_without_a_history_starts_it_with_what_runs():
     fleet = serving(S)
     fleet.history.clear()
     assert [(one["number"], one["user"]) for one in history(fleet)] == [(1, "unknown")]
+    fleet.play("deploy", S)
     fleet.play("deploy", revised(S))
     assert roll_back(fleet, revised(S)).errors == [] and revisions(fleet) == ["", ""]
 

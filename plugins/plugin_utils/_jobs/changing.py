@@ -79,6 +79,7 @@ def _work_for(situation: Situation, reconciled: Reconciled) -> Work:
     inspected = {replica.key: replica for replica in (*following, *reconciled.checked)}
     work.inspections = inspection.orders(inspected.values(), situation.settings.ping_matrix)
     work.inspected = inspected.keys()
+    image_needs.warn_of_moved_tags(situation, (own for own in admitted if own.service.pull != "always"))
     work.pulls = image_needs.pulls_for(situation, admitted)
     dry_runs.check(situation, reconciled.checked, admitted, work.inspections, work.pulls)
     work.weights = needs.plan(situation, admitted)

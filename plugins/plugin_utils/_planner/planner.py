@@ -143,7 +143,7 @@ class Planner:
     def _sized(self, whole: Service, pool: Service, running: Sequence[Running], findings: Findings) -> _Sized | None:
         stated = self._stated_model(pool, findings) if pool.has_devices else Model()
         territory = self._suitable(pool, self._territory(pool, pool.hosts.names))
-        if self._live and not any(name in self._seen for name in territory.slots):
+        if self._live and not any(name in self._seen for name in (*territory.slots, *pool.spares)):
             findings = Findings()
         if pool.is_auto:
             sizer = Sizer(pool, [slot.host for slot in territory.slots.values()], self._trial)

@@ -31,7 +31,8 @@ class Audiences:
             self._observed[self.of(observed.service, observed.role)].append(observed)
 
     def of(self, service: str, role: str) -> str:
-        return pool_name(self._group_of(service), role)
+        """Clients cannot tell a router from an engine that they call directly."""
+        return pool_name(self._group_of(service), "mixed" if role == "router" else role)
 
     def planned(self, audience: str) -> list[Replica]:
         return self._planned.get(audience, [])
