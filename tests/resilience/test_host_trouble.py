@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from ..driving import vllm
+from ..features.test_vllm_adapters import MAKE_ADAPTERS, with_adapters
 from ..integration.test_without_pipelining import (
     LOGINS,
     NO_PIPELINING,
@@ -128,4 +129,46 @@ def test_a_503_and_a_reset_on_the_health_route_are_no_verdict(lab):
     lab.shell("npu-01", "docker exec ascend-s-npu-01-0 sh -c 'echo 503 reset > /tmp/faults'")
     lab.play("status", services, *LIMIT).succeeded()
     assert lab.shell("npu-01", "docker exec ascend-s-npu-01-0 cat /tmp/faults") == ""
+    assert lab.containers() == before
+
+
+# Added to the stand-in's server: the launcher's request for one token passes, and each longer one fails slowly.
+SLOWLY_FAILING = """
+cat >> /opt/standin/standins/http_server.py <<'END'
+import time
+def reply_json(self, status, content, reply=Request.reply_json):
+    is_long = self.body and json.loads(self.body).get("max_tokens") != 1
+    time.sleep(2 if is_long else 0)
+    reply(self, 500 if is_long else status, {"error": "out of workspace"} if is_long else content)
+Request.reply_json = reply_json
+END
+rm -rf /opt/standin/standins/__pycache__
+"""
+
+
+def test_an_engine_that_fails_slowly_is_given_up_long_before_the_timeout(lab):
+    services = {"s": vllm(hosts="npu-01", setup=SLOWLY_FAILING, verify={"timeout": 300})}
+    said = lab.play("deploy", services, *LIMIT).failed_with("did not become ready", "out of workspace").text
+    assert "within verify.timeout" not in said
+
+
+# Added to the stand-in's server: loading the adapter b takes longer than a call waits.
+SLOW_ADAPTER = """
+cat >> /opt/standin/standins/http_server.py <<'END'
+import time
+def reply(self, *arguments, reply=Request.reply):
+    time.sleep(25 if self.path == "/v1/load_lora_adapter" else 0)
+    reply(self, *arguments)
+Request.reply = reply
+END
+rm -rf /opt/standin/standins/__pycache__
+"""
+
+
+def test_an_adapter_that_takes_several_calls_to_load_is_loaded(lab):
+    lab.shell("npu-01", MAKE_ADAPTERS)
+    lab.deploy({"s": {**with_adapters("a")["s"], "setup": SLOW_ADAPTER}}, *LIMIT)
+    before = lab.containers()
+    assert lab.deploy({"s": {**with_adapters("b")["s"], "setup": SLOW_ADAPTER}}, *LIMIT).changed
+    assert '"b"' in lab.call("run", "curl", "-s", "http://192.0.2.11:8000/v1/models").text
     assert lab.containers() == before
