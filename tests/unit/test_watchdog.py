@@ -146,6 +146,13 @@ def test_vllm_may_compile_on_a_later_request(watched, seconds):
     assert restarted_at(engine) is None
 
 
+@pytest.mark.parametrize(("seconds", "is_restarted"), [(304, False), (2 * HOUR, True)])
+def test_an_engine_whose_pool_has_just_come_back_is_asked_again(watched, seconds, is_restarted):
+    engine = watched("vLLM", kv_pool=True)
+    engine.stalled_until = seconds
+    assert (restarted_at(engine) is not None) == is_restarted
+
+
 def test_a_vllm_whose_server_says_nothing_is_not_compiling(watched):
     engine = watched("vLLM")
     engine.is_frozen = True

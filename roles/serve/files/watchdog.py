@@ -53,6 +53,7 @@ class Watchdog:
                     verdict.state in _ANSWERS
                     or (verdict.state == probes.SILENT and current == [])
                     or self._is_let_down()
+                    or self._has_just_recovered()
                 ):
                     last_sign = time.monotonic()
                 elif self._is_hung(verdict, counters, time.monotonic() - last_sign):
@@ -63,6 +64,10 @@ class Watchdog:
             return self._depends_on is not None and self._client.request(self._depends_on, None, 5)[0] != 200
         except (OSError, http.client.HTTPException):
             return True
+
+    def _has_just_recovered(self) -> bool:
+        """What the engine depends on may have come back only after the engine was asked."""
+        return self._depends_on is not None and self._ask(_IDLE_SECONDS).state in _ANSWERS
 
     def _is_hung(self, verdict: probes.Verdict, counters: list[str] | None, quiet: float) -> bool:
         if quiet < self._broken_after:
