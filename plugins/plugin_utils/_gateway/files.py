@@ -1,97 +1,131 @@
-"""Renders the files of the gateways and of the endpoint. They hold secrets, so they travel as such."""
+"""Renders the files of the gateways and of the endpoint. They hold secrets, so they travel as such.
+
+Both are the same proxy. A service's gateway is the endpoint with one service, one team, and no routing by body.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import cast
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ...module_utils._formats import ENDPOINT, GatewaySecrets, GatewaySpec, Upstream
-from ...module_utils._gateway.haproxy import HANDOVER_SOCKET
+from ...module_utils._formats import ENDPOINT, GatewaySpec
+from ...module_utils._gateway.formats import CONTROLLER, GatewaySecrets, Upstream
+from ...module_utils._gateway.haproxy import HANDOVER_SOCKET, WORKER_DIRECTORY, WORKER_ID
 from ...module_utils._gateway.rotation import CONFIG, digest, table
-from .._inventory.endpoint import Endpoint
-from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE
+from .._inventory.endpoint import Team
+from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE, WATCHERS
 from .._inventory.service import GatewaySettings, Service
 from .._inventory.snapshot import Inventory
 
-LARGEST_BODY = 32 << 20
-
 _HERE = Path(__file__).parent
-# Everything else is refused, so no engine's management route is in reach.
-_WITH_A_MODEL = (
-    "/v1/chat/completions /v1/completions /v1/responses /v1/messages /v1/messages/count_tokens /tokenize /detokenize",
-    "/v1/embeddings /v1/rerank /v2/rerank /rerank /v1/score /score /classify",
-    "/v1/audio/transcriptions /v1/audio/translations",
-)
-_WITHOUT_A_MODEL = ("/v1/models /v1/tokenizer /generate /generate_stream /infer /infer_token",)
+_LOOPBACK = ("127.0.0.0/8", "::1/128")
+# By the kind that proxy.lua knows them as. A `lookup` runs no model, so it is not counted as use.
+_ROUTES_WITH_A_MODEL = {
+    "inference": (
+        *("/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/messages", "/v1/embeddings", "/pooling"),
+        *("/v1/rerank", "/v2/rerank", "/rerank", "/v1/score", "/score", "/v1/classify", "/classify"),
+    ),
+    "form": ("/v1/audio/transcriptions", "/v1/audio/translations"),
+    "lookup": ("/v1/messages/count_tokens", "/tokenize", "/detokenize", "/v1/tokenize", "/v1/detokenize"),
+}
+_ROUTES_WITHOUT_A_MODEL = {
+    "inference": ("/generate", "/generate_stream", "/infer", "/infer_token"),
+    "lookup": ("/v1/tokenizer",),
+}
+
+
+@dataclass(frozen=True)
+class _Proxy:
+    settings: GatewaySettings
+    services: Sequence[Service]
+    # None if no key is asked for.
+    teams: Mapping[str, Team] | None
+    further_names: Mapping[str, str]
+    routes_by_body: bool
 
 
 def secrets_of(inventory: Inventory, name: str, spec: GatewaySpec) -> GatewaySecrets:
     """All that a host needs for the gateway of that name, besides the replicas."""
-    if name == ENDPOINT and inventory.endpoint:
-        return _of_endpoint(inventory.endpoint, inventory.at_endpoint(), spec)
+    proxy = _proxy(inventory, name)
+    files = {**_lua_files(), CONFIG: _configuration(proxy, spec), "teams.tsv": table(_rows(proxy))}
+    if proxy.settings.pem:
+        files["tls.pem"] = proxy.settings.pem
+    return {
+        "files": files,
+        "readers": _metrics_readers(inventory, proxy.settings),
+        "services": {service.name: _upstream(service, proxy) for service in proxy.services},
+    }
+
+
+def _proxy(inventory: Inventory, name: str) -> _Proxy:
+    if name == ENDPOINT and (endpoint := inventory.endpoint):
+        return _Proxy(endpoint, inventory.at_endpoint(), endpoint.teams, endpoint.models, routes_by_body=True)
     service = cast(Service, inventory.services[name])
-    return _of_gateway(service, cast(GatewaySettings, service.gateway), spec)
+    gateway = cast(GatewaySettings, service.gateway)
+    teams = {"": Team(gateway.api_keys)} if gateway.api_keys else None
+    return _Proxy(gateway, [service], teams, {}, routes_by_body=False)
 
 
-def _of_gateway(service: Service, gateway: GatewaySettings, spec: GatewaySpec) -> GatewaySecrets:
-    routes, keys = (*_WITH_A_MODEL, *_WITHOUT_A_MODEL), gateway.api_keys
-    files = _common("gateway", gateway, spec, routes, has_keys=bool(keys), further_pools=("replicas:1", "replicas:2"))
-    files.update({"keys": "".join(f"{digest(key)}\n" for key in sorted(keys))} if keys else {})
-    return {"files": files, "api_keys": list(keys), "services": {service.name: _upstream(service, reads_models=False)}}
-
-
-def _of_endpoint(endpoint: Endpoint, services: Sequence[Service], spec: GatewaySpec) -> GatewaySecrets:
-    files = _common("endpoint", endpoint, spec, _WITH_A_MODEL, buffer_bytes=LARGEST_BODY + (1 << 20))
-    files.update({path.name: path.read_text(encoding="utf-8") for path in _HERE.glob("lua/*.lua")})
-    files["teams.tsv"] = table([("endpoint", spec["port"], LARGEST_BODY), *_rows(endpoint)])
-    upstreams = {service.name: _upstream(service, reads_models=True) for service in services}
-    return {"files": files, "api_keys": [], "services": upstreams}
-
-
-def _rows(endpoint: Endpoint) -> Iterator[Sequence[object]]:
-    yield from (("name", name, service) for name, service in sorted(endpoint.models.items()))
-    if endpoint.teams is None:
+def _rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
+    yield "directory", WORKER_DIRECTORY
+    yield from (("name", name, service) for name, service in sorted(proxy.further_names.items()))
+    if not proxy.routes_by_body:
+        yield "only", proxy.services[0].served_name
+    if proxy.teams is None:
         yield from (("team", ""), ("anyone",))
-    for name, team in sorted((endpoint.teams or {}).items()):
-        yield "team", name, team.max_concurrent or "", team.requests_per_minute or ""
+    for name, team in sorted((proxy.teams or {}).items()):
+        limits = (team.max_concurrent, team.requests_per_minute, team.tokens_per_day, team.tokens_per_month)
+        yield "team", name, *(limit or "" for limit in limits)
         yield from (("key", digest(key)) for key in sorted(team.keys))
         if team.models is not None:
             yield "models", *sorted(team.models)
 
 
-def _common(
-    template: str, settings: GatewaySettings, spec: GatewaySpec, routes: Sequence[str], **more: object
-) -> dict[str, str]:
-    config = (
-        _templates()
-        .get_template(f"{template}.cfg.j2")
-        .render(
-            port=spec["port"],
-            ipv6=spec["ipv6"],
-            has_tls=bool(settings.pem),
-            routes=routes,
-            metrics_readers=spec["metrics"],
-            asks_for_metrics=f"{{ path {METRICS_PATH} }} {{ url_param({METRICS_PARAMETER}) -m str {METRICS_VALUE} }}",
-            handover_socket=HANDOVER_SOCKET,
-            **more,
-        )
+def _configuration(proxy: _Proxy, spec: GatewaySpec) -> str:
+    more_routes = {} if proxy.routes_by_body else _ROUTES_WITHOUT_A_MODEL
+    template = _templates().get_template("haproxy.cfg.j2")
+    return template.render(
+        port=spec["port"],
+        ipv6=spec["ipv6"],
+        has_tls=bool(proxy.settings.pem),
+        asks_for_keys=proxy.teams is not None,
+        routes_by_body=proxy.routes_by_body,
+        routes={kind: (*paths, *more_routes.get(kind, ())) for kind, paths in _ROUTES_WITH_A_MODEL.items()},
+        metrics_path=METRICS_PATH,
+        metrics_parameter=METRICS_PARAMETER,
+        metrics_value=METRICS_VALUE,
+        handover_socket=HANDOVER_SOCKET,
+        worker_directory=WORKER_DIRECTORY,
+        worker_id=WORKER_ID,
     )
-    return {CONFIG: config, **({"tls.pem": settings.pem} if settings.pem else {})}
 
 
-def _upstream(service: Service, reads_models: bool) -> Upstream:
-    affinity, tls = reads_models and service.affinity, service.tls
+def _metrics_readers(inventory: Inventory, settings: GatewaySettings) -> list[str]:
+    if settings.metrics != WATCHERS:
+        return list(settings.metrics)
+    return [*_LOOPBACK, *(inventory.monitoring_addresses() or [CONTROLLER])]
+
+
+def _upstream(service: Service, proxy: _Proxy) -> Upstream:
+    tls = service.tls
     return {
-        "variants": [{"key": service.api_key, "model": service.served_name if reads_models else ""}],
-        "adapters": list(service.loras) if reads_models else [],
-        "affinity": affinity,
+        "variants": [{"key": service.api_key, "model": service.served_name}],
+        "adapters": list(service.loras) if proxy.routes_by_body else [],
+        "affinity": proxy.routes_by_body and service.affinity,
+        "traffic": service.traffic if proxy.routes_by_body else None,
         "tls": [tls.ca, tls.client.cert + tls.client.key] if tls else [],
-        "backend": _templates().get_template("backend.cfg.j2").render(affinity=affinity),
+        "backend": _templates().get_template("backend.cfg.j2").render(),
     }
+
+
+@cache
+def _lua_files() -> dict[str, str]:
+    return {path.name: path.read_text(encoding="utf-8") for path in _HERE.glob("lua/*.lua")}
 
 
 @cache

@@ -1,81 +1,142 @@
--- Chooses the pool for a request, and helps HAProxy to choose the replica that has its prefix in the cache.
+-- Chooses the replica for a request, so that an engine finds the start of the prompt in its cache.
 -- A conversation goes back to the replica that served it last. Any other request is hashed by its first bytes.
+local fleet = require("fleet")
+
 local BEGINNING_BYTES, ENDING_BYTES = 128, 512
--- A replica or pool with more than this many times its share of the open requests is passed over.
--- Within a pool, HAProxy allows a further 1.25 times.
-local MOST_REPLICA_LOAD, MOST_POOL_LOAD = 1.4, 1.15
+-- A replica with more than this many times its share of the open requests is passed over.
+local MOST_LOAD = 1.4
 local MOST_CONVERSATIONS = 100000
 
--- By conversation, its backend and server. When the newer table is full, the older one goes.
+-- By conversation, its replica. When the newer table is full, the older one goes.
 local newer, older, count = {}, {}, 0
+local turn = 0
 
 local balancing = {}
 
--- Returns a number for the request's first bytes, one for its conversation, and whether a cache may have any of it.
--- A request shorter than a block of the cache has no beginning, since there is nothing to hit.
-function balancing.marks(txn, text, opening)
-  local starts, endings = {}, {}
-  for index, place in ipairs(opening) do
-    local first, last = place[1], place[2]
-    starts[index] = text:sub(first, math.min(last, first + BEGINNING_BYTES))
-    endings[index] = (last - first) .. text:sub(math.max(first, last - ENDING_BYTES), last)
-  end
-  local start = table.concat(starts)
-  local beginning = #start >= BEGINNING_BYTES and txn.c:crc32(start:sub(1, BEGINNING_BYTES)) or nil
-  local goes_on = opening[1] and text:find('"assistant"', opening[#opening][2], true)
-  return beginning, opening[1] and txn.c:xxh64(start .. table.concat(endings)), beginning or goes_on
+-- The finish of SplitMix64, which makes numbers that are alike look unrelated.
+local function mixed(number)
+  number = (number ~ (number >> 30)) * 0xBF58476D1CE4E5B9
+  number = (number ~ (number >> 27)) * 0x94D049BB133111EB
+  return number ~ (number >> 31)
 end
 
-function balancing.remember(conversation, backend, server)
+-- Gives `asked` a number for its first bytes, and one for its conversation.
+-- A request shorter than a block of the cache has no beginning, since there is nothing to hit.
+function balancing.mark(converters, body, asked)
+  local start, whole = "", {}
+  for index, place in ipairs(asked.opening) do
+    local first, last = place.first, place.last
+    local own_start = body:slice(first, math.min(last, first + BEGINNING_BYTES))
+    start = #start < BEGINNING_BYTES and start .. own_start or start
+    whole[index] = own_start .. (last - first) .. body:slice(math.max(first, last - ENDING_BYTES), last)
+  end
+  asked.beginning = #start >= BEGINNING_BYTES and converters:xxh64(start:sub(1, BEGINNING_BYTES)) or nil
+  asked.conversation = whole[1] and converters:xxh64(table.concat(whole))
+end
+
+function balancing.remember(conversation, replica)
   if count >= MOST_CONVERSATIONS then
     newer, older, count = {}, newer, 0
   end
   count = count + (newer[conversation] and 0 or 1)
-  newer[conversation] = backend .. " " .. server
+  newer[conversation] = replica
 end
 
-local function has_room(open, shares, whole)
-  return open < math.ceil((whole.open + 1) * shares / whole.replicas)
+local function last_replica(asked)
+  return asked.conversation and (newer[asked.conversation] or older[asked.conversation])
 end
 
-local function last_place(txn, conversation, serving, whole)
-  local place = newer[conversation] or older[conversation]
-  for _, entry in ipairs(place and serving or {}) do
-    local pool = entry.offer.pool
-    local backend, server = place:match("^(.*) (.*)$")
-    -- HAProxy writes into a server's name when it reads it, so each call needs a new string.
-    local is_up = pool.has_affinity and pool.backend == backend and txn.f:srv_is_up(backend .. "/" .. server)
-    if (is_up == 1 or is_up == true) and has_room(txn.f:srv_conn(backend .. "/" .. server), MOST_REPLICA_LOAD, whole) then
-      return entry.offer, server
+local function kept(candidates, stays)
+  local found = {}
+  for _, replica in ipairs(candidates) do
+    found[#found + 1] = stays(replica) and replica or nil
+  end
+  return found
+end
+
+-- Returns the service whose `traffic` takes the request, or nil for the services that share the rest.
+-- The conversation decides, so it stays on its side through reloads and on every gateway host. An opening that comes
+-- again is another conversation, and must not follow the first, or a common question would all go to one side.
+local function side_of(model, asked)
+  local is_known = asked.conversation and (asked.goes_on or not last_replica(asked))
+  local lot, seen = is_known and (mixed(asked.conversation) >> 11) / (1 << 53) or math.random(), {}
+  for _, pool in ipairs(model.pools) do
+    if fleet.traffic[pool.service] and not seen[pool.service] then
+      lot, seen[pool.service] = lot - fleet.traffic[pool.service], true
+      if lot < 0 then
+        return pool.service
+      end
     end
   end
 end
 
--- Returns one of the offers and perhaps a server in its pool, or nil if no replica serves.
-function balancing.choose(txn, offers, beginning, conversation)
-  local serving, whole, has_affinity = {}, { open = 0, replicas = 0 }, true
-  for _, offer in ipairs(offers) do
-    local entry = { offer = offer, replicas = txn.f:nbsrv(offer.pool.backend), open = txn.f:be_conn(offer.pool.backend) }
-    if entry.replicas > 0 then
-      serving[#serving + 1], has_affinity = entry, has_affinity and offer.pool.has_affinity
-      whole.open, whole.replicas = whole.open + entry.open, whole.replicas + entry.replicas
+local function on_its_side(model, asked, candidates)
+  local side = side_of(model, asked)
+  local own = kept(candidates, function(replica)
+    local service = replica.pool.service
+    return service == side or not side and not fleet.traffic[service]
+  end)
+  return own[1] and own or candidates
+end
+
+-- Returns the replicas that a request may go to. A service with `traffic: 0%` gets only what names it.
+function balancing.eligible(model, serving)
+  if not next(fleet.traffic) or #model.pools == 1 and model.name ~= model.pools[1].served_name then
+    return serving
+  end
+  return kept(serving, function(replica)
+    return fleet.traffic[replica.pool.service] ~= 0
+  end)
+end
+
+local function least_busy(candidates)
+  turn = turn + 1
+  local best
+  for offset = 1, #candidates do
+    local replica = candidates[(turn + offset) % #candidates + 1]
+    best = (not best or replica.open < best.open) and replica or best
+  end
+  return best
+end
+
+-- Each replica draws a number for the beginning, and the highest wins. So only the beginnings of a replica that
+-- leaves go elsewhere.
+local function by_beginning(candidates, beginning, most_open)
+  local best, best_draw
+  for _, replica in ipairs(candidates) do
+    local draw = mixed(beginning ~ mixed(replica.seed))
+    if replica.open < most_open and (not best or draw > best_draw) then
+      best, best_draw = replica, draw
     end
   end
-  if #serving == 0 then
-    return nil
+  return best
+end
+
+-- Returns one of the candidates, or nil if there is none.
+function balancing.choose(model, asked, candidates)
+  if next(fleet.traffic) and #model.pools > 1 then
+    candidates = on_its_side(model, asked, candidates)
   end
-  local offer, server = last_place(txn, conversation, serving, whole)
-  if offer then
-    return offer, server
+  if #candidates < 2 then
+    return candidates[1]
   end
-  local lot, index = (has_affinity and beginning or txn.f:rand()) % whole.replicas, 1
-  while lot >= serving[index].replicas do
-    lot, index = lot - serving[index].replicas, index + 1
+  local open, has_affinity, last, is_last_there = 0, true, last_replica(asked), false
+  for _, replica in ipairs(candidates) do
+    open, has_affinity = open + replica.open, has_affinity and replica.pool.has_affinity
+    is_last_there = is_last_there or replica == last
   end
-  while not has_room(serving[index].open, MOST_POOL_LOAD * serving[index].replicas, whole) do
-    index = index % #serving + 1
+  local most_open = math.ceil((open + 1) * MOST_LOAD / #candidates)
+  if is_last_there and last.pool.has_affinity and (asked.goes_on or asked.beginning) and last.open < most_open then
+    return last
   end
-  return serving[index].offer
+  return has_affinity and asked.beginning and by_beginning(candidates, asked.beginning, most_open)
+    or least_busy(candidates)
+end
+
+function balancing.without(candidates, tried)
+  return kept(candidates, function(replica)
+    return not tried[replica]
+  end)
 end
 
 return balancing

@@ -1,13 +1,19 @@
--- The teams, models and pools, from the tables beside the configuration.
+-- The teams, models, pools and replicas, from the tables beside the configuration.
 -- A line has a kind and its fields. Tabs separate them, and each is percent-encoded.
 local fleet = {
   teams = {},
   -- By the SHA-256 of a key, its team. `anyone` is the team of clients without a key, where none is asked for.
   keys = {},
   anyone = nil,
-  -- By the name that clients use: the pools that serve it, each with the name that its engines know.
+  -- By the name that clients use: the pools that serve it, and by pool the name that its engines know.
   models = {},
+  -- At a service's gateway, the model that gets every request, whatever its body names.
+  only_model = nil,
   pools = {},
+  -- By the name of its server in HAProxy.
+  replicas = {},
+  -- By service, its part of its model's requests, from 0 to 1.
+  traffic = {},
 }
 
 function fleet.decoded(text)
@@ -16,23 +22,45 @@ function fleet.decoded(text)
   end))
 end
 
-local function offer(name, pool, engines_name)
-  fleet.models[name] = fleet.models[name] or {}
-  table.insert(fleet.models[name], { pool = pool, engines_name = engines_name })
+function fleet.encoded(text)
+  return (text:gsub("[^%w_.-]", function(sign)
+    return ("%%%02X"):format(sign:byte())
+  end))
 end
 
-local readers, team = {}, nil
+local function offer(name, pool, engines_name)
+  local model = fleet.models[name] or { name = name, pools = {}, engines_names = {} }
+  fleet.models[name] = model
+  if not model.engines_names[pool] then
+    table.insert(model.pools, pool)
+    model.engines_names[pool] = engines_name
+  end
+end
 
-function readers.endpoint(port, largest_body)
-  fleet.port, fleet.largest_body = port, tonumber(largest_body)
+local readers, pools_by_backend, team = {}, {}, nil
+
+function readers.directory(path)
+  fleet.directory = path
 end
 
 function readers.pool(backend, service, affinity, served_name, ...)
   local pool = { backend = backend, service = service, has_affinity = affinity == "True", served_name = served_name }
+  pool.replicas, pools_by_backend[backend] = {}, pool
   table.insert(fleet.pools, pool)
   for _, name in ipairs({ served_name, ... }) do
     offer(name, pool, name)
   end
+end
+
+function readers.replica(backend, name, seed, launcher_address, launcher_port)
+  local replica = { pool = pools_by_backend[backend], name = name, seed = tonumber(seed), open = 0 }
+  replica.launcher = { address = launcher_address, port = tonumber(launcher_port) }
+  table.insert(replica.pool.replicas, replica)
+  fleet.replicas[name] = replica
+end
+
+function readers.traffic(service, percent)
+  fleet.traffic[service] = tonumber(percent) / 100
 end
 
 function readers.name(name, service)
@@ -43,9 +71,24 @@ function readers.name(name, service)
   end
 end
 
+function readers.only(name)
+  fleet.models = {}
+  for _, pool in ipairs(fleet.pools) do
+    offer(name, pool, name)
+  end
+  fleet.only_model = fleet.models[name]
+end
+
 -- The lines that follow belong to this team.
-function readers.team(name, max_concurrent, requests_per_minute)
-  team = { name = name, max_concurrent = tonumber(max_concurrent), requests_per_minute = tonumber(requests_per_minute) }
+function readers.team(name, max_concurrent, requests_per_minute, tokens_per_day, tokens_per_month)
+  team = {
+    name = name,
+    word = fleet.encoded(name),
+    max_concurrent = tonumber(max_concurrent),
+    requests_per_minute = tonumber(requests_per_minute),
+    tokens_per_day = tonumber(tokens_per_day),
+    tokens_per_month = tonumber(tokens_per_month),
+  }
   table.insert(fleet.teams, team)
 end
 
@@ -57,6 +100,10 @@ function readers.anyone()
   fleet.anyone = team
 end
 
+function readers.unbilled()
+  team.is_unbilled = true
+end
+
 function readers.models(...)
   team.models = {}
   for _, name in ipairs({ ... }) do
@@ -64,7 +111,7 @@ function readers.models(...)
   end
 end
 
-for _, path in ipairs({ "pools.tsv", "teams.tsv" }) do
+for _, path in ipairs({ "pools.tsv", "host.tsv", "teams.tsv" }) do
   for line in io.lines(path) do
     local fields = {}
     for field in (line .. "\t"):gmatch("([^\t]*)\t") do
@@ -74,8 +121,8 @@ for _, path in ipairs({ "pools.tsv", "teams.tsv" }) do
   end
 end
 
--- Returns the pools of a model, or nil if it is unknown or the team may not use it.
-function fleet.offers(own_team, name)
+-- Returns nil if the model is unknown, or the team may not use it.
+function fleet.model_for(own_team, name)
   return (not own_team.models or own_team.models[name]) and fleet.models[name] or nil
 end
 

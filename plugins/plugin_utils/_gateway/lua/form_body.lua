@@ -1,6 +1,6 @@
 -- Finds the model in a multipart form. It refuses whatever an engine's parser might read in another way.
-local find, sub = string.find, string.sub
-local LONGEST_HEADERS, LONGEST_NAME, MOST_PARTS = 8192, 4096, 1000
+local find = string.find
+local LONGEST_HEADERS, LONGEST_NAME, LONGEST_ENDING, MOST_PARTS = 8192, 4096, 1024, 1000
 
 local function need(condition)
   return condition or error("The body is not a plain multipart form.", 0)
@@ -28,23 +28,25 @@ end
 local form_body = {}
 
 -- Returns the model's name and where it stands. Raises an error with a message for the client.
-function form_body.read(text, content_type)
-  local found, line = { opening = {} }, "--" .. boundary_in(content_type)
-  need(sub(text, 1, #line) == line)
+function form_body.read(body, content_type)
+  local found, line = { opening = {}, prompt_bytes = 0, is_form = true }, "--" .. boundary_in(content_type)
+  need(body:slice(1, #line) == line)
   local at = #line + 1
   for _ = 1, MOST_PARTS do
-    if find(text, "^%-%-%s*$", at) then
+    if body.size - at < LONGEST_ENDING and find(body:slice(at, body.size), "^%-%-%s*$") then
       return found
     end
-    need(sub(text, at, at + 1) == "\r\n")
-    local blank, next_line = need(find(text, "\r\n\r\n", at, true)), need(find(text, line, at, true))
-    need(blank - at < LONGEST_HEADERS and blank + 6 <= next_line and sub(text, next_line - 2, next_line - 1) == "\r\n")
-    if field_name(sub(text, at + 2, blank + 1)) == "model" then
-      if found.first then
+    need(body:slice(at, at + 1) == "\r\n")
+    local blank, next_line = need(body:find("\r\n\r\n", at)), need(body:find(line, at))
+    need(blank - at < LONGEST_HEADERS and blank + 6 <= next_line and body:slice(next_line - 2, next_line - 1) == "\r\n")
+    body:worked(blank - at)
+    if field_name(body:slice(at + 2, blank + 1)) == "model" then
+      if found.model_place then
         error("The body has more than one model.", 0)
       end
-      found.first, found.last = blank + 4, next_line - 3
-      found.model = found.last - found.first < LONGEST_NAME and sub(text, found.first, found.last) or nil
+      local first, last = blank + 4, next_line - 3
+      found.model_place = { first = first, last = last }
+      found.model = last - first < LONGEST_NAME and body:slice(first, last) or nil
     end
     at = next_line + #line
   end

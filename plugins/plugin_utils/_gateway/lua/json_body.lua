@@ -2,47 +2,129 @@
 -- HAProxy's json_query cannot do it: it stops at 20 levels, and of two keys it takes the one that engines ignore.
 local find, byte, sub = string.find, string.byte, string.sub
 local QUOTE, BACKSLASH, COMMA, COLON, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST = byte('"\\,:{}[]', 1, -1)
+local SPACE = byte(" ")
 local ESCAPES = { b = "\b", f = "\f", n = "\n", r = "\r", t = "\t" }
-local LONGEST_NAME, MOST_OPENING_MESSAGES = 4096, 8
+local SPACES, WORD, UP_TO_A_SIGN = "^[ \t\r\n]*", "^[%w+.-]*", '^[^"{}%[%]]*'
+local LONGEST_NAME, MOST_OPENING_MESSAGES, MOST_OPENING_TEXTS = 4096, 8, 16
+-- A string this long whose start looks like base64 is a picture or a sound, and says nothing about tokens.
+local SHORTEST_MEDIA, MEDIA_START = 4096, "^" .. ("[%w+/:;,=.-]"):rep(150)
+-- The loops report their work in batches, since a call for each turn would double it.
+local STEPS_IN_A_BATCH = 500
 
 local function need(condition)
   return condition or error("The body is not a JSON object.", 0)
 end
 
-local function after_space(text, at)
-  return select(2, find(text, "^[ \t\r\n]*", at)) + 1
+-- A place in a body: the byte `at` of the piece `text`, which has `before` bytes before it.
+local Cursor = {}
+Cursor.__index = Cursor
+
+function Cursor.new(body)
+  return setmetatable({ body = body, number = 1, text = body:piece(1), before = 0, at = 1, media_bytes = 0 }, Cursor)
 end
 
-local function string_end(text, at)
+function Cursor:position()
+  return self.before + self.at
+end
+
+function Cursor:next_piece()
+  local text = self.body:piece(self.number + 1)
+  if text then
+    self.number, self.before, self.text, self.at = self.number + 1, self.before + #self.text, text, 1
+  end
+  return text
+end
+
+-- Moves over what the pattern matches. Returns the byte that follows, or nil at the end of the body.
+function Cursor:skip(pattern)
   repeat
-    at = need(find(text, '"', at + 1, true))
-    local before = at - 1
-    while byte(text, before) == BACKSLASH do
-      before = before - 1
+    local _, last = find(self.text, pattern, self.at)
+    self.at = last + 1
+    local sign = byte(self.text, last + 1)
+    if sign then
+      return sign
     end
-  until (at - before) % 2 == 1
-  return at
+  until not self:next_piece()
 end
 
-local function value_end(text, at)
-  local sign = byte(text, at)
-  if sign ~= QUOTE and sign ~= OPEN_OBJECT and sign ~= OPEN_LIST then
-    return need(select(2, find(text, "^[%w+.-]+", at)))
+function Cursor:peek()
+  local sign = byte(self.text, self.at)
+  return sign and sign > SPACE and sign or self:skip(SPACES)
+end
+
+function Cursor:take(sign)
+  need(self:peek() == sign)
+  self.at = self.at + 1
+end
+
+-- Whether the byte at `at` follows an odd number of backslashes, counting none before `floor`.
+local function is_escaped(text, at, floor)
+  local before = at - 1
+  while before >= floor and byte(text, before) == BACKSLASH do
+    before = before - 1
   end
-  local depth = 0
+  return (at - before) % 2 == 0, at - before
+end
+
+function Cursor:skip_string()
+  local text, floor, first, steps = self.text, self.at + 1, self.before + self.at, 0
   while true do
-    if sign == QUOTE then
-      at = string_end(text, at)
+    local quote = find(text, '"', floor, true)
+    if quote and byte(text, quote - 1) ~= BACKSLASH and quote > 1 then
+      self.at = quote + 1
+      break
+    end
+    local escaped, looked_at = is_escaped(text, quote or #text + 1, floor)
+    steps = steps + looked_at
+    if steps > STEPS_IN_A_BATCH then
+      self.body:worked(steps)
+      steps = 0
+    end
+    if not quote then
+      text, floor = need(self:next_piece()), escaped and 2 or 1
+    elseif escaped then
+      floor = quote + 1
     else
-      depth = depth + ((sign == OPEN_OBJECT or sign == OPEN_LIST) and 1 or -1)
+      self.at = quote + 1
+      break
     end
-    if depth == 0 then
-      return at
-    end
-    local _, last = find(text, '^[^"{}%[%]]*', at + 1)
-    at = last + 1
-    sign = need(byte(text, at))
   end
+  local length = self.before + self.at - first
+  if length > SHORTEST_MEDIA and find(self.body:slice(first + 1, first + 200), MEDIA_START) then
+    self.media_bytes = self.media_bytes + length
+  end
+  if steps > 0 then
+    self.body:worked(steps)
+  end
+end
+
+-- Moves over one value. Returns where it began and ended.
+function Cursor:skip_value()
+  local sign = self:peek()
+  local first = self:position()
+  if sign == QUOTE then
+    self:skip_string()
+  elseif sign ~= OPEN_OBJECT and sign ~= OPEN_LIST then
+    self:skip(WORD)
+    need(self:position() > first)
+  else
+    local depth, steps = 0, 0
+    repeat
+      if sign == QUOTE then
+        self:skip_string()
+      else
+        depth, self.at = depth + ((sign == OPEN_OBJECT or sign == OPEN_LIST) and 1 or -1), self.at + 1
+      end
+      steps = steps + 2
+      if steps > STEPS_IN_A_BATCH then
+        self.body:worked(steps)
+        steps = 0
+      end
+      sign = depth > 0 and need(self:skip(UP_TO_A_SIGN))
+    until not sign
+    self.body:worked(steps)
+  end
+  return first, self:position() - 1
 end
 
 local function unescaped(escape, digits)
@@ -52,84 +134,178 @@ local function unescaped(escape, digits)
   return (ESCAPES[escape] or escape) .. digits
 end
 
--- Returns the text of a string, or nil for another value or one that is too long to be a name.
-local function name_in(text, first, last)
-  if byte(text, first) ~= QUOTE or last - first > LONGEST_NAME then
-    return nil
-  end
-  local name = sub(text, first + 1, last - 1):gsub("\\(.)(%x?%x?%x?%x?)", unescaped)
-  -- A character beyond 16 bits is escaped as two halves.
-  return (name:gsub("\xED([\xA0-\xAF])(.)\xED([\xB0-\xBF])(.)", function(a, b, c, d)
-    return utf8.char(0x10000 + ((byte(a) & 15) << 16 | (byte(b) & 63) << 10 | (byte(c) & 15) << 6 | byte(d) & 63))
-  end))
+-- A character beyond 16 bits is escaped as two halves.
+local function joined(a, b, c, d)
+  return utf8.char(0x10000 + ((byte(a) & 15) << 16 | (byte(b) & 63) << 10 | (byte(c) & 15) << 6 | byte(d) & 63))
 end
 
--- Calls visit(key, first, last) for each member of the object that starts at `at`. Returns where it ends.
-local function each_member(text, at, visit)
-  need(byte(text, at) == OPEN_OBJECT)
-  at = after_space(text, at + 1)
-  while byte(text, at) ~= CLOSE_OBJECT do
-    need(byte(text, at) == QUOTE)
-    local key_end = string_end(text, at)
-    local colon = after_space(text, key_end + 1)
-    need(byte(text, colon) == COLON)
-    local first = after_space(text, colon + 1)
-    local last = value_end(text, first)
-    visit(name_in(text, at, key_end), first, last)
-    at = after_space(text, last + 1)
-    if byte(text, at) ~= CLOSE_OBJECT then
-      need(byte(text, at) == COMMA)
-      at = after_space(text, at + 1)
-    end
+-- Moves over one value. Returns its text, or nil if it is no string or too long to be a name, and its place.
+function Cursor:read_name()
+  local is_string = self:peek() == QUOTE
+  local first, last = self:skip_value()
+  local name = is_string and last - first <= LONGEST_NAME and self.body:slice(first + 1, last - 1) or nil
+  if name and find(name, "\\", 1, true) then
+    self.body:worked(#name)
+    name = name:gsub("\\(.)(%x?%x?%x?%x?)", unescaped):gsub("\xED([\xA0-\xAF])(.)\xED([\xB0-\xBF])(.)", joined)
   end
-  return at
+  return name, first, last
 end
 
--- Adds the place of each message's content to `opening`, up to the first one of the user.
-local function add_messages(text, at, opening)
-  for _ = 1, MOST_OPENING_MESSAGES do
-    at = after_space(text, at + 1)
-    if byte(text, at) ~= OPEN_OBJECT then
-      return
+-- In an object or a list, moves to the next entry, or past the end. Returns whether there is an entry.
+function Cursor:has_entry(close, is_first)
+  local sign = self:peek()
+  if sign == close then
+    self.at = self.at + 1
+    return false
+  elseif not is_first then
+    self:take(COMMA)
+  end
+  self.body:worked(4)
+  return true
+end
+
+-- Calls the reader that `readers` has for each member's key, which must move over the value.
+function Cursor:read_object(readers, found)
+  self:take(OPEN_OBJECT)
+  local is_first = true
+  while self:has_entry(CLOSE_OBJECT, is_first) do
+    need(self:peek() == QUOTE)
+    local read = readers[self:read_name() or ""]
+    self:take(COLON)
+    if read then
+      read(self, found)
+    else
+      self:skip_value()
     end
-    local role, content
-    at = each_member(text, at, function(key, first, last)
-      role = key == "role" and name_in(text, first, last) or role
-      content = key == "content" and { first, last } or content
-    end)
-    opening[#opening + 1] = content
-    at = after_space(text, at + 1)
-    if role == "user" or byte(text, at) == CLOSE_LIST then
-      return
+    is_first = false
+  end
+end
+
+local function add_place(texts, first, last)
+  if #texts < MOST_OPENING_TEXTS then
+    texts[#texts + 1] = { first = first, last = last }
+  end
+end
+
+local function read_text(cursor, texts)
+  add_place(texts, cursor:skip_value())
+end
+
+-- Only what the model reads marks a conversation. Clients move `cache_control` from turn to turn, and turn a plain
+-- text into a list of blocks to carry it.
+local BLOCK = { text = read_text, image_url = read_text, source = read_text, input_audio = read_text }
+
+local function read_content(cursor, texts)
+  if cursor:peek() ~= OPEN_LIST then
+    return read_text(cursor, texts)
+  end
+  cursor:take(OPEN_LIST)
+  local is_first = true
+  while cursor:has_entry(CLOSE_LIST, is_first) do
+    if cursor:peek() == OPEN_OBJECT then
+      cursor:read_object(BLOCK, texts)
+    else
+      read_text(cursor, texts)
+    end
+    is_first = false
+  end
+end
+
+local MESSAGE = {
+  role = function(cursor, message)
+    message.role = cursor:read_name()
+  end,
+  content = function(cursor, message)
+    read_content(cursor, message.texts)
+  end,
+}
+
+-- Reads the texts up to the first message of the user. A prompt that is no list of messages is one text.
+local function read_prompt(cursor, found)
+  local start = { cursor.number, cursor.text, cursor.before, cursor.at }
+  local is_list = cursor:peek() == OPEN_LIST
+  if is_list then
+    cursor:take(OPEN_LIST)
+  end
+  found.texts = {}
+  if not is_list or cursor:peek() ~= OPEN_OBJECT then
+    cursor.number, cursor.text, cursor.before, cursor.at = table.unpack(start)
+    return read_text(cursor, found.texts)
+  end
+  local message, count = { texts = found.texts }, 0
+  while cursor:has_entry(CLOSE_LIST, count == 0) do
+    count = count + 1
+    if message.role == "user" or count > MOST_OPENING_MESSAGES or cursor:peek() ~= OPEN_OBJECT then
+      found.goes_on = true
+      cursor:skip_value()
+    else
+      cursor:read_object(MESSAGE, message)
     end
   end
 end
+
+local function read_system(cursor, found)
+  found.system = {}
+  read_content(cursor, found.system)
+end
+
+local function read_switch(key)
+  return function(cursor, found)
+    local first, last = cursor:skip_value()
+    found[key] = last - first == #"true" - 1 and cursor.body:slice(first, last) == "true"
+    return last
+  end
+end
+
+local read_stream = read_switch("is_stream")
+local STREAM_OPTIONS = {
+  include_usage = read_switch("include_usage"),
+  continuous_usage_stats = read_switch("continuous_usage_stats"),
+}
+
+local REQUEST = {
+  system = read_system,
+  instructions = read_system,
+  messages = read_prompt,
+  prompt = read_prompt,
+  input = read_prompt,
+  model = function(cursor, found)
+    if found.model_place then
+      error("The body has more than one model.", 0)
+    end
+    local name, first, last = cursor:read_name()
+    found.model, found.model_place = name, { first = first, last = last }
+  end,
+  previous_response_id = function(cursor, found)
+    found.response_id = cursor:read_name()
+  end,
+  stream = function(cursor, found)
+    found.stream_end = read_stream(cursor, found)
+  end,
+  stream_options = function(cursor, found)
+    local is_object = cursor:peek() == OPEN_OBJECT
+    local options = { first = cursor:position() }
+    if is_object then
+      cursor:read_object(STREAM_OPTIONS, options)
+    else
+      cursor:skip_value()
+    end
+    options.last, found.stream_options = cursor:position() - 1, options
+  end,
+}
 
 local json_body = {}
 
--- Returns the model's name, where its value stands, and where the texts stand that open the conversation.
+-- Returns what the body asks for. `opening` has the places of the texts that open the conversation.
 -- Raises an error with a message for the client.
-function json_body.read(text)
-  local found, places = { opening = {} }, {}
-  local start = after_space(text, sub(text, 1, 3) == "\xEF\xBB\xBF" and 4 or 1)
-  local stop = each_member(text, start, function(key, first, last)
-    if key == "model" then
-      if found.first then
-        error("The body has more than one model.", 0)
-      end
-      found.model, found.first, found.last = name_in(text, first, last), first, last
-    elseif key == "system" or key == "instructions" then
-      found.opening[1] = { first, last }
-    elseif key == "messages" or key == "prompt" or key == "input" then
-      places = { first, last }
-    end
-  end)
-  need(after_space(text, stop + 1) > #text)
-  if places[1] and find(text, "^%[%s*{", places[1]) then
-    add_messages(text, places[1], found.opening)
-  elseif places[1] then
-    found.opening[#found.opening + 1] = places
-  end
+function json_body.read(body)
+  local cursor, found = Cursor.new(body), {}
+  cursor.at = sub(cursor.text, 1, 3) == "\xEF\xBB\xBF" and 4 or 1
+  cursor:read_object(REQUEST, found)
+  need(not cursor:peek())
+  local system, texts = found.system or {}, found.texts or {}
+  found.opening = table.move(texts, 1, #texts, #system + 1, system)
+  found.prompt_bytes = body.size - cursor.media_bytes
   return found
 end
 

@@ -1,41 +1,87 @@
--- Numbers that outlast a reload. After one, the old worker still finishes its requests beside the new one.
--- So each worker keeps its own numbers in files in memory, adds those of the older workers, and takes them over
--- when such a worker has ended.
-local MOST_WORKERS, SYNC_MILLISECONDS = 256, 100
+-- Numbers that outlast a worker. After a reload the old worker still finishes its requests beside the new one, and
+-- with a new image it does so in another container. So each worker takes a slot, keeps its own numbers in that slot's
+-- files, and adds those of the other slots. A later worker that takes the slot counts on from there. No number ever
+-- moves from one file to another, so none is lost or counted twice, whenever a worker is killed.
+local fleet = require("fleet")
 
-local Book = {}
-Book.__index = Book
+local TICK_MILLISECONDS = 100
+-- A worker that has not shown itself for this long has been killed, so its requests are no longer open.
+local SILENT_SECONDS = 3
+-- Its slot is kept for much longer, in case the worker was only frozen.
+local ABANDONED_SECONDS = 600
+local ENDED = "ended"
 
-local function new_book(name, outlasts_its_worker)
-  return setmetatable({ name = name, outlasts_its_worker = outlasts_its_worker, own = {}, older = {} }, Book)
+local ledger = {
+  -- Whether a newer worker takes the new connections, or HAProxy is being stopped.
+  is_stopping = false,
+  -- Whether another worker ran when this one began, as after a reload.
+  has_predecessor = false,
+  -- It goes up whenever the numbers of the other slots are read again.
+  readings = 0,
+}
+-- By slot, whether its worker runs.
+local others, own_slot, books, chores = {}, nil, {}, {}
+
+function ledger.now()
+  local time = core.now()
+  return time.sec + time.usec / 1e6
 end
 
-local ledger = { open = new_book("open", false), recent = new_book("recent", true), totals = new_book("totals", true) }
-local books = { ledger.open, ledger.recent, ledger.totals }
--- By slot, the process of each older worker.
-local prefix, own_slot, older_workers = nil, nil, {}
-
-local function read(path)
-  local file = io.open(path)
+function ledger.read(name)
+  local file = io.open(fleet.directory .. "/" .. name)
   local text = file and file:read("a")
   return file and file:close() and text
 end
 
-local function write(path, text)
+function ledger.write(name, text)
+  local path = fleet.directory .. "/" .. name
   local file = io.open(path .. ".new", "w")
-  if file and file:write(text) and file:close() then
-    os.rename(path .. ".new", path)
+  return file and file:write(text) and file:close() and os.rename(path .. ".new", path)
+end
+
+local Book = {}
+Book.__index = Book
+
+-- Of the options, `save_seconds` says how soon a change is written. A book that `is_fleeting` ends with its worker.
+-- One with `sync_seconds` also has a copy in synced/, where the kernel writes through to the disk.
+function ledger.book(name, options)
+  local book = setmetatable({ name = name, options = options, own = {}, others = {}, saved = 0, synced = 0 }, Book)
+  books[book] = true
+  if own_slot then
+    book:open()
+  end
+  return book
+end
+
+-- A power cut may leave either copy behind the other, or empty. Such numbers only grow, so the larger is the later.
+function Book:numbers_of(slot)
+  local numbers, name = {}, self.name .. "." .. slot
+  local text = (ledger.read(name) or "") .. "\n" .. (self.options.sync_seconds and ledger.read("synced/" .. name) or "")
+  for digits, key in text:gmatch("([%d.e+-]+) ([^\n]*)\n") do
+    numbers[key] = math.max(numbers[key] or 0, tonumber(digits) or 0)
+  end
+  return numbers
+end
+
+function Book:read_slot(slot)
+  local counts = not self.options.is_private and (others[slot] or not self.options.is_fleeting)
+  self.others[slot] = counts and self:numbers_of(slot) or nil
+  ledger.readings = ledger.readings + 1
+end
+
+function Book:open()
+  for key, number in pairs(self.options.is_fleeting and {} or self:numbers_of(own_slot)) do
+    self.own[key] = (self.own[key] or 0) + number
+  end
+  self.is_unsaved = self.is_unsaved or self.options.is_fleeting
+  for slot in pairs(others) do
+    self:read_slot(slot)
   end
 end
 
--- A process id with its start time, which no later process has.
-local function identity(pid)
-  local own_pid, start = (read("/proc/" .. pid .. "/stat") or ""):match("^(%d+) .*%) " .. ("%S+ "):rep(19) .. "(%d+)")
-  return own_pid and own_pid .. " " .. start
-end
-
-function Book:path(slot)
-  return ("%s.%d.%s"):format(prefix, slot, self.name)
+function Book:close()
+  self:save(true)
+  books[self] = nil
 end
 
 function Book:add(key, amount)
@@ -44,20 +90,30 @@ end
 
 function Book:get(key)
   local sum = self.own[key] or 0
-  for _, numbers in pairs(self.older) do
+  for _, numbers in pairs(self.others) do
     sum = sum + (numbers[key] or 0)
   end
   return sum
 end
 
+-- Reads again what the workers that still run have written.
+function Book:refresh()
+  for slot, runs in pairs(others) do
+    if runs then
+      self:read_slot(slot)
+    end
+  end
+end
+
+-- What was once shown is saved, so that a counter never goes back.
 function Book:all()
   self:save()
-  self:load()
+  self:refresh()
   local sums = {}
   for key, number in pairs(self.own) do
     sums[key] = number
   end
-  for _, numbers in pairs(self.older) do
+  for _, numbers in pairs(self.others) do
     for key, number in pairs(numbers) do
       sums[key] = (sums[key] or 0) + number
     end
@@ -73,78 +129,117 @@ function Book:forget(is_old)
   end
 end
 
-function Book:save()
-  if self.is_unsaved and own_slot then
-    local lines = {}
-    for key, number in pairs(self.own) do
-      lines[#lines + 1] = number .. " " .. key .. "\n"
-    end
-    self.is_unsaved = false
-    write(self:path(own_slot), table.concat(lines))
+function Book:save(syncs)
+  syncs = syncs and self.options.sync_seconds and (self.is_unsaved or self.is_unsynced)
+  if not own_slot or not (self.is_unsaved or syncs) then
+    return
+  end
+  local lines, name = {}, self.name .. "." .. own_slot
+  for key, number in pairs(self.own) do
+    lines[#lines + 1] = number .. " " .. key .. "\n"
+  end
+  local text = table.concat(lines)
+  -- On a full disk the numbers stay in memory, and the next tick tries again.
+  self.is_unsaved, self.saved = not ledger.write(name, text), ledger.now()
+  self.is_unsynced = not (syncs and ledger.write("synced/" .. name, text))
+  self.synced = syncs and self.saved or self.synced
+end
+
+function Book:tick(now)
+  local syncs = self.options.sync_seconds and math.abs(now - self.synced) >= self.options.sync_seconds
+  if syncs or ledger.is_stopping or math.abs(now - self.saved) >= self.options.save_seconds then
+    self:save(syncs)
+  end
+  if math.abs(now - (self.refreshed or 0)) >= self.options.save_seconds then
+    self.refreshed = now
+    self:refresh()
   end
 end
 
-function Book:load()
-  for slot in pairs(older_workers) do
-    local numbers = {}
-    for number, key in (read(self:path(slot)) or ""):gmatch("(%S+) ([^\n]*)\n") do
-      numbers[key] = tonumber(number)
-    end
-    self.older[slot] = numbers
+-- Returns for how long the slot's worker has not shown itself, or nil if the slot was never taken.
+local function silence_of(slot)
+  local text = ledger.read("worker." .. slot)
+  if not text and not ledger.read("synced/worker." .. slot) then
+    return nil
+  end
+  return math.abs(ledger.now() - (tonumber(text) or -math.huge))
+end
+
+local function show_life()
+  ledger.write("worker." .. own_slot, tostring(ledger.now()))
+end
+
+local function take_slot()
+  local slot, free = 1, nil
+  while silence_of(slot) do
+    local silence = silence_of(slot)
+    others[slot] = silence < SILENT_SECONDS
+    ledger.has_predecessor = ledger.has_predecessor or others[slot]
+    free = free or silence > ABANDONED_SECONDS and slot
+    slot = slot + 1
+  end
+  if not free then
+    ledger.write("synced/worker." .. slot, "")
+  end
+  own_slot = free or slot
+  others[own_slot] = nil
+  show_life()
+  for book in pairs(books) do
+    book:open()
   end
 end
 
--- Only one worker can remove the slot's file, and that one takes the numbers.
-local function take_over(slot)
-  for _, book in ipairs(books) do
-    book:load()
-  end
-  local is_ours = own_slot and os.remove(prefix .. "." .. slot)
-  older_workers[slot] = nil
-  for _, book in ipairs(books) do
-    for key, number in pairs(is_ours and book.outlasts_its_worker and book.older[slot] or {}) do
-      book:add(key, number)
-    end
-    book.older[slot] = nil
-    if is_ours then
-      book:save()
-      os.remove(book:path(slot))
+local function notice_others()
+  for slot, ran in pairs(others) do
+    others[slot] = ran and (silence_of(slot) or math.huge) < SILENT_SECONDS
+    for book in pairs(ran and not others[slot] and books or {}) do
+      book:read_slot(slot)
     end
   end
 end
 
-local function sync()
-  for slot, process in pairs(older_workers) do
-    if identity(process:match("^%d*")) ~= process then
-      take_over(slot)
+-- Has `chore` called with the time, once in so many seconds. It must not wait for anything.
+function ledger.every(seconds, chore)
+  chores[#chores + 1] = { seconds = seconds, run = chore, done = 0 }
+end
+
+ledger.every(1, show_life)
+
+local function tick()
+  local now = ledger.now()
+  ledger.is_stopping = core.get_info().Stopping == 1
+  for _, chore in ipairs(chores) do
+    if math.abs(now - chore.done) >= chore.seconds then
+      chore.done = now
+      chore.run(now)
     end
   end
-  for _, book in ipairs(books) do
-    book:save()
-    book:load()
+  notice_others()
+  for book in pairs(books) do
+    book:tick(now)
   end
 end
 
-function ledger.start(path_prefix)
-  prefix = path_prefix
-  core.register_task(function()
-    for slot = MOST_WORKERS, 1, -1 do
-      older_workers[slot] = read(prefix .. "." .. slot)
-      own_slot = not older_workers[slot] and slot or own_slot
+core.register_task(function()
+  take_slot()
+  while true do
+    local is_done, problem = pcall(tick)
+    if not is_done then -- HAProxy would end the task, and with it all counting.
+      core.Alert("Lua runtime error in the ledger: " .. tostring(problem))
     end
-    if own_slot then
-      write(prefix .. "." .. own_slot, identity("self"))
-    end
-    while true do
-      sync()
-      core.msleep(SYNC_MILLISECONDS)
-    end
-  end)
-end
+    core.msleep(TICK_MILLISECONDS)
+  end
+end)
 
 -- HAProxy closes Lua when a worker ends.
 return setmetatable(ledger, {
   __gc = function()
-    ledger.totals:save()
+    if own_slot then
+      ledger.now = os.time
+      for book in pairs(books) do
+        book:save(true)
+      end
+      ledger.write("worker." .. own_slot, ENDED)
+    end
   end,
 })

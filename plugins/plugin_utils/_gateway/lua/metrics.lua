@@ -1,20 +1,21 @@
--- What the endpoint tells Prometheus. Labels hold only names from the inventory, so clients cannot add series.
-local fleet, ledger, limits = require("fleet"), require("ledger"), require("limits")
+-- What the proxy tells Prometheus. Labels hold only names from the inventory, so clients cannot add series.
+local fleet, ledger, limits, replicas = require("fleet"), require("ledger"), require("limits"), require("replicas")
 
 local PREFIX = "ascend_endpoint_"
 local BOUNDS = { 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, math.huge }
 local FAMILIES = {
   { "requests_total", "counter", "Requests that have ended, by the status of their answer." },
   { "errors_total", "counter", "Requests that were refused or have failed." },
-  { "tokens_total", "counter", "Tokens in the usage of answers." },
+  { "tokens_total", "counter", "Tokens of the requests and their answers." },
   { "request_seconds", "histogram", "Time until an answer was whole." },
   { "first_byte_seconds", "histogram", "Time until the first byte of an answer." },
   { "open_requests", "gauge", "Requests that are open now." },
   { "replicas", "gauge", "Replicas that serve a model." },
 }
-local TOKEN_KINDS = { prompt = "input", input = "input", completion = "output", output = "output" }
--- The longest name of a count, with its number.
-local OVERLAP_BYTES = 48
+
+local totals = ledger.book("metrics", { save_seconds = 1 })
+-- By team, model and service, the keys of their series. Making keys for each request would cost more than counting.
+local known_keys = {}
 
 local metrics = {}
 
@@ -22,62 +23,93 @@ local function label(name, value)
   return name .. '="' .. value:gsub('[\\"\n]', { ["\\"] = "\\\\", ['"'] = '\\"', ["\n"] = "\\n" }) .. '"'
 end
 
-local bucket_keys = {}
-
-local function observe(family, labels, seconds)
-  local start = family .. "_bucket{" .. labels
-  local keys = bucket_keys[start] or {}
-  bucket_keys[start] = keys
-  for index, bound in ipairs(BOUNDS) do
-    keys[index] = keys[index] or ('%s,le="%s"}'):format(start, bound == math.huge and "+Inf" or bound)
-    ledger.totals:add(keys[index], seconds <= bound and 1 or 0)
+-- The book has each time in one bucket only, under the bucket's number.
+local function histogram_keys(family, labels)
+  local keys = { sum = ("%s_sum{%s}"):format(family, labels) }
+  for index in ipairs(BOUNDS) do
+    keys[index] = ("%d %s %s"):format(index, family, labels)
   end
-  ledger.totals:add(family .. "_sum{" .. labels .. "}", seconds)
-  ledger.totals:add(family .. "_count{" .. labels .. "}", 1)
+  return keys
 end
 
--- Looks for counts of tokens in one more piece of an answer. The last one of each kind counts.
-function metrics.read_usage(request, piece)
-  local text, at = (request.overlap or "") .. piece, 0
-  request.overlap = text:sub(-OVERLAP_BYTES)
-  while true do
-    at = text:find('_tokens"', at + 1, true)
-    if not at then
-      return
-    end
-    local kind = TOKEN_KINDS[text:sub(math.max(at - 11, 1), at - 1):match('"(%a+)$')]
-    local number = tonumber(text:match("^%s*:%s*(%d+)", at + 8) or "")
-    if kind and number then
-      request.tokens[kind] = number
-    end
+local function new_keys(team, model, service)
+  local labels = table.concat({ label("team", team), label("model", model), label("service", service) }, ",")
+  return {
+    labels = labels,
+    by_status = {},
+    errors = "errors_total{" .. labels .. "}",
+    input = "tokens_total{" .. labels .. ',kind="input"}',
+    output = "tokens_total{" .. labels .. ',kind="output"}',
+    whole = histogram_keys("request_seconds", labels),
+    first_byte = histogram_keys("first_byte_seconds", labels),
+  }
+end
+
+local function keys_of(request)
+  local team, model = request.team and request.team.name or "", request.model and request.model.name or ""
+  local service = request.replica and request.replica.pool.service or ""
+  local name = team .. "\n" .. model .. "\n" .. service
+  known_keys[name] = known_keys[name] or new_keys(team, model, service)
+  return known_keys[name]
+end
+
+local function observe(keys, seconds)
+  local index = 1
+  while seconds > BOUNDS[index] do
+    index = index + 1
   end
+  totals:add(keys[index], 1)
+  totals:add(keys.sum, seconds)
+end
+
+function metrics.add_tokens(request, input, output)
+  request.keys = request.keys or keys_of(request)
+  totals:add(request.keys.input, input)
+  totals:add(request.keys.output, output)
 end
 
 function metrics.count(request, status, now)
-  local labels = label("team", request.team or "") .. "," .. label("model", request.model or "")
-  ledger.totals:add(('requests_total{%s,code="%d"}'):format(labels, status), 1)
-  ledger.totals:add("errors_total{" .. labels .. "}", status >= 400 and 1 or 0)
-  for kind, number in pairs(request.tokens) do
-    ledger.totals:add(('tokens_total{%s,kind="%s"}'):format(labels, kind), number)
-  end
+  local keys = request.keys or keys_of(request)
+  keys.by_status[status] = keys.by_status[status] or ('requests_total{%s,code="%d"}'):format(keys.labels, status)
+  totals:add(keys.by_status[status], 1)
+  totals:add(keys.errors, status >= 400 and 1 or 0)
   if request.first_byte then
-    observe("request_seconds", labels, now - request.began)
-    observe("first_byte_seconds", labels, request.first_byte - request.began)
+    observe(keys.whole, now - request.began)
+    observe(keys.first_byte, request.first_byte - request.began)
   end
 end
 
-function metrics.text(fetches)
-  local series, by_family, lines = ledger.totals:all(), {}, {}
+local function add_bucket(series, key, number)
+  local own_index, family, labels = key:match("^(%d+) (%S+) (.*)$")
+  for index, bound in ipairs(BOUNDS) do
+    local bucket = ('%s_bucket{%s,le="%s"}'):format(family, labels, bound == math.huge and "+Inf" or bound)
+    series[bucket] = (series[bucket] or 0) + (index >= tonumber(own_index) and number or 0)
+  end
+  local count = ("%s_count{%s}"):format(family, labels)
+  series[count] = (series[count] or 0) + number
+end
+
+local function all_series(fetches)
+  local series = {}
+  for key, number in pairs(totals:all()) do
+    if key:find("^%d") then
+      add_bucket(series, key, number)
+    else
+      series[key] = number
+    end
+  end
   for _, team in ipairs(fleet.teams) do
     series["open_requests{" .. label("team", team.name) .. "}"] = limits.open_requests(team)
   end
-  for name, offers in pairs(fleet.models) do
-    local key = "replicas{" .. label("model", name) .. "}"
-    for _, offer in ipairs(offers) do
-      series[key] = (series[key] or 0) + fetches:nbsrv(offer.pool.backend)
-    end
+  for name, model in pairs(fleet.models) do
+    series["replicas{" .. label("model", name) .. "}"] = #replicas.serving(fetches, model, ledger.now())
   end
-  for key, number in pairs(series) do
+  return series
+end
+
+function metrics.text(fetches)
+  local by_family, lines = {}, {}
+  for key, number in pairs(all_series(fetches)) do
     local family = key:match("^[%w_]+"):gsub("_seconds_%a+$", "_seconds")
     by_family[family] = by_family[family] or {}
     table.insert(by_family[family], PREFIX .. key .. " " .. number)

@@ -1,0 +1,266 @@
+-- What the configuration calls. A request is admitted by its headers, routed by its body, and followed to its end.
+--
+-- Most requests fit HAProxy's buffer. Lua then only chooses the replica, and HAProxy sends the request and tries
+-- another replica of the pool if that one fails. The others are relayed: Lua holds the body and does the trying.
+package.path = "./?.lua"
+local Body, balancing, fleet = require("body"), require("balancing"), require("fleet")
+local json_body, ledger, limits = require("json_body"), require("ledger"), require("limits")
+local metrics, models, relay = require("metrics"), require("models"), require("relay")
+local replicas, requests, routing, usage = require("replicas"), require("requests"), require("routing"), require("usage")
+
+local ERRORS = {
+  [400] = { "invalid_request_error", "invalid_body" },
+  [401] = { "authentication_error", "invalid_api_key" },
+  [404] = { "invalid_request_error", "model_not_found" },
+  [408] = { "invalid_request_error", "request_timeout" },
+  [413] = { "invalid_request_error", "request_too_large" },
+  [429] = { "rate_limit_error", "rate_limit_exceeded" },
+  [502] = { "api_error", "replica_failed" },
+  [503] = { "api_error", "no_replica" },
+}
+local LARGEST_BODY, PIECE_BYTES = 32 * 1024 * 1024, 32 * 1024
+-- As in the configuration: what HAProxy waits for of a body and for how long, its tries, and the longest silence.
+local BUFFERED_BYTES, UPLOAD_SECONDS, TRIES, ANSWER_SECONDS = 176 * 1024, 600, 3, 2 * 60 * 60
+local RETRIED_STATUSES = { [500] = true, [502] = true, [503] = true, [504] = true }
+local EXPORTER_SECONDS = 5
+
+local NO_KEY = { status = 401, message = "A valid API key is needed, as a bearer token or in x-api-key." }
+local TOO_LARGE = { status = 413, message = ("A body may have %d bytes at most."):format(LARGEST_BODY) }
+local NO_ROOM = { status = 429, message = "This team has too many large requests open.", seconds = 1 }
+local TOO_SLOW = { status = 408, message = "The request took too long to arrive." }
+local NO_ANSWER = { status = 502, message = "The replica gave no valid answer." }
+
+local function error_text(refusal)
+  local kind, code = table.unpack(ERRORS[refusal.status])
+  local shape = '{"error": {"message": %s, "type": "%s", "param": null, "code": "%s"}}'
+  return shape:format(json_body.quoted(refusal.message), kind, refusal.code or code)
+end
+
+local function answer(txn, status, text, seconds)
+  local headers = { ["content-type"] = { "application/json" }, ["retry-after"] = seconds and { seconds .. "" } }
+  txn:done(txn:reply({ status = status, headers = headers, body = text }))
+end
+
+local function refuse(txn, refusal)
+  answer(txn, refusal.status, error_text(refusal), refusal.seconds)
+end
+
+local function send_whole(applet, status, content_type, text)
+  applet:set_status(status)
+  applet:add_header("content-type", content_type)
+  applet:add_header("content-length", #text)
+  applet:start_response()
+  applet:send(text)
+end
+
+core.register_action("health", { "http-req" }, function(txn)
+  for _, model in pairs(fleet.models) do
+    if replicas.serving(txn.f, model, ledger.now())[1] then
+      return answer(txn, 200, "{}")
+    end
+  end
+  refuse(txn, { status = 503, message = "No replica serves." })
+end)
+
+-- A gateway also gives the figures of HAProxy's own exporter, or the one that the alerts need if the build has none.
+core.register_service("metrics", "http", function(applet)
+  local text = metrics.text(applet.f)
+  if fleet.only_model then
+    local serving = #replicas.serving(applet.f, fleet.only_model, ledger.now())
+    local exported = relay.get("/metrics", { exporter = "yes" }, EXPORTER_SECONDS)
+    text = text .. (exported or ('haproxy_backend_active_servers{proxy="replicas"} %d\n'):format(serving))
+  end
+  send_whole(applet, 200, "text/plain; version=0.0.4; charset=utf-8", text)
+end)
+
+local function list_models(txn, request)
+  local name = fleet.decoded(request.path:match("^/v1/models/(.+)") or "")
+  local model = fleet.model_for(request.team, name)
+  if name ~= "" and not model then
+    return refuse(txn, routing.NO_MODEL)
+  end
+  answer(txn, 200, model and models.described(txn.f, model) or models.listed(txn.f, request.team))
+end
+
+local function limit_of(request)
+  local message, seconds = usage.refusal(request.team, request.began)
+  if message and request.is_use then
+    return { status = 429, message = message, seconds = seconds, code = "insufficient_quota" }
+  end
+  message, seconds = limits.take(request)
+  return message and { status = 429, message = message, seconds = seconds }
+end
+
+-- It runs before the body is read, so a refused client costs little.
+core.register_action("admit", { "http-req" }, function(txn)
+  local request = requests.begin(txn)
+  local with_key = fleet.keys[txn:get_var("txn.bearer")] or fleet.keys[txn:get_var("txn.api_key")]
+  request.team, request.has_key = with_key or fleet.anyone, with_key ~= nil
+  if not request.team then
+    return refuse(txn, NO_KEY)
+  end
+  txn:set_var("txn.team", request.team.name)
+  local path, kind = txn.f:path(), txn:get_var("txn.kind")
+  request.path, request.is_use = path, kind == "inference" or kind == "form"
+  if kind == "models" and not fleet.only_model then
+    return list_models(txn, request)
+  elseif kind == "response" then
+    request.response_id = path:match("^/v1/responses/([^/]+)")
+  elseif kind == "form" then -- Of two such headers, the engine might read the other.
+    request.content_type = txn.f:req_fhdr("content-type") or ""
+    txn.http:req_set_header("content-type", request.content_type)
+  end
+  request.length = tonumber(txn.f:req_fhdr("content-length") or "")
+  local refusal = not fleet.only_model and (request.length or 0) > LARGEST_BODY and TOO_LARGE or limit_of(request)
+  if refusal then
+    return refuse(txn, refusal)
+  end
+  txn:set_var("txn.has_key", with_key and 1 or 0)
+end)
+
+-- HAProxy's own retries stay within one pool, since another may take another key or name.
+local function has_other_in_pool(request, chosen)
+  for _, replica in ipairs(request.candidates) do
+    if replica ~= chosen and replica.pool == chosen.pool then
+      return true
+    end
+  end
+  return false
+end
+
+local function send_directly(txn, request, body, replica)
+  local edits = routing.edits(request, replica.pool)
+  if edits then
+    request.new_body = table.concat((body:edited(edits)))
+    if request.length then
+      txn.http:req_set_header("content-length", tostring(#request.new_body))
+    end
+  end
+  requests.move_to(request, replica)
+  txn:set_var("txn.server", replica.name)
+  txn:set_var("txn.pool", replica.pool.backend)
+end
+
+core.register_action("route", { "http-req" }, function(txn)
+  local request, text = requests.of(txn), txn.f:req_body() or ""
+  local is_whole = #text == request.length or not request.length and #text < BUFFERED_BYTES
+  -- A gateway passes on unread what may be too large to hold.
+  if not is_whole and not (fleet.only_model and (request.length or math.huge) > LARGEST_BODY) then
+    return txn:set_var("txn.is_relayed", 1)
+  end
+  local body = is_whole and Body.new({ text }) or nil
+  local refusal = routing.decide(request, txn, body)
+  txn:set_var("txn.model", request.model and request.model.name or "")
+  if refusal then
+    return refuse(txn, refusal)
+  end
+  local replica = balancing.choose(request.model, request.asked, request.candidates)
+  local may_move = #request.candidates > 1
+  if body and may_move and (request.searches or not has_other_in_pool(request, replica)) then
+    request.body, request.first_choice = body, replica
+    return txn:set_var("txn.is_relayed", 1)
+  end
+  if not may_move then
+    txn:set_var("txn.is_only_choice", 1)
+  end
+  send_directly(txn, request, body, replica)
+end)
+
+-- Room is taken for what has arrived, and for a body that states its length all at once, so that of many large
+-- bodies some are refused at the start and not all of them halfway.
+local function receive_body(applet, request)
+  local size = 0
+  request.body = { pieces = {} }
+  repeat
+    if not limits.hold_body(request, math.max(request.length or 0, size)) then
+      return NO_ROOM
+    end
+    request.upload_deadline = ledger.now() + UPLOAD_SECONDS
+    local piece = applet:receive(PIECE_BYTES)
+    if request.is_late or request.has_ended then
+      return TOO_SLOW
+    end
+    table.insert(request.body.pieces, piece)
+    size = size + #piece
+  until #piece < PIECE_BYTES or size > LARGEST_BODY
+  request.upload_deadline, request.body = nil, Body.new(request.body.pieces)
+  return size > LARGEST_BODY and TOO_LARGE or nil
+end
+
+local function try_replica(applet, request, replica)
+  local target = applet.qs ~= "" and applet.path .. "?" .. applet.qs or applet.path
+  local message = { method = applet.method, target = target, headers = applet.headers }
+  message.parts, message.size = request.body:edited(routing.edits(request, replica.pool) or {})
+  requests.move_to(request, replica)
+  request.exchange = relay.open(ANSWER_SECONDS)
+  request.exchange:send(message, { replica = replica.name, keyed = request.has_key and "yes" or "no" })
+  message.parts = nil
+  if (request.held_bytes or 0) > 0 and not limits.has_spare_room(request.team) then
+    requests.drop_body(request)
+  end
+  return request.exchange:read_head()
+end
+
+-- Returns the status and the headers of the first answer that is good, or else of the last.
+local function try_replicas(applet, request)
+  local tried, failed = {}, {}
+  local replica = request.first_choice or balancing.choose(request.model, request.asked, request.candidates)
+  request.failed = failed
+  while true do
+    local status, headers = try_replica(applet, request, replica)
+    local has_failed = not status or RETRIED_STATUSES[status]
+    tried[replica], failed[#failed + 1] = true, has_failed and replica or nil
+    local goes_on = has_failed and #failed < TRIES or request.searches and status == 404
+    local left = goes_on and request.body and not request.has_ended and balancing.without(request.candidates, tried)
+    replica = left and balancing.choose(request.model, request.asked, left)
+    if not replica then
+      return status, headers
+    end
+    request.exchange:close()
+  end
+end
+
+local function pass_on(applet, request, status, headers)
+  local exchange = request.exchange
+  applet:set_status(status)
+  for _, header in ipairs(headers) do
+    applet:add_header(header[1], header[2])
+  end
+  if exchange.length then
+    applet:add_header("content-length", exchange.length)
+  end
+  applet:start_response()
+  local piece = exchange:read_piece()
+  while piece and piece ~= "" do
+    applet:send(piece)
+    piece = exchange:read_piece()
+  end
+  request.broke_off = not piece
+  if request.broke_off and exchange.is_stream then -- A service cannot cut its connection, so it says so.
+    applet:send("\n\nevent: error\ndata: " .. error_text(NO_ANSWER) .. "\n\n")
+  end
+end
+
+core.register_service("relay", "http", function(applet)
+  local request = requests.of(applet)
+  local refusal = not request.body and (receive_body(applet, request) or routing.decide(request, applet, request.body))
+  if request.has_ended then
+    return
+  end
+  applet:set_var("txn.model", request.model and request.model.name or "")
+  local status, headers
+  if not refusal then
+    status, headers = try_replicas(applet, request)
+    applet:set_var("txn.server", request.replica.name)
+  end
+  request.upload_deadline = nil
+  requests.drop_body(request)
+  if status then
+    return pass_on(applet, request, status, headers)
+  end
+  refusal = refusal or NO_ANSWER
+  if refusal.seconds then
+    applet:add_header("retry-after", refusal.seconds)
+  end
+  send_whole(applet, refusal.status, "application/json", error_text(refusal))
+end)

@@ -1,0 +1,140 @@
+-- Which replicas may get requests. HAProxy's checks ask each launcher; this file adds what those checks cannot see.
+local fleet, ledger = require("fleet"), require("ledger")
+
+-- Asking HAProxy for every request would cost more than all the rest of the choice.
+local STATE_SECONDS = 0.02
+-- HAProxy's first check of a replica has ended by then, one way or the other.
+local FIRST_CHECK_SECONDS = 4
+local FAILURES_IN_A_ROW = 3
+-- A failing replica gets another chance after this time, which doubles while it goes on failing.
+local SHORTEST_REST_SECONDS, LONGEST_REST_SECONDS = 2, 30
+-- As in the backends' own checks.
+local CHECK_SECONDS, MISSED_CHECKS = 3, 3
+
+local replicas, started = {}, nil
+
+local function server_of(replica)
+  replica.server = replica.server or core.backends[replica.pool.backend].servers[replica.name]
+  return replica.server
+end
+
+-- After a reload HAProxy takes every server to be up until its first check ends, so only a check that passed counts.
+local function is_up(fetches, replica)
+  if not replica.is_checked then
+    local status = server_of(replica):get_stats().check_status or "INI"
+    replica.is_checked = not status:find("INI") and not status:find("^%* *$")
+  end
+  -- HAProxy writes into a server's name when it reads it, so each call needs a new string.
+  local answer = replica.is_checked and fetches:srv_is_up(replica.pool.backend .. "/" .. replica.name)
+  return answer == 1 or answer == true
+end
+
+local function refresh(fetches, pool, now)
+  pool.refreshed, pool.up, pool.well, pool.is_unchecked = now, {}, {}, false
+  for _, replica in ipairs(pool.replicas) do
+    if replica.rests_until and now >= replica.rests_until then
+      replica.rests_until = nil
+      server_of(replica):set_ready()
+    end
+    replica.is_up = is_up(fetches, replica)
+    pool.is_unchecked = pool.is_unchecked or not replica.is_checked
+    if replica.is_up then
+      table.insert(pool.up, replica)
+      pool.well[#pool.well + 1] = not replica.rests_until and replica or nil
+    end
+  end
+end
+
+local function gathered(model, which)
+  if #model.pools == 1 then
+    return model.pools[1][which]
+  end
+  local found = {}
+  for _, pool in ipairs(model.pools) do
+    table.move(pool[which], 1, #pool[which], #found + 1, found)
+  end
+  return found
+end
+
+-- Returns the replicas that may get the model's requests. Failing ones are among them only if there is no other.
+function replicas.serving(fetches, model, now)
+  local is_unchecked = false
+  for _, pool in ipairs(model.pools) do
+    if pool.is_unchecked or math.abs(now - (pool.refreshed or 0)) > STATE_SECONDS then
+      refresh(fetches, pool, now)
+    end
+    is_unchecked = is_unchecked or pool.is_unchecked
+  end
+  local well = gathered(model, "well")
+  local found = well[1] and well or gathered(model, "up")
+  started = started or now
+  if not found[1] and is_unchecked and now - started < FIRST_CHECK_SECONDS then
+    core.msleep(5)
+    return replicas.serving(fetches, model, ledger.now())
+  end
+  return found
+end
+
+function replicas.note_success(replica)
+  replica.failures, replica.rest_seconds = 0, nil
+end
+
+-- A request that fails everywhere is no replica's fault, so this is only for one that another replica has answered,
+-- or whose answer broke off.
+function replicas.note_failure(replica, model, now)
+  replica.failures = (replica.failures or 0) + 1
+  if replica.rests_until or replica.failures < FAILURES_IN_A_ROW or #gathered(model, "well") < 2 then
+    return
+  end
+  replica.rest_seconds = math.min((replica.rest_seconds or SHORTEST_REST_SECONDS / 2) * 2, LONGEST_REST_SECONDS)
+  replica.rests_until, replica.pool.refreshed = now + replica.rest_seconds, 0
+  -- That keeps HAProxy's own retries away too, and lets the open requests end.
+  server_of(replica):set_drain()
+  core.Warning(("%s fails requests, so it gets none for %.0f s."):format(replica.name, replica.rest_seconds))
+end
+
+-- For an answer that ended early: whether the replica ended it, and not the client. Lua cannot read how a stream
+-- ended, but HAProxy has counted it by now.
+function replicas.broke_off(replica)
+  local stats = server_of(replica):get_stats()
+  local is_new = (stats.srv_abrt or 0) > (replica.aborts or 0)
+  replica.aborts = (replica.aborts or 0) + (is_new and 1 or 0)
+  return is_new or replicas.is_lost(replica)
+end
+
+function replicas.is_lost(replica)
+  return replica.is_hung or server_of(replica):get_stats().status:find("^DOWN") ~= nil
+end
+
+local function launcher_serves(launcher)
+  local socket = core.tcp()
+  socket:settimeout(CHECK_SECONDS)
+  local is_sent = socket:connect(launcher.address, launcher.port) and socket:send("GET / HTTP/1.0\r\n\r\n")
+  local status_line = is_sent and socket:receive("*l")
+  socket:close()
+  return status_line and status_line:find("^HTTP/1.%d 200")
+end
+
+local function watch(replica)
+  local missed = 0
+  while missed < MISSED_CHECKS do
+    missed = launcher_serves(replica.launcher) and 0 or missed + 1
+    core.msleep(missed > 0 and 500 or 1000)
+  end
+  replica.is_hung = true
+  server_of(replica):shut_sess()
+end
+
+-- An old worker runs no checks, so its streams would wait for a hung replica for hours, and keep their teams' places.
+ledger.every(1, function()
+  for _, replica in pairs(ledger.is_stopping and fleet.replicas or {}) do
+    if not replica.is_watched and (server_of(replica):get_stats().scur or 0) > 0 then
+      replica.is_watched = true
+      core.register_task(function()
+        watch(replica)
+      end)
+    end
+  end
+end)
+
+return replicas
