@@ -5,11 +5,14 @@ import email.policy
 import json
 import sys
 import threading
+import time
+import uuid
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 USAGE = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
+ANTHROPIC_USAGE = {"input_tokens": 7, "output_tokens": 3}
 
 
 class Seen(NamedTuple):
@@ -22,10 +25,12 @@ class Seen(NamedTuple):
 class Engine(ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self, *models, key=None, hangs_up=False):
+    def __init__(self, *models, key=None, hangs_up=False, status=200, reads_stream_options=True):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.models, self.key, self.hangs_up, self.port = models, key, hangs_up, self.server_port
-        self.seen, self.is_healthy = [], True
+        self.seen, self.is_healthy, self.status, self.responses = [], True, status, {}
+        # vLLM, SGLang and FastDeploy do. MindIE always has its counts in the last chunk with a token.
+        self.reads_stream_options, self.dies_in_streams = reads_stream_options, False
         # A request with "hold" in its body is answered only when this is set.
         self.go_on = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -53,13 +58,17 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer({}, 200 if self.server.is_healthy else 503)
         data = self._parsed(self._body())
         self.server.seen.append(Seen(self.path, self.headers, data))
-        self.close_connection = True
         if self.server.hangs_up:
+            self.close_connection = True
             return None
+        if self.server.status != 200:
+            return self._answer({"error": "broken"}, self.server.status)
         if self.server.key and self.headers["Authorization"] != f"Bearer {self.server.key}":
             return self._answer({"error": "Unauthorized"}, 401)
+        if self.path.startswith("/v1/responses"):
+            return self._response(data)
         if self.command == "GET":
-            return self._answer({"data": [{"id": name} for name in self.server.models]})
+            return self._answer({"data": [{"id": name, "max_model_len": 4096} for name in self.server.models]})
         if data.get("model") not in self.server.models:
             return self._answer({"error": "no such model"}, 404)
         self.server.before_answer(data)
@@ -67,6 +76,16 @@ class _Handler(BaseHTTPRequestHandler):
             return self._stream(data) if data.get("stream") else self._answer(self._whole(data))
 
     do_POST = do_DELETE = do_GET
+
+    def _response(self, data):
+        stored, wanted = self.server.responses, data.get("previous_response_id") or self.path[1:].split("/")[2:3]
+        if wanted and "".join(wanted) not in stored:
+            return self._answer({"error": "no such response"}, 404)
+        if self.path != "/v1/responses":
+            return self._answer(stored[wanted[0]])
+        made = {"id": f"resp_{uuid.uuid4().hex}", "port": self.server.port, "usage": ANTHROPIC_USAGE}
+        stored[made["id"]] = made
+        return self._answer({**made, "usage": None} if data.get("background") else made)
 
     def _body(self):
         if "Transfer-Encoding" not in self.headers:
@@ -91,10 +110,8 @@ class _Handler(BaseHTTPRequestHandler):
             "/v1/embeddings": {"data": [{"index": 0, "embedding": [0.5, 0.25]}], "usage": {"prompt_tokens": 7}},
             "/v1/rerank": {"results": [{"index": 0, "relevance_score": 0.5}]},
             "/v1/audio/transcriptions": {"text": said},
-            "/v1/messages": {
-                "content": [{"type": "text", "text": said}],
-                "usage": {"input_tokens": 7, "output_tokens": 3},
-            },
+            "/v1/messages": {"content": [{"type": "text", "text": said}], "usage": ANTHROPIC_USAGE},
+            "/v1/messages/count_tokens": {"input_tokens": 7},
         }.get(self.path, {"choices": [{"message": {"content": said}}], "model": data["model"], "usage": USAGE})
 
     def _stream(self, data):
@@ -112,16 +129,33 @@ class _Handler(BaseHTTPRequestHandler):
             ]
             texts = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
         else:
-            events = [*({"choices": [{"delta": {"content": t}}]} for t in "abc"), {"choices": [], "usage": USAGE}]
-            texts = [*(f"data: {json.dumps(event)}\n\n" for event in events), "data: [DONE]\n\n"]
+            texts = [*(f"data: {json.dumps(event)}\n\n" for event in self._chunks(data)), "data: [DONE]\n\n"]
+        if data.get("in_pieces"):
+            whole = "".join(texts)
+            texts = [whole[at : at + data["in_pieces"]] for at in range(0, len(whole), data["in_pieces"])]
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for number, text in enumerate([*texts, ""]):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(text), text.encode()))
-            if data.get("pause") and number == 0:
+            time.sleep(0.002 if data.get("in_pieces") else 0)
+            if number + 1 == data.get("pause"):
                 self.server.go_on.wait(60)
+            if self.server.dies_in_streams:
+                self.close_connection = True
+                return
+
+    def _chunks(self, data):
+        options = (data.get("stream_options") or {}) if self.server.reads_stream_options else {}
+        for count, token in enumerate("abc", 1):
+            chunk = {"choices": [{"delta": {"content": token}, "finish_reason": "stop" if token == "c" else None}]}
+            is_continuous = options.get("include_usage") and options.get("continuous_usage_stats")
+            if is_continuous or (token == "c" and not self.server.reads_stream_options):
+                chunk["usage"] = {"prompt_tokens": 7, "completion_tokens": count, "total_tokens": 7 + count}
+            yield chunk
+        if options.get("include_usage"):
+            yield {"choices": [], "usage": USAGE}
 
     def _answer(self, data, status=200):
         body = json.dumps(data).encode()

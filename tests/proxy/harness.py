@@ -9,13 +9,19 @@ import socket
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ansible_collections.npufleet.ascend.plugins.module_utils._formats import ENDPOINT
+from ansible_collections.npufleet.ascend.plugins.module_utils._gateway import counts
 from ansible_collections.npufleet.ascend.plugins.module_utils._gateway import state as states
-from ansible_collections.npufleet.ascend.plugins.module_utils._gateway.haproxy import HANDOVER_SOCKET
+from ansible_collections.npufleet.ascend.plugins.module_utils._gateway.haproxy import (
+    ENVIRONMENT,
+    HANDOVER_SOCKET,
+    WORKER_DIRECTORY,
+)
 from ansible_collections.npufleet.ascend.plugins.module_utils._gateway.rotation import CONFIG, files_of
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets import secrets_by_host
 
@@ -28,6 +34,15 @@ def until(condition, seconds=20):
     while not condition():
         assert time.monotonic() < deadline, f"it did not happen within {seconds} s"
         time.sleep(0.02)
+
+
+def read_until(client, words):
+    got = b""
+    while words not in got:
+        piece = client.recv(65536)
+        assert piece, got
+        got += piece
+    return got
 
 
 def free_port():
@@ -77,10 +92,15 @@ class Proxy:
             for service, own in ports.items()
             for port in own
         ]
-        self.state = states.with_routes(state, routes, list(state["replicas"]))
+        self.state = states.without_old_keys(states.with_routes(state, routes, list(state["replicas"])), services)
+        return self.write()
+
+    def write(self):
+        self.directory.chmod(0o711)
+        counts.prepare(self.directory / "worker", self.directory.name)
         for name, text in files_of(self.state).items():
             text = text.replace(HANDOVER_SOCKET, f"{self.directory}/handover").replace("bind :", "bind 127.0.0.1:")
-            (self.directory / name).write_text(text)
+            (self.directory / name).write_text(text.replace(WORKER_DIRECTORY, f"{self.directory}/worker"))
         return self.load()
 
     def load(self):
@@ -89,12 +109,24 @@ class Proxy:
             self.process.send_signal(signal.SIGUSR2)
             until(lambda: set(self.workers()) - old and self._has_let_go(old))
         else:
-            command = [haproxy_program(), "-W", "-db", "-dMno-global", "-f", self.directory / CONFIG]
-            with (self.directory / "log").open("ab") as log:
-                self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+            command = [haproxy_program(), "-W", "-db", "-f", self.directory / CONFIG]
+            with (self.directory / "log").open("wb") as log:
+                self.process = subprocess.Popen(
+                    command, stdout=log, stderr=log, start_new_session=True, env=ENVIRONMENT
+                )
             until(lambda: self.process.poll() is not None or ("Loading success" in self.log and self._has_let_go(())))
             assert self.process.poll() is None, self.log
         return self
+
+    def stop(self, how):
+        if self.process and self.process.poll() is None:
+            (os.killpg if how == signal.SIGKILL else os.kill)(self.process.pid, how)
+            self.process.wait(20)
+        self.process = None
+
+    def usage(self):
+        """By team and model: the requests, and the tokens of input and output."""
+        return {row[1:3]: row[3:] for row in counts.usage_in(self.directory / "worker", "2000", "3000")}
 
     def _has_let_go(self, old):
         """Whether the master is back to waiting for signals, and no old worker listens."""
@@ -127,8 +159,24 @@ class Proxy:
         body = {"messages": [{"role": "user", "content": text}], "model": model, **more}
         return self.send("POST", "/v1/chat/completions", body, key)
 
+    def begin(self, body, length=None, key="k", path="/v1/chat/completions"):
+        """Opens a request, and leaves it open."""
+        body = json.dumps(body).encode() if isinstance(body, dict) else body
+        client = socket.create_connection(("127.0.0.1", self.port), 20)
+        head = f"POST {path} HTTP/1.1\r\nHost: a\r\nx-api-key: {key}\r\nContent-Length: {length or len(body)}\r\n\r\n"
+        client.sendall(head.encode() + body)
+        return client
+
+    def statuses(self):
+        """How many requests for a model the metrics have, by their code."""
+        counted = Counter()
+        for name, count in self.metrics().items():
+            if name.startswith("requests_total") and 'model=""' not in name:
+                counted[int(name[-5:-2])] += count
+        return counted
+
     def metrics(self):
-        lines = self.send("GET", "/metrics").body.decode().splitlines()
+        lines = self.send("GET", "/health?format=prometheus").body.decode().splitlines()
         pairs = (line.removeprefix("ascend_endpoint_").rpartition(" ") for line in lines if line[0] != "#")
         return {name: float(value) for name, _, value in pairs}
 
@@ -139,11 +187,10 @@ def running_proxy(name=ENDPOINT):
         proxy = Proxy(Path(directory), name)
         try:
             yield proxy
+            print(proxy.log[-5000:])  # pytest shows it only with a failure.
             faults = re.findall(r".*(?:Lua.*error|runtime error|exited with code (?!0)).*", proxy.log)
+            # Under load, an old worker of 2.6.12 may crash as it closes the socket to its master, after all its work.
+            faults = [fault for fault in faults if not ("Former worker" in fault and "version is 2.6" in proxy.log)]
             assert not faults, faults
         finally:
-            if proxy.process and proxy.process.poll() is None:
-                os.killpg(proxy.process.pid, signal.SIGKILL)
-                proxy.process.wait()
-            for path in Path("/dev/shm").glob(f"ascend-endpoint-{proxy.port}.*"):
-                path.unlink()
+            proxy.stop(signal.SIGKILL)

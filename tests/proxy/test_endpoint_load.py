@@ -14,19 +14,11 @@ from .harness import until
 
 S, CHAT = {"s": vllm()}, "/v1/chat/completions"
 LONG = "A long text that fills more than one block of the cache. " * 20
-OF_T = 'team="t",model="s"'
+OF_T = 'team="t",model="s",service="s"'
 
 
 def team(**limits):
     return {"teams": {"t": {"keys": ["k"], **limits}, "other": {"keys": ["o"]}}}
-
-
-def begin(endpoint, body, length=None, key="k"):
-    """Opens a request, and leaves it open."""
-    client = socket.create_connection(("127.0.0.1", endpoint.port), 20)
-    head = f"POST {CHAT} HTTP/1.1\r\nHost: a\r\nx-api-key: {key}\r\nContent-Length: {length or len(body)}\r\n\r\n"
-    client.sendall(head.encode() + body)
-    return client
 
 
 def test_a_team_has_only_so_many_requests_open_even_across_reloads(endpoint, engine):
@@ -48,7 +40,7 @@ def test_a_team_has_only_so_many_requests_open_even_across_reloads(endpoint, eng
     counted = endpoint.metrics()
     assert [counted[f'tokens_total{{{OF_T},kind="{kind}"}}'] for kind in ("input", "output")] == [28, 12]
     assert counted[f'requests_total{{{OF_T},code="200"}}'] == counted[f"request_seconds_count{{{OF_T}}}"] == 4
-    assert counted['errors_total{team="t",model=""}'] == 1
+    assert counted['errors_total{team="t",model="",service=""}'] == 1
 
 
 @pytest.mark.parametrize(
@@ -62,7 +54,7 @@ def test_a_team_has_only_so_many_requests_open_even_across_reloads(endpoint, eng
 )
 def test_a_client_that_leaves_gives_its_place_back(endpoint, engine, body, length):
     endpoint.configure(S, {"s": [engine("s").port]}, team(max_concurrent=1))
-    with begin(endpoint, body, length):
+    with endpoint.begin(body, length):
         until(lambda: endpoint.metrics()['open_requests{team="t"}'] == 1)
         assert endpoint.chat("s", "k").status == 429
     until(lambda: endpoint.chat("s", "k").status == 200, 5)
@@ -92,7 +84,7 @@ def test_tokens_are_counted_from_each_form_of_usage(endpoint, engine, path, stre
 
 def test_a_stream_is_not_held_back(endpoint, engine):
     endpoint.configure(S, {"s": [engine("s").port]}, team())
-    with begin(endpoint, b'{"model": "s", "stream": true, "pause": true}') as client, client.makefile("rb") as lines:
+    with endpoint.begin(b'{"model": "s", "stream": true, "pause": true}') as client, client.makefile("rb") as lines:
         assert any(line.startswith(b"data: ") for line in lines)
 
 
@@ -107,7 +99,8 @@ def test_memory_is_bounded_when_many_large_bodies_come_at_once(endpoint, engine)
         one.go_on.set()
     assert Counter(future.result().status for future in sent) == {200: 26, 429: 74}
     assert endpoint.megabytes("VmHWM") < 2000
-    assert endpoint.send("POST", CHAT, body, "k").status == 200 and endpoint.megabytes() < 200
+    assert endpoint.send("POST", CHAT, body, "k").status == 200
+    until(lambda: endpoint.megabytes() < 200)
 
 
 @pytest.mark.parametrize("head", [b"Content-Length: 20000000\r\n\r\n", b"Endless: "])
@@ -184,3 +177,51 @@ def test_services_with_one_served_name_share_its_traffic(endpoint, engine):
     b.is_healthy = False
     until(lambda: endpoint.send("GET", "/health").status == 503)
     assert endpoint.chat("s", "k").status == 503
+
+
+def test_a_moving_cache_control_does_not_move_a_conversation(endpoint, engine):
+    endpoint.configure(S, {"s": [engine("s").port for _ in range(4)]})
+
+    def replica(*turns):
+        *earlier, last = turns
+        marked = [{"type": "text", "text": last, "cache_control": {"type": "ephemeral"}}]
+        messages = [{"role": ("user", "assistant")[n % 2], "content": c} for n, c in enumerate([*earlier, marked])]
+        return endpoint.send("POST", "/v1/messages", {"model": "s", "messages": messages}).data["content"][0]["text"]
+
+    firsts = [replica(f"Hi {number}") for number in range(20)]
+    assert [replica(f"Hi {number}", "Hello", "And?") for number in reversed(range(20))] == firsts[::-1]
+
+
+@pytest.mark.parametrize("is_known", [True, False], ids=["made here", "made through another gateway host"])
+def test_a_response_is_found_on_its_replica(endpoint, engine, is_known):
+    engines = [engine("s") for _ in range(4)]
+    ports = {"s": [one.port for one in engines]}
+    endpoint.configure(S, ports, team())
+    made = [endpoint.send("POST", "/v1/responses", {"model": "s", "input": "Hi"}, "k").data for _ in range(8)]
+    for path in () if is_known else (endpoint.directory / "worker/responses").iterdir():
+        path.unlink()
+    endpoint.configure(S, ports, team())
+    for own in reversed(made):
+        body, path = {"model": "s", "input": "And?", "previous_response_id": own["id"]}, f"/v1/responses/{own['id']}"
+        assert endpoint.send("POST", "/v1/responses", body, "k").data["port"] == own["port"]
+        assert endpoint.send("GET", path, key="k").data == endpoint.send("POST", f"{path}/cancel", key="k").data == own
+        assert not is_known or endpoint.send("GET", path, key="o").status == 404
+    assert endpoint.send("GET", "/v1/responses/resp_none", key="k").status == 404
+
+
+def test_a_service_gets_its_share_and_a_conversation_stays_on_its_side(endpoint, engine):
+    old, new = [engine("s") for _ in range(2)], [engine("s") for _ in range(2)]
+    ports = {"s": [one.port for one in old], "b": [one.port for one in new]}
+    endpoint.configure({**S, "b": vllm(served_name="s", traffic="10%")}, ports)
+
+    def is_new(*texts):
+        return replica_for(endpoint, *texts, system=LONG) in {f"from {one.port}" for one in new}
+
+    sides = [is_new(f"Hi {number}") for number in range(300)]
+    assert 15 <= sum(sides) <= 45 and 8 <= sum(is_new("The same") for _ in range(300)) <= 60
+    endpoint.load()
+    assert [is_new(f"Hi {number}", "Hello", "And?") for number in range(300)] == sides
+    assert endpoint.metrics()['requests_total{team="",model="s",service="b",code="200"}'] >= sum(sides)
+
+    endpoint.configure({**S, "b": vllm(served_name="s", traffic="0%")}, ports, {"models": {"trial": "b"}})
+    assert not any(is_new(f"Hi {number}") for number in range(40)) and endpoint.chat("trial").status == 200

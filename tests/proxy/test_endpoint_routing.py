@@ -2,6 +2,7 @@
 
 import json
 import random
+import socket
 
 import anthropic
 import openai
@@ -9,7 +10,7 @@ import pytest
 
 from ..planning import vllm
 from .engines import Engine
-from .harness import running_proxy, until
+from .harness import read_until, running_proxy, until
 
 ODD = '千问 "%[src]" ${HOME} #\\😀'
 SERVICES = {
@@ -223,3 +224,48 @@ def test_a_further_name_works_while_the_served_name_and_the_key_change(endpoint,
     endpoint.configure({"s": vllm(served_name="new", secret_env={"VLLM_API_KEY": "2"})}, ports, settings)
     answered = {name: {endpoint.chat(name, "k").data["model"] for _ in range(30)} for name in ("chat", "old", "new")}
     assert answered == {"chat": {"old", "new"}, "old": {"old"}, "new": {"new"}}
+
+
+def test_the_list_of_models_has_each_context_length(fleet):
+    lengths = {
+        model["id"]: model.get("max_model_len") for model in fleet.send("GET", "/v1/models", key=ALL).data["data"]
+    }
+    assert lengths == {**dict.fromkeys(lengths, 4096), "idle": None}
+
+
+@pytest.mark.parametrize("path", ["/pooling", "/v1/tokenize", "/v1/detokenize", "/v1/classify"])
+def test_the_routes_of_pooling_and_of_sglang(fleet, path):
+    assert fleet.send("POST", path, {"model": "qwen"}, ALL).status == 200 and fleet.qwen.seen[0].path == path
+
+
+def test_a_page_in_a_browser_may_call_with_a_key(fleet):
+    page = {"Origin": "https://example.com"}
+    asks = fleet.send("OPTIONS", CHAT, **page, Access_Control_Request_Headers="authorization, x-stainless-os")
+    assert (asks.status, asks.headers["Access-Control-Allow-Headers"]) == (204, "authorization, x-stainless-os")
+    replies = [asks, *(fleet.send("POST", CHAT, {"model": "qwen"}, key, **page) for key in (ALL, "wrong"))]
+    assert [reply.headers.get_all("Access-Control-Allow-Origin") for reply in replies] == [["*"]] * 3
+    assert fleet.send("OPTIONS", "/stopService", **page).status == 404
+
+
+@pytest.mark.parametrize("padding", [0, 300_000], ids=["direct", "relayed"])
+def test_a_client_cannot_choose_its_replica(fleet, padding):
+    body, name = {"model": "qwen", "prompt": " " * padding}, f"odd-{fleet.odd.port}.127.0.0.1.{fleet.odd.port}"
+    assert fleet.send("POST", CHAT, body, "s3arch", x_ascend_replica=name).status == 200 and not fleet.odd.seen
+
+
+@pytest.mark.parametrize("awkward", ["\\" * 7, '\\"', '"', '"}], "model": "private'])
+def test_a_large_body_is_read_right_wherever_its_pieces_end(fleet, awkward):
+    for shift in range(40):
+        data = {"prompt": "x" * (2 * 131072 - shift) + awkward, "messages": [[awkward]], "model": "default-chat"}
+        assert fleet.send("POST", CHAT, data, "s3arch").status == 200
+        assert fleet.qwen.seen[-1].data == {**data, "model": "qwen"}
+
+
+@pytest.mark.parametrize(("readers", "is_read"), [({}, False), ({"metrics": True}, True)])
+def test_metrics_that_name_teams_are_not_for_everybody(endpoint, readers, is_read):
+    endpoint.configure({"s": vllm()}, {}, {"teams": {"t": {"keys": "k"}}, **readers})
+    with socket.socket(socket.AF_UNIX) as stranger:
+        stranger.connect(f"{endpoint.directory}/worker/clients.socket")
+        stranger.sendall(b"PROXY TCP4 192.0.2.99 192.0.2.10 1 2\r\nGET /metrics HTTP/1.1\r\nHost: a\r\n\r\n")
+        assert read_until(stranger, b"\r\n").startswith(b"HTTP/1.1 200") is is_read
+    assert 'open_requests{team="t"}' in endpoint.metrics()

@@ -1,6 +1,10 @@
 """What one service's gateway does with requests."""
 
+import json
 import time
+
+from ansible_collections.npufleet.ascend.plugins.module_utils._gateway import state as states
+from ansible_collections.npufleet.ascend.plugins.module_utils._gateway.rotation import files_of
 
 from ..planning import vllm
 from .harness import until
@@ -70,13 +74,46 @@ def test_each_replica_gets_the_key_that_it_takes(gateway, engine):
     assert {reply.status for reply in replies} == {200} and len({reply.body for reply in replies}) == 3
 
     engines[0].is_healthy = engines[1].is_healthy = False
-    until(lambda: gateway.log.count("is DOWN") == 2)
+    until(lambda: gateway.metrics()['replicas{model="s"}'] == 1)
     assert {gateway.chat("s", "g").status for _ in range(20)} == {gateway.send("GET", "/health").status} == {200}
 
 
 def test_without_its_exporter_haproxy_still_tells_the_number_of_replicas(gateway, engine):
     gateway.configure({"s": vllm()}, {"s": [engine("s").port]})
+    assert b"haproxy_process_uptime_seconds" in gateway.send("GET", "/health?format=prometheus").body
     config = gateway.directory / "haproxy.cfg"
     config.write_text(config.read_text().replace("feature(PROMEX)", "feature(ABSENT)"))
     page = gateway.load().send("GET", "/health?format=prometheus").body
-    assert page == b'haproxy_backend_active_servers{proxy="replicas"} 1\n'
+    assert page.endswith(b'\nhaproxy_backend_active_servers{proxy="replicas"} 1\n')
+
+
+def test_after_many_rotations_each_replica_gets_its_key_and_no_file_keeps_an_old_one(gateway, engine):
+    keys = [f"s3cret-{number}" for number in range(6)]
+    engines = [engine("s", key=keys[0]) for _ in range(5)]
+    ports = {"s": [one.port for one in engines]}
+    gateway.configure(keyed(keys[0], api_keys=["cl1ent"]), ports)
+    for one, key in zip(engines[1:], keys[1:]):
+        one.key = key
+        gateway.configure(keyed(key, api_keys=["cl1ent"]), ports)
+    replies = [gateway.chat("s", "cl1ent") for _ in range(20)]
+    assert {reply.status for reply in replies} == {200} and len({reply.body for reply in replies}) == 5
+
+    gateway.configure(keyed(keys[5], api_keys=["cl1ent"]), ports)
+    for key, one in zip(list(gateway.state["replicas"]), engines):
+        route = gateway.state["replicas"][key]
+        gateway.state = states.without_old_keys(states.with_routes(gateway.state, (), [key]), ())
+        assert one.key in json.dumps(gateway.state), "its update may still fail"
+        one.key = keys[5]
+        gateway.state = states.without_old_keys(states.with_routes(gateway.state, [route], ()), ())
+    assert {gateway.write().chat("s", "cl1ent").status, gateway.chat("s", "cl1ent").status} == {200}
+    kept = json.dumps([gateway.state, files_of(gateway.state)])
+    assert [key for key in (*keys, "cl1ent") if key in kept] == [keys[5]]
+
+
+def test_a_body_of_any_size_or_kind_reaches_the_engine(gateway, engine):
+    one = engine("s")
+    gateway.configure({"s": vllm()}, {"s": [one.port]})
+    huge = json.dumps({"prompt": "x" * (33 << 20), "model": "s"}).encode()
+    bodies = [huge, iter([huge]), '{"model": "s"}'.encode("utf-16"), b'{"model": "a", "model": "s"}']
+    assert [gateway.send("POST", "/generate", body).status for body in bodies] == [200] * 4
+    assert gateway.chat("unknown").data == {"error": "no such model"}

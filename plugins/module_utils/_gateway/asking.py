@@ -11,8 +11,9 @@ from pathlib import Path
 
 from .._containers import probing
 from .._containers.generations import MASK
-from .._formats import ENDPOINT, GatewayState
+from .._formats import ENDPOINT
 from .._messages import Answer, Container
+from .formats import GatewayState
 from .messages import GatewayProbe
 
 _ANSWER_SECONDS = 30
@@ -31,7 +32,7 @@ def answer_of(state: GatewayState, container: Container | None, service: str, as
     if not container or not container["running"]:
         return {"state": probing.NOT_READY, "detail": "its container does not run", "seconds": 0}
     engine_keys = (variant["key"] for variant in state["services"][service]["variants"])
-    keys = [key for key in (*state["api_keys"], *engine_keys) if key]
+    keys = [key for key in (state["status_key"], *engine_keys) if key]
     url = f"{'https' if 'tls.pem' in state['files'] else 'http'}://127.0.0.1:{state['settings']['port']}"
     probe = {"url": url, "task": asked["task"], "key_variable": "key", "metrics_url": None}
     probe.update(health_url=f"{url}/health")

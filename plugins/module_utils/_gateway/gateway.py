@@ -6,6 +6,7 @@
     pending     there while HAProxy may not have loaded them
     leaving     there while a container with the image from before may still finish its requests
     run/        HAProxy's sockets
+    worker/     what its workers write; see `counts`
 """
 
 from __future__ import annotations
@@ -18,13 +19,15 @@ import shutil
 from .._containers import boot
 from .._containers.generations import ROOT, remove_root_if_empty
 from .._containers.runtime import Runtime, all_containers, default_runtime
-from .._formats import ENDPOINT, GatewaySecrets, GatewaySpec, GatewayState
+from .._formats import ENDPOINT, GatewaySpec
 from .._host import sockets
 from .._host.changes import Changes
 from .._host.commands import HostError
 from .._host.files import FileState, file_state, read_text, write_file
 from .._messages import Container
+from . import counts
 from . import state as states
+from .formats import GatewaySecrets, GatewayState
 from .haproxy import Haproxy
 from .rotation import CONFIG, files_of
 
@@ -97,6 +100,7 @@ class Gateway:
         boot.unwant(self.name)
         self.haproxy.discard(self.leaving())
         self.haproxy.discard(self.container(self.runtime(None).name))
+        counts.put_aside(self.directory / "worker", self.name)
         shutil.rmtree(self.directory, ignore_errors=True)
         with contextlib.suppress(OSError):
             DIRECTORY.rmdir()
@@ -123,6 +127,9 @@ class Gateway:
         is_first = container is None and self.state is None
         ROOT.mkdir(mode=0o700, exist_ok=True)
         (self.directory / "run").mkdir(mode=0o700, parents=True, exist_ok=True)
+        # The workers must pass through it. They can list nothing there, and the host's own users stop at ROOT.
+        self.directory.chmod(0o711)
+        counts.prepare(self.directory / "worker", self.name)
         try:
             self._write("next", files_of(state))
             self.haproxy.check(runtime, None if runs else image, "next")

@@ -17,6 +17,10 @@ from .rotation import CONFIG
 
 _INSIDE = "/etc/ascend-gateway"
 HANDOVER_SOCKET = f"{_INSIDE}/run/handover"
+# The workers drop root for this user, and can write only in this directory.
+WORKER_ID, WORKER_DIRECTORY = 65534, f"{_INSIDE}/worker"
+# Left to itself, glibc raises this bound, and then keeps the memory of large bodies for good.
+ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(128 * 1024)}
 _LOAD_SECONDS = 30
 # HAProxy then takes no new connection, and ends with its last one.
 _SOFT_STOP = "SIGUSR1"
@@ -59,7 +63,8 @@ class Haproxy:
         options = ["--detach", "--name", self._name, "--network", "host", "--stop-signal", _SOFT_STOP]
         options += [*runtime.lasting_options(), *([NO_SECCOMP] if runtime.old_docker() else []), *self._options()]
         options += ["--label", f"ascend_owner={self._owner}"]
-        command = ["-W", "-db", "-dMno-global", "-S", f"{_INSIDE}/run/master", "-f", f"{_INSIDE}/conf/{CONFIG}"]
+        options += [word for name, value in ENVIRONMENT.items() for word in ("--env", f"{name}={value}")]
+        command = ["-W", "-db", "-S", f"{_INSIDE}/run/master", "-f", f"{_INSIDE}/conf/{CONFIG}"]
         try:
             runtime.call("run", *options, image, *command, *(["-x", HANDOVER_SOCKET] if leaving else []))
             self._await_worker(runtime, None)

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Tuple
+
 from .._facts import Firewall
 from .._formats import GatewaySpec, Route, VerifySpec
 from .._messages import Answer, Lock
 from .._typing import TypedDict
+
+# The day, the team, the model, and then the requests, the input tokens and the output tokens.
+UsageRow = Tuple[str, str, str, int, int, int]
 
 
 class GatewayProbe(TypedDict):

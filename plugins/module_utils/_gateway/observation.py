@@ -55,6 +55,7 @@ def _report(
     state, runtime, container = gateway.state, gateway.runtime(questions["runtime"]), containers.get(gateway.name)
     is_foreign = container is not None and container["owner"] != questions["owner"]
     as_wanted = gateway.configured(wanted, secrets["gateways"][service]) if wanted and state else state
+    as_wanted = as_wanted and states.without_old_keys(as_wanted, [service])
     is_current = as_wanted is not None and gateway.is_current(as_wanted, container)
     is_current = is_current and gateway.haproxy.leaving_name not in containers
     asked = questions["ask"].get(service)
@@ -86,7 +87,8 @@ def _at_endpoint(
         return {
             **whole,
             "routes": states.routes_of(state, service),
-            "is_current": not wanted or states.with_service(state, service, wanted) == state,
+            "is_current": not wanted
+            or state == states.without_old_keys(states.with_service(state, service, wanted), [service]),
             "verdict": answer_of(state, containers.get(gateway.name), service, asked) if asked else None,
         }
 

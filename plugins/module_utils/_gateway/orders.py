@@ -14,12 +14,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from .._containers import probing
-from .._formats import ENDPOINT, GatewayState, Route
+from .._formats import ENDPOINT, Route
 from .._host import sockets
 from .._host.changes import Changes
 from .._host.commands import HostError
 from .._messages import Order, Secrets, order_result
 from . import state as states
+from .formats import GatewayState
 from .gateway import Gateway
 from .rotation import api_address
 
@@ -51,7 +52,7 @@ class GatewayOrders:
             time.sleep(1)  # Or the next try would come at once.
 
     def _has_requests(self, order: Order) -> bool:
-        """Each request has a connection of its own. The kernel also counts those of workers from before a reload."""
+        """Idle connections close within seconds. The kernel also counts those of workers from before a reload."""
         if order["action"] == "take out":
             return not sockets.connected_peers().isdisjoint(map(api_address, order["route"]["servers"]))
         return not order.get("at_endpoint") and not Gateway(self._owner, order["service"]).see_off()
@@ -108,6 +109,8 @@ class GatewayOrders:
         # A replica that leaves in a step may also come back in it, as in check mode.
         for order in sorted(orders, key=lambda order: (order["action"] != "configure", order["action"] == "admit")):
             state = self._after(order, state)
+        configured = [order["service"] for order in orders if order["action"] == "configure"]
+        state = states.without_old_keys(state, configured)
         return None if not state["services"] and any(order.get("may_end_endpoint") for order in orders) else state
 
     def _after(self, order: Order, state: GatewayState) -> GatewayState:

@@ -12,10 +12,11 @@ import zlib
 from typing import Iterable, Iterator, NamedTuple, Sequence
 from urllib.parse import quote, urlsplit
 
-from .._formats import ENDPOINT, GatewayState, Route, Server, Upstream, Variant
+from .._formats import ENDPOINT, Route, Server
+from .formats import GatewayState, Upstream, Variant
 
 CONFIG = "haproxy.cfg"
-# The team under which status.yml asks the endpoint. No team of the operator's has a name like it.
+# The team under which status.yml asks. No team of the operator's has a name like it.
 _OWN_TEAM = "(status)"
 
 
@@ -34,9 +35,11 @@ def files_of(state: GatewayState) -> dict[str, str]:
     files["engine-keys"] = "".join(f"{pool.backend} {pool.variant['key']}\n" for pool in pools if pool.variant["key"])
     for service, upstream in state["services"].items():
         files.update(zip((f"{_word(service)}.ca.pem", f"{CONFIG}.{_word(service)}.pem"), upstream["tls"]))
-    if state["service"] == ENDPOINT:
-        own_team = [("team", _OWN_TEAM), *(("key", digest(key)) for key in state["api_keys"])]
-        files["pools.tsv"] = table([*own_team, *(_row(pool, state["services"][pool.service]) for pool in pools)])
+    own_team = [("team", _OWN_TEAM), ("key", digest(state["status_key"]))]
+    files["pools.tsv"] = table([*(_row(pool, state["services"][pool.service]) for pool in pools), *own_team])
+    files["host.tsv"] = table(_host_rows(state, pools))
+    files["pools-of-replicas"] = "".join(f"{name} {pool.backend}\n" for pool in pools for name in _servers(pool))
+    files["metrics-readers"] = "".join(f"{network}\n" for network in state["reader_networks"])
     return files
 
 
@@ -46,7 +49,7 @@ def digest(key: str) -> str:
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
-    """The text that the endpoint's fleet.lua reads."""
+    """The text that fleet.lua reads."""
     return "".join("\t".join(quote(str(field)) for field in row) + "\n" for row in rows)
 
 
@@ -78,24 +81,37 @@ def _row(pool: Pool, upstream: Upstream) -> Sequence[object]:
     return ("pool", pool.backend, pool.service, upstream["affinity"], pool.variant["model"], *upstream["adapters"])
 
 
+def _host_rows(state: GatewayState, pools: list[Pool]) -> Iterator[Sequence[object]]:
+    yield ("unbilled",)  # It is about the team with which pools.tsv ends.
+    for service, upstream in sorted(state["services"].items()):
+        if upstream["traffic"] is not None:
+            yield "traffic", service, upstream["traffic"]
+    for pool in pools:
+        for name, server in _servers(pool).items():
+            # The seed decides a replica's share of the prefixes, so it must not change when another replica leaves.
+            yield "replica", pool.backend, name, zlib.crc32(name.encode()), *server["launcher"]
+
+
+def _servers(pool: Pool) -> dict[str, Server]:
+    """By the name that each has in HAProxy."""
+    return {
+        _word("{}.{}.{}".format(route["key"].partition(" ")[0], *api_address(server))): server
+        for route in pool.routes
+        for server in route["servers"]
+    }
+
+
 def _backend(pool: Pool, upstream: Upstream) -> str:
     # A server's crt ignores default-path, so it is found by the name of the configuration file.
     tls = f' ssl verify required ca-file {_word(pool.service)}.ca.pem crt "${{.FILE}}.{_word(pool.service)}.pem"'
-    lines: dict[str, str] = {}
-    ids: set[int] = set()
-    for route in pool.routes:
-        for server in route["servers"]:
-            (address, port), (check_address, check_port) = api_address(server), server["launcher"]
-            name = _word(f"{route['key'].partition(' ')[0]}.{address}.{port}")
-            # The id decides a server's share of the prefixes, so it must not change when another server leaves.
-            number = zlib.crc32(name.encode()) % (1 << 18) + 1
-            while number in ids:
-                number += 1
-            ids.add(number)
-            options = f"id {number} addr {_checked(check_address)} port {int(check_port)}"
-            options += f"{tls} no-check-ssl" if server["url"].startswith("https:") else ""
-            lines.setdefault(name, f"    server {name} {address}:{port} {options}\n")
-    return f"\nbackend {pool.backend}\n{upstream['backend']}{''.join(lines.values())}"
+    lines = []
+    for name, server in _servers(pool).items():
+        (address, port), (check_address, check_port) = api_address(server), server["launcher"]
+        options = f"addr {_checked(check_address)} port {int(check_port)}"
+        options += f"{tls} no-check-ssl" if server["url"].startswith("https:") else ""
+        lines.append(f"    server {name} {address}:{port} {options}\n")
+    top = upstream["backend"] + (upstream["with_others"] if len(lines) > 1 else "")
+    return f"\nbackend {pool.backend}\n{top}{''.join(lines)}"
 
 
 def _word(name: str) -> str:

@@ -6,41 +6,42 @@ import contextlib
 import copy
 import http.client
 import json
+import os
+import re
 import secrets
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Collection, Iterable, cast
 
 from .._containers import probing
-from .._formats import ENDPOINT, GatewaySecrets, GatewaySpec, GatewayState, Route, Upstream, Variant
+from .._formats import GatewaySpec, Route
 from .._host.files import read_json, read_text
+from .formats import CONTROLLER, GatewaySecrets, GatewayState, Resting, Upstream, Variant
 from .rotation import CONFIG, files_of
 
-FORMAT = 2
+FORMAT = 3
 
 
 def read(directory: Path) -> GatewayState | None:
     """None if it is missing or damaged."""
     stored = read_json(directory / "state.json")
     try:
-        state = _from_format_1(stored, directory / "conf") if stored["format"] == 1 else cast(GatewayState, stored)
+        stored = _from_format_1(stored, directory / "conf") if stored["format"] == 1 else stored
+        state = cast(GatewayState, _from_format_2(stored) if stored["format"] == 2 else stored)
         files_of(state)
     except (LookupError, TypeError, ValueError, AttributeError):
         return None
-    return (
-        state
-        if state.keys() >= {*GatewayState.__annotations__, *GatewaySecrets.__annotations__}
-        and state["format"] == FORMAT
-        else None
-    )
+    is_whole = state.keys() >= {*GatewayState.__annotations__, *GatewaySecrets.__annotations__}
+    return state if is_whole and state["format"] == FORMAT else None
 
 
-def _from_format_1(stored: dict[str, Any], conf: Path) -> GatewayState:
+def _from_format_1(stored: dict[str, Any], conf: Path) -> dict[str, Any]:
     """Release 0.1.0 rendered the files on the host, and stored what they were made of. They are taken as they are."""
     old, files = stored["secrets"], {name: read_text(conf / name) for name in (CONFIG, "keys", "engine-key", "tls.pem")}
     files[CONFIG], __, backend = files[CONFIG].partition("\nbackend replicas\n")
     variant: Variant = {"key": old["engine_key"], "model": ""}
-    upstream: Upstream = {
+    upstream = {
         "variants": [variant],
         "adapters": [],
         "affinity": False,
@@ -48,7 +49,7 @@ def _from_format_1(stored: dict[str, Any], conf: Path) -> GatewayState:
         "backend": backend.partition("    server ")[0],
     }
     return {
-        "format": FORMAT,
+        "format": 2,
         "owner": stored["owner"],
         "service": stored["service"],
         "runtime": stored["runtime"],
@@ -61,11 +62,26 @@ def _from_format_1(stored: dict[str, Any], conf: Path) -> GatewayState:
     }
 
 
+def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """Its rendered files stay in use until a deploy brings today's. They name their own readers of the metrics."""
+    kept = {key: value for key, value in stored.items() if key != "api_keys"}
+    return {
+        **kept,
+        "format": FORMAT,
+        "services": {name: {**own, "traffic": None, "with_others": ""} for name, own in stored["services"].items()},
+        "status_key": next(iter(stored["api_keys"]), ""),
+        "has_own_status_key": False,
+        "readers": [],
+        "reader_networks": [],
+        "resting": {},
+    }
+
+
 def with_settings(
     state: GatewayState | None, owner: str, name: str, runtime: str, settings: GatewaySpec, given: GatewaySecrets
 ) -> GatewayState:
     """Keeps the services and what is in rotation."""
-    own_key = state["api_keys"] if state else [secrets.token_hex(32)]
+    is_unchanged = state and (state["files"], state["readers"]) == (given["files"], given["readers"])
     return {
         "format": FORMAT,
         "owner": owner,
@@ -73,21 +89,51 @@ def with_settings(
         "runtime": runtime,
         "settings": settings,
         "files": given["files"],
-        "api_keys": own_key if name == ENDPOINT else given["api_keys"],
+        "readers": given["readers"],
+        # A run from another controller must not count as a change.
+        "reader_networks": state["reader_networks"] if state and is_unchanged else _networks(given["readers"]),
+        "status_key": state["status_key"] if state and state["has_own_status_key"] else secrets.token_hex(32),
+        "has_own_status_key": True,
         "services": state["services"] if state else {},
         "replicas": state["replicas"] if state else {},
         "variants": state["variants"] if state else {},
+        "resting": state["resting"] if state else {},
     }
 
 
+def _networks(readers: list[str]) -> list[str]:
+    """HAProxy would refuse to load a name that it cannot look up."""
+    networks = []
+    for reader in readers:
+        if reader == CONTROLLER:
+            networks += _login_source()
+        elif "/" in reader:
+            networks.append(reader)
+        else:
+            with contextlib.suppress(OSError, UnicodeError):
+                networks += sorted({str(found[4][0]) for found in socket.getaddrinfo(reader, None)})
+    return [network.partition("%")[0] for network in networks]
+
+
+def _login_source() -> list[str]:
+    """The address from which the controller has logged in, if by SSH. sudo drops the variable, but a parent has it."""
+    process = str(os.getpid())
+    while process != "0":
+        found = re.search(r"(?:^|\0)SSH_CONNECTION=(\S+)", read_text(f"/proc/{process}/environ"))
+        if found:
+            return [found.group(1)]
+        parent = re.search(r"^PPid:\s*(\d+)", read_text(f"/proc/{process}/status"), re.MULTILINE)
+        process = parent.group(1) if parent else "0"
+    return []
+
+
 def with_service(state: GatewayState, service: str, wanted: Upstream) -> GatewayState:
-    """Keeps the earlier keys, names and certificates for as long as a replica needs them, or may go back to them."""
+    """Keeps the earlier keys, names and certificates, which replicas may still need."""
     state, upstream, old = copy.deepcopy(state), wanted.copy(), state["services"].get(service)
     routes = routes_of(state, service)
     if old:
         earlier = [variant for variant in old["variants"] if variant not in wanted["variants"]]
-        in_use = [state["variants"][key] for key in routes]
-        upstream["variants"] = [*wanted["variants"], *earlier[:1], *(own for own in earlier[1:] if own in in_use)]
+        upstream["variants"] = [*wanted["variants"], *earlier]
         if any(server["url"].startswith("https:") for route in routes.values() for server in route["servers"]):
             upstream["tls"] = wanted["tls"] or old["tls"]
     state["services"][service] = upstream
@@ -95,9 +141,28 @@ def with_service(state: GatewayState, service: str, wanted: Upstream) -> Gateway
 
 
 def without_service(state: GatewayState, service: str) -> GatewayState:
-    state = with_routes(state, (), routes_of(state, service))
+    state = without_old_keys(with_routes(state, (), routes_of(state, service)), [service])
     state["services"].pop(service, None)
     return state
+
+
+def without_old_keys(state: GatewayState, settled: Collection[str]) -> GatewayState:
+    """Forgets the keys and names that no replica takes any more.
+
+    A replica that is out of rotation may come back as it was, if its update fails. Not so in the `settled` services.
+    """
+    state = copy.deepcopy(state)
+    for service, upstream in state["services"].items():
+        in_use = [state["variants"][key] for key in routes_of(state, service)]
+        in_use += [] if service in settled else [own["variant"] for own in _resting(state, service)]
+        wanted, *earlier = upstream["variants"]
+        upstream["variants"] = [wanted, *(variant for variant in earlier if variant in in_use)]
+    state["resting"] = {name: own for name, own in state["resting"].items() if own["service"] not in settled}
+    return state
+
+
+def _resting(state: GatewayState, service: str) -> list[Resting]:
+    return [own for own in state["resting"].values() if own["service"] == service]
 
 
 def with_routes(state: GatewayState, add: Iterable[Route], drop: Collection[str]) -> GatewayState:
@@ -105,8 +170,11 @@ def with_routes(state: GatewayState, add: Iterable[Route], drop: Collection[str]
     # A replica that has moved to a spare or back takes its own place, so it is never in rotation twice.
     names = {key.partition(" ")[0] for key in added}
     for key in [*drop, *(key for key in state["replicas"] if key.partition(" ")[0] in names and key not in added)]:
-        state["replicas"].pop(key, None)
-        state["variants"].pop(key, None)
+        if key in state["replicas"]:
+            service, variant = state["replicas"].pop(key)["service"], state["variants"].pop(key)
+            if variant != state["services"][service]["variants"][0]:
+                state["resting"][key.partition(" ")[0]] = {"service": service, "variant": variant}
+    state["resting"] = {name: own for name, own in state["resting"].items() if name not in names}
     state["replicas"].update(added)
     return _with_variants(state, list(added))
 

@@ -13,12 +13,13 @@ from typing import cast
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from ...module_utils._findings import Findings
 from ...module_utils._formats import ENDPOINT, GatewaySpec
 from ...module_utils._gateway.formats import CONTROLLER, GatewaySecrets, Upstream
 from ...module_utils._gateway.haproxy import HANDOVER_SOCKET, WORKER_DIRECTORY, WORKER_ID
 from ...module_utils._gateway.rotation import CONFIG, digest, table
 from .._inventory.endpoint import Team
-from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE, WATCHERS
+from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE, WATCHERS, read_gateway_host
 from .._inventory.service import GatewaySettings, Service
 from .._inventory.snapshot import Inventory
 
@@ -37,6 +38,8 @@ _ROUTES_WITHOUT_A_MODEL = {
     "inference": ("/generate", "/generate_stream", "/infer", "/infer_token"),
     "lookup": ("/v1/tokenizer",),
 }
+# A lone replica would only fail again, so this is for backends with several.
+_RETRY_ERRORS = "    retry-on conn-failure empty-response junk-response 500 502 503 504\n"
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,9 @@ def _configuration(proxy: _Proxy, spec: GatewaySpec) -> str:
 def _metrics_readers(inventory: Inventory, settings: GatewaySettings) -> list[str]:
     if settings.metrics != WATCHERS:
         return list(settings.metrics)
-    return [*_LOOPBACK, *(inventory.monitoring_addresses() or [CONTROLLER])]
+    hosts = inventory.snapshot.monitoring_hosts.items()
+    watchers = [read_gateway_host(name, variables, Findings()).address for name, variables in hosts]
+    return [*_LOOPBACK, *(watchers or [CONTROLLER])]
 
 
 def _upstream(service: Service, proxy: _Proxy) -> Upstream:
@@ -120,6 +125,7 @@ def _upstream(service: Service, proxy: _Proxy) -> Upstream:
         "traffic": service.traffic if proxy.routes_by_body else None,
         "tls": [tls.ca, tls.client.cert + tls.client.key] if tls else [],
         "backend": _templates().get_template("backend.cfg.j2").render(),
+        "with_others": _RETRY_ERRORS,
     }
 
 

@@ -20,6 +20,9 @@ from .values import RawMapping
 
 KEYS = {**gateways.listener_keys(), "models": section, "teams": section}
 
+# Lua reads larger numbers too, but JSON's readers of the plan may not.
+_MOST_TOKENS = 10**15
+
 
 @dataclass(frozen=True)
 class Team:
@@ -28,6 +31,8 @@ class Team:
     models: tuple[str, ...] | None = None
     max_concurrent: int | None = None
     requests_per_minute: int | None = None
+    tokens_per_day: int | None = None
+    tokens_per_month: int | None = None
 
 
 @dataclass(frozen=True)
@@ -55,13 +60,15 @@ def read_endpoint(raw: Any, files: Mapping[str, str | None], findings: Findings)
     # `teams:` with nothing under it must not open the endpoint to everybody.
     has_teams = any(key_name(key) == "teams" for key in whole)
     if has_teams and not given.get("teams") and "teams" not in given.bad:
-        findings.refuse("value.invalid", f"{ENDPOINT}.teams is empty", "add a team; to ask for no key, remove teams")
+        findings.refuse("value.invalid", f"{ENDPOINT}.teams is empty", "add a team; one with keys: [] lets nobody in")
     if len(given.get("teams", ())) + len(given.get("models", ())) > MOST_ENTRIES:
         message = f"{ENDPOINT} has more than {MOST_ENTRIES} teams and models"
         findings.refuse("value.range", message, "join some teams: each can have many keys")
         return None
     given["models"] = _read_names(given.get("models", {}), findings)
     given["teams"] = _read_teams(given.get("teams", {}), findings) if has_teams else None
+    if has_teams:  # The metrics name them.
+        given.setdefault("metrics", gateways.WATCHERS)
     return Endpoint(**given)
 
 
@@ -74,10 +81,12 @@ def _read_names(raw: RawMapping, findings: Findings) -> dict[str, str]:
 
 def team_keys() -> dict[str, values.Parser]:
     return {
-        "keys": gateways.api_keys,
+        "keys": _team_keys,
         "models": _models,
         "max_concurrent": values.integer(1),
         "requests_per_minute": values.integer(1),
+        "tokens_per_day": values.integer(1, _MOST_TOKENS),
+        "tokens_per_month": values.integer(1, _MOST_TOKENS),
     }
 
 
@@ -97,6 +106,11 @@ def _read_teams(raw: RawMapping, findings: Findings) -> dict[str, Team]:
         message = f"the teams {listed(names, most=4)} have a key in common"
         findings.refuse("endpoint.shared_key", message, "give each team keys of its own")
     return teams
+
+
+def _team_keys(value: Any) -> tuple[str, ...]:
+    """An empty list shuts the team out. An empty text is more likely a variable that was not filled in."""
+    return () if value in ([], "[]") else gateways.api_keys(value)
 
 
 def _models(value: Any) -> tuple[str, ...]:

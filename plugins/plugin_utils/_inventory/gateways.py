@@ -21,6 +21,9 @@ GATEWAY_GROUP = "ascend_gateway"
 GATEWAY_VARIABLES = ("ansible_host", "ascend_address", "ascend_container_runtime")
 # A gateway that gives no metrics answers this as it does /health, so Prometheus still learns whether it serves.
 METRICS_PATH, METRICS_PARAMETER, METRICS_VALUE = "/health", "format", "prometheus"
+MONITORING_GROUP = "ascend_monitoring"
+# In place of the readers of the metrics: the hosts of that group, or else the controller.
+WATCHERS = ("(monitoring)",)
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,6 @@ def api_keys(value: Any) -> tuple[str, ...]:
         raise values.BadValue("holds a mapping", "give a list of the keys alone, without names: [KEY, KEY]")
     keys = tuple(key.strip() for key in values.lines(value))
     if not keys or not all(re.fullmatch(r"[!-~]+", key) for key in keys):
-        fix = "give a list of keys of printable ASCII without spaces; to ask for none, remove api_keys or teams"
+        fix = "give a list of keys, each of printable ASCII without spaces"
         raise values.BadValue("is empty, or holds a key that no client could send", fix)
     return keys

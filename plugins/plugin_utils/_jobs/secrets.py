@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import secrets
 
-from ...module_utils._formats import GatewaySecrets, GatewaySpec
+from ...module_utils._formats import GatewaySpec
+from ...module_utils._gateway.formats import GatewaySecrets
 from ...module_utils._messages import Secrets
 from .._inventory.images import registry_of
 from .._inventory.snapshot import Inventory

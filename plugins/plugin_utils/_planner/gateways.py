@@ -8,6 +8,7 @@ from .._inventory import addresses
 from .._inventory.endpoint import Endpoint
 from .._inventory.gateways import GATEWAY_GROUP
 from .._inventory.service import Service
+from .._inventory.snapshot import Inventory
 from .._words import listed, shown, suggestion
 from .plan import Plan
 
@@ -23,6 +24,7 @@ def check(plan: Plan, findings: Findings) -> None:
             _check_service(plan, service, findings.about(service.name))
     if inventory.endpoint:
         _check_names(plan, inventory.endpoint, findings.about(ENDPOINT))
+    _check_traffic(inventory, findings)
 
 
 def _check_ports(plan: Plan, findings: Findings) -> None:
@@ -56,6 +58,22 @@ def _check_service(plan: Plan, service: Service, findings: Findings) -> None:
     if is_guarded and service.endpoint and endpoint and endpoint.teams is None:
         message = "its clients need a key or a certificate, but the endpoint lets anyone call it"
         findings.warning("gateway.open", message, f"give {ENDPOINT} teams, or set endpoint: false")
+
+
+def _check_traffic(inventory: Inventory, findings: Findings) -> None:
+    offered = inventory.at_endpoint()
+    for service in (own for own in inventory.services.values() if own and own.traffic is not None):
+        sharing = [other for other in offered if other.served_name == service.served_name]
+        shares = {other.name: other.traffic for other in sharing if other.traffic is not None}
+        total, about = round(sum(shares.values()), 6), findings.about(service.name)
+        if service.name not in shares or len(sharing) == 1:
+            message = (
+                f"traffic has no effect: {service.name} shares {service.served_name} with no service at the endpoint"
+            )
+            about.warning("endpoint.traffic_unused", message, "remove it, or give another service this served_name")
+        elif total > 100 or (total < 100 and len(shares) == len(sharing)):
+            message = f"the traffic of {listed(shares, most=4)} adds up to {total:g}%"
+            about.error("endpoint.traffic", message, "make it 100%, or leave it out on the service that takes the rest")
 
 
 def _check_names(plan: Plan, endpoint: Endpoint, findings: Findings) -> None:

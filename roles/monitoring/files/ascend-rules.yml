@@ -86,8 +86,12 @@ groups:
           summary: "The gateway of {{ $labels.service }} on {{ $labels.host }} has no replica to send requests to"
           description: No replica serves, or the gateway cannot reach their launcher ports.
 
+      # Only the first figure has streams that break off. A gateway from an earlier release has only the second.
       - alert: AscendGatewayErrors
         expr: >-
+          sum by (owner, service, host) (rate(ascend_endpoint_requests_total{job="ascend-gateways", code=~"5.."}[5m]))
+          / sum by (owner, service, host) (rate(ascend_endpoint_requests_total{job="ascend-gateways"}[5m])) > 0.05
+          or
           sum by (owner, service, host) (rate(haproxy_backend_http_responses_total{job="ascend-gateways", code="5xx"}[5m]))
           / sum by (owner, service, host) (rate(haproxy_backend_http_responses_total{job="ascend-gateways"}[5m])) > 0.05
         for: 5m
@@ -109,7 +113,7 @@ groups:
           description: It is stopped or cannot be reached, and deploy.yml starts it.
 
       - alert: AscendEndpointModelDown
-        expr: ascend_endpoint_replicas == 0
+        expr: ascend_endpoint_replicas{job!="ascend-gateways"} == 0
         for: 30s
         labels:
           severity: critical
@@ -119,8 +123,8 @@ groups:
 
       - alert: AscendEndpointErrors
         expr: >-
-          sum by (owner, model, host) (rate(ascend_endpoint_requests_total{code=~"5.."}[5m]))
-          / sum by (owner, model, host) (rate(ascend_endpoint_requests_total[5m])) > 0.05
+          sum by (owner, model, host) (rate(ascend_endpoint_requests_total{job!="ascend-gateways", code=~"5.."}[5m]))
+          / sum by (owner, model, host) (rate(ascend_endpoint_requests_total{job!="ascend-gateways"}[5m])) > 0.05
         for: 5m
         labels:
           severity: warning
@@ -137,4 +141,4 @@ groups:
           severity: info
         annotations:
           summary: "{{ $value | humanizePercentage }} of the requests of {{ $labels.team }} are refused for its limits"
-          description: Raise its max_concurrent or requests_per_minute, or ask the team to send less.
+          description: Raise its limits or its budget of tokens, or ask the team to send less.

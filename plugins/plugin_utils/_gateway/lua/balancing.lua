@@ -81,7 +81,7 @@ end
 
 -- Returns the replicas that a request may go to. A service with `traffic: 0%` gets only what names it.
 function balancing.eligible(model, serving)
-  if not next(fleet.traffic) or #model.pools == 1 and model.name ~= model.pools[1].served_name then
+  if not model.has_several_services then
     return serving
   end
   return kept(serving, function(replica)
@@ -114,7 +114,7 @@ end
 
 -- Returns one of the candidates, or nil if there is none.
 function balancing.choose(model, asked, candidates)
-  if next(fleet.traffic) and #model.pools > 1 then
+  if model.has_several_services and next(fleet.traffic) then
     candidates = on_its_side(model, asked, candidates)
   end
   if #candidates < 2 then

@@ -33,6 +33,7 @@ local function offer(name, pool, engines_name)
   fleet.models[name] = model
   if not model.engines_names[pool] then
     table.insert(model.pools, pool)
+    model.has_several_services = model.has_several_services or pool.service ~= model.pools[1].service
     model.engines_names[pool] = engines_name
   end
 end

@@ -4,23 +4,22 @@
 -- moves from one file to another, so none is lost or counted twice, whenever a worker is killed.
 local fleet = require("fleet")
 
-local TICK_MILLISECONDS = 100
+local TICK_MILLISECONDS, SOON_SECONDS = 100, 0.05
 -- A worker that has not shown itself for this long has been killed, so its requests are no longer open.
 local SILENT_SECONDS = 3
 -- Its slot is kept for much longer, in case the worker was only frozen.
 local ABANDONED_SECONDS = 600
-local ENDED = "ended"
+local SERVING, ENDED = "serving", "ended"
+local BOOT = io.lines("/proc/sys/kernel/random/boot_id")()
 
 local ledger = {
   -- Whether a newer worker takes the new connections, or HAProxy is being stopped.
   is_stopping = false,
-  -- Whether another worker ran when this one began, as after a reload.
-  has_predecessor = false,
   -- It goes up whenever the numbers of the other slots are read again.
   readings = 0,
 }
 -- By slot, whether its worker runs.
-local others, own_slot, books, chores = {}, nil, {}, {}
+local others, own_slot, books, chores, began = {}, nil, {}, {}, nil
 
 function ledger.now()
   local time = core.now()
@@ -145,6 +144,13 @@ function Book:save(syncs)
   self.synced = syncs and self.saved or self.synced
 end
 
+-- The worker after a reload should know at once. Under load the next tick must do, since a file costs too much.
+function Book:save_soon(now)
+  if math.abs(now - self.saved) > SOON_SECONDS then
+    self:save()
+  end
+end
+
 function Book:tick(now)
   local syncs = self.options.sync_seconds and math.abs(now - self.synced) >= self.options.sync_seconds
   if syncs or ledger.is_stopping or math.abs(now - self.saved) >= self.options.save_seconds then
@@ -156,26 +162,31 @@ function Book:tick(now)
   end
 end
 
+-- Only a worker that is stopping shows itself all the time, so that an idle gateway writes nothing.
+local function show_life()
+  ledger.write("worker." .. own_slot, BOOT .. " " .. (ledger.is_stopping and ledger.now() or SERVING))
+end
+
 -- Returns for how long the slot's worker has not shown itself, or nil if the slot was never taken.
 local function silence_of(slot)
   local text = ledger.read("worker." .. slot)
   if not text and not ledger.read("synced/worker." .. slot) then
     return nil
   end
-  return math.abs(ledger.now() - (tonumber(text) or -math.huge))
-end
-
-local function show_life()
-  ledger.write("worker." .. own_slot, tostring(ledger.now()))
+  local boot, shown = (text or ""):match("^(%S*) (%S+)$")
+  if boot ~= BOOT then
+    return math.huge
+  end
+  -- A worker that still serves is told to stop as this one begins. If it does not show itself then, it was killed.
+  return shown == SERVING and math.min(ledger.now() - began, SILENT_SECONDS) or math.abs(ledger.now() - tonumber(shown))
 end
 
 local function take_slot()
   local slot, free = 1, nil
+  began = ledger.now()
   while silence_of(slot) do
     local silence = silence_of(slot)
-    others[slot] = silence < SILENT_SECONDS
-    ledger.has_predecessor = ledger.has_predecessor or others[slot]
-    free = free or silence > ABANDONED_SECONDS and slot
+    others[slot], free = silence < SILENT_SECONDS, free or silence > ABANDONED_SECONDS and slot
     slot = slot + 1
   end
   if not free then
@@ -198,12 +209,22 @@ local function notice_others()
   end
 end
 
+function ledger.save_all()
+  for book in pairs(books) do
+    book:save()
+  end
+end
+
 -- Has `chore` called with the time, once in so many seconds. It must not wait for anything.
 function ledger.every(seconds, chore)
   chores[#chores + 1] = { seconds = seconds, run = chore, done = 0 }
 end
 
-ledger.every(1, show_life)
+ledger.every(0.5, function()
+  if ledger.is_stopping then
+    show_life()
+  end
+end)
 
 local function tick()
   local now = ledger.now()
@@ -220,6 +241,16 @@ local function tick()
   end
 end
 
+local function leave_slot()
+  if own_slot then
+    for book in pairs(books) do
+      book:save(true)
+    end
+    ledger.write("worker." .. own_slot, ENDED)
+    own_slot = nil
+  end
+end
+
 core.register_task(function()
   take_slot()
   while true do
@@ -231,15 +262,10 @@ core.register_task(function()
   end
 end)
 
--- HAProxy closes Lua when a worker ends.
+-- HAProxy closes Lua when a worker ends. 2.6.12 may crash just before that, so a stopping worker also saves as it goes.
 return setmetatable(ledger, {
   __gc = function()
-    if own_slot then
-      ledger.now = os.time
-      for book in pairs(books) do
-        book:save(true)
-      end
-      ledger.write("worker." .. own_slot, ENDED)
-    end
+    ledger.now = os.time
+    leave_slot()
   end,
 })

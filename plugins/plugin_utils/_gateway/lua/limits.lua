@@ -56,9 +56,13 @@ function limits.take(request)
     end
     minute.count, request.minute_key = minute.count + 1, minute.key
     recent:add(minute.key, 1)
+    recent:save_soon(request.began)
   end
   request.has_place = true
   open:add(team.word, 1)
+  if team.max_concurrent then
+    open:save_soon(request.began)
+  end
 end
 
 local function room_of(team)
@@ -91,9 +95,6 @@ function limits.release(request, counts)
   end
   if request.has_place then
     open:add(request.team.word, -1)
-    if ledger.is_stopping then -- The client's next request goes to the new worker, which must know at once.
-      open:save()
-    end
   end
   request.minute_key, request.has_place = nil, false
 end

@@ -18,7 +18,9 @@ local ERRORS = {
   [502] = { "api_error", "replica_failed" },
   [503] = { "api_error", "no_replica" },
 }
-local LARGEST_BODY, PIECE_BYTES = 32 * 1024 * 1024, 32 * 1024
+local LARGEST_BODY = 32 * 1024 * 1024
+-- From this size on, glibc gives memory back to the kernel as soon as it is freed.
+local PIECE_BYTES = 128 * 1024
 -- As in the configuration: what HAProxy waits for of a body and for how long, its tries, and the longest silence.
 local BUFFERED_BYTES, UPLOAD_SECONDS, TRIES, ANSWER_SECONDS = 176 * 1024, 600, 3, 2 * 60 * 60
 local RETRIED_STATUSES = { [500] = true, [502] = true, [503] = true, [504] = true }
@@ -155,12 +157,11 @@ core.register_action("route", { "http-req" }, function(txn)
     return refuse(txn, refusal)
   end
   local replica = balancing.choose(request.model, request.asked, request.candidates)
-  local may_move = #request.candidates > 1
-  if body and may_move and (request.searches or not has_other_in_pool(request, replica)) then
+  if body and request.candidates[2] and (request.searches or not has_other_in_pool(request, replica)) then
     request.body, request.first_choice = body, replica
     return txn:set_var("txn.is_relayed", 1)
   end
-  if not may_move then
+  if replica == request.holder then
     txn:set_var("txn.is_only_choice", 1)
   end
   send_directly(txn, request, body, replica)
@@ -169,20 +170,26 @@ end)
 -- Room is taken for what has arrived, and for a body that states its length all at once, so that of many large
 -- bodies some are refused at the start and not all of them halfway.
 local function receive_body(applet, request)
-  local size = 0
+  local size, piece, is_first = 0, "", true
   request.body = { pieces = {} }
   repeat
     if not limits.hold_body(request, math.max(request.length or 0, size)) then
       return NO_ROOM
     end
     request.upload_deadline = ledger.now() + UPLOAD_SECONDS
-    local piece = applet:receive(PIECE_BYTES)
+    -- HAProxy may give less than is asked for, even before the end.
+    local more = applet:receive(PIECE_BYTES - #piece)
     if request.is_late or request.has_ended then
       return TOO_SLOW
     end
-    table.insert(request.body.pieces, piece)
-    size = size + #piece
-  until #piece < PIECE_BYTES or size > LARGEST_BODY
+    size, piece = size + #more, piece .. more
+    local is_last = size == request.length or more == "" and not is_first or size > LARGEST_BODY
+    is_first = false
+    if #piece == PIECE_BYTES or is_last then
+      table.insert(request.body.pieces, piece)
+      piece = ""
+    end
+  until is_last
   request.upload_deadline, request.body = nil, Body.new(request.body.pieces)
   return size > LARGEST_BODY and TOO_LARGE or nil
 end
@@ -259,6 +266,7 @@ core.register_service("relay", "http", function(applet)
     return pass_on(applet, request, status, headers)
   end
   refusal = refusal or NO_ANSWER
+  limits.release(request, false) -- The request ends only when its client stops sending.
   if refusal.seconds then
     applet:add_header("retry-after", refusal.seconds)
   end

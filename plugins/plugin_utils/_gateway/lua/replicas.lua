@@ -8,8 +8,10 @@ local FIRST_CHECK_SECONDS = 4
 local FAILURES_IN_A_ROW = 3
 -- A failing replica gets another chance after this time, which doubles while it goes on failing.
 local SHORTEST_REST_SECONDS, LONGEST_REST_SECONDS = 2, 30
--- As in the backends' own checks.
-local CHECK_SECONDS, MISSED_CHECKS = 3, 3
+local CHECK_SECONDS = 3
+-- An engine that ends, or a host that is gone, closes its connections before this, and HAProxy then tries another
+-- replica. It cannot do so for a connection that we cut.
+local HUNG_SECONDS = 5
 
 local replicas, started = {}, nil
 
@@ -21,8 +23,8 @@ end
 -- After a reload HAProxy takes every server to be up until its first check ends, so only a check that passed counts.
 local function is_up(fetches, replica)
   if not replica.is_checked then
-    local status = server_of(replica):get_stats().check_status or "INI"
-    replica.is_checked = not status:find("INI") and not status:find("^%* *$")
+    local stats = server_of(replica):get_stats()
+    replica.is_checked = (stats.check_status or ""):find("L7OK") or stats.status:find("^DOWN")
   end
   -- HAProxy writes into a server's name when it reads it, so each call needs a new string.
   local answer = replica.is_checked and fetches:srv_is_up(replica.pool.backend .. "/" .. replica.name)
@@ -93,17 +95,13 @@ function replicas.note_failure(replica, model, now)
   core.Warning(("%s fails requests, so it gets none for %.0f s."):format(replica.name, replica.rest_seconds))
 end
 
--- For an answer that ended early: whether the replica ended it, and not the client. Lua cannot read how a stream
--- ended, but HAProxy has counted it by now.
+-- For a request that ended before its answer did: whether the replica ended it, and not the client.
+-- Lua cannot read how a stream has ended, but HAProxy's counters have just moved.
 function replicas.broke_off(replica)
-  local stats = server_of(replica):get_stats()
-  local is_new = (stats.srv_abrt or 0) > (replica.aborts or 0)
-  replica.aborts = (replica.aborts or 0) + (is_new and 1 or 0)
-  return is_new or replicas.is_lost(replica)
-end
-
-function replicas.is_lost(replica)
-  return replica.is_hung or server_of(replica):get_stats().status:find("^DOWN") ~= nil
+  local stats, before = server_of(replica):get_stats(), replica.aborts or { by_replica = 0, by_client = 0 }
+  local now = { by_replica = stats.srv_abrt or 0, by_client = stats.cli_abrt or 0 }
+  replica.aborts = now
+  return replica.is_hung or now.by_replica > before.by_replica or now.by_client == before.by_client
 end
 
 local function launcher_serves(launcher)
@@ -116,19 +114,24 @@ local function launcher_serves(launcher)
 end
 
 local function watch(replica)
-  local missed = 0
-  while missed < MISSED_CHECKS do
-    missed = launcher_serves(replica.launcher) and 0 or missed + 1
-    core.msleep(missed > 0 and 500 or 1000)
+  local last_good = ledger.now()
+  while replica.open > 0 and not replica.is_hung do
+    last_good = launcher_serves(replica.launcher) and ledger.now() or last_good
+    replica.is_hung = ledger.now() - last_good > HUNG_SECONDS
+    if replica.is_hung then
+      server_of(replica):shut_sess()
+    end
+    core.msleep(500)
   end
-  replica.is_hung = true
-  server_of(replica):shut_sess()
+  replica.is_watched, replica.is_hung = false, false
 end
 
--- An old worker runs no checks, so its streams would wait for a hung replica for hours, and keep their teams' places.
-ledger.every(1, function()
-  for _, replica in pairs(ledger.is_stopping and fleet.replicas or {}) do
-    if not replica.is_watched and (server_of(replica):get_stats().scur or 0) > 0 then
+-- Requests at a hung replica would wait for hours, and keep their teams' places. An old worker runs no checks, so it
+-- asks the launchers itself.
+ledger.every(0.5, function()
+  for _, replica in pairs(fleet.replicas) do
+    local is_open = replica.open > 0 and not replica.is_watched
+    if is_open and (ledger.is_stopping or server_of(replica):get_stats().status:find("^DOWN")) then
       replica.is_watched = true
       core.register_task(function()
         watch(replica)

@@ -78,22 +78,19 @@ end
 -- A stream has its status long before its end, so that alone would hide a replica that dies.
 local function status_of(request, txn)
   local status, replica = txn:get_var("txn.status"), request.replica
-  if request.broke_off then
-    return REPLICA_FAILED
-  elseif not replica or request.exchange or request.is_whole then
+  if not replica or request.is_whole and not request.broke_off then
     return status or CLIENT_LEFT
-  elseif request.reading then
-    request.broke_off = replicas.broke_off(replica)
-    return request.broke_off and REPLICA_FAILED or status
-  elseif status and status >= 500 then
+  end
+  local has_broken = replicas.broke_off(replica)
+  request.broke_off = request.broke_off or has_broken and not request.exchange
+  if status and status >= 500 then
     return status
   end
-  return replicas.is_lost(replica) and REPLICA_FAILED or request.has_answer and status or CLIENT_LEFT
+  return request.broke_off and REPLICA_FAILED or request.has_answer and status or CLIENT_LEFT
 end
 
 local function finish(request, txn)
   local now, status, replica = ledger.now(), status_of(request, txn), request.replica
-  txn:set_var("txn.status", status)
   if request.exchange then
     request.exchange:close()
   end
@@ -104,7 +101,7 @@ local function finish(request, txn)
   request.has_ended = true
   if replica then
     replica.open = replica.open - 1
-    if request.broke_off then
+    if request.broke_off and request.reading then
       replicas.note_failure(replica, request.model, now)
     elseif request.is_whole and status < 400 then
       replicas.note_success(replica)
@@ -114,6 +111,12 @@ local function finish(request, txn)
     book_answer(request, now)
   end
   metrics.count(request, status, now)
+  -- The client's next request goes to the new worker, which must know of this one.
+  local is_stopping = txn.f:stopping()
+  if is_stopping == 1 or is_stopping == true then
+    ledger.save_all()
+  end
+  return status
 end
 
 local function begin_answer(request, txn, filter_of_request, message)
@@ -178,15 +181,15 @@ end
 
 function Follow:http_headers(txn, message)
   local request = self.request or requests.of(txn)
+  self.request = request
   if not request then
     return
-  elseif not self.request and not message:is_resp() then
-    self.request = request
+  elseif not message:is_resp() then
     if request.new_body then
       filter.register_data_filter(self, message.channel)
     end
   elseif request.replica then
-    self.request, request.has_answer = request, true
+    request.has_answer = true
     begin_answer(request, txn, self, message)
   end
 end
@@ -210,18 +213,16 @@ function Follow:http_end(_, message)
   end
 end
 
--- It is called for each direction, and that of the request may end before the answer has passed.
-function Follow:end_analyze(txn, channel)
-  if self.has_ended then
-    return
-  end
+-- HAProxy asks for this when it logs a request, which it does once, however the request has ended.
+core.register_fetches("finish", function(txn)
   local number = txn:get_var("txn.number")
   local request = open[number]
-  if request and (not request.has_answer or request.is_whole or channel:is_resp()) then
-    open[number], self.has_ended = nil, true
-    finish(request, txn)
+  if not request then
+    return tostring(txn:get_var("txn.status") or CLIENT_LEFT)
   end
-end
+  open[number] = nil
+  return tostring(finish(request, txn))
+end)
 
 core.register_filter("follow", Follow, function(follow)
   return follow

@@ -1,0 +1,92 @@
+"""The directory in which a gateway's workers keep their counts, and the sums of usage in it.
+
+worker/
+    usage.DAY.SLOT  one worker's requests and tokens of that day, as lines of NUMBER KIND TEAM MODEL
+    spent.SLOT      its tokens by day and month, for the budgets
+    synced/         a copy of both, a few seconds older, that outlasts a power cut
+    responses/      which replica holds each response of the Responses API
+
+ledger.lua explains the slots. The other files are the workers' own.
+"""
+
+from __future__ import annotations
+
+import array
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+from urllib.parse import unquote
+
+from .._host.files import read_text
+from .haproxy import WORKER_ID
+from .messages import UsageRow
+
+# Bills may be written long after a gateway is removed, so its counts wait here. It takes them up again if it returns.
+REMOVED = Path("/var/log/npufleet-ascend/usage")
+
+_KINDS = ("requests", "input_tokens", "output_tokens")
+_LINE = re.compile(rf"^(\d+) ({'|'.join(_KINDS)}) (\S*) (\S*)\n", re.MULTILINE)
+# From linux/fs.h: the calls behind chattr, and its flags S and D.
+_GET_FLAGS, _SET_FLAGS, _SYNC_FILES, _SYNC_NAMES = 0x80086601, 0x40086602, 0x8, 0x10000
+
+
+def prepare(directory: Path, gateway_name: str) -> None:
+    if not directory.exists() and (REMOVED / gateway_name).is_dir():
+        shutil.move(str(REMOVED / gateway_name), str(directory))
+    for path in (directory, directory / "synced", directory / "responses"):
+        path.mkdir(mode=0o700, exist_ok=True)
+        if path.stat().st_uid != WORKER_ID:
+            for own in (path, *(file for file in path.iterdir() if file.is_file())):
+                os.chown(own, WORKER_ID, WORKER_ID, follow_symlinks=False)
+    _write_through(directory / "synced")
+
+
+def put_aside(directory: Path, gateway_name: str) -> None:
+    """Keeps the counts of a gateway that is removed, if it has any."""
+    if not any(directory.glob("usage.*")):
+        return
+    shutil.rmtree(directory / "responses", ignore_errors=True)
+    for path in directory.glob("*.socket*"):
+        path.unlink()
+    REMOVED.mkdir(mode=0o700, parents=True, exist_ok=True)
+    shutil.move(str(directory), str(REMOVED / gateway_name))
+
+
+def usage_in(directory: Path, since: str, until: str) -> list[UsageRow]:
+    """Sums the workers' files of these days, both included."""
+    names = {path.name for place in (directory, directory / "synced") for path in place.glob("usage.*.*")}
+    sums: dict[tuple[str, str, str], Counter[str]] = {}
+    for name in names:
+        __, day, slot = name.split(".", 2)
+        if since <= day <= until and slot.isdecimal():
+            for (kind, team, model), number in _latest(directory, name).items():
+                sums.setdefault((day, team, model), Counter())[kind] += number
+    return [
+        (day, unquote(team), unquote(model), own["requests"], own["input_tokens"], own["output_tokens"])
+        for (day, team, model), own in sums.items()
+    ]
+
+
+def _latest(directory: Path, name: str) -> dict[tuple[str, str, str], int]:
+    """A power cut may leave either copy behind the other, or empty. Counts only grow, so the larger is the later."""
+    numbers: dict[tuple[str, str, str], int] = {}
+    for text in {read_text(directory / name), read_text(directory / "synced" / name)}:
+        for number, kind, team, model in _LINE.findall(text):
+            numbers[kind, team, model] = max(int(number), numbers.get((kind, team, model), 0))
+    return numbers
+
+
+def _write_through(directory: Path) -> None:
+    """Lua has no fsync, so the directory's files are marked to be written at once. ext4, XFS and Btrfs can do that."""
+    descriptor, flags = os.open(directory, os.O_RDONLY), array.array("i", [0])
+    try:
+        for flag in (_SYNC_FILES, _SYNC_NAMES):
+            with contextlib.suppress(OSError):  # XFS has only the first, which covers names too.
+                fcntl.ioctl(descriptor, _GET_FLAGS, flags)
+                fcntl.ioctl(descriptor, _SET_FLAGS, array.array("i", [flags[0] | flag]))
+    finally:
+        os.close(descriptor)
