@@ -10,10 +10,10 @@ from ansible_collections.npufleet.ascend.plugins.module_utils._formats import EN
 from ansible_collections.npufleet.ascend.plugins.module_utils._gateway import state as states
 
 from ..driving import execute
-from ..planning import vllm
+from ..planning import ROOT, vllm
 from .harness import running_proxy
 
-RELEASE, REPOSITORY = "b069342", Path(__file__).parents[2]
+RELEASE = "b069342"
 SERVICES = {"s": vllm(secret_env={"VLLM_API_KEY": "engine"}, gateway={"api_keys": ["cl1ent"]})}
 TEAMS = {"teams": {"t": {"keys": ["cl1ent"]}}}
 WRITE_STATE = """
@@ -30,10 +30,10 @@ Path(directory, "state.json").write_text(json.dumps(proxy.state))
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
+    if not (ROOT / ".git").exists():
+        pytest.skip("the release is taken from git's history")
     path = tmp_path_factory.mktemp("release")
-    if execute("git", "-C", REPOSITORY, "archive", "-o", path / "release.tar", RELEASE).code:
-        pytest.skip("this checkout lacks the history")
-    execute("tar", "-xf", path / "release.tar", "-C", path).succeeded()
+    execute("sh", "-ec", f"git archive {RELEASE} | tar -x -C {path}").succeeded()
     return path
 
 

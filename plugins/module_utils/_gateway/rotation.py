@@ -89,7 +89,7 @@ def _host_rows(state: GatewayState, pools: list[Pool]) -> Iterator[Sequence[obje
     for pool in pools:
         for name, server in _servers(pool).items():
             # The seed decides a replica's share of the prefixes, so it must not change when another replica leaves.
-            yield "replica", pool.backend, name, zlib.crc32(name.encode()), *server["launcher"]
+            yield ("replica", pool.backend, name, zlib.crc32(name.encode()), *server["launcher"])
 
 
 def _servers(pool: Pool) -> dict[str, Server]:
