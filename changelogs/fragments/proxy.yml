@@ -1,6 +1,7 @@
 ---
 minor_changes:
   - Gateways and the endpoint are one proxy. Both count every request's tokens, also of streams that ask for no ``usage`` or that the client leaves, and the counts outlast restarts and boots.
+  - The playbook ``usage.yml`` prints the requests and tokens of each team, and writes them as CSV or JSON.
   - A team may have ``tokens_per_day`` and ``tokens_per_month``, and an empty list of ``keys`` shuts it out.
   - Among services with one served name, ``traffic`` gives a service its share at the endpoint. The metrics have a label ``service``.
   - Gateways and the endpoint pass CORS preflights, ``/pooling``, ``/v1/classify``, ``/v1/tokenize``, ``/v1/detokenize`` and ``/v1/responses/ID``, and keep clients' connections alive.

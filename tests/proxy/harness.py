@@ -29,6 +29,10 @@ from ..lab.fleet.packages import find_program, install_missing
 from ..planning import inventory_of
 
 
+# Debian's 3.0 has jemalloc, which by default gives memory back only while it is busy. The default image has glibc's.
+_ENVIRONMENT = {**ENVIRONMENT, "MALLOC_CONF": "background_thread:true"}
+
+
 def until(condition, seconds=20):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -112,7 +116,7 @@ class Proxy:
             command = [haproxy_program(), "-W", "-db", "-f", self.directory / CONFIG]
             with (self.directory / "log").open("wb") as log:
                 self.process = subprocess.Popen(
-                    command, stdout=log, stderr=log, start_new_session=True, env=ENVIRONMENT
+                    command, stdout=log, stderr=log, start_new_session=True, env=_ENVIRONMENT
                 )
             until(lambda: self.process.poll() is not None or ("Loading success" in self.log and self._has_let_go(())))
             assert self.process.poll() is None, self.log

@@ -22,8 +22,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from .._host.files import read_text
-from .haproxy import WORKER_ID
-from .messages import UsageRow
+from .haproxy import WORKER_ID, name_of
+from .messages import UsageQuestions, UsageRow
 
 # Bills may be written long after a gateway is removed, so its counts wait here. It takes them up again if it returns.
 REMOVED = Path("/var/log/npufleet-ascend/usage")
@@ -37,11 +37,12 @@ _GET_FLAGS, _SET_FLAGS, _SYNC_FILES, _SYNC_NAMES = 0x80086601, 0x40086602, 0x8, 
 def prepare(directory: Path, gateway_name: str) -> None:
     if not directory.exists() and (REMOVED / gateway_name).is_dir():
         shutil.move(str(REMOVED / gateway_name), str(directory))
-    for path in (directory, directory / "synced", directory / "responses"):
-        path.mkdir(mode=0o700, exist_ok=True)
-        if path.stat().st_uid != WORKER_ID:
-            for own in (path, *(file for file in path.iterdir() if file.is_file())):
-                os.chown(own, WORKER_ID, WORKER_ID, follow_symlinks=False)
+        for parent, __, names in os.walk(directory):  # A move between file systems makes them root's.
+            for path in (parent, *(os.path.join(parent, name) for name in names)):
+                os.lchown(path, WORKER_ID, WORKER_ID)
+    for place in (directory, directory / "synced", directory / "responses"):
+        place.mkdir(mode=0o700, exist_ok=True)
+        os.lchown(place, WORKER_ID, WORKER_ID)
     _write_through(directory / "synced")
 
 
@@ -54,6 +55,13 @@ def put_aside(directory: Path, gateway_name: str) -> None:
         path.unlink()
     REMOVED.mkdir(mode=0o700, parents=True, exist_ok=True)
     shutil.move(str(directory), str(REMOVED / gateway_name))
+
+
+def usage_of(gateways: Path, questions: UsageQuestions) -> list[UsageRow]:
+    """Of all the owner's gateways in that directory, and of those that were removed."""
+    pattern = name_of(questions["owner"], "*")
+    directories = (*gateways.glob(f"{pattern}/worker"), *REMOVED.glob(pattern))
+    return [row for directory in directories for row in usage_in(directory, questions["since"], questions["until"])]
 
 
 def usage_in(directory: Path, since: str, until: str) -> list[UsageRow]:
@@ -82,7 +90,7 @@ def _latest(directory: Path, name: str) -> dict[tuple[str, str, str], int]:
 
 def _write_through(directory: Path) -> None:
     """Lua has no fsync, so the directory's files are marked to be written at once. ext4, XFS and Btrfs can do that."""
-    descriptor, flags = os.open(directory, os.O_RDONLY), array.array("i", [0])
+    descriptor, flags = os.open(directory, os.O_RDONLY | os.O_NOFOLLOW), array.array("i", [0])
     try:
         for flag in (_SYNC_FILES, _SYNC_NAMES):
             with contextlib.suppress(OSError):  # XFS has only the first, which covers names too.

@@ -28,15 +28,10 @@ from .._messages import Container
 from . import counts
 from . import state as states
 from .formats import GatewaySecrets, GatewayState
-from .haproxy import Haproxy
+from .haproxy import Haproxy, name_of
 from .rotation import CONFIG, files_of
 
 DIRECTORY = ROOT / ".gateways"
-
-
-def name_of(owner: str, service: str) -> str:
-    """The dots keep it apart from every replica's container."""
-    return f"ascend-gateway..{owner}.{service}"
 
 
 class Gateway:

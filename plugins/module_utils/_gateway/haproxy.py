@@ -26,6 +26,11 @@ _LOAD_SECONDS = 30
 _SOFT_STOP = "SIGUSR1"
 
 
+def name_of(owner: str, service: str) -> str:
+    """A gateway's container and directory. The dots keep it apart from every replica's container."""
+    return f"ascend-gateway..{owner}.{service}"
+
+
 class Haproxy:
     def __init__(self, name: str, owner: str, directory: Path) -> None:
         self._name, self._owner, self._directory = name, owner, directory

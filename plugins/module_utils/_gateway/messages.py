@@ -13,6 +13,13 @@ from .._typing import TypedDict
 UsageRow = Tuple[str, str, str, int, int, int]
 
 
+class UsageQuestions(TypedDict):
+    owner: str
+    # Days as YYYY-MM-DD, both included.
+    since: str
+    until: str
+
+
 class GatewayProbe(TypedDict):
     # The served name, and then the other names that the endpoint has for the service.
     models: list[str]

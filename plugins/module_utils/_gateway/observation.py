@@ -12,7 +12,8 @@ from .._host.files import read_json, read_text
 from .._messages import Container, Secrets
 from . import state as states
 from .asking import answer_of
-from .gateway import DIRECTORY, Gateway, name_of
+from .gateway import DIRECTORY, Gateway
+from .haproxy import name_of
 from .messages import GatewayObservation, GatewayQuestions, GatewayReport
 from .rotation import CONFIG, backends
 
