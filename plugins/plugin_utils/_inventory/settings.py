@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from . import mirrors, service_keys, values
 from .fields import section
 from .recipes.files import directories
-from .workload import Workload
+from .workload import Questionnaire, Workload
 
 SETTINGS: dict[str, values.Parser] = {
     "ascend_only": values.names,
@@ -19,6 +19,9 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_gateway_image": service_keys.image_reference,
     "ascend_logs_dir": values.text,
     "ascend_ping_matrix": values.boolean,
+    "ascend_load_test": values.boolean,
+    "ascend_health_file": values.text,
+    "ascend_npu_exporter_port": values.integer(1, 65535),
     "ascend_registries": section,
     "ascend_report_file": values.text,
     "ascend_inventory_file": values.text,
@@ -31,6 +34,8 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_benchmark": section,
     "ascend_benchmark_file": values.text,
     "ascend_benchmark_compare": values.text,
+    "ascend_evaluate": section,
+    "ascend_evaluate_file": values.text,
     "ascend_history_file": values.text,
     "ascend_to": values.integer(1),
     "ascend_failover": values.boolean,
@@ -59,9 +64,14 @@ class Settings:
     logs_dir: str = "ascend-logs"
     gateway_image: str = "haproxy:3.0"
     ping_matrix: bool = False
+    load_test: bool = False
+    health_file: str | None = None
+    npu_exporter_port: int | None = None
     benchmark: Workload = field(default_factory=Workload)
     benchmark_file: str | None = None
     benchmark_compare: str | None = None
+    evaluate: Questionnaire = field(default_factory=Questionnaire)
+    evaluate_file: str | None = None
     history_file: str | None = None
     to: int | None = None
     failover: bool = False

@@ -17,8 +17,7 @@ from .._state.calls import Call, Connection, NoAnswer, Reply
 from .._state.observations import Observations
 from .._state.questions import observation_calls
 from .._words import listed
-from . import bring_up, bug_report, import_services
-from .benchmark import Benchmarking
+from . import bring_up, bug_report, health, import_services
 from .jobs import JOBS, Decision, decide
 from .recipes import ListingRecipes
 from .rolling import RollingOut
@@ -29,6 +28,8 @@ from .weights import BringingWeights
 def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
     if job in ("discover", "network"):
         return bring_up.first_stage(job, inventory, hosts)
+    if job == "health":
+        return health.first_stage(inventory, hosts)
     if job == "import_services":
         return import_services.first_stage(inventory, hosts)
     if job == "recipes":
@@ -113,8 +114,8 @@ class Planning(Stage):
             )
         if work.monitoring:
             context.results["monitoring"] = work.monitoring
-        if work.loads and not context.check_mode:
-            return Benchmarking(work.loads, self.observations)
+        if work.measuring and not context.check_mode:
+            return work.measuring
         if self.job == "logs":
             calls_for_logs = [Call(host, {"logs": members}, "collect logs") for host, members in work.logs.items()]
             return CollectingLogs(decision.situation.settings.logs_dir, end, calls_for_logs)

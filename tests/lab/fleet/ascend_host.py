@@ -7,13 +7,25 @@ from pathlib import Path
 from ..standins import driver, hccn_conf
 from ..standins.driver import Device, Driver
 from .commands import run
+from .driver_packages import prepare_server
 from .layout import Host, write_file
 from .node import Node
 from .standin_files import entry_script, standin_sources
 
 DEVICE_COUNT = {"a2": 8, "a3": 16, "310p": 8, "950": 8}
 NPU_NETWORKS = ("198.51.100", "203.0.113")
-TOOL_MODULES = ("__init__", "driver", "fabric", "hccn_conf", "hccn_tool", "npu_smi", "npu_smi_table", "occupancy")
+TOOL_MODULES = (
+    "__init__",
+    "driver",
+    "fabric",
+    "hccn_conf",
+    "hccn_reports",
+    "hccn_tool",
+    "installer",
+    "npu_smi",
+    "npu_smi_table",
+    "occupancy",
+)
 
 INSTALL_INFO = """\
 UserName=HwHiAiUser
@@ -47,6 +59,8 @@ def build_driver_package(tree: Path, hardware: str) -> None:
     tools = {"/usr/local/bin/npu-smi": "npu_smi", "/usr/local/sbin/npu-smi": "npu_smi"}
     if hardware == "950":
         files.update(dict.fromkeys((*driver.FABRIC_FILES_OF_950, "/usr/bin/urma_admin"), "{}"))
+        libraries = ("liburma.so.0", "liburma_common.so.0", "libummu.so.1", "urma/liburma-udma.so")
+        files.update({f"/usr/lib64/{name}": "" for name in (*libraries, "libnl-3.so.200", "libnl-genl-3.so.200")})
     elif hardware != "310p":
         tools["/usr/local/Ascend/driver/tools/hccn_tool"] = "hccn_tool"
     for path, text in files.items():
@@ -60,6 +74,7 @@ def install_driver(node: Node, package: Path) -> None:
     run("cp", "-a", f"{package}/.", node.overlay_tree)
     (node.private_tree / "var/queue_schedule").mkdir()
     hardware = node.lab.shape.hardware
+    prepare_server(node, hardware)
     devices = [_device(node.host, hardware, device) for device in range(DEVICE_COUNT[hardware])]
     root = str(node.overlay_tree)
     Driver(node.host.name, node.host.number, hardware, devices, root).save()

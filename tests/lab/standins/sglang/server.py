@@ -6,10 +6,12 @@ import os
 import sys
 import threading
 import time
+import urllib.request
 from argparse import Namespace
 from typing import NoReturn
 
 from .. import cann, hccl, host_network, model
+from ..answers import Parsers
 from ..channel import Channel, hang
 from ..driver import Device, Driver
 from ..failure import StartFailure
@@ -65,14 +67,24 @@ def _serve(flags: Namespace) -> NoReturn:
         routes: Routes = dict.fromkeys(("GET /health", "GET /health_generate"), lambda request: request.reply(200))
     else:
         api = OpenAiApi("SGLang", [flags.served_model_name or flags.model_path], group)
+        api.parsers = Parsers(bool(flags.tool_call_parser), bool(flags.reasoning_parser))
         if flags.disaggregation_mode == "prefill":
             api.hand_over = transfer.Prefill(flags, transfer.describe(flags, driver, devices)).hand_over
         elif flags.disaggregation_mode == "decode":
             api.hand_over = transfer.Decode(transfer.describe(flags, driver, devices)).hand_over
         routes = _routes(flags, api, group)
     serve_in_background(sockets.listen(flags.host, flags.port, "port"), routes)
+    if not flags.node_rank:
+        _warm_up(flags)
     _log("Dummy health check server started" if flags.node_rank else "The server is fired up and ready to roll!")
     hang()
+
+
+def _warm_up(flags: Namespace) -> None:
+    """SGLang calls itself with `requests`, which follows http_proxy and no_proxy, and ends if it gets no answer."""
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(flags.host, flags.host)
+    if "http" in urllib.request.getproxies() and not urllib.request.proxy_bypass(address):
+        raise StartFailure("Initialization failed. warmup error: requests.exceptions.ProxyError")
 
 
 def meet(flags: Namespace, driver: Driver, devices: list[Device]) -> Leader | Follower:
