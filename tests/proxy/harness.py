@@ -28,7 +28,6 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets impo
 from ..lab.fleet.packages import find_program, install_missing
 from ..planning import inventory_of
 
-
 # Debian's 3.0 has jemalloc, which by default gives memory back only while it is busy. The default image has glibc's.
 _ENVIRONMENT = {**ENVIRONMENT, "MALLOC_CONF": "background_thread:true"}
 
