@@ -37,7 +37,7 @@ def files_of(state: GatewayState) -> dict[str, str]:
         files.update(zip((f"{_word(service)}.ca.pem", f"{CONFIG}.{_word(service)}.pem"), upstream["tls"]))
     own_team = [("team", _OWN_TEAM), ("key", digest(state["status_key"]))]
     files["pools.tsv"] = table([*(_row(pool, state["services"][pool.service]) for pool in pools), *own_team])
-    files["host.tsv"] = table(_host_rows(state, pools))
+    files["servers.tsv"] = table(_host_rows(state, pools))
     files["pools-of-replicas"] = "".join(f"{name} {pool.backend}\n" for pool in pools for name in _servers(pool))
     files["metrics-readers"] = "".join(f"{network}\n" for network in state["reader_networks"])
     return files

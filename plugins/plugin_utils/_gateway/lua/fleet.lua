@@ -112,7 +112,7 @@ function readers.models(...)
   end
 end
 
-for _, path in ipairs({ "pools.tsv", "host.tsv", "teams.tsv" }) do
+for _, path in ipairs({ "pools.tsv", "servers.tsv", "teams.tsv" }) do
   for line in io.lines(path) do
     local fields = {}
     for field in (line .. "\t"):gmatch("([^\t]*)\t") do
