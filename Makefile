@@ -23,7 +23,8 @@ test-unit: venv
 
 # Needs root.
 test-lab: venv
-	$(BIN)/pytest tests/lab/tests tests/proxy
+	$(BIN)/pytest tests/lab/tests
+	$(BIN)/pytest -n 4 tests/proxy
 	$(BIN)/pytest -n 2 tests/integration
 
 # These two need root, and are too slow for CI.

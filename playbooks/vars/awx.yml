@@ -28,6 +28,9 @@ __awx_templates:
   - playbook: history
     description: Print the past deployments of each service
     asks: [only, history_file]
+  - playbook: usage
+    description: Print the requests and tokens of each team
+    asks: [since, until, usage_file]
   - playbook: benchmark
     description: Load the running services, and print their speed
     asks: [only, benchmark_file, report_file]
@@ -117,6 +120,16 @@ __awx_questions:
     variable: ascend_to
     question_name: Number of the deployment
     question_description: As the history shows it. Empty means the one before the present one.
+  since:
+    <<: *text
+    variable: ascend_since
+    question_name: First day
+    question_description: As 2027-01-01, in UTC. Empty means the first of the month.
+  until:
+    <<: *text
+    variable: ascend_until
+    question_name: Last day
+    question_description: It is included. Empty means today.
   only_recipes:
     <<: *text
     variable: ascend_only
@@ -166,6 +179,7 @@ __awx_questions:
   report_file: {<<: *path, variable: ascend_report_file, question_name: HTML report to write}
   health_file: {<<: *path, variable: ascend_health_file, question_name: File of findings to write}
   history_file: {<<: *path, variable: ascend_history_file, question_name: History file to write}
+  usage_file: {<<: *path, variable: ascend_usage_file, question_name: File of usage to write}
   benchmark_file: {<<: *path, variable: ascend_benchmark_file, question_name: File of figures to write}
   evaluate_file: {<<: *path, variable: ascend_evaluate_file, question_name: File of counts to write}
   recipes_file: {<<: *path, variable: ascend_recipes_file, question_name: List of recipes to write}

@@ -227,46 +227,6 @@ class GatewaySpec(TypedDict):
     metrics: list[str]
 
 
-class Variant(TypedDict):
-    """What a replica takes: its API key and its model's name. Only the endpoint needs the name."""
-
-    key: str | None
-    model: str
-
-
-class Upstream(TypedDict):
-    """One service at a gateway."""
-
-    # That of the inventory first. A host adds those that replicas have from before.
-    variants: list[Variant]
-    adapters: list[str]
-    affinity: bool
-    # The CA of the engines, and the gateway's own certificate with its key. Empty without mutual TLS.
-    tls: list[str]
-    # The lines of HAProxy's configuration that come before its servers.
-    backend: str
-
-
-class GatewaySecrets(TypedDict):
-    # By name, the files that the controller has rendered.
-    files: dict[str, str]
-    api_keys: list[str]
-    services: dict[str, Upstream]
-
-
-class GatewayState(GatewaySecrets):
-    """The endpoint's `api_keys` has one key that its host has made up, for status.yml."""
-
-    format: int
-    owner: str
-    service: str
-    runtime: str
-    settings: GatewaySpec
-    # Both by the key of a route.
-    replicas: dict[str, Route]
-    variants: dict[str, Variant]
-
-
 def newer_format(what: object, found: object, known: int) -> str | None:
     """Describes something stored in a format that only a later release can read."""
     return f"{what} has format {found}" if str(found).isdecimal() and int(str(found)) > known else None

@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, List, Tuple
 
 from ._facts import HostFacts, ImageFacts, ImageQuery, Inspection, InspectionOrder
-from ._formats import Build, Deployment, GatewaySecrets, Identity, Spec, VerifySpec
+from ._formats import Build, Deployment, Identity, Spec, VerifySpec
 from ._typing import TypedDict
 
 if TYPE_CHECKING:
     from typing import Literal
 
     from ._containers.survey import FoundContainer, Survey
-    from ._gateway.messages import GatewayObservation, GatewayQuestions
+    from ._gateway.formats import GatewaySecrets
+    from ._gateway.messages import GatewayObservation, GatewayQuestions, UsageQuestions, UsageRow
     from ._host.evidence import Evidence, EvidenceOrder
     from ._load.messages import Baseline, Measurement, MeasurementNews
     from ._npu import messages as npu
@@ -284,6 +285,7 @@ class Request(TypedDict, total=False):
     # The owner whose histories are wanted, of a host outside --limit.
     history: str
     observe_gateways: GatewayQuestions
+    usage: UsageQuestions
     inspect: InspectionOrder
     pull: Pull
     logs: list[MemberRef]
@@ -306,6 +308,7 @@ class Result(TypedDict, total=False):
     observe: Observation
     history: dict[str, list[Deployment]]
     observe_gateways: GatewayObservation
+    usage: list[UsageRow]
     inspect: Inspection
     pull: Pulled
     # By replica.

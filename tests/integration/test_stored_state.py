@@ -83,7 +83,7 @@ def test_a_newer_format_is_refused_with_nothing_touched(lab):
     services = {"s": vllm(hosts="npu-01,npu-02", gateway={})}
     lab.deploy(services)
     lab.shell("npu-01", f"""sed -i 's/"format": 1/"format": 2/' {STORED}/*/*/spec.json""")
-    lab.shell("gw-01", f"""sed -i 's/"format": 2/"format": 3/' {STORED}/.gateways/*/state.json""")
+    lab.shell("gw-01", f"""sed -i 's/"format": 3/"format": 4/' {STORED}/.gateways/*/state.json""")
     labels = "--label ascend_owner=default --label ascend_format=4"
     lab.shell("npu-02", f"docker create --name ascend-later {labels} $(docker images -q | head -n 1) true")
     everything = f"docker ps -a --format '{{{{.ID}}}} {{{{.State}}}}'; find {STORED} -type f -exec cksum {{}} + | sort"
@@ -91,5 +91,5 @@ def test_a_newer_format_is_refused_with_nothing_touched(lab):
 
     for playbook in ("deploy", "remove"):
         run = lab.play(playbook, {"s": {**services["s"], "revision": "2"}}, ascend_only="s")
-        run.failed_with("spec.json has format 2", "state.json has format 3", "ascend-later has format 4", "upgrade the")
+        run.failed_with("spec.json has format 2", "state.json has format 4", "ascend-later has format 4", "upgrade the")
     assert [lab.shell(node, everything) for node in ("npu-01", "npu-02", "gw-01")] == before

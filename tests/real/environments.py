@@ -51,6 +51,17 @@ def litellm_program() -> Path:
     return _cached("litellm", _python_version() + wanted, build) / "bin/litellm"
 
 
+def routers_python() -> Path:
+    """The interpreter that has the Rust routers, which are the endpoint's peers in the benchmark."""
+    wanted = ("vllm-router==0.1.17", "sglang-router==0.3.2")
+
+    def build(environment: Path) -> None:
+        _create_environment(environment)
+        _install(environment, *wanted)
+
+    return _cached("routers", _python_version() + str(wanted), build) / "bin/python"
+
+
 def mooncake_environment() -> Path:
     """Mooncake from its makers, in the version of vllm-ascend's images, but for TCP."""
     wanted = "mooncake-transfer-engine-non-cuda==0.3.11.post1"

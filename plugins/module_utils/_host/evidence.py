@@ -11,7 +11,7 @@ from .._containers import log_files
 from .._containers.member import Member, reference_to
 from .._containers.runtime import Runtime, installed_runtimes
 from .._facts import Inspection, InspectionOrder
-from .._gateway.gateway import name_of
+from .._gateway.haproxy import name_of
 from .._messages import Logs
 from .._npu.driver import device_ids, driver_prefix
 from .._npu.hccn import SAVED_FILE, Tool

@@ -27,6 +27,11 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
         from .._gateway.observation import observe_gateways
 
         result["observe_gateways"] = observe_gateways(request["observe_gateways"], secrets)
+    if "usage" in request:
+        from .._gateway.counts import usage_of
+        from .._gateway.gateway import DIRECTORY
+
+        result["usage"] = usage_of(DIRECTORY, request["usage"])
     if "inspect" in request:
         from .inspection import inspect
 

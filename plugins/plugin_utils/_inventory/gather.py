@@ -18,7 +18,7 @@ from .._words import natural_order
 from . import sources
 from .certificates import PEM_START
 from .fields import UNRESOLVED, is_private, key_name, under
-from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES
+from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES, MONITORING_GROUP
 from .hosts import VARIABLES
 from .images import describe_archive
 from .limits import LONGEST_TEXT, TOO_LONG
@@ -66,6 +66,10 @@ def take_snapshot(
         snapshot.gateway_hosts[host] = {name: reader.read(variables[name], variables) for name in own}
         if ENDPOINT in variables and host not in snapshot.hosts:
             snapshot.share(ENDPOINT, reader.read(variables[ENDPOINT], variables), host)
+    for host in sorted(snapshot.groups.get(MONITORING_GROUP, ()) if snapshot.gateway_hosts else ()):
+        variables = variables_of(host)
+        own = (name for name in GATEWAY_VARIABLES if name in variables)
+        snapshot.monitoring_hosts[host] = {name: reader.read(variables[name], variables) for name in own}
     for name in (name for name in _WITHOUT_HOSTS if name in run_variables and not snapshot.hosts):
         snapshot.share(name, reader.read(run_variables[name], run_variables), "")
     snapshot.other_variables = sorted(others)

@@ -138,6 +138,8 @@ class Service:
     # Whether the fleet's endpoint offers it, and sends requests that begin alike to one replica.
     endpoint: bool = KEYS["endpoint"].default
     affinity: bool = KEYS["affinity"].default
+    # Its percentage of the requests for its served name.
+    traffic: float | None = None
     # By name, the directory of each LoRA adapter.
     loras: Mapping[str, str] = field(default_factory=dict)
     tls: Certificates | None = field(default=None, repr=False)

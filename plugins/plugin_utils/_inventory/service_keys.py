@@ -12,6 +12,7 @@ from typing import Any
 
 from .._words import shown
 from . import addresses, command_line, sources, values
+from .access import percentage
 from .engine import EngineInfo, engine_parser
 from .fields import section
 from .patterns import FLEET_GROUP, Patterns
@@ -397,6 +398,13 @@ KEYS: dict[str, Key] = {
         "Whether the endpoint [keeps a conversation on one replica](endpoint.md#affinity)",
         default=True,
         set_by=SetBy.RECIPE,
+        inherited_by=InheritedBy.SIDES | InheritedBy.ROUTER,
+    ),
+    "traffic": Key(
+        percentage,
+        Part.ACCESS,
+        "Its [share of the requests](endpoint.md#a-share-of-the-traffic) for its served name, such as `10%`",
+        set_by=SetBy.NONE,
         inherited_by=InheritedBy.SIDES | InheritedBy.ROUTER,
     ),
     "prefill": Key(

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
-from . import mirrors, service_keys, values
+from . import days, mirrors, service_keys, values
 from .fields import section
 from .recipes.files import directories
 from .workload import Questionnaire, Workload
@@ -37,6 +38,9 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_evaluate": section,
     "ascend_evaluate_file": values.text,
     "ascend_history_file": values.text,
+    "ascend_since": days.first_day,
+    "ascend_until": days.last_day,
+    "ascend_usage_file": values.text,
     "ascend_to": values.integer(1),
     "ascend_failover": values.boolean,
     "ascend_failback": values.boolean,
@@ -73,6 +77,9 @@ class Settings:
     evaluate: Questionnaire = field(default_factory=Questionnaire)
     evaluate_file: str | None = None
     history_file: str | None = None
+    since: date | None = None
+    until: date | None = None
+    usage_file: str | None = None
     to: int | None = None
     failover: bool = False
     failback: bool = False

@@ -54,6 +54,8 @@ class Snapshot:
     archives: dict[str, Archive] = field(default_factory=dict)
     # By host of the gateways: its own variables.
     gateway_hosts: dict[str, RawMapping] = field(default_factory=dict)
+    # The same for the hosts that run Prometheus.
+    monitoring_hosts: dict[str, RawMapping] = field(default_factory=dict)
     # By the path given for a certificate or key: its text, if it can be read.
     pem_files: dict[str, str | None] = field(default_factory=dict)
     # Inventory files that start with a byte order mark, which keeps Ansible from parsing INI and UTF-16.

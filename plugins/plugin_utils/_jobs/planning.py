@@ -32,6 +32,10 @@ def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
         return health.first_stage(inventory, hosts)
     if job == "import_services":
         return import_services.first_stage(inventory, hosts)
+    if job == "usage":
+        from . import usage  # Ansible compiles each import anew in every run.
+
+        return usage.first_stage(inventory)
     if job == "recipes":
         return ListingRecipes()
     if job == "bug_report":
