@@ -14,7 +14,7 @@ def main():
     parser.add_argument("seeds", help="a seed, or a range such as 0-999")
     parser.add_argument("--steps", help="play only these steps of one seed, such as 0,3, and show every call")
     parser.add_argument("--brief", action="store_true", help="show only the last line of each story")
-    parser.add_argument("--first", action="store_true", help="stop at the first sequence that breaks a rule")
+    parser.add_argument("--until", default="", help="stop at the first sequence that breaks one of these rules, such as 1,4")
     arguments = parser.parse_args()
     first, _, last = arguments.seeds.partition("-")
     if arguments.steps:
@@ -30,7 +30,7 @@ def main():
         has_failed = True
         text = story[-1].splitlines()[-1] if arguments.brief else f"\n{shortest_story(seed, rule)}\n"
         print(f"{seed}: {text}", flush=True)
-        if arguments.first:
+        if str(rule) in arguments.until.split(","):
             break
     return has_failed
 

@@ -25,7 +25,9 @@ def judge(watch, before, view):
 def _judge_start(watch, replica):
     require(5, watch.is_selected, f"{replica} is started, although the run was not asked to touch it")
     require(3, replica.key not in watch.memory.replaced_keys, f"{replica} starts with the old {replica.key}")
-    require(1, not uses_any(replica, watch.first.alarms), f"{replica} is started on a device that has an alarm")
+    # A replica that has failed to get away from such a device can only try to come back.
+    comes_back = "failover" in watch.command.switches and replica.place in watch.memory.has_served
+    require(1, comes_back or not uses_any(replica, watch.first.alarms), f"{replica} is started on a device that has an alarm")
     version = replica.version
     if version is None:
         return
@@ -48,7 +50,7 @@ def _judge_stop(watch, replica, view):
     is_named = command.only in (None, replica.service, watch.service.name, replica.name)
     is_in_the_way = watch.is_selected and (replica.is_foreign or replica.ids in watch.maybe_undescribed())
     is_in_limit = not command.limit or not set(replica.hosts).isdisjoint(command.limit)
-    is_asked = (is_named or is_in_the_way) and is_in_limit
+    is_asked = ((is_named or is_in_the_way) and is_in_limit) or replica.ids not in {old.ids for old in watch.before}
     require(5, is_asked, f"{replica} is stopped, although the run was not asked to touch it")
 
 
@@ -76,8 +78,10 @@ def _judge_versions_met(watch, view):
 
 def _judge_files(watch, before, view):
     def restorable(moment):
-        return {place for name, place in moment.restorable if name in watch.memory.names}
+        return {place for name, place in moment.restorable if name in watch.memory.names} - with_old_key
 
+    # A stopped replica loses its secrets when others are in use.
+    with_old_key = {r.place for r in watch.replicas(before) if not r.runs and r.key != watch.service.engine_key}
     had, has, service = restorable(before), restorable(view), watch.service
     needed = min(len(had), *(service.count(service.roles[0], size) for size in watch.sizes))
     serving = {replica.place for replica in watch.usable(view) if replica.answers}

@@ -22,7 +22,7 @@ def judge(watch, outcome, view):
     if outcome.was_killed:
         return
     if watch.is_to_serve:
-        watch.budget.judge_run(outcome, watch.has_room and watch.is_whole and not watch.faults)
+        watch.budget.judge_run(outcome, _can_surge(watch))
         _require_gone_back(watch, outcome, view)
     if A_HOST in watch.faults or A_REPLICA in watch.faults:
         # A run cannot know of all that fails behind its back.
@@ -35,11 +35,20 @@ def judge(watch, outcome, view):
         _require_version(watch, 5, view)
 
 
+def _can_surge(watch):
+    """A restart brings no other version or key, and so can start a replica elsewhere only as the inventory has it."""
+    running = [replica for replica in watch.before if replica.version and replica.answers]
+    is_current = all(watch.is_wanted(r.version) and r.key == watch.service.engine_key for r in running)
+    is_current = is_current and all(map(watch.is_described, running)) and watch.service.pull != "always"
+    has_trouble = watch.faults or watch.misjudged
+    return watch.has_room and watch.is_whole and not has_trouble and (is_current or watch.command.job != "restart")
+
+
 def _note_rollback(watch, outcome, view):
     running = {r.version for r in watch.replicas(view) if r.version and r.answers and watch.reaches(r)}
     shown = (running if outcome.is_success else watch.started_versions - watch.present) & watch.rollback_targets
     reached = next(iter(shown)) if len(shown) == 1 else None
-    watch.versions.note_rollback(watch.service, watch.present, reached, watch.rollback_targets)
+    watch.versions.note_rollback(watch.service, watch.present, reached, watch.rollback_targets, outcome.is_success)
 
 
 def _require_the_rest_left_alone(watch, view):
@@ -66,7 +75,9 @@ def _require_gone_back(watch, outcome, view):
     if outcome.is_success:
         return
     # A second fault may hit the way back.
-    has_one_fault = not watch.faults or (watch.faults == [AN_ORDER] and not flaw_of(service.release))
+    # A replica that fails to start again as it was has nothing else to go back to.
+    starts_the_same = watch.started_versions & watch.present
+    has_one_fault = not watch.faults or (watch.faults == [AN_ORDER] and not (flaw_of(service.release) or starts_the_same))
     if service.rollback and has_one_fault:
         watch.budget.require_restored(4, watch.usable(view), view)
     old_keys = {replica.key for replica in answering} & watch.memory.keys - {service.engine_key}
@@ -80,6 +91,8 @@ def has_all_it_needs(watch):
     if (flaw_of(service.release) and not watch.versions.is_pinned(service)) or watch.misjudged:
         return False
     if not watch.prunes:
+        return False
+    if watch.command.only and any(replica.service != service.name for replica in watch.before):
         return False
     serving = [replica for replica in watch.before if replica.answers and replica.role == service.roles[0]]
     if len(serving) == 1 and "allow_downtime" not in switches:
@@ -105,6 +118,9 @@ def _can_roll_back(watch):
     left = [replica for replica in watch.before if replica.version and watch.reaches(replica)]
     left = [replica for replica in left if watch.may_stay(replica)]
     are_well = len(left) > 1 and all(replica.answers for replica in left) and not watch.service.is_split
+    # No engine can start while its pool has no master.
+    masters = [replica for replica in watch.before if replica.role == POOL]
+    are_well = are_well and all(master.answers and watch.reaches(master) and watch.may_stay(master) for master in masters)
     has_gateways = watch.first.unseen.isdisjoint(watch.inventory.gateway_hosts)
     has_trouble = watch.faults or watch.first.alarms or watch.misjudged
     is_as_described = watch.budget.was_complete and not watch.maybe_undescribed() and not watch.is_regrouped
@@ -151,7 +167,7 @@ def _require_replicas(watch, rule, outcome, view):
     left = [replica for replica in ours if replica.runs and inventory.is_withdrawn(replica)]
     require(rule, not left, f"{names_of(left)} runs where nothing is to run")
     left = [replica for replica in replicas if replica.runs and replica not in ours]
-    left = [replica for replica in left if not replica.is_foreign or set(replica.hosts) <= set(service.hosts)]
+    left = [replica for replica in left if not replica.is_foreign or any(replica.hosts == r.hosts and r.runs for r in ours)]
     require(rule, not (left and watch.prunes), f"{names_of(left)} still runs")
     sizes = {replica.version.size for replica in ours if replica.version and replica.answers} & watch.sizes
     moves = service.replicas is not None and inventory.addresses_of(service) and watch.has_room

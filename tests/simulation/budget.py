@@ -18,6 +18,8 @@ class _Callers:
     # How many replicas they had when the run began, and how many of those may stay where they are.
     first: int = 0
     staying: int = 0
+    # How many they must have after a run that fails. A copy that a move has left behind may go in any run.
+    owed: int = 0
     # The number from which their loss is counted. A replica that was down already is part of the loss.
     level: int = 0
     now: int = 0
@@ -74,8 +76,9 @@ class Budget:
         visible = (replica for replica in known if is_told or set(replica.hosts) <= set(self._limit))
         down = {replica.place for replica in visible if is_open} - lost - staying
         callers.now = callers.least = len(serving)
-        callers.first = sum(view.unseen.isdisjoint(replica.hosts) for replica in serving)
+        callers.first = sum(replica.is_verified and view.unseen.isdisjoint(replica.hosts) for replica in serving)
         callers.staying = min(len(staying), callers.wanted)
+        callers.owed = min(len(staying), callers.wanted - len(lost))
         callers.level = max(callers.staying, min(callers.wanted - len(lost), len(staying) + len(down)))
         callers.may_lose = self._service.may_lose(max(callers.wanted, len(staying | down | lost)))
 
@@ -131,5 +134,5 @@ class Budget:
         """A run that has failed leaves clients what they had."""
         for callers in self._watched(view):
             now = len(self._serving(callers, replicas, view))
-            is_restored = now >= callers.staying
-            require(rule, is_restored, f"{callers} are left with {now} of their {callers.staying} replicas")
+            is_restored = now >= callers.owed
+            require(rule, is_restored, f"{callers} are left with {now} of their {callers.owed} replicas")

@@ -52,6 +52,7 @@ def _replicas(fleet):
             key=members[0].key,
             runs=any(member.running for member in members),
             answers=fleet.serves(identity),
+            is_verified=all(fleet.is_verified(member.spec["host"], member) for member in members),
             is_draining=any(member.draining for member in members),
         )
 

@@ -48,7 +48,7 @@ class Scene:
 
     def _play(self, command):
         fleet, inventory = self.fleet, self.inventory
-        fleet.now += _PAUSE_SECONDS
+        fleet.pause(_PAUSE_SECONDS)
         for service in inventory.services.values():
             self._client_keys.update(inventory.addresses_of(service).values())
         self.tell(f"$ {command}")

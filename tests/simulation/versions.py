@@ -29,6 +29,7 @@ class Versions:
         self.pins = {INVENTORY}
         # The release and the size that the inventory had when the service was pinned.
         self._pinned_against = None
+        self._is_unfinished = False
         # Flawed releases that no gate could have stopped, and that clients have met since.
         self.accepted = set()
 
@@ -96,7 +97,7 @@ class Versions:
             # The last update has gone back by itself, so the operator may mean that one.
             targets.add(self._entries[newest].version)
         # A rollback that did not end is finished by the next.
-        targets |= {pin for pin in self.pins if pin is not INVENTORY and (present != {pin} or len(self.pins) > 1)}
+        targets |= {pin for pin in self.pins if pin is not INVENTORY and (present != {pin} or self._is_unfinished)}
         left = {entry.version for entry in self._entries if entry.was_rolled_back_from}
         for entry in reversed(self._entries[:newest]):
             version = entry.version
@@ -108,10 +109,11 @@ class Versions:
                     return targets, True
         return targets, False
 
-    def note_rollback(self, service, present, reached, targets):
+    def note_rollback(self, service, present, reached, targets, is_success):
         """`reached` is None where the run did not show which of the targets it was going to."""
         if reached is None and not targets:
             return
+        self._is_unfinished = not is_success
         self.pins = {reached} if reached else self.pins | targets
         self._pinned_against = service.release, service.size
         newest = next((entry for entry in reversed(self._entries) if entry.version in present), None)

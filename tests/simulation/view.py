@@ -44,6 +44,8 @@ class ReplicaView(NamedTuple):
     # Whether its routers have been told to send it nothing.
     is_draining: bool = False
     is_foreign: bool = False
+    # Whether its files say that a run has seen it answer.
+    is_verified: bool = True
 
     @property
     def place(self):

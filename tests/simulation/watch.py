@@ -45,6 +45,9 @@ class ServiceWatch:
             self.versions.before_deploy(service, view.newest_build)
         if self.is_selected and command.job == "rollback":
             self.rollback_targets, self.must_roll_back = self.versions.rollback_targets(service, self.present)
+            # The run cannot know of a version that is only on hosts which it does not see.
+            visible = {replica.version for replica in self.before if self.reaches(replica)} - {None}
+            self.rollback_targets |= self.versions.rollback_targets(service, visible or self.present)[0]
         # The sizes that its replicas may have after the run.
         self.sizes = {version.size for version in self.rollback_targets} or self.versions.sizes(service)
         self.is_regrouped = len(self.sizes | {version.size for version in self.present}) > 1
@@ -109,7 +112,7 @@ class ServiceWatch:
     def maybe_undescribed(self):
         """The ids of the replicas from before the run of which the inventory may no longer describe some."""
         service, size = self.service, max(self.sizes)
-        engines = [replica for replica in self.before if replica.version and replica.runs]
+        engines = [replica for replica in self.before if replica.version and (replica.runs or replica.is_verified)]
         is_over = len(engines) > sum(service.count(role, size) for role in service.roles if role != ROUTER)
         return {
             replica.ids

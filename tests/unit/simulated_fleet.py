@@ -174,6 +174,12 @@ class SimulatedFleet(Hosts):
             listens = list(ports) if host == hosts[0] else []
             self.foreign[host, name] = Foreign(host, name, list(devices), listens, tuple(hosts), **more)
 
+    def pause(self, seconds):
+        """A time without a run, in which the marks of drains run out."""
+        self.now += seconds
+        for container in self.containers.values():
+            container.draining = False
+
     def kill_host(self, host):
         self.dead.add(host)
         self.silent[host] = UNREACHABLE

@@ -53,7 +53,7 @@ def _addresses(situation: Situation) -> Iterator[tuple[str, str | int]]:
             yield name, service.served_name
             yield from [(name, service.gateway.port)] if service.gateway else ()
     for replica in situation.fleet.replicas.values():
-        served = (member["served_name"] for member in replica.containers.values() if member["active"])
+        served = (member["served_name"] for member in replica.containers.values())
         yield from ((replica.service, name) for name in served if name)
     for seen in situation.observations.gateways.values():
         for name, report in seen["gateways"].items():

@@ -111,7 +111,8 @@ class Budgets:
     def _count_serving(self, audience: str) -> int:
         """A replica outside --limit counts if it was ever deployed. One on a silent host does not."""
         situation, scope = self._situation, self._situation.scope
-        serving = {own.key for own in self._audiences.observed(audience) if own.may_serve}
+        observed = self._audiences.observed(audience)
+        serving = {own.key for own in observed if own.may_serve and not situation.is_bypassed(own)}
         # This also counts a replaced container, which serves in the place of the replica that comes after it.
         serving.update(change.key for change in self._taking[audience])
         unseen = [own for own in self._audiences.planned(audience) if own.in_service and not scope.sees(own.hosts)]

@@ -161,18 +161,19 @@ class Comparison:
             findings.warning("replica.member_left", message, "remove that container by hand")
         # With a member out of sight it looks broken, but it may well be serving.
         is_partly_seen = replica.is_active and not situation.scope.sees_all_of(replica.hosts)
-        is_superseded = replica.key in situation.superseded
-        may_be_whole = is_partly_seen and (not is_superseded or any(map(launcher_serves, replica.containers.values())))
+        # A launcher says that it serves only while all members of its replica do.
+        may_be_whole = is_partly_seen and any(map(launcher_serves, replica.containers.values()))
         can_be_marked = all(member["running"] and member["verify"] for member in replica.containers.values())
         is_side = replica.role in SIDES and not replica.is_front and replica.generation is not None
         members = {host: self._fleet.reference(replica, host) for host in replica.identities}
         old = Outgoing(
             generation=Generation(members, {}, route_of(replica.identities.values())),
             leaving={host: self._leaving(replica, host, kind) for host in members},
-            serves=replica.may_serve or may_be_whole,
+            serves=(replica.may_serve or may_be_whole) and not situation.is_bypassed(replica),
             was_in_rotation=replica.may_serve and not replica.is_unproven,
             is_unhealthy=replica.is_unhealthy,
             drains_at_routers=is_side and can_be_marked and pairing.routers_drain(situation, replica.service),
+            has_old_secrets=replica.is_active and situation.intent.deploys and has_other_secrets(situation, replica),
         )
         # A replica that does not run has no request that waiting would save.
         drain_timeout = situation.rollout_of(replica.service, replica.role).drain_timeout if replica.is_active else 0
@@ -207,9 +208,9 @@ class Comparison:
         return replace(change, new=new, fallback=fallback if fallback and fallback.id != generation.id else None)
 
     def _changes_secrets(self, change: Change, before: ObservedReplica | None) -> bool:
-        """A replica that takes no other's place is compared with those that its clients have now."""
+        """A replica that takes the place of none that serves is compared with those that its clients have now."""
         planned = self._situation.planned.get(change.key)
-        if before or planned is None:
+        if (before and before.may_serve) or planned is None:
             return before is not None and has_other_secrets(self._situation, before)
         serving = next((own for own in self._audiences.observed(change.audience) if own.may_serve), None)
         if serving is None or not serving.version:

@@ -10,6 +10,7 @@ from ...module_utils._containers.history import PASSED
 from ...module_utils._formats import Identity
 from ...module_utils._load.messages import GateSpec
 from .._planner.layout import ReplicaKey
+from .._planner.plan import Replica
 from .._planner.planner import model_directory
 from .._rollout.change import Change, Measurement
 from .._state.fleet import ObservedReplica
@@ -122,14 +123,26 @@ def _gate_of(situation: Situation, change: Change, sample: ObservedReplica | Non
     if change.service in situation.pins:  # It has passed once, and today's checks and speed were meant for another.
         return {"max_slowdown": None, "checks": []}
     slowdown = gate.max_slowdown
-    if slowdown is None and sample:
-        leader, host = planned.members[0], situation.plan.hosts[sample.hosts[0]]
-        identity = sample.identities[host.name]
-        sizes = {**planned.service.parallel, "tp": planned.layout.sizes["tp"]} if leader.devices else {}
-        has_its_size = (len(sample.hosts), len(identity["devices"])) == (planned.layout.nodes, len(leader.devices))
-        has_its_weights = (
-            not leader.devices or model_directory(leader.service) in sample.containers[host.name]["mounted"]
-        )
-        is_alike = has_its_size and identity["parallel"] in ({}, sizes) and host.hardware == leader.host.hardware
-        slowdown = _USUAL_SLOWDOWN if is_alike and has_its_weights else None
+    if slowdown is None and _is_comparable(situation, planned, sample):
+        slowdown = _USUAL_SLOWDOWN
     return {"max_slowdown": slowdown, "checks": list(gate.checks)}
+
+
+def _is_comparable(situation: Situation, planned: Replica, sample: ObservedReplica | None) -> bool:
+    """Whether the old version has the same hardware, sizes and weights.
+
+    Without a sample, a killed run may have left the figures of what ran in this place before.
+    """
+    leader = planned.members[0]
+    if sample:
+        identity, weights = sample.identities[sample.hosts[0]], sample.containers[sample.hosts[0]]["mounted"]
+    elif stored := situation.fleet.last_verified(planned.key):
+        passed = [own["version"] for own in situation.history.of(planned.service.name) if own["outcome"] == PASSED]
+        identity, weights = stored[leader.host.name]["identity"], list(passed[-1]["weights"] if passed and passed[-1] else ())
+    else:
+        return False
+    sizes = {**planned.service.parallel, "tp": planned.layout.sizes["tp"]} if leader.devices else {}
+    has_its_size = (len(identity["members"]), len(identity["devices"])) == (planned.layout.nodes, len(leader.devices))
+    has_its_hardware = situation.plan.hosts[identity["members"][0]].hardware == leader.host.hardware
+    has_its_weights = not leader.devices or model_directory(leader.service) in weights
+    return has_its_size and identity["parallel"] in ({}, sizes) and has_its_hardware and has_its_weights

@@ -31,7 +31,7 @@ def host_work_for(
             waits = (Wait(Until.DONE, tuple(by_service[name])),)
             work.append(HostWork(name, (f"what is left at {title}", ()), kind, waits, (), timeout, own.last))
     cleaning = _cleaning(situation, {change.key: change for change in changes})
-    for name in gateways.keys() & _leaving_with_old_secrets(situation, changes):
+    for name in gateways.keys() & _leaving_with_old_secrets(changes):
         cleaning[name] += _settling(situation, name, gateways[name])
     for name, orders in cleaning.items():
         waits = (Wait(Until.DONE, tuple(by_service[name])),)
@@ -53,12 +53,10 @@ def warn_of_old_secrets(situation: Situation, changes: Mapping[ReplicaKey, Chang
             findings.warning("secret.in_force", message, "deploy it too, or prune it")
 
 
-def _leaving_with_old_secrets(situation: Situation, changes: Collection[Change]) -> set[str]:
+def _leaving_with_old_secrets(changes: Collection[Change]) -> set[str]:
     """The services of which a replica goes for good that has other secrets than today's."""
-    leaving = (situation.fleet.replicas.get(change.key) for change in changes if change.new is None)
-    services = {replica.service for replica in leaving if replica and has_other_secrets(situation, replica)}
-    services |= {own.service for own in changes if own.new and own.new.predecessor_is_dead and own.new.changes_secrets}
-    return services if situation.intent.deploys else set()
+    for_good = (change for change in changes if change.new is None or change.new.predecessor_is_dead)
+    return {change.service for change in for_good if change.ends_old_secrets}
 
 
 def _settling(situation: Situation, name: str, work: GatewayWork) -> Iterator[HostOrder]:

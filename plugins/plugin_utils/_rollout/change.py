@@ -85,6 +85,8 @@ class Outgoing:
     is_unhealthy: bool
     # Whether the service's own routers can drain it.
     drains_at_routers: bool
+    # Whether it runs with other secrets or certificates than the inventory's.
+    has_old_secrets: bool = False
 
 
 @dataclass(frozen=True)
@@ -180,6 +182,11 @@ class Change(Task):
         """Whether it takes away something that may be answering requests."""
         is_replacing = any(old["active"] and (old["devices"] or old["ports"]) for __, old in self.replaced)
         return is_replacing or (self.old is not None and self.old.serves)
+
+    @property
+    def ends_old_secrets(self) -> bool:
+        """Whether old secrets are in force until this change is done."""
+        return self.new.changes_secrets if self.new else self.old is not None and self.old.has_old_secrets
 
     @property
     def is_unhealthy(self) -> bool:

@@ -151,6 +151,10 @@ class Situation:
             if stray.key not in self.planned and stray.service not in self.in_doubt and stray.key not in self.superseded
         )
 
+    def is_bypassed(self, replica: ObservedReplica) -> bool:
+        """Whether it is a copy that a move has left behind, and to which the gateways no longer send anything."""
+        return self.superseded.get(replica.key) in self.routes and replica.key not in self.routes
+
     def may_take_down(self, replica: ObservedReplica) -> bool:
         """Taking a replica down need not wait for a host in maintenance."""
         return self.scope.admits(replica.service, replica.name, replica.hosts, excused=self.in_maintenance)

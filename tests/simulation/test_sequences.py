@@ -1,0 +1,36 @@
+"""No seeded sequence of operations and faults breaks a rule. SIMULATED_SEQUENCES says how many are played."""
+
+import ast
+import os
+from pathlib import Path
+
+import pytest
+
+from .sequence import play, shortest_story
+
+SEQUENCES = int(os.environ.get("SIMULATED_SEQUENCES", 150))
+_SEQUENCES_PER_TEST = 10
+# The referee's files, and the only modules of the tests that they may import.
+_REFEREE = {"after_call", "after_run", "budget", "inventory", "referee", "rules", "versions", "view", "watch"}
+
+
+@pytest.mark.parametrize("first", range(0, SEQUENCES, _SEQUENCES_PER_TEST))
+def test_no_rule_is_broken(first):
+    for seed in range(first, min(first + _SEQUENCES_PER_TEST, SEQUENCES)):
+        rule = play(seed).broken_rule
+        if rule is not None:
+            pytest.fail(shortest_story(seed, rule), pytrace=False)
+
+
+def test_a_seed_always_gives_the_same_story():
+    assert play(1) == play(1) != play(2)
+
+
+@pytest.mark.parametrize("name", sorted(_REFEREE))
+def test_the_referee_imports_nothing_of_the_product(name):
+    tree = ast.parse(Path(__file__).with_name(f"{name}.py").read_text(encoding="utf-8"))
+    for node in (node for node in ast.walk(tree) if isinstance(node, (ast.Import, ast.ImportFrom))):
+        assert "ansible" not in ast.unparse(node)
+        if getattr(node, "level", 0):
+            assert node.level == 1
+            assert ({node.module} if node.module else {alias.name for alias in node.names}) <= _REFEREE
