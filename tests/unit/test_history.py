@@ -4,7 +4,6 @@ import pytest
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible.author import author_of
 
 from ..driving import execute
-from ..planning import vllm
 from .hosts_in_memory import UNREACHABLE
 from .simulated_fleet import LOCK_SECONDS
 from .update_cases import S, revised, serving
