@@ -66,7 +66,7 @@ class Member:
         self._discard(container)
         self._refuse_taken_devices(spec["identity"])
         if baseline:
-            self.generation.note_baseline(baseline)
+            reserve.write_or_warn("the gate's baseline", lambda: self.generation.note_baseline(baseline))
         self.generation.note_adapters(spec["adapters"])
         wanted = spec["container"].copy()
         wanted["mounts"] = [*wanted["mounts"], *self.generation.mounts(spec)]
