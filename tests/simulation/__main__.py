@@ -14,7 +14,9 @@ def main():
     parser.add_argument("seeds", help="a seed, or a range such as 0-999")
     parser.add_argument("--steps", help="play only these steps of one seed, such as 0,3, and show every call")
     parser.add_argument("--brief", action="store_true", help="show only the last line of each story")
-    parser.add_argument("--until", default="", help="stop at the first sequence that breaks one of these rules, such as 1,4")
+    parser.add_argument(
+        "--until", default="", help="stop at the first sequence that breaks one of these rules, such as 1,4"
+    )
     arguments = parser.parse_args()
     first, _, last = arguments.seeds.partition("-")
     if arguments.steps:

@@ -27,7 +27,11 @@ def _judge_start(watch, replica):
     require(3, replica.key not in watch.memory.replaced_keys, f"{replica} starts with the old {replica.key}")
     # A replica that has failed to get away from such a device can only try to come back.
     comes_back = "failover" in watch.command.switches and replica.place in watch.memory.has_served
-    require(1, comes_back or not uses_any(replica, watch.first.alarms), f"{replica} is started on a device that has an alarm")
+    require(
+        1,
+        comes_back or not uses_any(replica, watch.first.alarms),
+        f"{replica} is started on a device that has an alarm",
+    )
     version = replica.version
     if version is None:
         return
@@ -85,7 +89,9 @@ def _judge_files(watch, before, view):
     had, has, service = restorable(before), restorable(view), watch.service
     needed = min(len(had), *(service.count(service.roles[0], size) for size in watch.sizes))
     serving = {replica.place for replica in watch.usable(view) if replica.answers}
-    is_kept = has >= had or len(has | serving) >= (min(needed, 1) if watch.is_regrouped else needed)
+    # Where sizes differ or places are out of service, not every old replica has a successor of its own.
+    is_one_enough = watch.is_regrouped or watch.inventory.maintenance or watch.inventory.disabled
+    is_kept = has >= had or len(has | serving) >= (min(needed, 1) if is_one_enough else needed)
     gone = names_of(name for name, _ in had - has)
     require(4, is_kept, f"the files of {gone} are deleted before a successor serves")
 

@@ -77,7 +77,9 @@ def _require_gone_back(watch, outcome, view):
     # A second fault may hit the way back.
     # A replica that fails to start again as it was has nothing else to go back to.
     starts_the_same = watch.started_versions & watch.present
-    has_one_fault = not watch.faults or (watch.faults == [AN_ORDER] and not (flaw_of(service.release) or starts_the_same))
+    has_one_fault = not watch.faults or (
+        watch.faults == [AN_ORDER] and not (flaw_of(service.release) or starts_the_same)
+    )
     if service.rollback and has_one_fault:
         watch.budget.require_restored(4, watch.usable(view), view)
     old_keys = {replica.key for replica in answering} & watch.memory.keys - {service.engine_key}
@@ -120,7 +122,9 @@ def _can_roll_back(watch):
     are_well = len(left) > 1 and all(replica.answers for replica in left) and not watch.service.is_split
     # No engine can start while its pool has no master.
     masters = [replica for replica in watch.before if replica.role == POOL]
-    are_well = are_well and all(master.answers and watch.reaches(master) and watch.may_stay(master) for master in masters)
+    are_well = are_well and all(
+        master.answers and watch.reaches(master) and watch.may_stay(master) for master in masters
+    )
     has_gateways = watch.first.unseen.isdisjoint(watch.inventory.gateway_hosts)
     has_trouble = watch.faults or watch.first.alarms or watch.misjudged
     is_as_described = watch.budget.was_complete and not watch.maybe_undescribed() and not watch.is_regrouped
@@ -167,7 +171,9 @@ def _require_replicas(watch, rule, outcome, view):
     left = [replica for replica in ours if replica.runs and inventory.is_withdrawn(replica)]
     require(rule, not left, f"{names_of(left)} runs where nothing is to run")
     left = [replica for replica in replicas if replica.runs and replica not in ours]
-    left = [replica for replica in left if not replica.is_foreign or any(replica.hosts == r.hosts and r.runs for r in ours)]
+    left = [
+        replica for replica in left if not replica.is_foreign or any(replica.hosts == r.hosts and r.runs for r in ours)
+    ]
     require(rule, not (left and watch.prunes), f"{names_of(left)} still runs")
     sizes = {replica.version.size for replica in ours if replica.version and replica.answers} & watch.sizes
     moves = service.replicas is not None and inventory.addresses_of(service) and watch.has_room

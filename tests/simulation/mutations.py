@@ -53,7 +53,7 @@ MUTATIONS = (
         "the last replica that serves is not protected",
         (1,),
         "_reconciler/budgets.py",
-        "if is_last and is_protected:",
+        "if is_alone and len(planned) > 1 and not situation.settings.allow_downtime:",
         "if False:",
     ),
     Mutation(

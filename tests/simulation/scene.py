@@ -25,6 +25,8 @@ class Scene:
         # The fault that is to come in this run, after how many more calls, and the host whose reply is to be lost.
         self._fault, self._calls_before_fault, self._dying = None, 0, None
         self._failing_order = None
+        # The run is killed before the first call whose label has these words.
+        self.kill_before = None
 
     def view(self):
         return view_of(self.fleet, self._client_keys)
@@ -61,6 +63,9 @@ class Scene:
     def _call(self, call):
         fleet, host, label, request = self.fleet, call.host, call.label, call.request
         self._say(f"[{host}] {label}")
+        if self.kill_before and self.kill_before in label:
+            self.kill_before = None
+            self._inflict("kill", host, label, request)
         self._calls_before_fault -= "orders" in request
         if self._fault and self._calls_before_fault < 0 and "orders" in request and host not in fleet.silent:
             fault, self._fault = self._fault, None
@@ -113,7 +118,10 @@ class Scene:
 
 def _new_fleet(inventory, chance):
     """No host has the image yet. An engine behaves as the name of its release says."""
-    fleet, load_seconds = SimulatedFleet(len(inventory.hosts), len(inventory.gateway_hosts)), chance.choice((1, 1, 8, 25))
+    fleet, load_seconds = (
+        SimulatedFleet(len(inventory.hosts), len(inventory.gateway_hosts)),
+        chance.choice((1, 1, 8, 25)),
+    )
     fleet.load_seconds, fleet.request_seconds = lambda spec: load_seconds, chance.choice((0, 5, 5))
     fleet.crashes = lambda spec: flaw_of(release_of(spec)) == CRASHES
     fleet.is_rejected = lambda spec: flaw_of(release_of(spec)) == GARBLED

@@ -1,6 +1,5 @@
 """The steps of which sequences are made: what operators do, and what goes wrong between their runs."""
 
-import os
 from dataclasses import replace
 
 from ..unit.hosts_in_memory import UNREACHABLE
@@ -8,6 +7,8 @@ from .inventory import DEVICES_PER_HOST, IMAGE, Command, devices_of
 from .scene import Scene
 from .view import CRASHES, GARBLED, SLOW, flaw_of
 
+# A renamed service cannot yet take over the port of its gateway. test_sequences.py fails when it can.
+RENAMES_GATEWAYS = False
 # By each kind of step, how often it is drawn.
 _WEIGHTS = {
     "update": 14,
@@ -119,7 +120,7 @@ class Steps(Scene):
         self._deploy(service, wants_pruning=True)
 
     def _rename(self, service):
-        if service.gateway_port and os.environ.get("NO_TAKEOVER"):
+        if service.gateway_port and not RENAMES_GATEWAYS:
             return
         self._edit(service, name=f"{service.served_name}{self._new_number()}")
         if self.chance.random() < 0.4:

@@ -116,6 +116,9 @@ class Versions:
         self._is_unfinished = not is_success
         self.pins = {reached} if reached else self.pins | targets
         self._pinned_against = service.release, service.size
+        if all(entry.version[:2] != self._pinned_against for entry in self._entries):
+            # The inventory has a version that no run has started, and that the rollback was thus not about.
+            self.pins.add(INVENTORY)
         newest = next((entry for entry in reversed(self._entries) if entry.version in present), None)
         if newest and newest.version != reached:
             newest.is_certain = False

@@ -1,5 +1,6 @@
 """Hosts in memory that also carry out orders. They refuse what a real fleet would suffer from."""
 
+import copy
 import json
 import math
 from dataclasses import dataclass, field, replace
@@ -154,6 +155,9 @@ class SimulatedFleet(Hosts):
         self.before_order = lambda host, order: None
         self.request_seconds = 0
 
+    def copy(self):
+        return copy.deepcopy(self)
+
     def start_run(self, job, services, limit=None, check_mode=False, **settings):
         """A run that has decided, and has not yet given an order."""
 
@@ -196,7 +200,9 @@ class SimulatedFleet(Hosts):
 
     def foreign_serves(self, old):
         group = (self.foreign[host, old.name] for host in old.group)
-        return all(member.running and member.ready_at <= self.now for member in group) and self.dead.isdisjoint(old.group)
+        return all(member.running and member.ready_at <= self.now for member in group) and self.dead.isdisjoint(
+            old.group
+        )
 
     def members_of(self, identity):
         """None for a host on which the same generation does not run."""
@@ -243,7 +249,9 @@ class SimulatedFleet(Hosts):
                     **dict.fromkeys(("running", "active"), container.running),
                     "id": container.id,
                     "launcher": launcher if container.running else None,
-                    "verdict": dict(verdict) if serves and container.spec["probes"] and not container.draining else None,
+                    "verdict": dict(verdict)
+                    if serves and container.spec["probes"] and not container.draining
+                    else None,
                     "verified": self.is_verified(host, container),
                 }
             )

@@ -59,10 +59,7 @@ class Budgets:
                 )
                 fix = "mend the others first, or run with -e ascend_allow_downtime=true"
                 findings.refuse("rollout.downtime", message, fix)
-            elif is_last and planned and not any(replica.in_service for replica in planned):
-                message = f"downtime: from wave {number} no {kind}replica serves, since all are out of service"
-                findings.warning("rollout.downtime", message, "a gateway, replicas and free devices let a replica move")
-            elif is_last and planned:
+            elif is_last and any(replica.in_service for replica in planned):  # Otherwise the plan has warned already.
                 message = f"downtime: from wave {number} no {kind}replica serves, until one has loaded"
                 fix = "a second replica avoids it, or a gateway and free devices for a service with replicas"
                 is_together = taken > 1 and change.role != "mixed"

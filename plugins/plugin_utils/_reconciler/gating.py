@@ -138,7 +138,10 @@ def _is_comparable(situation: Situation, planned: Replica, sample: ObservedRepli
         identity, weights = sample.identities[sample.hosts[0]], sample.containers[sample.hosts[0]]["mounted"]
     elif stored := situation.fleet.last_verified(planned.key):
         passed = [own["version"] for own in situation.history.of(planned.service.name) if own["outcome"] == PASSED]
-        identity, weights = stored[leader.host.name]["identity"], list(passed[-1]["weights"] if passed and passed[-1] else ())
+        identity, weights = (
+            stored[leader.host.name]["identity"],
+            list(passed[-1]["weights"] if passed and passed[-1] else ()),
+        )
     else:
         return False
     sizes = {**planned.service.parallel, "tp": planned.layout.sizes["tp"]} if leader.devices else {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from .._inventory.service import POOL
 from .._planner.layout import ReplicaKey
@@ -28,7 +28,29 @@ def waits_for(
     needed = {key for own in needs.values() for key in own}
     for key, wait in _orderings(situation, changes, needs, follows):
         waits[key] += [wait] if key not in needed and wait.keys else []
+    for key, wait in _before_making_room_for_others(changes, needs, needed | follows.keys()):
+        waits[key].append(wait)
     return {key: tuple(own) for key, own in waits.items()}
+
+
+def _before_making_room_for_others(
+    changes: Mapping[ReplicaKey, Change],
+    needs: Mapping[ReplicaKey, Sequence[ReplicaKey]],
+    entangled: Collection[ReplicaKey],
+) -> Iterator[tuple[ReplicaKey, Wait]]:
+    """A replica gives its devices to another audience only when its own successors serve.
+
+    Only the successors on free devices count, since those wait for no replica to leave.
+    """
+    successors = defaultdict(list)
+    for key, change in changes.items():
+        if change.arrives and change.role == "mixed" and not (change.disrupts or needs.get(key) or key in entangled):
+            successors[change.audience].append(key)
+    taking = ((changes[key], changes[other]) for key, own in needs.items() if key in changes for other in own)
+    given_away = {old.key: old for new, old in taking if old.audience != new.audience and not old.new and old.disrupts}
+    for key, change in given_away.items():
+        if change.audience in successors:
+            yield key, Wait(Until.DONE, tuple(successors[change.audience]))
 
 
 def _orderings(

@@ -158,7 +158,7 @@ def _with_news(record: Record, tried: list[tuple[str, Order, OrderResult]]) -> R
     return replace(
         record,
         has_left=record.has_left or any(verb_of(entry[1]).ends_the_old for entry in done),
-        differences=record.differences or next((result["changes"] for __, __, result in done if result["changes"]), ()),
+        differences=record.differences or next(filter(None, (entry[2]["changes"] for entry in done)), ()),
         verdict=next((result["detail"] for __, order, result in done if order["action"] == "judge"), record.verdict),
         answer=next(filter(None, answers), record.answer),
         failures=failures.with_cause(record.failures, logs) if logs else record.failures,

@@ -92,7 +92,11 @@ class Situation:
             for resident in circumstances.residents
             if resident.key not in self.planned and (resident.service, resident.origin) in by_origin
         }
-        self.scope.follow_moves(self.superseded)
+        moves = {resident.key: resident.moves for resident in circumstances.residents}
+        # A copy with as many moves or more is what a move that failed has left.
+        self.scope.follow_moves(
+            {old: new for old, new in self.superseded.items() if moves[old] < self.planned[new].layout.moves}
+        )
         self._as_started: dict[ReplicaKey, Replica | None] = {}
         self._refuse_newer_formats()
 
