@@ -190,7 +190,9 @@ class SimulatedFleet(Hosts):
 
     def foreign_serves(self, old):
         group = (self.foreign[host, old.name] for host in old.group)
-        return all(member.running and member.ready_at <= self.now for member in group) and self.dead.isdisjoint(old.group)
+        return all(member.running and member.ready_at <= self.now for member in group) and self.dead.isdisjoint(
+            old.group
+        )
 
     def members_of(self, identity):
         """None for a host on which the same generation does not run."""
@@ -237,7 +239,9 @@ class SimulatedFleet(Hosts):
                     **dict.fromkeys(("running", "active"), container.running),
                     "id": container.id,
                     "launcher": launcher if container.running else None,
-                    "verdict": dict(verdict) if serves and container.spec["probes"] and not container.draining else None,
+                    "verdict": dict(verdict)
+                    if serves and container.spec["probes"] and not container.draining
+                    else None,
                     "verified": self.is_verified(host, container),
                 }
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
@@ -111,9 +111,15 @@ class Inventory:
         others = (reading.service for found in self.unsettled.values() for reading in found.by_hardware.values())
         return list({id(service): service for service in (*others, *self.services.values()) if service}.values())
 
-    def on_hardware(self, seen: Mapping[str, str]) -> Inventory:
-        """Gives each service with a recipe its variant, by the hardware of the hosts that do not state theirs."""
-        settled = {name: found.settle(seen, self.findings.about(name)) for name, found in self.unsettled.items()}
+    def on_hardware(self, seen: Mapping[str, str], runs_on: Mapping[str, Collection[str]]) -> Inventory:
+        """Gives each service with a recipe its variant, by the hardware of the hosts that do not state theirs.
+
+        `runs_on` has, by service, the hosts of the replicas that it has now.
+        """
+        settled = {
+            name: found.settle(seen, runs_on.get(name, ()), self.findings.about(name))
+            for name, found in self.unsettled.items()
+        }
         return replace(self, services={**self.services, **settled}, unsettled={})
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ from .shapes import Shape, Territory, in_chunks, shape_of
 
 def make_plan(inventory: Inventory, observations: Mapping[str, HostFacts] | None = None) -> Plan:
     """The plan for a fleet on which nothing runs."""
-    planner = Planner(inventory, observations)
+    planner = Planner(inventory, observations, runs_on={})
     return planner.plan(planner.inventory, Circumstances(), running=lambda pool: ())
 
 
@@ -77,7 +77,9 @@ class _Sized(NamedTuple):
 class Planner:
     """Without observations, defaults fill in what the inventory leaves out."""
 
-    def __init__(self, inventory: Inventory, observations: Mapping[str, HostFacts] | None) -> None:
+    def __init__(
+        self, inventory: Inventory, observations: Mapping[str, HostFacts] | None, runs_on: Mapping[str, Collection[str]]
+    ) -> None:
         self._live, self._seen = observations is not None, observations or {}
         self.inventory = inventory
         names = sorted(inventory.snapshot.hosts, key=natural_order)
@@ -86,7 +88,7 @@ class Planner:
             self.hosts.update(with_pool_addresses(self.hosts.values(), self.hosts, (), inventory.findings))
         known = (host for host in self.hosts.values() if observations is None or host.npu["hardware"])
         # The inventory in which each recipe has its variant.
-        self.inventory = inventory.on_hardware({host.name: host.hardware for host in known})
+        self.inventory = inventory.on_hardware({host.name: host.hardware for host in known}, runs_on)
         self._territories: dict[object, Territory] = {}
         self._choices: dict[str, Choice] = {}
 

@@ -23,7 +23,7 @@ from . import runs, versions
 from .builds import with_builds
 from .fleet import Fleet, ObservedReplica
 from .generation import generation_of, runs_version_of, unknown_hosts, version_label
-from .history import History
+from .history import History, key_from
 from .observations import Observations
 from .pins import Pin, Pins
 from .residents import circumstances_of, routes_in
@@ -69,7 +69,11 @@ class Situation:
         self.fleet = Fleet(self.observations.hosts, self.settings.owner)
         self.history = History(self.fleet, self.observations)
         self.routes = routes_in(self.observations)
-        planner = Planner(inventory, observations.hosts if observations else None)
+        runs_on = {
+            name: {host for key in self.history.running(name) for host in key_from(key)[1]}
+            for name in inventory.unsettled
+        }
+        planner = Planner(inventory, observations.hosts if observations else None, runs_on)
         # By name, the services as the inventory has them. The plan has those that are pinned at their earlier versions.
         self.described = planner.inventory.services
         self.pins = self._pins(planner)

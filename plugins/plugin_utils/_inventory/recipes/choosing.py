@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -41,20 +41,34 @@ class Readings:
         readings = list(self.by_hardware.values())
         return next((reading for reading in readings if reading.service), readings[0])
 
-    def settle(self, seen: Mapping[str, str], findings: Findings) -> Service | None:
+    def settle(self, seen: Mapping[str, str], runs_on: Collection[str], findings: Findings) -> Service | None:
         """Picks by the hardware of the hosts. If none of them answered, nothing is done to the service anyway."""
         hosts: dict[str, list[str]] = {}
         for host, stated in self.stated.items():
             if hardware := stated or seen.get(host):
                 hosts.setdefault(hardware, []).append(host)
+        if len(hosts) > 1 and (chosen := self._choice_among(hosts, runs_on)):
+            hosts = {chosen: hosts[chosen]}
         if len(hosts) > 1:
             kinds = listed(f"{hardware} ({listed(names, most=2)})" for hardware, names in hosts.items())
-            fix = "define one service for each kind, or correct ascend_hardware"
+            fix = "state replicas, define one service for each kind, or correct ascend_hardware"
             findings.refuse("recipe.mixed_hardware", f"a recipe is for one hardware, and the hosts are {kinds}", fix)
             return None
         reading = self.by_hardware[next(iter(hosts))] if hosts else self.likeliest
         findings.gather({"": reading.findings})
         return reading.service
+
+    def _choice_among(self, hosts: Mapping[str, Sequence[str]], runs_on: Collection[str]) -> str | None:
+        """A service that leaves its places to us stays on its hardware. A new service takes the commonest that fits."""
+        fitting = [
+            hardware
+            for hardware in hosts
+            if (service := self.by_hardware[hardware].service)
+            and all(pool.replicas is not None for pool in service.pools)
+        ]
+        if any(host in self.stated for host in runs_on):
+            fitting = [hardware for hardware in fitting if any(host in runs_on for host in hosts[hardware])]
+        return max(fitting, key=lambda hardware: len(hosts[hardware]), default=None)
 
 
 def names_a_recipe(raw: Any) -> bool:
