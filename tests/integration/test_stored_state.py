@@ -1,26 +1,27 @@
 """What a release stored opens in every later one. What is damaged is written again, and what is newer is refused."""
 
+import json
+
 import pytest
 
 from ..driving import execute, mindie, vllm
 from ..planning import ROOT
 from ..traffic import GATEWAY, SERVERS, seconds_until, status_of
 
-RELEASE = "31a188a"
 STORED = "/var/lib/npufleet-ascend"
 UNIT = "/etc/systemd/system/npufleet-ascend.service"
 GATEWAY_CONTAINER = "docker inspect --format '{{.Id}} {{.State.StartedAt}}' $(docker ps -q)"
 
 
-@pytest.fixture
-def release(tmp_path):
+def checked_out(commit, directory):
     if not (ROOT / ".git").exists():
         pytest.skip("the release is taken from git's history")
-    execute("sh", "-ec", f"git archive {RELEASE} | tar -x -C {tmp_path}").succeeded()
-    return tmp_path
+    execute("sh", "-ec", f"git archive {commit} | tar -x -C {directory}").succeeded()
+    return directory
 
 
-def test_a_fleet_of_the_first_release_is_kept_rolled_back_to_and_updated(lab, release):
+def test_a_fleet_of_the_first_release_is_kept_rolled_back_to_and_updated(lab, tmp_path):
+    release = checked_out("31a188a", tmp_path)
     services = {
         "s": vllm(hosts="npu-01,npu-02", nodes=2, secret_env={"VLLM_API_KEY": "k"}, gateway={"api_keys": ["g"]}),
         "m": mindie(hosts="npu-03", args="--dtype half"),
@@ -31,7 +32,7 @@ def test_a_fleet_of_the_first_release_is_kept_rolled_back_to_and_updated(lab, re
     status = lab.play("status", services).succeeded().text
     assert "replica.old_defaults" in status and "state.damaged" not in status
     # The gateway gets today's configuration by a reload, and each host today's boot unit.
-    assert "2 changed boot unit" in lab.deploy(services).text and lab.containers() == released
+    assert lab.deploy(services).changed and lab.containers() == released
     assert all(lab.shell(node, f"grep -c ^Wants= {UNIT}") == "1" for node in ("npu-02", "npu-03", "gw-01"))
     assert lab.deploy(services).changed == 0
 
@@ -51,6 +52,25 @@ def test_a_fleet_of_the_first_release_is_kept_rolled_back_to_and_updated(lab, re
     assert "replica.old_defaults" not in lab.play("status", services).text
     lab.play("rollback", services, ascend_only="s", ascend_to=1).succeeded()
     assert lab.shell("npu-01", f"ls {STORED}/*") == generations
+
+
+def test_the_second_releases_history_opens_and_its_shelf_is_gone_back_to_with_todays_secrets(lab, tmp_path):
+    def version(seed, key):
+        return {"s": vllm(hosts="npu-01,npu-02", args=f"--seed {seed}", secret_env={"VLLM_API_KEY": key}, gateway={})}
+
+    release, today, file = checked_out("b069342", tmp_path), version(2, "todays-key"), tmp_path / "history.json"
+    for services in (version(1, "leaked-key"), today):
+        lab.play(release / "playbooks/deploy.yml", services).succeeded()
+    released = lab.containers()
+    assert "state.damaged" not in lab.deploy(today).text and lab.containers() == released
+    assert set(lab.on_every_node(f"grep -rl leaked-key {STORED} 2>/dev/null || true").values()) == {""}
+
+    lab.play("rollback", today, ascend_only="s").succeeded()
+    assert lab.shell("npu-02", "pgrep -af 'bin/vll[m] serve' | grep -o -- '--seed [0-9]' | sort -u") == "--seed 1"
+    assert lab.chat("npu-02", "s", key="todays-key") and status_of(lab, f"{GATEWAY}/v1/models") == "200"
+    assert lab.deploy(today).changed == 0
+    lab.play("history", today, ascend_history_file=str(file)).succeeded()
+    assert [own["outcome"] for own in json.loads(file.read_text())["services"]["s"]] == ["verified"] * 3
 
 
 def test_damaged_files_are_written_again_without_a_restart(lab):

@@ -1,7 +1,8 @@
 import json
 
 from ..driving import vllm
-from ..traffic import SLOW, streaming
+from ..features.test_vllm_adapters import MAKE_ADAPTERS
+from ..traffic import ENDPOINT, SLOW, status_of, streaming
 
 SECRET = {"secret_env": {"VLLM_API_KEY": "k3y-of-the-engine"}, "gateway": {"api_keys": ["k3y"]}}
 
@@ -32,3 +33,19 @@ def test_a_regrouping_goes_back_under_load_without_its_inventory(lab, tmp_path):
     assert "k3y" not in shown + lab.shell("npu-01", "cat /var/lib/npufleet-ascend/.history/*/deployments.json")
     lab.play("remove", {}, ascend_only="s").succeeded()
     assert set(lab.on_every_node("ls -d /var/lib/npufleet* 2>/dev/null || true").values()) == {""}
+
+
+def test_a_rollback_keeps_todays_keys_and_adapters(lab):
+    def version(revision, key):
+        service = vllm(hosts="npu-01,npu-02", loras={"a": "/data/loras/a"}, secret_env={"VLLM_API_KEY": key})
+        return {"s": {**service, "revision": revision}}
+
+    lab.on_every_node(MAKE_ADAPTERS)
+    for services in (version("1", "leaked-key"), version("2", "second-key"), today := version("2", "third-key")):
+        lab.deploy(services, ascend_endpoint={"port": 8080})
+    lab.play("rollback", today, ascend_only="s", ascend_endpoint={"port": 8080}).succeeded()
+    assert lab.shell("npu-01", 'grep -c \'"revision": "1"\' /var/lib/npufleet-ascend/*/*/spec.json') == "1"
+    for model in ("s", "a"):
+        assert status_of(lab, f"{ENDPOINT}/v1/completions", "-d", json.dumps({"model": model, "prompt": "Hi"})) == "200"
+    old_keys = "grep -rlE 'leaked-key|second-key' /var/lib/npufleet-ascend || true"
+    assert [lab.shell(node, old_keys) for node in ("npu-01", "npu-02", "gw-01")] == [""] * 3

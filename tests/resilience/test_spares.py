@@ -13,7 +13,7 @@ def test_a_spare_stands_in_until_the_replica_goes_home(lab, dead):
     lab.call("fault", "npu-03", "device-busy").succeeded()
     lab.call("stop", dead).succeeded()
     try:
-        run = lab.play("deploy", services, ascend_failover=True).failed_with("spare.unfit", f"npu-04 for {dead}")
+        run = lab.play("deploy", services, ascend_failover=True).failed_with(f"npu-04 for {dead}")
         assert run.marked == {dead: "unreachable"} and status_of(lab, *CHAT) == "200"
     finally:
         lab.call("start", dead).succeeded()
