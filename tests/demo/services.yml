@@ -1,16 +1,11 @@
 ---
 ascend_services:
-  deepseek:
-    recipe: deepseek-r1-w8a8@2
-    model: "{{ lab_models.moe }}"
-    hosts: npu-01,npu-02
-  qwen:
-    recipe: qwen3-32b@2
-    image: "{{ lab_images.mindie_wheel }}"
-    model: "{{ lab_models.dense }}"
-    hosts: npu-03,npu-04
-    replicas: 2
+  deepseek: {recipe: deepseek-r1-w8a8@2, model: /data/DeepSeek-R1-W8A8, replicas: 1}
+  qwen: {recipe: qwen3-32b@2, model: /data/Qwen3-32B, replicas: 2}
+  embed: {recipe: qwen3-embedding-8b@2, model: /data/Qwen3-Embedding-8B, replicas: 2}
 ascend_endpoint:
   teams:
     search: {keys: [demo-key]}
-ascend_image_mirrors: {quay.io: "{{ lab_registry }}"}
+ascend_image_mirrors:
+  quay.io: "{{ lab_registry }}"
+  swr.cn-south-1.myhuaweicloud.com: "{{ lab_registry }}"

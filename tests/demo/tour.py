@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import signal
 import sys
@@ -33,8 +34,15 @@ def summary(output: str) -> str:
     return output.partition("PLAY [Report]")[2].partition("\nTASK [")[0].strip("* \n")
 
 
+def embedding(lab: Lab, model: str) -> list[float]:
+    headers = ("-H", f"Authorization: Bearer {KEY}", "-H", "Content-Type: application/json")
+    body = json.dumps({"model": model, "input": "Hello"})
+    answer = lab.call("run", "curl", "-fsS", *headers, "-d", body, f"{ENDPOINT}/v1/embeddings").succeeded()
+    return json.loads(answer.text)["data"][0]["embedding"]
+
+
 def tour(lab: Lab) -> None:
-    say("1. The inventory has two services from recipes, and one URL for both", INVENTORY.removeprefix("---"))
+    say("1. The inventory says how many replicas of three models to run, behind one URL", INVENTORY.removeprefix("---"))
 
     say("2. A mistake is named before any host is contacted", "deepseek gets `parallel: {tp: 8, dp: 1}`.")
     print(
@@ -42,12 +50,13 @@ def tour(lab: Lab) -> None:
         sep="\n",
     )
 
-    say("3. Without the mistake, it deploys")
+    say("3. Without the mistake, it finds devices for each replica and deploys")
     print(summary(play(lab, "deploy")))
 
-    say(f"4. Both models answer at {ENDPOINT}")
+    say(f"4. All three models answer at {ENDPOINT}")
     for model in ("deepseek", "qwen"):
         print(f"{model}: {lab.chat('gw-00', model, port=8080, key=KEY).strip()}")
+    print(f"embed: a vector of {len(embedding(lab, 'embed'))} numbers")
 
     say("5. An update, while three clients stream answers", "qwen gets `args: {max-seq-len: 16384}`.")
     with streaming(lab, "qwen", KEY, ENDPOINT) as traffic:
