@@ -1,4 +1,4 @@
-"""The configurations and tensor lists of the lab's two models."""
+"""The configurations and tensor lists of the lab's models."""
 
 from __future__ import annotations
 
@@ -32,6 +32,15 @@ QWEN3: dict[str, Any] = {
     "vocab_size": 151936,
     "bos_token_id": 151643,
     "eos_token_id": 151645,
+}
+
+QWEN3_EMBEDDING: dict[str, Any] = {
+    **QWEN3,
+    "hidden_size": 4096,
+    "intermediate_size": 12288,
+    "num_hidden_layers": 36,
+    "num_attention_heads": 32,
+    "vocab_size": 151665,
 }
 
 DEEPSEEK: dict[str, Any] = {
@@ -70,9 +79,9 @@ DEEPSEEK: dict[str, Any] = {
 }
 
 
-def qwen3_tensors() -> Iterator[Tensor]:
-    hidden, inner, head = QWEN3["hidden_size"], QWEN3["intermediate_size"], QWEN3["head_dim"]
-    queries, keys = QWEN3["num_attention_heads"] * head, QWEN3["num_key_value_heads"] * head
+def qwen3_tensors(config: dict[str, Any]) -> Iterator[Tensor]:
+    hidden, inner, head = config["hidden_size"], config["intermediate_size"], config["head_dim"]
+    queries, keys = config["num_attention_heads"] * head, config["num_key_value_heads"] * head
     shapes = {
         "self_attn.q_proj": (queries, hidden),
         "self_attn.k_proj": (keys, hidden),
@@ -86,8 +95,8 @@ def qwen3_tensors() -> Iterator[Tensor]:
         "input_layernorm": (hidden,),
         "post_attention_layernorm": (hidden,),
     }
-    yield from _outside_layers(QWEN3)
-    for layer in range(QWEN3["num_hidden_layers"]):
+    yield from _outside_layers(config)
+    for layer in range(config["num_hidden_layers"]):
         for name, shape in shapes.items():
             yield Tensor(f"model.layers.{layer}.{name}.weight", "BF16", shape)
 

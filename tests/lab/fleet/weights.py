@@ -11,7 +11,7 @@ from . import model_shapes
 from .cache import cached
 from .model_shapes import Tensor
 
-MODELS = {"dense": "/data/Qwen3-32B", "moe": "/data/DeepSeek-R1-W8A8"}
+MODELS = {"dense": "/data/Qwen3-32B", "moe": "/data/DeepSeek-R1-W8A8", "embed": "/data/Qwen3-Embedding-8B"}
 BYTES_PER_ELEMENT = {"I8": 1, "BF16": 2, "F32": 4}
 SHARD_BYTES = 4 * 10**9
 
@@ -22,8 +22,9 @@ def weights_directory() -> Path:
 
 
 def _build(data: Path) -> None:
-    dense, moe = (data / Path(MODELS[kind]).name for kind in ("dense", "moe"))
-    _write_model(dense, model_shapes.QWEN3, list(model_shapes.qwen3_tensors()), "model")
+    dense, moe, embed = (data / Path(MODELS[kind]).name for kind in ("dense", "moe", "embed"))
+    for directory, config in ((dense, model_shapes.QWEN3), (embed, model_shapes.QWEN3_EMBEDDING)):
+        _write_model(directory, config, list(model_shapes.qwen3_tensors(config)), "model")
     tensors = list(model_shapes.deepseek_tensors())
     _write_model(moe, model_shapes.DEEPSEEK, tensors, "quant_model_weight_w8a8_dynamic")
     description = {"model_quant_type": "W8A8_DYNAMIC", **{tensor.name: tensor.quantisation for tensor in tensors}}
