@@ -85,7 +85,9 @@ def test_all_that_is_wrong_with_a_device_is_one_finding():
     rack = Rack().port(optics={"Rx Power0": 0.0001}, failures=3)
     rack.device("npu-2", 3).update(link="DOWN", health="Warning", fault_codes=["81078603"])
     [finding] = rack.health().findings
-    assert finding["code"] == "fabric.link_down" and all(word in finding["message"] for word in ("0.0001", "81078603"))
+    assert finding["code"] == "fabric.link_down" and all(
+        word in finding["message"] for word in ("no light", "81078603")
+    )
     rack.state("npu-2", devices_disabled=[3])
     assert rack.health().brief == [("warning", "fabric.link_down", "npu-2")]
 
@@ -93,7 +95,7 @@ def test_all_that_is_wrong_with_a_device_is_one_finding():
 def test_a_host_without_cables_may_work_alone():
     rack = Rack(1).bare("npu-1")
     for number in range(8):
-        rack.device("npu-1", number)["link"] = "DOWN"
+        rack.port("npu-1", number, optics={"Rx Power0": number / 10000}).device("npu-1", number)["link"] = "DOWN"
     assert rack.health().brief == [("warning", "fabric.link_down", "npu-1")]
 
 

@@ -25,6 +25,8 @@ _MANY_RETIRED, _TOO_MANY_RETIRED = 16, 64
 _SOME_FAILURES, _TOO_MANY_FAILURES = 3, 5
 # The vendor's range of laser currents is that of short-reach modules, which have this wavelength.
 _SHORT_REACH_NM = 850
+# A module without a fibre shows a little more than 0.
+_DARK_MW = 0.01
 
 
 class Problem(NamedTuple):
@@ -70,7 +72,7 @@ def problems_of(host: Host, health: HostHealth | None = None) -> dict[int, list[
         if health:
             found += _chip_problems(health["chips"][str(number)])
         if health and number in ports:
-            found += _port_problems(health["ports"][str(number)])
+            found += _port_problems(health["ports"][str(number)], is_down=ports[number]["link"] == "DOWN")
         problems[number] = found
     return problems
 
@@ -105,8 +107,8 @@ def _network_problems(host: Host, device: NetworkedDevice, all_ports: Sequence[N
     is_cabled = any(port["link"] == "UP" for port in all_ports)
     live, saved = as_address(device["ip"]), as_address(device["settings"]["saved"]["address"])
     if device["link"] == "DOWN":
-        fix = "check its cable, optics and switch port" + ("" if is_cabled else "; a host that works alone needs none")
         is_needed = not host.in_super_pod and (has_addresses or is_cabled)
+        fix = "check its cable, optics and switch port" + ("" if is_needed else ", unless the host needs no such link")
         yield Problem("fabric.link_down", is_needed, "has a link that is down", fix)
     if saved and live != saved:
         words = f"has the address {live or 'none'}, while /etc/hccn.conf says {saved}"
@@ -124,7 +126,7 @@ def _chip_problems(chip: ChipHealth) -> Iterator[Problem]:
         yield Problem("device.ecc", True, f"has retired {retired} pages after ECC errors", "have the card repaired")
     elif recent:
         words = f"has had {counted(recent, 'memory error')} that ECC could not correct"
-        yield Problem("device.ecc", True, words, f"{REBOOT}, which retires the pages; if more come, have it repaired")
+        yield Problem("device.ecc", True, words, f"to retire the pages, {REBOOT}; if more come, have it repaired")
     elif retired >= _MANY_RETIRED:
         fix = f"it still works; plan a repair before there are {_TOO_MANY_RETIRED}"
         yield Problem("device.ecc", False, f"has retired {retired} pages after ECC errors", fix)
@@ -133,13 +135,19 @@ def _chip_problems(chip: ChipHealth) -> Iterator[Problem]:
         yield Problem("fabric.hccs", True, words, f"{REBOOT}; if it stays, have the vendor check the board")
 
 
-def _port_problems(port: PortHealth) -> Iterator[Problem]:
+def _port_problems(port: PortHealth, is_down: bool) -> Iterator[Problem]:
     failures = port["failures"] or 0
     if failures >= _SOME_FAILURES:
         words = f"has a flapping link, which went down {failures} times in {FLAP_HOURS} hours"
         fix = "unless somebody worked on it, clean and reseat its cable; then try another module and switch port"
         yield Problem("fabric.flapping", failures >= _TOO_MANY_FAILURES, words, fix)
-    yield from worst_first(list(_optics_problems(port["optics"] or {})))[:1]
+    optics = port["optics"] or {}
+    received = [power for __, power in _lanes(optics, "Rx Power")]
+    for problem in worst_first(list(_optics_problems(optics)))[:1]:
+        if is_down and received and max(received) < _DARK_MW:
+            problem = problem._replace(words="has an optical module that receives no light")
+        # Of a link that is down the optics only tell the cause.
+        yield problem._replace(is_error=problem.is_error and not is_down)
 
 
 def _optics_problems(optics: Mapping[str, float]) -> Iterator[Problem]:

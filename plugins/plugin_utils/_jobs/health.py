@@ -159,7 +159,9 @@ def _check_alone(host: Host, evidence: Evidence, has_peers: bool, tested_load: b
         for query, said in {**port["unread"], **port["settings"]["unread"]}.items():
             unchecked[number][query.lstrip("-")] = f"`hccn_tool -i {number} {query} -g` said {said!r}"
         if has_peers and port["settings"]["saved"]["tls"] is None and port["ip"]:
-            unchecked[number]["TLS switch"] = "asking would write it to /etc/hccn.conf, as network.yml does"
+            unchecked[number]["TLS switch"] = (
+                "it is not in /etc/hccn.conf, and `hccn_tool -tls -g` would write it there"
+            )
         if tested_load and number not in speeds and not port["holder"] and not problems[number]:
             failures = (f"`hccn_tool -roce_test` said {one['said']!r}" for one in bandwidths if one["sender"] == number)
             unchecked[number]["bandwidth"] = next(failures, "it has no idle partner on this host")
@@ -169,11 +171,14 @@ def _check_alone(host: Host, evidence: Evidence, has_peers: bool, tested_load: b
 
 
 def _report_unchecked(one: CheckedHost, findings: Findings) -> None:
-    """One finding for each kind of check, which quotes the first device's reason."""
-    by_check = defaultdict(list)
+    """Checks that are missing for the same devices share a finding, which gives the first reason."""
+    devices_by_check, checks_by_devices = defaultdict(list), defaultdict(list)
     for device, unchecked in one.unchecked.items():
-        for check in unchecked if not one.problems[device] else ():
-            by_check[check].append(device)
-    for check, devices in by_check.items():
-        message = f"not checked: the {check} of device {id_ranges(devices)}; {one.unchecked[devices[0]][check]}"
+        for check in unchecked if not any(problem.is_error for problem in one.problems[device]) else ():
+            devices_by_check[check].append(device)
+    for check, devices in devices_by_check.items():
+        checks_by_devices[tuple(devices)].append(check)
+    for numbers, checks in checks_by_devices.items():
+        reason = one.unchecked[numbers[0]][checks[0]]
+        message = f"not checked: the {listed(checks)} of device {id_ranges(numbers)}; {reason}"
         findings.warning("host.unread_output", message, "check this by hand")

@@ -63,6 +63,8 @@ def _cells(one: CheckedHost) -> tuple[str, ...]:
     hardware = f"{len(devices)} x {listed(sorted({device['name'] for device in devices}))}"
     firmware = ",".join(sorted({chip["firmware"] or "?" for chip in one.health["chips"].values()}))
     links = f"{sum(device['link'] == 'UP' for device in devices)} up" if one.health["ports"] else "-"
+    if unknown := sum("link" in unchecked for unchecked in one.unchecked.values()):
+        links += f", {unknown} not known"
     if one.speeds:
         links += f", {len(one.speeds)} measured at {median(one.speeds.values()) / 1000:.1f} GB/s"
     states = ", ".join(f"{id_ranges(numbers)} {state}" for state, numbers in one.states().items())
