@@ -10,3 +10,5 @@ minor_changes:
   - "``ascend_npu_exporter_port`` has ``monitoring.yml`` add the vendor's npu-exporter to the targets. Its alerts are in
     ``ascend-device-rules.yml``; if you run Prometheus with a configuration of your own, add that file to ``rule_files``."
   - The new role ``driver`` installs or upgrades the NPU driver and firmware with the vendor's installers, after checking what they need.
+  - "The new playbook ``maintain.yml`` runs ``ascend_tasks`` on each host and reboots it with ``ascend_reboot=true``, with no outage.
+    It stops at the first failure, and the same command goes on from there. ``driver.yml`` does the same with the role ``driver``."

@@ -36,11 +36,21 @@ class Outcome(TypedDict):
     lacks_user: bool
     reboot_required: bool
     directory: str
+    # The driver's version, and whether the host ran it and the firmware already.
+    version: str
+    is_current: bool
 
 
 def no_outcome() -> Outcome:
     return Outcome(
-        changed=False, diff=[], pending=[], lacks_user=False, reboot_required=False, directory=str(DIRECTORY)
+        changed=False,
+        diff=[],
+        pending=[],
+        lacks_user=False,
+        reboot_required=False,
+        directory=str(DIRECTORY),
+        version="",
+        is_current=False,
     )
 
 
@@ -73,6 +83,7 @@ def bring_to(
                 _install(package)
     is_loaded = not _not_running([package for package in packages if _is_installed(package)])
     outcome["reboot_required"] = _REBOOT_WANTED.exists() or not is_loaded
+    outcome["version"], outcome["is_current"] = packages[0].version, not pending and not outcome["reboot_required"]
     if outcome["reboot_required"] and not pending:  # An earlier run did not get as far as the reboot.
         installer_needs.check_idle(installer_needs.read_host(owner), findings)
         _raise_errors(findings)

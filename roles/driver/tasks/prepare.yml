@@ -12,12 +12,20 @@
 - name: Get the packages ready
   when: __driver_before.pending | length > 0
   block:
+    - name: Make a place for the packages
+      ansible.builtin.file:
+        path: "{{ __driver_before.directory }}"
+        state: directory
+        mode: "0755"
+
     - name: Copy the packages
+      vars:
+        __driver_file: "{{ __driver_files[__driver_part] | expanduser }}"
       ansible.builtin.copy:
-        src: "{{ __driver_files[__driver_part] }}"
-        dest: "{{ __driver_before.directory }}/"
+        # By itself, Ansible would not look for a relative path in the current directory.
+        src: "{{ __driver_file | realpath if __driver_file is exists else __driver_file }}"
+        dest: "{{ __driver_before.directory }}/{{ __driver_file | basename }}"
         mode: "0600"
-        directory_mode: "0755"
       loop: "{{ __driver_before.pending }}"
       loop_control:
         loop_var: __driver_part

@@ -1,0 +1,51 @@
+"""Lets a playbook run its own tasks in the middle of a run, on the hosts whose turn it is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._inventory.snapshot import Snapshot, read_inventory
+from .._jobs.maintain import Outcome, Turn
+from . import store
+from .loop import PRIVATE
+
+# The fact in which a host of the role maintain says how its turn ended.
+_OUTCOME = "__maintain_outcome"
+
+
+def begin(task_vars: Mapping[str, Any]) -> dict[str, object]:
+    """What the role needs to know of the turn."""
+    run = store.RUN.need()
+    if not isinstance(run.stage, Turn):
+        return {"kind": "", "hosts": []}
+    snapshot = Snapshot.from_text(task_vars[PRIVATE]["snapshot"])
+    settings = read_inventory(snapshot, engines=()).settings
+    return {
+        "kind": run.stage.kind,
+        "hosts": list(run.stage.hosts),
+        # Tells this turn's outcome from that of a host's earlier turn.
+        "id": f"{store.LOCK.need()['id']}-{run.steps_taken}",
+        # As many as have been taken, so that the playbook's recursion stays shallow.
+        "turns_ahead": max(1, min(len(run.stage.run.done), len(run.stage.run.waiting)) // 2),
+        "installs_driver": run.stage.run.installs_driver,
+        "owner": settings.owner,
+        "tasks": snapshot.tasks_file["path"] if snapshot.tasks_file else "",
+        "reboot": settings.reboot,
+        "reboot_timeout": settings.reboot_timeout,
+    }
+
+
+def end(task_vars: Mapping[str, Any]) -> dict[str, object]:
+    run = store.RUN.need()
+    if isinstance(run.stage, Turn):
+        turn, hostvars = f"{store.LOCK.need()['id']}-{run.steps_taken}", task_vars["hostvars"]
+        facts = {host: hostvars[host].get(_OUTCOME) for host in run.stage.hosts}
+        run.stage = run.stage.after({host: _outcome(own) for host, own in facts.items() if own and own["id"] == turn})
+        store.RUN.put(run)
+    return {}
+
+
+def _outcome(fact: Mapping[str, Any]) -> Outcome:
+    problem, driver = (str.__str__(str(fact.get(key, ""))) for key in ("problem", "driver"))
+    return Outcome(" ".join(problem.split())[:1000], driver, str(fact.get("is_current")).lower() == "true")
