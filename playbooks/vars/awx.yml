@@ -28,9 +28,15 @@ __awx_templates:
   - playbook: history
     description: Print the past deployments of each service
     asks: [only, history_file]
+  - playbook: usage
+    description: Print the requests and tokens of each team
+    asks: [since, until, usage_file]
   - playbook: benchmark
     description: Load the running services, and print their speed
     asks: [only, benchmark_file, report_file]
+  - playbook: evaluate
+    description: Ask the running services questions, and check their answers
+    asks: [only, evaluate_file]
   - playbook: status
     description: Ask every replica whether it serves
     asks: [only, report_file]
@@ -58,6 +64,10 @@ __awx_templates:
     asks: [inventory_file, overwrite]
     # So that the inventory is in the log, when its file has gone with the job's container.
     shows_diff: true
+    takes_limit: true
+  - playbook: health
+    description: Check the devices, links, drivers and settings of the hosts
+    asks: [load_test, ignore_findings, health_file, report_file]
     takes_limit: true
   - playbook: import_services
     description: Write services for the engines that run in other containers
@@ -110,6 +120,16 @@ __awx_questions:
     variable: ascend_to
     question_name: Number of the deployment
     question_description: As the history shows it. Empty means the one before the present one.
+  since:
+    <<: *text
+    variable: ascend_since
+    question_name: First day
+    question_description: As 2027-01-01, in UTC. Empty means the first of the month.
+  until:
+    <<: *text
+    variable: ascend_until
+    question_name: Last day
+    question_description: It is included. Empty means today.
   only_recipes:
     <<: *text
     variable: ascend_only
@@ -140,6 +160,11 @@ __awx_questions:
     variable: ascend_ping_matrix
     question_name: Ping every device of a replica from every other host's?
     question_description: Slower, and finds a single bad link.
+  load_test:
+    <<: *switch
+    variable: ascend_load_test
+    question_name: Measure the links of idle devices?
+    question_description: Slower, and finds a link that is slower than the others.
   overwrite:
     <<: *switch
     variable: ascend_overwrite
@@ -152,8 +177,11 @@ __awx_questions:
       <<: *text
       question_description: It outlasts the job only under a path that AWX exposes to isolated jobs.
   report_file: {<<: *path, variable: ascend_report_file, question_name: HTML report to write}
+  health_file: {<<: *path, variable: ascend_health_file, question_name: File of findings to write}
   history_file: {<<: *path, variable: ascend_history_file, question_name: History file to write}
+  usage_file: {<<: *path, variable: ascend_usage_file, question_name: File of usage to write}
   benchmark_file: {<<: *path, variable: ascend_benchmark_file, question_name: File of figures to write}
+  evaluate_file: {<<: *path, variable: ascend_evaluate_file, question_name: File of counts to write}
   recipes_file: {<<: *path, variable: ascend_recipes_file, question_name: List of recipes to write}
   inventory_file: {<<: *path, variable: ascend_inventory_file, question_name: Inventory file to write}
   services_file: {<<: *path, variable: ascend_services_file, question_name: Variables file to write}

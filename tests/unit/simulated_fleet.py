@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from ansible_collections.npufleet.ascend.plugins.module_utils._containers.history import updated
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import JOBS, decide
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import JOBS
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.rolling import RollingOut
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import Context, End
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Observations
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import observation_calls
 
 from ..planning import inventory_of
-from .hosts_in_memory import NO_GATEWAY, SERVING, Hosts, member_of, stored_of
+from .hosts_in_memory import NO_GATEWAY, SERVING, Hosts, builds_of, member_of, stored_of
 
 LOCK_SECONDS = 90
 # Among the proxies, this stands before the name of a service's part of the endpoint.
@@ -71,6 +71,7 @@ class Foreign:
             "name": self.name,
             "unit": None,
             "no_way_back": self.no_way_back,
+            "is_deleted_on_stop": False,
             **dict.fromkeys(("active", "was_active"), self.running),
             "devices": self.devices if self.running else [],
             "ports": self.ports if self.running else [],
@@ -97,10 +98,10 @@ class SimulatedFleet(Hosts):
         self.containers, self.generations = {}, {}
         # By gateway host and service: the settings and the routes. By host and run: the lock, and when it was renewed.
         self.proxies, self.locks = {}, {}
-        # By host and service, the deployments; and by host, replica and generation, what is on the shelf.
-        self.history, self.shelf = {}, {}
-        # Whether the gate stops a spec, and why a host cannot run one again.
-        self.is_rejected, self.lacks = lambda spec: False, lambda spec: None
+        # By host and service, the deployments.
+        self.history = {}
+        # Whether the gate stops a spec.
+        self.is_rejected = lambda spec: False
         # By host and name.
         self.foreign = {}
         # What a test can set. The first two take the spec, and the third the host and the order.
@@ -119,7 +120,7 @@ class SimulatedFleet(Hosts):
         }
         other.proxies = {place: {**proxy, "routes": dict(proxy["routes"])} for place, proxy in self.proxies.items()}
         other.silent, other.locks, other._drained_at = dict(self.silent), dict(self.locks), {}
-        other.history, other.shelf = dict(self.history), dict(self.shelf)
+        other.history, other.seen = dict(self.history), copy.deepcopy(self.seen)
         return other
 
     def start_run(self, job, services, limit=None, check_mode=False, **settings):
@@ -128,12 +129,10 @@ class SimulatedFleet(Hosts):
         def inventory():
             return inventory_of(services, self.variables, {"ascend_gateway": self.gateway_hosts}, **settings)
 
-        seen, hosts = Observations(is_inspected=True), [h for h in self.variables if limit is None or h in limit]
-        for call in observation_calls(inventory(), hosts, True, JOBS[job].observes_gateways, earlier=job == "rollback"):
+        seen, hosts = Observations(), [h for h in self.variables if limit is None or h in limit]
+        for call in observation_calls(inventory(), hosts, True, JOBS[job].observes_gateways, shelf=job == "rollback"):
             seen.add(call, self.answer(call))
-        while (decision := decide(job, inventory(), seen)).unfit:
-            seen.unfit.update(decision.unfit)
-        return SimulatedRun(self, decision, check_mode)
+        return SimulatedRun(self, self.decided(job, inventory, seen, pulls=not check_mode), check_mode)
 
     def play(self, job, services, **options):
         return self.start_run(job, services, **options).finish()
@@ -202,15 +201,13 @@ class SimulatedFleet(Hosts):
             "replaced": [old.described() for old in foreign if old.name in questions["replaces"]],
             "members": members,
             "stored": stored,
-            "history": {name: own for (at, name), own in self.history.items() if at == host},
-            "earlier": list(self._earlier(host)) if questions["earlier"] else [],
+            "builds": {**seen["builds"], **builds_of(member["image_id"] for member in members)},
+            "history": self._history(host, questions["owner"]),
             "locks": self._locks(host),
         }
 
-    def _earlier(self, host):
-        in_place = (both for (at, _), own in self.generations.items() if at == host for both in own.values())
-        for spec, mark in (*in_place, *(both for (at, *_), both in self.shelf.items() if at == host)):
-            yield from [{**stored_of(spec), "pairing": spec["pairing"], "lacks": self.lacks(spec)}] if mark else ()
+    def _history(self, host, owner):
+        return {name: own for (at, name), own in self.history.items() if at == host}
 
     def _gateways(self, host, questions):
         reports, parts = (dict.fromkeys(questions[key], NO_GATEWAY) for key in ("wanted", "at_endpoint"))
@@ -253,7 +250,7 @@ class SimulatedFleet(Hosts):
                 results.append(None)
                 continue
             state, detail = ("done", "") if check_mode else self._try(host, order, step, results)
-            results.append({"state": state, "detail": detail, "changes": [], "logs": None})
+            results.append({"state": state, "detail": detail, "changes": [], "logs": None, "baseline": None})
             stuck |= {subject} if subject and state != "done" else set()
         waiting = {
             order["service"] for order, result in zip(orders, results) if result and result["state"] == "waiting"
@@ -267,6 +264,9 @@ class SimulatedFleet(Hosts):
     def _try(self, host, order, step, earlier):
         try:
             self.before_order(host, order)
+            if order["action"] == "refresh":
+                self.seen[host]["has_stale_files"] = False
+                return "done", ""
             if "replaced" in order:
                 return self._to_replaced(self.foreign[host, order["replaced"]["name"]], order) or "done", ""
             if "member" in order:
@@ -282,7 +282,7 @@ class SimulatedFleet(Hosts):
         is_meant = container is not None and container.identity["generation"] == generation
         if action == "stage":
             self.generations.setdefault(place, {}).setdefault(generation, [None, None])[0] = order["spec"]
-        elif action in ("stop", "discard", "remove", "shelve") or (action == "abandon" and is_meant):
+        elif action in ("stop", "discard", "remove") or (action == "abandon" and is_meant):
             self._stop(place, action)
         elif action == "start" and not (is_meant and container.running and not container.crashes):
             self._stop(place, "discard")
@@ -298,23 +298,14 @@ class SimulatedFleet(Hosts):
     def _to_generations(self, place, order, container):
         action, generation = order["action"], order["member"]["generation"]
         if action == "tidy":
-            self._shelve(place, but=generation)
-        elif action == "unshelve" and (*place, generation) in self.shelf:
-            self.generations.setdefault(place, {})[generation] = list(self.shelf.pop((*place, generation)))
-        elif action == "measure":
-            assert not any(key_of(container.identity) in proxy["routes"] for proxy in self.proxies.values())
+            self.generations[place] = {generation: self.generations[place][generation]}
         elif action == "judge":
             if not container.running or self.is_rejected(container.spec):
                 raise OrderFails("it is too slow")
             self.generations[place][generation][1] = container.id
 
-    def _shelve(self, place, but=None):
-        own = self.generations.pop(place, {})
-        self.shelf.update({(*place, name): tuple(both) for name, both in own.items() if both[1] and name != but})
-        self.generations.update({place: {but: own[but]}} if but else {})
-
     def _to_replaced(self, old, order):
-        action, before = order["action"], order["replaced"]
+        action, before = order["action"].split()[0], order["replaced"]
         if action == "stop":
             old.record, old.restart_policy, old.running = before, "no", False
         elif action == "start":
@@ -322,12 +313,12 @@ class SimulatedFleet(Hosts):
             if before["was_active"] and not old.running and not old.no_way_back:
                 self._assert_free(old.host, old.devices)
                 old.running, old.ready_at = True, self.now + 5
-        elif action == "verify" and not old.running:
+        elif action == "await" and not old.running:
             raise OrderFails("it does not serve again")
-        elif action == "verify":
+        elif action == "await":
             return "waiting" if before["ports"] and old.ready_at > self.now else None
         else:
-            assert action == "tidy"
+            assert action == "forget"
             old.record = None
         return None
 
@@ -339,9 +330,7 @@ class SimulatedFleet(Hosts):
     def _stop(self, place, action):
         if place in self.containers:
             self.containers[place].running = False
-        if action == "shelve":
-            self._shelve(place)
-        if action in ("discard", "remove", "shelve"):
+        if action in ("discard", "remove"):
             self.containers.pop(place, None)
         if action == "remove":
             self.generations.pop(place, None)
@@ -388,6 +377,8 @@ class SimulatedFleet(Hosts):
             if not self._is_usable(order):
                 return "doubtful"
             _add_route(self.proxies[place], order["route"])
+            for key in order["displaces"]:
+                self.proxies[place]["routes"].pop(key, None)
         elif action == "take out" or not self._is_usable(order):
             admissions = (o for o in step["orders"] if o["action"] == "admit" and o["service"] == order["service"])
             return self._take_out(place, order["route"]["key"]) if all(map(self._is_usable, admissions)) else "doubtful"
@@ -411,7 +402,7 @@ class SimulatedRun:
         lock = {"id": f"{next(_IDS):x}", "owner": "default", "services": [], "holder": holder}
         self._context = Context(None, list(fleet.variables), lock, check_mode, "serve", fleet.now, self.said.append)
         self.stage = End("", [*decision.blocking, *decision.deferred])
-        if decision.work.needs_rollout:
+        if decision.work.agenda:
             self.stage = RollingOut.of(decision, self._context).advance([], self._context)
 
     @property

@@ -19,10 +19,13 @@ PLUGINS = ("plugins.action", "plugins.filter", "plugins.lookup", "plugins.module
 # Each may import those before it. The files directly in plugin_utils come before all, unless they are named here.
 LAYERS = (
     *("_inventory", "_planner", "_engines", "_filters", "_state", "_weights", "_checks", "_gateway", "_rollout"),
-    *("_reports", "_bringup", "_importing", "_jobs", "_ansible"),
+    *("_reconciler", "_reports", "_bringup", "_importing", "_jobs", "_ansible"),
 )
 # Parts of an engine that run in its container.
-CONTAINER_SCRIPTS = (f"{ENGINES}.mindie.role_keeper", f"{ENGINES}.sglang.with_keys")
+CONTAINER_SCRIPTS = (
+    *(f"{ENGINES}.mindie.role_keeper", f"{ENGINES}.sglang.with_keys", f"{CONTROLLER}._checks.ask_parser"),
+    *(f"{ENGINES}.{engine}.dry_run" for engine in ("mindie", "sglang", "vllm")),
+)
 # Not the engine: an API's dialect in MindIE.
 VENDORS_WORDS = ((f"{ENGINES}.mindie.options", "vllm"),)
 # What ansible-core itself depends on, and so every controller has.

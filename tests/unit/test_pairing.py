@@ -85,14 +85,14 @@ def test_a_new_decode_replica_restarts_only_the_router_and_that_afterwards():
 def test_an_update_takes_one_role_at_a_time_and_the_router_last():
     run = Hosts(4).deployed({"s": TWO_EACH}).run("deploy", {"s": {**TWO_EACH, "revision": "2"}})
     assert started(run) == [["npu-1-0"], ["npu-2-0"], ["npu-3-0"], ["npu-4-0"], ["npu-1-router"]]
-    (first,) = run.decision.waves[0]
-    assert first.drains_at_routers and first.old.route is None
-    assert {probe["url"] for probe in first.new.check["through"]} == {"http://192.0.2.1:8000"}
+    (first,) = run.decision.work.waves[0]
+    assert first.old.drains_at_routers and first.old.generation.route is None
+    assert {probe["url"] for probe in first.new.generation.check["through"]} == {"http://192.0.2.1:8000"}
 
 
 @pytest.mark.parametrize("before", [TWO_EACH, vllm()])
 def test_sides_that_could_not_work_with_the_old_ones_are_replaced_at_once(before):
-    after = {**TWO_EACH, "decode": {"hosts": "npu-3,npu-4", "parallel": {"tp": 4, "dp": 2}}}
+    after = {**TWO_EACH, "decode": {"hosts": "npu-3,npu-4", "devices": "0-3"}}
     run = Hosts(4).deployed({"s": before}).run("deploy", {"s": after})
     assert [len(wave) for wave in started(run)] == [5] and "rollout.downtime" in run.warnings
 
@@ -115,7 +115,7 @@ def test_a_router_needs_no_npu():
 def test_a_sibling_adapter_is_loaded_live_and_one_elsewhere_rolls():
     hosts = Hosts(1).deployed({"s": vllm(loras={"a": "/data/loras/a"})})
     live = hosts.run("deploy", {"s": vllm(loras={"b": "/data/loras/b"})})
-    assert started(live) == [[]] and live.work.changes[0].prepare[0][1]["adapters"] == {"b": "/data/loras/b"}
+    assert started(live) == [[]] and live.work.agenda.changes[0].prepare[0][1]["adapters"] == {"b": "/data/loras/b"}
     assert started(hosts.run("deploy", {"s": vllm(loras={"b": "/data/other/b"})})) == [["npu-1-0"]]
 
 

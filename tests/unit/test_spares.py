@@ -42,7 +42,7 @@ def test_a_replica_moves_stays_and_goes_home(dead, moved):
     fleet = serving(PAIRS, hosts=6)
     home, other = running(fleet), fleet.containers["npu-3", "s-npu-3-0"].id
     revive = kill(fleet, dead)
-    assert fleet.play("deploy", PAIRS).decision.work.changes == []
+    assert fleet.play("deploy", PAIRS).decision.work.agenda.changes == []
     assert fleet.play("deploy", PAIRS, ascend_failover=True).errors == ["host.unreachable"]
     assert running(fleet) == in_rotation(fleet) == [moved, home[1]]
     assert f"npu-5 for {dead}" in fleet.play("status", PAIRS).decision.report
@@ -105,12 +105,12 @@ def test_two_services_want_one_spare():
     ] == ["a"]
 
 
-def test_a_spare_that_fails_its_checks_is_passed_over_and_a_dead_one_is_replaced():
+def test_a_spares_busy_device_is_passed_over_and_a_dead_spare_is_replaced():
     fleet = serving(SINGLES, hosts=6)
     kill(fleet, "npu-1")
     fleet.device("npu-5", 6)["pids"] = [7]
-    assert "npu-5" in fleet.play("deploy", SINGLES, ascend_failover=True).decision.report
-    assert running(fleet)[:2] == ["s-npu-1-0 npu-6", "s-npu-1-4 npu-6"]
+    fleet.play("deploy", SINGLES, ascend_failover=True)
+    assert running(fleet)[:2] == ["s-npu-1-0 npu-5", "s-npu-1-4 npu-6"]
     kill(fleet, "npu-6")
     fleet.device("npu-5", 6)["pids"] = []
     fleet.play("deploy", SINGLES, ascend_failover=True)
@@ -121,7 +121,7 @@ def test_a_run_that_reaches_too_few_moves_nothing():
     fleet = serving(PAIRS, hosts=6)
     fleet.silent.update(dict.fromkeys(("npu-1", "npu-3", "npu-4", "npu-6"), UNREACHABLE))
     run = fleet.play("deploy", PAIRS, ascend_failover=True)
-    assert "spare.none" in run.errors and run.decision.work.changes == []
+    assert "spare.none" in run.errors and run.decision.work.agenda.changes == []
 
 
 def test_a_stand_in_takes_the_overrides_of_its_host_and_is_updated_where_it_is():

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 from .._host.files import FileState, file_state, locked, read_text, write_file
+from . import reserve
 from .generations import ROOT, remove_root_if_empty
 
 _DIRECTORY = ROOT / ".boot"
@@ -37,12 +38,14 @@ KillMode=process
 WantedBy=multi-user.target
 """,
 }
-# As release 0.1.0 wrote it.
-_OLD_UNIT = _TEXTS[_UNIT].replace("Wants=network-online.target\n", "")
 
 
 def want(container: str, runtime: str) -> None:
-    """Has the container started at each boot."""
+    """Has the container started at each boot. If that cannot be written, the container still runs now."""
+    reserve.write_or_warn(f"the files that start {container} at boot", lambda: _write(container, runtime))
+
+
+def _write(container: str, runtime: str) -> None:
     with locked(ROOT.parent):
         for directory in (_DIRECTORY, _ENABLED.parent):
             directory.mkdir(parents=True, exist_ok=True)
@@ -53,11 +56,14 @@ def want(container: str, runtime: str) -> None:
 
 
 def damaged_files(container: str, runtime: str) -> list[str]:
-    return [str(path) for path in _stale(container, runtime) if path != _UNIT or not has_old_unit()]
+    """The container's own file if it differs, and the files that all containers share if they are missing or empty."""
+    return [str(path) for path in _stale(container, runtime) if path not in _TEXTS or not read_text(path)]
 
 
-def has_old_unit() -> bool:
-    return read_text(_UNIT) == _OLD_UNIT
+def stale_files() -> dict[Path, FileState]:
+    """Of the files that all containers share, those that differ from what is wanted."""
+    wanted = {path: FileState(text, 0o644, 0) for path, text in _TEXTS.items() if _DIRECTORY.is_dir()}
+    return {path: file for path, file in wanted.items() if file_state(path) != file}
 
 
 def unwant(container: str) -> None:

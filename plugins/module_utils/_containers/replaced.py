@@ -1,4 +1,4 @@
-"""Stops a container that a service `replaces`, and starts it again. It is never removed.
+"""Stops a container that a service `replaces`, and starts it again. We never remove it.
 
 /var/lib/npufleet-ascend/.replaced/ID.json says what it was like, from before it is stopped until ours serves or it is
 started again. So the run after a killed one can still go back to it.
@@ -10,16 +10,19 @@ import contextlib
 import json
 import time
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from .._facts import Npu
 from .._host.changes import Changes
 from .._host.commands import HostError, find_program
 from .._host.files import FileState, locked, read_json, write_file
-from .._messages import Container, Order, OrderResult, Replaced, order_result
+from .._messages import Container, OrderResult, Replaced, order_result
 from .foreign import Foreign
 from .generations import ROOT, remove_root_if_empty
 from .runtime import Runtime
+
+if TYPE_CHECKING:
+    from .._orders import AwaitReplaced, ForReplaced
 
 FORMAT = 1
 _RECORDS = ROOT / ".replaced"
@@ -30,7 +33,7 @@ _PODMAN_AT_BOOT = Path("/etc/systemd/system/podman-restart.service.d")
 def describe(container: Container, npu: Npu | None) -> Replaced:
     recorded = read_json(_record(container["id"])).get("container")
     if recorded and not container["active"]:
-        return cast(Replaced, {**recorded, "active": False})
+        return cast(Replaced, {**recorded, "active": False, "is_deleted_on_stop": False})
     foreign = Foreign.of(container)
     users, listeners = foreign.device_users(npu), foreign.listeners()
     engines = [*listeners.values(), *(process for own in users.values() for process in own)]
@@ -46,20 +49,21 @@ def describe(container: Container, npu: Npu | None) -> Replaced:
         # A killed run may have changed it already.
         "restart_policy": recorded["restart_policy"] if recorded else foreign.restart_policy,
         "no_way_back": foreign.why_no_way_back(engines),
+        "is_deleted_on_stop": foreign.is_deleted_on_stop,
         "unit": (foreign.entry["Config"].get("Labels") or {}).get("PODMAN_SYSTEMD_UNIT"),
     }
 
 
-def carry_out(order: Order, deadline: float, changes: Changes) -> OrderResult:
+def carry_out(order: ForReplaced | AwaitReplaced, deadline: float, changes: Changes) -> OrderResult:
     old, action = order["replaced"], order["action"]
-    if action == "verify":
+    if action == "await replaced":
         return _wait_for(old, deadline)
-    if action == "stop" and (old["active"] or not old["was_active"]):
+    if action == "stop replaced" and (old["active"] or not old["was_active"]):
         changes.note(f"{old['name']}: stopped, and no longer started at boot")
-    elif action == "start":
+    elif action == "start replaced":
         changes.note(f"{old['name']}: put back as it was")
     if not changes.check_mode:
-        {"stop": _stop, "start": _start, "tidy": _forget}[action](old)
+        {"stop replaced": _stop, "start replaced": _start, "forget replaced": _forget}[action](old)
     return order_result("done")
 
 

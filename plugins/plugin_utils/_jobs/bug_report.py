@@ -36,7 +36,9 @@ class Observing(Stage):
         for call, reply in answers:
             seen.add(call, reply)
         try:
-            inspections = decide("preflight", inventory, seen).work.inspections
+            work = decide("preflight", inventory, seen).work
+            inspections = work.inspections
+            seen.inspected.update(work.inspected)
         except Exception:  # It is raised again for the report.
             inspections = {}
         for host in context.hosts:
@@ -65,7 +67,6 @@ class Collecting(Stage):
                 self.seen.add(call, found)
             elif call.host in self.seen.hosts:
                 self.seen.hosts[call.host]["inspection"] = found["inspection"]
-        self.seen.is_inspected = True
         versions = {
             "collection": collection_version(),
             "ansible-core": context.ansible_version,
