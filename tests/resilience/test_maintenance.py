@@ -1,6 +1,7 @@
 """maintain.yml and driver.yml under load. Each test has a lab of its own, since they reboot and break its nodes."""
 
 import json
+import re
 
 import pytest
 
@@ -10,6 +11,7 @@ from ..traffic import SLOW, seconds_until, streaming
 
 SERVICES = {"s": vllm(env=SLOW, gateway={})}
 NPU_HOSTS = ("--limit", "ascend")
+FLOATING = "192.0.2.100"
 
 
 class Chore:
@@ -94,6 +96,7 @@ def test_a_killed_controller(nodes, chore):
             assert any("Taking npu-02" in line for line in run.stdout)
             seconds_until(lambda: "npu-02" in chore.hosts, 120)
             nodes.play("maintain", SERVICES, *arguments).failed_with("run.held")
+            nodes.play("deploy", SERVICES).failed_with("run.held")
         nodes.shell("npu-02", "rm /root/wait")
         nodes.play("maintain", SERVICES, *arguments).succeeded()
     assert (chore.hosts, traffic.problems) == (["npu-01", "npu-02", "npu-02", "npu-03"], [])
@@ -125,3 +128,21 @@ def test_a_driver_is_checked_everywhere_then_tried_on_one_host(tmp_path):
         assert traffic.problems == [] and set(nodes.on_every_node(VERSIONS).values()) == {NEW}
         assert nodes.play("driver", services, ascend_driver=files).succeeded().changed == 0
         assert nodes.deploy(services).changed == 0
+
+
+def test_all_hosts_and_two_gateway_hosts_reboot_with_replicas_of_two_hosts(tmp_path, chore):
+    inventory = tmp_path / "gateways.json"
+    inventory.write_text(json.dumps({"ascend_gateway": {"hosts": {"npu-05": None}}}))
+    services = {"s": vllm(env=SLOW, gateway={}, hosts="npu-01,npu-02,npu-03,npu-04", nodes=2, parallel={"tp": 8})}
+    with running_lab(5) as nodes:
+        arguments, hosts = nodes.inventories(inventory), [*nodes.nodes, "gw-01"]
+        nodes.deploy(services, *arguments, ascend_gateway_address=FLOATING)
+        before = boots(nodes, hosts)
+        with streaming(nodes, url=f"http://{FLOATING}:9000") as traffic:
+            work = {"ascend_tasks": str(chore.path), "ascend_reboot": True, "ascend_gateway_address": FLOATING}
+            run = nodes.play("maintain", services, *arguments, **work).succeeded()
+        assert traffic.problems == [] and sorted(chore.hosts) == sorted(hosts)
+        taken = re.findall(r"^Taking (.*);", run.text, re.MULTILINE)
+        assert taken == ["npu-01 and npu-02", "npu-03 and npu-04", "npu-05", "gw-01"]
+        assert not set(boots(nodes, hosts).values()) & set(before.values())
+        assert nodes.deploy(services, *arguments, ascend_gateway_address=FLOATING).changed == 0

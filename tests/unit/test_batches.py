@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._rollout.batches import Occupancy, Tenant
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.maintenance.batches import Occupancy, Tenant
 
 
 def tenants(**places):
@@ -39,6 +39,7 @@ def order(replicas, hosts, budgets=None, room=None, is_trial=False, **more):
         ({"s": "a b c d"}, {"budgets": {"s": 9}}, "abc d"),
         ({"s": "a b", "t": "c d"}, {}, "ac bd"),
         ({"s": "ac bd"}, {}, "ac bd"),
+        ({"s": "ab ab cd cd"}, {}, "ab cd"),
         ({"s": "a a b b"}, {}, "cd a b"),
         ({"s": "a b C d"}, {}, "c a b d"),
         ({"s": "a b"}, {"gateways": "cd"}, "a b c d"),
@@ -82,5 +83,6 @@ def test_no_batch_takes_a_pool_whole_and_only_a_single_host_passes_the_budget(se
     batches, reasons = order(replicas, hosts, budgets)
     assert sorted([*batches.replace(" ", ""), *reasons]) == list(hosts)
     for batch in batches.split():
-        for pool, lost in Counter(one.pool for one in replicas if set(one.hosts) & set(batch)).items():
-            assert lost < len(places[pool].split()) and (lost <= budgets[pool] or len(batch) == 1)
+        for pool, lost in Counter(one.audience for one in replicas if set(one.hosts) & set(batch)).items():
+            with_first_host = sum(batch[0] in place for place in places[pool].split())
+            assert lost < len(places[pool].split()) and lost <= max(budgets[pool], with_first_host)

@@ -6,7 +6,7 @@ import contextlib
 import json
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from .._containers.generations import ROOT, remove_root_if_empty
 from .._messages import Lock
@@ -15,6 +15,7 @@ from .._npu.device_network import list_containers
 from .._npu.hardware import has_ports
 from .._npu.hccn import Tool
 from .._typing import TypedDict
+from . import locks
 from .changes import Changes
 from .commands import HostError
 from .files import FileState, locked, read_json, write_file
@@ -26,8 +27,11 @@ if TYPE_CHECKING:
     Progress = Literal["begun", "checked", "done"]
 
 FORMAT = 1
+_KEYS = {"format", "work", "progress", "run", "time", "services", "devices", "links"}
 _DIRECTORY = ROOT / ".maintenance"
 _POLL_SECONDS = 3
+# Nothing can renew a lock while the operator's tasks run. This is about the time that a large update takes.
+_HOLD_SECONDS = 1800
 
 
 class Note(TypedDict):
@@ -60,6 +64,9 @@ class MaintenanceOrder(TypedDict, total=False):
     owner: str
     write: Entry
     erase: bool
+    # A lock to keep for the time of the operator's tasks. It ends with `release`, and with the next `write`.
+    hold: Lock
+    release: bool
     # How long to wait for the runtime, the devices and the links to be as they were.
     settle_seconds: float
 
@@ -76,6 +83,10 @@ class MaintenanceReport(TypedDict):
 def answer(order: MaintenanceOrder, changes: Changes) -> MaintenanceReport:
     path = _DIRECTORY / f"{order['owner']}.json"
     note = _read(path)
+    if note and not changes.check_mode and ("write" in order or "release" in order):
+        locks.release(note["run"])
+    if "hold" in order and not changes.check_mode:
+        locks.hold(order["hold"], _HOLD_SECONDS)
     if "write" in order and not changes.check_mode:
         note = _write(path, note, order["write"])
     if order.get("erase") and not changes.check_mode:
@@ -95,7 +106,7 @@ def _read(path: Path) -> Note | None:
     stored = read_json(path)
     if str(stored.get("format")).isdecimal() and int(stored["format"]) > FORMAT:
         raise HostError(f"{path} has format {stored['format']}, which a later release of npufleet.ascend wrote")
-    return Note(**stored) if stored.keys() == Note.__annotations__.keys() else None  # type: ignore[typeddict-item]
+    return cast("Note", stored) if stored.keys() >= _KEYS else None
 
 
 def _write(path: Path, before: Note | None, entry: Entry) -> Note:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._inventory.snapshot import Snapshot, read_inventory
-from .._jobs.maintain import Outcome, Turn
+from .._jobs.maintenance.run import Outcome, Turn
 from . import store
 from .loop import PRIVATE
 

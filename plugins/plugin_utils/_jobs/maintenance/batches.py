@@ -7,22 +7,22 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._words import counted, listed
+from ..._words import counted, listed
 
 
 class Tenant(NamedTuple):
     """A replica that runs, or that should run."""
 
     name: str
-    # What its budget belongs to.
-    pool: str
+    # The replicas that clients call by one name or port. They share a budget.
+    audience: str
     hosts: tuple[str, ...]
     serves: bool
 
 
 class Batch(NamedTuple):
     hosts: Sequence[str]
-    # By pool, how many replicas have to move elsewhere first, because the pool cannot do without them.
+    # By audience, how many replicas have to move elsewhere first, because the audience cannot do without them.
     moving: Mapping[str, int]
 
 
@@ -31,7 +31,7 @@ class Occupancy:
     """What clients would lose with each host."""
 
     tenants: Sequence[Tenant]
-    # By pool, its max_unavailable as a number.
+    # By audience, its max_unavailable as a number.
     budgets: Mapping[str, int]
     # The gateway hosts that carry traffic.
     gateways: Collection[str] = ()
@@ -46,15 +46,15 @@ class Occupancy:
         for tenant in self.tenants:
             for host in tenant.hosts:
                 self._on[host].append(tenant)
-        self._serving = Counter(tenant.pool for tenant in self.tenants if tenant.serves)
-        self._down = Counter(tenant.pool for tenant in self.tenants if not tenant.serves)
+        self._serving = Counter(tenant.audience for tenant in self.tenants if tenant.serves)
+        self._down = Counter(tenant.audience for tenant in self.tenants if not tenant.serves)
 
     def next_batch(
         self, waiting: Sequence[str], movable: Callable[[Sequence[str]], Mapping[str, int]], is_trial: bool = False
     ) -> tuple[Batch | None, dict[str, str]]:
         """Returns the batch or, if there is none, by host why it cannot be taken.
 
-        `movable` says, by pool, how many replicas on some hosts would get a place elsewhere.
+        `movable` says, by audience, how many replicas on some hosts would get a place elsewhere.
         A trial takes as few hosts as it can.
         """
         # A host whose replicas are down goes first, since that may give the others their budget back.
@@ -64,11 +64,11 @@ class Occupancy:
             if hosts := self._within_budgets(candidates):
                 return Batch(hosts, {}), {}
         reasons = {}
-        alone = groups if self.keeps_replicas_whole else [[host] for host in waiting]
+        alone = [part for group in groups for part in self._smallest_parts(group)]
         for group in alone:
             short = self._shortfall(group)
             moved = movable(group) if short else {}
-            lacking = [pool for pool, number in short.items() if moved.get(pool, 0) < number]
+            lacking = [audience for audience, number in short.items() if moved.get(audience, 0) < number]
             reason = self._obstacle(group) or (lacking and self._why_needed(lacking[0]))
             if not reason:
                 return Batch(group, short), {}
@@ -89,6 +89,12 @@ class Occupancy:
             groups.append(group)
         return groups
 
+    def _smallest_parts(self, group: list[str]) -> list[list[str]]:
+        """Hosts stay together if each alone would cost as much."""
+        costs_the_same = all(self._serving_on([host]) == self._serving_on(group) for host in group)
+        is_whole = self.keeps_replicas_whole or (costs_the_same and not self._obstacle(group))
+        return [group] if is_whole else [[host] for host in group]
+
     def _within_budgets(self, groups: Sequence[Sequence[str]]) -> list[str]:
         hosts: list[str] = []
         taken: set[Tenant] = set()
@@ -98,8 +104,8 @@ class Occupancy:
             if self._obstacle(group) or (gateways and hosts):
                 continue
             more = self._serving_on(group) - taken
-            losses = Counter(tenant.pool for tenant in more)
-            if all(lost[pool] + number <= self._allowance(pool) for pool, number in losses.items()):
+            losses = Counter(tenant.audience for tenant in more)
+            if all(lost[audience] + number <= self._allowance(audience) for audience, number in losses.items()):
                 hosts += group
                 taken |= more
                 lost += losses
@@ -110,19 +116,19 @@ class Occupancy:
     def _serving_on(self, hosts: Sequence[str]) -> set[Tenant]:
         return {tenant for host in hosts for tenant in self._on[host] if tenant.serves}
 
-    def _allowance(self, pool: str) -> int:
-        return min(self.budgets.get(pool, 1) - self._down[pool], self._serving[pool] - 1)
+    def _allowance(self, audience: str) -> int:
+        return min(self.budgets.get(audience, 1) - self._down[audience], self._serving[audience] - 1)
 
     def _shortfall(self, hosts: Sequence[str]) -> dict[str, int]:
-        """By pool, how many replicas must move for these hosts to be taken by themselves.
+        """By audience, how many replicas must move for these hosts to be taken by themselves.
 
-        A host cannot be taken in part. So in a pool that is whole, it may hold more replicas than the budget.
+        A host cannot be taken in part. So in an audience that is whole, it may hold more replicas than the budget.
         """
         short = {}
-        for pool, number in Counter(tenant.pool for tenant in self._serving_on(hosts)).items():
-            allowed = max(self._allowance(pool), 0) if self._down[pool] else self._serving[pool] - 1
+        for audience, number in Counter(tenant.audience for tenant in self._serving_on(hosts)).items():
+            allowed = max(self._allowance(audience), 0) if self._down[audience] else self._serving[audience] - 1
             if number > allowed:
-                short[pool] = number - allowed
+                short[audience] = number - allowed
         return short
 
     def _obstacle(self, hosts: Sequence[str]) -> str | None:
@@ -136,8 +142,8 @@ class Occupancy:
             return f"devices are held by {listed(strangers, most=3)}, which this inventory cannot drain"
         return None
 
-    def _why_needed(self, pool: str) -> str:
-        if down := [tenant.name for tenant in self.tenants if tenant.pool == pool and not tenant.serves]:
-            return f"{pool} already lacks {listed(down, most=3)}, and there is no room to move a replica to"
-        last = "replica" if self._serving[pool] == 1 else counted(self._serving[pool], "replica")
-        return f"it holds the last {last} of {pool}, with nowhere to move to"
+    def _why_needed(self, audience: str) -> str:
+        if down := [tenant.name for tenant in self.tenants if tenant.audience == audience and not tenant.serves]:
+            return f"{audience} already lacks {listed(down, most=3)}, and there is no room to move a replica to"
+        last = "replica" if self._serving[audience] == 1 else counted(self._serving[audience], "replica")
+        return f"it holds the last {last} of {audience}, with nowhere to move to"
