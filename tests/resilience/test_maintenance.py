@@ -104,7 +104,7 @@ def test_a_killed_controller(nodes, chore):
 
 
 def test_a_driver_is_checked_everywhere_then_tried_on_one_host(tmp_path):
-    services = {"s": vllm(env=SLOW, gateway={}, nodes=2, parallel={"tp": 8})}
+    services = {"s": vllm(env=SLOW, gateway={}, nodes=2, parallel={"tp": 8, "dp": 2})}
     with running_lab(4) as nodes:
         files = packages(nodes, tmp_path)
         nodes.deploy(services)
@@ -133,7 +133,9 @@ def test_a_driver_is_checked_everywhere_then_tried_on_one_host(tmp_path):
 def test_all_hosts_and_two_gateway_hosts_reboot_with_replicas_of_two_hosts(tmp_path, chore):
     inventory = tmp_path / "gateways.json"
     inventory.write_text(json.dumps({"ascend_gateway": {"hosts": {"npu-05": None}}}))
-    services = {"s": vllm(env=SLOW, gateway={}, hosts="npu-01,npu-02,npu-03,npu-04", nodes=2, parallel={"tp": 8})}
+    services = {
+        "s": vllm(env=SLOW, gateway={}, hosts="npu-01,npu-02,npu-03,npu-04", nodes=2, parallel={"tp": 8, "dp": 2})
+    }
     with running_lab(5) as nodes:
         arguments, hosts = nodes.inventories(inventory), [*nodes.nodes, "gw-01"]
         nodes.deploy(services, *arguments, ascend_gateway_address=FLOATING)

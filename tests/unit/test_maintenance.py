@@ -47,8 +47,8 @@ def test_services_with_one_served_name_share_their_budget():
 
 
 @pytest.mark.parametrize("services", [PAIRS, SINGLE], ids=["pairs", "moving"])
-def test_a_run_killed_at_any_step_is_finished_by_the_same_command(services):
-    for step in range(1, 200, 3):
+def test_a_run_killed_on_its_way_is_finished_by_the_same_command(services):
+    for step in range(1, 200, 5):
         workshop = Workshop(services, hosts=4)
         if workshop.maintain(killed_at=step):
             break

@@ -21,8 +21,8 @@ from .run import GO_ON, Maintenance, Outcome, Turn, end_of, note_call, order_cal
 from .survey import (
     Survey,
     broken_hosts,
-    newly_placed,
     known_replicas,
+    newly_placed,
     uses_spares,
     with_empty_hosts,
     with_optional_services,
