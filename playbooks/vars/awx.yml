@@ -69,6 +69,16 @@ __awx_templates:
     description: Check the devices, links, drivers and settings of the hosts
     asks: [load_test, ignore_findings, health_file, report_file]
     takes_limit: true
+  - playbook: maintain
+    description: Run tasks on the hosts and reboot them, with no outage
+    asks: [tasks, reboot, allow_downtime, ignore_findings]
+    changes_hosts: true
+    takes_limit: true
+  - playbook: driver
+    description: Install or upgrade the driver and firmware that the inventory names, with no outage
+    asks: [allow_downtime, ignore_findings]
+    changes_hosts: true
+    takes_limit: true
   - playbook: import_services
     description: Write services for the engines that run in other containers
     asks: [services_file, overwrite]
@@ -160,6 +170,21 @@ __awx_questions:
     variable: ascend_ping_matrix
     question_name: Ping every device of a replica from every other host's?
     question_description: Slower, and finds a single bad link.
+  tasks:
+    <<: *text
+    variable: ascend_tasks
+    question_name: Task file to run on each host
+    question_description: Its path in the project.
+  reboot:
+    <<: *switch
+    variable: ascend_reboot
+    question_name: Reboot each host?
+    question_description: After its tasks.
+  allow_downtime:
+    <<: *switch
+    variable: ascend_allow_downtime
+    question_name: Accept an outage where there is no other way?
+    question_description: Otherwise a service's last replica is left serving.
   load_test:
     <<: *switch
     variable: ascend_load_test

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ._gateway.formats import GatewaySecrets
     from ._gateway.messages import GatewayObservation, GatewayQuestions, UsageQuestions, UsageRow
     from ._host.evidence import Evidence, EvidenceOrder
+    from ._host.maintenance import MaintenanceOrder, MaintenanceReport
     from ._load.messages import Baseline, Measurement, MeasurementNews
     from ._npu import messages as npu
     from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
@@ -295,6 +296,7 @@ class Request(TypedDict, total=False):
     observe_devices: DeviceQuestions
     # By device id.
     set_devices: dict[str, Settings]
+    maintenance: MaintenanceOrder
     health: None
     ping: list[npu.DevicePing]
     load_test: npu.LoadTest
@@ -318,6 +320,7 @@ class Result(TypedDict, total=False):
     weights: transfer.Result
     observe_devices: DeviceObservation
     set_devices: None
+    maintenance: MaintenanceReport
     health: npu.HostHealth
     ping: list[npu.PingAnswer]
     load_test: list[npu.Bandwidth]

@@ -8,7 +8,7 @@ from ..planning import ROOT
 _AREAS = (
     "args container device devices driver env executor fabric gateway host hosts image inventory key limit memory "
     "mindie model only parallel placement port rank_table replica rollout run secret service task value vllm "
-    "evaluate requests_file "
+    "maintain evaluate requests_file "
     "benchmark endpoint gate history rollback spare kv_pool fastdeploy lora recipe sglang split state tls"
 )
 # Spelt like codes, but keys of a service.
@@ -21,7 +21,7 @@ def _is_code(node):
     return (
         bool(re.fullmatch(rf"({'|'.join(_AREAS.split())})\.\w+", text))
         and text not in _KEYS
-        and not text.endswith((".pem", ".json", ".lua"))
+        and not text.endswith((".pem", ".json", ".lua", ".yml"))
     )
 
 

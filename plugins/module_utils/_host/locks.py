@@ -28,6 +28,19 @@ def current() -> list[Lock]:
     return [lock for lock, is_current in _stored() if is_current]
 
 
+def hold(lock: Lock, seconds: float) -> None:
+    """Keeps the lock for a time in which no call can renew it."""
+    with locked(_DIRECTORY.parent):
+        _DIRECTORY.mkdir(mode=0o700, exist_ok=True)
+        write_file(_path(lock), FileState(json.dumps(dict(lock, renewed=time.monotonic() + seconds)), 0o600, 0))
+
+
+def release(lock: Lock) -> None:
+    with locked(_DIRECTORY.parent), contextlib.suppress(OSError):
+        _path(lock).unlink()
+        _DIRECTORY.rmdir()
+
+
 class Taken:
     """Takes the lock for one call, for each service that no other run has. Those in `keep` stay locked afterwards."""
 

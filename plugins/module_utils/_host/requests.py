@@ -66,6 +66,10 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
 
         set_devices(request["set_devices"], changes)
         result["set_devices"] = None
+    if "maintenance" in request:
+        from . import maintenance
+
+        result["maintenance"] = maintenance.answer(request["maintenance"], changes)
     if "health" in request:
         from .._npu.health import read_health
 

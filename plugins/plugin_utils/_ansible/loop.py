@@ -40,7 +40,7 @@ Variables = Mapping[str, Any]
 
 def begin(job: str, snapshot: Snapshot, task_vars: Variables) -> dict[str, object]:
     """Returns the content of PRIVATE."""
-    snapshot.author = author_of(task_vars) if job in ("deploy", "rollback") else {}
+    snapshot.author = author_of(task_vars) if job in ("deploy", "rollback", "maintain", "driver") else {}
     inventory, hosts = (
         read_inventory(snapshot, ENGINES),
         [str.__str__(host) for host in task_vars["ansible_play_hosts"]],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -111,6 +112,9 @@ def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
         if PEM_START not in pem and os.path.isfile(located(pem.strip())):
             snapshot.pem_files[pem.strip()] = read_text(located(pem.strip()))
     _add_recipes(snapshot, directory_at)
+    for variant in snapshot.shared.get("ascend_tasks", ())[:1]:
+        if os.path.isfile(tasks := os.path.abspath(located(str(variant["value"]).strip()))):
+            snapshot.tasks_file = {"path": tasks, "checksum": hashlib.sha256(read_text(tasks).encode()).hexdigest()}
 
 
 def _add_recipes(snapshot: Snapshot, directory_at: Callable[[str], str | None]) -> None:

@@ -20,6 +20,9 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_gateway_image": service_keys.image_reference,
     "ascend_logs_dir": values.text,
     "ascend_ping_matrix": values.boolean,
+    "ascend_tasks": values.text,
+    "ascend_reboot": values.boolean,
+    "ascend_reboot_timeout": values.integer(1),
     "ascend_load_test": values.boolean,
     "ascend_health_file": values.text,
     "ascend_npu_exporter_port": values.integer(1, 65535),
@@ -68,6 +71,10 @@ class Settings:
     logs_dir: str = "ascend-logs"
     gateway_image: str = "haproxy:3.0"
     ping_matrix: bool = False
+    tasks: str | None = None
+    reboot: bool = False
+    # In seconds. A server with eight cards takes about ten minutes, and longer after new firmware.
+    reboot_timeout: int = 1800
     load_test: bool = False
     health_file: str | None = None
     npu_exporter_port: int | None = None

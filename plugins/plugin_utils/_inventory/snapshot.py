@@ -65,6 +65,8 @@ class Snapshot:
     # By entry of ascend_recipe_paths, the directory if there is one; and the recipes that the services may need.
     recipe_paths: dict[str, str | None] = field(default_factory=dict)
     recipe_files: list[RecipeFile] = field(default_factory=list)
+    # The file that ascend_tasks names, if it is there: its `path` and its `checksum`.
+    tasks_file: dict[str, str] | None = None
     # For the history, as far as they are known: the user, the AWX job and the inventory's commit.
     author: dict[str, str] = field(default_factory=dict)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ...module_utils._containers.pulling import COPY_NAME
 from ...module_utils._findings import Finding
@@ -30,6 +31,10 @@ def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
         return bring_up.first_stage(job, inventory, hosts)
     if job == "health":
         return health.first_stage(inventory, hosts)
+    if job in ("maintain", "driver"):
+        from .maintenance import stages
+
+        return stages.first_stage(job, inventory, hosts, partial(first_stage, "deploy"))
     if job == "import_services":
         return import_services.first_stage(inventory, hosts)
     if job == "usage":

@@ -12,7 +12,8 @@ from .._inventory.snapshot import Inventory
 from .._state.calls import Call, Reply
 
 # The roles of a deploy, in their order. Each takes the run through the stages that belong to it.
-ROLES = ("plan", "image", "gateway", "serve")
+# No role reaches the last, so there the loop rests while a playbook runs tasks of its own.
+ROLES = ("plan", "image", "gateway", "serve", "tasks")
 
 Answers = Sequence[tuple[Call, Reply]]
 
