@@ -5,6 +5,11 @@ major_changes:
     network. Its refusal is the error ``image.refuses``. ``preflight.yml`` and check mode start that container too.
 minor_changes:
   - >-
+    An update reads the weights into the page cache before it drains a replica, where memory allows.
+    ``ascend_read_ahead=false`` switches that off.
+  - >-
+    vLLM and SGLang keep their compile caches from one start to the next, and the summary says how long each phase took.
+  - >-
     Every recipe with vLLM has a revision 2, on vllm-ascend 0.30.0.post2 or 0.23.0.post1. A bare name stays revision 1
     and now warns of that. Write ``NAME@2`` to move, or ``NAME@1`` to stay.
   - >-

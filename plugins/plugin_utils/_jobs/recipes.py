@@ -53,9 +53,7 @@ def _narrowed(recipes: Sequence[Recipe], texts: Sequence[str]) -> list[Recipe]:
     """Returns the recipes with only those variants that one of the texts matches."""
     narrowed = []
     for recipe in recipes:
-        variants = [
-            variant for variant in recipe.variants if any(_has(recipe, variant, text) for text in texts)
-        ]
+        variants = [variant for variant in recipe.variants if any(_has(recipe, variant, text) for text in texts)]
         if variants:
             narrowed.append(replace(recipe, variants=variants))
     return narrowed
