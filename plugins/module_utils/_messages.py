@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ._containers.survey import FoundContainer, Survey
     from ._gateway.messages import GatewayObservation, GatewayQuestions
     from ._host.evidence import Evidence, EvidenceOrder
-    from ._load.messages import Baseline, GateSpec, Load, Loaded
+    from ._load.messages import Baseline, GateSpec, Measurement, MeasurementNews
+    from ._npu import messages as npu
     from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
     from ._weights import messages as transfer
 
@@ -140,6 +141,8 @@ class Replaced(TypedDict):
     restart_policy: str
     # Why starting it again would not bring its engine back.
     no_way_back: str | None
+    # It was run with --rm.
+    is_deleted_on_stop: bool
     # The systemd unit that runs it.
     unit: str | None
 
@@ -340,11 +343,14 @@ class Request(TypedDict, total=False):
     pull: Pull
     logs: list[MemberRef]
     orders: Orders
-    load: Load
+    measurement: Measurement
     weights: transfer.Order
     observe_devices: DeviceQuestions
     # By device id.
     set_devices: dict[str, Settings]
+    health: None
+    ping: list[npu.DevicePing]
+    load_test: npu.LoadTest
     evidence: EvidenceOrder
     survey: Survey
 
@@ -359,10 +365,13 @@ class Result(TypedDict, total=False):
     # By replica.
     logs: dict[str, Logs]
     orders: OrdersResult
-    load: Loaded
+    measurement: MeasurementNews
     weights: transfer.Result
     observe_devices: DeviceObservation
     set_devices: None
+    health: npu.HostHealth
+    ping: list[npu.PingAnswer]
+    load_test: list[npu.Bandwidth]
     evidence: Evidence
     survey: list[FoundContainer]
 

@@ -100,8 +100,6 @@ def _check_export(layout: Layout, model: Model, service: Service, findings: Find
         message = f"--quantization is {asked}, but the weights are quantised with {stated}"
         fix = "remove quantization_config from config.json" if descriptions else "remove the flag, or change the export"
         findings.error("model.export", message, fix)
-    elif descriptions and asked != "ascend" and (asked or service.version < (0, 18, 0)):
-        findings.warning("model.quantization", "the weights are quantised for Ascend", "set --quantization ascend")
     cut = model.weights.get("presharded")
     if cut and cut["layout"] != "rank files":
         findings.error("model.export", "the weights were cut into parts for MindIE", "use an export for vllm-ascend")
@@ -129,11 +127,18 @@ def has_state_layers(model: Model) -> bool:
     )
 
 
+def is_hybrid(model: Model) -> bool:
+    """Like `has_state_layers`, and also true for Kimi's and other linear attention, whose blocks keep their size."""
+    has_linear_layers = "linear" in str(model.value("layer_types") or "")
+    return has_state_layers(model) or has_linear_layers or bool(model.value("linear_attn_config"))
+
+
 def block_size(model: Model, service: Service) -> int | None:
     """Returns the block size in tokens, or None if the model decides it and --block-size is not given."""
     options = service.options
     given: int | None = options.get("block-size")
-    if has_state_layers(model) or re.search(r"(?i)deepseek_?v4", _names(model)):
+    # A model that is not known may be one of those that keep the given size.
+    if has_state_layers(model) or re.search(r"(?i)deepseek_?v4", _names(model)) or (given and not model.config):
         return given
     chunks = options.get("enable-chunked-prefill", service.version >= (0, 12, 0))
     return _USUAL_BLOCK_SIZE if chunks or options.get("enable-prefix-caching", True) else given or _USUAL_BLOCK_SIZE
