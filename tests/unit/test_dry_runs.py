@@ -83,10 +83,10 @@ def test_no_secret_and_no_device_goes_into_a_dry_run(engine):
 
 def test_a_refusal_stops_the_run_with_the_engines_words_and_can_be_overruled():
     run = JudgingHosts(2, "refuses").run("deploy", {"s": vllm()})
-    assert run.blocking == ["image.refuses"] and not run.work.changes
+    assert run.blocking == ["image.refuses"] and not run.work.agenda.changes
     assert f"{IMAGE} refuses the command: argument --dtype: invalid choice: 'int3'" in run.said("image.refuses")
     overruled = JudgingHosts(2, "refuses").run("deploy", {"s": vllm()}, ascend_ignore_findings=["image.refuses"])
-    assert overruled.work.changes and not overruled.errors
+    assert overruled.work.agenda.changes and not overruled.errors
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,10 @@ def test_a_mistake_is_named(service, codes):
 def test_the_master_starts_first_and_outlasts_an_update():
     simulated = serving()
     run = simulated.play("deploy", POOLED)
-    assert run.errors == [] and [[c.role for c in wave] for wave in run.decision.waves] == [["pool"], ["mixed"] * 2]
+    assert run.errors == [] and [[c.role for c in wave] for wave in run.decision.work.waves] == [
+        ["pool"],
+        ["mixed"] * 2,
+    ]
     master = simulated.containers["npu-1", "s-npu-1-pool"].id
     for seen in simulated.seen.values():
         seen["images"]["example.com/new:v0.23.0"] = "another-id"

@@ -171,7 +171,7 @@ def test_hardware_that_only_the_hosts_know_picks_the_variant_after_one_call():
     hosts.silent["npu-2"] = UNREACHABLE
     run = hosts.run("deploy", {"s": {**QWEN, "profile": "latency"}})
     assert run.data["images"] == [f"{IMAGE}-a3"] and run.errors == ["host.unreachable"]
-    assert run.work.changes and not run.work.pulls
+    assert run.work.agenda.changes and not run.work.pulls
     logins = {"quay.io": {"username": "me", "password": "secret"}}
     secrets = secrets_by_host(inventory_of({"s": QWEN}, hosts.variables, ascend_registries=logins))
     assert set(secrets["npu-1"]["logins"]) == {IMAGE, f"{IMAGE}-a3"}

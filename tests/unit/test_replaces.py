@@ -40,12 +40,12 @@ def test_a_single_replica_is_warned_of_its_downtime_and_two_are_not():
 
 
 def test_only_the_replica_on_its_devices_stops_a_container_that_sees_them_all():
-    changes = deploy({"devices": "0-3", "parallel": {"tp": 2}}).work.changes
+    changes = deploy({"devices": "0-3", "parallel": {"tp": 2}}).work.agenda.changes
     assert [len(change.replaced) for change in changes] == [1, 0]
 
 
 def test_where_the_driver_lists_no_processes_the_given_devices_count():
-    assert deploy(devices=[], ports=[]).work.changes[0].replaced
+    assert deploy(devices=[], ports=[]).work.agenda.changes[0].replaced
 
 
 def test_a_container_with_two_engines_cannot_be_replaced_by_half():
@@ -61,7 +61,7 @@ def test_they_go_one_at_a_time_and_stay_down():
         run.step()
         assert sum(fleet.serves(c.identity) for c in fleet.leaders()) + sum(old[0] for old in old_ones(fleet)) >= 1
     assert run.errors == [] and old_ones(fleet) == [(False, "no", None)] * 2
-    assert not fleet.start_run("deploy", SERVICES).decision.work.needs_rollout
+    assert not fleet.start_run("deploy", SERVICES).decision.work.agenda
 
 
 def test_a_bad_image_brings_the_old_one_back_wherever_a_run_was_killed():
@@ -104,9 +104,9 @@ def test_check_mode_names_the_container_and_touches_nothing():
 
 def test_services_that_serve_one_name_take_turns():
     services = {name: vllm(hosts=host, served_name="m", replaces="old") for name, host in zip("ab", ("npu-1", "npu-2"))}
-    assert len(by_hand().start_run("deploy", services).decision.waves) == 2
+    assert len(by_hand().start_run("deploy", services).decision.work.waves) == 2
     services["b"]["served_name"] = "other"
-    assert len(by_hand().start_run("deploy", services).decision.waves) == 1
+    assert len(by_hand().start_run("deploy", services).decision.work.waves) == 1
 
 
 def test_an_idle_container_is_started_again_but_is_not_called_a_rollback():

@@ -12,16 +12,21 @@ from __future__ import annotations
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
 
 from .._containers import probing
-from .._formats import ENDPOINT, GatewayState, Route
+from .._formats import ENDPOINT, Route
 from .._host import sockets
 from .._host.changes import Changes
 from .._host.commands import HostError
-from .._messages import Order, Secrets, order_result
+from .._messages import Secrets, order_result
 from . import state as states
+from .formats import GatewayState
 from .gateway import Gateway
 from .rotation import api_address
+
+if TYPE_CHECKING:
+    from .._orders import GatewayOrder as Order
 
 
 class GatewayOrders:
@@ -51,7 +56,7 @@ class GatewayOrders:
             time.sleep(1)  # Or the next try would come at once.
 
     def _has_requests(self, order: Order) -> bool:
-        """Each request has a connection of its own. The kernel also counts those of workers from before a reload."""
+        """Idle connections close within seconds. The kernel also counts those of workers from before a reload."""
         if order["action"] == "take out":
             return not sockets.connected_peers().isdisjoint(map(api_address, order["route"]["servers"]))
         return not order.get("at_endpoint") and not Gateway(self._owner, order["service"]).see_off()
@@ -108,22 +113,24 @@ class GatewayOrders:
         # A replica that leaves in a step may also come back in it, as in check mode.
         for order in sorted(orders, key=lambda order: (order["action"] != "configure", order["action"] == "admit")):
             state = self._after(order, state)
+        configured = [order["service"] for order in orders if order["action"] == "configure"]
+        state = states.without_old_keys(state, configured)
         return None if not state["services"] and any(order.get("may_end_endpoint") for order in orders) else state
 
     def _after(self, order: Order, state: GatewayState) -> GatewayState:
-        service, action = order["service"], order["action"]
-        if action == "retire":
+        service = order["service"]
+        if order["action"] == "retire":
             return states.without_service(state, service)
-        if action == "admit":
-            return states.with_routes(state, [order["route"]], ())
-        if action != "configure":
+        if order["action"] == "admit":
+            return states.with_routes(state, [order["route"]], order["displaces"])
+        if order["action"] != "configure":
             return states.with_routes(state, (), [order["route"]["key"]])
         if order.get("at_endpoint") and order["change"]["settings"]:
             state = states.with_service(state, service, self._secrets["gateways"][ENDPOINT]["services"][service])
         is_known = service in state["services"]
         return states.with_routes(state, order["change"]["add"], order["change"]["drop"]) if is_known else state
 
-    def _with(self, *actions: str) -> list[tuple[int, Order]]:
+    def _with(self, *actions: str) -> list[tuple[int, Any]]:
         return [(at, order) for at, order in self._orders.items() if not actions or order["action"] in actions]
 
 
