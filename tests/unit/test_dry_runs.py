@@ -39,10 +39,10 @@ def test_each_distinct_command_is_asked_once(keys, asked):
     assert ordered(Hosts(4), vllm(**keys)) == (asked, [])
 
 
-def test_each_image_under_one_name_is_asked():
+def test_a_host_that_has_the_image_answers_for_those_that_have_yet_to_pull_it():
     hosts = Hosts(3)
-    hosts.seen["npu-3"]["images"][IMAGE] = "another-id"
-    assert ordered(hosts, vllm()) == (["npu-1", "npu-3"], [])
+    hosts.seen["npu-1"]["images"][IMAGE] = None
+    assert ordered(hosts, vllm()) == (["npu-2"], [])
 
 
 @pytest.mark.parametrize("job", ["deploy", "preflight"])

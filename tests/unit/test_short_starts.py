@@ -1,13 +1,15 @@
 """Compile caches in the launcher, reading the weights ahead, and where a rollout does that."""
 
 import os
+import re
 import time
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._weights import read_ahead as reading
 
 from ..planning import ROOT, mindie, vllm
-from .hosts_in_memory import Hosts
+from .hosts_in_memory import UNREACHABLE, Hosts
+from .simulated_fleet import SimulatedFleet
 
 BLOCK = 16 << 20
 
@@ -105,7 +107,7 @@ def test_missing_weights_are_left_for_the_engine_to_report(tmp_path):
 
 
 def reads_ahead(hosts, service, **settings):
-    changes = hosts.run("deploy", {"s": service}, **settings).work.changes
+    changes = hosts.run("deploy", {"s": service}, **settings).work.agenda.changes
     return [(host, order["weights"]) for change in changes for host, order in change.reads_ahead]
 
 
@@ -115,10 +117,37 @@ def test_every_host_of_a_replica_that_serves_reads_ahead():
     assert reads_ahead(hosts, update, ascend_read_ahead=False) == []
     for host in hosts.inspected.values():
         host["weights"]["bytes"] = 2 << 40
-    assert hosts.run("deploy", {"s": update}, ascend_ignore_findings=["memory.fit"]).work.changes
+    assert hosts.run("deploy", {"s": update}, ascend_ignore_findings=["memory.fit"]).work.agenda.changes
     assert reads_ahead(hosts, update, ascend_ignore_findings=["memory.fit"]) == []
 
 
 def test_nothing_is_read_ahead_where_nothing_serves():
     assert reads_ahead(Hosts(1), vllm()) == []
     assert reads_ahead(Hosts(1).deployed({"s": vllm()}).stop("npu-1"), vllm()) == []
+
+
+def updating():
+    """A fleet that serves, and an update of it that is about to begin."""
+    fleet = SimulatedFleet(2)
+    assert fleet.play("deploy", {"s": vllm()}).errors == []
+    return fleet, fleet.start_run("deploy", {"s": vllm(revision="2")})
+
+
+def test_each_replica_reads_just_before_its_own_turn_and_the_summary_has_the_times():
+    run = updating()[1].finish()
+    labels = [label for step in run.steps for label in step.values() if "read ahead" in label or "stop" in label]
+    assert [("read ahead" in label, label.split()[-1]) for label in labels] == [
+        (True, "s-npu-1-0"),
+        (False, "s-npu-1-0"),
+        (True, "s-npu-2-0"),
+        (False, "s-npu-2-0"),
+    ]
+    assert re.search(r"\n  s: .*read ahead \d+ s, .*start \d+ s", run.stage.summary)
+
+
+def test_a_host_that_is_lost_while_it_reads_costs_no_other_replica():
+    fleet, run = updating()
+    fleet.silent = {"npu-1": UNREACHABLE}
+    before = {place: container.id for place, container in fleet.containers.items()}
+    assert run.finish().errors
+    assert {place: container.id for place, container in fleet.containers.items()} == before

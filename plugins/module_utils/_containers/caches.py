@@ -40,6 +40,12 @@ def remove_others(generation: Generation) -> None:
             shutil.rmtree(other)
 
 
+def remove_all(generation: Generation) -> None:
+    """For a member whose secrets are deleted."""
+    for directory in generation.directory.with_name(_CACHES).glob("*"):
+        shutil.rmtree(directory)
+
+
 def discard(generation: Generation) -> None:
     """For a start that answered, but was then found wrong. Its launcher takes it for a good one."""
     spec = generation.spec()

@@ -75,13 +75,14 @@ def check(
     others = (replica for replica in admitted if replica.key not in keys and replica.service.pull == "always")
     possible = [command for command in _commands(others, failures) if command.place in pending]
 
-    asked: set[tuple[str, str | None]] = set()
+    # A version has one build on all hosts, so any of them may be asked. One that has the image answers before a pull.
+    certain.sort(key=lambda command: command.place in pending)
+    asked: set[str] = set()
     for command, may_stay in [*((command, False) for command in certain), *((command, True) for command in possible)]:
         # What the name means now says nothing about an image that is still to be pulled.
-        present = None if command.place in pending else command.member.image_id
         query = pending.get(command.place) or _image_query(command, inspections)
-        if query and (command.key, present) not in asked and not command.member.service.tls:
-            asked.add((command.key, present))
+        if query and command.key not in asked and not command.member.service.tls:
+            asked.add(command.key)
             query["dry_runs"] = [*query.get("dry_runs", ()), _dry_run(command, may_stay)]
     if situation.observations.inspected or situation.observations.pulls:
         _report(situation, [command for command in certain if command.place not in pending])

@@ -15,8 +15,8 @@ def lines(records: Iterable[Record]) -> list[str]:
     """A line for each service that started a replica, with the longest time that any of them spent in each phase."""
     longest: dict[str, dict[Phase, float]] = defaultdict(dict)
     notes: dict[str, str] = {}
-    for record in (record for record in records if record.change.starts):
-        service = record.change.service
+    for record in (record for record in records if record.change and record.change.starts):
+        service = record.task.service
         for phase, seconds in record.seconds.items():
             longest[service][phase] = max(seconds, longest[service].get(phase, 0))
         if record.reading_note:
