@@ -83,6 +83,11 @@ def test_reading_goes_on_from_call_to_call_and_reads_each_block_once(tmp_path, w
     assert not (tmp_path / "bookmark").exists()
 
 
+def test_blocks_that_are_begun_at_the_deadline_are_finished(tmp_path, weights, monkeypatch):
+    monkeypatch.setattr(reading, "_read_block", lambda block: (time.sleep(0.3), weights.append(block)))
+    assert not read(tmp_path).is_done and len(weights) == 8
+
+
 def test_what_a_killed_run_read_long_ago_does_not_count(tmp_path, weights):
     read(tmp_path, "killed")
     weights.clear()
@@ -98,6 +103,7 @@ def test_weights_that_do_not_fit_are_not_read(tmp_path, weights, monkeypatch):
 def test_storage_that_hangs_holds_neither_the_call_nor_the_update(tmp_path, weights, monkeypatch):
     monkeypatch.setattr(reading, "_read_block", lambda *_: time.sleep(5))
     monkeypatch.setattr(reading, "_LONGEST_SECONDS", 0)
+    monkeypatch.setattr(reading, "_FINISHING_SECONDS", 0)
     progress = read(tmp_path)
     assert progress.is_done and progress.detail.startswith("only")
 

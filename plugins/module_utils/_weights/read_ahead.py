@@ -24,6 +24,8 @@ _BLOCK_BYTES = 16 << 20
 _SHARE_OF_MEMORY = 0.8
 # Storage that is slower than this does not keep an update waiting any longer.
 _LONGEST_SECONDS = 1800
+# How long after its deadline a call waits for the blocks that it has begun. They would be lost with its process.
+_FINISHING_SECONDS = 10
 # In the order in which engines prefer them. A directory may hold the same weights in two formats.
 _FORMATS = ("*.safetensors", "*.bin", "*.pt", "*.gguf")
 _GIB = 1 << 30
@@ -99,8 +101,9 @@ def _read(blocks: list[_Block], deadline: float) -> int:
     threads = [threading.Thread(target=work, daemon=True) for __ in range(_THREADS)]
     for thread in threads:
         thread.start()
+    last_moment = max(deadline, time.monotonic()) + _FINISHING_SECONDS
     for thread in threads:
-        thread.join(max(deadline - time.monotonic(), 0.1))
+        thread.join(max(last_moment - time.monotonic(), 0))
     return len(blocks) - len(waiting)
 
 
