@@ -1,5 +1,9 @@
 """Compile caches from one start to the next, and weights that are read before the drain."""
 
+import time
+
+from ansible_collections.npufleet.ascend.plugins.module_utils._weights.read_ahead import read_ahead
+
 from ..driving import running_lab, vllm
 from ..real_weights import cached_share, drop_from_cache, model_on_disk
 
@@ -29,6 +33,14 @@ def test_a_cache_is_kept_until_a_start_fails_or_the_secret_changes(lab):
     assert cached() == [NEW_KEY]
 
 
+def test_every_byte_of_real_files_comes_into_the_page_cache():
+    with model_on_disk(shards=2) as model:
+        drop_from_cache(model)
+        assert cached_share(model) < 0.01
+        assert read_ahead(model, model / "bookmark", "run", time.monotonic() + 120).is_done
+        assert cached_share(model) > 0.99
+
+
 def test_an_update_reads_the_weights_ahead_unless_it_is_told_not_to():
     with model_on_disk(shards=2) as model, running_lab(1, "--share", model) as lab:
         service = vllm(model=str(model), devices=[0])
@@ -36,6 +48,7 @@ def test_an_update_reads_the_weights_ahead_unless_it_is_told_not_to():
         drop_from_cache(model)
         # The stand-in reads only the shards' headers.
         lab.deploy({"s": {**service, "revision": "2"}}, ascend_read_ahead=False)
-        assert cached_share(model) < 0.5
+        without = cached_share(model)
         assert "read ahead" in lab.deploy({"s": {**service, "revision": "3"}}).text
-        assert cached_share(model) > 0.99
+        # Some virtual machines give idle pages back within seconds, so not all may be left when the run has ended.
+        assert without < 0.5 < cached_share(model)
