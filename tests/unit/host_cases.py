@@ -106,7 +106,7 @@ CASES = {
     "image.missing": case(seen(images={IMAGE: None}), vllm(pull="never")),
     "image.pull": case(failed_pull),
     "image.unchecked": case(seen(images={IMAGE: None}), job="preflight"),
-    "image.differs": case(seen(images={IMAGE: "another-id"})),
+    "image.differs": case(seen(images={IMAGE: "another-id"}), vllm(nodes=2, pull="never")),
     "image.architecture": case(inspected(image={"architecture": "amd64"})),
     "image.chip": case(inspected(image={"soc_version": "ascend910b1", "found": {"chip": ["_310P"]}})),
     "image.model": case(inspected(image={"found": {"models": ["Qwen2ForCausalLM"]}})),
