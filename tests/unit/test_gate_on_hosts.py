@@ -7,7 +7,7 @@ import time
 from unittest.mock import patch
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.module_utils._load import gate, samples, worker
+from ansible_collections.npufleet.ascend.plugins.module_utils._load import gate, gate_speed, samples, worker
 from ansible_collections.npufleet.ascend.plugins.module_utils._load.checks import PASSED, WRONG, Model, Outcome
 
 from ..garbled_answers import GARBLED
@@ -144,6 +144,15 @@ def test_a_version_that_is_ten_times_slower_is_stopped():
     assert "a token takes" in rejection(
         baseline, DEFAULT, token_seconds=0.02, route=without_chat, bad_answer="Lantern."
     )
+
+
+@pytest.mark.parametrize(("token", "lateness", "is_fast_enough"), [(30, 19, True), (30, 9, False), (40, 19, False)])
+def test_only_a_host_that_has_become_more_crowded_excuses_a_slow_round(monkeypatch, token, lateness, is_fast_enough):
+    monkeypatch.setattr(gate_speed, "_JUDGING_SECONDS", 0)
+    monkeypatch.setattr(
+        gate_speed, "_time_round", lambda _: gate_speed._Round({"a token": token, "lateness": lateness})
+    )
+    assert gate_speed.compare(Model(None), {"a token": 16, "lateness": 6}, 20, lambda line: None)[0] == is_fast_enough
 
 
 def test_an_old_replica_that_fails_gives_a_baseline_that_says_so():

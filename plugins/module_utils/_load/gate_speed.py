@@ -32,8 +32,10 @@ class _Slack(NamedTuple):
 
 _TOKEN, _FIRST_TOKEN, _TOKEN_IN_STREAMS = "a token", "the first token", f"a token in {_STREAMS} streams"
 _REQUEST, _REQUEST_AMONG_OTHERS = "a request", f"a request among {_STREAMS}"
+# Not a figure of the engine: how many milliseconds late a sleeping thread woke up during a round, on average.
+_LATENESS = "lateness"
 _SLACKS = {
-    _TOKEN: _Slack(1, 2),
+    _TOKEN: _Slack(1, 1),
     _FIRST_TOKEN: _Slack(50, 20),
     _TOKEN_IN_STREAMS: _Slack(2, _STREAMS),
     _REQUEST: _Slack(20, 20),
@@ -44,8 +46,6 @@ _SLACKS = {
 class _Round(NamedTuple):
     # By what was timed, the milliseconds. Empty if a request failed.
     figures: dict[str, float]
-    # How many milliseconds late a sleeping thread woke up meanwhile, on average.
-    lateness: float
     problem: str = ""
     is_refused: bool = False
 
@@ -67,19 +67,23 @@ def usual_speed(model: Model, tell: Tell) -> dict[str, float]:
 def compare(model: Model, usual: Mapping[str, float], max_slowdown: float, tell: Tell) -> tuple[bool, str]:
     """Whether the replica is fast enough, and the figures that show it."""
     allowed = {
-        what: max(old * (1 + max_slowdown / 100), old + _SLACKS[what].milliseconds) for what, old in usual.items()
+        what: max(old * (1 + max_slowdown / 100), old + _SLACKS[what].milliseconds)
+        for what, old in usual.items()
+        if what != _LATENESS
     }
     best: dict[str, float] = {}
-    too_slow, end, rounds = list(usual), time.monotonic() + _JUDGING_SECONDS, 0
+    too_slow, end, rounds = list(allowed), time.monotonic() + _JUDGING_SECONDS, 0
     while too_slow:
         rounds += 1
         tell(f"speed, round {rounds}")
         now = _time_round(model)
         if now.is_refused:  # Its context may have been made shorter.
             return True, "its answers only, since it refuses the requests that are timed"
+        # The old figures hold the delays of their own time, so only a host that is more crowded now is an excuse.
+        lateness = max(now.figures.get(_LATENESS, 0) - usual.get(_LATENESS, 0), 0)
         for what, figure in now.figures.items():
             best[what] = min(figure, best.get(what, figure))
-            if what in too_slow and figure <= allowed[what] + now.lateness * _SLACKS[what].wakings:
+            if what in too_slow and figure <= allowed[what] + lateness * _SLACKS[what].wakings:
                 too_slow.remove(what)
         is_hopeless = all(best.get(what, float("inf")) > _HOPELESS_FACTOR * allowed[what] for what in too_slow[:1])
         if too_slow and ((rounds > 1 and time.monotonic() > end) or (is_hopeless and rounds >= _HOPELESS_ROUNDS)):
@@ -113,10 +117,11 @@ def _time_round(model: Model) -> _Round:
     together = [reply for reply in together if not reply.problem] or together
     failed = next((reply for reply in (alone, *together) if reply.problem), None)
     if failed:
-        return _Round({}, 0, failed.problem_in_full, failed.is_refusal)
+        return _Round({}, failed.problem_in_full, failed.is_refusal)
     lone, *others = (reply.last / max(reply.tokens, 1) for reply in (alone, *together))
     if model.generates:
         seconds = {_TOKEN: lone, _FIRST_TOKEN: alone.first, _TOKEN_IN_STREAMS: statistics.median(others)}
     else:
         seconds = {_REQUEST: lone, _REQUEST_AMONG_OTHERS: statistics.median(others)}
-    return _Round({what: 1000 * figure for what, figure in seconds.items()}, 1000 * statistics.mean(naps))
+    seconds[_LATENESS] = statistics.mean(naps)
+    return _Round({what: 1000 * figure for what, figure in seconds.items()})
