@@ -55,6 +55,14 @@ class Adapt(_ForMember):
     verify: VerifySpec
 
 
+class ReadAhead(_ForMember):
+    """Reads the weights into the page cache, while the old member still serves."""
+
+    action: Literal["read ahead"]
+    # The directory on the host.
+    weights: str
+
+
 class Drain(_ForMember):
     """Takes the member out of its service's own routers, and waits for its requests to end."""
 
@@ -195,6 +203,7 @@ class TakeOutIfDead(_ForService):
 MemberOrder = Union[
     Stage,
     Adapt,
+    ReadAhead,
     Drain,
     Resume,
     Leave,

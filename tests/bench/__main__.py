@@ -6,7 +6,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from . import deploys, endpoint, large_fleets, plans, recipes
+from . import deploys, endpoint, large_fleets, plans, recipes, starts
 
 ON_THE_CONTROLLER = {
     "plan-1000": lambda: plans.measure(1000, rounds=3, most_gigabytes=1),
@@ -19,6 +19,7 @@ ON_THE_CONTROLLER = {
     "affinity": endpoint.prefix_hits,
     "one-update": large_fleets.one_update,
     "one-step": large_fleets.one_step,
+    "read-ahead": starts.out_of_rotation,
 }
 IN_THE_LAB = {"first-deploy": deploys.Bench.first_deploy, "no-change": deploys.Bench.no_change}
 NAMES = [*ON_THE_CONTROLLER, *IN_THE_LAB]

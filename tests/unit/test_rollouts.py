@@ -49,7 +49,7 @@ def test_waves_stay_within_max_unavailable_counting_what_is_down(most, down, siz
 
 
 def test_an_update_without_a_gate_takes_two_steps_for_each_replica():
-    assert serving(ROUTED).play("deploy", revised(ROUTED, rollout={"gate": False})).steps == [
+    assert serving(ROUTED).play("deploy", revised(ROUTED, rollout={"gate": False}), ascend_read_ahead=False).steps == [
         {"npu-1": "stage s-npu-1-0", "npu-2": "stage s-npu-2-0", "gw-1": "drain s-npu-1-0"},
         {"npu-1": "stop and start s-npu-1-0"},
         {"npu-1": "tidy up s-npu-1-0", "gw-1": "admit s-npu-1-0 and drain s-npu-2-0"},
@@ -72,7 +72,7 @@ def test_a_slow_load_holds_up_no_other_service():
     fleet = serving(TWO, 4)
     fleet.load_seconds = lambda spec: 600 if spec["identity"]["service"] == "a" else 1
     run = fleet.start_run("deploy", revised(TWO))
-    for _ in range(8):
+    for _ in range(10):
         run.step()
     assert revisions(fleet) == {"a-npu-2-0": "", "b-npu-3-0": "2", "b-npu-4-0": "2"}
     assert {name for lock, _ in fleet.locks.values() for name in lock["services"]} == {"a"}

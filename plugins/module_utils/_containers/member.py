@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Mapping, Sequence, cast
 from .._formats import Identity, ProbeSpec, Spec, VerifySpec
 from .._host.commands import HostError
 from .._messages import Container, Damage, LauncherStatus, MemberRef
-from . import boot, history, labels, probing, reserve
+from . import boot, caches, history, labels, probing, reserve
 from .generations import CONTAINER_DIRECTORY, VERIFIED, Generation, has_generations, remove_generations
 from .runtime import Runtime
 
@@ -69,7 +69,7 @@ class Member:
             reserve.write_or_warn("the gate's baseline", lambda: self.generation.note_baseline(baseline))
         self.generation.note_adapters(spec["adapters"])
         wanted = spec["container"].copy()
-        wanted["mounts"] = [*wanted["mounts"], *self.generation.mounts(spec)]
+        wanted["mounts"] = [*wanted["mounts"], *self.generation.mounts(spec), *caches.mounts(self.generation, spec)]
         if spec["identity"]["role"] == "controller":
             wanted["mounts"].append(self.generation.prepare_state())
         if spec["image_id"] and self.runtime.image_id(wanted["image"]) != spec["image_id"]:
@@ -98,6 +98,8 @@ class Member:
         generations = (Generation(self.name, path.name) for path in self.generation.directory.parent.glob("[!.]*"))
         files = [path for generation in generations for path in generation.secret_files()]
         changed = self.discard() or bool(files)
+        if not self.check_mode:
+            caches.remove_all(self.generation)
         for path in () if self.check_mode else files:
             path.unlink()
         return changed

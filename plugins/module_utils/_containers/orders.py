@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Mapping, cast
 from urllib.parse import urlsplit
 
@@ -10,14 +11,14 @@ from .._host import sockets
 from .._host.changes import Changes
 from .._host.commands import HostError
 from .._messages import OrderResult, Secrets, order_result
-from . import history, log_files, lora, readiness, reserve, staging
+from . import caches, history, log_files, lora, readiness, reserve, staging
 from .member import Member
 
 if TYPE_CHECKING:
     from .._orders import AwaitReplaced, ForReplaced, Judge, Measure, MemberOrder
 
 # These may take long, so they come after all else that the host has to do.
-_WAITING_ACTIONS = ("drain", "verify", "measure", "judge", "await replaced")
+_WAITING_ACTIONS = ("read ahead", "drain", "verify", "measure", "judge", "await replaced")
 # How long a router may take to drop a replica, and to hand on a request that it has just accepted.
 _ROUTER_SECONDS = 3
 
@@ -61,6 +62,8 @@ class MemberOrders:
             return _at_the_gate(order, member, deadline)
         if order["action"] == "adapt":
             return lora.adapt(member, order["adapters"], order["verify"], deadline, self._changes)
+        if order["action"] == "read ahead":
+            return _read_ahead(member, order["weights"], self._secrets["seed"], deadline)
         if order["action"] == "drain":
             return _drain(member, deadline)
         if order["action"] == "stage":
@@ -70,6 +73,7 @@ class MemberOrders:
             if member.runs_this_generation(member.container()):
                 result["logs"] = log_files.collect(member)
                 self._note(member, member.stop(), "stopped")
+                caches.discard(member.generation)
         else:
             self._change(order, member)
         return result
@@ -88,6 +92,7 @@ class MemberOrders:
         elif order["action"] == "forget secrets":
             self._note(member, member.forget_secrets(), "its old secrets deleted")
         elif order["action"] == "tidy":
+            caches.remove_others(member.generation)
             reserve.write_or_warn("the shelf", lambda: history.clear_generations(member.name, member.generation_id))
         else:
             raise HostError(f"{order['action']} is no order for a member")
@@ -103,6 +108,13 @@ def _at_the_gate(order: Measure | Judge, member: Member, deadline: float) -> Ord
     if order["action"] == "measure":
         return gate.measure(member, order["gate"], deadline)
     return gate.judge(member, order["gate"], order["baseline"] or member.generation.baseline(), deadline)
+
+
+def _read_ahead(member: Member, weights: str, run: str, deadline: float) -> OrderResult:
+    from .._weights.read_ahead import read_ahead
+
+    progress = read_ahead(Path(weights), member.generation.directory.with_name(".read-ahead"), run, deadline)
+    return order_result("done" if progress.is_done else "waiting", progress.detail)
 
 
 def _drain(member: Member, deadline: float) -> OrderResult:

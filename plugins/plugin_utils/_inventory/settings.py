@@ -23,6 +23,7 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_tasks": values.text,
     "ascend_reboot": values.boolean,
     "ascend_reboot_timeout": values.integer(1),
+    "ascend_read_ahead": values.boolean,
     "ascend_load_test": values.boolean,
     "ascend_health_file": values.text,
     "ascend_npu_exporter_port": values.integer(1, 65535),
@@ -75,6 +76,7 @@ class Settings:
     reboot: bool = False
     # In seconds. A server with eight cards takes about ten minutes, and longer after new firmware.
     reboot_timeout: int = 1800
+    read_ahead: bool = True
     load_test: bool = False
     health_file: str | None = None
     npu_exporter_port: int | None = None

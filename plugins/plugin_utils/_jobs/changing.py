@@ -81,7 +81,7 @@ def _work_for(situation: Situation, reconciled: Reconciled) -> Work:
     work.inspected = inspected.keys()
     image_needs.warn_of_moved_tags(situation, (own for own in admitted if own.service.pull != "always"))
     work.pulls = image_needs.pulls_for(situation, admitted)
-    dry_runs.check(situation, reconciled.checked, admitted, work.inspections, work.pulls)
+    dry_runs.check(situation, reconciled.starting, admitted, work.inspections, work.pulls)
     work.weights = needs.plan(situation, admitted)
     # Weights that are still to come are not judged.
     for member in filter(needs.awaits_weights, (member for replica in admitted for member in replica.members)):

@@ -180,6 +180,8 @@ class Engine(EngineInfo):
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
     image_searches: Mapping[str, ImageSearch] = MappingProxyType({})
     parser: Parser | None = None
+    # By the variable that names it, each directory of compiled code that is worth keeping from one start to the next.
+    caches: Mapping[str, str] = MappingProxyType({})
     # For import_services.yml: how to find its processes, and the variables that its image's scripts set.
     process_search: ProcessSearch | None = None
     script_variables: Mapping[str, str] = MappingProxyType({})

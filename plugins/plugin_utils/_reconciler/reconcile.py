@@ -26,6 +26,7 @@ from . import deployments, gating, host_work, pairing, starts, take_overs, waits
 from .audiences import Audiences
 from .budgets import Budgets
 from .compare import Comparison
+from .reading_ahead import with_reading
 from .wanted import Condition, wants_of
 
 
@@ -36,9 +37,10 @@ class Reconciled:
     waves: Sequence[Sequence[Change]] = ()
     # By replica that has no change, why.
     notes: Mapping[ReplicaKey, str] = field(default_factory=dict)
-    # The planned replicas that this run may touch, and those of them that were checked for a start.
+    # The planned replicas that this run may touch, those that were checked for a start, and those that start.
     admitted: Sequence[Replica] = ()
     checked: Sequence[Replica] = ()
+    starting: Sequence[Replica] = ()
     # With this, nothing is decided yet.
     again_with: Intent | None = None
 
@@ -71,6 +73,8 @@ def reconcile(situation: Situation, checks_everything: bool = False) -> Reconcil
         needs[key] += [other for other in others if other != key and other not in needs[key]]
 
     changes = _completed(situation, audiences, comparison, changes, needs)
+    if situation.settings.read_ahead:
+        changes = {key: with_reading(change, comparison.starting.get(key)) for key, change in changes.items()}
     budgets: dict[str, int] = {}
     if keeps_serving:
         counted = Budgets(situation, audiences, changes.values())
@@ -90,7 +94,7 @@ def reconcile(situation: Situation, checks_everything: bool = False) -> Reconcil
         gateways={name: own.hosts for name, own in gateways.items()},
         history=deployments.recordings(situation, changes.values(), comparison.identities),
     )
-    return Reconciled(agenda, waves, notes, admitted, checked)
+    return Reconciled(agenda, waves, notes, admitted, checked, list(comparison.starting.values()))
 
 
 def services_to_pin(situation: Situation) -> list[str]:

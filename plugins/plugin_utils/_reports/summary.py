@@ -14,7 +14,7 @@ from .._rollout.change import Change, HostWork, Kind
 from .._rollout.state import Failure, Record, Rollout, Status
 from .._state.situation import Situation
 from .._words import counted, listed
-from . import console
+from . import console, phase_times
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ def of_rollout(plan: PlanSummary, state: Rollout, check_mode: bool) -> tuple[str
     totals = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
     gateways = [*(line for line in plan.gateways if line.strip().partition(":")[0] not in retired), *notes]
     parts = [console.table(list(rows.values())), ["Gateways:", *gateways] if gateways else []]
+    parts.append([] if check_mode else phase_times.lines(state.records.values()))
     # The warning of downtime was about what is now over.
     over = (own for own in plan.findings if own.code == "rollout.downtime" and own.level == WARNING)
     passed = [finding for finding in over if finding.service not in plan.resting]

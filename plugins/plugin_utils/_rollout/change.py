@@ -157,6 +157,8 @@ class Change(Task):
     fallback: Generation | None = None
     # Where a serving replica has failed one request: how to ask it again. If it answers, the change is dropped.
     second_look: Check | None = None
+    # The orders that read the weights into the page cache, while the old replica still serves.
+    reads_ahead: Sequence[HostOrder] = ()
     measurement: Measurement | None = None
     # By host, the foreign containers that it stops first, and whether they are started again if it fails.
     replaced: tuple[tuple[str, Replaced], ...] = ()

@@ -84,7 +84,7 @@ def _begun(state: Rollout, record: Record) -> Record:
     ahead = steps.forward(task, rules.gateways, task.key in state.dependants, rules.undoes and not record.is_undoing)
     # Staging shares a call with the step after it, unless that step takes a serving replica away.
     is_harmless = change is None or not (change.disrupts or change.needs)
-    if record.steps and ahead and (ahead[0].phase is Phase.DRAINING or is_harmless):
+    if record.steps and ahead and (ahead[0].phase in (Phase.READING, Phase.DRAINING) or is_harmless):
         ahead[0] = Step(ahead[0].phase, [*record.steps[0].orders, *ahead[0].orders])
     else:
         ahead = [*record.steps, *ahead]

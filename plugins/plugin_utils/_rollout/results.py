@@ -143,6 +143,9 @@ def _take(
             ended.append(order)
     left = [(host, order) for host, order in step.orders if all(order is not other for other in ended)]
     record = replace(record, steps=[Step(step.phase, left), *record.steps[1:]])
+    if (errors or not left) and record.since is not None:
+        spent = record.seconds.get(step.phase, 0) + now - record.since
+        record = replace(record, seconds={**record.seconds, step.phase: spent})
     errors = [(host, order, why) for host, order, why in errors if not verb_of(order).may_fail]
     if step.phase is Phase.CHECKING and not left and not errors:
         return record.at([], Status.SPARED)
@@ -155,10 +158,12 @@ def _with_news(record: Record, tried: list[tuple[str, Order, OrderResult]]) -> R
     done = [(host, order, result) for host, order, result in tried if result["state"] == "done"]
     logs = {host: result["logs"] for host, __, result in done if result["logs"]}
     answers = (result["detail"] for __, order, result in done if verb_of(order).tells)
+    notes = (result["detail"] for __, order, result in done if order["action"] == "read ahead")
     return replace(
         record,
+        reading_note=next(filter(None, notes), record.reading_note),
         has_left=record.has_left or any(verb_of(entry[1]).ends_the_old for entry in done),
-        differences=record.differences or next((result["changes"] for __, __, result in done if result["changes"]), ()),
+        differences=record.differences or next((result["changes"] for *__, result in done if result["changes"]), ()),
         verdict=next((result["detail"] for __, order, result in done if order["action"] == "judge"), record.verdict),
         answer=next(filter(None, answers), record.answer),
         failures=failures.with_cause(record.failures, logs) if logs else record.failures,

@@ -70,6 +70,9 @@ class Record:
     differences: Sequence[str] = ()
     answer: str = ""
     verdict: str = ""
+    # Also for the summary: the time that each phase took, and why the weights were not read ahead.
+    seconds: Mapping[Phase, float] = field(default_factory=dict)
+    reading_note: str = ""
 
     @property
     def change(self) -> Change | None:

@@ -1,6 +1,6 @@
 """The steps that a change goes through, forward and back. A step ends when all of its orders are done.
 
-forward   stage -> drain -> measure -> stop -> start and verify -> judge -> join the routers -> admit
+forward   stage -> read ahead -> drain -> measure -> stop -> start and verify -> judge -> join the routers -> admit
 removal   drain -> stop -> (the replicas that take its devices serve) -> remove
 put back  (it failed before anything left)      admit the old replica again
 go back   (what came in its place failed)       abandon -> start and verify the last good generation -> admit
@@ -25,6 +25,7 @@ class Phase(Enum):
     # A serving replica that has failed one request is asked again.
     CHECKING = "check"
     STAGING = "stage"
+    READING = "read ahead"
     DRAINING = "drain"
     MEASURING = "measure"
     STOPPING = "stop"
@@ -86,6 +87,8 @@ def forward(task: Task, gateways: Sequence[str], is_needed: bool, keeps_the_old:
     admit = [*_admit(change, new, gateways, displaced), *_for_replaced(change, "forget replaced")]
     admit += for_members(change, new, "tidy") if has_older and not keeps_the_old else []
     return _without_empty(
+        # Changes that need each other begin together, and one would be down while another still reads.
+        Step(Phase.READING, () if is_needed or change.needs else change.reads_ahead),
         *first,
         Step(Phase.STOPPING, stop),
         Step(Phase.STARTING, start),

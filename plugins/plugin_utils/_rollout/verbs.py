@@ -39,6 +39,12 @@ _TIDY = Verb("tidy up", "cannot tidy up after {name}: {why}")
 _VERBS = {
     "stage": Verb("stage", "cannot write the files of {name}: {why}"),
     "adapt": Verb("adapt", "cannot change the adapters of {name}: {why}", progress="loading adapters"),
+    "read ahead": Verb(
+        label="read ahead",
+        message="cannot read the weights of {name}: {why}",
+        progress="reading its weights",
+        in_check_mode=False,
+    ),
     "drain": Verb("drain", "cannot drain {name}: {why}", progress="draining", in_check_mode=False),
     "resume": Verb("resume", "cannot put {name} back into its routers: {why}"),
     "stop": _STOP,

@@ -190,6 +190,7 @@ def _spec(replica: Replica, member: Member, identity: Mapping[str, object]) -> d
         "prepare": launch.prepare,
         "log_directories": list(launch.log_directories),
         "unset": list(launch.unset),
+        "caches": dict(replica.engine.caches) if member.devices else {},
         "secret_names": sorted(member.service.secret_env),
         "probes": [probe.as_data() for probe in launch.probes],
         "pairing": pairing_of(replica),

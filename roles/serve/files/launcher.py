@@ -18,6 +18,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from caches import Caches
+
 import roster
 from children import Children, Failure
 from group import Group
@@ -52,6 +54,7 @@ class Launcher:
         self._spec = spec = json.loads((directory / "spec.json").read_bytes())
         self._secrets = json.loads((directory / "secrets.json").read_bytes()) if spec["secret_names"] else {}
         self._children, self._journal = Children(), Journal()
+        self._caches = Caches(spec.get("caches", {}), self._secrets)
         # A probe's conditions are about other replicas, and restarting this one would not mend them.
         self._clients = [Client(dict(probe, conditions=()), directory, self._secrets) for probe in spec["probes"]]
         self._group = Group(
@@ -76,6 +79,7 @@ class Launcher:
         self._group.state = "stopping"
         say(f"failed: {ending}" if failed else f"stopping: {str(ending) or 'asked to'}")
         self._children.stop(STOP_SECONDS if isinstance(ending, Stop) else ABORT_SECONDS)
+        self._caches.close()
         self._journal.close(str(ending) if failed else None)
         return ending.status if isinstance(ending, Failure) else int(isinstance(ending, MemberLost))
 
@@ -98,6 +102,7 @@ class Launcher:
     def _environment(self) -> dict[str, str]:
         spec = self._spec
         env = self._children.exports_of("prepare", spec["prepare"], dict(os.environ))
+        env.update(self._caches.open())
         if spec["setup"]:
             say("running setup")
             env = self._children.exports_of(
@@ -131,6 +136,7 @@ class Launcher:
             threading.Thread(target=self._end_on_hang, args=(watchdog,), daemon=True).start()
         while not self._group.is_whole:
             time.sleep(1)
+        self._caches.note_serving()
         time.sleep(STABLE_SECONDS)
         self._journal.note_stable()
 

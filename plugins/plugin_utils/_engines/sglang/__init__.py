@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from types import MappingProxyType
 
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import Options, as_switch
@@ -23,6 +24,7 @@ class Sglang(Engine):
     secret_flags = options.SECRET_FLAGS
     driver_paths = server.DRIVER_PATHS
     dialect = options.DIALECT
+    caches = MappingProxyType({"SGLANG_CACHE_DIR": "sglang", "TRITON_CACHE_DIR": "triton"})
     parser = Parser(("python3",), Path(__file__).with_name("dry_run.py"))
     process_search = running.SEARCH
     read_process = running.read

@@ -51,6 +51,7 @@ class Vllm(Engine):
     repeatable_flags = options.REPEATABLE_FLAGS
     driver_paths = launch.ALL_DRIVER_PATHS
     dialect = options.DIALECT
+    caches = MappingProxyType({"VLLM_CACHE_ROOT": "vllm", "TRITON_CACHE_DIR": "triton"})
     parser = Parser(("vllm", "python3"), Path(__file__).with_name("dry_run.py"))
     process_search = running.SEARCH
     image_searches = _IMAGE_SEARCHES
