@@ -195,7 +195,7 @@ def _router(package, port, backends):
         free_port(),
     )
     module = f"{package.replace('-', '_')}.launch_router"
-    return _serving(port, routers_python(), "-m", module, *options, "--log-level", "warn", "--worker-urls", *urls)
+    return _serving(port, routers_python(), "-m", module, *options, "--log-level", "error", "--worker-urls", *urls)
 
 
 def _answers(port):

@@ -16,6 +16,7 @@ def engine():
 def endpoint():
     with running_proxy() as proxy:
         yield proxy
+        print(proxy.log[-5000:] if proxy.state else "")  # pytest shows it only with a failure.
 
 
 @pytest.fixture

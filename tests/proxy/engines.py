@@ -29,6 +29,7 @@ class Engine(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.models, self.key, self.hangs_up, self.port = models, key, hangs_up, self.server_port
         self.seen, self.is_healthy, self.status, self.responses = [], True, status, {}
+        self.generation = "0123abcd"
         # vLLM, SGLang and FastDeploy do. MindIE always has its counts in the last chunk with a token.
         self.reads_stream_options, self.dies_in_streams = reads_stream_options, False
         # A request with "hold" in its body is answered only when this is set.
@@ -55,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if self.path == "/":
-            return self._answer({}, 200 if self.server.is_healthy else 503)
+            return self._answer({"generation": self.server.generation}, 200 if self.server.is_healthy else 503)
         data = self._parsed(self._body())
         self.server.seen.append(Seen(self.path, self.headers, data))
         if self.server.hangs_up:

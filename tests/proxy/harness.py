@@ -72,6 +72,8 @@ class Proxy:
     def __init__(self, directory, name):
         self.directory, self.name, self.port = directory, name, free_port()
         self.url, self.state, self.process = f"http://127.0.0.1:{self.port}", None, None
+        # The gateway hosts and this one among them; and by an engine's port, the generation that its route names.
+        self.hosts, self.address, self.generations = ["127.0.0.1"], "127.0.0.1", {}
 
     def configure(self, services, ports, endpoint=None):
         """`ports` has, by service, those of the engines in rotation."""
@@ -80,9 +82,9 @@ class Proxy:
         else:
             own = services[self.name]
             settings, services = {}, {self.name: {**own, "gateway": {**own.get("gateway", {}), "port": self.port}}}
-        inventory = inventory_of(services, 1, {"ascend_gateway": ["gw"]}, **settings)
+        inventory = inventory_of(services, 1, {"ascend_gateway": self.hosts}, **settings)
         assert inventory.findings.errors() == []
-        given = secrets_by_host(inventory)["gw"]["gateways"][self.name]
+        given = secrets_by_host(inventory)[self.address]["gateways"][self.name]
         state = states.with_settings(self.state, "default", self.name, "docker", {}, given)
         for service, upstream in given["services"].items():
             state = states.with_service(state, service, upstream)
@@ -91,6 +93,7 @@ class Proxy:
                 "service": service,
                 "key": f"{service}-{port} host",
                 "servers": [{"url": f"http://127.0.0.1:{port}", "launcher": ("127.0.0.1", port)}],
+                "generation": self.generations.get(port, ""),
             }
             for service, own in ports.items()
             for port in own
@@ -102,7 +105,9 @@ class Proxy:
         self.directory.chmod(0o711)
         counts.prepare(self.directory / "worker", self.directory.name)
         for name, text in files_of(self.state).items():
-            text = text.replace(HANDOVER_SOCKET, f"{self.directory}/handover").replace("bind :", "bind 127.0.0.1:")
+            text = text.replace(HANDOVER_SOCKET, f"{self.directory}/handover").replace(
+                "bind :", f"bind {self.address}:"
+            )
             (self.directory / name).write_text(text.replace(WORKER_DIRECTORY, f"{self.directory}/worker"))
         return self.load()
 
@@ -135,7 +140,9 @@ class Proxy:
         """Whether the master is back to waiting for signals, and no old worker listens."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         is_waiting = int(re.search(r"SigCgt:\s+(\w+)", status)[1], 16) >> (signal.SIGUSR2 - 1) & 1
-        listeners = subprocess.run(["ss", "-Htlnp", f"sport = {self.port}"], capture_output=True, text=True).stdout
+        listeners = subprocess.run(
+            ["ss", "-Htlnp", f"src {self.address}:{self.port}"], capture_output=True, text=True
+        ).stdout
         return is_waiting and not any(f"pid={pid}," in listeners for pid in old)
 
     def workers(self):
@@ -152,7 +159,7 @@ class Proxy:
     def send(self, method, path, body=None, key=None, **headers):
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         headers.update({"Authorization": f"Bearer {key}"} if key else {})
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+        with closing(http.client.HTTPConnection(self.address, self.port, timeout=30)) as connection:
             with suppress(ConnectionError):  # It may be refused before all of it is sent.
                 connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
             with connection.getresponse() as response:
@@ -190,7 +197,6 @@ def running_proxy(name=ENDPOINT):
         proxy = Proxy(Path(directory), name)
         try:
             yield proxy
-            print(proxy.log[-5000:])  # pytest shows it only with a failure.
             faults = re.findall(r".*(?:Lua.*error|runtime error|exited with code (?!0)).*", proxy.log)
             # Under load, an old worker of 2.6.12 may crash as it closes the socket to its master, after all its work.
             faults = [fault for fault in faults if not ("Former worker" in fault and "version is 2.6" in proxy.log)]

@@ -256,7 +256,7 @@ def test_a_client_cannot_choose_its_replica(fleet, padding):
 @pytest.mark.parametrize("awkward", ["\\" * 7, '\\"', '"', '"}], "model": "private'])
 def test_a_large_body_is_read_right_wherever_its_pieces_end(fleet, awkward):
     for shift in range(40):
-        data = {"prompt": "x" * (2 * 131072 - shift) + awkward, "messages": [[awkward]], "model": "default-chat"}
+        data = {"prompt": "x" * (512 * 1024 - shift) + awkward, "messages": [[awkward]], "model": "default-chat"}
         assert fleet.send("POST", CHAT, data, "s3arch").status == 200
         assert fleet.qwen.seen[-1].data == {**data, "model": "qwen"}
 

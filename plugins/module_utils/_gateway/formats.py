@@ -39,7 +39,14 @@ class Resting(TypedDict):
     variant: Variant
 
 
-class GatewaySecrets(TypedDict):
+class KeyHistory(TypedDict):
+    """By the controller's clock, when the clients' keys last changed, and when one was last removed. 0 for never."""
+
+    changed: int
+    removed: int
+
+
+class _Given(TypedDict):
     # By name, the files that the controller has rendered.
     files: dict[str, str]
     # Who may read the metrics: networks, names of hosts, or CONTROLLER.
@@ -47,7 +54,12 @@ class GatewaySecrets(TypedDict):
     services: dict[str, Upstream]
 
 
-class GatewayState(GatewaySecrets):
+class GatewaySecrets(_Given):
+    # When the run began. It is the same for all gateway hosts.
+    time: int
+
+
+class GatewayState(_Given):
     format: int
     owner: str
     service: str
@@ -56,6 +68,7 @@ class GatewayState(GatewaySecrets):
     # The key with which status.yml asks, and whether the host has made it up. Earlier formats used a client's key.
     status_key: str
     has_own_status_key: bool
+    key_history: KeyHistory
     # What `readers` stood for when the settings last changed.
     reader_networks: list[str]
     # Both by the key of a route.

@@ -28,10 +28,8 @@ from .._messages import Container
 from . import counts
 from . import state as states
 from .formats import GatewaySecrets, GatewayState
-from .haproxy import Haproxy, name_of
-from .rotation import CONFIG, files_of
-
-DIRECTORY = ROOT / ".gateways"
+from .haproxy import DIRECTORY, Haproxy, name_of
+from .rotation import CONFIG, TEAMS, files_of
 
 
 class Gateway:
@@ -68,10 +66,42 @@ class Gateway:
     def configured(self, settings: GatewaySpec, given: GatewaySecrets) -> GatewayState:
         """Its state with these settings. At the endpoint, each service is configured by an order of its own."""
         runtime = self.runtime(settings["runtime"]).name
-        state = states.with_settings(self.state, self._owner, self._service, runtime, settings, given)
+        state = self._renewed(
+            states.with_settings(self.state, self._owner, self._service, runtime, settings, given), given
+        )
         if self._service == ENDPOINT:
             return state
         return states.with_service(state, self._service, given["services"][self._service])
+
+    def with_keys(self, settings: GatewaySpec, given: GatewaySecrets) -> GatewayState:
+        """Its state with these teams and keys, and all else as it is."""
+        if self.state is None:
+            raise HostError(f"{self.directory}/state.json is missing or damaged")
+        state, own = self.state, self.state["settings"]
+        if state["has_own_status_key"]:
+            given = {**given, "files": {**state["files"], TEAMS: given["files"][TEAMS]}, "readers": state["readers"]}
+            return self._renewed(
+                states.with_settings(state, self._owner, self._service, state["runtime"], own, given), given
+            )
+        # The files of an earlier release cannot be mixed with today's.
+        if (own["port"], own["image"]) != (settings["port"], settings["image"]):
+            raise HostError("an earlier release wrote its files, and its port or image is to change too")
+        state = self.configured(settings, given)
+        for service in state["services"].keys() & given["services"].keys():
+            state = states.with_service(state, service, given["services"][service])
+        return state
+
+    def is_stale(self) -> bool:
+        """Whether it has learnt from another host that it missed the removal of a key, and so serves nothing."""
+        mark = read_text(self.directory / "worker" / "stale")
+        return self.state is not None and mark == str(self.state["key_history"]["changed"])
+
+    def _renewed(self, state: GatewayState, given: GatewaySecrets) -> GatewayState:
+        """A stale gateway needs a later time even if its keys are right again."""
+        history = state["key_history"]
+        if self.state and self.is_stale() and history == self.state["key_history"]:
+            return {**state, "key_history": {**history, "changed": max(given["time"], history["changed"] + 1)}}
+        return state
 
     def is_current(self, state: GatewayState, container: Container | None) -> bool:
         """Whether it runs as `state` says, and all of its files are whole."""
@@ -99,6 +129,10 @@ class Gateway:
         shutil.rmtree(self.directory, ignore_errors=True)
         with contextlib.suppress(OSError):
             DIRECTORY.rmdir()
+        if not any(DIRECTORY.glob(name_of(self._owner, "*"))):  # The address must not lead to a host with no gateway.
+            from .floating import FloatingAddress
+
+            FloatingAddress(self._owner).apply(None, Changes(check_mode=False))
         remove_root_if_empty()
 
     def _stale(self, state: GatewayState) -> list[str]:

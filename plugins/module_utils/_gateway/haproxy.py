@@ -10,17 +10,21 @@ import time
 from pathlib import Path
 
 from .._containers import boot
+from .._containers.generations import ROOT
 from .._containers.runtime import NO_SECCOMP, Runtime
 from .._host.commands import HostError
 from .._messages import Container
 from .rotation import CONFIG
 
+DIRECTORY = ROOT / ".gateways"
+
 _INSIDE = "/etc/ascend-gateway"
 HANDOVER_SOCKET = f"{_INSIDE}/run/handover"
 # The workers drop root for this user, and can write only in this directory.
 WORKER_ID, WORKER_DIRECTORY = 65534, f"{_INSIDE}/worker"
-# Left to itself, glibc raises this bound, and then keeps the memory of large bodies for good.
-ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(128 * 1024)}
+# glibc gives blocks above the first bound back at once, and keeps smaller ones up to the second. So HAProxy's buffers
+# cost no page faults, and the pieces of large bodies do not stay in memory.
+ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(384 << 10), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _LOAD_SECONDS = 30
 # HAProxy then takes no new connection, and ends with its last one.
 _SOFT_STOP = "SIGUSR1"

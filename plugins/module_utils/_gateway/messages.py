@@ -27,6 +27,62 @@ class GatewayProbe(TypedDict):
     verify: VerifySpec
 
 
+class Floating(TypedDict):
+    """The address that floats between the gateway hosts."""
+
+    address: str
+    # The addresses of all gateway hosts, and by gateway its port.
+    hosts: list[str]
+    ports: dict[str, int]
+
+
+class FloatingReport(TypedDict):
+    exists: bool
+    is_current: bool
+    # Whether the host has the address now.
+    holds: bool
+    # Why it could not take part.
+    problem: str
+
+
+class Closing(TypedDict):
+    """The ports of one service on one host, and the networks that may call them. Hosts store it."""
+
+    ports: list[int]
+    fleet: list[str]
+    # Those of `allow_from`, and the monitoring hosts.
+    others: list[str]
+    # Whether the gateways have been seen to get through.
+    is_settled: bool
+
+
+class ClosedPorts(TypedDict):
+    services: dict[str, Closing]
+    # Whether the packet filter has the rules, and will have them after a boot.
+    is_loaded: bool
+
+
+class _OfAnOwner(TypedDict):
+    owner: str
+
+
+class AccessOrder(_OfAnOwner, total=False):
+    # For a replica's host: by service what to close, with None to open it; and the services whose rollout has ended.
+    close: dict[str, Closing | None]
+    settle: list[str]
+    runtime: str | None
+    # For a gateway host: the addresses and ports to try; its part in the floating address; and by gateway, the
+    # settings of one that is to get its keys and nothing else.
+    reach: list[tuple[str, int]]
+    floating: Floating | None
+    keys: dict[str, GatewaySpec]
+
+
+class AccessResult(TypedDict):
+    unreached: list[tuple[str, int]]
+    problem: str
+
+
 class GatewayQuestions(TypedDict):
     owner: str
     runtime: str | None
@@ -37,6 +93,7 @@ class GatewayQuestions(TypedDict):
     at_endpoint: list[str]
     # Whether `firewall` and `old_docker` may be left out while every gateway runs as wanted.
     is_quick: bool
+    floating: Floating | None
 
 
 class GatewayReport(TypedDict):
@@ -48,6 +105,9 @@ class GatewayReport(TypedDict):
     backends: list[str]
     # It runs with the wanted settings and secrets, and its files are whole.
     is_current: bool
+    # In what it differs from the inventory, and whether it serves nothing since it has missed the removal of a key.
+    differences: list[str]
+    is_stale: bool
     runtime: str
     has_image: bool
     foreign_container: str | None
@@ -62,5 +122,7 @@ class GatewayObservation(TypedDict):
     firewall: Firewall | None
     old_docker: str | None
     listening_ports: list[int]
+    addresses: list[str]
+    floating: FloatingReport | None
     locks: list[Lock]
     newer_formats: list[str]

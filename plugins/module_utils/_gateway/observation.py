@@ -12,9 +12,9 @@ from .._host.files import read_json, read_text
 from .._messages import Container, Secrets
 from . import state as states
 from .asking import answer_of
-from .gateway import DIRECTORY, Gateway
-from .haproxy import name_of
-from .messages import GatewayObservation, GatewayQuestions, GatewayReport
+from .gateway import Gateway
+from .haproxy import DIRECTORY, name_of
+from .messages import FloatingReport, GatewayObservation, GatewayQuestions, GatewayReport
 from .rotation import CONFIG, backends
 
 
@@ -44,9 +44,19 @@ def observe_gateways(questions: GatewayQuestions, secrets: Secrets) -> GatewayOb
         "firewall": firewall.read() if looks_closer else None,
         "old_docker": Runtime(questions["runtime"] or default_runtime()).old_docker() if looks_closer else None,
         "listening_ports": sockets.listening_ports(),
+        "addresses": [address for address, interface in sockets.interfaces_by_address().items() if interface != "lo"],
+        "floating": _floating(questions),
         "locks": locks.current(),
         "newer_formats": [found for found in newer if found],
     }
+
+
+def _floating(questions: GatewayQuestions) -> FloatingReport | None:
+    if not questions["floating"] and not (DIRECTORY.parent / ".floating" / questions["owner"]).exists():
+        return None
+    from .floating import FloatingAddress  # A host compiles what it imports on every call.
+
+    return FloatingAddress(questions["owner"]).report(questions["floating"])
 
 
 def _report(
@@ -60,12 +70,17 @@ def _report(
     is_current = as_wanted is not None and gateway.is_current(as_wanted, container)
     is_current = is_current and gateway.haproxy.leaving_name not in containers
     asked = questions["ask"].get(service)
+    differences = states.differences(state, as_wanted) if state and as_wanted else []
+    if state and as_wanted and service in state["services"]:
+        differences += states.differences_of_service(state["services"][service], as_wanted["services"][service])
     return {
         "exists": gateway.directory.exists() or (container is not None and not is_foreign),
         "settings": state["settings"] if state else None,
         "routes": states.routes_of(state, service) if state else {},
         "backends": [] if state else backends(read_text(gateway.directory / "conf" / CONFIG)),
         "is_current": is_current,
+        "differences": differences,
+        "is_stale": gateway.is_stale(),
         "runtime": runtime.name,
         "has_image": is_current or not wanted or bool(runtime.image_id(wanted["image"])),
         "foreign_container": gateway.name if is_foreign else None,
@@ -82,7 +97,13 @@ def _at_endpoint(
 
     def report(service: str) -> GatewayReport:
         if state is None or service not in state["services"]:
-            return {**whole, "exists": whole["exists"] and state is None, "settings": None, "is_current": False}
+            return {
+                **whole,
+                "exists": whole["exists"] and state is None,
+                "settings": None,
+                "is_current": False,
+                "differences": [],
+            }
         wanted = secrets["gateways"][ENDPOINT]["services"][service] if service in questions["at_endpoint"] else None
         asked = questions["ask"].get(service)
         return {
@@ -90,6 +111,7 @@ def _at_endpoint(
             "routes": states.routes_of(state, service),
             "is_current": not wanted
             or state == states.without_old_keys(states.with_service(state, service, wanted), [service]),
+            "differences": states.differences_of_service(state["services"][service], wanted) if wanted else [],
             "verdict": answer_of(state, containers.get(gateway.name), service, asked) if asked else None,
         }
 

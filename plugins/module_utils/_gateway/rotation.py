@@ -9,13 +9,14 @@ import hashlib
 import ipaddress
 import re
 import zlib
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 from urllib.parse import quote, urlsplit
 
 from .._formats import ENDPOINT, Route, Server
 from .formats import GatewayState, Upstream, Variant
 
-CONFIG = "haproxy.cfg"
+CONFIG, NAMES, TEAMS = "haproxy.cfg", "names.tsv", "teams.tsv"
+ANYONE = "anyone"
 # The team under which status.yml asks. No team of the operator's has a name like it.
 _OWN_TEAM = "(status)"
 
@@ -39,6 +40,8 @@ def files_of(state: GatewayState) -> dict[str, str]:
     files["pools.tsv"] = table([*(_row(pool, state["services"][pool.service]) for pool in pools), *own_team])
     files["servers.tsv"] = table(_host_rows(state, pools))
     files["pools-of-replicas"] = "".join(f"{name} {pool.backend}\n" for pool in pools for name in _servers(pool))
+    files["generations"] = "".join(_generations(pools))
+    files["key-stamp"] = f"own {state['key_history']['changed']}-{_fingerprint(state)}\n"
     files["metrics-readers"] = "".join(f"{network}\n" for network in state["reader_networks"])
     return files
 
@@ -46,6 +49,14 @@ def files_of(state: GatewayState) -> dict[str, str]:
 def digest(key: str) -> str:
     """A client's key as HAProxy's sha2 and hex make it."""
     return hashlib.sha256(key.encode()).hexdigest().upper()
+
+
+def callers_in(files: Mapping[str, str]) -> set[str]:
+    """The digests of the clients' keys, or ANYONE, in the files of any release."""
+    if TEAMS not in files and "keys" not in files:
+        return {ANYONE}
+    text = files.get(TEAMS, "") + files.get("keys", "")
+    return set(re.findall(rf"^(?:key\t)?([0-9A-F]{{64}}|{ANYONE})$", text, re.MULTILINE))
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
@@ -83,6 +94,7 @@ def _row(pool: Pool, upstream: Upstream) -> Sequence[object]:
 
 def _host_rows(state: GatewayState, pools: list[Pool]) -> Iterator[Sequence[object]]:
     yield ("unbilled",)  # It is about the team with which pools.tsv ends.
+    yield "keys", state["key_history"]["changed"], state["key_history"]["removed"], _fingerprint(state)
     for service, upstream in sorted(state["services"].items()):
         if upstream["traffic"] is not None:
             yield "traffic", service, upstream["traffic"]
@@ -92,13 +104,24 @@ def _host_rows(state: GatewayState, pools: list[Pool]) -> Iterator[Sequence[obje
             yield ("replica", pool.backend, name, zlib.crc32(name.encode()), *server["launcher"])
 
 
+def _fingerprint(state: GatewayState) -> str:
+    """The other gateway hosts get it in plain HTTP, so it is short, and many wrong guesses of a key fit it too."""
+    return digest(" ".join(sorted(callers_in(state["files"]))))[:6]
+
+
+def _generations(pools: list[Pool]) -> Iterator[str]:
+    """Routes of earlier releases have none, until the next deploy."""
+    for route in (route for pool in pools for route in pool.routes if route.get("generation")):
+        yield from (f"{_name(route, server)} {_word(route['generation'])}\n" for server in route["servers"])
+
+
 def _servers(pool: Pool) -> dict[str, Server]:
-    """By the name that each has in HAProxy."""
-    return {
-        _word("{}.{}.{}".format(route["key"].partition(" ")[0], *api_address(server))): server
-        for route in pool.routes
-        for server in route["servers"]
-    }
+    return {_name(route, server): server for route in pool.routes for server in route["servers"]}
+
+
+def _name(route: Route, server: Server) -> str:
+    """The name that a server has in HAProxy."""
+    return _word("{}.{}.{}".format(route["key"].partition(" ")[0], *api_address(server)))
 
 
 def _backend(pool: Pool, upstream: Upstream) -> str:

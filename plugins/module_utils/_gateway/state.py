@@ -17,8 +17,8 @@ from typing import Any, Collection, Iterable, cast
 from .._containers import probing
 from .._formats import GatewaySpec, Route
 from .._host.files import read_json, read_text
-from .formats import CONTROLLER, GatewaySecrets, GatewayState, Resting, Upstream, Variant
-from .rotation import CONFIG, files_of
+from .formats import CONTROLLER, GatewaySecrets, GatewayState, KeyHistory, Resting, Upstream, Variant
+from .rotation import ANYONE, CONFIG, NAMES, TEAMS, callers_in, files_of
 
 FORMAT = 3
 
@@ -32,7 +32,7 @@ def read(directory: Path) -> GatewayState | None:
         files_of(state)
     except (LookupError, TypeError, ValueError, AttributeError):
         return None
-    is_whole = state.keys() >= {*GatewayState.__annotations__, *GatewaySecrets.__annotations__}
+    is_whole = state.keys() >= {*GatewayState.__annotations__, "files", "readers", "services"}
     return state if is_whole and state["format"] == FORMAT else None
 
 
@@ -74,6 +74,7 @@ def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
         "readers": [],
         "reader_networks": [],
         "resting": {},
+        "key_history": {"changed": 0, "removed": 0},
     }
 
 
@@ -94,11 +95,53 @@ def with_settings(
         "reader_networks": state["reader_networks"] if state and is_unchanged else _networks(given["readers"]),
         "status_key": state["status_key"] if state and state["has_own_status_key"] else secrets.token_hex(32),
         "has_own_status_key": True,
+        "key_history": _key_history(state, given),
         "services": state["services"] if state else {},
         "replicas": state["replicas"] if state else {},
         "variants": state["variants"] if state else {},
         "resting": state["resting"] if state else {},
     }
+
+
+def _key_history(state: GatewayState | None, given: GatewaySecrets) -> KeyHistory:
+    if state is None:
+        return {"changed": given["time"], "removed": 0}
+    before, after = callers_in(state["files"]), callers_in(given["files"])
+    if before == after and state["key_history"]["changed"]:
+        return state["key_history"]
+    now = max(given["time"], state["key_history"]["changed"] + 1)
+    return {
+        "changed": now,
+        "removed": now if before - after and ANYONE not in after else state["key_history"]["removed"],
+    }
+
+
+def differences(state: GatewayState, wanted: GatewayState) -> list[str]:
+    """What an operator has changed. A later release's own files are no difference, or an upgrade would make one."""
+
+    def files(*names: str) -> bool:
+        return state["has_own_status_key"] and any(state["files"].get(n) != wanted["files"].get(n) for n in names)
+
+    found = {
+        "keys": callers_in(state["files"]) != callers_in(wanted["files"]),
+        "teams": files(TEAMS),
+        "further names": files(NAMES),
+        "certificate": files("tls.pem"),
+        "port": state["settings"]["port"] != wanted["settings"]["port"],
+        "image": state["settings"]["image"] != wanted["settings"]["image"],
+        "readers of the metrics": state["has_own_status_key"] and state["readers"] != wanted["readers"],
+    }
+    return [what for what, differs in found.items() if differs and not (what == "teams" and found["keys"])]
+
+
+def differences_of_service(stored: Upstream, wanted: Upstream) -> list[str]:
+    found = {
+        "key for the engines": stored["variants"][0]["key"] != wanted["variants"][0]["key"],
+        "adapters": stored["adapters"] != wanted["adapters"],
+        "traffic": stored["traffic"] != wanted["traffic"],
+        "affinity": stored["affinity"] != wanted["affinity"],
+    }
+    return [what for what, differs in found.items() if differs]
 
 
 def _networks(readers: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ Both are the same proxy. A service's gateway is the endpoint with one service, o
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -17,7 +18,7 @@ from ...module_utils._findings import Findings
 from ...module_utils._formats import ENDPOINT, GatewaySpec
 from ...module_utils._gateway.formats import CONTROLLER, GatewaySecrets, Upstream
 from ...module_utils._gateway.haproxy import HANDOVER_SOCKET, WORKER_DIRECTORY, WORKER_ID
-from ...module_utils._gateway.rotation import CONFIG, digest, table
+from ...module_utils._gateway.rotation import CONFIG, NAMES, TEAMS, digest, table
 from .._inventory.endpoint import Team
 from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE, WATCHERS, read_gateway_host
 from .._inventory.service import GatewaySettings, Service
@@ -52,13 +53,15 @@ class _Proxy:
     routes_by_body: bool
 
 
-def secrets_of(inventory: Inventory, name: str, spec: GatewaySpec) -> GatewaySecrets:
+def secrets_of(inventory: Inventory, name: str, spec: GatewaySpec, now: int) -> GatewaySecrets:
     """All that a host needs for the gateway of that name, besides the replicas."""
     proxy = _proxy(inventory, name)
-    files = {**_lua_files(), CONFIG: _configuration(proxy, spec), "teams.tsv": table(_rows(proxy))}
+    files = {**_lua_files(), CONFIG: _configuration(proxy, spec, _peers(inventory))}
+    files.update({NAMES: table(_name_rows(proxy)), TEAMS: table(_team_rows(proxy))})
     if proxy.settings.pem:
         files["tls.pem"] = proxy.settings.pem
     return {
+        "time": now,
         "files": files,
         "readers": _metrics_readers(inventory, proxy.settings),
         "services": {service.name: _upstream(service, proxy) for service in proxy.services},
@@ -74,11 +77,22 @@ def _proxy(inventory: Inventory, name: str) -> _Proxy:
     return _Proxy(gateway, [service], teams, {}, routes_by_body=False)
 
 
-def _rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
+def _peers(inventory: Inventory) -> list[str]:
+    """A gateway without keys needs them too, since the others may get keys while it is down."""
+    hosts = [
+        host.address for host in inventory.gateway_hosts.values() if re.fullmatch("[A-Za-z0-9_.:-]+", host.address)
+    ]
+    return hosts if len(hosts) > 1 else []
+
+
+def _name_rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
     yield "directory", WORKER_DIRECTORY
     yield from (("name", name, service) for name, service in sorted(proxy.further_names.items()))
     if not proxy.routes_by_body:
         yield "only", proxy.services[0].served_name
+
+
+def _team_rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
     if proxy.teams is None:
         yield from (("team", ""), ("anyone",))
     for name, team in sorted((proxy.teams or {}).items()):
@@ -89,11 +103,12 @@ def _rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
             yield "models", *sorted(team.models)
 
 
-def _configuration(proxy: _Proxy, spec: GatewaySpec) -> str:
+def _configuration(proxy: _Proxy, spec: GatewaySpec, peers: Sequence[str]) -> str:
     more_routes = {} if proxy.routes_by_body else _ROUTES_WITHOUT_A_MODEL
     template = _templates().get_template("haproxy.cfg.j2")
     return template.render(
         port=spec["port"],
+        peers=peers,
         ipv6=spec["ipv6"],
         has_tls=bool(proxy.settings.pem),
         asks_for_keys=proxy.teams is not None,

@@ -18,7 +18,8 @@ from .service import GatewaySettings
 from .values import RawMapping, Variables
 
 GATEWAY_GROUP = "ascend_gateway"
-GATEWAY_VARIABLES = ("ansible_host", "ascend_address", "ascend_container_runtime")
+GATEWAY_VARIABLES = ("ansible_host", "ascend_address", "ascend_container_runtime", "ascend_maintenance")
+FLOATING_ADDRESS = "ascend_gateway_address"
 # A gateway that gives no metrics answers this as it does /health, so Prometheus still learns whether it serves.
 METRICS_PATH, METRICS_PARAMETER, METRICS_VALUE = "/health", "format", "prometheus"
 MONITORING_GROUP = "ascend_monitoring"
@@ -32,6 +33,7 @@ class GatewayHost:
     # An address, or a name that clients can look up.
     address: str
     runtime: str | None
+    maintenance: bool = False
 
 
 def read_gateway_host(name: str, variables: Variables, findings: Findings) -> GatewayHost:
@@ -44,7 +46,12 @@ def read_gateway_host(name: str, variables: Variables, findings: Findings) -> Ga
         or addresses.as_address(login or name)
         or (login if isinstance(login, str) else name)
     )
-    return GatewayHost(name, address, stated.get("ascend_container_runtime"))
+    return GatewayHost(name, address, stated.get("ascend_container_runtime"), stated.get("ascend_maintenance", False))
+
+
+def in_service(hosts: Mapping[str, GatewayHost]) -> list[GatewayHost]:
+    """Those that clients are to call. If all are in maintenance, clients have no better place to go."""
+    return [host for host in hosts.values() if not host.maintenance] or list(hosts.values())
 
 
 def listener_keys() -> dict[str, values.Parser]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import time
 
 from ...module_utils._formats import GatewaySpec
 from ...module_utils._gateway.formats import GatewaySecrets
@@ -15,7 +16,7 @@ from .._weights.transfer_key import new_transfer_key
 
 def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
     seed, services, result = secrets.token_hex(32), services_by_host(inventory), dict[str, Secrets]()
-    registries = inventory.settings.registries
+    registries, now = inventory.settings.registries, int(time.time())
     transfer_key = new_transfer_key() if any(s.model_source for own in services.values() for s in own) else ""
     # A host that only holds weights gets nothing but what it needs to send them.
     for holder in {s.model_source.host for own in services.values() for s in own if s.model_source} - {None}:
@@ -29,7 +30,7 @@ def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
             "pools": {
                 s.pool: {"env": dict(s.secret_env), "files": s.tls.files(host) if s.tls else {}} for s in services[host]
             },
-            "gateways": _of_gateways(inventory, gateways) if gateways else {},
+            "gateways": _of_gateways(inventory, gateways, now) if gateways else {},
             "logins": {
                 i: [registry_of(i), *registries[registry_of(i)]] for i in images if registry_of(i) in registries
             },
@@ -37,8 +38,8 @@ def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
     return result
 
 
-def _of_gateways(inventory: Inventory, wanted: dict[str, GatewaySpec]) -> dict[str, GatewaySecrets]:
+def _of_gateways(inventory: Inventory, wanted: dict[str, GatewaySpec], now: int) -> dict[str, GatewaySecrets]:
     """The code that renders them is imported only now, since Ansible compiles it anew in each run."""
     from .._gateway.files import secrets_of
 
-    return {name: secrets_of(inventory, name, spec) for name, spec in wanted.items()}
+    return {name: secrets_of(inventory, name, spec, now) for name, spec in wanted.items()}

@@ -6,7 +6,7 @@ from ...module_utils._findings import Findings
 from ...module_utils._formats import ENDPOINT
 from .._inventory import addresses
 from .._inventory.endpoint import Endpoint
-from .._inventory.gateways import GATEWAY_GROUP
+from .._inventory.gateways import FLOATING_ADDRESS, GATEWAY_GROUP
 from .._inventory.service import Service
 from .._inventory.snapshot import Inventory
 from .._words import listed, shown, suggestion
@@ -25,6 +25,8 @@ def check(plan: Plan, findings: Findings) -> None:
     if inventory.endpoint:
         _check_names(plan, inventory.endpoint, findings.about(ENDPOINT))
     _check_traffic(inventory, findings)
+    if inventory.settings.gateway_address:
+        _check_floating_address(plan, inventory.settings.gateway_address, findings)
 
 
 def _check_ports(plan: Plan, findings: Findings) -> None:
@@ -58,6 +60,26 @@ def _check_service(plan: Plan, service: Service, findings: Findings) -> None:
     if is_guarded and service.endpoint and endpoint and endpoint.teams is None:
         message = "its clients need a key or a certificate, but the endpoint lets anyone call it"
         findings.warning("gateway.open", message, f"give {ENDPOINT} teams, or set endpoint: false")
+
+
+def _check_floating_address(plan: Plan, address: str, findings: Findings) -> None:
+    gateway_hosts = plan.inventory.gateway_hosts
+    known = {name: host.address for name, host in plan.hosts.items()}
+    known.update({name: host.address for name, host in gateway_hosts.items()})
+    owners = [name for name, own in known.items() if own == address]
+    unfit = [
+        name
+        for name, host in gateway_hosts.items()
+        if not addresses.as_address(host.address) or (":" in host.address) != (":" in address)
+    ]
+    if not gateway_hosts:
+        findings.refuse("gateway.no_hosts", f"the group {GATEWAY_GROUP} is missing or empty", "put a host in it")
+    elif owners:
+        message = f"{FLOATING_ADDRESS} is {address}, which is the address of {listed(owners)}"
+        findings.refuse("gateway.address", message, "take a free address of the gateway hosts' subnet")
+    elif unfit:
+        message = f"{address} can float only between hosts whose IP addresses are known, and of its kind"
+        findings.about(hosts=unfit).refuse("gateway.address", message, "set ascend_address on each gateway host")
 
 
 def _check_traffic(inventory: Inventory, findings: Findings) -> None:

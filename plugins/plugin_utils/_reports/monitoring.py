@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils._formats import ENDPOINT
 from .._inventory import addresses
-from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE
+from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE, in_service
 from .._planner.plan import Member, Replica
 from .._state.situation import Situation
 from .._words import counted, listed
@@ -123,7 +123,7 @@ def _gateways(situation: Situation) -> Iterator[Target]:
                 "__metrics_path__": METRICS_PATH,
                 f"__param_{METRICS_PARAMETER}": METRICS_VALUE,
             }
-            for host in inventory.gateway_hosts.values():
+            for host in in_service(inventory.gateway_hosts):
                 yield addresses.endpoint(host.address, gateway.port), {**labels, "host": host.name}
 
 

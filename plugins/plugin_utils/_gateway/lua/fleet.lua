@@ -44,6 +44,10 @@ function readers.directory(path)
   fleet.directory = path
 end
 
+function readers.keys(changed, removed, fingerprint)
+  fleet.keys_changed, fleet.key_removed, fleet.keys_fingerprint = changed, tonumber(removed), fingerprint
+end
+
 function readers.pool(backend, service, affinity, served_name, ...)
   local pool = { backend = backend, service = service, has_affinity = affinity == "True", served_name = served_name }
   pool.replicas, pools_by_backend[backend] = {}, pool
@@ -112,7 +116,7 @@ function readers.models(...)
   end
 end
 
-for _, path in ipairs({ "pools.tsv", "servers.tsv", "teams.tsv" }) do
+for _, path in ipairs({ "pools.tsv", "servers.tsv", "names.tsv", "teams.tsv" }) do
   for line in io.lines(path) do
     local fields = {}
     for field in (line .. "\t"):gmatch("([^\t]*)\t") do

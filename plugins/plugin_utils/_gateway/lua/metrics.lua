@@ -1,5 +1,6 @@
 -- What the proxy tells Prometheus. Labels hold only names from the inventory, so clients cannot add series.
 local fleet, ledger, limits, replicas = require("fleet"), require("ledger"), require("limits"), require("replicas")
+local peers = require("peers")
 
 local PREFIX = "ascend_endpoint_"
 local BOUNDS = { 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, math.huge }
@@ -102,7 +103,8 @@ local function all_series(fetches)
     series["open_requests{" .. label("team", team.name) .. "}"] = limits.open_requests(team)
   end
   for name, model in pairs(fleet.models) do
-    series["replicas{" .. label("model", name) .. "}"] = #replicas.serving(fetches, model, ledger.now())
+    series["replicas{" .. label("model", name) .. "}"] =
+      peers.is_stale and 0 or #replicas.serving(fetches, model, ledger.now())
   end
   return series
 end

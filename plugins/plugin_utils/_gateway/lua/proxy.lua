@@ -6,7 +6,8 @@ package.path = "./?.lua"
 local Body, balancing, fleet = require("body"), require("balancing"), require("fleet")
 local json_body, ledger, limits = require("json_body"), require("ledger"), require("limits")
 local metrics, models, relay = require("metrics"), require("models"), require("relay")
-local replicas, requests, routing, usage = require("replicas"), require("requests"), require("routing"), require("usage")
+local peers, replicas, requests = require("peers"), require("replicas"), require("requests")
+local routing, usage = require("routing"), require("usage")
 
 local ERRORS = {
   [400] = { "invalid_request_error", "invalid_body" },
@@ -19,14 +20,15 @@ local ERRORS = {
   [503] = { "api_error", "no_replica" },
 }
 local LARGEST_BODY = 32 * 1024 * 1024
--- From this size on, glibc gives memory back to the kernel as soon as it is freed.
-local PIECE_BYTES = 128 * 1024
+-- Larger than HAProxy's buffers, so that glibc gives these back to the kernel and keeps those.
+local PIECE_BYTES = 512 * 1024
 -- As in the configuration: what HAProxy waits for of a body and for how long, its tries, and the longest silence.
 local BUFFERED_BYTES, UPLOAD_SECONDS, TRIES, ANSWER_SECONDS = 176 * 1024, 600, 3, 2 * 60 * 60
 local RETRIED_STATUSES = { [500] = true, [502] = true, [503] = true, [504] = true }
 local EXPORTER_SECONDS = 5
 
 local NO_KEY = { status = 401, message = "A valid API key is needed, as a bearer token or in x-api-key." }
+local STALE = { status = 503, code = "stale_gateway", message = "This gateway host has missed a change of keys." }
 local TOO_LARGE = { status = 413, message = ("A body may have %d bytes at most."):format(LARGEST_BODY) }
 local NO_ROOM = { status = 429, message = "This team has too many large requests open.", seconds = 1 }
 local TOO_SLOW = { status = 408, message = "The request took too long to arrive." }
@@ -56,6 +58,12 @@ local function send_whole(applet, status, content_type, text)
 end
 
 core.register_action("health", { "http-req" }, function(txn)
+  local keys_of_peer = txn.f:req_fhdr("x-ascend-keys")
+  if keys_of_peer and keys_of_peer ~= "" then
+    return answer(txn, peers.judge(keys_of_peer), "{}")
+  elseif not peers.may_serve() then
+    return refuse(txn, STALE)
+  end
   for _, model in pairs(fleet.models) do
     if replicas.serving(txn.f, model, ledger.now())[1] then
       return answer(txn, 200, "{}")
@@ -93,9 +101,65 @@ local function limit_of(request)
   return message and { status = 429, message = message, seconds = seconds }
 end
 
+-- HAProxy's own retries stay within one pool, since another may take another key or name.
+local function has_other_in_pool(request, chosen)
+  for _, replica in ipairs(request.candidates) do
+    if replica ~= chosen and replica.pool == chosen.pool then
+      return true
+    end
+  end
+  return false
+end
+
+local function send_directly(txn, request, body, replica)
+  local edits = routing.edits(request, replica.pool)
+  if edits then
+    request.new_body = table.concat((body:edited(edits)))
+    if request.length then
+      txn.http:req_set_header("content-length", tostring(#request.new_body))
+    end
+  end
+  requests.move_to(request, replica)
+  txn:set_var("txn.server", replica.name)
+  txn:set_var("txn.pool", replica.pool.backend)
+  requests.follow(request)
+end
+
+local function route(txn, request)
+  local text = txn.f:req_body() or ""
+  local is_whole = #text == request.length or not request.length and #text < BUFFERED_BYTES
+  -- A gateway passes on unread what may be too large to hold.
+  if not is_whole and not (fleet.only_model and (request.length or math.huge) > LARGEST_BODY) then
+    return txn:set_var("txn.is_relayed", 1)
+  end
+  local body = is_whole and Body.new({ text }) or nil
+  local refusal = routing.decide(request, txn, body)
+  txn:set_var("txn.model", request.model and request.model.name or "")
+  if refusal then
+    return refuse(txn, refusal)
+  end
+  local replica = balancing.choose(request.model, request.asked, request.candidates)
+  local may_leave_pool = request.candidates[2] and (request.searches or not has_other_in_pool(request, replica))
+  if body and may_leave_pool then
+    request.body, request.first_choice = body, replica
+    return txn:set_var("txn.is_relayed", 1)
+  end
+  if replica == request.holder then
+    txn:set_var("txn.is_only_choice", 1)
+  end
+  send_directly(txn, request, body, replica)
+end
+
+core.register_action("route", { "http-req" }, function(txn)
+  route(txn, requests.of(txn))
+end)
+
 -- It runs before the body is read, so a refused client costs little.
 core.register_action("admit", { "http-req" }, function(txn)
   local request = requests.begin(txn)
+  if not peers.may_serve() then
+    return refuse(txn, STALE)
+  end
   local with_key = fleet.keys[txn:get_var("txn.bearer")] or fleet.keys[txn:get_var("txn.api_key")]
   request.team, request.has_key = with_key or fleet.anyone, with_key ~= nil
   if not request.team then
@@ -118,53 +182,9 @@ core.register_action("admit", { "http-req" }, function(txn)
     return refuse(txn, refusal)
   end
   txn:set_var("txn.has_key", with_key and 1 or 0)
-end)
-
--- HAProxy's own retries stay within one pool, since another may take another key or name.
-local function has_other_in_pool(request, chosen)
-  for _, replica in ipairs(request.candidates) do
-    if replica ~= chosen and replica.pool == chosen.pool then
-      return true
-    end
+  if request.length == txn.f:req_body_len() then -- Each call of Lua costs more than what it does.
+    route(txn, request)
   end
-  return false
-end
-
-local function send_directly(txn, request, body, replica)
-  local edits = routing.edits(request, replica.pool)
-  if edits then
-    request.new_body = table.concat((body:edited(edits)))
-    if request.length then
-      txn.http:req_set_header("content-length", tostring(#request.new_body))
-    end
-  end
-  requests.move_to(request, replica)
-  txn:set_var("txn.server", replica.name)
-  txn:set_var("txn.pool", replica.pool.backend)
-end
-
-core.register_action("route", { "http-req" }, function(txn)
-  local request, text = requests.of(txn), txn.f:req_body() or ""
-  local is_whole = #text == request.length or not request.length and #text < BUFFERED_BYTES
-  -- A gateway passes on unread what may be too large to hold.
-  if not is_whole and not (fleet.only_model and (request.length or math.huge) > LARGEST_BODY) then
-    return txn:set_var("txn.is_relayed", 1)
-  end
-  local body = is_whole and Body.new({ text }) or nil
-  local refusal = routing.decide(request, txn, body)
-  txn:set_var("txn.model", request.model and request.model.name or "")
-  if refusal then
-    return refuse(txn, refusal)
-  end
-  local replica = balancing.choose(request.model, request.asked, request.candidates)
-  if body and request.candidates[2] and (request.searches or not has_other_in_pool(request, replica)) then
-    request.body, request.first_choice = body, replica
-    return txn:set_var("txn.is_relayed", 1)
-  end
-  if replica == request.holder then
-    txn:set_var("txn.is_only_choice", 1)
-  end
-  send_directly(txn, request, body, replica)
 end)
 
 -- Room is taken for what has arrived, and for a body that states its length all at once, so that of many large
@@ -236,13 +256,20 @@ local function pass_on(applet, request, status, headers)
   if exchange.length then
     applet:add_header("content-length", exchange.length)
   end
+  requests.begin_answer(request, status, exchange.is_stream, exchange.length)
   applet:start_response()
-  local piece = exchange:read_piece()
-  while piece and piece ~= "" do
-    applet:send(piece)
+  local held_back, piece = "", nil
+  repeat
     piece = exchange:read_piece()
-  end
-  request.broke_off = not piece
+    local text = held_back .. (piece or "")
+    if request.reading and text ~= "" then
+      text, held_back = requests.pass_answer(request, text, not piece or piece == "")
+    end
+    if text ~= "" then
+      applet:send(text)
+    end
+  until not piece or piece == ""
+  request.is_whole, request.broke_off = piece ~= nil, not piece
   if request.broke_off and exchange.is_stream then -- A service cannot cut its connection, so it says so.
     applet:send("\n\nevent: error\ndata: " .. error_text(NO_ANSWER) .. "\n\n")
   end

@@ -119,14 +119,10 @@ local function finish(request, txn)
   return status
 end
 
-local function begin_answer(request, txn, filter_of_request, message)
-  local status = txn.f:status()
-  local answering = not request.exchange and fleet.replicas[txn.f:srv_name() or ""]
-  if answering and answering ~= request.replica then -- HAProxy has tried another replica.
-    request.failed = { request.replica }
-    requests.move_to(request, answering)
-  end
+function requests.begin_answer(request, status, is_stream, length)
+  request.has_answer = true
   if status ~= 200 then
+    request.is_whole = true -- Nothing more is to be learnt from it.
     return
   end
   for _, replica in ipairs(request.failed or {}) do
@@ -135,11 +131,8 @@ local function begin_answer(request, txn, filter_of_request, message)
   if request.asked.conversation then
     balancing.remember(request.asked.conversation, request.replica)
   end
-  local is_stream = (txn.f:res_fhdr("content-type") or ""):find("^text/event%-stream") ~= nil
   -- A stream that has a length cannot be made shorter.
-  local may_change = is_stream and not txn.f:res_fhdr("content-length")
-  request.reading = meter.new(is_stream, may_change and request.wishes or nil)
-  filter.register_data_filter(filter_of_request, message.channel)
+  request.reading = meter.new(is_stream, is_stream and not length and request.wishes or nil)
 end
 
 local function note_response(request, piece)
@@ -152,65 +145,97 @@ local function note_response(request, piece)
   end
 end
 
--- Returns how many bytes may go on, or nil for all.
-local function pass_answer(request, message)
-  local piece, reading = message:body(), request.reading
-  if not piece or piece == "" then
-    return nil
-  end
+-- Returns what the client is to get of this piece, and what must come again with the next one.
+function requests.pass_answer(request, piece, is_last)
+  local reading = request.reading
   request.first_byte = request.first_byte or ledger.now()
-  if not reading.wishes then
-    meter.read(reading, piece)
-    return request.makes_response and note_response(request, piece) or nil
+  if reading.wishes then
+    return meter.clean(reading, piece, is_last)
   end
-  local events, rest = meter.clean(reading, piece, message:eom())
-  if #events + #rest == 0 then
-    message:remove()
-  elseif #events + #rest ~= #piece then
-    message:set(events .. rest)
+  meter.read(reading, piece)
+  if request.makes_response then
+    note_response(request, piece)
   end
-  return rest ~= "" and #events or nil
+  return piece, ""
 end
 
+-- The filter for a request that HAProxy sends itself. Each call of a filter costs more than what it does, so an
+-- instance has only the methods that it needs at the time. HAProxy looks them up anew for each call.
 local Follow = { id = "follow", flags = filter.FLT_CFG_FL_HTX }
-Follow.__index = Follow
+local just_routed
 
-function Follow:new()
-  return setmetatable({}, Follow)
+-- The request's filter is the next to be used, since HAProxy goes on from the rules with no other request between.
+function requests.follow(request)
+  just_routed = request
 end
 
-function Follow:http_headers(txn, message)
-  local request = self.request or requests.of(txn)
-  self.request = request
-  if not request then
+local function note_end(self, _, message)
+  self.request.is_whole = self.request.is_whole or message:is_resp()
+end
+
+local function on_answer_piece(self, _, message)
+  local request, piece = self.request, message:is_resp() and message:body()
+  if not piece or piece == "" then
     return
-  elseif not message:is_resp() then
-    if request.new_body then
-      filter.register_data_filter(self, message.channel)
-    end
-  elseif request.replica then
-    request.has_answer = true
-    begin_answer(request, txn, self, message)
+  end
+  local passing, held_back = requests.pass_answer(request, piece, message:eom())
+  if self.left then
+    self.left = self.left - #piece
+    request.is_whole = self.left <= 0
+  elseif #passing + #held_back == 0 then
+    message:remove()
+  elseif #passing + #held_back ~= #piece then
+    message:set(passing .. held_back)
+  end
+  if held_back ~= "" then
+    return #passing
   end
 end
 
-function Follow:http_payload(_, message)
-  local request = self.request
-  if request.reading and message:is_resp() then
-    local passing = pass_answer(request, message)
-    if passing then
-      return passing
-    end
-  elseif request.new_body then
-    message:set(request.new_body)
-    request.new_body = nil
+local function on_answer(self, txn, message)
+  local request, fetches = self.request, txn.f
+  local answering = fleet.replicas[fetches:srv_name() or ""]
+  if answering and answering ~= request.replica then -- HAProxy has tried another replica.
+    request.failed = { request.replica }
+    requests.move_to(request, answering)
+    txn:set_var("txn.server", answering.name)
+  end
+  local is_stream = (fetches:res_fhdr("content-type") or ""):find("^text/event%-stream") ~= nil
+  self.left = tonumber(fetches:res_fhdr("content-length") or "")
+  requests.begin_answer(request, fetches:status(), is_stream, self.left)
+  request.is_whole = request.is_whole or self.left == 0
+  if request.reading then
+    self.http_payload, self.http_end = on_answer_piece, not self.left and note_end or nil
+    filter.register_data_filter(self, message.channel)
   end
 end
 
-function Follow:http_end(_, message)
-  if self.request and message:is_resp() then
-    self.request.is_whole = true
+local function replace_body(self, _, message)
+  if self.request.new_body then
+    message:set(self.request.new_body)
+    self.request.new_body = nil
   end
+end
+
+local function on_request(self, _, message)
+  self.http_payload = replace_body
+  filter.register_data_filter(self, message.channel)
+end
+
+-- HAProxy first looks for `http_headers` when it is about to send the request on.
+local UNLINKED = {
+  __index = function(self, name)
+    if name == "http_headers" then
+      local request = just_routed
+      setmetatable(self, nil)
+      just_routed, self.request, self.http_headers = nil, request, request and on_answer
+      return request and request.new_body and on_request
+    end
+  end,
+}
+
+function Follow.new()
+  return setmetatable({}, UNLINKED)
 end
 
 -- HAProxy asks for this when it logs a request, which it does once, however the request has ended.

@@ -1,0 +1,252 @@
+"""Decides who can reach the fleet: which ports are closed to whom, and which hosts share the floating address."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from ...module_utils._findings import Findings
+from ...module_utils._formats import ENDPOINT, GatewaySpec
+from ...module_utils._gateway.messages import ClosedPorts, Closing, Floating
+from .._inventory import addresses
+from .._inventory.access import ANY_CALLER
+from .._inventory.gateways import read_gateway_host
+from .._inventory.service import POOL, Service
+from .._inventory.snapshot import Inventory
+from .._state.questions import wanted_floating, wanted_gateways
+from .._state.situation import Goal, Situation
+from .._words import listed
+
+_NONE_CLOSED: ClosedPorts = {"services": {}, "is_loaded": True}
+
+# By host and service. None for a service whose ports are open.
+Closings = dict[str, dict[str, "Closing | None"]]
+
+
+@dataclass
+class AccessWork:
+    owner: str = ""
+    # Before the rollout: what to close, and what to go back to if that cuts a gateway off.
+    closings: Closings = field(default_factory=dict)
+    earlier: Closings = field(default_factory=dict)
+    # The gateway hosts that then try it; and by the address and port to try, its host and service.
+    gateway_hosts: Sequence[str] = ()
+    trials: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
+    # After the rollout: by host, its runtime and the services to settle; and by gateway host, its part in the address.
+    settling: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
+    floating: dict[str, Floating | None] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.closings or self.settling or self.floating)
+
+
+def plan_access(situation: Situation) -> AccessWork:
+    work, seen = AccessWork(situation.settings.owner), situation.observations
+    if situation.intent.goal is Goal.REMOVE:
+        for host, own in seen.hosts.items():
+            if services := list(filter(situation.scope.includes, _stored(situation, host)["services"])):
+                work.settling[host] = own["runtime"], services
+    elif situation.intent.deploys:
+        _plan_closings(situation, work)
+        for host, gateways in seen.gateways.items():
+            if (report := gateways.get("floating")) and not report["is_current"]:
+                work.floating[host] = wanted_floating(situation.plan.inventory, host)
+    return work
+
+
+def warn_of_open_ports(situation: Situation) -> None:
+    open_hosts = defaultdict(list)
+    for host, wanted in _Wanted(situation).closings().items():
+        stored = _stored(situation, host)
+        for service, closing in wanted.items():
+            own = stored["services"].get(service)
+            is_closed = own and closing and stored["is_loaded"] and set(closing["ports"]) <= set(own["ports"])
+            if closing and not is_closed and any(host in replica.hosts for replica in situation.fleet.of(service)):
+                open_hosts[service].append(host)
+    for service, hosts in open_hosts.items():
+        message = "its replicas' own ports are open to everybody, so a caller there needs no key"
+        situation.findings.about(service, hosts).warning("replica.open", message, "deploy.yml closes them")
+
+
+def changes_of_keys(situation: Situation) -> dict[str, dict[str, GatewaySpec]]:
+    """For a deploy that errors have stopped: by host, the gateways that get their keys all the same.
+
+    Nothing is taken from settings that were only half read, and no gateway is opened this way.
+    """
+    inventory, errors = situation.plan.inventory, situation.findings.errors()
+    is_sound = all((error.service or error.hosts) and error.code != "state.newer_format" for error in errors)
+    keyed = [
+        name for name in inventory.gateways() if _asks_for_keys(inventory, name) and situation.scope.includes(name)
+    ]
+    changes = {}
+    for host, seen in situation.observations.gateways.items() if is_sound and inventory.settings.understood else ():
+        wanted, reports = wanted_gateways(inventory, inventory.gateway_hosts[host]), seen["gateways"]
+        behind = [n for n in keyed if reports[n]["is_stale"] or {"keys", "teams"} & set(reports[n]["differences"])]
+        if behind:
+            changes[host] = {name: wanted[name] for name in behind}
+    return changes
+
+
+def _asks_for_keys(inventory: Inventory, gateway: str) -> bool:
+    if gateway == ENDPOINT:
+        return inventory.endpoint is not None and inventory.endpoint.teams is not None
+    return gateway in inventory.gateways() and bool(inventory.gateways()[gateway].api_keys)
+
+
+def _stored(situation: Situation, host: str) -> ClosedPorts:
+    return situation.observations.hosts[host].get("closed_ports") or _NONE_CLOSED
+
+
+def _plan_closings(situation: Situation, work: AccessWork) -> None:
+    wanted, inventory = _Wanted(situation), situation.plan.inventory
+    by_host = wanted.closings()
+    for host, seen in situation.observations.hosts.items():
+        stored, closings = _stored(situation, host), by_host.get(host, {})
+        changed = {
+            service: closing
+            for service, closing in closings.items()
+            if not _is_the_same(stored["services"].get(service), closing) or (closing and not stored["is_loaded"])
+        }
+        if changed:
+            work.closings[host] = changed
+            work.earlier[host] = {
+                name: stored["services"].get(name) if stored["is_loaded"] else None for name in changed
+            }
+        for name, closing in changed.items():
+            service, address = inventory.services[name], situation.plan.hosts[host].address
+            has_gateway = service and (service.gateway or (inventory.endpoint and service.endpoint))
+            if closing and has_gateway and situation.plan.hosts[host].has_address:
+                work.trials[address, closing["ports"][0]] = host, name
+        # A port that no planned replica has may be free after the rollout.
+        planned = {name: wanted.planned_ports[host, name] for name in stored["services"]}
+        leaving = [name for name, own in stored["services"].items() if not set(own["ports"]) <= planned[name]]
+        leaving = [name for name in leaving if situation.scope.includes(name) and wanted.may_free(host, name)]
+        if settling := sorted({*leaving, *(name for name, closing in changed.items() if closing)}):
+            work.settling[host] = seen["runtime"], settling
+    work.gateway_hosts = [
+        name for name in situation.observations.gateways if not inventory.gateway_hosts[name].maintenance
+    ]
+
+
+def _is_the_same(stored: Closing | None, wanted: Closing | None) -> bool:
+    """A run that was killed before it tried the gateways has left its closing unsettled."""
+    return stored == (wanted and {**wanted, "is_settled": True})
+
+
+class _Wanted:
+    """What each host should have closed, for the services that the run may touch."""
+
+    def __init__(self, situation: Situation) -> None:
+        self._situation, self._inventory = situation, situation.plan.inventory
+        # By host and service.
+        self.planned_ports: dict[tuple[str, str], set[int]] = defaultdict(set)
+        self._running_ports: dict[tuple[str, str], set[int]] = defaultdict(set)
+        for replica in situation.plan.replicas():
+            name = replica.service.name
+            for member in replica.members if replica.in_service or situation.observed(replica) else ():
+                own = [port.number for port in member.launch.ports] if replica.role == POOL else []
+                self.planned_ports[member.host.name, name].update(own, _ports(p.url for p in member.launch.probes))
+        for observed in situation.fleet.replicas.values():
+            for host, identity in observed.identities.items():
+                own = [port for port in identity["ports"] if observed.role == POOL and port != identity["launcher"][1]]
+                self._running_ports[host, observed.service].update(own, _ports(identity["endpoints"]))
+
+    def may_free(self, host: str, service: str) -> bool:
+        """A replica that the inventory no longer describes stays until the run prunes."""
+        situation = self._situation
+        strays = (stray for stray in situation.strays() if stray.service == service and host in stray.hosts)
+        return situation.settings.prune or not any(strays)
+
+    def closings(self) -> Closings:
+        situation, result = self._situation, Closings()
+        services = {
+            name: service
+            for name, service in self._inventory.services.items()
+            if service and name in situation.plan.services and situation.scope.includes(name)
+        }
+        others = {name: self._other_callers(own) for name, own in services.items() if self._is_closed(own)}
+        fleet, is_whole = self._fleet() if others else ([], True)
+        places = {*self.planned_ports, *self._running_ports}
+        places.update(
+            (host, name) for host in situation.observations.hosts for name in _stored(situation, host)["services"]
+        )
+        for host, name in sorted(place for place in places if place[0] in situation.observations.hosts):
+            ports = sorted(self.planned_ports[host, name] | self._running_ports[host, name])
+            stored = _stored(situation, host)["services"].get(name)
+            if name in others and ports:
+                # A host that this run cannot see may have an address that an earlier run has learnt.
+                callers = fleet if is_whole or not stored else _networks([*fleet, *stored["fleet"]])
+                closing: Closing = {"ports": ports, "fleet": callers, "others": others[name], "is_settled": False}
+                result.setdefault(host, {})[name] = closing
+            elif name in services and stored:
+                result.setdefault(host, {})[name] = None
+        return result
+
+    def _is_closed(self, service: Service) -> bool:
+        if service.allow_from:
+            return ANY_CALLER not in service.allow_from
+        behind = [service.name, *([ENDPOINT] if service.endpoint else [])]
+        return any(_asks_for_keys(self._inventory, gateway) for gateway in behind)
+
+    def _other_callers(self, service: Service) -> list[str]:
+        """Prometheus reads the engine's own port where an earlier release has started the launcher."""
+        watchers = self._inventory.snapshot.monitoring_hosts.items()
+        own = (read_gateway_host(name, variables, Findings()).address for name, variables in watchers)
+        return _networks([*service.allow_from, *filter(addresses.as_address, own)])
+
+    def _fleet(self) -> tuple[list[str], bool]:
+        """The fleet's addresses, and whether every host has told its own."""
+        plan, seen = self._situation.plan, self._situation.observations
+        known = [host.address for host in plan.hosts.values()]
+        known += [host.address for host in self._inventory.gateway_hosts.values()]
+        versions = {":" in host.address for host in plan.hosts.values()}
+        # A gateway host with several networks may call from any of them.
+        known += [a for own in seen.gateways.values() for a in own.get("addresses", ()) if (":" in a) in versions]
+        known.append(self._inventory.settings.gateway_address or "")
+        is_whole = (
+            plan.hosts.keys() <= seen.hosts.keys() and self._inventory.gateway_hosts.keys() <= seen.gateways.keys()
+        )
+        return _networks(filter(addresses.as_address, known)), is_whole
+
+
+def _ports(urls: Iterable[str]) -> list[int]:
+    return [port for port in (urlsplit(url).port for url in urls) if port]
+
+
+def _networks(given: Iterable[str]) -> list[str]:
+    """Neighbours are joined, so that a large fleet makes a short list."""
+    networks = [ipaddress.ip_network(word.partition("%")[0], strict=False) for word in given]
+    four = ipaddress.collapse_addresses(own for own in networks if isinstance(own, ipaddress.IPv4Network))
+    six = ipaddress.collapse_addresses(own for own in networks if isinstance(own, ipaddress.IPv6Network))
+    return [*map(str, four), *map(str, six)]
+
+
+def check_floating(situation: Situation, judges_holders: bool) -> None:
+    """What keeps a host from taking part, and for status.yml whether exactly one host has the address."""
+    seen, address = situation.observations, situation.settings.gateway_address
+    reports = {host: report for host, own in seen.gateways.items() if (report := own.get("floating"))}
+    for host, report in reports.items():
+        about = situation.findings.about(hosts=[host])
+        if report["problem"]:
+            fix = "install the package keepalived on each gateway host, and take a free address of their subnet"
+            about.refuse("gateway.address", f"{address} cannot float to this host: {report['problem']}", fix)
+        elif judges_holders and not report["is_current"]:
+            about.refuse(
+                "gateway.differs", "its keepalived is stopped, or differs from the inventory", "run deploy.yml"
+            )
+    if judges_holders and address and any(report["is_current"] and report["exists"] for report in reports.values()):
+        _judge_holders(situation, {host: report["holds"] for host, report in reports.items()})
+
+
+def _judge_holders(situation: Situation, holds: Mapping[str, bool]) -> None:
+    holders, address = [host for host, own in holds.items() if own], situation.settings.gateway_address
+    if len(holders) > 1:
+        message = f"{listed(holders)} all have {address}, so they do not hear each other"
+        fix = "let VRRP through, as with firewall-cmd --permanent --add-protocol=vrrp and firewall-cmd --reload"
+        situation.findings.about(hosts=holders).refuse("gateway.address", message, fix)
+    elif not holders and not situation.observations.silent_gateways:
+        fix = "after a start that takes 4 s; if it lasts, look for Keepalived in the hosts' system logs"
+        situation.findings.about(hosts=list(holds)).refuse("gateway.address", f"no host has {address}", fix)

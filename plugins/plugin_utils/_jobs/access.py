@@ -1,0 +1,175 @@
+"""The stages around a rollout that decide who can reach the fleet.
+
+close ports --> the gateways try them --> undo what cuts one off --> the rollout --> settle ports, float the address
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ...module_utils._findings import Findings
+from ...module_utils._formats import GatewaySpec
+from ...module_utils._gateway.messages import AccessOrder
+from .._gateway.access import AccessWork
+from .._printing import finding_lines, printable
+from .._state.calls import Call, NoAnswer
+from .._words import listed
+from .stage import Answers, Context, End, Stage
+
+_TO_OPEN = "to leave the ports open, set allow_from: any on the service"
+
+
+def around(work: AccessWork, rollout: Stage) -> Stage:
+    """`rollout` is an End if there is nothing else to do."""
+    if not work:
+        return rollout
+    calls = [_call(host, {"owner": work.owner, "close": own}, "close ports") for host, own in work.closings.items()]
+    return ClosingPorts(work, rollout, Findings(), calls, rollout.more_hosts)
+
+
+def keys_alone(owner: str, changes: Mapping[str, Mapping[str, GatewaySpec]], end: End) -> Stage:
+    """A key that has leaked cannot wait until an error in some service is mended."""
+    calls = [_call(host, {"owner": owner, "keys": dict(own)}, "change keys") for host, own in changes.items()]
+    return ChangingKeys(end, calls) if calls else end
+
+
+def _call(host: str, order: AccessOrder, label: str) -> Call:
+    return Call(host, {"access": order}, label)
+
+
+def _problems(answers: Answers) -> Iterator[tuple[Call, str]]:
+    for call, reply in answers:
+        if problem := reply.reason if isinstance(reply, NoAnswer) else reply["access"]["problem"]:
+            yield call, problem
+
+
+def _with_findings(end: End, findings: Findings) -> End:
+    lines = printable("\n".join(finding_lines(findings)))
+    summary = "\n\n".join(filter(None, (end.summary, lines)))
+    return replace(end, summary=summary, errors=[*end.errors, *findings.errors()])
+
+
+@dataclass
+class _BeforeRollout(Stage):
+    work: AccessWork
+    rollout: Stage
+    findings: Findings
+    calls: Sequence[Call]
+    more_hosts: Sequence[str]
+    role = "gateway"
+
+    def _on_to_rollout(self) -> Stage:
+        return _during(self.work, self.rollout, self.findings)
+
+
+class ClosingPorts(_BeforeRollout):
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        work, failed = self.work, set()
+        for call, problem in _problems(answers):
+            failed.add(call.host)
+            fix = f"install nftables or iptables, and run again; {_TO_OPEN}"
+            for service in work.closings[call.host]:
+                about = self.findings.about(service, [call.host])
+                about.refuse("replica.not_closed", f"its ports could not be closed: {problem}", fix)
+            work.settling.pop(call.host, None)
+        places = [place for place, (host, __) in work.trials.items() if host not in failed]
+        if context.check_mode or not places or not work.gateway_hosts:
+            return self._on_to_rollout()
+        calls = [
+            _call(host, {"owner": work.owner, "reach": places}, "try the closed ports") for host in work.gateway_hosts
+        ]
+        return TryingPorts(work, self.rollout, self.findings, calls, self.more_hosts)
+
+
+class TryingPorts(_BeforeRollout):
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        work, cut_off = self.work, dict[tuple[str, str], list[str]]()
+        for call, reply in answers:
+            for address, port in () if isinstance(reply, NoAnswer) else reply["access"]["unreached"]:
+                cut_off.setdefault(work.trials[address, port], []).append(call.host)
+        undoing = dict[str, AccessOrder]()
+        for (host, service), gateways in cut_off.items():
+            message = f"with its ports closed, the gateway on {listed(gateways)} cannot reach it, so that was undone"
+            fix = f"add the address from which the gateway's requests arrive to allow_from; {_TO_OPEN}"
+            self.findings.about(service, [host]).refuse("replica.not_closed", message, fix)
+            undoing.setdefault(host, {"owner": work.owner, "close": {}})["close"][service] = work.earlier[host][service]
+        calls = [_call(host, order, "open ports again") for host, order in undoing.items()]
+        return UndoingPorts(work, self.rollout, self.findings, calls, self.more_hosts)
+
+
+class UndoingPorts(_BeforeRollout):
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        for call, problem in _problems(answers):
+            message = f"the ports are still closed to the gateway: {problem}"
+            self.findings.about(hosts=[call.host]).refuse("replica.not_closed", message, "run again")
+            self.work.settling.pop(call.host, None)
+        return self._on_to_rollout()
+
+
+def _during(work: AccessWork, rollout: Stage, findings: Findings) -> Stage:
+    if not isinstance(rollout, End):
+        return AroundRollout(work, rollout, findings, rollout.calls, rollout.role, rollout.more_hosts)
+    orders: dict[str, AccessOrder] = {}
+    for host, (runtime, services) in work.settling.items():
+        if host not in rollout.unreachable:
+            orders[host] = {"owner": work.owner, "settle": services, "runtime": runtime}
+    for host, floating in work.floating.items():
+        orders.setdefault(host, {"owner": work.owner})["floating"] = floating
+    calls = [
+        _call(host, own, "float the address" if "floating" in own else "settle ports") for host, own in orders.items()
+    ]
+    return Settling(rollout, findings, calls, rollout.role)
+
+
+@dataclass
+class AroundRollout(Stage):
+    """It stands for each stage of the rollout, so that something can follow its end."""
+
+    work: AccessWork
+    rollout: Stage
+    findings: Findings
+    calls: Sequence[Call]
+    role: str
+    more_hosts: Sequence[str]
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        return _during(self.work, self.rollout.advance(answers, context), self.findings)
+
+    def steps_ahead(self) -> int:
+        return self.rollout.steps_ahead()
+
+
+@dataclass
+class Settling(Stage):
+    end: End
+    findings: Findings
+    calls: Sequence[Call]
+    role: str
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        for call, problem in _problems(answers):
+            about = self.findings.about(hosts=[call.host])
+            if "floating" in call.request["access"]:
+                about.refuse(
+                    "gateway.address", f"the floating address was not set up: {problem}", "mend that, and run again"
+                )
+            else:
+                about.refuse("replica.not_closed", f"the closed ports were not tidied up: {problem}", "run again")
+        return _with_findings(self.end, self.findings)
+
+
+@dataclass
+class ChangingKeys(Stage):
+    end: End
+    calls: Sequence[Call]
+    role = "gateway"
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        findings = Findings()
+        for call, problem in _problems(answers):
+            message = f"the old keys are still in force on {call.host}: {problem}"
+            findings.about(hosts=[call.host]).refuse("gateway.failed", message, "mend the errors, and run again")
+        if context.check_mode or len(findings.errors()) == len(answers):
+            return _with_findings(self.end, findings)
+        return _with_findings(replace(self.end, remark="The gateways' keys were changed, and nothing else."), findings)
