@@ -52,7 +52,7 @@ def test_a_neighbour_changes_nothing():
 
 def test_a_replica_of_the_first_release_keeps_running():
     services = {"s": vllm(**HALF)}
-    assert Hosts(1).deployed(services, defaults=1).run("deploy", services).work.changes == []
+    assert Hosts(1).deployed(services, defaults=1).run("deploy", services).work.agenda.changes == []
 
 
 def offload(**extra):

@@ -10,13 +10,16 @@ from __future__ import annotations
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Callable, Sequence
+from typing import TYPE_CHECKING, Callable, Sequence
 
 from .._formats import Peer, ProbeSpec, VerifySpec
 from .._host.changes import Changes
-from .._messages import Check, OrderResult, order_result
+from .._messages import OrderResult, order_result
 from . import lora, probing
 from .member import Member, has_died, launcher_status
+
+if TYPE_CHECKING:
+    from .._orders import Check
 
 # The first request of a kind compiles graphs, which can take minutes.
 _FIRST_ANSWER_SECONDS = 300
@@ -52,6 +55,8 @@ class _Watch:
         self._member, self._check, self._deadline, self._spec = member, check, deadline, member.spec()
 
     def look(self) -> OrderResult:
+        if self._check.get("is_held_back"):  # The mark runs out, and a load may take longer.
+            self._member.generation.mark_draining(True)
         if not self._spec["probes"]:  # A follower only has to run. Its leader answers for the replica, and watches it.
             return order_result("done")
         trouble = self._trouble()
@@ -68,7 +73,8 @@ class _Watch:
         return result if verdict.state == probing.NOT_READY else self._trouble() or result
 
     def _launcher_serves(self) -> bool:
-        return (launcher_status(self._spec["identity"]) or {}).get("state") == probing.SERVING
+        expected = "draining" if self._check.get("is_held_back") else probing.SERVING
+        return (launcher_status(self._spec["identity"]) or {}).get("state") == expected
 
     def _ask(self) -> probing.Verdict:
         routed = self._check.get("through", [])

@@ -19,10 +19,19 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
         from .observation import observe
 
         result["observe"] = observe(request["observe"])
+    if "history" in request:
+        from .._containers.history import of_owner
+
+        result["history"] = of_owner(request["history"])
     if "observe_gateways" in request:
         from .._gateway.observation import observe_gateways
 
         result["observe_gateways"] = observe_gateways(request["observe_gateways"], secrets)
+    if "usage" in request:
+        from .._gateway.counts import usage_of
+        from .._gateway.gateway import DIRECTORY
+
+        result["usage"] = usage_of(DIRECTORY, request["usage"])
     if "inspect" in request:
         from .inspection import inspect
 

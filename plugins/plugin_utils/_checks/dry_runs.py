@@ -22,7 +22,7 @@ from .._inventory.values import version_text
 from .._planner.engine import Parser, Process, engine_of
 from .._planner.plan import Member, Replica
 from .._planner.weights_size import GIB
-from .._state.generation import image_id
+from .._state.observations import PullKey
 from .._state.situation import Situation
 from .._weights.needs import awaits_weights
 
@@ -64,10 +64,10 @@ def check(
     starting: Collection[Replica],
     admitted: Iterable[Replica],
     inspections: Mapping[str, InspectionOrder],
-    pulls: Mapping[tuple[str, str], Pull],
+    pulls: Mapping[PullKey, Pull],
 ) -> None:
     """Adds the dry runs to the inspections and pulls that are still to be made, and reports those that were made."""
-    pending = {} if situation.observations.is_pulled else pulls
+    pending = {(host, image): pull for (host, image, __), pull in pulls.items()}
     failures = [error for error in situation.findings.errors() if error.code.startswith(_KNOWN_FAILURES)]
     certain = list(_commands(starting, failures))
     # With `pull: always`, a pull may bring a new image, and with it a start.
@@ -78,12 +78,12 @@ def check(
     asked: set[tuple[str, str | None]] = set()
     for command, may_stay in [*((command, False) for command in certain), *((command, True) for command in possible)]:
         # What the name means now says nothing about an image that is still to be pulled.
-        present = None if command.place in pending else image_id(command.member)
+        present = None if command.place in pending else command.member.image_id
         query = pending.get(command.place) or _image_query(command, inspections)
         if query and (command.key, present) not in asked and not command.member.service.tls:
             asked.add((command.key, present))
             query["dry_runs"] = [*query.get("dry_runs", ()), _dry_run(command, may_stay)]
-    if situation.observations.is_inspected or situation.observations.is_pulled:
+    if situation.observations.inspected or situation.observations.pulls:
         _report(situation, [command for command in certain if command.place not in pending])
 
 
@@ -126,7 +126,7 @@ def _dry_run(command: _Command, may_stay: bool) -> DryRun:
         # /dev has the devices, and the shared memory of engines that serve.
         "mounts": [(source, target) for source, target, *__ in mounts if not f"{source}/".startswith("/dev/")],
         "user": member.container["user"],
-        "unless_image": image_id(member) if may_stay else None,
+        "unless_image": member.image_id if may_stay else None,
     }
 
 
@@ -165,7 +165,7 @@ def _why_not_asked(situation: Situation, command: _Command) -> str | None:
     service = command.member.service
     if service.tls:
         return "it would need the keys of tls, and no secret goes into a dry run"
-    if not image_id(command.member):
+    if not command.member.image_id:
         return "it is not on the host yet"
     return "a host did not answer" if situation.observations.silent.keys() & set(service.hosts.names) else None
 

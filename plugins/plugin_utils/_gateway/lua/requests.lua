@@ -234,6 +234,9 @@ local UNLINKED = {
   end,
 }
 
+-- HAProxy calls only the kinds of methods that the class has.
+Follow.http_headers, Follow.http_payload, Follow.http_end = on_answer, on_answer_piece, note_end
+
 function Follow.new()
   return setmetatable({}, UNLINKED)
 end
