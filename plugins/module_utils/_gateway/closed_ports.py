@@ -2,7 +2,7 @@
 
 /var/lib/npufleet-ascend/.closed/
     ports.json  by OWNER.SERVICE, its ports and who may call them
-    filter      a script that loads the rules (start), tells whether they are loaded (check), or takes them out (stop)
+    filter      a script that loads the rules (start), or tells whether they are loaded (check)
 
 The rules have a table or a chain of their own, and only ever refuse. So firewalld and Docker keep theirs, and a packet
 that we let pass is still theirs to judge.
@@ -24,7 +24,7 @@ from .._containers.runtime import all_containers, default_runtime
 from .._formats import newer_format
 from .._host.changes import Changes
 from .._host.commands import HostError, find_program, run
-from .._host.files import FileState, file_state, read_json, write_file
+from .._host.files import FileState, file_state, read_json, read_text, write_file
 from .messages import ClosedPorts, Closing
 
 FORMAT = 1
@@ -55,7 +55,7 @@ def close(owner: str, wanted: Mapping[str, Closing | None], changes: Changes) ->
 
 
 def settle(owner: str, services: Iterable[str], runtime: str | None, changes: Changes) -> None:
-    """After a rollout: opens the ports that no container of these services has any more, and keeps the rest for good."""
+    """After a rollout: opens the ports that no container of these services has any more, and keeps the rest."""
     stored, in_use = observe(owner)["services"], cast(Dict[str, Set[int]], {name: set() for name in services})
     for container in all_containers(runtime or default_runtime()):
         identity = container["identity"]
@@ -81,6 +81,8 @@ def _read() -> dict[str, Closing]:
 
 
 def _is_loaded(closings: Mapping[str, Closing]) -> bool:
+    if not closings:  # Rules outlive a directory that somebody has deleted.
+        return not DIRECTORY.exists() and not _has_table() and not _has_chain()
     with contextlib.suppress(HostError):
         is_written = file_state(_SCRIPT) == _script(closings) and not boot.damaged_files(_AT_BOOT, str(_SCRIPT))
         return is_written and run([str(_SCRIPT), "check"]).status == 0
@@ -89,7 +91,7 @@ def _is_loaded(closings: Mapping[str, Closing]) -> bool:
 
 def _apply(closings: dict[str, Closing], changes: Changes) -> None:
     before = _read()
-    if closings == before and (_is_loaded(closings) if closings else not DIRECTORY.exists()):
+    if closings == before and _is_loaded(closings):
         return
     script = _script(closings) if closings else None
     changes.compare("closed ports", _described(before), _described(closings))
@@ -101,7 +103,7 @@ def _apply(closings: dict[str, Closing], changes: Changes) -> None:
         write_file(_STORED, FileState(text, 0o600, 0))
         boot.want(_AT_BOOT, str(_SCRIPT))
     else:
-        run([str(_SCRIPT), "stop"])
+        _unload()
         boot.unwant(_AT_BOOT)
         shutil.rmtree(DIRECTORY, ignore_errors=True)
         remove_root_if_empty()
@@ -122,6 +124,24 @@ def _load(script: FileState) -> None:
     following.replace(_SCRIPT)
 
 
+def _has_table() -> bool:
+    return run(["nft", "list", "table", *_TABLE.split()]).status == 0
+
+
+def _has_chain() -> bool:
+    """Asking iptables would load its modules on a host that does not use it."""
+    is_in_use = "filter" in read_text("/proc/net/ip_tables_names") or Path("/sys/module/nft_compat").exists()
+    return is_in_use and run(["iptables", "-w", "-S", _CHAIN]).status == 0
+
+
+def _unload() -> None:
+    if _has_table():
+        run(["nft", "delete", "table", *_TABLE.split()])
+    for program in ("iptables", "ip6tables") if _has_chain() or _CHAIN in read_text(_SCRIPT) else ():
+        for words in (("-D", "INPUT", "-j"), ("-F",), ("-X",)):
+            run([program, "-w", *words, _CHAIN])
+
+
 def _described(closings: Mapping[str, Closing]) -> str:
     return "".join(
         f"{name}: port {', '.join(map(str, own['ports']))} for {', '.join(own['fleet'] + own['others'])}\n"
@@ -131,7 +151,7 @@ def _described(closings: Mapping[str, Closing]) -> str:
 
 def _script(closings: Mapping[str, Closing]) -> FileState:
     """A host keeps the program that it began with, or the other's rules would stay behind."""
-    has_iptables_rules = _CHAIN in (file_state(_SCRIPT) or FileState("", 0, 0)).text
+    has_iptables_rules = _CHAIN in read_text(_SCRIPT)
     nft, iptables = find_program("nft"), find_program("iptables")
     if nft and not (has_iptables_rules and iptables):
         return FileState(_nft_script(nft, closings), 0o700, 0)
@@ -159,7 +179,6 @@ def _nft_script(nft: str, closings: Mapping[str, Closing]) -> str:
     lines = "".join(f"        {rule}\n" for rule in rules)
     return f"""{_START}case "$1" in
 check) {nft} list table {_TABLE} | grep -q reject ;;
-stop) {nft} delete table {_TABLE} ;;
 start) {nft} -f - <<'RULES'
 table {_TABLE}
 delete table {_TABLE}
@@ -176,7 +195,7 @@ esac
 
 def _iptables_script(programs: Path, closings: Mapping[str, Closing]) -> str:
     families = [("iptables", 4, "icmp-admin-prohibited"), ("ip6tables", 6, "icmp6-adm-prohibited")]
-    check, stop, start = "", "", ""
+    check, start = "", ""
     for name, version, refusal in families if Path("/proc/net/if_inet6").exists() else families[:1]:
         program, rules = programs / name, f"-A {_CHAIN} -i lo -j RETURN\n"
         for port, networks in _callers(closings, version):
@@ -184,7 +203,6 @@ def _iptables_script(programs: Path, closings: Mapping[str, Closing]) -> str:
             rules += f"-A {_CHAIN} -p tcp --dport {port} -j REJECT --reject-with {refusal}\n"
         jump = f"INPUT -j {_CHAIN}"
         check += f"{program} -w -C {jump}\n{program} -w -S {_CHAIN} | grep -q REJECT\n"
-        stop += f"{program} -w -D {jump} || true\n{program} -w -F {_CHAIN}\n{program} -w -X {_CHAIN}\n"
         start += f"{program}-restore --noflush <<'RULES'\n*filter\n:{_CHAIN} - [0:0]\n{rules}COMMIT\nRULES\n"
         start += f"{program} -w -C {jump} 2>/dev/null || {program} -w -I {jump}\n"
-    return f'{_START}case "$1" in\ncheck)\n{check};;\nstop)\n{stop};;\nstart)\n{start};;\nesac\n'
+    return f'{_START}case "$1" in\ncheck)\n{check};;\nstart)\n{start};;\nesac\n'

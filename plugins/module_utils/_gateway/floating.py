@@ -40,7 +40,7 @@ class FloatingAddress:
     def __init__(self, owner: str) -> None:
         self._owner, self._directory, self._at_boot = owner, DIRECTORY / owner, f"floating-address.{owner}"
         self._config, self._control = self._directory / "keepalived.conf", self._directory / "control"
-        # They are gone after a boot, so none can name another's process.
+        # With the usual ones, it would take another keepalived for itself and not start.
         self._pid_files = [Path(f"/run/npufleet-ascend.{owner}.{part}.pid") for part in ("keepalived", "vrrp")]
 
     def report(self, wanted: Floating | None) -> FloatingReport:
@@ -68,8 +68,13 @@ class FloatingAddress:
         return is_written and self._process() is not None and not boot.damaged_files(self._at_boot, str(self._control))
 
     def _process(self) -> int | None:
-        number = read_text(self._pid_files[0]).strip()
-        return int(number) if number.isdecimal() and str(self._config) in read_text(f"/proc/{number}/cmdline") else None
+        """Of the processes that run with our configuration, the parent."""
+        ours = {
+            path.name: re.findall(r"^PPid:\s*(\d+)", read_text(path / "status"), re.MULTILINE)
+            for path in Path("/proc").glob("[0-9]*")
+            if f"\0-f\0{self._config}\0" in read_text(path / "cmdline")
+        }
+        return next((int(number) for number, parent in ours.items() if ours.keys().isdisjoint(parent)), None)
 
     def _start(self, files: dict[Path, FileState]) -> None:
         for directory in (ROOT, DIRECTORY, self._directory):

@@ -32,6 +32,12 @@ from .haproxy import DIRECTORY, Haproxy, name_of
 from .rotation import CONFIG, TEAMS, files_of
 
 
+def stored_names(owner: str) -> list[str]:
+    """The services whose gateways have a directory here."""
+    prefix = name_of(owner, "")
+    return sorted(path.name[len(prefix) :] for path in DIRECTORY.glob(f"{prefix}*"))
+
+
 class Gateway:
     def __init__(self, owner: str, service: str) -> None:
         self._owner, self._service, self.name = owner, service, name_of(owner, service)
@@ -91,6 +97,31 @@ class Gateway:
             state = states.with_service(state, service, given["services"][service])
         return state
 
+    def take_over(self, old: Gateway, changes: Changes) -> None:
+        """Moves the directory of a renamed service's gateway here, with its replicas, keys and counts.
+
+        The old container goes on serving from it, until `apply` replaces that container as for a new image.
+        """
+        if self.directory.exists() or old.state is None:
+            return
+        changes.note(f"{self.name}: takes over from {old.name}")
+        self.state = old.state
+        if not changes.check_mode:
+            old.haproxy.discard(old.leaving())
+            # A reload would not do, since the container would find no directory at its next start.
+            old.haproxy.forbid_reload()
+            old.directory.rename(self.directory)
+            old.state = None
+
+    def _adopt_container(self) -> None:
+        """The second half of `take_over`. The state still names the old service, so a later run can finish it."""
+        if self.state and self.state["service"] != self._service:
+            old_name, runtime = name_of(self._owner, self.state["service"]), Runtime(self.state["runtime"])
+            old = runtime.container(old_name)
+            if old and old["owner"] == self._owner and not runtime.container(self.name):
+                runtime.call("rename", old_name, self.name)
+            boot.unwant(old_name)
+
     def is_stale(self) -> bool:
         """Whether it has learnt from another host that it missed the removal of a key, and so serves nothing."""
         mark = read_text(self.directory / "worker" / "stale")
@@ -110,6 +141,8 @@ class Gateway:
         return is_loaded and will_boot and self._runs(state, container)
 
     def apply(self, state: GatewayState, changes: Changes) -> None:
+        if not changes.check_mode:
+            self._adopt_container()
         container = self.container(state["runtime"])
         if container and container["owner"] != self._owner:
             raise HostError(f"the container {self.name} is not ours; rename or remove it")
@@ -129,7 +162,7 @@ class Gateway:
         shutil.rmtree(self.directory, ignore_errors=True)
         with contextlib.suppress(OSError):
             DIRECTORY.rmdir()
-        if not any(DIRECTORY.glob(name_of(self._owner, "*"))):  # The address must not lead to a host with no gateway.
+        if not stored_names(self._owner):  # The address must not lead to a host with no gateway.
             from .floating import FloatingAddress
 
             FloatingAddress(self._owner).apply(None, Changes(check_mode=False))

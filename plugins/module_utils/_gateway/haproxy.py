@@ -45,6 +45,10 @@ class Haproxy:
         """A container whose directory was deleted cannot be told to."""
         return (self._directory / "run" / "master").exists()
 
+    def forbid_reload(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            (self._directory / "run" / "master").unlink()
+
     def check(self, runtime: Runtime, image: str | None, directory: str) -> None:
         """Has a configuration checked by the HAProxy of that image, or else by the one that runs."""
         check = ["-c", "-f", f"{_INSIDE}/{directory}/{CONFIG}"]
@@ -67,8 +71,7 @@ class Haproxy:
             leaving = {**old, "name": self.leaving_name}
         else:
             self.discard(old)
-        with contextlib.suppress(FileNotFoundError):
-            (self._directory / "run" / "master").unlink()
+        self.forbid_reload()
         options = ["--detach", "--name", self._name, "--network", "host", "--stop-signal", _SOFT_STOP]
         options += [*runtime.lasting_options(), *([NO_SECCOMP] if runtime.old_docker() else []), *self._options()]
         options += ["--label", f"ascend_owner={self._owner}"]

@@ -33,6 +33,7 @@ def observe_gateways(questions: GatewayQuestions, secrets: Secrets) -> GatewayOb
     with ThreadPoolExecutor(16) as pool:
         found = pool.map(lambda name: _report(name, containers, questions, secrets), services)
     reports = dict(zip(services, found))
+    reports.update(_inherited(reports, questions))
     looks_closer = any(not questions["is_quick"] or not reports[name]["is_current"] for name in questions["wanted"])
     newer = (
         newer_format(path / "state.json", read_json(path / "state.json").get("format"), states.FORMAT)
@@ -48,6 +49,18 @@ def observe_gateways(questions: GatewayQuestions, secrets: Secrets) -> GatewayOb
         "floating": _floating(questions),
         "locks": locks.current(),
         "newer_formats": [found for found in newer if found],
+    }
+
+
+def _inherited(reports: dict[str, GatewayReport], questions: GatewayQuestions) -> dict[str, GatewayReport]:
+    """A renamed service's part of the gateway that took over from its own is described as if it were still its own."""
+    states_here = {name: Gateway(questions["owner"], name).state for name in reports if name != ENDPOINT}
+    return {
+        service: {**reports[name], "routes": states.routes_of(state, service), "differences": [], "verdict": None}
+        for name, state in states_here.items()
+        if state
+        for service in state["services"].keys() - {name, *questions["wanted"]}
+        if not states_here.get(service)
     }
 
 
@@ -84,7 +97,9 @@ def _report(
         "runtime": runtime.name,
         "has_image": is_current or not wanted or bool(runtime.image_id(wanted["image"])),
         "foreign_container": gateway.name if is_foreign else None,
-        "verdict": answer_of(state, container, service, asked) if state and asked else None,
+        "verdict": answer_of(state, container, service, asked)
+        if state and asked and service in state["services"]
+        else None,
     }
 
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .._containers import probing
 from .._formats import ENDPOINT, Route
@@ -22,7 +22,7 @@ from .._host.commands import HostError
 from .._messages import Secrets, order_result
 from . import state as states
 from .formats import GatewayState
-from .gateway import Gateway
+from .gateway import Gateway, stored_names
 from .rotation import api_address
 
 if TYPE_CHECKING:
@@ -38,16 +38,18 @@ class GatewayOrders:
     def act(self) -> None:
         """All orders for one gateway go into one reload."""
         self._judge_replicas()
-        gateways = {name: Gateway(self._owner, name) for name in {ENDPOINT, *(o["service"] for __, o in self._with())}}
+        names = {ENDPOINT, *stored_names(self._owner), *(order["service"] for order in self._orders.values())}
+        gateways = {name: Gateway(self._owner, name) for name in names}
+        self._take_over(gateways)
         by_gateway: dict[str, dict[int, Order]] = {}
-        for position, order in self._with():
+        for position, order in self._orders.items():
             for name in self._gateways_of(order, gateways) if self._stands(position) else ():
                 by_gateway.setdefault(name, {})[position] = order
         with ThreadPoolExecutor(16) as pool:
-            list(pool.map(lambda name: self._act(gateways[name], by_gateway[name]), by_gateway))
+            list(pool.map(lambda name: self._act(name, gateways[name], by_gateway[name]), by_gateway))
 
     def wait(self, deadline: float) -> None:
-        for position, order in self._with("take out", "configure"):
+        for position, order in self._orders.items():
             while self.results[position]["state"] == "done" and self._has_requests(order):
                 if time.monotonic() >= deadline:
                     self.results[position] = order_result("waiting", "it still has requests")
@@ -59,38 +61,53 @@ class GatewayOrders:
         """Idle connections close within seconds. The kernel also counts those of workers from before a reload."""
         if order["action"] == "take out":
             return not sockets.connected_peers().isdisjoint(map(api_address, order["route"]["servers"]))
-        return not order.get("at_endpoint") and not Gateway(self._owner, order["service"]).see_off()
+        is_own = order["action"] == "configure" and not order["at_endpoint"]
+        return is_own and not Gateway(self._owner, order["service"]).see_off()
 
     def _judge_replicas(self) -> None:
         unready = set()
-        for position, order in () if self._changes.check_mode else self._with("admit"):
-            problem = _why_unusable(order["route"], order["generation"])
-            if problem:
-                self.results[position] = order_result("doubtful", problem)
-                unready.add(order["service"])
-        # The next replica may leave only when the one before it is back.
-        for position, order in self._with("take out"):
-            if order["service"] in unready:
+        for position, order in self._orders.items():
+            if order["action"] == "admit" and not self._changes.check_mode:
+                problem = _why_unusable(order["route"], order["generation"])
+                if problem:
+                    self.results[position] = order_result("doubtful", problem)
+                    unready.add(order["service"])
+        for position, order in self._orders.items():
+            # The next replica may leave only when the one before it is back.
+            if order["action"] == "take out" and order["service"] in unready:
                 self.results[position] = order_result("doubtful", "another replica cannot be admitted")
-        for position, order in self._with("take out if dead"):
-            if not _why_unusable(order["route"], None):
+            elif order["action"] == "take out if dead" and not _why_unusable(order["route"], None):
                 self.results[position] = order_result("done", "it still serves, so it stays in rotation")
 
     def _stands(self, position: int) -> bool:
         return self.results[position] == order_result("done")
 
-    def _gateways_of(self, order: Order, gateways: dict[str, Gateway]) -> list[str]:
-        service = order["service"]
-        if order.get("at_endpoint") or order["action"] in ("configure", "retire"):
-            return [ENDPOINT if order.get("at_endpoint") else service]
-        coming = [self._gateways_of(o, gateways)[0] for __, o in self._with("configure") if o["service"] == service]
-        states_here = ((name, gateways[name].state) for name in (service, ENDPOINT))
-        found = [name for name, state in states_here if name in coming or (state and service in state["services"])]
-        return found or [service]
+    def _take_over(self, gateways: dict[str, Gateway]) -> None:
+        for position, order in self._orders.items():
+            if order["action"] == "configure" and order["takes_over"] in gateways:
+                try:
+                    gateways[order["service"]].take_over(gateways[str(order["takes_over"])], self._changes)
+                except (HostError, OSError) as error:
+                    self.results[position] = order_result("failed", str(error))
 
-    def _act(self, gateway: Gateway, orders: dict[int, Order]) -> None:
+    def _gateways_of(self, order: Order, gateways: dict[str, Gateway]) -> list[str]:
+        """A renamed service's replicas are at the gateway that has taken over from its own."""
+        service = order["service"]
+        having = [name for name, own in gateways.items() if own.state and service in own.state["services"]]
+        if order["action"] == "configure" or order["action"] == "retire":
+            if order["at_endpoint"]:
+                return [ENDPOINT]
+            is_own = gateways[service].state or (order["action"] == "configure" and order["change"]["settings"])
+            return [service] if is_own else [name for name in having if name != ENDPOINT] or [service]
+        configuring = (
+            own for own in self._orders.values() if own["action"] == "configure" and own["service"] == service
+        )
+        coming = [name for own in configuring for name in self._gateways_of(own, gateways)]
+        return sorted({*having, *coming}) or [service]
+
+    def _act(self, name: str, gateway: Gateway, orders: dict[int, Order]) -> None:
         try:
-            state = self._next_state(gateway, list(orders.values()))
+            state = self._next_state(name, gateway, list(orders.values()))
             if state:
                 gateway.apply(state, self._changes)
             else:
@@ -100,38 +117,37 @@ class GatewayOrders:
         except (HostError, OSError) as error:
             self.results.update({position: order_result("failed", str(error)) for position in orders})
 
-    def _next_state(self, gateway: Gateway, orders: list[Order]) -> GatewayState | None:
+    def _next_state(self, name: str, gateway: Gateway, orders: list[Order]) -> GatewayState | None:
         """None if the gateway is to go."""
         state = gateway.state
-        for order in (order for order in orders if not order.get("at_endpoint")):
+        for order in (order for order in orders if order["service"] == name):
             if order["action"] == "retire":
                 return None
-            settings = order["change"]["settings"] if order["action"] == "configure" else None
-            state = gateway.configured(settings, self._secrets["gateways"][order["service"]]) if settings else state
+            if order["action"] == "configure" and order["change"]["settings"]:
+                state = gateway.configured(order["change"]["settings"], self._secrets["gateways"][name])
         if state is None:
             raise HostError(f"{gateway.directory}/state.json is missing or damaged; deploy.yml writes it again")
         # A replica that leaves in a step may also come back in it, as in check mode.
         for order in sorted(orders, key=lambda order: (order["action"] != "configure", order["action"] == "admit")):
             state = self._after(order, state)
-        configured = [order["service"] for order in orders if order["action"] == "configure"]
-        state = states.without_old_keys(state, configured)
-        return None if not state["services"] and any(order.get("may_end_endpoint") for order in orders) else state
+        state = states.without_old_keys(state, [order["service"] for order in orders if order["action"] == "configure"])
+        may_end = any(order["action"] == "retire" and order["may_end_endpoint"] for order in orders)
+        return None if may_end and not state["services"] else state
 
     def _after(self, order: Order, state: GatewayState) -> GatewayState:
         service = order["service"]
         if order["action"] == "retire":
             return states.without_service(state, service)
         if order["action"] == "admit":
-            return states.with_routes(state, [order["route"]], order["displaces"])
+            return states.with_routes(
+                state, [{**order["route"], "generation": order["generation"]}], order["displaces"]
+            )
         if order["action"] != "configure":
             return states.with_routes(state, (), [order["route"]["key"]])
-        if order.get("at_endpoint") and order["change"]["settings"]:
+        if order["at_endpoint"] and order["change"]["settings"]:
             state = states.with_service(state, service, self._secrets["gateways"][ENDPOINT]["services"][service])
         is_known = service in state["services"]
         return states.with_routes(state, order["change"]["add"], order["change"]["drop"]) if is_known else state
-
-    def _with(self, *actions: str) -> list[tuple[int, Any]]:
-        return [(at, order) for at, order in self._orders.items() if not actions or order["action"] in actions]
 
 
 def _why_unusable(route: Route, generation: str | None) -> str | None:

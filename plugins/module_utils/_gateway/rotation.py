@@ -75,17 +75,26 @@ def api_address(server: Server) -> tuple[str, int]:
 
 
 def _pools(state: GatewayState) -> Iterator[Pool]:
-    """A service's largest pool comes first, and is there even without a replica."""
-    for service, upstream in sorted(state["services"].items()):
-        routes = [route for __, route in sorted(state["replicas"].items()) if route["service"] == service]
-        groups = [(own, [r for r in routes if state["variants"][r["key"]] == own]) for own in upstream["variants"]]
-        groups.sort(key=lambda group: -len(group[1]))
-        name = _word(service) if state["service"] == ENDPOINT else "replicas"
-        for number, (variant, members) in enumerate(groups):
-            if members or not number:
+    """The largest pool comes first, and is there even without a replica. A gateway has several services only after
+    it has taken over from a renamed one, and they count as one."""
+    services = sorted(state["services"])
+    backends = {_word(own): [own] for own in services} if state["service"] == ENDPOINT else {"replicas": services}
+    for name, sharing in backends.items():
+        groups = [
+            (service, variant, _routes_with(state, service, variant))
+            for service in sharing
+            for variant in state["services"][service]["variants"]
+        ]
+        for number, (service, variant, routes) in enumerate(sorted(groups, key=lambda group: -len(group[2]))):
+            if routes or not number:
                 yield Pool(
-                    f"{name}:{number}" if number or state["service"] == ENDPOINT else name, service, variant, members
+                    f"{name}:{number}" if number or state["service"] == ENDPOINT else name, service, variant, routes
                 )
+
+
+def _routes_with(state: GatewayState, service: str, variant: Variant) -> list[Route]:
+    routes = sorted(state["replicas"].items())
+    return [route for key, route in routes if route["service"] == service and state["variants"][key] == variant]
 
 
 def _row(pool: Pool, upstream: Upstream) -> Sequence[object]:

@@ -110,7 +110,7 @@ def _plan_closings(situation: Situation, work: AccessWork) -> None:
             for service, closing in closings.items()
             if not _is_the_same(stored["services"].get(service), closing) or (closing and not stored["is_loaded"])
         }
-        if changed:
+        if changed or not (stored["is_loaded"] or stored["services"]):
             work.closings[host] = changed
             work.earlier[host] = {
                 name: stored["services"].get(name) if stored["is_loaded"] else None for name in changed

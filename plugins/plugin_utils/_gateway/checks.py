@@ -18,7 +18,9 @@ from .._state.fleet import State
 from .._state.observations import PullKey
 from .._state.questions import wanted_gateways
 from .._state.situation import Situation
-from .routing import is_selected, parts_of
+from .._words import listed
+from .access import check_floating, warn_of_open_ports
+from .routing import has_wrong_routes, is_selected, parts_of, predecessor_of
 
 
 class Place(NamedTuple):
@@ -34,9 +36,12 @@ def report_silent_hosts(situation: Situation) -> None:
     for host, silence in situation.observations.silent_gateways.items():
         for name in filter(situation.scope.includes, wanted_gateways(inventory, inventory.gateway_hosts[host])):
             findings = situation.findings.about(name, [host])
-            if silence.unreachable:
+            if silence.unreachable and inventory.gateway_hosts[host].maintenance:
+                message = f"the gateway host {host} is in maintenance, and does not answer"
+                findings.warning("host.unreachable", message, "run deploy.yml when it is back")
+            elif silence.unreachable:
                 message = f"the gateway host {host} cannot be reached: {silence.reason}"
-                findings.refuse("host.unreachable", message, "mend the connection, or take it out of ascend_gateway")
+                findings.refuse("host.unreachable", message, "mend the connection, or set ascend_maintenance: true")
             else:
                 findings.refuse("host.unreadable", f"cannot read the gateway host {host}: {silence.reason}", HOST_NEEDS)
 
@@ -48,6 +53,7 @@ def check(situation: Situation, warns_of_pulls: bool) -> dict[PullKey, Pull]:
     for host, name, wanted, report in _wanted(situation):
         findings = situation.findings.about(name, [host])
         _check_room(wanted["port"], report, situation.observations.gateways[host], findings)
+        _check_predecessor(situation, host, name, findings)
         _check_firewall(situation, host, wanted["port"], findings)
         host_checks.check_docker(situation.observations.gateways[host]["old_docker"], findings)
         service = _lender_of_image(situation.plan.inventory, name, wanted["image"])
@@ -59,6 +65,7 @@ def check(situation: Situation, warns_of_pulls: bool) -> dict[PullKey, Pull]:
                     (host, source.name, ""),
                     source.pull_of({"name": source.name, "id": None, "runtime": report["runtime"], "searches": {}}),
                 )
+    check_floating(situation, judges_holders=False)
     for host, source, findings in lacking:
         if (key := (host, source.name, "")) in pulls:
             image_needs.report_failed_pull(situation, key, source, findings)
@@ -78,13 +85,36 @@ def judge_answers(situation: Situation) -> dict[Place, str]:
     """Reports the gateways that do not serve. Returns what to show of each."""
     notes, inventory = {}, situation.plan.inventory
     wanted = {False: inventory.gateways().keys() - {ENDPOINT}, True: {own.name for own in inventory.at_endpoint()}}
+    check_floating(situation, judges_holders=True)
+    warn_of_open_ports(situation)
     for host, seen in situation.observations.gateways.items():
-        for name, report, at_endpoint in parts_of(seen):
+        for name, report, at_endpoint in parts_of(seen) if not inventory.gateway_hosts[host].maintenance else ():
+            if name in (wanted[True] if at_endpoint else inventory.gateways()) and is_selected(situation, name):
+                _compare(situation, Place(name, host, at_endpoint), report)
             is_wanted = name in wanted[at_endpoint] and situation.scope.selects(name, name)
             is_idle = name in situation.plan.services and not any(r.in_service for r in situation.plan.services[name])
             if not is_idle and is_selected(situation, name) and (report["verdict"] or is_wanted):
                 notes[Place(name, host, at_endpoint)] = _judge(situation, Place(name, host, at_endpoint), report)
     return notes
+
+
+def _compare(situation: Situation, place: Place, report: GatewayReport) -> None:
+    """What a service with errors should be is not known."""
+    if not report["settings"] or place.service in situation.in_doubt:
+        return
+    differences = list(report["differences"])
+    if has_wrong_routes(situation, place.host, place.service, report, place.at_endpoint):
+        differences.append("replicas")
+    kind = "endpoint" if place.at_endpoint or place.service == ENDPOINT else "gateway"
+    findings = situation.findings.about(place.service, [place.host])
+    if report["is_stale"] and not place.at_endpoint:
+        findings.refuse(
+            "gateway.differs", f"the {kind} has missed the removal of a key, and serves nothing", "run deploy.yml"
+        )
+    elif differences:
+        findings.refuse(
+            "gateway.differs", f"the {kind} differs from the inventory in its {listed(differences)}", "run deploy.yml"
+        )
 
 
 def _judge(situation: Situation, place: Place, report: GatewayReport) -> str:
@@ -134,6 +164,16 @@ def _check_firewall(situation: Situation, host: str, port: int, findings: Findin
     if firewall := situation.observations.gateways[host]["firewall"]:
         address = situation.plan.inventory.gateway_hosts[host].address
         firewall_checks.check_clients(situation, firewall, address, [port], "the gateway's port", findings)
+
+
+def _check_predecessor(situation: Situation, host: str, name: str, findings: Findings) -> None:
+    """A gateway does not read the model's name, so two models behind it would each get the other's requests."""
+    other, service = predecessor_of(situation, host, name), situation.plan.inventory.services.get(name)
+    if other and service and not situation.settings.prune:
+        members = (member for replica in situation.fleet.of(other) for member in replica.containers.values())
+        if any(member["active"] and member["served_name"] != service.served_name for member in members):
+            message = f"the gateway of {other}, which serves another model, has the port"
+            findings.refuse("port.busy", message, f"replace {other} with -e ascend_prune=true, or choose another port")
 
 
 def _check_room(port: int, report: GatewayReport, seen: GatewayObservation, findings: Findings) -> None:

@@ -42,6 +42,7 @@ def route_of(identities: Collection[Identity]) -> Route | None:
         "key": key,
         "hosts": first["members"],
         "servers": sorted(servers, key=str),
+        "generation": first["generation"],
     }
     return route if first["front"] else None
 
@@ -70,10 +71,27 @@ def plan_gateways(situation: Situation, removed: Collection[ReplicaKey]) -> dict
                 work = result.setdefault(name, GatewayWork())
                 _Gateway(situation, host.name, name, report, at_endpoint).plan(work, settings, removed)
         # One that is unreachable while another answers is taken to be down. Any other may still be sending requests.
-        if host.name in seen.silent_gateways and not (seen.gateways and seen.silent_gateways[host.name].unreachable):
+        silence = seen.silent_gateways.get(host.name)
+        if silence and not (silence.unreachable and (seen.gateways or host.maintenance)):
             for name in {*wanted, *offered}:
                 result.setdefault(name, GatewayWork()).hosts.append(host.name)
     return result
+
+
+def predecessor_of(situation: Situation, host: str, name: str) -> str | None:
+    """For a service's new gateway: the one that has its port, and that the inventory no longer describes."""
+    wanted, reports = situation.plan.inventory.gateways(), situation.observations.gateways[host]["gateways"]
+    if name == ENDPOINT or name not in wanted or reports[name]["settings"]:
+        return None
+    undescribed = ((other, own["settings"]) for other, own in reports.items() if other not in (*wanted, ENDPOINT))
+    return next((other for other, settings in undescribed if settings and settings["port"] == wanted[name].port), None)
+
+
+def has_wrong_routes(situation: Situation, host: str, name: str, report: GatewayReport, at_endpoint: bool) -> bool:
+    """Whether a deploy would change what is in rotation. The routes of an earlier release name no generation."""
+    add, drop = _Gateway(situation, host, name, report, at_endpoint).route_changes()
+    known = report["routes"]
+    return bool(drop) or any({"generation": own["generation"], **known.get(own["key"], {})} != own for own in add)
 
 
 def parts_of(seen: GatewayObservation) -> Iterator[tuple[str, GatewayReport, bool]]:
@@ -100,11 +118,7 @@ class _Gateway:
         self._prunes = self._goal is Goal.REMOVE or (situation.intent.deploys and situation.settings.prune)
 
     def plan(self, work: GatewayWork, settings: GatewaySpec | None, removed: Collection[ReplicaKey]) -> None:
-        known = self._report["routes"]
-        routes = {key: route for key, route in {**known, **self._recovered()}.items() if self._stays(route)}
-        routes.update({route["key"]: route for route in self._serving()})
-        add = [route for key, route in routes.items() if route != known.get(key)]
-        drop = [key for key in known if key not in routes]
+        routes, (add, drop) = self._wanted_routes(), self.route_changes()
         is_usable = bool(settings or self._report["settings"])
         if is_usable:
             work.hosts += [] if self._host in work.hosts else [self._host]
@@ -119,16 +133,36 @@ class _Gateway:
             ]
         elif not is_usable:
             pruned = []
+        elif settings and not self._report["is_current"] and self._report["settings"]:
+            # A replica that leaves for good is never admitted again, so only this makes the host forget its old key.
+            pruned += (
+                [self._configure({"settings": None, "add": [], "drop": []})] if self._loses_replicas(removed) else []
+            )
         work.last += [(self._host, order) for order in pruned if (self._host, order) not in work.last]
 
-    def _configure(self, change: GatewayChange) -> Order:
+    def route_changes(self) -> tuple[list[Route], list[str]]:
+        """The routes to add, and the keys of those to drop."""
+        known, routes = self._report["routes"], self._wanted_routes()
+        return [own for key, own in routes.items() if own != known.get(key)], [
+            key for key in known if key not in routes
+        ]
+
+    def _wanted_routes(self) -> dict[str, Route]:
+        known = {**self._report["routes"], **self._recovered()}
+        routes = {key: route for key, route in known.items() if self._stays(route)}
+        return {**routes, **{route["key"]: route for route in self._serving()}}
+
+    def _configure(self, change: GatewayChange) -> GatewayOrder:
         return {
             "service": self._name,
             "action": "configure",
             "change": change,
             "at_endpoint": self._at_endpoint,
-            "takes_over": None,
+            "takes_over": None if self._at_endpoint else predecessor_of(self._situation, self._host, self._name),
         }
+
+    def _loses_replicas(self, removed: Collection[ReplicaKey]) -> bool:
+        return any(key in removed or key in self._situation.superseded for key in self._replicas)
 
     def _recovered(self) -> dict[str, Route]:
         """Where state.json is damaged, the configuration still names the addresses that are in rotation."""

@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
+import ipaddress
 import re
 import unicodedata
 from typing import Any
 
 from .._words import shown
 from . import values
+
+ANY_CALLER = "any"
+
+
+def callers(value: Any) -> tuple[str, ...]:
+    """Parses `allow_from`: any, or addresses and networks."""
+    words = values.names(value)
+    if [word.lower() for word in words] == [ANY_CALLER]:
+        return (ANY_CALLER,)
+    try:
+        # An IPv6 zone can hold any text, and a packet filter has no use for one.
+        return tuple(str(ipaddress.ip_network(word.replace("%", "?"), strict=False)) for word in words)
+    except ValueError:
+        fix = "use any, or addresses and networks such as [192.0.2.0/28]"
+        raise values.BadValue(f"is {shown(value)}", fix) from None
 
 
 def percentage(value: Any) -> float:

@@ -5,31 +5,33 @@ close ports --> the gateways try them --> undo what cuts one off --> the rollout
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils._findings import Findings
-from ...module_utils._formats import GatewaySpec
 from ...module_utils._gateway.messages import AccessOrder
-from .._gateway.access import AccessWork
+from .._gateway.access import AccessWork, changes_of_keys, plan_access
 from .._printing import finding_lines, printable
 from .._state.calls import Call, NoAnswer
+from .._state.situation import Situation
 from .._words import listed
 from .stage import Answers, Context, End, Stage
 
 _TO_OPEN = "to leave the ports open, set allow_from: any on the service"
 
 
-def around(work: AccessWork, rollout: Stage) -> Stage:
+def around(situation: Situation, rollout: Stage) -> Stage:
     """`rollout` is an End if there is nothing else to do."""
+    work = plan_access(situation)
     if not work:
         return rollout
     calls = [_call(host, {"owner": work.owner, "close": own}, "close ports") for host, own in work.closings.items()]
     return ClosingPorts(work, rollout, Findings(), calls, rollout.more_hosts)
 
 
-def keys_alone(owner: str, changes: Mapping[str, Mapping[str, GatewaySpec]], end: End) -> Stage:
+def keys_alone(situation: Situation, end: End) -> Stage:
     """A key that has leaked cannot wait until an error in some service is mended."""
+    owner, changes = situation.settings.owner, changes_of_keys(situation)
     calls = [_call(host, {"owner": owner, "keys": dict(own)}, "change keys") for host, own in changes.items()]
     return ChangingKeys(end, calls) if calls else end
 
