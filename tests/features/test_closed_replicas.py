@@ -58,5 +58,5 @@ def test_a_key_is_revoked_although_a_service_has_errors(lab):
     lab.deploy(services, ascend_endpoint=TEAMS)
     lab.play("status", services, ascend_endpoint=without).failed_with("gateway.differs", "in its keys")
     broken = {**services, "other": vllm(hosts="npu-02", parallel={"tp": 3}, engine="none")}
-    lab.play("deploy", broken, ascend_endpoint=without).failed_with("keys were changed, and nothing else")
+    lab.play("deploy", broken, ascend_endpoint=without).failed_with("have the inventory's keys")
     assert [through_endpoint(lab, key) for key in ("k", "new")] == ["401", "200"]

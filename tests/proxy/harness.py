@@ -72,6 +72,8 @@ class Proxy:
     def __init__(self, directory, name):
         self.directory, self.name, self.port = directory, name, free_port()
         self.url, self.state, self.process = f"http://127.0.0.1:{self.port}", None, None
+        # An engine stands in for its launcher too.
+        self.launcher_path = "/"
         # The gateway hosts and this one among them; and by an engine's port, the generation that its route names.
         self.hosts, self.address, self.generations = ["127.0.0.1"], "127.0.0.1", {}
 
@@ -108,6 +110,7 @@ class Proxy:
             text = text.replace(HANDOVER_SOCKET, f"{self.directory}/handover").replace(
                 "bind :", f"bind {self.address}:"
             )
+            text = text.replace("httpchk GET /\n", f"httpchk GET {self.launcher_path}\n")
             (self.directory / name).write_text(text.replace(WORKER_DIRECTORY, f"{self.directory}/worker"))
         return self.load()
 

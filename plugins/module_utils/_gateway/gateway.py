@@ -90,8 +90,8 @@ class Gateway:
                 states.with_settings(state, self._owner, self._service, state["runtime"], own, given), given
             )
         # The files of an earlier release cannot be mixed with today's.
-        if (own["port"], own["image"]) != (settings["port"], settings["image"]):
-            raise HostError("an earlier release wrote its files, and its port or image is to change too")
+        if CONFIG not in given["files"] or (own["port"], own["image"]) != (settings["port"], settings["image"]):
+            raise HostError("an earlier release wrote its files, so its keys cannot change without its other settings")
         state = self.configured(settings, given)
         for service in state["services"].keys() & given["services"].keys():
             state = states.with_service(state, service, given["services"][service])

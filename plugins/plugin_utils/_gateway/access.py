@@ -13,9 +13,11 @@ from ...module_utils._formats import ENDPOINT, GatewaySpec
 from ...module_utils._gateway.messages import ClosedPorts, Closing, Floating
 from .._inventory import addresses
 from .._inventory.access import ANY_CALLER
-from .._inventory.gateways import read_gateway_host
+from .._inventory.fields import read_value, under
+from .._inventory.gateways import api_keys, read_gateway_host
 from .._inventory.service import POOL, Service
-from .._inventory.snapshot import Inventory
+from .._inventory.snapshot import Inventory, is_services_variable
+from .._inventory.values import mapping, or_none
 from .._state.questions import wanted_floating, wanted_gateways
 from .._state.situation import Goal, Situation
 from .._words import listed
@@ -71,6 +73,17 @@ def warn_of_open_ports(situation: Situation) -> None:
         situation.findings.about(service, hosts).warning("replica.open", message, "deploy.yml closes them")
 
 
+def keys_of_unread_services(inventory: Inventory) -> dict[str, tuple[str, ...]]:
+    """By service that is too faulty to be read, its gateway's keys, if all its definitions give the same good ones."""
+    found = defaultdict(set)
+    variables = (own for name, own in inventory.snapshot.shared.items() if is_services_variable(name))
+    for variant in (variant for own in variables for variant in own):
+        for name, definition in (or_none(mapping, variant["value"]) or {}).items():
+            if name in inventory.services and inventory.services[name] is None:
+                found[name].add(read_value(under(definition, "gateway", "api_keys"), api_keys, Findings(), "api_keys"))
+    return {name: keys for name, (keys, *others) in found.items() if keys and not others}
+
+
 def changes_of_keys(situation: Situation) -> dict[str, dict[str, GatewaySpec]]:
     """For a deploy that errors have stopped: by host, the gateways that get their keys all the same.
 
@@ -85,8 +98,12 @@ def changes_of_keys(situation: Situation) -> dict[str, dict[str, GatewaySpec]]:
     for host, seen in situation.observations.gateways.items() if is_sound and inventory.settings.understood else ():
         wanted, reports = wanted_gateways(inventory, inventory.gateway_hosts[host]), seen["gateways"]
         behind = [n for n in keyed if reports[n]["is_stale"] or {"keys", "teams"} & set(reports[n]["differences"])]
-        if behind:
-            changes[host] = {name: wanted[name] for name in behind}
+        own = {name: wanted[name] for name in behind}
+        # The host was not asked whether these differ.
+        unread = filter(situation.scope.includes, keys_of_unread_services(inventory).keys() & reports.keys())
+        own.update({name: settings for name in unread if (settings := reports[name]["settings"])})
+        if own:
+            changes[host] = own
     return changes
 
 

@@ -57,7 +57,7 @@ def secrets_of(inventory: Inventory, name: str, spec: GatewaySpec, now: int) -> 
     """All that a host needs for the gateway of that name, besides the replicas."""
     proxy = _proxy(inventory, name)
     files = {**_lua_files(), CONFIG: _configuration(proxy, spec, _peers(inventory))}
-    files.update({NAMES: table(_name_rows(proxy)), TEAMS: table(_team_rows(proxy))})
+    files.update({NAMES: table(_name_rows(proxy)), TEAMS: table(_team_rows(proxy.teams))})
     if proxy.settings.pem:
         files["tls.pem"] = proxy.settings.pem
     return {
@@ -66,6 +66,11 @@ def secrets_of(inventory: Inventory, name: str, spec: GatewaySpec, now: int) -> 
         "readers": _metrics_readers(inventory, proxy.settings),
         "services": {service.name: _upstream(service, proxy) for service in proxy.services},
     }
+
+
+def keys_alone(keys: Sequence[str], now: int) -> GatewaySecrets:
+    """For the gateway of a service that cannot be read."""
+    return {"time": now, "files": {TEAMS: table(_team_rows({"": Team(tuple(keys))}))}, "readers": [], "services": {}}
 
 
 def _proxy(inventory: Inventory, name: str) -> _Proxy:
@@ -92,10 +97,10 @@ def _name_rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
         yield "only", proxy.services[0].served_name
 
 
-def _team_rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
-    if proxy.teams is None:
+def _team_rows(teams: Mapping[str, Team] | None) -> Iterator[Sequence[object]]:
+    if teams is None:
         yield from (("team", ""), ("anyone",))
-    for name, team in sorted((proxy.teams or {}).items()):
+    for name, team in sorted((teams or {}).items()):
         limits = (team.max_concurrent, team.requests_per_minute, team.tokens_per_day, team.tokens_per_month)
         yield "team", name, *(limit or "" for limit in limits)
         yield from (("key", digest(key)) for key in sorted(team.keys))

@@ -91,7 +91,10 @@ def has_wrong_routes(situation: Situation, host: str, name: str, report: Gateway
     """Whether a deploy would change what is in rotation. The routes of an earlier release name no generation."""
     add, drop = _Gateway(situation, host, name, report, at_endpoint).route_changes()
     known = report["routes"]
-    return bool(drop) or any({"generation": own["generation"], **known.get(own["key"], {})} != own for own in add)
+    # A replica that is only stopped is another finding's matter.
+    return any(_key(known[key]) not in situation.fleet.replicas for key in drop) or any(
+        {"generation": own["generation"], **known.get(own["key"], {})} != own for own in add
+    )
 
 
 def parts_of(seen: GatewayObservation) -> Iterator[tuple[str, GatewayReport, bool]]:

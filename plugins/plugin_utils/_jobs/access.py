@@ -174,4 +174,6 @@ class ChangingKeys(Stage):
             findings.about(hosts=[call.host]).refuse("gateway.failed", message, "mend the errors, and run again")
         if context.check_mode or len(findings.errors()) == len(answers):
             return _with_findings(self.end, findings)
-        return _with_findings(replace(self.end, remark="The gateways' keys were changed, and nothing else."), findings)
+        return _with_findings(
+            replace(self.end, remark="The gateways have the inventory's keys. Nothing else was changed."), findings
+        )

@@ -29,7 +29,7 @@ def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
             "seed": seed,
             "transfer_key": transfer_key,
             "pools": _of_pools(services[host], host),
-            "gateways": _of_gateways(inventory, gateways, now) if gateways else {},
+            "gateways": _of_gateways(inventory, gateways, now) if host in inventory.gateway_hosts else {},
             "logins": {name: [name, *registries[name]] for name in map(registry_of, images) if name in registries},
         }
     return result
@@ -46,6 +46,8 @@ def _of_pools(pools: list[Service], host: str) -> dict[str, MemberSecrets]:
 
 def _of_gateways(inventory: Inventory, wanted: dict[str, GatewaySpec], now: int) -> dict[str, GatewaySecrets]:
     """The code that renders them is imported only now, since Ansible compiles it anew in each run."""
-    from .._gateway.files import secrets_of
+    from .._gateway.access import keys_of_unread_services
+    from .._gateway.files import keys_alone, secrets_of
 
-    return {name: secrets_of(inventory, name, spec, now) for name, spec in wanted.items()}
+    unread = {name: keys_alone(keys, now) for name, keys in keys_of_unread_services(inventory).items()}
+    return {**unread, **{name: secrets_of(inventory, name, spec, now) for name, spec in wanted.items()}}
