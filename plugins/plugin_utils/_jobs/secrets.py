@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import time
 
 from ...module_utils._formats import GatewaySpec
 from ...module_utils._gateway.formats import GatewaySecrets
@@ -16,7 +17,7 @@ from .._weights.transfer_key import new_transfer_key
 
 def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
     seed, services, result = secrets.token_hex(32), services_by_host(inventory), dict[str, Secrets]()
-    registries = inventory.settings.registries
+    registries, now = inventory.settings.registries, int(time.time())
     transfer_key = new_transfer_key() if any(s.model_source for own in services.values() for s in own) else ""
     # A host that only holds weights gets nothing but what it needs to send them.
     for holder in {s.model_source.host for own in services.values() for s in own if s.model_source} - {None}:
@@ -28,7 +29,7 @@ def secrets_by_host(inventory: Inventory) -> dict[str, Secrets]:
             "seed": seed,
             "transfer_key": transfer_key,
             "pools": _of_pools(services[host], host),
-            "gateways": _of_gateways(inventory, gateways) if gateways else {},
+            "gateways": _of_gateways(inventory, gateways, now) if host in inventory.gateway_hosts else {},
             "logins": {name: [name, *registries[name]] for name in map(registry_of, images) if name in registries},
         }
     return result
@@ -43,8 +44,10 @@ def _of_pools(pools: list[Service], host: str) -> dict[str, MemberSecrets]:
     return by_pool
 
 
-def _of_gateways(inventory: Inventory, wanted: dict[str, GatewaySpec]) -> dict[str, GatewaySecrets]:
+def _of_gateways(inventory: Inventory, wanted: dict[str, GatewaySpec], now: int) -> dict[str, GatewaySecrets]:
     """The code that renders them is imported only now, since Ansible compiles it anew in each run."""
-    from .._gateway.files import secrets_of
+    from .._gateway.access import keys_of_unread_services
+    from .._gateway.files import keys_alone, secrets_of
 
-    return {name: secrets_of(inventory, name, spec) for name, spec in wanted.items()}
+    unread = {name: keys_alone(keys, now) for name, keys in keys_of_unread_services(inventory).items()}
+    return {**unread, **{name: secrets_of(inventory, name, spec, now) for name, spec in wanted.items()}}
