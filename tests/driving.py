@@ -135,7 +135,9 @@ class Lab:
         """Keeps the images, whose pulls would dominate the tests' time."""
         self.call("heal").succeeded()
         clear = "$runtime ps -aq | xargs -r $runtime rm -f"
+        clear += "; nft delete table inet npufleet_ascend 2>/dev/null || true"
         stored = "/var/lib/npufleet* /run/npufleet* /etc/systemd/system/npufleet* /etc/systemd/system/*/npufleet*"
+        stored += " /var/log/npufleet*"
         self.on_every_node(f"for runtime in docker podman; do {clear}; done; rm -rf {stored}")
         self.shell("gw-01", f"runtime=docker; {clear}; rm -rf {stored}")
 

@@ -217,6 +217,8 @@ class Route(TypedDict):
     key: str
     hosts: list[str]
     servers: list[Server]
+    # What its launchers must say that they run. Empty if that is not known; earlier releases stored none.
+    generation: str
 
 
 class GatewaySpec(TypedDict):

@@ -13,7 +13,15 @@ if TYPE_CHECKING:
 
     from ._containers.survey import FoundContainer, Survey
     from ._gateway.formats import GatewaySecrets
-    from ._gateway.messages import GatewayObservation, GatewayQuestions, UsageQuestions, UsageRow
+    from ._gateway.messages import (
+        AccessOrder,
+        AccessResult,
+        ClosedPorts,
+        GatewayObservation,
+        GatewayQuestions,
+        UsageQuestions,
+        UsageRow,
+    )
     from ._host.evidence import Evidence, EvidenceOrder
     from ._host.maintenance import MaintenanceOrder, MaintenanceReport
     from ._load.messages import Baseline, Measurement, MeasurementNews
@@ -201,6 +209,8 @@ class Observation(HostFacts):
     shelf: list[ShelvedSpec]
     locks: list[Lock]
     newer_formats: list[str]
+    # None where no port is closed.
+    closed_ports: ClosedPorts | None
 
 
 class Pull(ImageQuery):
@@ -286,6 +296,7 @@ class Request(TypedDict, total=False):
     # The owner whose histories are wanted, of a host outside --limit.
     history: str
     observe_gateways: GatewayQuestions
+    access: AccessOrder
     usage: UsageQuestions
     inspect: InspectionOrder
     pull: Pull
@@ -310,6 +321,7 @@ class Result(TypedDict, total=False):
     observe: Observation
     history: dict[str, list[Deployment]]
     observe_gateways: GatewayObservation
+    access: AccessResult
     usage: list[UsageRow]
     inspect: Inspection
     pull: Pulled

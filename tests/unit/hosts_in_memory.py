@@ -12,6 +12,8 @@ from ..planning import QWEN3_32B, Planned, inventory_of
 UNREACHABLE = NoAnswer("timed out", unreachable=True)
 SERVING = {"state": "serving", "detail": "", "seconds": 0.25}
 NO_GATEWAY = {
+    "differences": [],
+    "is_stale": False,
     "exists": False,
     "settings": None,
     "routes": {},

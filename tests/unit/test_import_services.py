@@ -99,8 +99,16 @@ def test_the_vendors_first_example_with_a_published_port_and_a_model_of_the_hub(
             "env": {"VLLM_USE_MODELSCOPE": "true"},
             "container": {"mounts": ["/etc/localtime:/etc/localtime:ro"]},
             "replaces": ["old"],
+            "allow_from": "any",
         }
     }
+
+
+def test_a_service_that_had_a_key_is_not_offered_to_the_teams():
+    assert (
+        RunningHosts().start("vllm serve /data/m --api-key s3cret", sees=[0]).import_services().only["endpoint"]
+        is False
+    )
 
 
 def test_the_containers_own_paths_and_settings_are_carried_over():

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .._containers import boot, builds, history, labels, lora, probing
-from .._containers.generations import newer_formats, stored_generations
+from .._containers.generations import ROOT, newer_formats, stored_generations
 from .._containers.member import Member, launcher_status, reference_to
 from .._containers.runtime import Runtime, all_containers, default_runtime
 from .._facts import AdapterFiles, CopyState, Npu
@@ -55,7 +55,13 @@ def observe(questions: Questions) -> Observation:
     shelf = _shelf(owner) if questions["shelf"] or is_held else []
     on_shelf = filter(None, (shelved["spec"]["image_id"] for shelved in shelf))
     image_ids, found = builds.find(runtime, dict.fromkeys([*questions["images"], *in_containers, *on_shelf]))
+    closed = None
+    if (ROOT / ".closed").exists() or not stored:  # Without any replica, rules may have outlived the directory.
+        from .._gateway import closed_ports  # A host compiles what it imports on every call.
+
+        closed, newer = closed_ports.observe(owner), [*newer, *closed_ports.newer_formats()]
     return {
+        "closed_ports": closed,
         "npu": npu,
         "npu_error": (npu_error and str(npu_error)) or None,
         "npu_smi_ran": npu_error is None or isinstance(npu_error, driver.UnknownOutput),

@@ -27,9 +27,13 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
         from .._gateway.observation import observe_gateways
 
         result["observe_gateways"] = observe_gateways(request["observe_gateways"], secrets)
+    if "access" in request:
+        from .._gateway import access
+
+        result["access"] = access.carry_out(request["access"], secrets, changes)
     if "usage" in request:
         from .._gateway.counts import usage_of
-        from .._gateway.gateway import DIRECTORY
+        from .._gateway.haproxy import DIRECTORY
 
         result["usage"] = usage_of(DIRECTORY, request["usage"])
     if "inspect" in request:

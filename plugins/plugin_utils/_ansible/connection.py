@@ -68,6 +68,7 @@ class TaskConnection:
 
     def request(self, request: Request) -> Reply:
         needs_secrets = not request.keys().isdisjoint(("observe_gateways", "pull", "orders", "weights"))
+        needs_secrets = needs_secrets or "keys" in request.get("access", ())
         if "evidence" in request or "survey" in request:  # It is not masked yet, and with -vvv ssh would print it.
             self._action._connection._play_context.no_log = True
         with _time_limit(_ORDERS_SECONDS if "orders" in request else 0):

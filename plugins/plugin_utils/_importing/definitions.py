@@ -52,6 +52,10 @@ def define(replica: FoundReplica, snapshot: Snapshot) -> Definition:
                 secrets.setdefault(name, value)
         own["env"] = {name: value for name, value in own["env"].items() if name not in secrets}
     keys.update(env=by_host[leader.host.name]["env"], secret_env=secrets, setup=variables.setup_lines(leader))
+    # Its callers use its own port, and one that needed its key must not be offered to every team.
+    keys.update(
+        allow_from="any", **({"endpoint": False} if secrets.keys() & leader.engine.secret_flags.values() else {})
+    )
     keys["host_overrides"] = {host: differs for host, own in by_host.items() if (differs := _beyond(own, keys))}
     texts = [
         json.dumps(value, ensure_ascii=False) for key, value in keys.items() if key not in ("model", "served_name")

@@ -19,7 +19,7 @@ from .._words import natural_order
 from . import sources
 from .certificates import PEM_START
 from .fields import UNRESOLVED, is_private, key_name, under
-from .gateways import GATEWAY_GROUP, GATEWAY_VARIABLES, MONITORING_GROUP
+from .gateways import FLOATING_ADDRESS, GATEWAY_GROUP, GATEWAY_VARIABLES, MONITORING_GROUP
 from .hosts import VARIABLES
 from .images import describe_archive
 from .limits import LONGEST_TEXT, TOO_LONG
@@ -65,8 +65,8 @@ def take_snapshot(
         variables = variables_of(host)
         own = (name for name in GATEWAY_VARIABLES if name in variables)
         snapshot.gateway_hosts[host] = {name: reader.read(variables[name], variables) for name in own}
-        if ENDPOINT in variables and host not in snapshot.hosts:
-            snapshot.share(ENDPOINT, reader.read(variables[ENDPOINT], variables), host)
+        for name in (name for name in (ENDPOINT, FLOATING_ADDRESS) if name in variables and host not in snapshot.hosts):
+            snapshot.share(name, reader.read(variables[name], variables), host)
     for host in sorted(snapshot.groups.get(MONITORING_GROUP, ()) if snapshot.gateway_hosts else ()):
         variables = variables_of(host)
         own = (name for name in GATEWAY_VARIABLES if name in variables)

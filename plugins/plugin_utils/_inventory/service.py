@@ -140,6 +140,8 @@ class Service:
     affinity: bool = KEYS["affinity"].default
     # Its percentage of the requests for its served name.
     traffic: float | None = None
+    # Further networks that may call its replicas' own ports, or `any`.
+    allow_from: tuple[str, ...] = ()
     # By name, the directory of each LoRA adapter.
     loras: Mapping[str, str] = field(default_factory=dict)
     tls: Certificates | None = field(default=None, repr=False)

@@ -12,7 +12,7 @@ from typing import Any
 
 from .._words import shown
 from . import addresses, command_line, sources, values
-from .access import percentage
+from .access import callers, percentage
 from .engine import EngineInfo, engine_parser
 from .fields import section
 from .patterns import FLEET_GROUP, Patterns
@@ -398,6 +398,13 @@ KEYS: dict[str, Key] = {
         "Whether the endpoint [keeps a conversation on one replica](endpoint.md#affinity)",
         default=True,
         set_by=SetBy.RECIPE,
+        inherited_by=InheritedBy.SIDES | InheritedBy.ROUTER,
+    ),
+    "allow_from": Key(
+        callers,
+        Part.ACCESS,
+        "Who else may call [its replicas' own ports](closed-replicas.md): addresses and networks, or `any`",
+        set_by=SetBy.NONE,
         inherited_by=InheritedBy.SIDES | InheritedBy.ROUTER,
     ),
     "traffic": Key(

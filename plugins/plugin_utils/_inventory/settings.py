@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from . import days, mirrors, service_keys, values
+from . import addresses, days, mirrors, service_keys, values
 from .fields import section
 from .recipes.files import directories
 from .workload import Questionnaire, Workload
@@ -18,6 +18,7 @@ SETTINGS: dict[str, values.Parser] = {
     "ascend_ignore_findings": values.names,
     "ascend_plan_file": values.text,
     "ascend_gateway_image": service_keys.image_reference,
+    "ascend_gateway_address": addresses.host_address,
     "ascend_logs_dir": values.text,
     "ascend_ping_matrix": values.boolean,
     "ascend_tasks": values.text,
@@ -71,6 +72,7 @@ class Settings:
     monitoring_dir: str = "ascend-monitoring"
     logs_dir: str = "ascend-logs"
     gateway_image: str = "haproxy:3.0"
+    gateway_address: str | None = None
     ping_matrix: bool = False
     tasks: str | None = None
     reboot: bool = False

@@ -37,6 +37,8 @@ _ABOUT_THE_RUN = (
     "only.required",
     "run.held",
     "gateway.not_serving",
+    "gateway.differs",
+    "gateway.address",
     "state.damaged",
     "benchmark.compare",
     "requests_file.invalid",

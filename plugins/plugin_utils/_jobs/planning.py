@@ -18,7 +18,7 @@ from .._state.calls import Call, Connection, NoAnswer, Reply
 from .._state.observations import Observations
 from .._state.questions import observation_calls
 from .._words import listed
-from . import bring_up, bug_report, health, import_services
+from . import access, bring_up, bug_report, health, import_services
 from .jobs import JOBS, Decision, decide
 from .recipes import ListingRecipes
 from .rolling import RollingOut, hosts_to_work_on
@@ -92,11 +92,10 @@ class Planning(Stage):
         )
         end.problem = self._write_files(decision)
         if decision.blocking or end.problem or not JOBS[self.job].has_work:
-            return replace(
-                end,
-                errors=decision.blocking,
-                remark="Nothing was changed." if JOBS[self.job].locks and self.role == "plan" else "",
-            )
+            remark = "Nothing was changed." if JOBS[self.job].locks and self.role == "plan" else ""
+            end = replace(end, errors=decision.blocking, remark=remark)
+            changes_keys = self.job == "deploy" and decision.blocking and context.reaches("gateway")
+            return access.keys_alone(decision.situation, end) if changes_keys else end
         end.role = "image" if self.job == "weights" else "serve"
         following = self._after(decision, end, context)
         if following is not end or not context.reaches(end.role):
@@ -121,7 +120,7 @@ class Planning(Stage):
         if self.job == "logs":
             calls_for_logs = [Call(host, {"logs": members}, "collect logs") for host, members in work.logs.items()]
             return CollectingLogs(decision.situation.settings.logs_dir, end, calls_for_logs)
-        return RollingOut.of(decision, context) if work.agenda else end
+        return access.around(decision.situation, RollingOut.of(decision, context) if work.agenda else end)
 
     def _after_weights(self, decision: Decision, end: End, context: Context) -> Stage:
         if self.job == "weights" or context.check_mode:

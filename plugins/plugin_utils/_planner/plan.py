@@ -13,6 +13,7 @@ from ...module_utils._findings import Findings
 from ...module_utils._formats import Build, Command, ContainerSpec
 from .._inventory.addresses import endpoint
 from .._inventory.endpoint import names_of
+from .._inventory.gateways import in_service
 from .._inventory.hosts import Host
 from .._inventory.service import GatewaySettings, Service
 from .._inventory.snapshot import Inventory
@@ -134,7 +135,9 @@ class Plan:
 
     def urls_of(self, gateway: GatewaySettings) -> list[str]:
         scheme = "https" if gateway.pem else "http"
-        return [f"{scheme}://{endpoint(host.address, gateway.port)}" for host in self.inventory.gateway_hosts.values()]
+        floating, hosts = self.inventory.settings.gateway_address, in_service(self.inventory.gateway_hosts)
+        addresses = [floating] if floating else [host.address for host in hosts]
+        return [f"{scheme}://{endpoint(address, gateway.port)}" for address in addresses]
 
     def models(self) -> dict[str, list[str]]:
         """By the name that clients give the fleet's endpoint, the services that answer."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils._formats import ENDPOINT
 from .._gateway.checks import Place
+from .._inventory.gateways import in_service
 from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
 from .._printing import columns, report_of
@@ -96,7 +97,8 @@ def gateways(situation: Situation, remarks: Remarks) -> list[str]:
     plan, lines = situation.plan, []
     for name, service in plan.inventory.services.items():
         if service and service.gateway and name in plan.services and situation.scope.includes(name):
-            notes = (remarks.gateways.get(Place(name, host)) for host in plan.inventory.gateway_hosts)
+            notes = [remarks.gateways.get(Place(name, host.name)) for host in in_service(plan.inventory.gateway_hosts)]
+            notes = ["; ".join(filter(None, notes))] if plan.inventory.settings.gateway_address else notes
             urls = [f"{url} ({note})" if note else url for url, note in zip(plan.endpoints(name), notes)]
             lines += [f"  {name}: {', '.join(urls)}"] if urls else []
     if endpoint := plan.inventory.endpoint:

@@ -8,10 +8,10 @@ from collections.abc import Collection
 
 from ...module_utils._findings import Findings
 from ...module_utils._formats import GatewaySpec
-from ...module_utils._gateway.messages import GatewayProbe, GatewayQuestions
+from ...module_utils._gateway.messages import Floating, GatewayProbe, GatewayQuestions
 from ...module_utils._messages import Questions, Request
 from .._inventory.endpoint import names_of
-from .._inventory.gateways import GatewayHost
+from .._inventory.gateways import GatewayHost, in_service
 from .._inventory.hosts import read_variables
 from .._inventory.service import SIDES, Service, Verify
 from .._inventory.snapshot import Inventory
@@ -88,6 +88,14 @@ def wanted_gateways(inventory: Inventory, host: GatewayHost) -> dict[str, Gatewa
     }
 
 
+def wanted_floating(inventory: Inventory, host: str) -> Floating | None:
+    address, hosts = inventory.settings.gateway_address, inventory.gateway_hosts
+    ports = {name: gateway.port for name, gateway in inventory.gateways().items()}
+    if not address or not ports or hosts[host] not in in_service(hosts):
+        return None
+    return {"address": address, "hosts": [own.address for own in hosts.values()], "ports": ports}
+
+
 def _questions(inventory: Inventory, host: str, here: list[Service], ask: bool, is_quick: bool) -> Questions:
     stated = read_variables(inventory.snapshot.hosts[host], Findings())
     may_span_hosts = any(service.nodes != 1 and len(service.hosts.names) > 1 for service in here)
@@ -132,6 +140,7 @@ def _gateway_questions(inventory: Inventory, host: GatewayHost, ask: bool, is_qu
         "runtime": host.runtime,
         "wanted": wanted_gateways(inventory, host),
         "ask": {name: probe(name, service) for name, service in asked.items()},
+        "floating": wanted_floating(inventory, host.name),
         "at_endpoint": [service.name for service in inventory.at_endpoint()],
         "is_quick": is_quick,
     }

@@ -20,6 +20,7 @@ PACKAGE_OF_PROGRAM = {
     "haproxy": "haproxy",
     "ip": "iproute2",
     "make": "make",
+    "nft": "nftables",
     "openssl": "openssl",
     "podman": "podman",
     "ps": "procps",
