@@ -12,12 +12,12 @@ from tools.mindie_options import table
 
 from ..certificates import Authority
 from ..driving import execute
+from ..guide import CHAPTERS, FENCED
 from ..planning import QWEN3_32B, ROOT, fleet, mindie, plan, plan_one, vllm
 
 PAGES = sorted(
     str(path.relative_to(ROOT)) for where in (".", "docs/**", "roles/*") for path in ROOT.glob(f"{where}/*.md")
 )
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```\n", re.S | re.M)
 
 
 def page(name):
@@ -72,6 +72,8 @@ def plan_of(name, example):
     groups = {key: value for key, value in example.items() if "hosts" in value}
     variables = {key: value for key, value in example.items() if key not in groups}
     groups.setdefault("ascend", {"hosts": {f"npu-0{n}": host for n, host in enumerate(fleet(4).values(), 1)}})
+    if "ascend_endpoint" in variables:
+        groups.setdefault("ascend_gateway", {"hosts": {"gw-01": {"ansible_host": "192.0.2.10"}}})
     for group in groups.values():
         variables.update(group.get("vars", {}))
     hosts = {host: own for group in groups.values() for host, own in group["hosts"].items()}
@@ -158,14 +160,15 @@ def test_links_and_anchors_lead_somewhere(name):
     ] == []
 
 
-@pytest.mark.parametrize("name", ["README", "docs/first-deployment"])
+@pytest.mark.parametrize("name", ["README", *(f"docs/guide/{chapter.stem}" for chapter in CHAPTERS)])
 def test_the_chinese_page_has_the_examples_of_the_english_one(name):
     english, chinese = (FENCED.findall(page(f"{name}{language}.md")) for language in ("", ".zh-CN"))
     assert english and chinese == english
 
 
 def test_every_page_example_and_playbook_is_listed():
-    for name, pattern in (("README.md", "docs/*.md"), ("docs/inventory.md", "inventories/*.yml")):
+    listings = {"docs/*.md": "README.md", "docs/guide/*[!N].md": "README.md", "inventories/*.yml": "docs/inventory.md"}
+    for pattern, name in listings.items():
         assert {path.resolve() for path in ROOT.glob(pattern)} - {to for to, _ in links(name)} == set()
     assert [
         path for path in ROOT.glob("playbooks/*.yml") if f"| `{path.stem}` |" not in page("docs/playbooks.md")

@@ -1,0 +1,5 @@
+---
+ascend_endpoint:
+  teams:
+    search:
+      keys: "{{ vault_search_keys }}"
