@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
@@ -65,6 +65,8 @@ class Snapshot:
     # By entry of ascend_recipe_paths, the directory if there is one; and the recipes that the services may need.
     recipe_paths: dict[str, str | None] = field(default_factory=dict)
     recipe_files: list[RecipeFile] = field(default_factory=list)
+    # The file that ascend_tasks names, if it is there: its `path` and its `checksum`.
+    tasks_file: dict[str, str] | None = None
     # For the history, as far as they are known: the user, the AWX job and the inventory's commit.
     author: dict[str, str] = field(default_factory=dict)
 
@@ -111,9 +113,15 @@ class Inventory:
         others = (reading.service for found in self.unsettled.values() for reading in found.by_hardware.values())
         return list({id(service): service for service in (*others, *self.services.values()) if service}.values())
 
-    def on_hardware(self, seen: Mapping[str, str]) -> Inventory:
-        """Gives each service with a recipe its variant, by the hardware of the hosts that do not state theirs."""
-        settled = {name: found.settle(seen, self.findings.about(name)) for name, found in self.unsettled.items()}
+    def on_hardware(self, seen: Mapping[str, str], runs_on: Mapping[str, Collection[str]]) -> Inventory:
+        """Gives each service with a recipe its variant, by the hardware of the hosts that do not state theirs.
+
+        `runs_on` has, by service, the hosts of the replicas that it has now.
+        """
+        settled = {
+            name: found.settle(seen, runs_on.get(name, ()), self.findings.about(name))
+            for name, found in self.unsettled.items()
+        }
         return replace(self, services={**self.services, **settled}, unsettled={})
 
 
