@@ -52,7 +52,9 @@ def report_of(service, log="", observed=None, **settings):
     with tempfile.TemporaryDirectory() as directory:
         context = context_of(lambda: inventory_of({"s": service}, ascend_logs_dir=directory, **settings), ["npu-1"])
         run_stages(first_stage("bug_report", context.read_inventory(), context.hosts), context, answer)
-        return Path(directory, "bug-report.txt").read_text()
+        report = Path(directory, "bug-report.txt")
+        assert report.stat().st_mode & 0o077 == 0
+        return report.read_text()
 
 
 @pytest.mark.parametrize(

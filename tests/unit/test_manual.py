@@ -5,7 +5,7 @@ import pytest
 import yaml
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.hosts import VARIABLES
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import KEYS
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS, Settings
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._planner.engine import Engine
 
 from tools.mindie_options import table
@@ -31,6 +31,11 @@ def test_the_table_of_mindie_options_is_current():
 def test_every_key_and_variable_is_described():
     text = page("docs/inventory.md") + page("docs/playbooks.md")
     assert [name for name in (*KEYS, *VARIABLES, *SETTINGS) if f"`{name}`" not in text] == []
+
+
+def test_the_table_of_settings_has_the_defaults_of_the_code():
+    stated = dict(re.findall(r"^\| `ascend_(\w+)` \|.*\(default `(.*?)`\)", page("docs/playbooks.md"), re.M))
+    assert stated == {name: value for name, value in vars(Settings()).items() if isinstance(value, str)}
 
 
 @pytest.mark.parametrize(("engine", "name"), [(mindie, "docs/mindie.md"), (vllm, "docs/vllm.md")])
@@ -127,7 +132,10 @@ def test_the_plan_file_has_the_keys_that_are_shown():
     services = {"qwen": vllm(model_config=QWEN3_32B, parallel={"tp": 2}, devices="0-2")}
     real = plan(services, fleet(1), {"ascend_gateway": ["gw-1"]}, ascend_endpoint={}).data
     variables = {key for key in keys(real) if key.isupper()}
-    assert keys(json.loads(re.sub(r"\s// .*", "", text))) - variables - {"/path/in/container"} == keys(real) - variables
+    shown = json.loads(re.sub(r"\s// .*", "", text))
+    # These keys are the operator's own names, and no part of the format.
+    own = {*variables, "/path/in/container", *shown["free"], *real["free"]}
+    assert keys(shown) - own == keys(real) - own
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -78,7 +78,8 @@ class Collecting(Stage):
             "findings of status.yml": status,
         }
         path = os.path.abspath(os.path.expanduser(os.path.join(inventory.settings.logs_dir, "bug-report.txt")))
-        problem = write_output("to ascend_logs_dir", path, masked_text(inventory.snapshot, leading, collected))
+        text = masked_text(inventory.snapshot, leading, collected)
+        problem = write_output("to ascend_logs_dir", path, text, private=True)
         advice = f"The report is {path}\nRead it before you send it: logs can hold what no mask knows of."
         return End("" if problem else advice, problem=problem)
 

@@ -20,7 +20,8 @@ def save(by_host: Mapping[str, Mapping[str, Logs]], directory: str) -> tuple[str
         for replica, log in logs.items():
             by_replica.setdefault(replica, {})[host] = log
             path = os.path.join(directory, quote(replica, safe=""), f"{quote(host, safe='')}.log")
-            problem = write_output("to ascend_logs_dir", path, printable(diagnosis.as_text(log))) or problem
+            text = printable(diagnosis.as_text(log))
+            problem = write_output("to ascend_logs_dir", path, text, private=True) or problem
     lines = []
     for replica, members in sorted(by_replica.items()):
         explanation = diagnosis.explain(members)
