@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._containers.foreign import Foreign
-from ansible_collections.npufleet.ascend.plugins.module_utils._host.processes import Process
+from ansible_collections.npufleet.ascend.plugins.module_utils._host.processes import HostProcess
 
 from ..lab.tests.mindie_inputs import valid_config
 from ..planning import QWEN3_30B_MOE, mindie, vllm
@@ -297,8 +297,8 @@ def test_the_file_is_written_once_and_an_edited_one_is_kept(tmp_path):
     ],
 )
 def test_an_engine_comes_back_only_if_the_containers_command_started_it(first, parent, session, comes_back):
-    foreign, engine = Foreign.__new__(Foreign), Process(9, parent, session, 0, ["vllm", "serve"])
-    foreign.settings, foreign.main = {}, Process(1, 0, 1, 0, first.split())
+    foreign, engine = Foreign.__new__(Foreign), HostProcess(9, parent, session, 0, ["vllm", "serve"])
+    foreign.settings, foreign.main = {}, HostProcess(1, 0, 1, 0, first.split())
     foreign.processes = {1: foreign.main, 9: engine}
     assert (foreign.why_no_way_back([engine]) is None) == comes_back
     foreign.settings = {"AutoRemove": True}
@@ -309,6 +309,6 @@ def test_links_are_followed_inside_the_container(tmp_path):
     (tmp_path / "2.3/conf").mkdir(parents=True)
     (tmp_path / "latest").symlink_to(tmp_path / "2.3")
     (tmp_path / "loop").symlink_to("loop")
-    process = Process(os.getpid(), 0, 0, 0, [])
+    process = HostProcess(os.getpid(), 0, 0, 0, [])
     found = [process.real_path(f"{tmp_path}/{path}") for path in ("latest/conf/../conf", "loop", "latest/gone")]
     assert found == [f"{tmp_path}/2.3/conf", None, None]

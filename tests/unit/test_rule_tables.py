@@ -257,7 +257,7 @@ def test_a_plain_service_breaks_no_row(build, hardware):
     ],
 )
 def test_the_words_for_releases(releases, inside):
-    subject = object.__new__(rule_table.Subject)
+    subject = object.__new__(rule_table.JudgedMember)
     found = []
     for subject.version in ((0, 9, 1), (0, 10, 0), (0, 10, 2), (0, 11, 0)):
         found += [".".join(map(str, subject.version))] if subject.within(releases) else []

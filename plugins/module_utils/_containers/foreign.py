@@ -8,7 +8,7 @@ from typing import Any, Iterable
 
 from .._facts import Npu
 from .._host import processes
-from .._host.processes import Process
+from .._host.processes import HostProcess
 from .._messages import Container
 from .runtime import Runtime
 
@@ -49,20 +49,20 @@ class Foreign:
             if bound and port.endswith("/tcp")
         }
 
-    def listeners(self) -> dict[int, Process]:
+    def listeners(self) -> dict[int, HostProcess]:
         """By port of the host, the process that answers there."""
         own, published = processes.listeners(self.processes.values()), self.published
         if published is None:
             return own
         return {published[str(port)][1]: process for port, process in own.items() if str(port) in published}
 
-    def device_users(self, npu: Npu | None) -> dict[int, list[Process]]:
+    def device_users(self, npu: Npu | None) -> dict[int, list[HostProcess]]:
         """By device that it uses, its processes there."""
         pids = {device["id"]: device["pids"] for device in npu["devices"]} if npu else {}
         users = {device: [self.processes[pid] for pid in own if pid in self.processes] for device, own in pids.items()}
         return {device: own for device, own in users.items() if own}
 
-    def why_no_way_back(self, engines: Iterable[Process]) -> str | None:
+    def why_no_way_back(self, engines: Iterable[HostProcess]) -> str | None:
         """Why stopping and starting the container would not bring these processes back, if it would not."""
         if self.is_deleted_on_stop:
             return "it was run with --rm, so it is deleted when it stops"
@@ -70,7 +70,7 @@ class Foreign:
             return "its engine was started by hand, and not by the container's command"
         return None
 
-    def _was_typed(self, process: Process) -> bool:
+    def _was_typed(self, process: HostProcess) -> bool:
         line = [process, *processes.ancestors(process, self.processes)]
         if line[-1] != self.main or any(_BARE_SHELL.fullmatch(" ".join(parent.argv)) for parent in line[1:]):
             return True

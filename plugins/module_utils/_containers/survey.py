@@ -16,7 +16,7 @@ from typing import Any, Iterator, Mapping
 from .._host import processes
 from .._host.commands import HostError
 from .._host.files import read_text
-from .._host.processes import Process
+from .._host.processes import HostProcess
 from .._messages import Container
 from .._typing import TypedDict
 from .foreign import Foreign
@@ -72,7 +72,7 @@ class Mount(TypedDict):
     is_writable: bool
 
 
-class Settings(TypedDict):
+class ContainerSettings(TypedDict):
     # The image's name, also where it was run by id; and whether that name still means the image that it runs.
     image: str
     has_named_image: bool
@@ -90,7 +90,7 @@ class Settings(TypedDict):
 class FoundContainer(TypedDict):
     container: Container
     # None if it could not be read, and `problem` says why.
-    settings: Settings | None
+    settings: ContainerSettings | None
     problem: str | None
     pids: list[int]
     engines: list[FoundProcess]
@@ -127,7 +127,7 @@ def _look_into(container: Container, searches: Mapping[str, ProcessSearch]) -> F
     return found
 
 
-def _describe(process: Process, engine: str, search: ProcessSearch, pids: list[int]) -> FoundProcess:
+def _describe(process: HostProcess, engine: str, search: ProcessSearch, pids: list[int]) -> FoundProcess:
     env = process.env
     files = {name: file for name, places in search["files"].items() for file in _first_file(process, env, places)}
     words = [word.partition("=")[2] if word.startswith("--") else word for word in process.argv[1:]]
@@ -144,7 +144,7 @@ def _describe(process: Process, engine: str, search: ProcessSearch, pids: list[i
     }
 
 
-def _first_file(process: Process, env: Mapping[str, str], places: list[str]) -> Iterator[FoundFile]:
+def _first_file(process: HostProcess, env: Mapping[str, str], places: list[str]) -> Iterator[FoundFile]:
     words = [part for word in process.argv for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for place in places:
         with contextlib.suppress(LookupError, ValueError):  # The flag or the variable is not there.
@@ -158,7 +158,7 @@ def _first_file(process: Process, env: Mapping[str, str], places: list[str]) -> 
                 return
 
 
-def _settings(container: Container, foreign: Foreign) -> Settings:
+def _settings(container: Container, foreign: Foreign) -> ContainerSettings:
     runtime, given = Runtime(container["runtime"]), foreign.settings
     inspected = runtime.inspect_image(container["image_id"]) or {}
     image: dict[str, Any] = inspected.get("Config") or {}

@@ -14,7 +14,7 @@ from .files import read_text
 _MOST_LINKS = 40
 
 
-class Process(NamedTuple):
+class HostProcess(NamedTuple):
     pid: int
     parent: int
     session: int
@@ -50,7 +50,7 @@ class Process(NamedTuple):
         return str(done) if not ahead and os.path.lexists(f"{root}{done}") else None
 
 
-def in_container(main_pid: int) -> dict[int, Process]:
+def in_container(main_pid: int) -> dict[int, HostProcess]:
     """By id, the processes that share their mounts with the container's first one, as those of `docker exec` do."""
     namespace = _link(f"/proc/{main_pid}/ns/mnt")
     pids = (int(name) for name in os.listdir("/proc") if namespace and name.isdecimal())
@@ -59,19 +59,19 @@ def in_container(main_pid: int) -> dict[int, Process]:
         fields = read_text(f"/proc/{pid}/stat").rpartition(") ")[2].split()
         if fields:  # Or it has just ended.
             argv = re.sub("\0$", "", read_text(f"/proc/{pid}/cmdline")).split("\0")
-            found[pid] = Process(pid, int(fields[1]), int(fields[3]), int(fields[19]), argv)
+            found[pid] = HostProcess(pid, int(fields[1]), int(fields[3]), int(fields[19]), argv)
     return found
 
 
-def ancestors(process: Process, processes: dict[int, Process]) -> Iterator[Process]:
+def ancestors(process: HostProcess, processes: dict[int, HostProcess]) -> Iterator[HostProcess]:
     while process.parent in processes:
         process = processes[process.parent]
         yield process
 
 
-def listeners(processes: Iterable[Process]) -> dict[int, Process]:
+def listeners(processes: Iterable[HostProcess]) -> dict[int, HostProcess]:
     """By port in the container's own network, a process that listens on it."""
-    found: dict[int, Process] = {}
+    found: dict[int, HostProcess] = {}
     ports: dict[str, int] | None = None
     for process in processes:
         ports = sockets.listening_sockets(process.pid) if ports is None else ports

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from ...module_utils._findings import WARNING
 from .._words import listed
 from .reading import NameTable
-from .rule_table import Fault, Subject
+from .rule_table import BrokenRule, JudgedMember
 
 # module_utils/_weights/chat_template.py finds the same forms in a template, except for DeepSeek's.
 _FORM_BY_TYPE = {
@@ -51,8 +51,8 @@ _DESCRIPTIONS = {
 
 
 def check_tool_parser(
-    subject: Subject, by_form: Mapping[str, Sequence[str]], others: Collection[str], names: NameTable
-) -> Iterator[Fault]:
+    subject: JudgedMember, by_form: Mapping[str, Sequence[str]], others: Collection[str], names: NameTable
+) -> Iterator[BrokenRule]:
     """A parser that does not suit leaves every tool call in the text of the answer.
 
     `by_form` has the engine's parsers for each form, the best first. `others` are those that read none of the forms.
@@ -65,10 +65,10 @@ def check_tool_parser(
         at_hand = [name for name in best if not names.lacks("tool-call-parser", name, subject.service.version)]
         message = f"the model writes tool calls {_DESCRIPTIONS[form]}, which the parser {given} does not read"
         fix = f"use --tool-call-parser {listed(at_hand, 'or')}" if at_hand else f"use a release that has {best[0]}"
-        yield Fault("model.parser", message, fix, WARNING)
+        yield BrokenRule("model.parser", message, fix, WARNING)
 
 
-def _tool_call_form(subject: Subject) -> str:
+def _tool_call_form(subject: JudgedMember) -> str:
     """Returns the form of the model's tool calls, or an empty text if it is not known."""
     if "chat-template" in subject.options:
         return ""
@@ -78,7 +78,7 @@ def _tool_call_form(subject: Subject) -> str:
     return from_template[0] if from_template else by_type or next(by_name, "")
 
 
-def opens_reasoning(subject: Subject) -> bool:
+def opens_reasoning(subject: JudgedMember) -> bool:
     """Whether the template itself opens <think>, so that the model's answer has only the closing tag."""
     if "chat-template" in subject.options:
         return False

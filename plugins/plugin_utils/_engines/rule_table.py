@@ -17,7 +17,7 @@ _NUMBER = r"(\d+(?:\.\d+){1,2})"
 _RELEASES = re.compile(rf"all|{_NUMBER}|from {_NUMBER}|up to {_NUMBER}|{_NUMBER} to {_NUMBER}")
 
 
-class Subject:
+class JudgedMember:
     """What a rule judges: one member of a replica, as one release of its engine would run it."""
 
     def __init__(self, layout: Layout, service: Service, version: Version | None = None) -> None:
@@ -72,7 +72,7 @@ def _bounds(releases: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return only or since or first, only or until or last
 
 
-class Fault(NamedTuple):
+class BrokenRule(NamedTuple):
     """A rule that a member breaks."""
 
     code: str
@@ -81,7 +81,7 @@ class Fault(NamedTuple):
     level: str = ERROR
 
 
-S = TypeVar("S", bound=Subject)
+S = TypeVar("S", bound=JudgedMember)
 
 
 @dataclass(frozen=True)
@@ -96,26 +96,26 @@ class Rule(Generic[S]):
     code: str
     level: str = ERROR
 
-    def __call__(self, subject: S) -> Iterator[Fault]:
+    def __call__(self, subject: S) -> Iterator[BrokenRule]:
         if subject.within(self.releases) and self.when(subject):
             message, fix = (text if isinstance(text, str) else text(subject) for text in (self.message, self.fix))
-            yield Fault(self.code, message, fix, self.level)
+            yield BrokenRule(self.code, message, fix, self.level)
 
 
 # A row, or a function for a rule that is too involved for a row.
-Check = Union[Rule[S], Callable[[S], Iterable[Fault]]]
+Check = Union[Rule[S], Callable[[S], Iterable[BrokenRule]]]
 
 
-def faults_of(subject: S, checks: Sequence[Check[S]]) -> list[Fault]:
+def faults_of(subject: S, checks: Sequence[Check[S]]) -> list[BrokenRule]:
     return [fault for check in checks for fault in check(subject)]
 
 
-def report(faults: Iterable[Fault], findings: Findings) -> None:
+def report(faults: Iterable[BrokenRule], findings: Findings) -> None:
     for code, message, fix, level in faults:
         (findings.error if level == ERROR else findings.warning)(code, message, fix)
 
 
-def agreed(by_release: Mapping[Version, Sequence[Fault]]) -> Iterator[Fault]:
+def agreed(by_release: Mapping[Version, Sequence[BrokenRule]]) -> Iterator[BrokenRule]:
     """Merges the faults of the releases that an image may hold. A fault that only some of them have is a warning."""
     for (major, minor, __), faults in by_release.items():
         for fault in faults:
@@ -123,4 +123,4 @@ def agreed(by_release: Mapping[Version, Sequence[Fault]]) -> Iterator[Fault]:
                 yield fault
             else:
                 fix = f"{fault.fix}; or set engine_version, if the image holds another release"
-                yield Fault(fault.code, f"in {major}.{minor}, {fault.message}", fix, WARNING)
+                yield BrokenRule(fault.code, f"in {major}.{minor}, {fault.message}", fix, WARNING)

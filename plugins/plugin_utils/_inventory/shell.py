@@ -41,7 +41,7 @@ class Operator(str):
 
 
 @dataclass
-class Command:
+class ShellCommand:
     words: list[Any] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     # The wrappers and other commands that would have had an effect.
@@ -75,16 +75,16 @@ def as_token(entry: str) -> str:
     return Operator(entry) if _OPERATOR.fullmatch(entry) else entry
 
 
-def find_command(words: list[Any]) -> Command:
+def find_command(words: list[Any]) -> ShellCommand:
     """Separates the engine's command from the variables, wrappers, redirections and commands around it."""
-    command, is_over = Command(), False
+    command, is_over = ShellCommand(), False
     for statement, operators in _statements(words):
         is_over = is_over or bool(command.words and statement[1:] and statement[0] in _COMMANDS)
         if command.words and not is_over:  # Its lines need no backslashes.
             if len(statement) > 1 and len(command.words) > 1 and _is_program(statement):
                 raise _second_command(statement)
             command.words += statement
-        elif rest := _unwrapped(statement, Command() if is_over else command):
+        elif rest := _unwrapped(statement, ShellCommand() if is_over else command):
             if rest[0] in _COMMANDS:
                 command.left_out += [] if rest[0] in _NEEDLESS_COMMANDS else [rest[0]]
             elif is_over:
@@ -117,7 +117,7 @@ def _statements(words: list[Any]) -> Iterator[tuple[list[Any], list[str]]]:
     yield statement, operators
 
 
-def _unwrapped(statement: list[Any], command: Command) -> list[Any]:
+def _unwrapped(statement: list[Any], command: ShellCommand) -> list[Any]:
     """Returns a statement from its program on. The variables and wrappers before that go into `command`."""
     takes_options, previous = False, ""
     for index, word in enumerate(map(str, statement)):
@@ -144,7 +144,7 @@ def _is_program(words: list[Any]) -> bool:
     return bool(is_known) and not str(words[0]).startswith("-")
 
 
-def _with_plain_program(command: Command) -> Command:
+def _with_plain_program(command: ShellCommand) -> ShellCommand:
     words = command.words
     program = str(words[0]).rpartition("/")[2] if words else ""
     if program in ("docker", "podman", "kubectl"):
@@ -152,7 +152,7 @@ def _with_plain_program(command: Command) -> Command:
         raise BadValue(f"holds a command of {program}", fix, "args.syntax")
     if program in ("bash", "sh") and len(words) == 3 and words[1] in ("-c", "-lc", "-ec"):
         inner = find_command(tokens(words[2]))
-        return Command(inner.words, {**command.variables, **inner.variables}, [*command.left_out, *inner.left_out])
+        return ShellCommand(inner.words, {**command.variables, **inner.variables}, [*command.left_out, *inner.left_out])
     if _PYTHON.fullmatch(program) and words[1:2] == ["-u"]:
         del words[1]
     if script := re.fullmatch(r"-m (\w+)\.entrypoints\.cli\.main", " ".join(map(str, words[1:3]))):

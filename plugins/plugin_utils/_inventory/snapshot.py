@@ -46,7 +46,7 @@ class Snapshot:
     # By host of the fleet: its own variables.
     hosts: dict[str, RawMapping] = field(default_factory=dict)
     # By fleet-wide variable.
-    shared: dict[str, list[Variant]] = field(default_factory=dict)
+    shared: dict[str, list[ValueOnHosts]] = field(default_factory=dict)
     # Names that start with ascend_ and mean nothing to us.
     other_variables: list[str] = field(default_factory=list)
     # These two are by the path that the service gives.
@@ -175,14 +175,14 @@ def _read_settings(snapshot: Snapshot, findings: Findings) -> Fields:
     return given
 
 
-class Variant(TypedDict):
+class ValueOnHosts(TypedDict):
     """One value of a variable, and the hosts that have it."""
 
     value: Any
     hosts: list[str]
 
 
-def _add_variant(variants: list[Variant], value: Any, hosts: Iterable[str]) -> None:
+def _add_variant(variants: list[ValueOnHosts], value: Any, hosts: Iterable[str]) -> None:
     known = next((variant for variant in variants if variant["value"] is value or variant["value"] == value), None)
     if known:
         known["hosts"].extend(hosts)
@@ -195,7 +195,7 @@ def is_services_variable(name: str) -> bool:
 
 
 def _read_services(
-    shared: Mapping[str, list[Variant]], recipes: RecipeReader, findings: Findings
+    shared: Mapping[str, list[ValueOnHosts]], recipes: RecipeReader, findings: Findings
 ) -> tuple[dict[str, Service | None], dict[str, Readings]]:
     variables = sorted(filter(is_services_variable, shared))
     if not variables:
@@ -236,16 +236,18 @@ def _without_crowds(services: Mapping[str, Service | None], findings: Findings) 
     return {**services, **dict.fromkeys(refused)}
 
 
-def _definitions(variable: str, variants: list[Variant], findings: Findings) -> dict[str, list[Variant]]:
+def _definitions(variable: str, variants: list[ValueOnHosts], findings: Findings) -> dict[str, list[ValueOnHosts]]:
     """Groups a variable's values by service, so that a difference in one service is not blamed on the others."""
-    by_service: dict[str, list[Variant]] = {}
+    by_service: dict[str, list[ValueOnHosts]] = {}
     for variant in variants:
         for name, definition in (read_value(variant["value"] or {}, section, findings, variable) or {}).items():
             _add_variant(by_service.setdefault(name, []), definition, variant["hosts"])
     return by_service
 
 
-def _with_undefined(variants: list[Variant], service: Service | None, of_variable: list[Variant]) -> list[Variant]:
+def _with_undefined(
+    variants: list[ValueOnHosts], service: Service | None, of_variable: list[ValueOnHosts]
+) -> list[ValueOnHosts]:
     """Adds to a sole definition the hosts that lack it, among the service's own and those that have the variable."""
     concerned = {host for variant in of_variable for host in variant["hosts"]}
     lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
@@ -254,7 +256,7 @@ def _with_undefined(variants: list[Variant], service: Service | None, of_variabl
     return variants
 
 
-def _refuse_variants(variable: str, variants: list[Variant], findings: Findings) -> None:
+def _refuse_variants(variable: str, variants: list[ValueOnHosts], findings: Findings) -> None:
     sides = listed((f"[{listed(variant['hosts'], most=3)}]" for variant in variants), most=3)
     fix = f"define it once, for the group {FLEET_GROUP}; a service's host_overrides can vary it by host"
     findings.refuse("inventory.differs", f"{variable} differs between {sides}", fix)

@@ -21,7 +21,7 @@ from .habits import Sizes
 from .layout import Layout, Slot, device_count, written_sizes
 from .memory import Budget
 from .model import Model
-from .plan import Choice, Replica
+from .plan import ChosenSizes, Replica
 from .weights_size import lacking_dimensions, weights_size
 
 _REQUESTS = 4
@@ -114,14 +114,18 @@ class Sizer:
         self._slots = [Slot(h, tuple(n for n in wanted if n in h.devices) if wanted else h.devices) for h in ordered]
         self._capacity = max(len(slot.devices) for slot in self._slots)
 
-    def choose(self, stated: Model, on_hosts: Model, running: Sequence[Running], findings: Findings) -> Choice | None:
+    def choose(
+        self, stated: Model, on_hosts: Model, running: Sequence[Running], findings: Findings
+    ) -> ChosenSizes | None:
         """The inventory's model comes first, so that plan.yml and deploy.yml agree. The hosts' files may overrule."""
         known = [model for model in (stated, on_hosts) if self._can_size(model)]
         known = known if on_hosts.weights.get("listed_bytes") else known[:1]
         truth = known[-1] if known else on_hosts
         for found in running:
             if kept := self._kept(found, truth):
-                return Choice(kept.parallel, kept.nodes, str(kept), "it has these sizes now, and they are valid", None)
+                return ChosenSizes(
+                    kept.parallel, kept.nodes, str(kept), "it has these sizes now, and they are valid", None
+                )
         if not known:
             self._refuse_unknown(stated if stated.config else on_hosts, findings)
             return None
@@ -141,7 +145,7 @@ class Sizer:
             # Another size is a more useful choice than another division of the same devices.
             second = min(sound, key=lambda other: other.devices == best.devices, default=None)
             then = f"{second}, {_holding(second)}" if second else None
-            return Choice(best.parallel, best.nodes, str(best), _why(best, others), then)
+            return ChosenSizes(best.parallel, best.nodes, str(best), _why(best, others), then)
         return None
 
     def _can_size(self, model: Model) -> bool:

@@ -50,7 +50,7 @@ class Port(NamedTuple):
     for_peers: bool = False
 
 
-class Call(NamedTuple):
+class RouterRequest(NamedTuple):
     """A request to a router. {id} in `url` is the first group that the pattern finds at the URL of `lookup`."""
 
     method: str
@@ -63,8 +63,8 @@ class Backend(NamedTuple):
     """The calls that add a replica to a router and remove it. They may be repeated; any status below 500 succeeds."""
 
     replica: Layout
-    join: Sequence[Call]
-    leave: Sequence[Call]
+    join: Sequence[RouterRequest]
+    leave: Sequence[RouterRequest]
     # For a router that may drop a replica long after it was told to.
     repeats_join: bool = False
     # For a router that refuses a name it has just removed: the values of {alias}, the next one after each leave.

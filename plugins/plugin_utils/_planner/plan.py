@@ -86,7 +86,7 @@ class Replica:
         return self.layout.role
 
 
-class Choice(NamedTuple):
+class ChosenSizes(NamedTuple):
     """The sizes that `parallel: auto` chose, and the words in which the plan explains them."""
 
     parallel: Mapping[str, int]
@@ -103,7 +103,7 @@ class Plan:
     # By service. One that could not be placed is left out.
     services: Mapping[str, Sequence[Replica]]
     # By pool, for those with `parallel: auto`.
-    choices: Mapping[str, Choice]
+    choices: Mapping[str, ChosenSizes]
     # By host, the devices that a further replica could have.
     free: Mapping[str, Sequence[int]]
     # The replicas whose hosts were chosen by this run, and so could be chosen otherwise.

@@ -22,7 +22,7 @@ from .layout import LAUNCHER_PORT, Layout, Slot, Split
 from .model import Model
 from .packing import WHOLE
 from .placement import Circumstances, Request, place
-from .plan import Choice, Member, Plan, Replica
+from .plan import ChosenSizes, Member, Plan, Replica
 from .shapes import Shape, Territory, in_chunks, shape_of
 
 
@@ -90,7 +90,7 @@ class Planner:
         # The inventory in which each recipe has its variant.
         self.inventory = inventory.on_hardware({host.name: host.hardware for host in known}, runs_on)
         self._territories: dict[object, Territory] = {}
-        self._choices: dict[str, Choice] = {}
+        self._choices: dict[str, ChosenSizes] = {}
 
     def plan(
         self, inventory: Inventory, circumstances: Circumstances, running: Callable[[str], Sequence[Running]]

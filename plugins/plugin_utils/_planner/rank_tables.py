@@ -12,7 +12,7 @@ from .._words import id_ranges
 from .layout import Slot
 
 
-class Server(TypedDict, total=False):
+class TableServer(TypedDict, total=False):
     server_id: str
     container_ip: str
     host_ip: str
@@ -21,13 +21,13 @@ class Server(TypedDict, total=False):
 
 class SuperPod(TypedDict):
     super_pod_id: str | None
-    server_list: list[Server]
+    server_list: list[TableServer]
 
 
 class RankTable(TypedDict, total=False):
     version: str
     server_count: str
-    server_list: list[Server]
+    server_list: list[TableServer]
     super_pod_list: list[SuperPod]
     status: str
 
@@ -54,7 +54,7 @@ def build(slots: Sequence[Slot], findings: Findings, with_every_address: bool = 
         "server_list": [_server(slot, ranks, super_pod) for slot in slots],
     }
     if super_pod:
-        pods: dict[str | None, list[Server]] = {}
+        pods: dict[str | None, list[TableServer]] = {}
         for slot, server in zip(slots, table["server_list"]):
             pods.setdefault(slot.host.super_pod_id, []).append({"server_id": server["server_id"]})
         table["super_pod_list"] = [{"super_pod_id": pod, "server_list": servers} for pod, servers in pods.items()]
@@ -87,9 +87,9 @@ def _is_complete(slot: Slot, needs_ips: bool, super_pod: bool, findings: Finding
     return complete
 
 
-def _server(slot: Slot, ranks: count[int], super_pod: bool) -> Server:
+def _server(slot: Slot, ranks: count[int], super_pod: bool) -> TableServer:
     host = slot.host
-    server: Server = {"server_id": host.name}
+    server: TableServer = {"server_id": host.name}
     if host.has_address:
         # MindIE finds its own entry by these two, and wants an address in both.
         server = {"server_id": host.address, "container_ip": host.address}

@@ -10,7 +10,7 @@ from ..._planner.layout import Layout
 from ..._planner.model import attention_faults, divisors, usable_sizes
 from ..._words import counted, listed
 from .. import rule_table
-from ..rule_table import Check, Fault, Rule, Subject
+from ..rule_table import BrokenRule, Check, JudgedMember, Rule
 from . import splitwise
 
 DEFAULT_CONTEXT = 2048
@@ -50,30 +50,30 @@ def check_sizes(sizes: dict[str, int], nodes: int, per_node: int, findings: Find
 
 
 def check_member(layout: Layout, service: Service, findings: Findings) -> None:
-    rule_table.report(rule_table.faults_of(Subject(layout, service), _RULES), findings)
+    rule_table.report(rule_table.faults_of(JudgedMember(layout, service), _RULES), findings)
     if "," in (service.api_key or ""):
         message = "the API key holds a comma, at which FastDeploy would cut it in two"
         findings.refuse("value.invalid", message, "give one key without commas; a gateway takes several")
 
 
-def _context(s: Subject) -> int:
+def _context(s: JudgedMember) -> int:
     return int(s.options.get("max-model-len", DEFAULT_CONTEXT))
 
 
-def _partial_prefills(s: Subject) -> int:
+def _partial_prefills(s: JudgedMember) -> int:
     return int(s.options.get("max-num-partial-prefills", 1))
 
 
-def _has_ipv6_peers(s: Subject) -> bool:
+def _has_ipv6_peers(s: JudgedMember) -> bool:
     return s.layout.leaves_its_host and any(":" in slot.host.address for slot in s.layout.slots)
 
 
-def _attention(s: Subject) -> Iterator[Fault]:
+def _attention(s: JudgedMember) -> Iterator[BrokenRule]:
     for code, message in attention_faults(s.tp, s.model):
-        yield Fault(code, message, f"use {usable_sizes(s.tp, s.model)}")
+        yield BrokenRule(code, message, f"use {usable_sizes(s.tp, s.model)}")
 
 
-def _batch_size(s: Subject) -> Iterator[Fault]:
+def _batch_size(s: JudgedMember) -> Iterator[BrokenRule]:
     context, requests = _context(s), s.options.get("max-num-seqs", _DEFAULT_REQUESTS)
     is_chunked = s.options.get("enable-chunked-prefill")
     is_paged = s.service.env.get("ENABLE_V1_KVCACHE_SCHEDULER", "0") != "0" or "ENABLE_V1_KVCACHE" in s.service.setup
@@ -87,26 +87,26 @@ def _batch_size(s: Subject) -> Iterator[Fault]:
     for what, floor in floors.items():
         if batch < floor:
             message = f"--max-num-batched-tokens {batch} is below {what} {floor}"
-            yield Fault("fastdeploy.batch", message, f"raise it to {floor}")
+            yield BrokenRule("fastdeploy.batch", message, f"raise it to {floor}")
     if batch > context * requests:
         message = f"--max-num-batched-tokens {batch} is above --max-num-seqs {requests} x --max-model-len {context}"
-        yield Fault("fastdeploy.batch", message, f"lower it to {context * requests}")
+        yield BrokenRule("fastdeploy.batch", message, f"lower it to {context * requests}")
 
 
-def _switches(s: Subject) -> Iterator[Fault]:
+def _switches(s: JudgedMember) -> Iterator[BrokenRule]:
     for switch, config in _TWICE.items():
         key = switch.replace("-", "_")
         if s.options.get(switch) and s.options.get(config, {}).get(key) is False:
             message = f"--{switch} is given, but --{config} sets {key} to false"
-            yield Fault("fastdeploy.feature", message, "keep one of them")
+            yield BrokenRule("fastdeploy.feature", message, "keep one of them")
     for flag in filter(s.options.get, ("use-cudagraph", "enable-custom-all-reduce", "enable-logprob")):
         fix = "remove it, unless the image has ported it"
-        yield Fault("fastdeploy.cuda", f"--{flag} is built on CUDA", fix, WARNING)
+        yield BrokenRule("fastdeploy.cuda", f"--{flag} is built on CUDA", fix, WARNING)
 
 
-def _unused_options(s: Subject) -> Iterator[Fault]:
-    def unused(message: str, fix: str) -> Fault:
-        return Fault("args.no_effect", message, fix, WARNING)
+def _unused_options(s: JudgedMember) -> Iterator[BrokenRule]:
+    def unused(message: str, fix: str) -> BrokenRule:
+        return BrokenRule("args.no_effect", message, fix, WARNING)
 
     scheduler = splitwise.scheduler(s.service)
     for flag, needed in _NEEDS.items():
@@ -121,7 +121,7 @@ def _unused_options(s: Subject) -> Iterator[Fault]:
             yield unused(f"--{flag} has no effect without prefill and decode", "remove it")
 
 
-_RULES: tuple[Check[Subject], ...] = (
+_RULES: tuple[Check[JudgedMember], ...] = (
     Rule(
         releases="all",
         when=lambda s: True,

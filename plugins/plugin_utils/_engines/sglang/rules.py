@@ -12,7 +12,7 @@ from ..._planner.layout import Layout
 from ..._planner.model import Model, attention_faults, attention_suits, divisors, usable_sizes
 from ..._words import listed
 from .. import chat_formats, reading, rule_table
-from ..rule_table import Check, Rule, Subject
+from ..rule_table import Check, JudgedMember, Rule
 from . import sizes
 from .options import NAMES
 
@@ -36,7 +36,7 @@ _OTHER_TOOL_PARSERS = ("llama3", "mistral", "pythonic", "gpt-oss")
 def check(layout: Layout, service: Service, findings: Findings) -> None:
     _check_choices(service, findings)
     sizes.check(layout, service, findings)
-    rule_table.report(rule_table.faults_of(Subject(layout, service), _RULES), findings)
+    rule_table.report(rule_table.faults_of(JudgedMember(layout, service), _RULES), findings)
     _check_options(service, findings)
     _check_fp8(layout, service, findings)
     # With overrides, config.json is not what SGLang sees.
@@ -113,27 +113,27 @@ def _check_options(service: Service, findings: Findings) -> None:
             reading.warn_of_unfilled(name, options[name], findings)
 
 
-def _ranks(s: Subject) -> int:
+def _ranks(s: JudgedMember) -> int:
     """Returns how many dp ranks share the limits that the options give."""
     return s.dp if sizes.has_attention_dp(s.layout, s.service) else 1
 
 
-def _has_odd_chunk(s: Subject) -> bool:
+def _has_odd_chunk(s: JudgedMember) -> bool:
     chunk = s.options.get("chunked-prefill-size", 0)
     return bool(chunk > 0 and s.layout.role != "decode" and chunk // _ranks(s) % page_size(s.service))
 
 
-def _odd_chunk(s: Subject) -> str:
+def _odd_chunk(s: JudgedMember) -> str:
     shared = f", shared by {_ranks(s)} dp ranks," if _ranks(s) > 1 else ""
     chunk, page = s.options["chunked-prefill-size"], page_size(s.service)
     return f"--chunked-prefill-size {chunk}{shared} is not a multiple of the page size {page}"
 
 
-def _drafts_from_own_weights(s: Subject) -> bool:
+def _drafts_from_own_weights(s: JudgedMember) -> bool:
     return s.options.get("speculative-algorithm") == "NEXTN" and "speculative-draft-model-path" not in s.options
 
 
-_RULES: tuple[Check[Subject], ...] = (
+_RULES: tuple[Check[JudgedMember], ...] = (
     Rule(
         releases="all",
         when=lambda s: s.hardware == "310p",

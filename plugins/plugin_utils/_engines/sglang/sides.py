@@ -7,7 +7,7 @@ import re
 from ....module_utils._findings import Findings
 from ..._inventory import command_line
 from ..._inventory.service import Service
-from ..._planner.engine import Backend, Call, Launch, Port, Probe, Process
+from ..._planner.engine import Backend, Launch, Port, Probe, Process, RouterRequest
 from ..._planner.layout import Layout, Split
 from ..._words import shown
 from ..writing import no_proxy_defaults, variables
@@ -138,5 +138,5 @@ def _backend(replica: Layout, workers_url: str) -> Backend:
     if replica.role == "prefill":
         worker["bootstrap_port"] = bootstrap_port(replica)
     its_id = rf'"id": ?"([^"]+)", ?"url": ?"{re.escape(_url(replica))}"'
-    leave = Call("DELETE", f"{workers_url}/{{id}}", lookup=(workers_url, its_id))
-    return Backend(replica, [Call("POST", workers_url, worker)], [leave])
+    leave = RouterRequest("DELETE", f"{workers_url}/{{id}}", lookup=(workers_url, its_id))
+    return Backend(replica, [RouterRequest("POST", workers_url, worker)], [leave])

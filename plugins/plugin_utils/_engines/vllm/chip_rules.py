@@ -8,7 +8,7 @@ from ....module_utils._findings import WARNING
 from ..rule_table import Check, Rule
 from . import tasks
 from .model_rules import is_hybrid
-from .settings import Settings
+from .settings import VllmSettings
 
 # The model types that the vendor's matrices and guides have named for 310P, and their near relatives.
 _TYPES_ON_310P = r"(?i).*(qwen|paddleocr|ernie|bert|siglip|pangu|llama).*"
@@ -16,28 +16,28 @@ _A_RELEASE_FOR_310P = "use 0.23 or later"
 _WITHOUT_FEATURE = "do without it, or use A2 or A3"
 
 
-def _named_scheme(s: Settings) -> str:
+def _named_scheme(s: VllmSettings) -> str:
     """Returns the quantisation in the model's path, such as W8A8SC. It is only a guess."""
     match = re.search(r"W\d+A\d+(SC?)?", s.service.model.upper())
     return match[0] if match else ""
 
 
-def _tp_in_name(s: Settings) -> int | None:
+def _tp_in_name(s: VllmSettings) -> int | None:
     match = re.search(r"(?i)[-_]tp(\d{1,2})$", s.service.model)
     return int(match[1]) if match else None
 
 
-def _is_pangu(s: Settings) -> bool:
+def _is_pangu(s: VllmSettings) -> bool:
     """The plugin had code of its own for Pangu Pro MoE on 310P, and its guide runs that model with ep."""
     return s.is_type("(?i)pangu.*") or s.is_named("pangu")
 
 
-def _uses_npugraph_ex(s: Settings) -> bool:
+def _uses_npugraph_ex(s: VllmSettings) -> bool:
     is_asked = s.get("ascend_compilation_config.enable_npugraph_ex")
     return s.uses_graphs and (is_asked is None or bool(is_asked))
 
 
-_ON_310P: tuple[Check[Settings], ...] = (
+_ON_310P: tuple[Check[VllmSettings], ...] = (
     # Releases
     Rule(
         releases="up to 0.9.1",
@@ -278,7 +278,7 @@ _ON_310P: tuple[Check[Settings], ...] = (
         code="vllm.310p",
     ),
 )
-_ON_950: tuple[Check[Settings], ...] = (
+_ON_950: tuple[Check[VllmSettings], ...] = (
     Rule(
         releases="0.23",
         when=lambda s: s.cp * s.dcp > 1 and s.model.has_sparse_attention,
@@ -313,7 +313,7 @@ _ON_950: tuple[Check[Settings], ...] = (
         level=WARNING,
     ),
 )
-_ON_A2: tuple[Check[Settings], ...] = (
+_ON_A2: tuple[Check[VllmSettings], ...] = (
     Rule(
         releases="from 0.26",
         when=lambda s: s.get("mc2_comm_alg") == "fullmesh_v2",

@@ -9,10 +9,10 @@ from ....module_utils._findings import WARNING
 from ..._inventory import values
 from ..._planner.model import divisors
 from ..._words import listed
-from ..rule_table import Check, Fault, Rule
+from ..rule_table import BrokenRule, Check, Rule
 from .model_rules import is_hybrid
 from .options import as_mapping, tokens
-from .settings import V2_VARIABLE, Settings
+from .settings import V2_VARIABLE, VllmSettings
 
 _USE_V2 = f"set env.{V2_VARIABLE}: 1"
 _TO_DECODE = "move it to decode.args, or remove it"
@@ -24,59 +24,59 @@ _LONGEST_STEP = 16
 _MOST_EXPERTS_BY_HIERARCHY = 512
 
 
-def _v1_balancer_settings(s: Settings) -> list[str]:
+def _v1_balancer_settings(s: VllmSettings) -> list[str]:
     keys = (key for key in as_mapping(s.additional, "eplb_config") if key not in _V2_BALANCER_KEYS)
     return [*filter(s.variable_is_on, _BALANCER_VARIABLES), *(f"eplb_config.{key}" for key in keys)]
 
 
-def _v2_balancer_settings(s: Settings) -> list[str]:
+def _v2_balancer_settings(s: VllmSettings) -> list[str]:
     return [f"eplb_config.{key}" for key in as_mapping(s.additional, "eplb_config") if key in _V2_BALANCER_KEYS]
 
 
-def _lacks_balancer_variable(s: Settings) -> bool:
+def _lacks_balancer_variable(s: VllmSettings) -> bool:
     is_refused_anyway = s.uses_v2 and s.within("from 0.20")
     has_variable = any(map(s.variable_may_be_on, _BALANCER_VARIABLES))
     return s.is_on("eplb_config.dynamic_eplb") and not has_variable and not is_refused_anyway
 
 
-def _flashcomm2(s: Settings) -> int:
+def _flashcomm2(s: VllmSettings) -> int:
     return s.count("enable_flashcomm2_parallel_size")
 
 
-def _draft_tp(s: Settings) -> int | None:
+def _draft_tp(s: VllmSettings) -> int | None:
     return tokens(s.speculation.get("draft_tensor_parallel_size"))
 
 
-def _has_no_drafts(s: Settings) -> bool:
+def _has_no_drafts(s: VllmSettings) -> bool:
     count = s.speculation.get("num_speculative_tokens")
     return values.is_int(count) and s.drafts < 1
 
 
-def _balances(s: Settings) -> bool:
+def _balances(s: VllmSettings) -> bool:
     return s.is_on("enable_balance_scheduling")
 
 
-def _has_other_order(s: Settings) -> bool:
+def _has_other_order(s: VllmSettings) -> bool:
     return s.options.get("scheduling-policy") == "priority" or s.is_on("batch_job_sched_config.enabled")
 
 
-def _shares_experts(s: Settings) -> bool:
+def _shares_experts(s: VllmSettings) -> bool:
     return s.is_on("multistream_overlap_shared_expert") or (s.is_on("enable_shared_expert_dp") and s.ep and s.tp > 1)
 
 
-def _logs_requests(s: Settings) -> bool:
+def _logs_requests(s: VllmSettings) -> bool:
     return bool(s.options.get("enable-log-requests")) or s.options.get("disable-log-requests") is False
 
 
-def _prefill_threshold(s: Settings) -> int:
+def _prefill_threshold(s: VllmSettings) -> int:
     return tokens(s.options.get("long-prefill-token-threshold")) or 0
 
 
-def _context(s: Settings) -> int:
+def _context(s: VllmSettings) -> int:
     return tokens(s.options.get("max-model-len")) or 0
 
 
-def _graphs_with_flashcomm1(s: Settings) -> Iterator[Fault]:
+def _graphs_with_flashcomm1(s: VllmSettings) -> Iterator[BrokenRule]:
     """FlashComm1 divides a graph's tokens among tp devices, and speculation fills it in steps of the drafts + 1.
 
     Source: vllm_ascend/platform.py and vllm/config/compilation.py.
@@ -86,7 +86,7 @@ def _graphs_with_flashcomm1(s: Settings) -> Iterator[Fault]:
     step, sizes = s.drafts + 1, s.capture_sizes
     if s.within("0.14 to 0.30") and sizes and all(size % s.tp for size in sizes):
         message = f"with FlashComm1, some cudagraph_capture_sizes must be multiples of tp {s.tp}"
-        yield Fault("vllm.feature", message, "add such sizes")
+        yield BrokenRule("vllm.feature", message, "add such sizes")
     kept_sizes = [size for size in sizes if size % s.tp == 0]
     is_aligned = s.within("from 0.27") and sizes and not any(size % math.lcm(step, s.tp) for size in kept_sizes)
     neither_divides = step % s.tp and s.tp % step
@@ -97,10 +97,10 @@ def _graphs_with_flashcomm1(s: Settings) -> Iterator[Fault]:
             "one of tp and the tokens + 1 must divide the other"
         )
         fix = f"set num_speculative_tokens to {listed(usable, 'or')}, or switch FlashComm1 off"
-        yield Fault("vllm.feature", message, fix)
+        yield BrokenRule("vllm.feature", message, fix)
 
 
-RULES: tuple[Check[Settings], ...] = (
+RULES: tuple[Check[VllmSettings], ...] = (
     # Balancing the experts. The plugin has a balancer of its own for the usual runner, and from 0.27 vLLM's for V2.
     Rule(
         releases="up to 0.26",

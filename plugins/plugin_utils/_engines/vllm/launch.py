@@ -45,7 +45,7 @@ from .options import (
     tokens,
     uses_graphs,
 )
-from .settings import Settings
+from .settings import VllmSettings
 
 _ON_310P = (
     "/usr/local/dcmi",
@@ -232,7 +232,7 @@ def _argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Find
     planned.update(_rendezvous_ports(layout, mode))
     tasks.add_flag(service, own, findings)
     own.update(cpu_binding.options_for(layout, service, findings))
-    own.update(weights_rules.quantisation_options(Settings(layout, service)))
+    own.update(weights_rules.quantisation_options(VllmSettings(layout, service)))
     if slot.host.hardware == "310p":
         own.setdefault("dtype", "float16")
     for name, value in own.items():

@@ -7,32 +7,32 @@ from collections.abc import Iterator
 from ....module_utils._findings import ERROR, WARNING
 from ..._planner.model import divisors
 from ..._words import listed
-from ..rule_table import Check, Fault, Rule
+from ..rule_table import BrokenRule, Check, Rule
 from .options import as_mapping, tokens
-from .settings import V2_VARIABLE, Settings
+from .settings import V2_VARIABLE, VllmSettings
 
 _FINE_SIZE = "_tensor_parallel_size"
 
 
-def _methods_with_cp(s: Settings) -> list[str]:
+def _methods_with_cp(s: VllmSettings) -> list[str]:
     if s.within("up to 0.27"):
         return []
     return ["mtp", "eagle3", "dspark", *(["dflash"] if s.within("from 0.35") else [])]
 
 
-def _takes_images(s: Settings) -> bool:
+def _takes_images(s: VllmSettings) -> bool:
     is_text_only = s.options.get("language-model-only") or as_mapping(s.options, "limit-mm-per-prompt")
     return bool(s.model.vision_heads) and not is_text_only
 
 
-def _has_other_dp_size(s: Settings) -> bool:
+def _has_other_dp_size(s: VllmSettings) -> bool:
     """Whether the KV connector is told that this side has several dp ranks."""
     extra = as_mapping(s.transfer, "kv_connector_extra_config")
     side = as_mapping(extra, "prefill" if s.role == "kv_producer" else "decode")
     return (tokens(side.get("dp_size")) or 1) > 1
 
 
-def _spreads_experts_over_super_pods(s: Settings) -> bool:
+def _spreads_experts_over_super_pods(s: VllmSettings) -> bool:
     """Each pipeline stage has experts of its own, and a stage of one dp rank may stay inside a super pod."""
     if not s.ep or s.hardware != "a3":
         return False
@@ -43,7 +43,7 @@ def _spreads_experts_over_super_pods(s: Settings) -> bool:
     return any(len(pods - {None}) > 1 for pods in pods_by_stage.values())
 
 
-def _super_pod_fix(s: Settings) -> str:
+def _super_pod_fix(s: VllmSettings) -> str:
     fix = "give each replica the hosts of one super pod, or remove ep"
     if s.within("up to 0.17"):
         return fix
@@ -51,7 +51,7 @@ def _super_pod_fix(s: Settings) -> str:
     return f"{fix}; to go by RoCE, set additional-config's {setting}"
 
 
-def _graphs_with_cp(s: Settings) -> Iterator[Fault]:
+def _graphs_with_cp(s: VllmSettings) -> Iterator[BrokenRule]:
     """Source: vllm_ascend/worker/v2."""
     if s.cp == 1 or s.within("up to 0.25"):
         return
@@ -65,10 +65,12 @@ def _graphs_with_cp(s: Settings) -> Iterator[Fault]:
         fixes = ["add --enforce-eager", *(f"set cudagraph_mode to {mode}" for mode in usable if usable[mode])]
         # vLLM may lower its default mode for the attention of the first releases with cp.
         level = ERROR if s.within("from 0.28") or "cudagraph_mode" in s.compilation else WARNING
-        yield Fault("vllm.feature", f"cp does not work with the graph mode {s.graph_mode}", " or ".join(fixes), level)
+        yield BrokenRule(
+            "vllm.feature", f"cp does not work with the graph mode {s.graph_mode}", " or ".join(fixes), level
+        )
 
 
-def _dcp_sizes_with_cp(s: Settings) -> list[int]:
+def _dcp_sizes_with_cp(s: VllmSettings) -> list[int]:
     if s.within("0.27"):
         return [1]
     if s.within("0.30") and s.has_grouped_attention:
@@ -76,7 +78,7 @@ def _dcp_sizes_with_cp(s: Settings) -> list[int]:
     return sorted({1, s.cp, s.tp * s.cp})
 
 
-def _dcp_size(s: Settings) -> Iterator[Fault]:
+def _dcp_size(s: VllmSettings) -> Iterator[BrokenRule]:
     """Source: vllm/config/model.py and parallel.py, and vllm_ascend/platform.py."""
     heads, kv_heads = s.model.heads, s.model.kv_heads
     if s.dcp == 1:
@@ -96,10 +98,10 @@ def _dcp_size(s: Settings) -> Iterator[Fault]:
     else:
         return
     if s.dcp not in usable:
-        yield Fault("parallel.dcp", f"dcp {s.dcp} {why}", f"use dcp {listed(usable, 'or')}")
+        yield BrokenRule("parallel.dcp", f"dcp {s.dcp} {why}", f"use dcp {listed(usable, 'or')}")
 
 
-def _expert_count(s: Settings) -> Iterator[Fault]:
+def _expert_count(s: VllmSettings) -> Iterator[BrokenRule]:
     """Source: vllm_ascend/eplb and vllm/config/parallel.py."""
     devices, experts = s.tp * s.dp * s.cp if s.ep else 1, s.model.experts
     if s.is_on("eplb_config.dynamic_eplb") and s.within("up to 0.34"):
@@ -109,17 +111,19 @@ def _expert_count(s: Settings) -> Iterator[Fault]:
     else:
         if experts and experts % devices:
             message = f"the {experts} experts do not divide over {devices} devices, which vllm-ascend may not handle"
-            yield Fault("parallel.experts", message, f"make tp x dp x cp {listed(divisors(experts), 'or')}", WARNING)
+            yield BrokenRule(
+                "parallel.experts", message, f"make tp x dp x cp {listed(divisors(experts), 'or')}", WARNING
+            )
         return
     if devices == 1:
-        yield Fault("parallel.ep", "dynamic EPLB needs expert parallelism over several devices", "set ep: true")
+        yield BrokenRule("parallel.ep", "dynamic EPLB needs expert parallelism over several devices", "set ep: true")
     elif experts and (experts + redundant) % devices:
         message = f"{experts} experts and {redundant} redundant ones do not divide over {devices} devices"
         missing = -(experts + redundant) % devices
-        yield Fault("parallel.experts", message, f"set num_redundant_experts to {redundant + missing}")
+        yield BrokenRule("parallel.experts", message, f"set num_redundant_experts to {redundant + missing}")
 
 
-def _layer_sizes(s: Settings) -> Iterator[Fault]:
+def _layer_sizes(s: VllmSettings) -> Iterator[BrokenRule]:
     """finegrained_tp_config divides single layers among dp ranks. Source: vllm_ascend/ascend_config.py."""
     given = as_mapping(s.additional, "finegrained_tp_config") if s.within("from 0.12") else s.additional
     is_recent = s.within("from 0.30")
@@ -154,10 +158,10 @@ def _layer_sizes(s: Settings) -> Iterator[Fault]:
         )
         for releases, is_broken, message, fix in rows:
             if s.within(releases) and is_broken:
-                yield Fault("vllm.feature", f"{key} {message}", fix)
+                yield BrokenRule("vllm.feature", f"{key} {message}", fix)
 
 
-RULES: tuple[Check[Settings], ...] = (
+RULES: tuple[Check[VllmSettings], ...] = (
     # Prefill context parallelism
     Rule(
         releases="0.25",

@@ -10,7 +10,7 @@ from ..rule_table import Check, Rule
 from . import pool
 from .connectors import EXTRA
 from .options import as_mapping
-from .settings import V2_VARIABLE, Settings
+from .settings import V2_VARIABLE, VllmSettings
 
 # vLLM had these architectures earlier than vllm-ascend could run them. By model_type, the first release that does.
 _FIRST_SUPPORTED = {
@@ -25,22 +25,22 @@ _WITH_PLAIN_ATTENTION = r"qwen[23](_vl)?(_moe)?|llama|glm4_moe|minimax_m2"
 _OLD_POOL_KEYS = {"consumer_is_to_load": "enable_lookup", "consumer_is_to_put": "save_decode_cache"}
 
 
-def _is_too_early(s: Settings) -> bool:
+def _is_too_early(s: VllmSettings) -> bool:
     """A tag with other words may be that of an image which was built for this very model."""
     first = _FIRST_SUPPORTED.get(s.model_type)
     return bool(first and s.build and not s.within(f"from {first}"))
 
 
-def _old_pool_keys(s: Settings) -> list[str]:
+def _old_pool_keys(s: VllmSettings) -> list[str]:
     return [key for store in pool.stores(s.transfer) for key in as_mapping(store, EXTRA) if key in _OLD_POOL_KEYS]
 
 
-def _has_other_tp_than_decode(s: Settings) -> bool:
+def _has_other_tp_than_decode(s: VllmSettings) -> bool:
     split = s.layout.split
     return bool(split and s.tp != split.decode[0].sizes["tp"])
 
 
-RULES: tuple[Check[Settings], ...] = (
+RULES: tuple[Check[VllmSettings], ...] = (
     # Builds that the vendor has replaced
     Rule(
         releases="0.30",

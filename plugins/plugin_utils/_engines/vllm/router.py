@@ -9,7 +9,7 @@ from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.service import Service
 from ..._inventory.values import Version, version_text
-from ..._planner.engine import Backend, Call, Launch, Port, Probe, Process
+from ..._planner.engine import Backend, Launch, Port, Probe, Process, RouterRequest
 from ..._planner.layout import Layout, Split
 from ..._words import listed
 from ..writing import no_proxy_defaults, variables
@@ -79,7 +79,7 @@ def _backends(url: str, replica: Layout) -> list[Backend]:
     servers, backends = _servers([replica]), []
     for address in dict(servers):
         body = {"type": replica.role, "instances": [f"{{alias}}:{port}" for host, port in servers if host == address]}
-        join, leave = ([Call("POST", f"{url}/instances/{verb}", body)] for verb in ("add", "remove"))
+        join, leave = ([RouterRequest("POST", f"{url}/instances/{verb}", body)] for verb in ("add", "remove"))
         backends.append(Backend(replica, join, leave, repeats_join=True, aliases=_spellings(address)))
     return backends
 

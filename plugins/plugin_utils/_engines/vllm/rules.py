@@ -15,7 +15,7 @@ from .. import rule_table
 from ..rule_table import Check
 from . import chip_rules, clashes, connectors, model_rules, names, parallel_rules, release_notes, weights_rules
 from .options import SIZE_FLAGS, TABLE, as_mapping, drafts, tokens
-from .settings import Settings
+from .settings import VllmSettings
 
 _DEFAULT_BUFFER_MB = 200
 # The first release that ignores each, and what to do.
@@ -67,9 +67,9 @@ def _releases_in_tables(version: Version) -> list[Version]:
 
 
 def _apply(
-    checks: Sequence[Check[Settings]], releases: list[Version], layout: Layout, service: Service, findings: Findings
+    checks: Sequence[Check[VllmSettings]], releases: list[Version], layout: Layout, service: Service, findings: Findings
 ) -> None:
-    by_release = {release: rule_table.faults_of(Settings(layout, service, release), checks) for release in releases}
+    by_release = {release: rule_table.faults_of(VllmSettings(layout, service, release), checks) for release in releases}
     faults = rule_table.agreed(by_release)
     if "config" in service.options:  # Its file may have what is missing.
         faults = (fault._replace(level=WARNING) for fault in faults)

@@ -9,7 +9,7 @@ from ..._inventory.service import Service
 from ..._inventory.values import Version
 from ..._planner.layout import Layout
 from ..reading import build_of
-from ..rule_table import Subject
+from ..rule_table import JudgedMember
 from .model_rules import with_overrides
 from .options import as_mapping, drafts, is_on, speculation, tokens, uses_graphs
 
@@ -28,7 +28,7 @@ _VARIABLES = {
 _WITHOUT_KEYS_FOR_VARIABLES = "up to 0.19"
 
 
-class Settings(Subject):
+class VllmSettings(JudgedMember):
     def __init__(self, layout: Layout, service: Service, version: Version | None = None) -> None:
         super().__init__(layout, service, version)
         self.model = with_overrides(layout.model, service)

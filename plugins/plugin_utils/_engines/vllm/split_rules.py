@@ -15,7 +15,7 @@ from . import connectors, model_rules
 from .connectors import DATADIST, HYBRID, LAYERWISE, MOONCAKE, PULL, PUSH, Connector
 from .model_rules import has_state_layers, with_overrides
 from .options import as_mapping, drafts
-from .settings import Settings
+from .settings import VllmSettings
 
 
 def check_side(layout: Layout, service: Service, findings: Findings) -> None:
@@ -36,7 +36,7 @@ def check_side(layout: Layout, service: Service, findings: Findings) -> None:
         message = f"{connector.name} needs each dp rank on one host, and a rank has {layout.rank_size} devices"
         findings.error("split.parallel", message, f"use tp {layout.per_node} or less")
     if (
-        Settings(layout, service).is_on("recompute_scheduler_enable")
+        VllmSettings(layout, service).is_on("recompute_scheduler_enable")
         and not is_decode
         and service.version >= (0, 23, 0)
     ):

@@ -9,9 +9,9 @@ from ....module_utils._weights.description import DESCRIPTION
 from ..._inventory.command_line import Options
 from ..._planner import quantisation
 from .. import chat_formats
-from ..rule_table import Check, Fault, Rule
+from ..rule_table import BrokenRule, Check, Rule
 from .options import NAMES
-from .settings import Settings
+from .settings import VllmSettings
 
 # Later releases find a ModelSlim export by themselves. 0.15 did too, and 0.16 took that back.
 _WITHOUT_DETECTION = "up to 0.16"
@@ -35,17 +35,17 @@ _OTHER_TOOL_PARSERS = ("llama3_json", "llama4_json", "mistral", "pythonic", "ope
 _THINKS_IN_TAGS = ("deepseek_r1", "qwen3", "glm45")
 
 
-def quantisation_options(s: Settings) -> Options:
+def quantisation_options(s: VllmSettings) -> Options:
     """Adds --quantization ascend where nothing else can load the weights."""
     return {"quantization": "ascend"} if s.service.defaults >= 3 and _needs_flag(s) and _is_export(s) else {}
 
 
-def _needs_flag(s: Settings) -> bool:
+def _needs_flag(s: VllmSettings) -> bool:
     is_decided = "quantization" in s.options or "config" in s.options or quantisation.method(s.model)
     return s.within(_WITHOUT_DETECTION) and not is_decided
 
 
-def _is_export(s: Settings) -> bool:
+def _is_export(s: VllmSettings) -> bool:
     """Whether ModelSlim made the weights. The command depends on this, so it uses only what every run observes."""
     if s.layout.leader.seen:
         on_host = s.layout.leader.facts["models"].get(s.service.model)
@@ -53,53 +53,53 @@ def _is_export(s: Settings) -> bool:
     return DESCRIPTION in s.model.description_files
 
 
-def _seems_quantised(s: Settings) -> bool:
+def _seems_quantised(s: VllmSettings) -> bool:
     """Whether the config or the name speaks of ModelSlim, while nobody has looked at the files."""
     says_so = s.model.value("quantize") or quantisation.named_in(s.service.model).isupper()
     return bool(says_so) and not s.is_named("w16a16") and not s.model.weights and not s.layout.leader.seen
 
 
-def _seems_unquantised(s: Settings) -> bool:
+def _seems_unquantised(s: VllmSettings) -> bool:
     """Whether the directory has the name of an original release, and the config says nothing else."""
     has_plain_name = s.is_named(r"bf16|fp16|\db(-a[\d.]+b)?(-(instruct|thinking|chat|base|it))?(-\d{4})?$")
     has_sign = s.model.value("quantize") or s.model.quantisation or s.is_named(r"w\d+a\d|quant|int[48]|fp[48]")
     return has_plain_name and not has_sign and not s.model.weights and not s.layout.leader.seen
 
 
-def _drafts_from_own_weights(s: Settings, method: str) -> bool:
+def _drafts_from_own_weights(s: VllmSettings, method: str) -> bool:
     return s.method == method and not s.has_draft_model
 
 
-def _has_no_mtp_model(s: Settings) -> bool:
+def _has_no_mtp_model(s: VllmSettings) -> bool:
     """With another kind of attention, the model only borrows the name of its type."""
     return s.is_type(_WITHOUT_MTP) and not s.model.has_mla and not s.model.has_sparse_attention
 
 
-def _dspark_block(s: Settings) -> int | None:
+def _dspark_block(s: VllmSettings) -> int | None:
     return s.model.size("dspark_block_size")
 
 
-def _never_reasons(s: Settings) -> bool:
+def _never_reasons(s: VllmSettings) -> bool:
     return s.is_named(r"qwen(2|2\.5|3)[-_].*(instruct|coder)") and not s.is_named("thinking|distill|r1")
 
 
-def _tool_parser(s: Settings) -> Iterator[Fault]:
+def _tool_parser(s: VllmSettings) -> Iterator[BrokenRule]:
     """Source: vllm/tool_parsers."""
     if "tool-parser-plugin" not in s.options:
         yield from chat_formats.check_tool_parser(s, _TOOL_PARSERS, _OTHER_TOOL_PARSERS, NAMES)
 
 
-def _dspark_without_drafter(s: Settings) -> Iterator[Fault]:
+def _dspark_without_drafter(s: VllmSettings) -> Iterator[BrokenRule]:
     """Source: vllm/config/speculative.py, and vllm-ascend's DSpark models."""
     if _drafts_from_own_weights(s, "dspark") and s.model.heads and not s.model.value("dspark_block_size"):
         message = "the method dspark has no drafter: none is named, and config.json has no dspark_block_size"
         fix = "name a DSpark drafter as model in --speculative-config, or use the method that these weights have"
         # A config on the controller may have been cut short.
         level = ERROR if s.model.from_host and s.is_type("deepseek_v4") else WARNING
-        yield Fault("model.draft", message, fix, level)
+        yield BrokenRule("model.draft", message, fix, level)
 
 
-RULES: tuple[Check[Settings], ...] = (
+RULES: tuple[Check[VllmSettings], ...] = (
     # The drafter
     Rule(
         releases="all",
