@@ -71,6 +71,7 @@ def later(job, bad, good, **settings):
 
 
 def failed_pull(hosts):
+    hosts.seen["npu-2"]["images"][IMAGE] = None
     hosts.failed_pulls["npu-2", IMAGE] = "manifest unknown"
 
 

@@ -17,7 +17,7 @@ def lending(gib):
 def without_master():
     hosts = Hosts(2)
     hosts.silent["npu-1"] = UNREACHABLE
-    return hosts.run("deploy", POOLED)
+    return hosts.run("deploy", {"s": {**POOLED["s"], "kv_pool": {"host": "npu-1"}}})
 
 
 CASES = {

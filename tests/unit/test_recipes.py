@@ -174,7 +174,7 @@ def test_hardware_that_only_the_hosts_know_picks_the_variant_after_one_call():
     assert run.work.agenda.changes and not run.work.pulls
     logins = {"quay.io": {"username": "me", "password": "secret"}}
     secrets = secrets_by_host(inventory_of({"s": QWEN}, hosts.variables, ascend_registries=logins))
-    assert set(secrets["npu-1"]["logins"]) == {IMAGE, f"{IMAGE}-a3"}
+    assert set(secrets["npu-1"]["logins"]) == {"quay.io"}
 
 
 def test_hosts_that_turn_out_to_differ_are_refused():

@@ -26,7 +26,7 @@ def test_the_fields_of_a_version():
 
 def test_every_field_of_a_service_comes_from_a_key_or_is_derived():
     declared = {field for name, key in KEYS.items() for field in ((name,) if key.fields is None else key.fields)}
-    derived = {"name", "port_base", "role", "defaults", "is_pasted", "unfilled"}
+    derived = {"name", "port_base", "role", "defaults", "is_pasted", "unfilled", "adjustments"}
     assert {field.name for field in fields(Service)} == {*declared, *ENGINE_KEY.fields, *derived}
 
 

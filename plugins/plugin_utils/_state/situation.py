@@ -171,7 +171,8 @@ class Situation:
         groups, planned_groups = {replica.hosts for replica in kept}, {replica.hosts for replica in planned}
         hosts = sorted((host for group in groups for host in group), key=natural_order)
         within = "" if pool.role == "mixed" else f"{pool.role if pool.has_devices else 'router'}."
-        edits = [f"{within}replicas: {len(kept)}"] if pool.replicas is not None and pool.replicas < len(kept) else []
+        has_fewer = pool.has_devices and pool.replicas is not None and pool.replicas < len(kept)
+        edits = [f"{within}replicas: {len(kept)}"] if has_fewer else []
         only_fewer = edits and planned_groups <= groups and set(hosts) <= set(pool.hosts.names)
         if groups != planned_groups and not only_fewer and len(set(hosts)) == len(hosts):
             in_order = sorted(groups, key=lambda group: natural_order(group[0]))
