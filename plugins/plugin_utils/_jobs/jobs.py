@@ -160,7 +160,9 @@ def _unfit_hosts(situation: Situation, errors: Sequence[Finding]) -> dict[str, d
     """Of the hosts that this run has chosen by itself, those with an error that another host might not have."""
     unfit: dict[str, dict[str, str]] = {}
     known = situation.observations.unfit
-    for replica in (situation.planned[key] for key in situation.plan.chosen if key in situation.planned):
+    chosen = (situation.planned[key] for key in situation.plan.chosen if key in situation.planned)
+    # The other replicas were inspected with the address of their router or master, so those stay.
+    for replica in (replica for replica in chosen if replica.service.has_devices):
         name = replica.service.name
         has_other_hosts = len(replica.service.hosts.names) + len(replica.service.spares) > len(replica.hosts)
         for error in errors if has_other_hosts and situation.observations.unfit_rounds < _MOST_UNFIT_ROUNDS else ():
