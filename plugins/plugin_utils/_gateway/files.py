@@ -5,6 +5,7 @@ Both are the same proxy. A service's gateway is the endpoint with one service, o
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -17,7 +18,7 @@ from ...module_utils._findings import Findings
 from ...module_utils._formats import ENDPOINT, GatewaySpec
 from ...module_utils._gateway.formats import CONTROLLER, GatewaySecrets, Upstream
 from ...module_utils._gateway.haproxy import HANDOVER_SOCKET, WORKER_DIRECTORY, WORKER_ID
-from ...module_utils._gateway.rotation import CONFIG, digest, table
+from ...module_utils._gateway.rotation import CONFIG, NAMES, TEAMS, digest, table
 from .._inventory.endpoint import Team
 from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE, WATCHERS, read_gateway_host
 from .._inventory.service import GatewaySettings, Service
@@ -52,17 +53,24 @@ class _Proxy:
     routes_by_body: bool
 
 
-def secrets_of(inventory: Inventory, name: str, spec: GatewaySpec) -> GatewaySecrets:
+def secrets_of(inventory: Inventory, name: str, spec: GatewaySpec, now: int) -> GatewaySecrets:
     """All that a host needs for the gateway of that name, besides the replicas."""
     proxy = _proxy(inventory, name)
-    files = {**_lua_files(), CONFIG: _configuration(proxy, spec), "teams.tsv": table(_rows(proxy))}
+    files = {**_lua_files(), CONFIG: _configuration(proxy, spec, _peers(inventory))}
+    files.update({NAMES: table(_name_rows(proxy)), TEAMS: table(_team_rows(proxy.teams))})
     if proxy.settings.pem:
         files["tls.pem"] = proxy.settings.pem
     return {
+        "time": now,
         "files": files,
         "readers": _metrics_readers(inventory, proxy.settings),
         "services": {service.name: _upstream(service, proxy) for service in proxy.services},
     }
+
+
+def keys_alone(keys: Sequence[str], now: int) -> GatewaySecrets:
+    """For the gateway of a service that cannot be read."""
+    return {"time": now, "files": {TEAMS: table(_team_rows({"": Team(tuple(keys))}))}, "readers": [], "services": {}}
 
 
 def _proxy(inventory: Inventory, name: str) -> _Proxy:
@@ -74,14 +82,25 @@ def _proxy(inventory: Inventory, name: str) -> _Proxy:
     return _Proxy(gateway, [service], teams, {}, routes_by_body=False)
 
 
-def _rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
+def _peers(inventory: Inventory) -> list[str]:
+    """A gateway without keys needs them too, since the others may get keys while it is down."""
+    hosts = [
+        host.address for host in inventory.gateway_hosts.values() if re.fullmatch("[A-Za-z0-9_.:-]+", host.address)
+    ]
+    return hosts if len(hosts) > 1 else []
+
+
+def _name_rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
     yield "directory", WORKER_DIRECTORY
     yield from (("name", name, service) for name, service in sorted(proxy.further_names.items()))
     if not proxy.routes_by_body:
         yield "only", proxy.services[0].served_name
-    if proxy.teams is None:
+
+
+def _team_rows(teams: Mapping[str, Team] | None) -> Iterator[Sequence[object]]:
+    if teams is None:
         yield from (("team", ""), ("anyone",))
-    for name, team in sorted((proxy.teams or {}).items()):
+    for name, team in sorted((teams or {}).items()):
         limits = (team.max_concurrent, team.requests_per_minute, team.tokens_per_day, team.tokens_per_month)
         yield "team", name, *(limit or "" for limit in limits)
         yield from (("key", digest(key)) for key in sorted(team.keys))
@@ -89,11 +108,12 @@ def _rows(proxy: _Proxy) -> Iterator[Sequence[object]]:
             yield "models", *sorted(team.models)
 
 
-def _configuration(proxy: _Proxy, spec: GatewaySpec) -> str:
+def _configuration(proxy: _Proxy, spec: GatewaySpec, peers: Sequence[str]) -> str:
     more_routes = {} if proxy.routes_by_body else _ROUTES_WITHOUT_A_MODEL
     template = _templates().get_template("haproxy.cfg.j2")
     return template.render(
         port=spec["port"],
+        peers=peers,
         ipv6=spec["ipv6"],
         has_tls=bool(proxy.settings.pem),
         asks_for_keys=proxy.teams is not None,
