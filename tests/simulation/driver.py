@@ -2,6 +2,8 @@
 
 from itertools import count
 
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines import ENGINES
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import read_inventory
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.planning import first_stage
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets import secrets_by_host
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import Context, End
@@ -23,16 +25,10 @@ class Killed(Exception):
 def play(fleet, written, command, chance, make_call, say):
     """The calls of a step are made side by side, so `chance` decides in which order they reach their hosts."""
 
-    def read_inventory():
-        services = {service.name: service.variables() for service in written.services.values()}
-        hosts = {host: {**own, **written.host_variables(host)} for host, own in fleet.variables.items()}
-        groups = {"ascend_gateway": list(written.gateway_hosts)}
-        return inventory_of(services, hosts, groups, **written.settings(), **command.settings())
-
-    inventory, hosts = read_inventory(), list(command.limit or written.hosts)
+    inventory, hosts = _read(fleet, written, command), list(command.limit or written.hosts)
     holder = {"user": "operator", "controller": "controller", "machine": "elsewhere", "pid": 1, "since": "noon"}
     lock = {"id": f"{next(_RUNS):016x}", "owner": "default", "services": [], "holder": holder}
-    context = Context(read_inventory, hosts, lock, False, "serve", fleet.now, say)
+    context = Context(lambda: read_inventory(inventory.snapshot, ENGINES), hosts, lock, False, "serve", fleet.now, say)
     stage, fleet.secrets = first_stage(command.job, inventory, hosts), secrets_by_host(inventory)
     for _ in range(_MOST_STEPS):
         if isinstance(stage, End):
@@ -49,3 +45,10 @@ def play(fleet, written, command, chance, make_call, say):
         fleet.now = context.now = fleet.now + _STEP_SECONDS
         stage = stage.advance([(call, replies[position]) for position, call in enumerate(stage.calls)], context)
     return require(6, False, "the run does not end")
+
+
+def _read(fleet, written, command):
+    services = {service.name: service.variables() for service in written.services.values()}
+    hosts = {host: {**own, **written.host_variables(host)} for host, own in fleet.variables.items()}
+    groups = {"ascend_gateway": list(written.gateway_hosts)}
+    return inventory_of(services, hosts, groups, **written.settings(), **command.settings())

@@ -78,9 +78,10 @@ def _foreign_replicas(fleet):
 def _gateways(fleet, client_keys):
     for (host, name), proxy in fleet.proxies.items():
         listener = fleet.proxies.get((host, ENDPOINT)) if name.startswith(AT_ENDPOINT) else proxy
+        listener = fleet.proxies[host, proxy.holder] if proxy.holder else listener
         if host in fleet.dead or name == ENDPOINT or listener is None:
             continue
-        digests = listener.files.get("keys") or listener.files["teams.tsv"]
+        digests = listener.files["teams.tsv"]
         yield GatewayView(
             host=host,
             port=listener.settings["port"],

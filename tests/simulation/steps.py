@@ -7,8 +7,6 @@ from .inventory import DEVICES_PER_HOST, IMAGE, Command, devices_of
 from .scene import Scene
 from .view import CRASHES, GARBLED, SLOW, flaw_of
 
-# A renamed service cannot yet take over the port of its gateway. test_sequences.py fails when it can.
-RENAMES_GATEWAYS = False
 # By each kind of step, how often it is drawn.
 _WEIGHTS = {
     "update": 14,
@@ -120,8 +118,6 @@ class Steps(Scene):
         self._deploy(service, wants_pruning=True)
 
     def _rename(self, service):
-        if service.gateway_port and not RENAMES_GATEWAYS:
-            return
         self._edit(service, name=f"{service.served_name}{self._new_number()}")
         if self.chance.random() < 0.4:
             self._update_badly(self.inventory.services[service.served_name])

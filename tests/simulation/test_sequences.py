@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from . import steps
 from .sequence import play, shortest_story
 
 SEQUENCES = int(os.environ.get("SIMULATED_SEQUENCES", 150))
@@ -21,12 +20,6 @@ def test_no_rule_is_broken(first):
         rule = play(seed).broken_rule
         if rule is not None:
             pytest.fail(shortest_story(seed, rule), pytrace=False)
-
-
-@pytest.mark.xfail(strict=True, reason="a renamed service does not take over the port of its gateway")
-def test_a_service_with_a_gateway_can_be_renamed(monkeypatch):
-    monkeypatch.setattr(steps, "RENAMES_GATEWAYS", True)
-    assert play(7, steps=[0]).broken_rule is None
 
 
 def test_a_seed_always_gives_the_same_story():

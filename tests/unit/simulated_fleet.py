@@ -74,8 +74,8 @@ class Proxy:
     # By route, the key that it sends; and by the name of a replica that has left the rotation, the key that it took.
     sent: dict = field(default_factory=dict)
     resting: dict = field(default_factory=dict)
-    # The services whose gateways had its port before.
-    inherited: set = field(default_factory=set)
+    # Of a service that was renamed: the service whose gateway has taken over its port and its replicas.
+    holder: str = None
     # By route, when it was taken out.
     drained_at: dict = field(default_factory=dict)
 
@@ -140,6 +140,8 @@ class SimulatedFleet(Hosts):
         self.proxies, self.locks = {}, {}
         # By host and service, the deployments.
         self.history = {}
+        # By host and service, the ports that are closed to strangers.
+        self.closed = {}
         # By host, the secrets that the last run sends with its calls.
         self.secrets = {}
         # The hosts that are down. A host that is only silent serves on.
@@ -194,9 +196,23 @@ class SimulatedFleet(Hosts):
         del self.silent[host]
 
     def answer(self, call):
-        if "orders" not in call.request or call.host in self.silent:
+        parts = {"orders": self.carry_out, "access": self._access}
+        if parts.keys().isdisjoint(call.request) or call.host in self.silent:
             return super().answer(call)
-        return {"orders": self.carry_out(call.host, json.loads(json.dumps(call.request["orders"])))}
+        return {kind: parts[kind](call.host, order) for kind, order in json.loads(json.dumps(call.request)).items()}
+
+    def _access(self, host, order):
+        """Closed ports are only noted: every gateway gets through."""
+        closed = {**self.closed.get(host, {}), **order.get("close", {})}
+        self.closed[host] = {
+            service: {**closing, "is_settled": closing["is_settled"] or service in order.get("settle", ())}
+            for service, closing in closed.items()
+            if closing
+        }
+        for name in order.get("keys", ()):
+            proxy, files = self.proxies[host, name], self.secrets[host]["gateways"][name]["files"]
+            proxy.files = {**proxy.files, "teams.tsv": files["teams.tsv"]}
+        return {"unreached": [], "problem": ""}
 
     def foreign_serves(self, old):
         group = (self.foreign[host, old.name] for host in old.group)
@@ -272,6 +288,7 @@ class SimulatedFleet(Hosts):
             "others": [{**old.described(), "devices": old.devices, "identity": None} for old in foreign],
             "replaced": [old.described() for old in foreign if old.name in questions["replaces"]],
             "members": members,
+            "closed_ports": {"services": self.closed[host], "is_loaded": True} if self.closed.get(host) else None,
             "stored": stored,
             "builds": {**seen["builds"], **builds_of(member["image_id"] for member in members)},
             "history": self._history(host, questions["owner"]),
@@ -293,23 +310,26 @@ class SimulatedFleet(Hosts):
     def _gateways(self, host, questions):
         reports, parts = (dict.fromkeys(questions[key], NO_GATEWAY) for key in ("wanted", "at_endpoint"))
         here = {name: proxy for (at, name), proxy in self.proxies.items() if at == host}
+        here = dict(sorted(here.items(), key=lambda entry: entry[1].holder is not None))
         for name, proxy in here.items():
             service = name.removeprefix(AT_ENDPOINT)
             is_wanted = service in questions["wanted" if name == service else "at_endpoint"]
             wanted = questions["wanted"].get(name if name == service else ENDPOINT, proxy.settings)
             is_current = wanted == proxy.settings and proxy.keys == proxy.keys_in_use(is_settled=True)
-            if is_wanted:
-                is_current = is_current and self._wanted_secrets(host, name) == (proxy.files, proxy.keys[:1])
+            files, keys = self._wanted_secrets(host, name) if is_wanted else (proxy.files, proxy.keys[:1])
+            is_current = is_current and (files, keys) == (proxy.files, proxy.keys[:1])
             (reports if name == service else parts)[service] = {
                 **NO_GATEWAY,
                 "exists": True,
                 "settings": proxy.settings,
                 "routes": proxy.routes,
                 "is_current": is_current,
+                "differences": [] if files.get("teams.tsv") == proxy.files.get("teams.tsv") else ["keys"],
                 "verdict": dict(SERVING),
             }
         ports = sorted({proxy.settings["port"] for proxy in here.values()})
         whole = {"listening_ports": ports, "newer_formats": [], "firewall": None, "old_docker": None}
+        whole.update(addresses=[], floating=None)
         return {**whole, "gateways": reports, "at_endpoint": parts, "locks": self._locks(host)}
 
     def _wanted_secrets(self, host, name):
@@ -498,25 +518,27 @@ class SimulatedFleet(Hosts):
             return self._configure(places[order["at_endpoint"]], order)
         if order["action"] == "retire":
             self.proxies.pop(places[order["at_endpoint"]], None)
+            for place in [] if order["at_endpoint"] else self._held_by(host, service):
+                del self.proxies[place]
             return None
-        # A gateway that has taken over the port of another also has that one's replicas.
-        proxies = [
-            proxy
-            for place, proxy in self.proxies.items()
-            if place in places or (place[0] == host and service in proxy.inherited)
-        ]
+        proxies = [self.proxies[place] for place in places if place in self.proxies]
         if not proxies:
             raise OrderFails("there is no gateway")
         return next(filter(None, [self._to_rotation(proxy, order, step) for proxy in proxies]), None)
 
+    def _held_by(self, host, service):
+        return [place for place, proxy in self.proxies.items() if place[0] == host and proxy.holder == service]
+
     def _configure(self, place, order):
         (host, name), change = place, order["change"]
-        if order["takes_over"] and (host, order["takes_over"]) in self.proxies:
-            self.proxies[place] = self.proxies.pop((host, order["takes_over"]))
-            self.proxies[place].inherited.add(order["takes_over"])
+        if (host, order["takes_over"]) in self.proxies and place not in self.proxies:
+            for old in [(host, order["takes_over"]), *self._held_by(host, order["takes_over"])]:
+                self.proxies[old].holder = name
         if change["settings"]:
             others = (proxy for (at, other), proxy in self.proxies.items() if at == host and other != name)
-            is_taken = any(other.settings["port"] == change["settings"]["port"] for other in others)
+            is_taken = any(
+                other.settings["port"] == change["settings"]["port"] and not other.holder for other in others
+            )
             if is_taken and not order["at_endpoint"] and name != ENDPOINT:
                 raise OrderFails("something already listens on the gateway's port")
             proxy = self.proxies.setdefault(place, Proxy(change["settings"]))

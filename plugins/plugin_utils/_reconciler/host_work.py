@@ -30,10 +30,7 @@ def host_work_for(
             kind = Kind.RETIRE if any(order["action"] == "retire" for __, order in own.last) else Kind.PRUNE
             waits = (Wait(Until.DONE, tuple(by_service[name])),)
             work.append(HostWork(name, (f"what is left at {title}", ()), kind, waits, (), timeout, own.last))
-    cleaning = _cleaning(situation, {change.key: change for change in changes})
-    for name in gateways.keys() & _leaving_with_old_secrets(changes):
-        cleaning[name] += _settling(situation, name, gateways[name])
-    for name, orders in cleaning.items():
+    for name, orders in _cleaning(situation, {change.key: change for change in changes}).items():
         waits = (Wait(Until.DONE, tuple(by_service[name])),)
         work.append(HostWork(name, (f"the old files of {name}", ()), Kind.CLEAN_UP, waits, orders=orders))
     return work
@@ -51,30 +48,6 @@ def warn_of_old_secrets(situation: Situation, changes: Mapping[ReplicaKey, Chang
             message = f"{replica.name} is left as it is, so its old secrets are still in force"
             findings = situation.findings.about(replica.service, replica.hosts)
             findings.warning("secret.in_force", message, "deploy it too, or prune it")
-
-
-def _leaving_with_old_secrets(changes: Collection[Change]) -> set[str]:
-    """The services of which a replica goes for good that has other secrets than today's."""
-    for_good = (change for change in changes if change.new is None or change.new.predecessor_is_dead)
-    return {change.service for change in for_good if change.ends_old_secrets}
-
-
-def _settling(situation: Situation, name: str, work: GatewayWork) -> Iterator[HostOrder]:
-    """A gateway keeps the key of a replica that has left its rotation, until it is configured again."""
-    inventory = situation.plan.inventory
-    parts = {False: name in inventory.gateways(), True: any(own.name == name for own in inventory.at_endpoint())}
-    for host in (host for host in work.hosts if host in situation.observations.gateways):
-        for at_endpoint in (part for part, is_there in parts.items() if is_there):
-            yield (
-                host,
-                {
-                    "service": name,
-                    "action": "configure",
-                    "change": {"settings": None, "add": [], "drop": []},
-                    "at_endpoint": at_endpoint,
-                    "takes_over": None,
-                },
-            )
 
 
 def _cleaning(situation: Situation, changes: Mapping[ReplicaKey, Change]) -> dict[str, list[HostOrder]]:
