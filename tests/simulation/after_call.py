@@ -47,7 +47,8 @@ def _judge_start(watch, replica):
 
 
 def _judge_stop(watch, replica, view):
-    for gateway in watch.gateways(view):
+    # stop.yml works even when a gateway does not.
+    for gateway in watch.gateways(view) if watch.is_to_serve or not watch.faults else ():
         has_requests = replica.place in gateway.rotation or replica.place in gateway.finishing
         require(1, not has_requests, f"{replica} is stopped while {gateway.host} has requests on it")
     command = watch.command

@@ -27,6 +27,8 @@ class Scene:
         self._failing_order = None
         # The run is killed before the first call whose label has these words.
         self.kill_before = None
+        # Every order with this action fails.
+        self.failing_action = None
 
     def view(self):
         return view_of(self.fleet, self._client_keys)
@@ -96,7 +98,9 @@ class Scene:
             self._referee.after_fault(self.view())
 
     def _before_order(self, host, order):
-        if order == self._failing_order:
+        if order["action"] == self.failing_action:
+            self._referee.after_fault(self.view(), service=order["service"])
+        if order == self._failing_order or order["action"] == self.failing_action:
             raise OrderFails("it went wrong")
 
     def _kill_host(self, host):

@@ -109,3 +109,32 @@ def test_a_service_keeps_its_devices_from_another_until_its_own_successor_serves
     story.edit("code", hosts=("npu-2", "npu-1"))
     assert story.run(Command(switches=PRUNE), may_go_wrong=False).errors == ("gate.failed",)
     assert story.serving() == {"chat-npu-1-0": "1", "code-npu-2-0": "1"}
+
+
+def test_a_gateway_forgets_the_old_key_when_a_second_run_finishes_the_surge():
+    story = Story(1, replace(CHAT, replicas=1, engine_key="chat-engine-key-1"))
+    story.edit(engine_key="chat-engine-key-2")
+    story.kill_a_deploy_before("drain chat-npu-1-0")
+    assert story.deploy().is_success
+    assert story.view().keys_on_disk["gw-1"] == {"chat-engine-key-2"}
+
+
+def test_a_replica_that_its_gateway_fails_to_drain_is_not_pruned():
+    story = Story(1, replace(CHAT, replicas=2))
+    story.edit(replicas=1)
+    story.failing_action = "take out"
+    assert story.deploy(PRUNE).errors == ("gateway.failed",)
+    assert len(story.serving()) == 2
+
+
+def test_a_service_is_renamed_behind_its_gateway():
+    story = Story(1, replace(CHAT, hosts=("npu-1",)))
+    story.edit(name="chat2")
+    assert story.deploy(PRUNE).is_success
+    assert story.serving() == {"chat2-npu-1-0": "1", "chat2-npu-1-4": "1"}
+
+
+def test_a_rename_without_pruning_says_that_the_old_key_is_in_force():
+    story = Story(1, replace(CHAT, replicas=1, engine_key="chat-engine-key-1"))
+    story.edit(name="chat2", engine_key="chat-engine-key-2")
+    assert story.deploy().says("secret.in_force")

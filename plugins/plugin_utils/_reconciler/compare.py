@@ -209,15 +209,9 @@ class Comparison:
 
     def _changes_secrets(self, change: Change, before: ObservedReplica | None) -> bool:
         """A replica that takes the place of none that serves is compared with those that its clients have now."""
-        planned = self._situation.planned.get(change.key)
-        if (before and before.may_serve) or planned is None:
-            return before is not None and has_other_secrets(self._situation, before)
-        serving = next((own for own in self._audiences.observed(change.audience) if own.may_serve), None)
-        if serving is None or not serving.version:
-            return False
-        # The label depends on the service's name, which may have changed.
-        as_named = replace(planned.service, name=serving.service)
-        return any(own["access"] != access_label(as_named, host) for host, own in serving.identities.items())
+        serving = (own for own in self._audiences.observed(change.audience) if own.may_serve)
+        former = before if before and before.may_serve else next(serving, before)
+        return former is not None and has_other_secrets(self._situation, former)
 
     def _fallback(self, change: Change) -> Generation | None:
         may_go_back = self._situation.rollout_of(change.service, change.role).rollback
@@ -251,11 +245,17 @@ class Comparison:
 
 def has_other_secrets(situation: Situation, replica: ObservedReplica) -> bool:
     """Whether the replica has other secrets or certificates than the inventory gives its service."""
-    service = situation.plan.inventory.services.get(replica.service)
+    services = situation.plan.inventory.services
+    # A service that was renamed is known by its served name.
+    served_names = {member["served_name"] for member in replica.containers.values()}
+    renamed = (own for own in services.values() if own and own.served_name in served_names)
+    service = services[replica.service] if replica.service in services else next(renamed, None)
     pool = next((pool for pool in (service.pools if service else ()) if pool.role == replica.role), None)
     if pool is None:
         return False
     if replica.version:
+        # The label depends on the service's name.
+        pool = pool if pool.name == replica.service else replace(pool, name=replica.service)
         return any(own["access"] != access_label(pool, host) for host, own in replica.identities.items())
     # Earlier releases did not label their secrets, so any difference may be one of secrets.
     return bool(pool.secret_env or pool.tls) and not situation.as_started(replica)

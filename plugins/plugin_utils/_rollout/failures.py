@@ -31,7 +31,8 @@ def react(state: Rollout, record: Record, errors: Sequence[Error]) -> Record:
         return replace(record, status=Status.DOWN, is_stuck=True)
     record = replace(record, failures=[*record.failures, _describe(record, errors)])
     is_at_gateways = all("member" not in order for __, order, __ in errors)
-    if is_at_gateways and record.phase is Phase.DRAINING and not rules.stops_on_failure:
+    needs_the_drain = rules.stops_on_failure or (rules.must_drain and is_refused)
+    if is_at_gateways and record.phase is Phase.DRAINING and not needs_the_drain:
         return record
     if change is None or record.phase in (Phase.ADMITTING, Phase.REMOVING):
         return replace(record, status=Status.UNFINISHED) if record.status is Status.FORWARD else record

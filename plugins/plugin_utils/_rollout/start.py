@@ -41,7 +41,11 @@ def start(situation: Situation, agenda: Agenda, lock: Lock) -> Rollout:
     arriving = {change.service for change in agenda.changes if change.audience in audiences}
     services = {
         name: ServiceRules(
-            agenda.gateways.get(name, ()), situation.lock_hosts(name), name in arriving, undoes(situation, name)
+            agenda.gateways.get(name, ()),
+            situation.lock_hosts(name),
+            name in arriving,
+            undoes(situation, name),
+            situation.intent.deploys,
         )
         for name in dict.fromkeys([*(task.service for task in tasks), *agenda.history])
     }

@@ -111,6 +111,8 @@ class ServiceRules(NamedTuple):
     stops_on_failure: bool
     # Whether a failure also takes back the replicas that were updated before it.
     undoes: bool
+    # Whether a replica stays when a gateway that answers fails to drain it. stop.yml and remove.yml go on.
+    must_drain: bool
 
 
 class Recording(NamedTuple):
