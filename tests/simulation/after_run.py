@@ -100,7 +100,7 @@ def has_all_it_needs(watch):
     if len(serving) == 1 and "allow_downtime" not in switches:
         return False
     # Services that name no hosts compete for the free devices.
-    own = {device for replica in watch.before if replica.runs for device in devices_of(replica)}
+    own = {device for replica in watch.before for device in devices_of(replica)}
     others = [replica for replica in watch.first.replicas if replica.runs and replica not in watch.before]
     taken = {device for replica in others for device in devices_of(replica)}
     if not service.hosts and sum(not other.hosts for other in inventory.services.values()) > 1:

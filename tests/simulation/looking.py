@@ -72,6 +72,7 @@ def _foreign_replicas(fleet):
             runs=any(fleet.foreign[host, old.name].running for host in old.group),
             answers=fleet.foreign_serves(old),
             is_foreign=True,
+            is_verified=old.running,
         )
 
 

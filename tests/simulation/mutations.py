@@ -197,14 +197,14 @@ def _verdict(mutation, tree):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="?", default="", help="try only the mutations whose names have these words")
-    words = parser.parse_args().words
+    parser.add_argument("pattern", nargs="?", default="", help="try only the mutations whose names match this")
+    pattern = parser.parse_args().pattern
     results = []
     with tempfile.TemporaryDirectory() as directory:
         tree = Path(directory)
         for name in _COPIED:
             shutil.copytree(ROOT / name, tree / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-        for mutation in (mutation for mutation in MUTATIONS if words in mutation.name):
+        for mutation in (mutation for mutation in MUTATIONS if re.search(pattern, mutation.name)):
             is_caught, detail = _verdict(mutation, tree)
             print(f"{'caught' if is_caught else 'NOT CAUGHT'}: {mutation.name}\n    {detail}", flush=True)
             results.append(is_caught)

@@ -132,7 +132,8 @@ class ServiceWatch:
         return all(self.inventory.room_for(self.service, size, self.taken) for size in self.sizes)
 
     def note_devices(self, view):
-        self.taken.update(*(devices_of(replica) for replica in view.replicas if replica.runs))
+        """A replica that was stopped keeps its place. One that has failed to start does not."""
+        self.taken.update(*(devices_of(replica) for replica in view.replicas if replica.runs or replica.is_verified))
         self.taken.update((host, device) for host in view.unseen for device in range(DEVICES_PER_HOST))
 
     def note_fault(self, before, view, service, host):
