@@ -11,7 +11,6 @@ from ..traffic import SLOW, seconds_until, streaming
 
 SERVICES = {"s": vllm(env=SLOW, gateway={})}
 NPU_HOSTS = ("--limit", "ascend")
-FLOATING = "192.0.2.100"
 
 
 class Chore:
@@ -138,13 +137,15 @@ def test_all_hosts_and_two_gateway_hosts_reboot_with_replicas_of_two_hosts(tmp_p
     }
     with running_lab(5) as nodes:
         arguments, hosts = nodes.inventories(inventory), [*nodes.nodes, "gw-01"]
-        nodes.deploy(services, *arguments, ascend_gateway_address=FLOATING)
+        nodes.deploy(services, *arguments)
         before = boots(nodes, hosts)
-        with streaming(nodes, url=f"http://{FLOATING}:9000") as traffic:
-            work = {"ascend_tasks": str(chore.path), "ascend_reboot": True, "ascend_gateway_address": FLOATING}
-            run = nodes.play("maintain", services, *arguments, **work).succeeded()
-        assert traffic.problems == [] and sorted(chore.hosts) == sorted(hosts)
-        taken = re.findall(r"^Taking (.*);", run.text, re.MULTILINE)
+        with streaming(nodes) as first, streaming(nodes, url="http://192.0.2.15:9000") as second:
+            run = nodes.play("maintain", services, *arguments, ascend_tasks=str(chore.path), ascend_reboot=True)
+        taken = re.findall(r"^Taking (.*);", run.succeeded().text, re.MULTILINE)
         assert taken == ["npu-01 and npu-02", "npu-03 and npu-04", "npu-05", "gw-01"]
-        assert not set(boots(nodes, hosts).values()) & set(before.values())
-        assert nodes.deploy(services, *arguments, ascend_gateway_address=FLOATING).changed == 0
+        assert sorted(chore.hosts) == sorted(hosts) and not set(boots(nodes, hosts).values()) & set(before.values())
+        # A gateway that reboots takes no new client, but cuts no stream. Meanwhile the other one serves.
+        refused = ("APIConnectionError", "APITimeoutError")
+        assert [one for one in (*first.problems, *second.problems) if not one["problem"].startswith(refused)] == []
+        assert max(one["began"] for one in second.problems) < min(one["began"] for one in first.problems)
+        assert nodes.deploy(services, *arguments).changed == 0

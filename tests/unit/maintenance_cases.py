@@ -63,6 +63,8 @@ class Workshop:
     def _outcomes(self, turn, job):
         if turn.kind == "prepare":
             return dict.fromkeys(turn.hosts, Outcome("", "25.5.1" if job == "driver" else ""))
+        if turn.kind == "reboot":
+            return dict.fromkeys(turn.hosts, Outcome(""))
         assert [name for host in turn.hosts for name in self.engines_on(host)] == []
         self.turns.append(",".join(host.removeprefix("npu-") for host in turn.hosts))
         return {host: Outcome("it went wrong" if host in self.failing else "") for host in turn.hosts}

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from .._containers.generations import ROOT, remove_root_if_empty
-from .._messages import Lock
+from .._containers.runtime import Runtime
+from .._messages import Container, Lock
 from .._npu import driver
 from .._npu.device_network import list_containers
 from .._npu.hardware import has_ports
@@ -30,6 +32,8 @@ FORMAT = 1
 _KEYS = {"format", "work", "progress", "run", "time", "services", "devices", "links"}
 _DIRECTORY = ROOT / ".maintenance"
 _POLL_SECONDS = 3
+# Long enough for a long answer.
+_DRAIN_SECONDS = 300
 # Nothing can renew a lock while the operator's tasks run. This is about the time that a large update takes.
 _HOLD_SECONDS = 1800
 
@@ -67,6 +71,8 @@ class MaintenanceOrder(TypedDict, total=False):
     # A lock to keep for the time of the operator's tasks. It ends with `release`, and with the next `write`.
     hold: Lock
     release: bool
+    # Stops the owner's gateways, which start again at boot.
+    drain_gateways: bool
     # How long to wait for the runtime, the devices and the links to be as they were.
     settle_seconds: float
 
@@ -91,6 +97,8 @@ def answer(order: MaintenanceOrder, changes: Changes) -> MaintenanceReport:
         note = _write(path, note, order["write"])
     if order.get("erase") and not changes.check_mode:
         _erase(path)
+    if order.get("drain_gateways") and not changes.check_mode:
+        _drain_gateways(order["owner"])
     unsettled = _settle(note, order["settle_seconds"]) if note and "settle_seconds" in order else []
     ours = (one for one in ([] if unsettled else list_containers()) if one["owner"] == order["owner"])
     return {
@@ -126,6 +134,17 @@ def _erase(path: Path) -> None:
         path.unlink()
         _DIRECTORY.rmdir()
         remove_root_if_empty()
+
+
+def _drain_gateways(owner: str) -> None:
+    """On its stop signal HAProxy refuses new clients, and ends when it has answered those that it has."""
+
+    def drain(gateway: Container) -> None:
+        Runtime(gateway["runtime"]).call("stop", "-t", str(_DRAIN_SECONDS), gateway["id"], timeout=2 * _DRAIN_SECONDS)
+
+    gateways = [one for one in list_containers() if one["owner"] == owner and one["active"] and not one["identity"]]
+    with ThreadPoolExecutor(len(gateways) or 1) as pool:
+        list(pool.map(drain, gateways))
 
 
 def _hardware() -> tuple[list[int], list[int]]:

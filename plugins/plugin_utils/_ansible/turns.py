@@ -12,6 +12,7 @@ from .loop import PRIVATE
 
 # The fact in which a host of the role maintain says how its turn ended.
 _OUTCOME = "__maintain_outcome"
+_LONGEST_PROBLEM = 1000
 
 
 def begin(task_vars: Mapping[str, Any]) -> dict[str, object]:
@@ -25,13 +26,12 @@ def begin(task_vars: Mapping[str, Any]) -> dict[str, object]:
         "kind": run.stage.kind,
         "hosts": list(run.stage.hosts),
         # Tells this turn's outcome from that of a host's earlier turn.
-        "id": f"{store.LOCK.need()['id']}-{run.steps_taken}",
+        "id": _id_of(run.stage),
         # As many as have been taken, so that the playbook's recursion stays shallow.
         "turns_ahead": max(1, min(len(run.stage.run.done), len(run.stage.run.waiting)) // 2),
         "installs_driver": run.stage.run.installs_driver,
         "owner": settings.owner,
         "tasks": snapshot.tasks_file["path"] if snapshot.tasks_file else "",
-        "reboot": settings.reboot,
         "reboot_timeout": settings.reboot_timeout,
     }
 
@@ -39,13 +39,19 @@ def begin(task_vars: Mapping[str, Any]) -> dict[str, object]:
 def end(task_vars: Mapping[str, Any]) -> dict[str, object]:
     run = store.RUN.need()
     if isinstance(run.stage, Turn):
-        turn, hostvars = f"{store.LOCK.need()['id']}-{run.steps_taken}", task_vars["hostvars"]
+        turn, hostvars = _id_of(run.stage), task_vars["hostvars"]
         facts = {host: hostvars[host].get(_OUTCOME) for host in run.stage.hosts}
         run.stage = run.stage.after({host: _outcome(own) for host, own in facts.items() if own and own["id"] == turn})
         store.RUN.put(run)
     return {}
 
 
+def _id_of(turn: Turn) -> str:
+    return f"{store.LOCK.need()['id']} {turn.kind} {store.RUN.need().steps_taken}"
+
+
 def _outcome(fact: Mapping[str, Any]) -> Outcome:
+    """Before ansible-core 2.19, a boolean from a template may arrive as text."""
     problem, driver = (str.__str__(str(fact.get(key, ""))) for key in ("problem", "driver"))
-    return Outcome(" ".join(problem.split())[:1000], driver, str(fact.get("is_current")).lower() == "true")
+    is_current, has_rebooted = (str(fact.get(key)).lower() == "true" for key in ("is_current", "has_rebooted"))
+    return Outcome(" ".join(problem.split())[:_LONGEST_PROBLEM], driver, is_current, has_rebooted)

@@ -12,12 +12,8 @@
   ansible.builtin.include_role: {name: npufleet.ascend.driver, tasks_from: install}
   when: __maintain_turn.installs_driver
 
-- name: Reboot
-  ansible.builtin.reboot:
-    reboot_timeout: "{{ __maintain_turn.reboot_timeout }}"
-  when: __maintain_turn.reboot and not (__maintain_turn.installs_driver and __driver_installed.reboot_required)
-
 - name: Note that the tasks are done
   ansible.builtin.set_fact:
     __maintain_outcome:
       id: "{{ __maintain_turn.id }}"
+      has_rebooted: "{{ __maintain_turn.installs_driver and __driver_installed.reboot_required }}"

@@ -190,7 +190,42 @@ class Working(Turn):
     kind = "work"
 
     def _next(self, good: Mapping[str, Outcome]) -> Stage:
-        return Checking(self.round, list(good))
+        return DrainingGateways(self.round, list(good), [host for host, own in good.items() if own.has_rebooted])
+
+
+@dataclass
+class DrainingGateways(Stage):
+    """A gateway serves through its host's tasks, and is drained only for a reboot."""
+
+    round: Round
+    hosts: Sequence[str]
+    # Those that a driver's installer has had rebooted.
+    rebooted: Sequence[str]
+    calls: Sequence[Call] = ()
+
+    def advance(self, answers: Answers, context: Context) -> Stage:
+        inventory = context.read_inventory()
+        rebooting = [host for host in self.hosts if inventory.settings.reboot and host not in self.rebooted]
+        gateways = [host for host in rebooting if host in inventory.gateway_hosts]
+        if gateways and not self.calls:
+            calls = [order_call(context, host, "drain the gateways", {"drain_gateways": True}) for host in gateways]
+            return replace(self, calls=calls)
+        # A drain that has failed does not stop the reboot, which starts the gateways again.
+        others = [host for host in self.hosts if host not in rebooting]
+        return Rebooting(self.round.run, rebooting, self.round, others) if rebooting else Checking(self.round, others)
+
+
+@dataclass
+class Rebooting(Turn):
+    run: Maintenance
+    hosts: Sequence[str]
+    round: Round
+    # The hosts that are ready for their check without it.
+    others: Sequence[str]
+    kind = "reboot"
+
+    def _next(self, good: Mapping[str, Outcome]) -> Stage:
+        return Checking(self.round, [*self.others, *good])
 
 
 @dataclass

@@ -32,6 +32,7 @@ class Outcome(NamedTuple):
     # From preparing a driver: the version that is wanted, and whether the host runs that already.
     driver: str = ""
     is_current: bool = False
+    has_rebooted: bool = False
 
 
 @dataclass
