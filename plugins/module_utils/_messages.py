@@ -13,8 +13,17 @@ if TYPE_CHECKING:
 
     from ._containers.survey import FoundContainer, Survey
     from ._gateway.formats import GatewaySecrets
-    from ._gateway.messages import GatewayObservation, GatewayQuestions, UsageQuestions, UsageRow
+    from ._gateway.messages import (
+        AccessOrder,
+        AccessResult,
+        ClosedPorts,
+        GatewayObservation,
+        GatewayQuestions,
+        UsageQuestions,
+        UsageRow,
+    )
     from ._host.evidence import Evidence, EvidenceOrder
+    from ._host.maintenance import MaintenanceOrder, MaintenanceReport
     from ._load.messages import Baseline, Measurement, MeasurementNews
     from ._npu import messages as npu
     from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
@@ -200,6 +209,8 @@ class Observation(HostFacts):
     shelf: list[ShelvedSpec]
     locks: list[Lock]
     newer_formats: list[str]
+    # None where no port is closed.
+    closed_ports: ClosedPorts | None
 
 
 class Pull(ImageQuery):
@@ -285,6 +296,7 @@ class Request(TypedDict, total=False):
     # The owner whose histories are wanted, of a host outside --limit.
     history: str
     observe_gateways: GatewayQuestions
+    access: AccessOrder
     usage: UsageQuestions
     inspect: InspectionOrder
     pull: Pull
@@ -295,6 +307,7 @@ class Request(TypedDict, total=False):
     observe_devices: DeviceQuestions
     # By device id.
     set_devices: dict[str, Settings]
+    maintenance: MaintenanceOrder
     health: None
     ping: list[npu.DevicePing]
     load_test: npu.LoadTest
@@ -308,6 +321,7 @@ class Result(TypedDict, total=False):
     observe: Observation
     history: dict[str, list[Deployment]]
     observe_gateways: GatewayObservation
+    access: AccessResult
     usage: list[UsageRow]
     inspect: Inspection
     pull: Pulled
@@ -318,6 +332,7 @@ class Result(TypedDict, total=False):
     weights: transfer.Result
     observe_devices: DeviceObservation
     set_devices: None
+    maintenance: MaintenanceReport
     health: npu.HostHealth
     ping: list[npu.PingAnswer]
     load_test: list[npu.Bandwidth]

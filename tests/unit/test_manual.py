@@ -5,19 +5,19 @@ import pytest
 import yaml
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.hosts import VARIABLES
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import KEYS
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS, Settings
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._planner.engine import Engine
 
 from tools.mindie_options import table
 
 from ..certificates import Authority
 from ..driving import execute
+from ..guide import CHAPTERS, FENCED
 from ..planning import QWEN3_32B, ROOT, fleet, mindie, plan, plan_one, vllm
 
 PAGES = sorted(
     str(path.relative_to(ROOT)) for where in (".", "docs/**", "roles/*") for path in ROOT.glob(f"{where}/*.md")
 )
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```\n", re.S | re.M)
 
 
 def page(name):
@@ -31,6 +31,11 @@ def test_the_table_of_mindie_options_is_current():
 def test_every_key_and_variable_is_described():
     text = page("docs/inventory.md") + page("docs/playbooks.md")
     assert [name for name in (*KEYS, *VARIABLES, *SETTINGS) if f"`{name}`" not in text] == []
+
+
+def test_the_table_of_settings_has_the_defaults_of_the_code():
+    stated = dict(re.findall(r"^\| `ascend_(\w+)` \|.*\(default `(.*?)`\)", page("docs/playbooks.md"), re.M))
+    assert stated == {name: value for name, value in vars(Settings()).items() if isinstance(value, str)}
 
 
 @pytest.mark.parametrize(("engine", "name"), [(mindie, "docs/mindie.md"), (vllm, "docs/vllm.md")])
@@ -72,6 +77,8 @@ def plan_of(name, example):
     groups = {key: value for key, value in example.items() if "hosts" in value}
     variables = {key: value for key, value in example.items() if key not in groups}
     groups.setdefault("ascend", {"hosts": {f"npu-0{n}": host for n, host in enumerate(fleet(4).values(), 1)}})
+    if "ascend_endpoint" in variables:
+        groups.setdefault("ascend_gateway", {"hosts": {"gw-01": {"ansible_host": "192.0.2.10"}}})
     for group in groups.values():
         variables.update(group.get("vars", {}))
     hosts = {host: own for group in groups.values() for host, own in group["hosts"].items()}
@@ -125,7 +132,10 @@ def test_the_plan_file_has_the_keys_that_are_shown():
     services = {"qwen": vllm(model_config=QWEN3_32B, parallel={"tp": 2}, devices="0-2")}
     real = plan(services, fleet(1), {"ascend_gateway": ["gw-1"]}, ascend_endpoint={}).data
     variables = {key for key in keys(real) if key.isupper()}
-    assert keys(json.loads(re.sub(r"\s// .*", "", text))) - variables - {"/path/in/container"} == keys(real) - variables
+    shown = json.loads(re.sub(r"\s// .*", "", text))
+    # These keys are the operator's own names, and no part of the format.
+    own = {*variables, "/path/in/container", *shown["free"], *real["free"]}
+    assert keys(shown) - own == keys(real) - own
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -158,14 +168,15 @@ def test_links_and_anchors_lead_somewhere(name):
     ] == []
 
 
-@pytest.mark.parametrize("name", ["README", "docs/first-deployment"])
+@pytest.mark.parametrize("name", ["README", *(f"docs/guide/{chapter.stem}" for chapter in CHAPTERS)])
 def test_the_chinese_page_has_the_examples_of_the_english_one(name):
     english, chinese = (FENCED.findall(page(f"{name}{language}.md")) for language in ("", ".zh-CN"))
     assert english and chinese == english
 
 
 def test_every_page_example_and_playbook_is_listed():
-    for name, pattern in (("README.md", "docs/*.md"), ("docs/inventory.md", "inventories/*.yml")):
+    listings = {"docs/*.md": "README.md", "docs/guide/*[!N].md": "README.md", "inventories/*.yml": "docs/inventory.md"}
+    for pattern, name in listings.items():
         assert {path.resolve() for path in ROOT.glob(pattern)} - {to for to, _ in links(name)} == set()
     assert [
         path for path in ROOT.glob("playbooks/*.yml") if f"| `{path.stem}` |" not in page("docs/playbooks.md")

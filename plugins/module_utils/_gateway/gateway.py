@@ -28,10 +28,14 @@ from .._messages import Container
 from . import counts
 from . import state as states
 from .formats import GatewaySecrets, GatewayState
-from .haproxy import Haproxy, name_of
-from .rotation import CONFIG, files_of
+from .haproxy import DIRECTORY, Haproxy, name_of
+from .rotation import CONFIG, TEAMS, files_of
 
-DIRECTORY = ROOT / ".gateways"
+
+def stored_names(owner: str) -> list[str]:
+    """The services whose gateways have a directory here."""
+    prefix = name_of(owner, "")
+    return sorted(path.name[len(prefix) :] for path in DIRECTORY.glob(f"{prefix}*"))
 
 
 class Gateway:
@@ -68,10 +72,67 @@ class Gateway:
     def configured(self, settings: GatewaySpec, given: GatewaySecrets) -> GatewayState:
         """Its state with these settings. At the endpoint, each service is configured by an order of its own."""
         runtime = self.runtime(settings["runtime"]).name
-        state = states.with_settings(self.state, self._owner, self._service, runtime, settings, given)
+        state = self._renewed(
+            states.with_settings(self.state, self._owner, self._service, runtime, settings, given), given
+        )
         if self._service == ENDPOINT:
             return state
         return states.with_service(state, self._service, given["services"][self._service])
+
+    def with_keys(self, settings: GatewaySpec, given: GatewaySecrets) -> GatewayState:
+        """Its state with these teams and keys, and all else as it is."""
+        if self.state is None:
+            raise HostError(f"{self.directory}/state.json is missing or damaged")
+        state, own = self.state, self.state["settings"]
+        if state["has_own_status_key"]:
+            given = {**given, "files": {**state["files"], TEAMS: given["files"][TEAMS]}, "readers": state["readers"]}
+            return self._renewed(
+                states.with_settings(state, self._owner, self._service, state["runtime"], own, given), given
+            )
+        # The files of an earlier release cannot be mixed with today's.
+        if CONFIG not in given["files"] or (own["port"], own["image"]) != (settings["port"], settings["image"]):
+            raise HostError("an earlier release wrote its files, so its keys cannot change without its other settings")
+        state = self.configured(settings, given)
+        for service in state["services"].keys() & given["services"].keys():
+            state = states.with_service(state, service, given["services"][service])
+        return state
+
+    def take_over(self, old: Gateway, changes: Changes) -> None:
+        """Moves the directory of a renamed service's gateway here, with its replicas, keys and counts.
+
+        The old container goes on serving from it, until `apply` replaces that container as for a new image.
+        """
+        if self.directory.exists() or old.state is None:
+            return
+        changes.note(f"{self.name}: takes over from {old.name}")
+        self.state = old.state
+        if not changes.check_mode:
+            old.haproxy.discard(old.leaving())
+            # A reload would not do, since the container would find no directory at its next start.
+            old.haproxy.forbid_reload()
+            old.directory.rename(self.directory)
+            old.state = None
+
+    def _adopt_container(self) -> None:
+        """The second half of `take_over`. The state still names the old service, so a later run can finish it."""
+        if self.state and self.state["service"] != self._service:
+            old_name, runtime = name_of(self._owner, self.state["service"]), Runtime(self.state["runtime"])
+            old = runtime.container(old_name)
+            if old and old["owner"] == self._owner and not runtime.container(self.name):
+                runtime.call("rename", old_name, self.name)
+            boot.unwant(old_name)
+
+    def is_stale(self) -> bool:
+        """Whether it has learnt from another host that it missed the removal of a key, and so serves nothing."""
+        mark = read_text(self.directory / "worker" / "stale")
+        return self.state is not None and mark == str(self.state["key_history"]["changed"])
+
+    def _renewed(self, state: GatewayState, given: GatewaySecrets) -> GatewayState:
+        """A stale gateway needs a later time even if its keys are right again."""
+        history = state["key_history"]
+        if self.state and self.is_stale() and history == self.state["key_history"]:
+            return {**state, "key_history": {**history, "changed": max(given["time"], history["changed"] + 1)}}
+        return state
 
     def is_current(self, state: GatewayState, container: Container | None) -> bool:
         """Whether it runs as `state` says, and all of its files are whole."""
@@ -80,6 +141,8 @@ class Gateway:
         return is_loaded and will_boot and self._runs(state, container)
 
     def apply(self, state: GatewayState, changes: Changes) -> None:
+        if not changes.check_mode:
+            self._adopt_container()
         container = self.container(state["runtime"])
         if container and container["owner"] != self._owner:
             raise HostError(f"the container {self.name} is not ours; rename or remove it")
@@ -99,6 +162,10 @@ class Gateway:
         shutil.rmtree(self.directory, ignore_errors=True)
         with contextlib.suppress(OSError):
             DIRECTORY.rmdir()
+        if not stored_names(self._owner):  # The address must not lead to a host with no gateway.
+            from .floating import FloatingAddress
+
+            FloatingAddress(self._owner).apply(None, Changes(check_mode=False))
         remove_root_if_empty()
 
     def _stale(self, state: GatewayState) -> list[str]:

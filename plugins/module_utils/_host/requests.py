@@ -27,9 +27,13 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
         from .._gateway.observation import observe_gateways
 
         result["observe_gateways"] = observe_gateways(request["observe_gateways"], secrets)
+    if "access" in request:
+        from .._gateway import access
+
+        result["access"] = access.carry_out(request["access"], secrets, changes)
     if "usage" in request:
         from .._gateway.counts import usage_of
-        from .._gateway.gateway import DIRECTORY
+        from .._gateway.haproxy import DIRECTORY
 
         result["usage"] = usage_of(DIRECTORY, request["usage"])
     if "inspect" in request:
@@ -66,6 +70,10 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
 
         set_devices(request["set_devices"], changes)
         result["set_devices"] = None
+    if "maintenance" in request:
+        from . import maintenance
+
+        result["maintenance"] = maintenance.answer(request["maintenance"], changes)
     if "health" in request:
         from .._npu.health import read_health
 

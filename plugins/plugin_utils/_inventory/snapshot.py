@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
@@ -46,7 +46,7 @@ class Snapshot:
     # By host of the fleet: its own variables.
     hosts: dict[str, RawMapping] = field(default_factory=dict)
     # By fleet-wide variable.
-    shared: dict[str, list[Variant]] = field(default_factory=dict)
+    shared: dict[str, list[ValueOnHosts]] = field(default_factory=dict)
     # Names that start with ascend_ and mean nothing to us.
     other_variables: list[str] = field(default_factory=list)
     # These two are by the path that the service gives.
@@ -65,6 +65,8 @@ class Snapshot:
     # By entry of ascend_recipe_paths, the directory if there is one; and the recipes that the services may need.
     recipe_paths: dict[str, str | None] = field(default_factory=dict)
     recipe_files: list[RecipeFile] = field(default_factory=list)
+    # The file that ascend_tasks names, if it is there: its `path` and its `checksum`.
+    tasks_file: dict[str, str] | None = None
     # For the history, as far as they are known: the user, the AWX job and the inventory's commit.
     author: dict[str, str] = field(default_factory=dict)
 
@@ -111,9 +113,15 @@ class Inventory:
         others = (reading.service for found in self.unsettled.values() for reading in found.by_hardware.values())
         return list({id(service): service for service in (*others, *self.services.values()) if service}.values())
 
-    def on_hardware(self, seen: Mapping[str, str]) -> Inventory:
-        """Gives each service with a recipe its variant, by the hardware of the hosts that do not state theirs."""
-        settled = {name: found.settle(seen, self.findings.about(name)) for name, found in self.unsettled.items()}
+    def on_hardware(self, seen: Mapping[str, str], runs_on: Mapping[str, Collection[str]]) -> Inventory:
+        """Gives each service with a recipe its variant, by the hardware of the hosts that do not state theirs.
+
+        `runs_on` has, by service, the hosts of the replicas that it has now.
+        """
+        settled = {
+            name: found.settle(seen, runs_on.get(name, ()), self.findings.about(name))
+            for name, found in self.unsettled.items()
+        }
         return replace(self, services={**self.services, **settled}, unsettled={})
 
 
@@ -167,14 +175,14 @@ def _read_settings(snapshot: Snapshot, findings: Findings) -> Fields:
     return given
 
 
-class Variant(TypedDict):
+class ValueOnHosts(TypedDict):
     """One value of a variable, and the hosts that have it."""
 
     value: Any
     hosts: list[str]
 
 
-def _add_variant(variants: list[Variant], value: Any, hosts: Iterable[str]) -> None:
+def _add_variant(variants: list[ValueOnHosts], value: Any, hosts: Iterable[str]) -> None:
     known = next((variant for variant in variants if variant["value"] is value or variant["value"] == value), None)
     if known:
         known["hosts"].extend(hosts)
@@ -187,7 +195,7 @@ def is_services_variable(name: str) -> bool:
 
 
 def _read_services(
-    shared: Mapping[str, list[Variant]], recipes: RecipeReader, findings: Findings
+    shared: Mapping[str, list[ValueOnHosts]], recipes: RecipeReader, findings: Findings
 ) -> tuple[dict[str, Service | None], dict[str, Readings]]:
     variables = sorted(filter(is_services_variable, shared))
     if not variables:
@@ -228,16 +236,18 @@ def _without_crowds(services: Mapping[str, Service | None], findings: Findings) 
     return {**services, **dict.fromkeys(refused)}
 
 
-def _definitions(variable: str, variants: list[Variant], findings: Findings) -> dict[str, list[Variant]]:
+def _definitions(variable: str, variants: list[ValueOnHosts], findings: Findings) -> dict[str, list[ValueOnHosts]]:
     """Groups a variable's values by service, so that a difference in one service is not blamed on the others."""
-    by_service: dict[str, list[Variant]] = {}
+    by_service: dict[str, list[ValueOnHosts]] = {}
     for variant in variants:
         for name, definition in (read_value(variant["value"] or {}, section, findings, variable) or {}).items():
             _add_variant(by_service.setdefault(name, []), definition, variant["hosts"])
     return by_service
 
 
-def _with_undefined(variants: list[Variant], service: Service | None, of_variable: list[Variant]) -> list[Variant]:
+def _with_undefined(
+    variants: list[ValueOnHosts], service: Service | None, of_variable: list[ValueOnHosts]
+) -> list[ValueOnHosts]:
     """Adds to a sole definition the hosts that lack it, among the service's own and those that have the variable."""
     concerned = {host for variant in of_variable for host in variant["hosts"]}
     lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
@@ -246,7 +256,7 @@ def _with_undefined(variants: list[Variant], service: Service | None, of_variabl
     return variants
 
 
-def _refuse_variants(variable: str, variants: list[Variant], findings: Findings) -> None:
+def _refuse_variants(variable: str, variants: list[ValueOnHosts], findings: Findings) -> None:
     sides = listed((f"[{listed(variant['hosts'], most=3)}]" for variant in variants), most=3)
     fix = f"define it once, for the group {FLEET_GROUP}; a service's host_overrides can vary it by host"
     findings.refuse("inventory.differs", f"{variable} differs between {sides}", fix)

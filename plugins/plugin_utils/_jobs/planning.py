@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ...module_utils._containers.pulling import COPY_NAME
 from ...module_utils._findings import Finding
@@ -17,7 +18,7 @@ from .._state.calls import Call, Connection, NoAnswer, Reply
 from .._state.observations import Observations
 from .._state.questions import observation_calls
 from .._words import listed
-from . import bring_up, bug_report, health, import_services
+from . import access, bring_up, bug_report, health, import_services
 from .jobs import JOBS, Decision, decide
 from .recipes import ListingRecipes
 from .rolling import RollingOut, hosts_to_work_on
@@ -30,6 +31,10 @@ def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
         return bring_up.first_stage(job, inventory, hosts)
     if job == "health":
         return health.first_stage(inventory, hosts)
+    if job in ("maintain", "driver"):
+        from .maintenance import stages
+
+        return stages.first_stage(job, inventory, hosts, partial(first_stage, "deploy"))
     if job == "import_services":
         return import_services.first_stage(inventory, hosts)
     if job == "usage":
@@ -87,11 +92,10 @@ class Planning(Stage):
         )
         end.problem = self._write_files(decision)
         if decision.blocking or end.problem or not JOBS[self.job].has_work:
-            return replace(
-                end,
-                errors=decision.blocking,
-                remark="Nothing was changed." if JOBS[self.job].locks and self.role == "plan" else "",
-            )
+            remark = "Nothing was changed." if JOBS[self.job].locks and self.role == "plan" else ""
+            end = replace(end, errors=decision.blocking, remark=remark)
+            changes_keys = self.job == "deploy" and decision.blocking and context.reaches("gateway")
+            return access.keys_alone(decision.situation, end) if changes_keys else end
         end.role = "image" if self.job == "weights" else "serve"
         following = self._after(decision, end, context)
         if following is not end or not context.reaches(end.role):
@@ -116,7 +120,7 @@ class Planning(Stage):
         if self.job == "logs":
             calls_for_logs = [Call(host, {"logs": members}, "collect logs") for host, members in work.logs.items()]
             return CollectingLogs(decision.situation.settings.logs_dir, end, calls_for_logs)
-        return RollingOut.of(decision, context) if work.agenda else end
+        return access.around(decision.situation, RollingOut.of(decision, context) if work.agenda else end)
 
     def _after_weights(self, decision: Decision, end: End, context: Context) -> Stage:
         if self.job == "weights" or context.check_mode:

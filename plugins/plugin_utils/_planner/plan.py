@@ -13,6 +13,7 @@ from ...module_utils._findings import Findings
 from ...module_utils._formats import Build, Command, ContainerSpec
 from .._inventory.addresses import endpoint
 from .._inventory.endpoint import names_of
+from .._inventory.gateways import in_service
 from .._inventory.hosts import Host
 from .._inventory.service import GatewaySettings, Service
 from .._inventory.snapshot import Inventory
@@ -86,7 +87,7 @@ class Replica:
         return self.layout.role
 
 
-class Choice(NamedTuple):
+class ChosenSizes(NamedTuple):
     """The sizes that `parallel: auto` chose, and the words in which the plan explains them."""
 
     parallel: Mapping[str, int]
@@ -103,7 +104,7 @@ class Plan:
     # By service. One that could not be placed is left out.
     services: Mapping[str, Sequence[Replica]]
     # By pool, for those with `parallel: auto`.
-    choices: Mapping[str, Choice]
+    choices: Mapping[str, ChosenSizes]
     # By host, the devices that a further replica could have.
     free: Mapping[str, Sequence[int]]
     # The replicas whose hosts were chosen by this run, and so could be chosen otherwise.
@@ -134,7 +135,9 @@ class Plan:
 
     def urls_of(self, gateway: GatewaySettings) -> list[str]:
         scheme = "https" if gateway.pem else "http"
-        return [f"{scheme}://{endpoint(host.address, gateway.port)}" for host in self.inventory.gateway_hosts.values()]
+        floating, hosts = self.inventory.settings.gateway_address, in_service(self.inventory.gateway_hosts)
+        addresses = [floating] if floating else [host.address for host in hosts]
+        return [f"{scheme}://{endpoint(address, gateway.port)}" for address in addresses]
 
     def models(self) -> dict[str, list[str]]:
         """By the name that clients give the fleet's endpoint, the services that answer."""
