@@ -10,6 +10,7 @@
       ansible.builtin.import_role: {name: npufleet.ascend.steps, tasks_from: begin, rolespec_validate: false}
       vars:
         steps_until: serve
+        steps_for_next_play: true
 
 - name: Do the work
   hosts: "{{ query('npufleet.ascend.step', 'workers') }}"

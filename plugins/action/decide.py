@@ -11,5 +11,4 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, object]:
-        until, for_next_play = str(self._task.args["until"]), bool(self._task.args.get("for_next_play", False))
-        return loop.decide(until, for_next_play, bool(self._task.check_mode), task_vars)
+        return loop.decide(self._task, task_vars)

@@ -1,4 +1,4 @@
-"""Makes one call on one host, through the connection that Ansible has set up for the task."""
+"""Makes calls on one host, through the connection that Ansible has set up for the task."""
 
 from __future__ import annotations
 
@@ -50,12 +50,12 @@ class TaskConnection:
         self.local_tmp = constants.DEFAULT_LOCAL_TMP
         # What Ansible is to learn of the call.
         self.task_result: dict[str, Any] = {"changed": False, "diff": []}
-
-    def make(self, call: Call) -> Reply:
-        connection = self._action._connection
+        connection = action._connection
         if connection.transport == "ssh":
             # Or a host that vanishes would keep all others waiting. Of two values ssh takes the first, the operator's.
             connection.set_option("ssh_extra_args", f"{connection.get_option('ssh_extra_args') or ''} {_KEEP_ALIVE}")
+
+    def make(self, call: Call) -> Reply:
         try:
             return call.run(self)
         except (AnsibleError, HostError) as error:
@@ -64,7 +64,7 @@ class TaskConnection:
             return NoAnswer(_reason(str(error)), unreachable=is_lost)
         finally:
             with contextlib.suppress(AnsibleError):
-                self._action._remove_tmp_path(connection._shell.tmpdir)
+                self._action._remove_tmp_path(self._action._connection._shell.tmpdir)
 
     def request(self, request: Request) -> Reply:
         needs_secrets = not request.keys().isdisjoint(("observe_gateways", "pull", "orders", "weights"))
@@ -76,7 +76,10 @@ class TaskConnection:
             result = self._action._execute_module("npufleet.ascend.call_host", arguments, task_vars=self._task_vars)
         self.task_result["changed"] |= bool(result.get("changed"))
         self.task_result["diff"] += result.get("diff", [])
-        self.task_result.update({key: result[key] for key in ("ansible_facts", "warnings") if result.get(key)})
+        if result.get("ansible_facts"):
+            self.task_result["ansible_facts"] = result["ansible_facts"]
+        if result.get("warnings"):
+            self.task_result["warnings"] = [*self.task_result.get("warnings", ()), *result["warnings"]]
         if "result" in result:
             return cast(Result, json.loads(result["result"]))
         said = "\n".join(str(result.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))
@@ -112,7 +115,7 @@ class TaskConnection:
     def wait_for_news(self, seconds: float) -> bool:
         deadline, lock = time.monotonic() + seconds, store.LOCK.need()
         # A worker outlives a controller that is killed, and must not go on renewing the run's lock.
-        while not (store.NEWS.path().exists() or runs.has_ended(lock)):
+        while not (store.NEWS.has() or runs.has_ended(lock)):
             if time.monotonic() >= deadline:
                 return False
             time.sleep(0.1)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils._findings import Finding
 from .._jobs.stage import End
 from .._printing import printable, subject
 from .._words import counted, listed
@@ -14,7 +13,6 @@ from .connection import say
 
 # It is marked for an error that is about no host.
 _CONTROLLER = "localhost"
-_MOST_EXPLAINED = 3
 
 
 def hosts_to_mark(end: End, hosts: Sequence[str], task_vars: Mapping[str, Any]) -> list[str]:
@@ -35,22 +33,22 @@ def conclude(host: str, play_hosts: Sequence[str]) -> dict[str, object]:
     is_first = host == play_hosts[0]
     if is_first and end.summary and store.SHOWN.get("summary") is None:
         store.SHOWN.put(0, "summary")
-        say(f"\n{end.summary}\n")
+        say(f"\n{end.summary}")
     result: dict[str, object] = {"changed": bool(store.CHANGED.get(host))}
     own = [error for error in end.errors if host in (error.hosts or [_CONTROLLER])]
     if not own and (is_first or host == _CONTROLLER) and (end.errors or end.problem):
         # Someone has to fail, also where the play has none of the hosts that are to blame.
         blamed = {_CONTROLLER, *(name for error in end.errors for name in error.hosts)}
         if host == _CONTROLLER or blamed.isdisjoint(map(str, play_hosts)):
-            return {**result, "failed": True, "msg": _message(end, end.errors)}
+            return {**result, "failed": True, "msg": _message(end)}
     if not own:
         return result
-    return {**result, "unreachable" if host in end.unreachable else "failed": True, "msg": _message(end, own)}
+    return {**result, "unreachable" if host in end.unreachable else "failed": True, "msg": _message(end)}
 
 
-def _message(end: End, own: Sequence[Finding]) -> str:
-    """Names all errors of the run, and gives the cause and the fix of this host's own."""
-    codes = dict.fromkeys(f"{error.code} ({subject(error)})" if subject(error) else error.code for error in end.errors)
-    parts = [f"{counted(len(end.errors), 'error')}: {listed(codes, most=5)}."] if end.errors else []
-    parts += [f"Cause: {error.message}. Fix: {error.fix}." for error in own[:_MOST_EXPLAINED]]
-    return printable(" ".join(filter(None, (*parts, end.problem, end.remark))))
+def _message(end: End) -> str:
+    """Ansible repeats the message for each host, so it only names the errors that the summary has explained."""
+    names = (f"{error.code} ({subject(error)})" if subject(error) else error.code for error in end.errors)
+    codes = listed(dict.fromkeys(names), most=5)
+    errors = f"{counted(len(end.errors), 'error')}, see above: {codes}." if end.errors else ""
+    return printable(" ".join(filter(None, (errors, end.problem, end.remark))))

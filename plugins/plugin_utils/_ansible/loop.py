@@ -1,7 +1,8 @@
 """Drives a run's stages from Ansible's tasks: hands out each step's calls, and takes in the replies.
 
 Ansible spends time on every host of a play at every task, even on one that skips it. So the playbooks do their work in
-a play with a few hosts only, and those carry the calls for all others by delegation.
+a play with a few hosts only, and those carry the calls for all others by delegation. Where the play has a host for
+each host that a step calls, they stay in one task as a crew.
 """
 
 from __future__ import annotations
@@ -12,28 +13,35 @@ import math
 import os
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ansible import constants, context
+from ansible.plugins.action import ActionBase
 from ansible.release import __version__
+from ansible.utils.display import Display
 
 from .._engines import ENGINES
 from .._inventory.snapshot import Snapshot, read_inventory
 from .._jobs.planning import first_stage
 from .._jobs.secrets import secrets_by_host
 from .._jobs.stage import Context, End, Stage
+from .._printing import printable
 from .._state.calls import Call, NoAnswer
 from .._state.runs import new_lock
-from . import awx, store
+from .._words import listed
+from . import awx, crew, store
 from .author import author_of
-from .connection import as_opaque_text, say
+from .connection import TaskConnection, as_opaque_text, say
 from .ending import hosts_to_mark
 from .variables import connection_of
 
 # The variable in which the first task registers what must stay out of files.
 PRIVATE = "__ascend_private"
 
-_MOST_CALLS_IN_A_ROW = 4
+# The loop is a recursion, and Ansible slows down with its depth. So a level takes more steps as the run goes on: one
+# more for every so many tasks, as far as the stage expects to need them, and a few more in any case.
+_TASKS_PER_EXPECTED_STEP, _TASKS_PER_SPARE_STEP = 4, 32
 
 Variables = Mapping[str, Any]
 
@@ -47,19 +55,70 @@ def begin(job: str, snapshot: Snapshot, task_vars: Variables) -> dict[str, objec
     )
     store.Shelf[None]("").clear()
     run = store.Run(job, first_stage(job, inventory, hosts), hosts)
+    store.RUN_HOST.put(hosts[0])
     store.LOCK.put(new_lock(inventory.settings.owner, os.getppid()))
-    _hand_out(run, run.stage.calls, hosts, may_use_one_host=False)
+    # Where only other hosts are called, such as the gateways, the play's hosts are spared from skipping the task.
+    is_elsewhere = {call.host for call in run.stage.calls}.isdisjoint(hosts)
+    _hand_out(run, run.stage.calls, hosts[:1] if is_elsewhere else hosts)
     secrets = secrets_by_host(inventory) if run.stage.calls else {}
     return {"snapshot": snapshot.as_text(), "secrets": {host: as_opaque_text(own) for host, own in secrets.items()}}
 
 
-def decide(until: str, for_next_play: bool, check_mode: bool, task_vars: Variables) -> dict[str, object]:
-    """Takes the run one step further, but not past the role `until`."""
-    # This is a short-lived fork. A garbage collection would walk, and so copy, all that Ansible knows of the fleet.
+def decide(task: Any, task_vars: Variables) -> dict[str, object]:
+    """Takes the run one step further, but not past the role `until`, and hands the calls out for the next task."""
+    until = str(task.args["until"])
+    run, calls = _advance(until, bool(task.check_mode), task_vars)
+    if not calls:
+        carriers = []
+    elif task.args.get("for_next_play"):
+        carriers = _carriers(run.stage, run.hosts, task_vars)
+    else:
+        carriers = [str.__str__(host) for host in task_vars["ansible_play_hosts"]]
+    room = min(len(carriers), _forks(), task.throttle or _forks())
+    results = _take_results(run)
+    _hand_out(run, calls, carriers, _crew_for(run.stage, room) if calls else (), until)
+    return results
+
+
+def carry(action: ActionBase, position: int, task_vars: dict[str, Any]) -> dict[str, Any]:
+    """Does one errand of a host of the play, and returns the task's result."""
+    carrier, step = task_vars["inventory_hostname"], store.STEP.need()
+    errand = store.ERRANDS.need(carrier)[position]
+    connection = TaskConnection(action, task_vars, _private(task_vars)["secrets"].get(errand.host))
+
+    def decide_for_the_crew() -> crew.CallsByHost:
+        run, calls = _advance(step.until, connection.check_mode, task_vars)
+        is_ours = {call.host for call in calls} <= set(step.crew)
+        _begin_step(run, calls if is_ours else ())
+        if not calls:
+            connection.task_result.update(_take_results(run))
+            store.STEP.put(replace(step, steps=0))
+        store.RUN.put(run)
+        return _by_host(calls) if is_ours else {}
+
+    if errand.call:
+        store.REPLIES.put(connection.make(errand.call), errand.number)
+    else:
+        crew.work(errand.host, list(step.crew), connection.make, decide_for_the_crew)
+    if connection.task_result["changed"] and errand.host != carrier:
+        store.CHANGED.put(True, errand.host)
+    return connection.task_result
+
+
+def _private(task_vars: Variables) -> Any:
+    """A gateway host that carries its own calls was not in the play that registered the variable."""
+    if PRIVATE in task_vars:
+        return task_vars[PRIVATE]
+    return task_vars["hostvars"][store.RUN_HOST.need()][PRIVATE]
+
+
+def _advance(until: str, check_mode: bool, task_vars: Variables) -> tuple[store.Run, Sequence[Call]]:
+    """Takes in the replies that are awaited. Returns the run, and the calls that it is to make now."""
+    # This is a fork. A garbage collection would walk, and so copy, all that Ansible knows of the fleet.
     gc.freeze()
     run = store.RUN.need()
     surroundings = Context(
-        read_inventory=lambda: read_inventory(Snapshot.from_text(task_vars[PRIVATE]["snapshot"]), ENGINES),
+        read_inventory=lambda: read_inventory(Snapshot.from_text(_private(task_vars)["snapshot"]), ENGINES),
         hosts=run.hosts,
         lock=store.LOCK.need(),
         check_mode=check_mode,
@@ -68,6 +127,7 @@ def decide(until: str, for_next_play: bool, check_mode: bool, task_vars: Variabl
         say=say,
         connection_of=lambda host: connection_of(task_vars["hostvars"], host),
         ansible_version=__version__,
+        results=run.results,
     )
     if run.awaits_replies:
         lost = NoAnswer("its task ended without a result; Ansible's own message about it says why")
@@ -79,41 +139,81 @@ def decide(until: str, for_next_play: bool, check_mode: bool, task_vars: Variabl
     if isinstance(run.stage, End) and surroundings.reaches(run.stage.role) and store.END.get() is None:
         store.END.put(run.stage)
         store.MARKED.put(hosts_to_mark(run.stage, run.hosts, task_vars))
-    in_play = [] if for_next_play or not calls else [str.__str__(host) for host in task_vars["ansible_play_hosts"]]
-    _hand_out(run, calls, in_play or _carriers(run.stage, run.hosts))
-    return awx.with_artifacts(run.job, surroundings.results)
+    return run, calls
+
+
+def _take_results(run: store.Run) -> dict[str, object]:
+    results, run.results = run.results, {}
+    return awx.with_artifacts(run.job, results)
 
 
 def _forks() -> int:
     return int(context.CLIARGS.get("forks") or constants.DEFAULT_FORKS)
 
 
-def _carriers(stage: Stage, hosts: Sequence[str]) -> list[str]:
-    """The hosts for the next play: those with work, but no more than can work at once."""
-    in_reach, wanted = set(hosts), dict.fromkeys([*stage.more_hosts, *(call.host for call in stage.calls)])
-    return [host for host in wanted if host in in_reach][: _forks()] or list(hosts[:1])
+def _carriers(stage: Stage, hosts: Sequence[str], task_vars: Variables) -> list[str]:
+    """The hosts for the next play: one for each host with work, but no more than can work at once."""
+    wanted = dict.fromkeys([*stage.more_hosts, *(call.host for call in stage.calls)])
+    # --limit would take a gateway host out of the play. Hosts without work then carry in its place.
+    in_reach = (
+        set(hosts) if task_vars.get("ansible_limit") else {*hosts, *task_vars["groups"].get("ascend_gateway", ())}
+    )
+    carriers = dict.fromkeys([*(host for host in wanted if host in in_reach), *hosts])
+    return list(carriers)[: min(len(wanted), _forks())]
 
 
-def _hand_out(run: store.Run, calls: Sequence[Call], carriers: Sequence[str], may_use_one_host: bool = True) -> None:
-    """A host of the play carries its own calls. Each other call goes to the host that has the fewest."""
-    is_small = may_use_one_host and len(calls) <= _MOST_CALLS_IN_A_ROW and sum(not call.is_brief for call in calls) <= 1
-    carried: dict[str, dict[int, Call]] = {host: {} for host in ([store.ANY_HOST] if is_small else carriers)}
+def _crew_for(stage: Stage, room: int) -> list[str]:
+    """The hosts that the stage calls, and then those that it will call soonest. No crew if the first are too many."""
+    called = dict.fromkeys(call.host for call in stage.calls)
+    return list(dict.fromkeys([*called, *stage.more_hosts]))[:room] if len(called) <= room else []
+
+
+def _by_host(calls: Sequence[Call]) -> crew.CallsByHost:
+    by_host: dict[str, dict[int, Call]] = {}
     for number, call in enumerate(calls):
-        if call.host in carried:
-            carried[call.host][number] = call
+        by_host.setdefault(call.host, {})[number] = call
+    return by_host
+
+
+def _begin_step(run: store.Run, calls: Sequence[Call]) -> None:
+    store.REPLIES.clear()
+    store.NEWS.clear()
+    run.awaits_replies = bool(calls)
+    if calls:
+        Display().v(printable(f"Next step: {listed((f'[{call.host}] {call.label}' for call in calls), most=8)}"))
+
+
+def _hand_out(
+    run: store.Run, calls: Sequence[Call], carriers: Sequence[str], crew_hosts: Sequence[str] = (), until: str = "plan"
+) -> None:
+    """Prepares the next task that calls the hosts."""
+    if crew_hosts:
+        crew.muster(_by_host(calls))
+        errands = [store.Errand(host, f"the steps on {host}") for host in crew_hosts]
+    else:
+        errands = [store.Errand(call.host, call.label, number, call) for number, call in enumerate(calls)]
+    carried = _share_out(errands, carriers)
+    store.ERRANDS.clear()
+    for host, own in carried.items():
+        store.ERRANDS.put(own, host)
+    _begin_step(run, calls)
+    run.tasks_taken += bool(calls)
+    expected = min(run.stage.steps_ahead(), 1 + run.tasks_taken // _TASKS_PER_EXPECTED_STEP)
+    steps = expected + run.tasks_taken // _TASKS_PER_SPARE_STEP if calls else 0
+    rounds = max(map(len, carried.values()), default=1) * math.ceil(len(carried) / _forks() or 1)
+    store.STEP.put(store.Step(steps, carriers if calls else (), rounds, crew_hosts, until))
+    store.RUN.put(run)
+
+
+def _share_out(errands: Sequence[store.Errand], carriers: Sequence[str]) -> dict[str, list[store.Errand]]:
+    """A host of the play carries its own errands. Each other errand goes to the host that has the fewest."""
+    carried: dict[str, list[store.Errand]] = {host: [] for host in carriers}
+    for errand in errands:
+        if errand.host in carried:
+            carried[errand.host].append(errand)
     loads = sorted((len(own), position, host) for position, (host, own) in enumerate(carried.items()))
-    for number, call in ((number, call) for number, call in enumerate(calls) if call.host not in carried):
+    for errand in (errand for errand in errands if errand.host not in carried):
         load, position, host = loads[0]
         heapq.heapreplace(loads, (load + 1, position, host))
-        carried[host][number] = call
-    for shelf in (store.CALLS, store.REPLIES, store.NEWS):
-        shelf.clear()
-    busy = {host: dict(sorted(own.items())) for host, own in carried.items() if own}
-    for host, own in busy.items():
-        store.CALLS.put(own, host)
-    run.awaits_replies, run.steps_taken = bool(calls), run.steps_taken + bool(calls)
-    # The loop is a recursion, and Ansible slows down with its depth. So each level takes several steps.
-    steps = min(run.stage.steps_ahead(), 16 + run.steps_taken // 8) + run.steps_taken // 32 if calls else 0
-    rounds = max(map(len, busy.values()), default=1) * math.ceil(len(busy) / _forks() or 1)
-    store.STEP.put(store.Step(steps, carriers if calls else (), rounds, is_small))
-    store.RUN.put(run)
+        carried[host].append(errand)
+    return {host: sorted(own, key=lambda errand: errand.number) for host, own in carried.items() if own}

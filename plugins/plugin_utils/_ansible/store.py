@@ -5,13 +5,15 @@ In variables, Ansible would copy and walk the whole fleet's data for every host 
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import pickle
 import shutil
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeVar, cast
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from ansible import constants
 
@@ -21,9 +23,6 @@ from .._state.calls import Call, Reply
 
 T = TypeVar("T")
 
-# In CALLS, for a step in which one host carries all calls.
-ANY_HOST = ""
-
 
 @dataclass
 class Run:
@@ -32,7 +31,20 @@ class Run:
     hosts: Sequence[str]
     # Whether the stage's calls have been handed out, so that their replies are to be taken in.
     awaits_replies: bool = False
-    steps_taken: int = 0
+    # How often the playbook's task has been given calls.
+    tasks_taken: int = 0
+    # What the stages have left for a task's result, and no task has returned yet.
+    results: dict[str, object] = field(default_factory=dict)
+
+
+class Errand(NamedTuple):
+    """One item of the task that calls the hosts."""
+
+    host: str
+    label: str
+    # The number of the call, and the call. A worker of a crew gets its calls step by step instead.
+    number: int = 0
+    call: Call | None = None
 
 
 @dataclass(frozen=True)
@@ -45,8 +57,10 @@ class Step:
     hosts: Sequence[str] = ()
     # How many calls, one after the other, it takes until every host has had its turn.
     rounds: int = 1
-    # Then the other hosts of the play are left out of the task, which saves their time and their lines of output.
-    one_host_carries_all: bool = True
+    # The hosts that a crew has a worker for, if a crew makes the calls.
+    crew: Sequence[str] = ()
+    # The last role whose work is to be done.
+    until: str = "plan"
 
 
 class Shelf(Generic[T]):
@@ -68,9 +82,15 @@ class Shelf(Generic[T]):
         except (FileNotFoundError, EOFError):
             return None
 
+    def has(self, key: object = "") -> bool:
+        return self.path(key).exists()
+
+    def remove(self, key: object = "") -> None:
+        self.path(key).unlink()
+
     def keys(self, candidates: Iterable[str]) -> list[str]:
         """Those of the candidates that have a value."""
-        return [key for key in candidates if self.path(key).exists()] if self._directory.exists() else []
+        return [key for key in candidates if self.has(key)] if self._directory.exists() else []
 
     def need(self, key: object = "") -> T:
         value = self.get(key)
@@ -83,14 +103,23 @@ class Shelf(Generic[T]):
 
 
 RUN, LOCK, STEP, END = Shelf[Run]("run"), Shelf[Lock]("lock"), Shelf[Step]("loop"), Shelf[End]("end")
-# Of the current step. By host of the play: the calls that it carries, by number. By number: the reply.
-CALLS, REPLIES = Shelf[dict[int, Call]]("calls"), Shelf[Reply]("replies")
+# By host of the play, what it carries in the current task. By number, the replies of the current step.
+ERRANDS, REPLIES = Shelf[list[Errand]]("errands"), Shelf[Reply]("replies")
+# Of a crew. By host: the calls that its worker has yet to finish, by number, and that its worker has begun.
+OPEN_CALLS, ARRIVED = Shelf[dict[int, Call]]("open"), Shelf[bool]("arrived")
+DISMISSED = Shelf[bool]("dismissed")
 NEWS = Shelf[bool]("news")
 # By subject, when its progress was last shown. By host, that it was changed through another host of the play.
 SHOWN, CHANGED = Shelf[float]("shown"), Shelf[bool]("changed")
+# A host of the play in which the run began.
+RUN_HOST = Shelf[str]("host")
 # The hosts for the last play.
 MARKED = Shelf[list[str]]("marked")
 
 
-def calls_for(carrier: str) -> dict[int, Call]:
-    return CALLS.get(carrier) or CALLS.get(ANY_HOST) or {}
+@contextmanager
+def exclusively() -> Iterator[None]:
+    """Keeps the run's other workers out of their own such blocks."""
+    with LOCK.path().open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

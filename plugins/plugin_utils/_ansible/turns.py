@@ -25,7 +25,7 @@ def begin(task_vars: Mapping[str, Any]) -> dict[str, object]:
         "kind": run.stage.kind,
         "hosts": list(run.stage.hosts),
         # Tells this turn's outcome from that of a host's earlier turn.
-        "id": f"{store.LOCK.need()['id']}-{run.steps_taken}",
+        "id": f"{store.LOCK.need()['id']}-{run.tasks_taken}",
         # As many as have been taken, so that the playbook's recursion stays shallow.
         "turns_ahead": max(1, min(len(run.stage.run.done), len(run.stage.run.waiting)) // 2),
         "installs_driver": run.stage.run.installs_driver,
@@ -39,7 +39,7 @@ def begin(task_vars: Mapping[str, Any]) -> dict[str, object]:
 def end(task_vars: Mapping[str, Any]) -> dict[str, object]:
     run = store.RUN.need()
     if isinstance(run.stage, Turn):
-        turn, hostvars = f"{store.LOCK.need()['id']}-{run.steps_taken}", task_vars["hostvars"]
+        turn, hostvars = f"{store.LOCK.need()['id']}-{run.tasks_taken}", task_vars["hostvars"]
         facts = {host: hostvars[host].get(_OUTCOME) for host in run.stage.hosts}
         run.stage = run.stage.after({host: _outcome(own) for host, own in facts.items() if own and own["id"] == turn})
         store.RUN.put(run)

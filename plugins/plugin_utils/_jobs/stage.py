@@ -50,7 +50,7 @@ class Stage:
     role = "plan"
     # A stage without calls is advanced at once.
     calls: Sequence[Call] = ()
-    # The hosts that later steps are likely to call, the busiest first.
+    # The hosts that later steps are likely to call, the soonest first.
     more_hosts: Sequence[str] = ()
     # What the stage before it found, for a stage that writes the plan file and the artifacts anew.
     warnings: Sequence[Finding] = ()
