@@ -19,10 +19,8 @@ def decide(situation: Situation) -> Work:
     work, names = Work(), {*situation.plan.inventory.services, *situation.fleet.services}
     chosen = {name: situation.history.of(name) for name in sorted(filter(situation.scope.includes, names))}
     for name, deployments in chosen.items():
-        rows = [["#", "TIME", "BY", "OUTCOME", "IMAGE", "CHANGES"], *map(_row, deployments)]
-        work.remarks.sections[f"History of {name}:"] = [
-            f"  {line}" for line in (columns(rows) if deployments else ["none"])
-        ]
+        rows = [["#", "OUTCOME", "TIME", "BY", "IMAGE", "CHANGES"], *map(_row, deployments)]
+        work.remarks.sections[f"History of {name}:"] = columns(rows, indent=2) if deployments else ["  none"]
     situation.warn_of_pins()
     services = {name: [{key: dict(one)[key] for key in _IN_THE_FILE} for one in own] for name, own in chosen.items()}
     work.history_file = json.dumps({"format": FORMAT, "services": services}, indent=1) + "\n"
@@ -37,9 +35,9 @@ def _row(one: Deployment) -> list[str]:
     ]
     return [
         str(one["number"]),
+        one["outcome"],
         one["time"],
         ", ".join(filter(None, by)),
-        one["outcome"],
         one["image"],
         listed(one["changes"], most=4),
     ]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ...module_utils._findings import Finding
 from ...module_utils._messages import Orders, OrdersResult
 from ...module_utils._orders import Order
 from .._reports import summary
@@ -39,12 +40,12 @@ class RollingOut(Stage):
     rest: Rollout | None = None
 
     @classmethod
-    def of(cls, decision: Decision, context: Context) -> RollingOut:
+    def of(cls, decision: Decision, context: Context, shown: Collection[Finding] = ()) -> RollingOut:
         work = decision.work
         state = start.start(decision.situation, work.agenda, context.lock)
         waves = {change.key: number for number, wave in enumerate(work.waves) for change in wave}
-        plan = summary.of_plan(decision.situation, work.remarks, decision.deferred)
-        return cls(state, plan, waves, hosts_to_work_on(decision))
+        plan = summary.of_plan(decision.situation, work.remarks, decision.deferred, shown)
+        return cls(state, plan, waves, _hosts_ahead(state, waves))
 
     def advance(self, answers: Answers, context: Context) -> Stage:
         if not answers and not context.reaches("serve"):
@@ -70,9 +71,12 @@ class RollingOut(Stage):
         state, orders = run_machine(self.state, replies, context.now)
         for key, record in state.records.items():
             if _has_new_failure(self.state.records[key], record):
-                context.say(summary.of_failure(record.failures[-1]))
+                context.say(summary.of_failure(record))
+        if not context.check_mode and (progress := summary.of_progress(self.state, state)):
+            context.say(progress)
         if orders:
-            return replace(self, state=state, calls=_calls(state, orders, context.now))
+            calls = _calls(state, orders, context.now)
+            return replace(self, state=state, calls=calls, more_hosts=_hosts_ahead(state, self.waves))
         text, errors, findings = summary.of_rollout(self.plan, state, context.check_mode)
         if self.rest and not any(record.failures for record in state.records.values()):
             return replace(self, state=self.rest, rest=None, calls=(), role="serve")
@@ -81,10 +85,24 @@ class RollingOut(Stage):
 
 
 def hosts_to_work_on(decision: Decision) -> list[str]:
-    """Those of the replicas that change, and then those that keep their locks."""
-    changes, situation = decision.work.agenda.changes, decision.situation
-    keepers = (situation.lock_hosts(name)[:KEEPERS] for name in dict.fromkeys(change.service for change in changes))
-    return [*(host for change in changes for host in change.key[1]), *(host for own in keepers for host in own)]
+    """The gateways, the hosts of the replicas that change, and those that keep their locks."""
+    agenda, situation = decision.work.agenda, decision.situation
+    services = dict.fromkeys(change.service for change in agenda.changes)
+    return [
+        *(host for name in services for host in agenda.gateways.get(name, ())),
+        *(host for change in agenda.changes for host in change.key[1]),
+        *(host for name in services for host in situation.lock_hosts(name)[:KEEPERS]),
+    ]
+
+
+def _hosts_ahead(state: Rollout, waves: Mapping[tuple[str, tuple[str, ...]], int]) -> list[str]:
+    """Every change needs the gateways and the keepers of its service's lock, so those come first."""
+    left = [record.task for record in state.records.values() if not record.is_finished]
+    left.sort(key=lambda task: waves.get(task.key, 0))
+    services = dict.fromkeys(task.service for task in left)
+    shared = (host for name in services for host in (*state.services[name].gateways, *state.lock_hosts(name)))
+    own = (host for task in left for host in task.key[1])
+    return [host for host in dict.fromkeys([*shared, *own]) if host not in state.lost]
 
 
 def _has_new_failure(before: Record, after: Record) -> bool:
@@ -109,10 +127,6 @@ class RolloutCall(Call):
 
     waits: Sequence[_Wait | None]
     repeat_until: float
-
-    @property
-    def is_brief(self) -> bool:
-        return not self.repeat_until and all(order["action"] == "tidy" for order in self.request["orders"]["orders"])
 
     def run(self, connection: Connection) -> Reply:
         orders = self.request["orders"].copy()

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
+from ...module_utils._findings import ERROR, Finding
 from ...module_utils._formats import ENDPOINT
 from .._gateway.checks import Place
 from .._inventory.gateways import in_service
 from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
-from .._printing import columns, report_of
+from .._printing import columns, finding_lines, report_of, text_of
 from .._state.situation import Situation
 from .._words import counted, id_ranges, listed
 from . import recipes
@@ -19,7 +22,21 @@ from .benchmark import Result
 # By column, the cell's text.
 Row = Mapping[str, str]
 
-_COLUMNS = ("REPLICA", "HOSTS", "DEVICES", "SIZES", "URL", "IMAGE", "SINCE", "RESTARTS", "ANSWER", "STATE")
+_COLUMNS = ("REPLICA", "STATE", "HOSTS", "DEVICES", "SIZES", "URL", "IMAGE", "SINCE", "RESTARTS", "ANSWER")
+# A state without its details, such as "wave 2: update" or "updated" of "updated: image a -> b; answers 'Hello'".
+_BARE_STATE = re.compile(r"(wave \d+: )?.*?(?=: |; |, answers |$)", re.DOTALL)
+# The states that do not explain themselves. A table is followed by those that it has.
+_MEANINGS = {
+    "frozen": "a host that the replica needs did not answer, so the replica is left as it is",
+    "out of service": "its host is in maintenance, or one of its devices is disabled",
+    "absent": "the inventory has the replica, and the hosts do not; deploy.yml starts it",
+    "drifted": "what runs is not what the inventory describes; deploy.yml applies the inventory",
+    "asleep": "the engine was put to sleep through its API, and answers no request",
+    "healing": "its launchers are starting the engine again by themselves",
+    "crash loop": "the engine has failed again and again; logs.yml names the cause",
+    "broken": "some of its members are missing or have failed; logs.yml names the cause",
+    "not answering": "its launchers say that it serves, but our request failed",
+}
 
 
 @dataclass
@@ -38,6 +55,8 @@ class Remarks:
     sections: dict[str, list[str]] = field(default_factory=dict)
     benchmarks: Sequence[Result] = ()
     shows_free: bool = False
+    # The services in which a replica is to start. Their recipes and memory are shown; plan.yml shows those of all.
+    starting: set[str] = field(default_factory=set)
     # What was assumed, and of which hosts or services.
     assumptions: dict[str, dict[str, None]] = field(default_factory=dict)
 
@@ -45,28 +64,63 @@ class Remarks:
         self.assumptions.setdefault(assumption, {})[subject] = None
 
 
-def render(situation: Situation, remarks: Remarks) -> str:
+@dataclass(frozen=True)
+class Shown:
+    """What a run has printed of its plan so far, and does not print again."""
+
+    states: Mapping[ReplicaKey, str] = field(default_factory=dict)
+    findings: frozenset[Finding] = frozenset()
+
+
+def render(situation: Situation, remarks: Remarks, shown: Shown | None = None) -> str:
+    """The report with which a run ends."""
     if remarks.sections:
         parts = [[title, *lines] for title, lines in remarks.sections.items()]
         return report_of(parts, situation.findings, counted(len(parts), "service"))
-    replicas = list(rows(situation, remarks).values())
-    sections = {
-        "Recipes:": list(recipes.plan_lines(situation)),
+    replicas, shown = rows(situation, remarks), shown or Shown()
+    parts = _unshown_parts(situation, remarks, replicas, shown, gateways(situation, remarks))
+    return report_of(parts, situation.findings, counted(len(replicas), "replica"), shown.findings)
+
+
+def preview(situation: Situation, remarks: Remarks, shown: Shown, has_summary: bool) -> tuple[str, Shown]:
+    """What is new in the plan of a run that goes on. The gateways and the errors are left to its summary, if any."""
+    replicas = rows(situation, remarks)
+    states = {key: row["STATE"] for key, row in replicas.items()}
+    if not has_summary:
+        return render(situation, remarks, shown), Shown(states, shown.findings.union(situation.findings))
+    warnings = [own for own in situation.findings if own.level != ERROR and own not in shown.findings]
+    parts = _unshown_parts(situation, remarks, replicas, shown, gateway_lines=[])
+    return text_of([chain(*parts), finding_lines(warnings)]), Shown(states, shown.findings.union(warnings))
+
+
+def _unshown_parts(
+    situation: Situation, remarks: Remarks, replicas: Mapping[ReplicaKey, Row], shown: Shown, gateway_lines: list[str]
+) -> list[list[str]]:
+    """A run plans again when it has brought images or weights, and then shows only the rows that have changed."""
+    sections = {"Gateways:": gateway_lines} if shown.states else _sections(situation, remarks, gateway_lines)
+    unshown = [row for key, row in replicas.items() if shown.states.get(key) != row["STATE"]]
+    return [table(unshown), *([title, *lines] for title, lines in sections.items() if lines)]
+
+
+def _sections(situation: Situation, remarks: Remarks, gateway_lines: list[str]) -> dict[str, list[str]]:
+    """By title."""
+    is_offline = not (situation.observations.hosts or situation.observations.silent)
+    explained = situation.plan.services.keys() if is_offline else remarks.starting
+    return {
+        "Recipes:": list(recipes.plan_lines(situation, explained)),
         "NPU addresses that network.yml would give, if no device has one yet:": [
             f"  {host.name}: {_addresses(host.from_pool)}" for host in situation.plan.hosts.values() if host.from_pool
         ],
         "Spares that stand in:": _stand_ins(situation),
         "Free devices:": _free(situation) if remarks.shows_free else [],
-        "Gateways:": gateways(situation, remarks),
-        "Sizes chosen by parallel: auto:": _choices(situation),
-        "Memory of one device, in GiB:": _budgets(situation),
-        "Images to mirror:": [] if situation.observations.hosts else [f"  {name}" for name in situation.plan.images()],
+        "Gateways:": gateway_lines,
+        "Sizes chosen by parallel: auto:": _choices(situation) if is_offline or situation.intent.deploys else [],
+        "Memory of one device, in GiB:": _budgets(situation, explained),
+        "Images to mirror:": [f"  {name}" for name in situation.plan.images()] if is_offline else [],
         "Assumed, since no host was asked:": [
             f"  {what}: {listed(of, most=4)}" for what, of in remarks.assumptions.items()
         ],
     }
-    parts = [table(replicas), *([title, *lines] for title, lines in sections.items() if lines)]
-    return report_of(parts, situation.findings, counted(len(replicas), "replica"))
 
 
 def rows(situation: Situation, remarks: Remarks) -> dict[ReplicaKey, Row]:
@@ -111,10 +165,27 @@ def gateways(situation: Situation, remarks: Remarks) -> list[str]:
 
 
 def table(replicas: Sequence[Row]) -> list[str]:
+    """Where the details of the states would make the table too wide, they follow it, each text once."""
+    bare = [{**row, "STATE": _bare_state(row["STATE"])} for row in replicas]
+    lines, bare_lines = _as_columns(replicas), _as_columns(bare)
+    if len(lines) > len(bare_lines):
+        names_by_state: dict[str, list[str]] = {}
+        for row in (row for row, bare_row in zip(replicas, bare) if row["STATE"] != bare_row["STATE"]):
+            names_by_state.setdefault(row["STATE"], []).append(row["REPLICA"])
+        lines = [*bare_lines, *(f"  {listed(names, most=3)}: {state}" for state, names in names_by_state.items())]
+    states = " ".join({row["STATE"] for row in bare})
+    return [*lines, *(f"  {state}: {meaning}" for state, meaning in _MEANINGS.items() if state in states)]
+
+
+def _bare_state(state: str) -> str:
+    found = _BARE_STATE.match(state)
+    return found[0] if found else state
+
+
+def _as_columns(replicas: Sequence[Row]) -> list[str]:
     """A column that is empty in every row is left out."""
     header = [column for column in _COLUMNS if any(row.get(column) for row in replicas)]
-    cells = [header, *([row.get(column, "") for column in header] for row in replicas)]
-    return columns(cells) if header else []
+    return columns([header, *([row.get(column, "") for column in header] for row in replicas)])
 
 
 def sizes_of(replica: Replica) -> str:
@@ -153,10 +224,10 @@ def _choices(situation: Situation) -> list[str]:
     return lines
 
 
-def _budgets(situation: Situation) -> list[str]:
+def _budgets(situation: Situation, services: Collection[str]) -> list[str]:
     """One line for each service, unless its replicas differ."""
     lines: dict[str, None] = {}
-    for replica in situation.planned.values():
+    for replica in (replica for replica in situation.planned.values() if replica.service.name in services):
         if replica.memory and situation.scope.selects(replica.service.name, replica.name):
             data = replica.memory.as_data()
             cache = f" + {data['cache_gib']} KV cache for {data['context']} tokens" if data["cache_gib"] else ""

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from ...module_utils._findings import ERROR, WARNING, Finding
 from .._planner.layout import ReplicaKey
 from .._planner.updates import roles_out_of_service
-from .._printing import headline, report_of
+from .._printing import report_of
 from .._rollout.change import Change, HostWork, Kind
-from .._rollout.state import Failure, Record, Rollout, Status
+from .._rollout.state import Record, Rollout, Status
 from .._state.situation import Situation
 from .._words import counted, listed
-from . import console, phase_times
+from . import console, monitoring, phase_times
 
 
 @dataclass(frozen=True)
@@ -29,31 +30,61 @@ class PlanSummary:
     deferred: Sequence[Finding]
     # The services that are down when the run has ended, since all their replicas of some role are out of service.
     resting: Collection[str]
+    # The findings that were printed with the plan.
+    shown: Collection[Finding]
+    is_monitored: bool
+    deploys: bool
 
 
-def of_plan(situation: Situation, remarks: console.Remarks, deferred: Sequence[Finding]) -> PlanSummary:
+def of_plan(
+    situation: Situation, remarks: console.Remarks, deferred: Sequence[Finding], shown: Collection[Finding]
+) -> PlanSummary:
     plan, kept = situation.plan, ("REPLICA", "URL", "STATE")
     rows = {key: {column: row[column] for column in kept} for key, row in console.rows(situation, remarks).items()}
     endpoints = {name: plan.endpoints(name) for name in plan.services}
     resting = {name for name in plan.services if roles_out_of_service(plan, name)}
-    return PlanSummary(rows, console.gateways(situation, remarks), endpoints, list(plan.findings), deferred, resting)
+    return PlanSummary(
+        rows,
+        console.gateways(situation, remarks),
+        endpoints,
+        list(plan.findings),
+        deferred,
+        resting,
+        shown,
+        monitoring.is_in_use(situation),
+        situation.intent.deploys,
+    )
 
 
-def of_failure(failure: Failure) -> str:
-    """It is shown at once, since the other services may go on for a long time."""
-    return "\n".join(["", headline(failure.finding), *failure.details, ""])
+def of_progress(before: Rollout, after: Rollout) -> str:
+    """A line for a step in which changes begin, such as "[2 of 7] update qwen-npu-02-0"."""
+    begun = [(record, change) for record, change in after.changes() if record.status is not Status.WAITING]
+    new = [
+        f"{change.kind.value[0]} {change.name}"
+        for record, change in begun
+        if record.status is Status.FORWARD and before.records[change.key].status is Status.WAITING
+    ]
+    return f"[{len(begun)} of {len(list(after.changes()))}] {listed(new, most=3)}" if new else ""
+
+
+def of_failure(record: Record) -> str:
+    """The logs are shown at once, since other services may go on for a long time. The summary has the error."""
+    finding, details = record.failures[-1]
+    evidence = [line for line in details if not line.endswith(f"fix: {finding.fix}")]
+    return "\n".join([f"{record.task.name} has failed; the summary has the error and its fix.", *evidence])
 
 
 def of_rollout(plan: PlanSummary, state: Rollout, check_mode: bool) -> tuple[str, list[Finding], list[Finding]]:
     """The text, the errors that fail the run, and all findings of the run."""
     rows, outcomes = dict(plan.rows), Counter[str]()
-    retired, notes = set[str](), []
+    retired, work_by_outcome = set[str](), dict[str, list[str]]()
     for key, record in state.records.items():
         task, outcome = record.task, _outcome(record, check_mode)
         if isinstance(task, HostWork):
             is_gone = any(order["action"] == "retire" and not order["at_endpoint"] for __, order in task.orders)
             retired |= {task.service} if is_gone else set()
-            notes += [] if task.kind is Kind.CLEAN_UP else [f"  {task.name}: {record.answer or outcome}"]
+            if task.kind is not Kind.CLEAN_UP:
+                work_by_outcome.setdefault(record.answer or outcome, []).append(task.name)
             continue
         outcomes[outcome] += 1
         has_left = record.status is Status.FORWARD and task.kind in (Kind.STOP, Kind.REMOVE)
@@ -63,15 +94,25 @@ def of_rollout(plan: PlanSummary, state: Rollout, check_mode: bool) -> tuple[str
     met += _secrets_in_force(state)
     errors = [*plan.deferred, *(finding for finding in met if finding.level == ERROR)]
     totals = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+    notes = [f"  {listed(names)}: {outcome}" for outcome, names in work_by_outcome.items()]
     gateways = [*(line for line in plan.gateways if line.strip().partition(":")[0] not in retired), *notes]
     parts = [console.table(list(rows.values())), ["Gateways:", *gateways] if gateways else []]
     parts.append([] if check_mode else phase_times.lines(state.records.values()))
+    if plan.is_monitored and not check_mode and any(_changes_targets(plan, *own) for own in state.changes()):
+        parts.append(["Replicas were added, moved or removed, so monitoring.yml is due: it tells Prometheus of them."])
     # The warning of downtime was about what is now over.
     over = (own for own in plan.findings if own.code == "rollout.downtime" and own.level == WARNING)
     passed = [finding for finding in over if finding.service not in plan.resting]
     findings = [*(finding for finding in plan.findings if finding not in passed), *met]
-    text = report_of(parts, findings, counted(len(rows), "replica") + (totals and f" ({totals})"))
+    text = report_of([chain(*parts)], findings, counted(len(rows), "replica") + (totals and f" ({totals})"), plan.shown)
     return text, errors, [*plan.findings, *met]
+
+
+def _changes_targets(plan: PlanSummary, record: Record, change: Change) -> bool:
+    """A deploy stops a replica whose place goes out of service, and starts it when the place is back."""
+    if record.status not in (Status.FORWARD, Status.UNFINISHED) or record.is_undoing:
+        return False
+    return change.kind in (Kind.START, Kind.MOVE, Kind.REMOVE) or (change.kind is Kind.STOP and plan.deploys)
 
 
 def _outcome(record: Record, check_mode: bool) -> str:
