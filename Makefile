@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 COLLECTIONS := $(CURDIR)/playbooks/collections
 
-.PHONY: bench demo test test-all test-features test-resilience test-real lint test-unit test-lab venv
+.PHONY: bench demo test test-all test-features test-resilience test-real lint test-oldest test-unit test-lab venv
 
 demo: venv
 	@tests/demo/run
 
-test: lint test-unit test-lab
+test: lint test-oldest test-unit test-lab
 
 lint: venv
 	$(BIN)/ruff check .
@@ -17,6 +17,10 @@ lint: venv
 	$(BIN)/mypy tools tests/lab/fleet tests/lab/standins
 	$(BIN)/antsibull-changelog lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" ansible-lint --offline
+
+# Takes Python 3.7 and 3.9 from the machine, or else from conda-forge with micromamba.
+test-oldest: venv
+	$(BIN)/python -m tests.versions.oldest
 
 test-unit: venv
 	$(BIN)/pytest -n 2 tests/unit
