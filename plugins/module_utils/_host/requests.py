@@ -5,15 +5,21 @@ A host compiles every file that it imports, on every call. So each kind of reque
 
 from __future__ import annotations
 
-from .._messages import Request, Result, Secrets
-from .changes import Changes
+from typing import TYPE_CHECKING
+
 from .commands import require_root
+from .zipped_imports import compile_each_file_once
+
+if TYPE_CHECKING:
+    from .._messages import Request, Result, Secrets
+    from .changes import Changes
 
 
 def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # noqa: C901 (a branch for each request)
     # A host that only holds weights may give no root, and a bug report takes what it can get.
     if not request.keys() <= {"weights", "evidence"}:
         require_root()
+    compile_each_file_once()
     result: Result = {}
     if "observe" in request:
         from .observation import observe
