@@ -4,14 +4,18 @@ import argparse
 import os
 import platform
 import sys
+import time
+from functools import partial
 from importlib.metadata import version
 
-from . import deploys, endpoint, large_fleets, plans, recipes, starts
+from . import deploys, endpoint, large_fleets, placement, plans, recipes, starts
 
 ON_THE_CONTROLLER = {
     "plan-1000": lambda: plans.measure(1000, rounds=3, most_gigabytes=1),
     "plan-10000": lambda: plans.measure(10_000, rounds=1),
     "plan-recipes": recipes.measure,
+    "place-1000": placement.against_written_places,
+    "place-10000": placement.on_more_hosts,
     "endpoint": endpoint.against_routers,
     "endpoint-tokens": endpoint.token_cost,
     "endpoint-bodies": endpoint.waits_behind_bodies,
@@ -19,6 +23,7 @@ ON_THE_CONTROLLER = {
     "affinity": endpoint.prefix_hits,
     "one-update": large_fleets.one_update,
     "one-step": large_fleets.one_step,
+    **{name: partial(large_fleets.against_a_ping, name) for name in large_fleets.READING},
     "read-ahead": starts.out_of_rotation,
 }
 IN_THE_LAB = {"first-deploy": deploys.Bench.first_deploy, "no-change": deploys.Bench.no_change}
@@ -28,11 +33,17 @@ NAMES = [*ON_THE_CONTROLLER, *IN_THE_LAB]
 def _rows(names):
     """The lab comes last, so that its nodes take no time from the others."""
     for name in (name for name in ON_THE_CONTROLLER if name in names):
-        yield from ON_THE_CONTROLLER[name]()
+        yield from _timed(name, ON_THE_CONTROLLER[name])
     if not IN_THE_LAB.keys().isdisjoint(names):
         with deploys.running_bench() as bench:
             for name in (name for name in IN_THE_LAB if name in names):
-                yield from IN_THE_LAB[name](bench)
+                yield from _timed(name, partial(IN_THE_LAB[name], bench))
+
+
+def _timed(name, measure):
+    began = time.monotonic()
+    yield from measure()
+    print(f"    {name} took {time.monotonic() - began:.0f} s", flush=True)
 
 
 def _machine():

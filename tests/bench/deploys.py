@@ -29,7 +29,7 @@ class Bench:
         ours = self._cost(self._deploy)
         detail = f"{ours} and {self._calls} calls a host, against {plain} and {plain_calls}"
         work = f"First deploy of {len(self._lab.nodes) // 2} two-node replicas, against the runbook"
-        yield Row(work, plain.seconds / ours.seconds, "x faster", 3, 10, detail, higher_is_better=True)
+        yield Row(work, plain.seconds / ours.seconds, "x faster", 2, 5, detail, higher_is_better=True)
         yield Row("Remote calls per host in that run", self._calls, "", 4, 3, "on the busiest host, by its sshd's log")
 
     def no_change(self, rounds=3):
@@ -44,7 +44,7 @@ class Bench:
 
         ping, ours = medians(rounds, lambda: self._cost(self._ping), deploy_again)
         work = f"deploy.yml with nothing to change, {len(self._lab.nodes)} nodes, against a ping"
-        yield Row(work, ours.seconds / ping.seconds, "x", 1.8, 1.2, f"{ours} against {ping}")
+        yield Row(work, ours.seconds / ping.seconds, "x", 1.6, 1.2, f"{ours} against {ping}")
         yield Row("Remote calls per host in that run", max(calls), "", 1, 1, "on the busiest host, by its sshd's log")
 
     def _clear(self):

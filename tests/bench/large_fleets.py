@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import signal
-import statistics
 import subprocess
 import tempfile
 import time
@@ -13,34 +12,59 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.calls import Call
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import observation_calls
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.history import blank_deployment
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import KEEPERS, observation_calls
 
 from ..driving import execute
 from ..planning import ROOT, inventory_of, vllm
+from ..unit.health_cases import Rack
 from ..unit.hosts_in_memory import Hosts
+from .plans import host_entry
 from .rows import Row
 from .timing import cost_of, medians
 
 HOSTS, FEWER_HOSTS, STEPS = 1000, 100, 30
 DEPLOY = ROOT / "playbooks/deploy.yml"
 SERVICE = vllm(nodes=2)
+GATEWAYS, DAYS, TEAMS = ("gw-1", "gw-2"), 30, 100
+FIRST = {**blank_deployment(), "id": "1", "number": 1, "outcome": "verified", "changes": ["first deployment"]}
+# By playbook that only reads, words that show that it has done all its work.
+READING = {
+    "status": f"{HOSTS // 2} replicas, 0 errors",
+    "health": f"{HOSTS} hosts",
+    "history": "first deployment",
+    "usage": f"team-{TEAMS - 1}",
+}
 
 
 def one_update(rounds=3):
     """The inventory changes one replica of a service that spans the fleet. Nothing narrows the run."""
-    changed = {**SERVICE, "host_overrides": {"npu-501,npu-502": {"env": {"CANARY": "1"}}}}
+    changed = {**SERVICE, "host_overrides": {f"npu-{HOSTS // 2 + 1},npu-{HOSTS // 2 + 2}": {"env": {"CANARY": "1"}}}}
     with _fleet(HOSTS, changed) as (inventory, environment):
 
         def deploy():
             text = execute("ansible-playbook", "-i", inventory, DEPLOY, **environment).succeeded().text
             assert f"{HOSTS // 2} replicas (1 updated)" in text, text[-2000:]
 
-        def ping():
-            execute("ansible", "-i", inventory, "ascend", "-m", "ping", **environment).succeeded()
-
-        plain, ours = medians(rounds, lambda: cost_of(ping), lambda: cost_of(deploy))
+        plain, ours = medians(rounds, lambda: _ping(inventory, environment), lambda: cost_of(deploy))
     work = f"A whole run that updates one replica among {HOSTS:,} hosts, against a ping"
     yield Row(work, ours.seconds / plain.seconds, "x", 2.5, 1.3, f"{ours} against {plain}")
+
+
+def against_a_ping(playbook, rounds=3):
+    with _FLEETS.get(playbook, lambda: _fleet(HOSTS, SERVICE))() as (inventory, environment):
+
+        def read():
+            run = execute("ansible-playbook", "-i", inventory, ROOT / f"playbooks/{playbook}.yml", **environment)
+            assert READING[playbook] in run.succeeded().text, run.text[-2000:]
+
+        plain, ours = medians(rounds, lambda: _ping(inventory, environment), lambda: cost_of(read))
+    work = f"{playbook}.yml on {HOSTS:,} hosts, against a ping"
+    yield Row(work, ours.seconds / plain.seconds, "x", 2, 1.3, f"{ours} against {plain}")
+
+
+def _ping(inventory, environment):
+    return cost_of(lambda: execute("ansible", "-i", inventory, "ascend", "-m", "ping", **environment).succeeded())
 
 
 def one_step():
@@ -53,7 +77,7 @@ def _seconds_per_step(count):
     """Every replica of the fleet is to be updated."""
     with _fleet(count, {**SERVICE, "revision": "2"}) as (inventory, environment):
         argv, environment = (
-            [ROOT / ".venv/bin/ansible-playbook", "-i", inventory, DEPLOY],
+            [ROOT / ".venv/bin/ansible-playbook", "-v", "-i", inventory, DEPLOY],
             {**os.environ, **environment},
         )
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -62,7 +86,7 @@ def _seconds_per_step(count):
                 starts = _times_of_steps(run.stdout)
             finally:
                 os.killpg(run.pid, signal.SIGTERM)
-    return statistics.median(later - earlier for earlier, later in zip(starts, starts[1:]))
+    return (starts[-1] - starts[0]) / STEPS
 
 
 def _times_of_steps(output):
@@ -70,39 +94,72 @@ def _times_of_steps(output):
     starts, lines = [], []
     for line in output:
         lines.append(line)
-        if "Call the hosts" in line:
+        if line.startswith("Next step:"):
             starts.append(time.monotonic())
         if len(starts) > STEPS + 3:
             return starts[3:]
     raise RuntimeError(f"the rollout ended early:\n{''.join(lines[-40:])}")
 
 
-@contextmanager
 def _fleet(count, service):
     """Hosts that run SERVICE, and an inventory that wants `service`."""
     hosts, services = Hosts(count), {"s": service}
     for number, (name, seen) in enumerate(hosts.seen.items(), 1):
-        address = hosts.variables[name]["ansible_host"] = f"2001:db8::{number:x}"
-        seen.update(addresses={address: "eth0"}, main_address=address)
+        _give_address(hosts, name, number)
         for device in seen["npu"]["devices"]:
             device["ip"] = f"2001:db8:{number:x}::{device['id'] + 1}"
     hosts.deployed({"s": SERVICE}).orders.clear()
     hosts.run("deploy", services)
-    common = {"ansible_connection": "simulated", "ansible_python_interpreter": "python3", "ascend_services": services}
+    for host in list(hosts.seen)[:KEEPERS]:
+        hosts.seen[host]["history"] = {"s": [FIRST]} if service is SERVICE else {}
+    answers = {}
+    for call in observation_calls(inventory_of(services, hosts.variables), hosts.variables, ask=True):
+        inspection = {"inspect": hosts.orders[call.host]} if call.host in hosts.orders else {}
+        answers[call.host] = hosts.answer(Call(call.host, {**call.request, **inspection}, ""))
+    return _simulated({"ascend": {"hosts": hosts.variables}}, answers, ascend_services=services)
+
+
+def _healthy_rack():
+    rack = Rack(HOSTS)
+    for number, name in enumerate(rack.seen, 1):
+        _give_address(rack, name, number)
+    answers = {host: {"health": rack.reading(host, None)} for host in rack.seen}
+    return _simulated({"ascend": {"hosts": rack.variables}}, answers)
+
+
+def _gateways_with_counts():
+    """Only the gateway hosts are asked for the usage, but the whole inventory is read."""
+    days = [f"2026-01-{day + 1:02}" for day in range(DAYS)]
+    rows = [(day, f"team-{team}", "s", 1000, 10**6, 10**5) for day in days for team in range(TEAMS)]
+    groups = {"ascend": {"hosts": dict(map(host_entry, range(HOSTS)))}}
+    groups["ascend_gateway"] = {"hosts": {name: {"ansible_host": f"192.0.2.{n}"} for n, name in enumerate(GATEWAYS, 1)}}
+    answers = {host: {"usage": rows} for host in GATEWAYS}
+    return _simulated(groups, answers, ascend_services={"s": SERVICE}, ascend_since=days[0], ascend_until=days[-1])
+
+
+_FLEETS = {"health": _healthy_rack, "usage": _gateways_with_counts}
+
+
+def _give_address(hosts, name, number):
+    address = hosts.variables[name]["ansible_host"] = f"2001:db8::{number:x}"
+    hosts.seen[name].update(addresses={address: "eth0"}, main_address=address)
+
+
+@contextmanager
+def _simulated(groups, answers, **variables):
+    """Yields an inventory of those groups, and the environment in which each host gives its answers."""
+    common = {"ansible_connection": "simulated", "ansible_python_interpreter": "python3", **variables}
+    addresses = {host: own["ansible_host"] for group in groups.values() for host, own in group["hosts"].items()}
     with tempfile.TemporaryDirectory() as directory:
-        for call in observation_calls(inventory_of(services, hosts.variables), hosts.variables, ask=True):
-            inspection = {"inspect": hosts.orders[call.host]} if call.host in hosts.orders else {}
-            answers = hosts.answer(Call(call.host, {**call.request, **inspection}, ""))
-            Path(directory, f"{call.host}.json").write_text(json.dumps(answers))
+        for host, own in answers.items():
+            Path(directory, f"{addresses[host]}.json").write_text(json.dumps(own))
         inventory = Path(directory, "inventory.yml")
-        inventory.write_text(json.dumps({"ascend": {"hosts": hosts.variables, "vars": common}}))
-        yield (
-            inventory,
-            {
-                "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connection")),
-                "ANSIBLE_PIPELINING": "true",
-                "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "true",
-                "PYTHONUNBUFFERED": "1",
-                "SIMULATED_HOSTS": directory,
-            },
-        )
+        inventory.write_text(json.dumps({"all": {"children": groups, "vars": common}}))
+        environment = {
+            "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connection")),
+            "ANSIBLE_PIPELINING": "true",
+            "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "true",
+            "PYTHONUNBUFFERED": "1",
+            "SIMULATED_HOSTS": directory,
+        }
+        yield inventory, environment

@@ -29,7 +29,7 @@ def write_inventory(directory, hosts, service=by_hand):
     groups, services = {}, {}
     for number in range(hosts // HOSTS_OF_A_SERVICE):
         first = number * HOSTS_OF_A_SERVICE
-        groups[f"pool_{number}"] = {"hosts": dict(map(_host, range(first, first + HOSTS_OF_A_SERVICE)))}
+        groups[f"pool_{number}"] = {"hosts": dict(map(host_entry, range(first, first + HOSTS_OF_A_SERVICE)))}
         services[f"model-{number}"] = {**service(number), "hosts": f"pool_{number}"}
     variables = {"ascend_hardware": "a2", "ascend_services": services}
     path = directory / f"{service.__name__}.yml"
@@ -37,7 +37,7 @@ def write_inventory(directory, hosts, service=by_hand):
     return path
 
 
-def _host(number):
+def host_entry(number):
     address = FIRST_ADDRESS + 9 * number
     return f"npu-{number}", {"ansible_host": str(address), "ascend_device_ips": [str(address + n) for n in range(1, 9)]}
 

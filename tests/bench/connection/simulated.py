@@ -6,8 +6,8 @@ author: The npufleet.ascend maintainers
 extends_documentation_fragment: [connection_pipelining]
 options:
   host:
-    description: The host's name.
-    vars: [{name: inventory_hostname}]
+    description: The host's address, which tells the target of a delegated call from its carrier.
+    vars: [{name: ansible_host}]
 """
 
 import ast  # noqa: E402
@@ -34,10 +34,14 @@ class Connection(ConnectionBase):
 
     def _answer(self, request):
         if "orders" in request:
-            done = [{"state": "done", "detail": "", "changes": [], "logs": None} for _ in request["orders"]["orders"]]
+            one = {"state": "done", "detail": "", "changes": [], "logs": None, "baseline": None}
+            done = [one] * len(request["orders"]["orders"])
             result = {"orders": {"results": done, "refused": {}, "other_locks": []}}
             return {"changed": bool(done), "result": json.dumps(result)}
         answers = json.loads(Path(os.environ["SIMULATED_HOSTS"], f"{self.get_option('host')}.json").read_text())
+        if "ping" in request:
+            pings = ({"device": order["device"], "address": order["addresses"][0]} for order in request["ping"])
+            answers["ping"] = [{**ping, "reached": True, "said": ""} for ping in pings]
         return {"changed": False, "result": json.dumps({kind: answers[kind] for kind in request})}
 
     def put_file(self, in_path, out_path):
