@@ -19,4 +19,6 @@ jobs:
         # The upgrade test deploys with an earlier commit.
         with: {fetch-depth: 0}
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      # It installs the oldest Pythons for `make test-oldest`.
+      - uses: mamba-org/setup-micromamba@v2
       - run: make test

@@ -12,7 +12,7 @@ options:
   _terms:
     description:
       - V(calls) for the calls that this host carries, or V(steps) for the numbers of the steps to take now.
-      - V(is_done) or V(one_host_carries_all) for whether that is so.
+      - V(is_done) for whether no calls are left, or V(has_one_carrier) for whether one host carries all of them.
       - V(workers) or V(marked) for the hosts of the play that does the work, or of the one that ends the run.
     type: list
     elements: str
@@ -34,14 +34,14 @@ from ..plugin_utils._ansible import store
 
 class LookupModule(LookupBase):
     def run(self, terms: Any, variables: Any = None, **kwargs: Any) -> list[Any]:
-        if terms[0] == "calls":
-            calls = store.calls_for(variables["inventory_hostname"])
-            return [{"number": number, "host": call.host, "label": call.label} for number, call in calls.items()]
         step = store.STEP.get() or store.Step()
+        if terms[0] == "calls":
+            errands = (step.steps and store.ERRANDS.get(variables["inventory_hostname"])) or []
+            return [{"number": number, "host": own.host, "label": own.label} for number, own in enumerate(errands)]
         answers: dict[str, list[Any]] = {
             "steps": list(range(1, step.steps + 1)),
             "is_done": [not step.steps],
-            "one_host_carries_all": [step.one_host_carries_all],
+            "has_one_carrier": [len(step.hosts) <= 1],
             # A play must name some pattern, and this one matches no host.
             "workers": list(step.hosts) or ["!all"],
             "marked": store.MARKED.get() or ["!all"],

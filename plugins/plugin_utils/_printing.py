@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import textwrap
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -12,6 +14,11 @@ from ..module_utils._findings import ERROR, Finding
 from ._words import counted, listed
 
 _MOST_OF_A_CODE = 20
+# What a wide terminal and AWX's job view show without wrapping.
+WIDTH = 120
+_GAP = "  "
+# A column is not wrapped to less than this, even beside very long names.
+_NARROWEST = 30
 
 
 def printable(text: str) -> str:
@@ -64,15 +71,49 @@ def _as_one(findings: list[Finding]) -> Finding:
     return replace(findings[0], service=listed(services, most=8), hosts=tuple(hosts))
 
 
-def report_of(paragraphs: Iterable[Iterable[str]], findings: Iterable[Finding], summary: str) -> str:
-    """A job's own paragraphs, then the findings, then one line of totals."""
+def report_of(
+    paragraphs: Iterable[Iterable[str]], findings: Iterable[Finding], summary: str, shown: Collection[Finding] = ()
+) -> str:
+    """A job's own paragraphs, then the findings, then one line of totals. Those already `shown` are only counted."""
     found = list(findings)
     errors = sum(finding.level == ERROR for finding in found)
     totals = f"{summary}, {counted(errors, 'error')}, {counted(len(found) - errors, 'warning')}"
-    texts = ("\n".join(lines) for lines in (*paragraphs, finding_lines(found), [totals]))
-    return printable("\n\n".join(filter(None, texts)))
+    return text_of([*paragraphs, finding_lines(finding for finding in found if finding not in shown), [totals]])
 
 
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
+def text_of(paragraphs: Iterable[Iterable[str]]) -> str:
+    return printable("\n\n".join(filter(None, map("\n".join, paragraphs))))
+
+
+def columns(rows: Sequence[Sequence[str]], indent: int = 0) -> list[str]:
+    """A table within WIDTH. Columns that do not fit go into a further table below, which repeats the first column."""
+    widths = [max(map(_width, column)) for column in zip(*rows)]
+    if not widths:
+        return []
+    room = max(WIDTH - indent - widths[0] - len(_GAP), _NARROWEST)
+    parts, used = [[0]], 0
+    for index, width in enumerate(widths[1:], 1):
+        if used and used + width > room:
+            parts, used = [*parts, [0]], 0
+        parts[-1].append(index)
+        used += width + len(_GAP)
+    lines: list[str] = []
+    for part in parts:
+        lines += [""] if lines else []
+        for row in rows:
+            cells = [row[index] + " " * (widths[index] - _width(row[index])) for index in part[:-1]]
+            start, last = "".join(cell + _GAP for cell in cells), row[part[-1]]
+            # Only a column that is alone beside the first can be too wide.
+            first, *more = [last] if _width(last) <= room or not cells else _wrapped(last, room)
+            lines += [(start + first).rstrip(), *(" " * _width(start) + line for line in more)]
+    return [line and " " * indent + line for line in lines]
+
+
+def _width(text: str) -> int:
+    """A Chinese character takes two columns of a terminal."""
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
+def _wrapped(text: str, room: int) -> list[str]:
+    has_wide_characters = _width(text) > len(text)
+    return textwrap.wrap(text, room // 2 if has_wide_characters else room, break_on_hyphens=False) or [""]

@@ -1,5 +1,7 @@
 """What a person reads, with Ansible's default callback."""
 
+import re
+
 from ..driving import vllm
 from ..planning import ROOT
 
@@ -14,8 +16,41 @@ ROLES = """
 """
 
 
+ENDPOINT = {"ascend_endpoint": {"teams": {"search": {"keys": ["key-of-search"]}}}}
+# Such as "[npu-01] s-npu-01-0: loading after 30 s".
+WAITING = re.compile(r"\[[\w-]+\] \S+: .* after \d+ s")
+
+
 def lines(run):
-    return len([line for line in run.text.splitlines() if line.strip()])
+    """Blank lines count too."""
+    return len([line for line in run.text.strip().splitlines() if not WAITING.match(line)])
+
+
+def widest_row(run):
+    return max(len(line) for line in run.text.splitlines() if re.match(r"REPLICA |\S+-npu-\d+-\d+  ", line))
+
+
+def test_a_first_deploy_of_three_models_takes_70_lines(lab):
+    services = {"a": vllm(hosts="npu-01"), "b": vllm(hosts="npu-02"), "c": vllm(hosts="npu-03,npu-04", nodes=2)}
+    run = lab.play("deploy", services, options=DEFAULTS, **ENDPOINT).succeeded()
+    assert lines(run) <= 70 and widest_row(run) <= 120, run.text
+    assert run.text.count("SIZES") == run.text.count("Memory of one device") == 1
+    assert "Memory of one device" not in lab.deploy(services, **ENDPOINT).text
+
+
+def test_an_update_of_seven_replicas_takes_90_lines(lab):
+    service = vllm(replicas=7, parallel={"tp": 4})
+    lab.deploy({"s": service}, **ENDPOINT)
+    # Longer than one call waits, so that each load takes several.
+    changed = {**service, "args": "--max-model-len 4096", "env": {"STANDIN_LOAD_SECONDS": 12}}
+    run = lab.play("deploy", {"s": changed}, options=DEFAULTS, **ENDPOINT).succeeded()
+    assert "7 replicas (7 updated)" in run.text and lines(run) <= 90 and widest_row(run) <= 120, run.text
+
+
+def test_an_error_is_printed_once(lab):
+    run = lab.play("deploy", {"s": vllm(hosts="npu-01", env={"STANDIN_CRASH_ON": "npu-01"})}, options=DEFAULTS)
+    ((message, fix),) = re.findall(r"^ERROR \[.*?\].*?: (.*)\n +fix: (.*)", run.failed_with().text, re.MULTILINE)
+    assert run.text.count(message[:60]) == run.text.count(fix[:60]) == 1, run.text
 
 
 def test_runs_are_short_and_end_with_what_happened(lab, tmp_path):
@@ -23,7 +58,7 @@ def test_runs_are_short_and_end_with_what_happened(lab, tmp_path):
     service = vllm(gateway={})
     lab.deploy({"s": service})
     lab.on_every_node(f"docker tag {old} {new}")
-    assert lines(lab.play("deploy", {"s": service}, options=DEFAULTS).succeeded()) <= 32
+    assert lines(lab.play("deploy", {"s": service}, options=DEFAULTS).succeeded()) <= 45
 
     changed = {"s": {**service, "image": new, "args": "--max-model-len 4096"}}
     preview = lab.deploy(changed, "--check", "--diff").text
@@ -31,13 +66,14 @@ def test_runs_are_short_and_end_with_what_happened(lab, tmp_path):
 
     update = lab.play("deploy", changed, options=DEFAULTS).succeeded()
     summary = update.text.partition("PLAY [Report]")[2]
-    assert lines(update) <= 120 and "http://192.0.2.10:9000" in summary
-    assert summary.count(f"updated: image {old} -> {new} and --max-model-len unset -> 4096") == 4
+    assert lines(update) <= 90 and "http://192.0.2.10:9000" in summary
+    assert f"and 1 more: updated: image {old} -> {new} and --max-model-len unset -> 4096" in summary
 
     page = tmp_path / "status.html"
-    status = lab.play("status", {"s": service}, ascend_report_file=str(page)).succeeded().text
-    (row,) = (line.split() for line in status.splitlines() if line.startswith("s-npu-02-0"))
-    assert (row[5], row[8], row[9], row[11]) == (new, "UTC", "0", "s") and "(serving, answers in" in status
+    status = lab.play("status", {"s": service}, ascend_report_file=str(page)).succeeded()
+    place, running = (line.split() for line in status.text.splitlines() if line.startswith("s-npu-02-0"))
+    assert place[1:3] == ["serving,", "drifted"] and {new, "UTC"} <= {*place, *running} and widest_row(status) <= 120
+    assert "(serving, answers in" in status.text
     assert new in page.read_text() and old not in page.read_text()
 
     lab.shell("gw-01", "docker stop $(docker ps -q)")

@@ -21,8 +21,8 @@ def test_a_run_killed_at_any_step_is_finished_by_the_next(lab):
     with streaming(lab) as traffic:
         for step in range(1, STEPS + 1):
             services = {"s": {**SERVICE, "revision": str(step)}}
-            with lab.playing("deploy", services, *LIMIT, ANSIBLE_DISPLAY_SKIPPED_HOSTS="true") as run:
-                run_until(run, "Call the hosts", step)
+            with lab.playing("deploy", services, *LIMIT, "-v") as run:
+                run_until(run, "Next step:", step)
             lab.deploy(services, *LIMIT)
             settled = lab.deploy(services, *LIMIT)
             assert (step, settled.changed, settled.text.count("up to date")) == (step, 0, 2)
@@ -33,8 +33,8 @@ def test_a_drain_is_undone_when_the_change_is_taken_back(lab):
     lab.deploy({"s": SERVICE}, *LIMIT)
     servers = "grep -c '^    server' /var/lib/npufleet-ascend/.gateways/*/conf/haproxy.cfg"
     slow_streams = {"s": {**SERVICE, "revision": "2"}}
-    with streaming(lab), lab.playing("deploy", slow_streams, *LIMIT, ANSIBLE_DISPLAY_SKIPPED_HOSTS="true") as run:
-        run_until(run, "Call the hosts", 3)
+    with streaming(lab), lab.playing("deploy", slow_streams, *LIMIT, "-v") as run:
+        run_until(run, "Next step:", 3)
         seconds_until(lambda: lab.shell("gw-01", servers) == "1", 20)
     lab.deploy({"s": SERVICE}, *LIMIT)
     assert lab.shell("gw-01", servers) == "2"

@@ -127,6 +127,7 @@ def decide(job_name: str, inventory: Inventory, observations: Observations) -> D
         return Decision(situation, work, questions=_inspections(situation, work))
     blocking, deferred = _sort_errors(job, situation)
     changes, work.remarks.shows_free = work.agenda.changes, not job.has_work
+    work.remarks.starting = {change.service for change in changes if change.starts}
     if blocking or not job.has_work:
         work.remarks.notes.update({} if job.has_work else {own.key: f"would {own.in_words()}" for own in changes})
         nothing = Work(work.remarks, history_file=work.history_file)

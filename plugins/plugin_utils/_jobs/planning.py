@@ -11,7 +11,7 @@ from ...module_utils._findings import Finding
 from ...module_utils._messages import Pull
 from .._inventory.snapshot import Inventory
 from .._planner.plan import plan_file
-from .._reports import logs
+from .._reports import console, logs
 from .._reports.files import write_output
 from .._reports.page.page import page_of
 from .._state.calls import Call, Connection, NoAnswer, Reply
@@ -65,8 +65,7 @@ class Planning(Stage):
     observations: Observations = field(default_factory=Observations)
     role: str = "plan"
     more_hosts: Sequence[str] = ()
-    # The report that was shown last, so that an equal one is not shown again.
-    shown: str = ""
+    shown: console.Shown = field(default_factory=console.Shown)
     weights_are_copied: bool = False
     warnings: Sequence[Finding] = ()
 
@@ -86,29 +85,34 @@ class Planning(Stage):
             self.observations.add_unfit(decision.unfit)
             return replace(self, calls=())
         context.publish({name: plan.endpoints(name) for name in plan.services}, list(plan.findings))
-        report, silent = decision.report, {**self.observations.silent_gateways, **self.observations.silent}
-        end = End(
-            report, decision.deferred, [host for host, silence in silent.items() if silence.unreachable], role=self.role
-        )
+        silent = {**self.observations.silent_gateways, **self.observations.silent}
+        unreachable = [host for host, silence in silent.items() if silence.unreachable]
+        end = End("", decision.deferred, unreachable, role=self.role)
         end.problem = self._write_files(decision)
         if decision.blocking or end.problem or not JOBS[self.job].has_work:
             remark = "Nothing was changed." if JOBS[self.job].locks and self.role == "plan" else ""
-            end = replace(end, errors=decision.blocking, remark=remark)
+            report = console.render(decision.situation, work.remarks, self.shown)
+            end = replace(end, summary=report, errors=decision.blocking, remark=remark)
             changes_keys = self.job == "deploy" and decision.blocking and context.reaches("gateway")
             return access.keys_alone(decision.situation, end) if changes_keys else end
         end.role = "image" if self.job == "weights" else "serve"
-        following = self._after(decision, end, context)
-        if following is not end or not context.reaches(end.role):
-            end.summary = ""
-            if report != self.shown:
-                context.say(f"\n{report}\n")
+        has_summary = context.reaches("serve") and bool(work.pulls or (work.agenda and not work.weights))
+        preview, shown = console.preview(decision.situation, work.remarks, self.shown, has_summary)
+        following = replace(self, shown=shown)._after(decision, end, context)
+        if following is end and context.reaches(end.role):
+            end.summary = preview
+        elif preview:
+            context.say(f"\n{preview}")
+        if work.pulls and context.reaches("image") and not context.check_mode:
+            images, hosts = ({key[part]: None for key in work.pulls} for part in (1, 0))
+            context.say(f"[{listed(hosts, most=4)}] bringing {listed(images, most=3)}")
         return following
 
     def _after(self, decision: Decision, end: End, context: Context) -> Stage:
         work = decision.work
         if work.pulls:
             calls = [PullCall(host, {"pull": pull}, f"bring {image}") for (host, image, __), pull in work.pulls.items()]
-            return replace(self, calls=calls, role="image", shown=decision.report)
+            return replace(self, calls=calls, role="image")
         if work.weights:
             return BringingWeights.of(
                 decision, end, self._after_weights(decision, end, context), self.weights_are_copied
@@ -120,11 +124,12 @@ class Planning(Stage):
         if self.job == "logs":
             calls_for_logs = [Call(host, {"logs": members}, "collect logs") for host, members in work.logs.items()]
             return CollectingLogs(decision.situation.settings.logs_dir, end, calls_for_logs)
-        return access.around(decision.situation, RollingOut.of(decision, context) if work.agenda else end)
+        rollout = RollingOut.of(decision, context, self.shown.findings) if work.agenda else end
+        return access.around(decision.situation, rollout)
 
     def _after_weights(self, decision: Decision, end: End, context: Context) -> Stage:
         if self.job == "weights" or context.check_mode:
-            return RollingOut.of(decision, context) if decision.work.agenda else end
+            return RollingOut.of(decision, context, self.shown.findings) if decision.work.agenda else end
         # Hours may have passed by then, so everything is observed anew.
         calls = first_stage(self.job, decision.plan.inventory, context.hosts).calls
         return Planning(
@@ -132,6 +137,7 @@ class Planning(Stage):
             calls,
             Observations(pulls=self.observations.pulls, unfit=self.observations.unfit),
             "image",
+            shown=self.shown,
             weights_are_copied=True,
         )
 

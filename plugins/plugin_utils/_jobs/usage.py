@@ -100,7 +100,7 @@ def _table(rows: Sequence[UsageRow]) -> list[str]:
     by_team = _summed(("", *row[1:]) for row in rows)
     whole = _summed(("", "All", "", *row[3:]) for row in by_team)
     lines = [[team or "-", model, *map(str, numbers)] for __, team, model, *numbers in (*by_team, *whole)]
-    return [f"  {line}" for line in columns([["TEAM", "MODEL", "REQUESTS", "INPUT TOKENS", "OUTPUT TOKENS"], *lines])]
+    return columns([["TEAM", "MODEL", "REQUESTS", "INPUT TOKENS", "OUTPUT TOKENS"], *lines], indent=2)
 
 
 def _as_json(rows: Sequence[UsageRow], missing_hosts: Sequence[str]) -> str:

@@ -193,12 +193,34 @@ class _Service:
             "rejected": [own for own in rejected if own != version["id"]],
         }
 
+    def _extent(self, version: Version) -> list[str]:
+        """Says so where only some of the replicas are updated."""
+        updated = [own for own in self._changes if own.old and own.arrives and own.kind is not Kind.START]
+        if not 0 < len(updated) < len(self._replicas) or self._pin:
+            return []
+        others = (own for own in self._replicas if key_text(own.key) not in self._arriving)
+        running = [own for own in map(self._situation.observed, others) if own and own.is_active]
+        names, share = (
+            listed((own.name for own in updated), most=3),
+            f"{len(updated)} of {len(self._replicas)} replicas",
+        )
+        if not all(map(self._situation.as_started, running)):
+            return [f"canary on {names} ({share})"]
+        if self._earlier and _id_of(self._earlier[-1]) == version["id"]:
+            return [f"the rest of the update ({share})"]
+        return [f"only on {names} ({share})"]
+
+    def _new_access(self) -> list[str]:
+        has_changed = any(own.new and own.new.changes_secrets for own in self._changes)
+        return ["new keys, secrets or certificates"] if has_changed else []
+
     def _deployment(self, version: Version, unfinished: Deployment | None) -> Deployment:
         author, pin = self._situation.plan.inventory.snapshot.author, self._pin
         added = [key for key in self._arriving if key not in self._before]
         notes = [f"rollback to {pin.number}"] if pin and pin.is_new else []
         for verb, keys in (("added", added), ("removed", sorted(self._removed))):
             notes += [f"{verb} {listed(map(_described, keys), most=4)}"] if keys else []
+        notes += self._extent(version) + self._new_access()
         images = (member.service.image for replica in self._replicas for member in replica.members)
         begun: Deployment = unfinished or {
             **blank_deployment(),

@@ -223,7 +223,7 @@ def progress(service: str, row: Figures, position: str) -> str:
 
 def render(results: Sequence[Result], findings: Findings) -> str:
     parts = [
-        [f"{result.heading}; times in ms:", *(f"  {line}" for line in (*columns(result.table()), *result.notes()))]
+        [f"{result.heading}; times in ms:", *columns(result.table(), indent=2), *(f"  {n}" for n in result.notes())]
         for result in results
     ]
     return report_of(parts, findings, counted(len(results), "service"))

@@ -81,7 +81,7 @@ class ServiceAnswers:
             bound = f"{math.ceil(1000 * upper_bound(row.failed, row.asked)) / 10:g}%" if row.passed else "-"
             table.append((row.check, str(row.passed), str(row.wrong), str(row.errors), bound))
         if rows:
-            yield from (f"  {line}" for line in columns(table))
+            yield from columns(table, indent=2)
             yield "  The last column is what the sample proves, with 95% confidence. Rarer faults need more samples."
         else:
             yield "  None of the checks suits this service."

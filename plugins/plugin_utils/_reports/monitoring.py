@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
 from typing import TypedDict
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 from ...module_utils._formats import ENDPOINT
 from .._inventory import addresses
 from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE, in_service
+from .._inventory.settings import Settings
 from .._planner.plan import Member, Replica
 from .._state.situation import Situation
 from .._words import counted, listed
@@ -35,9 +37,23 @@ def files(situation: Situation) -> MonitoringFiles:
     groups = [{"targets": [address], "labels": {**labels, "owner": owner}} for address, labels in targets]
     return {
         "directory": situation.settings.monitoring_dir,
-        "targets_name": f"ascend-targets.{owner}.json",
+        "targets_name": _targets_name(owner),
         "targets": json.dumps(groups, indent=1, sort_keys=True) + "\n",
     }
+
+
+def is_in_use(situation: Situation) -> bool:
+    """Whether the inventory has hosts for Prometheus, or monitoring.yml has written its targets on the controller."""
+    settings = situation.settings
+    targets = os.path.join(os.path.expanduser(settings.monitoring_dir), _targets_name(settings.owner))
+    snapshot = situation.plan.inventory.snapshot
+    return (
+        bool(snapshot.monitoring_hosts) or settings.monitoring_dir != Settings.monitoring_dir or os.path.exists(targets)
+    )
+
+
+def _targets_name(owner: str) -> str:
+    return f"ascend-targets.{owner}.json"
 
 
 def _check_view(situation: Situation) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ...module_utils._findings import Findings
 from .._inventory.recipes.catalogue import model_word
@@ -19,10 +19,10 @@ from .._state.situation import Situation
 FORMAT = 1
 
 
-def plan_lines(situation: Situation) -> Iterator[str]:
-    known = list(situation.plan.inventory.catalogue.recipes(Findings()))
+def plan_lines(situation: Situation, services: Collection[str]) -> Iterator[str]:
+    known = list(situation.plan.inventory.catalogue.recipes(Findings())) if services else []
     for name, replicas in situation.plan.services.items():
-        if not replicas or not situation.scope.includes(name):
+        if not replicas or name not in services or not situation.scope.includes(name):
             continue
         if choice := replicas[0].service.recipe:
             recipe, variant = choice.recipe, choice.variant
@@ -61,7 +61,12 @@ def _row(choice: Choice) -> list[str]:
 
 
 def table(recipes: Sequence[Recipe]) -> list[str]:
-    return columns(rows(recipes)) if recipes else []
+    """The published figures are too long for a column, so they stand below the row of their variant."""
+    header, *variants = rows(recipes)
+    title, *lines = columns([row[:-1] for row in (header, *variants)])
+    figures = {line: row[-1] for line, row in zip(lines, variants) if row[-1]}
+    shown = (f"{line}\n  published: {figures[line]}" if line in figures else line for line in lines)
+    return [title, *shown] if recipes else []
 
 
 def _figures(variant: Variant) -> str:

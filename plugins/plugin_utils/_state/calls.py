@@ -52,11 +52,6 @@ class Call:
     # What Ansible's output shows of it.
     label: str
 
-    @property
-    def is_brief(self) -> bool:
-        """Whether it ends within a moment, so that another call may queue behind it."""
-        return False
-
     def run(self, connection: Connection) -> Reply:
         return connection.request(self.request)
 
