@@ -1,5 +1,6 @@
 """Hosts in memory that also carry out orders. They refuse what a real fleet would suffer from."""
 
+import copy
 import json
 import math
 from dataclasses import dataclass, field, replace
@@ -154,6 +155,9 @@ class SimulatedFleet(Hosts):
         self.before_order = lambda host, order: None
         self.request_seconds = 0
 
+    def copy(self):
+        return copy.deepcopy(self)
+
     def start_run(self, job, services, limit=None, check_mode=False, **settings):
         """A run that has decided, and has not yet given an order."""
 
@@ -173,6 +177,12 @@ class SimulatedFleet(Hosts):
         for host in hosts:
             listens = list(ports) if host == hosts[0] else []
             self.foreign[host, name] = Foreign(host, name, list(devices), listens, tuple(hosts), **more)
+
+    def pause(self, seconds):
+        """A time without a run, in which the marks of drains run out."""
+        self.now += seconds
+        for container in self.containers.values():
+            container.draining = False
 
     def kill_host(self, host):
         self.dead.add(host)

@@ -96,7 +96,11 @@ class Situation:
             for resident in circumstances.residents
             if resident.key not in self.planned and (resident.service, resident.origin) in by_origin
         }
-        self.scope.follow_moves(self.superseded)
+        moves = {resident.key: resident.moves for resident in circumstances.residents}
+        # A copy with as many moves or more is what a move that failed has left.
+        self.scope.follow_moves(
+            {old: new for old, new in self.superseded.items() if moves[old] < self.planned[new].layout.moves}
+        )
         self._as_started: dict[ReplicaKey, Replica | None] = {}
         self._refuse_newer_formats()
 
@@ -154,6 +158,10 @@ class Situation:
             for stray in replicas
             if stray.key not in self.planned and stray.service not in self.in_doubt and stray.key not in self.superseded
         )
+
+    def is_bypassed(self, replica: ObservedReplica) -> bool:
+        """Whether it is a copy that a move has left behind, and to which the gateways no longer send anything."""
+        return self.superseded.get(replica.key) in self.routes and replica.key not in self.routes
 
     def may_take_down(self, replica: ObservedReplica) -> bool:
         """Taking a replica down need not wait for a host in maintenance."""
