@@ -134,5 +134,7 @@ def test_an_old_boot_unit_is_replaced_with_nothing_else_touched():
     hosts = Hosts(2).deployed({"s": vllm()})
     hosts.seen["npu-2"]["has_stale_files"] = True
     agenda = hosts.run("deploy", {"s": vllm()}).work.agenda
-    assert [(host, order["action"]) for work in agenda.host_work for host, order in work.orders] == [("npu-2", "refresh")]
+    assert [(host, order["action"]) for work in agenda.host_work for host, order in work.orders] == [
+        ("npu-2", "refresh")
+    ]
     assert not agenda.changes and not hosts.run("status", {"s": vllm()}).findings
