@@ -47,7 +47,7 @@ def end(task_vars: Mapping[str, Any]) -> dict[str, object]:
 
 
 def _id_of(turn: Turn) -> str:
-    return f"{store.LOCK.need()['id']} {turn.kind} {store.RUN.need().steps_taken}"
+    return f"{store.LOCK.need()['id']} {turn.kind} {store.RUN.need().tasks_taken}"
 
 
 def _outcome(fact: Mapping[str, Any]) -> Outcome:

@@ -127,6 +127,7 @@ def decide(job_name: str, inventory: Inventory, observations: Observations) -> D
         return Decision(situation, work, questions=_inspections(situation, work))
     blocking, deferred = _sort_errors(job, situation)
     changes, work.remarks.shows_free = work.agenda.changes, not job.has_work
+    work.remarks.starting = {change.service for change in changes if change.starts}
     if blocking or not job.has_work:
         work.remarks.notes.update({} if job.has_work else {own.key: f"would {own.in_words()}" for own in changes})
         nothing = Work(work.remarks, history_file=work.history_file)
@@ -160,7 +161,9 @@ def _unfit_hosts(situation: Situation, errors: Sequence[Finding]) -> dict[str, d
     """Of the hosts that this run has chosen by itself, those with an error that another host might not have."""
     unfit: dict[str, dict[str, str]] = {}
     known = situation.observations.unfit
-    for replica in (situation.planned[key] for key in situation.plan.chosen if key in situation.planned):
+    chosen = (situation.planned[key] for key in situation.plan.chosen if key in situation.planned)
+    # The other replicas were inspected with the address of their router or master, so those stay.
+    for replica in (replica for replica in chosen if replica.service.has_devices):
         name = replica.service.name
         has_other_hosts = len(replica.service.hosts.names) + len(replica.service.spares) > len(replica.hosts)
         for error in errors if has_other_hosts and situation.observations.unfit_rounds < _MOST_UNFIT_ROUNDS else ():
