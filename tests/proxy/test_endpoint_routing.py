@@ -253,7 +253,7 @@ def test_a_client_cannot_choose_its_replica(fleet, padding):
     assert fleet.send("POST", CHAT, body, "s3arch", x_ascend_replica=name).status == 200 and not fleet.odd.seen
 
 
-@pytest.mark.parametrize("awkward", ["\\" * 7, '\\"', '"', '"}], "model": "private'])
+@pytest.mark.parametrize("awkward", ["\\" * 7, "\\" * 99 + '"', '\\"', '"', '"}], "model": "private'])
 def test_a_large_body_is_read_right_wherever_its_pieces_end(fleet, awkward):
     for shift in range(40):
         data = {"prompt": "x" * (512 * 1024 - shift) + awkward, "messages": [[awkward]], "model": "default-chat"}

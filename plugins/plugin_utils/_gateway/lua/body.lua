@@ -2,8 +2,8 @@
 -- or copied in one go, and whoever works on it pauses now and then to let the others' tokens pass.
 local find, sub = string.find, string.sub
 
--- About a millisecond of work. A step is one turn of a loop in Lua, or the time that one takes.
-local STEPS_BETWEEN_PAUSES = 4000
+-- About two milliseconds of work. A step is one turn of a loop in Lua, or the time that one takes.
+local STEPS_BETWEEN_PAUSES = 8000
 local BYTES_PER_STEP = 64
 
 local Body = {}

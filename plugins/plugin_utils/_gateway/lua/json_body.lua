@@ -3,6 +3,8 @@
 local find, byte, sub = string.find, string.byte, string.sub
 local QUOTE, BACKSLASH, COMMA, COLON, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST = byte('"\\,:{}[]', 1, -1)
 local SPACE = byte(" ")
+-- A long run of them is passed in blocks.
+local BACKSLASHES = ("\\"):rep(64)
 local ESCAPES = { b = "\b", f = "\f", n = "\n", r = "\r", t = "\t" }
 local SPACES, WORD, UP_TO_A_SIGN = "^[ \t\r\n]*", "^[%w+.-]*", '^[^"{}%[%]]*'
 local LONGEST_NAME, MOST_OPENING_MESSAGES, MOST_OPENING_TEXTS = 4096, 8, 16
@@ -57,45 +59,51 @@ function Cursor:take(sign)
   self.at = self.at + 1
 end
 
--- Whether the byte at `at` follows an odd number of backslashes, counting none before `floor`.
+-- Whether the byte at `at` follows an odd number of backslashes, counting none before `floor`. Also the steps taken.
 local function is_escaped(text, at, floor)
   local before = at - 1
+  while before - #BACKSLASHES >= floor and sub(text, before - #BACKSLASHES + 1, before) == BACKSLASHES do
+    before = before - #BACKSLASHES
+  end
   while before >= floor and byte(text, before) == BACKSLASH do
     before = before - 1
   end
-  return (at - before) % 2 == 0, at - before
+  return (at - before) % 2 == 0, (at - before) // #BACKSLASHES + 1
 end
 
 function Cursor:skip_string()
   local text, floor, first, steps = self.text, self.at + 1, self.before + self.at, 0
   while true do
     local quote = find(text, '"', floor, true)
-    if quote and byte(text, quote - 1) ~= BACKSLASH and quote > 1 then
-      self.at = quote + 1
+    -- Nearly every quote follows one backslash or none, which two bytes can tell.
+    local second_last, last = BACKSLASH, BACKSLASH
+    if quote and quote - 2 >= floor then
+      second_last, last = byte(text, quote - 2, quote - 1)
+    end
+    local escaped, looked_at = last == BACKSLASH, 1
+    if escaped and second_last == BACKSLASH then
+      escaped, looked_at = is_escaped(text, quote or #text + 1, floor)
+    end
+    if quote and not escaped then
+      self.at, steps = quote + 1, steps + looked_at - 1
       break
     end
-    local escaped, looked_at = is_escaped(text, quote or #text + 1, floor)
     steps = steps + looked_at
     if steps > STEPS_IN_A_BATCH then
       self.body:worked(steps)
       steps = 0
     end
-    if not quote then
-      text, floor = need(self:next_piece()), escaped and 2 or 1
-    elseif escaped then
+    if quote then
       floor = quote + 1
     else
-      self.at = quote + 1
-      break
+      text, floor = need(self:next_piece()), escaped and 2 or 1
     end
   end
   local length = self.before + self.at - first
   if length > SHORTEST_MEDIA and find(self.body:slice(first + 1, first + 200), MEDIA_START) then
     self.media_bytes = self.media_bytes + length
   end
-  if steps > 0 then
-    self.body:worked(steps)
-  end
+  self.body.steps = self.body.steps + steps
 end
 
 -- Moves over one value. Returns where it began and ended.
