@@ -315,7 +315,7 @@ def _worst_bodies(size):
         yield f'{{"prompt": {start}{unit * (size // len(unit))}{end}, "model": "fast"}}'.encode()
 
 
-def waits_behind_bodies():
+def waits_behind_bodies(rounds=3):
     def longest_wait(body):
         """While a body is sent and answered, or for a second with none."""
         waits, is_over = [0.0], threading.Event()
@@ -335,8 +335,9 @@ def waits_behind_bodies():
 
     with _streaming_engine() as engine, running_proxy() as ours:
         ours.configure({"fast": vllm()}, {"fast": [engine]}, LIMITED_TEAM)
+        ours.timeout = 300  # The worst bodies are read slowly, since the reader pauses for the others.
         for megabytes, must in ((2, 2), (20, 10)):
-            runs = [list(map(longest_wait, (None, *_worst_bodies(megabytes * 10**6)))) for _ in range(3)]
+            runs = [list(map(longest_wait, (None, *_worst_bodies(megabytes * 10**6)))) for _ in range(rounds)]
             quiet, *loaded = map(statistics.median, zip(*runs))
             title = f"Others' longest wait for a token behind a body of {megabytes} MB, against none"
             yield Row(title, max(loaded) / quiet, "x", must, 1, f"{max(loaded):.0f} ms against {quiet:.0f} ms")

@@ -8,7 +8,7 @@ from ..driving import vllm
 from ..traffic import ENDPOINT, seconds_until, status_of
 
 REPLICA, TEAMS = "http://192.0.2.11:8000/v1/models", {"teams": {"t": {"keys": ["k"]}}}
-RULES = "nft list ruleset 2>/dev/null; iptables -S"
+RULES = "nft list ruleset 2>/dev/null || true; iptables -S"
 
 
 def asked_from(lab, node):

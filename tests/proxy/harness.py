@@ -72,6 +72,7 @@ class Proxy:
     def __init__(self, directory, name):
         self.directory, self.name, self.port = directory, name, free_port()
         self.url, self.state, self.process = f"http://127.0.0.1:{self.port}", None, None
+        self.timeout = 30
         # An engine stands in for its launcher too.
         self.launcher_path = "/"
         # The gateway hosts and this one among them; and by an engine's port, the generation that its route names.
@@ -162,7 +163,7 @@ class Proxy:
     def send(self, method, path, body=None, key=None, **headers):
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         headers.update({"Authorization": f"Bearer {key}"} if key else {})
-        with closing(http.client.HTTPConnection(self.address, self.port, timeout=30)) as connection:
+        with closing(http.client.HTTPConnection(self.address, self.port, timeout=self.timeout)) as connection:
             with suppress(ConnectionError):  # It may be refused before all of it is sent.
                 connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
             with connection.getresponse() as response:
