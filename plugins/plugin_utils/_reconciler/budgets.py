@@ -59,10 +59,7 @@ class Budgets:
                 )
                 fix = "mend the others first, or run with -e ascend_allow_downtime=true"
                 findings.refuse("rollout.downtime", message, fix)
-            elif is_last and planned and not any(replica.in_service for replica in planned):
-                message = f"downtime: from wave {number} no {kind}replica serves, since all are out of service"
-                findings.warning("rollout.downtime", message, "a gateway, replicas and free devices let a replica move")
-            elif is_last and planned:
+            elif is_last and any(replica.in_service for replica in planned):  # Otherwise the plan has warned already.
                 message = f"downtime: from wave {number} no {kind}replica serves, until one has loaded"
                 fix = "a second replica avoids it, or a gateway and free devices for a service with replicas"
                 is_together = taken > 1 and change.role != "mixed"
@@ -111,7 +108,8 @@ class Budgets:
     def _count_serving(self, audience: str) -> int:
         """A replica outside --limit counts if it was ever deployed. One on a silent host does not."""
         situation, scope = self._situation, self._situation.scope
-        serving = {own.key for own in self._audiences.observed(audience) if own.may_serve}
+        observed = self._audiences.observed(audience)
+        serving = {own.key for own in observed if own.may_serve and not situation.is_bypassed(own)}
         # This also counts a replaced container, which serves in the place of the replica that comes after it.
         serving.update(change.key for change in self._taking[audience])
         unseen = [own for own in self._audiences.planned(audience) if own.in_service and not scope.sees(own.hosts)]

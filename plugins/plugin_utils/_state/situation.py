@@ -96,7 +96,11 @@ class Situation:
             for resident in circumstances.residents
             if resident.key not in self.planned and (resident.service, resident.origin) in by_origin
         }
-        self.scope.follow_moves(self.superseded)
+        moves = {resident.key: resident.moves for resident in circumstances.residents}
+        # A copy with as many moves or more is what a move that failed has left.
+        self.scope.follow_moves(
+            {old: new for old, new in self.superseded.items() if moves[old] < self.planned[new].layout.moves}
+        )
         self._as_started: dict[ReplicaKey, Replica | None] = {}
         self._refuse_newer_formats()
 
@@ -155,6 +159,10 @@ class Situation:
             if stray.key not in self.planned and stray.service not in self.in_doubt and stray.key not in self.superseded
         )
 
+    def is_bypassed(self, replica: ObservedReplica) -> bool:
+        """Whether it is a copy that a move has left behind, and to which the gateways no longer send anything."""
+        return self.superseded.get(replica.key) in self.routes and replica.key not in self.routes
+
     def may_take_down(self, replica: ObservedReplica) -> bool:
         """Taking a replica down need not wait for a host in maintenance."""
         return self.scope.admits(replica.service, replica.name, replica.hosts, excused=self.in_maintenance)
@@ -171,7 +179,8 @@ class Situation:
         groups, planned_groups = {replica.hosts for replica in kept}, {replica.hosts for replica in planned}
         hosts = sorted((host for group in groups for host in group), key=natural_order)
         within = "" if pool.role == "mixed" else f"{pool.role if pool.has_devices else 'router'}."
-        edits = [f"{within}replicas: {len(kept)}"] if pool.replicas is not None and pool.replicas < len(kept) else []
+        has_fewer = pool.has_devices and pool.replicas is not None and pool.replicas < len(kept)
+        edits = [f"{within}replicas: {len(kept)}"] if has_fewer else []
         only_fewer = edits and planned_groups <= groups and set(hosts) <= set(pool.hosts.names)
         if groups != planned_groups and not only_fewer and len(set(hosts)) == len(hosts):
             in_order = sorted(groups, key=lambda group: natural_order(group[0]))
