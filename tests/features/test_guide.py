@@ -45,10 +45,10 @@ class Operator:
         inventory["all"]["vars"]["ascend_image_mirrors"] = {"quay.io": "{{ lab_registry }}"}
         (self.project / "hosts.yml").write_text(json.dumps(inventory))
 
-    def images_of(self, service):
-        listings = self.lab.on_every_node(f"docker ps -f label=ascend_service={service} --format '{{{{.ID}}}}'")
-        inspect = "docker inspect --format '{{.Image}}'"
-        return [self.lab.shell(node, f"{inspect} {id_}") for node, ids in listings.items() for id_ in ids.split()]
+    def versions_of(self, service):
+        """The version of each member that runs."""
+        listing = f"docker ps -f label=ascend_service={service} --format '{{{{.Label \"ascend_version\"}}}}'"
+        return " ".join(self.lab.on_every_node(listing).values()).split()
 
 
 def test_the_guide_works_as_it_is_written(tmp_path):
@@ -65,19 +65,19 @@ def test_the_guide_works_as_it_is_written(tmp_path):
 
         assert "stand-in" in operator.follow(serve)
         serving = lab.containers()
-        assert len(operator.images_of("embed")) == 3
+        assert len(operator.versions_of("embed")) == 3
 
         operator.follow(teams)
         assert lab.restarted_since(serving) == set()
 
-        first_images, key = operator.images_of("qwen"), operator.type("printf %s $SEARCH_KEY").text
+        first_versions, key = operator.versions_of("qwen"), operator.type("printf %s $SEARCH_KEY").text
         with streaming(lab, "qwen", key, ENDPOINT) as traffic:
             assert "passed the gate" in operator.follow(update)
         assert traffic.problems == []
-        assert set(operator.images_of("qwen")).isdisjoint(first_images)
+        assert set(operator.versions_of("qwen")).isdisjoint(first_versions)
 
         operator.follow(go_back)
-        assert operator.images_of("qwen") == first_images
+        assert operator.versions_of("qwen") == first_versions
 
         operator.follow(patch)
         assert set(lab.on_every_node("grep -c ^SystemMaxUse=2G /etc/systemd/journald.conf").values()) == {"1"}
@@ -87,7 +87,7 @@ def test_the_guide_works_as_it_is_written(tmp_path):
                 lab.call("fault", "npu-04", "device-alarm", "4").succeeded()
 
         operator.follow(fault, before=break_a_device)
-        assert len(operator.images_of("embed")) == 3
+        assert len(operator.versions_of("embed")) == 3
 
         operator.follow(bill)
         with (operator.project / "usage.csv").open(encoding="utf-8-sig") as file:
