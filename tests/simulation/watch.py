@@ -45,8 +45,9 @@ class ServiceWatch:
             self.versions.before_deploy(service, view.newest_build)
         if self.is_selected and command.job == "rollback":
             self.rollback_targets, self.must_roll_back = self.versions.rollback_targets(service, self.present)
-            # The run cannot know of a version that is only on hosts which it does not see.
-            visible = {replica.version for replica in self.before if self.reaches(replica)} - {None}
+            # A version that is only on hosts which the run does not see, or only in a failed start, need not count.
+            standing = (replica for replica in self.before if replica.runs or replica.is_verified)
+            visible = {replica.version for replica in standing if self.reaches(replica)} - {None}
             self.rollback_targets |= self.versions.rollback_targets(service, visible or self.present)[0]
         # The sizes that its replicas may have after the run.
         self.sizes = {version.size for version in self.rollback_targets} or self.versions.sizes(service)
