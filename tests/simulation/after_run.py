@@ -92,7 +92,8 @@ def has_all_it_needs(watch):
     service, inventory, switches = watch.service, watch.inventory, watch.command.switches
     if (flaw_of(service.release) and not watch.versions.is_pinned(service)) or watch.misjudged:
         return False
-    if not watch.prunes:
+    has_all_places = not (inventory.maintenance or inventory.disabled)
+    if not (watch.prunes or (watch.is_whole and has_all_places and not watch.maybe_undescribed())):
         return False
     if watch.command.only and any(replica.service != service.name for replica in watch.before):
         return False

@@ -142,11 +142,11 @@ MUTATIONS = (
         'found = [own for own in verified if ids[own["id"]] != present_id]',
     ),
     Mutation(
-        "new replicas follow a tag that has moved",
+        "each host resolves the tag by itself",
         (5,),
         "_state/builds.py",
-        "{**tagged, **recorded, **lent}",
-        "tagged",
+        "builds.get(member.service.image))",
+        "tagged_build(member))",
     ),
     Mutation(
         "a replica in maintenance is not stopped",

@@ -82,6 +82,10 @@ class Steps(Scene):
         self._deploy(service)
 
     def _update_badly(self, service):
+        """Other services are often updated in the same run, and must not suffer."""
+        for other in self.inventory.services.values():
+            if other.served_name != service.served_name and self.chance.random() < 0.5:
+                self._edit(other, release=self._new_release(other))
         self._edit(service, release=self._new_release(service, self.chance.choice((CRASHES, GARBLED, SLOW))))
         self._deploy(service)
 

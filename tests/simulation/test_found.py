@@ -138,3 +138,12 @@ def test_a_rename_without_pruning_says_that_the_old_key_is_in_force():
     story = Story(1, replace(CHAT, replicas=1, engine_key="chat-engine-key-1"))
     story.edit(name="chat2", engine_key="chat-engine-key-2")
     assert story.deploy().says("secret.in_force")
+
+
+def test_a_start_that_was_killed_does_not_count_as_serving_outside_the_limit():
+    story = Story(3, WrittenService("chat", "chat", size=8, hosts=("npu-1",)))
+    story.edit(hosts=("npu-2",))
+    story.kill_a_deploy_before("record")
+    story.fleet.containers["npu-2", "chat-npu-2-0"].running = False
+    story.maintain("npu-1")
+    assert story.deploy(limit=("npu-1",)).says("rollout.downtime")

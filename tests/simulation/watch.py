@@ -72,14 +72,16 @@ class ServiceWatch:
         """Whether the version must be kept from clients."""
         if not version or not version.flaw or version.release in self.versions.accepted:
             return False
+        if self.service.gate is False:
+            return version.flaw == CRASHES
         return version.flaw == CRASHES or not (self._escapes_the_gate and version.release == self.service.release)
 
     def _no_gate_can_judge(self):
-        """Whether the gate is off, or has no old version with which to compare the inventory's."""
+        """Whether the gate has no old version with which to compare the inventory's."""
         service, flaw = self.service, flaw_of(self.service.release)
         engines = [replica for replica in self.before if replica.version]
         older = [replica for replica in engines if replica.version.release != service.release]
-        if service.gate is False or any(replica.version.flaw == flaw and replica.runs for replica in older):
+        if any(replica.version.flaw == flaw and replica.runs for replica in older):
             return True
         if flaw == GARBLED:
             return not any(replica.place in self.memory.has_served for replica in older)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+from ...module_utils._containers.history import INTERRUPTED
 from .._inventory.service import POOL
 from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
@@ -113,12 +114,19 @@ class Budgets:
         # This also counts a replaced container, which serves in the place of the replica that comes after it.
         serving.update(change.key for change in self._taking[audience])
         unseen = [own for own in self._audiences.planned(audience) if own.in_service and not scope.sees(own.hosts)]
-        deployed = {name: situation.history.running(name) for name in {own.service.name for own in unseen}}
+        deployed = {name: self._deployed(name) for name in {own.service.name for own in unseen}}
         for replica in (own for own in unseen if not scope.is_frozen(own.hosts)):
             name = replica.service.name
             if name not in situation.history.stored or key_text(replica.key) in deployed[name]:
                 serving.add(replica.key)
         return len(serving)
+
+    def _deployed(self, name: str) -> set[str]:
+        """A killed run records the replicas that it was to start, although clients may never have had them."""
+        situation = self._situation
+        ended = [own for own in situation.history.of(name) if own["outcome"] != INTERRUPTED]
+        known = {*(ended[-1]["replicas"] if ended else ()), *map(key_text, situation.routes)}
+        return known.intersection(situation.history.running(name))
 
     def _was_left_drained(self, replica: Replica) -> bool:
         """Of a replica outside --limit, the gateways still tell whether clients have it."""
