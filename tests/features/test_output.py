@@ -58,7 +58,8 @@ def test_runs_are_short_and_end_with_what_happened(lab, tmp_path):
     service = vllm(gateway={})
     lab.deploy({"s": service})
     lab.on_every_node(f"docker tag {old} {new}")
-    assert lines(lab.play("deploy", {"s": service}, options=DEFAULTS).succeeded()) <= 45
+    settled = lab.play("deploy", {"s": service}, options=DEFAULTS).succeeded().text
+    assert len([line for line in settled.splitlines() if line.strip()]) <= 32, settled
 
     changed = {"s": {**service, "image": new, "args": "--max-model-len 4096"}}
     preview = lab.deploy(changed, "--check", "--diff").text
@@ -67,12 +68,15 @@ def test_runs_are_short_and_end_with_what_happened(lab, tmp_path):
     update = lab.play("deploy", changed, options=DEFAULTS).succeeded()
     summary = update.text.partition("PLAY [Report]")[2]
     assert lines(update) <= 90 and "http://192.0.2.10:9000" in summary
-    assert f"and 1 more: updated: image {old} -> {new} and --max-model-len unset -> 4096" in summary
+    # The first replica has a line of its own, with the gate's figures.
+    what = f"updated: image {old} -> {new} and --max-model-len unset -> 4096"
+    assert f"s-npu-01-0: {what}" in summary and f"s-npu-02-0, s-npu-03-0 and s-npu-04-0: {what}" in summary
 
     page = tmp_path / "status.html"
     status = lab.play("status", {"s": service}, ascend_report_file=str(page)).succeeded()
     place, running = (line.split() for line in status.text.splitlines() if line.startswith("s-npu-02-0"))
-    assert place[1:3] == ["serving,", "drifted"] and {new, "UTC"} <= {*place, *running} and widest_row(status) <= 120
+    assert " ".join(place[1:]).startswith("serving, drifted") and {new, "UTC"} <= {*place, *running}
+    assert widest_row(status) <= 120
     assert "(serving, answers in" in status.text
     assert new in page.read_text() and old not in page.read_text()
 

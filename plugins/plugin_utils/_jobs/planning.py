@@ -77,6 +77,8 @@ class Planning(Stage):
             inventory.findings.about(warning.service, warning.hosts).warning(warning.code, warning.message, warning.fix)
         decision = decide(self.job, inventory, self.observations)
         plan, work = decision.plan, decision.work
+        # Also for a decision that is not final, since the roles register only the first one as plan_result.
+        context.publish({name: plan.endpoints(name) for name in plan.services}, list(plan.findings))
         # Nothing is said before the hosts have told all, so that all findings come at once.
         if decision.questions:
             self.observations.inspected.update(work.inspected)
@@ -84,7 +86,6 @@ class Planning(Stage):
         if decision.unfit:
             self.observations.add_unfit(decision.unfit)
             return replace(self, calls=())
-        context.publish({name: plan.endpoints(name) for name in plan.services}, list(plan.findings))
         silent = {**self.observations.silent_gateways, **self.observations.silent}
         unreachable = [host for host, silence in silent.items() if silence.unreachable]
         end = End("", decision.deferred, unreachable, role=self.role)
