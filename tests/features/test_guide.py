@@ -25,7 +25,7 @@ class Operator:
         return self.lab.call("run", "bash", "-ec", f"unset {OVERRIDES}; . {self.home}/shell; {save}\n{script}")
 
     def follow(self, chapter, before=lambda commands: None):
-        """Gives all that the commands printed."""
+        """Gives all that the commands printed, in one line."""
         printed = ""
         for example in examples(chapter):
             if not isinstance(example, Commands):
@@ -37,7 +37,7 @@ class Operator:
             run.failed_with() if example.fails else run.succeeded()
             assert example.not_printed_in(run.text) == [], run.text
             printed += run.text
-        return printed
+        return " ".join(printed.split())
 
     def put_in_the_labs_servers(self):
         own = self.lab.call("run", "printenv", "ANSIBLE_INVENTORY").succeeded().text.strip()
@@ -45,10 +45,11 @@ class Operator:
         inventory["all"]["vars"]["ascend_image_mirrors"] = {"quay.io": "{{ lab_registry }}"}
         (self.project / "hosts.yml").write_text(json.dumps(inventory))
 
-    def versions_of(self, service):
-        """The version of each member that runs."""
-        listing = f"docker ps -f label=ascend_service={service} --format '{{{{.Label \"ascend_version\"}}}}'"
-        return " ".join(self.lab.on_every_node(listing).values()).split()
+    def images_of(self, service):
+        """The image of each member that runs."""
+        members = f"docker ps -q -f label=ascend_service={service}"
+        listings = self.lab.on_every_node(f"{members} | xargs -r docker inspect --format '{{{{.Config.Image}}}}'")
+        return " ".join(listings.values()).split()
 
 
 def test_the_guide_works_as_it_is_written(tmp_path):
@@ -65,19 +66,19 @@ def test_the_guide_works_as_it_is_written(tmp_path):
 
         assert "stand-in" in operator.follow(serve)
         serving = lab.containers()
-        assert len(operator.versions_of("embed")) == 3
+        assert len(operator.images_of("embed")) == 3
 
         operator.follow(teams)
         assert lab.restarted_since(serving) == set()
 
-        first_versions, key = operator.versions_of("qwen"), operator.type("printf %s $SEARCH_KEY").text
+        first_images, key = operator.images_of("qwen"), operator.type("printf %s $SEARCH_KEY").text
         with streaming(lab, "qwen", key, ENDPOINT) as traffic:
             assert "passed the gate" in operator.follow(update)
         assert traffic.problems == []
-        assert set(operator.versions_of("qwen")).isdisjoint(first_versions)
+        assert set(operator.images_of("qwen")).isdisjoint(first_images)
 
         operator.follow(go_back)
-        assert operator.versions_of("qwen") == first_versions
+        assert operator.images_of("qwen") == first_images
 
         operator.follow(patch)
         assert set(lab.on_every_node("grep -c ^SystemMaxUse=2G /etc/systemd/journald.conf").values()) == {"1"}
@@ -87,7 +88,7 @@ def test_the_guide_works_as_it_is_written(tmp_path):
                 lab.call("fault", "npu-04", "device-alarm", "4").succeeded()
 
         operator.follow(fault, before=break_a_device)
-        assert len(operator.versions_of("embed")) == 3
+        assert len(operator.images_of("embed")) == 3
 
         operator.follow(bill)
         with (operator.project / "usage.csv").open(encoding="utf-8-sig") as file:
