@@ -72,7 +72,7 @@ class Mount(TypedDict):
     is_writable: bool
 
 
-class ContainerSettings(TypedDict):
+class SurveyedSettings(TypedDict):
     # The image's name, also where it was run by id; and whether that name still means the image that it runs.
     image: str
     has_named_image: bool
@@ -90,7 +90,7 @@ class ContainerSettings(TypedDict):
 class FoundContainer(TypedDict):
     container: Container
     # None if it could not be read, and `problem` says why.
-    settings: ContainerSettings | None
+    settings: SurveyedSettings | None
     problem: str | None
     pids: list[int]
     engines: list[FoundProcess]
@@ -158,7 +158,7 @@ def _first_file(process: HostProcess, env: Mapping[str, str], places: list[str])
                 return
 
 
-def _settings(container: Container, foreign: Foreign) -> ContainerSettings:
+def _settings(container: Container, foreign: Foreign) -> SurveyedSettings:
     runtime, given = Runtime(container["runtime"]), foreign.settings
     inspected = runtime.inspect_image(container["image_id"]) or {}
     image: dict[str, Any] = inspected.get("Config") or {}

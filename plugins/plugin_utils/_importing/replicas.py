@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ...module_utils._containers.survey import ContainerSettings, FoundContainer, FoundProcess
+from ...module_utils._containers.survey import FoundContainer, FoundProcess, SurveyedSettings
 from ...module_utils._messages import Container
 from .._engines import engine_named
 from .._inventory import addresses
@@ -26,7 +26,7 @@ class Found:
 
     host: Host
     container: Container
-    settings: ContainerSettings
+    settings: SurveyedSettings
     process: FoundProcess
     reading: Reading
     no_way_back: str | None
