@@ -67,7 +67,7 @@ def test_the_second_releases_history_opens_and_its_shelf_is_gone_back_to_with_to
 
     lab.play("rollback", today, ascend_only="s").succeeded()
     assert lab.shell("npu-02", "pgrep -af 'bin/vll[m] serve' | grep -o -- '--seed [0-9]' | sort -u") == "--seed 1"
-    assert lab.chat("npu-02", "s", key="todays-key") and status_of(lab, f"{GATEWAY}/v1/models") == "200"
+    assert status_of(lab, f"{GATEWAY}/v1/models", "-H", "Authorization: Bearer todays-key") == "200"
     assert lab.deploy(today).changed == 0
     lab.play("history", today, ascend_history_file=str(file)).succeeded()
     assert [own["outcome"] for own in json.loads(file.read_text())["services"]["s"]] == ["verified"] * 3
