@@ -72,15 +72,17 @@ def _foreign_replicas(fleet):
             runs=any(fleet.foreign[host, old.name].running for host in old.group),
             answers=fleet.foreign_serves(old),
             is_foreign=True,
+            is_verified=old.running,
         )
 
 
 def _gateways(fleet, client_keys):
     for (host, name), proxy in fleet.proxies.items():
         listener = fleet.proxies.get((host, ENDPOINT)) if name.startswith(AT_ENDPOINT) else proxy
+        listener = fleet.proxies[host, proxy.holder] if proxy.holder else listener
         if host in fleet.dead or name == ENDPOINT or listener is None:
             continue
-        digests = listener.files.get("keys") or listener.files["teams.tsv"]
+        digests = listener.files["teams.tsv"]
         yield GatewayView(
             host=host,
             port=listener.settings["port"],

@@ -45,8 +45,9 @@ class ServiceWatch:
             self.versions.before_deploy(service, view.newest_build)
         if self.is_selected and command.job == "rollback":
             self.rollback_targets, self.must_roll_back = self.versions.rollback_targets(service, self.present)
-            # The run cannot know of a version that is only on hosts which it does not see.
-            visible = {replica.version for replica in self.before if self.reaches(replica)} - {None}
+            # A version that is only on hosts which the run does not see, or only in a failed start, need not count.
+            standing = (replica for replica in self.before if replica.runs or replica.is_verified)
+            visible = {replica.version for replica in standing if self.reaches(replica)} - {None}
             self.rollback_targets |= self.versions.rollback_targets(service, visible or self.present)[0]
         # The sizes that its replicas may have after the run.
         self.sizes = {version.size for version in self.rollback_targets} or self.versions.sizes(service)
@@ -132,7 +133,8 @@ class ServiceWatch:
         return all(self.inventory.room_for(self.service, size, self.taken) for size in self.sizes)
 
     def note_devices(self, view):
-        self.taken.update(*(devices_of(replica) for replica in view.replicas if replica.runs))
+        """A replica that was stopped keeps its place. One that has failed to start does not."""
+        self.taken.update(*(devices_of(replica) for replica in view.replicas if replica.runs or replica.is_verified))
         self.taken.update((host, device) for host in view.unseen for device in range(DEVICES_PER_HOST))
 
     def note_fault(self, before, view, service, host):
