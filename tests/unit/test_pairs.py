@@ -128,6 +128,14 @@ def test_a_rollback_takes_back_the_canary_too_and_keeps_what_was_added():
     assert roll_back(fleet, grown).errors == [] and revisions(fleet) == [""] * 3
 
 
+def test_a_replica_that_goes_back_has_the_label_of_that_version():
+    fleet = serving(S)
+    (before,) = {leader.identity["version"] for leader in engines(fleet)}
+    fleet.play("deploy", revised(S))
+    roll_back(fleet, revised(S))
+    assert {leader.identity["version"] for leader in engines(fleet)} == {before}
+
+
 def test_a_second_rollback_goes_further_back_and_never_to_the_bad_version():
     bad = revised(S, "3")
     fleet = serving(S, revised(S), bad)

@@ -21,6 +21,8 @@ from .fleet import ObservedReplica
 from .versions import digest, settings_of
 
 _ROUNDS = 100_000
+# A version's label has the build and the sizes that these came to, however the inventory or a pin has put them.
+_SAID_BY_THE_PLAN = dict.fromkeys(("image", "parallel", "nodes", "is_auto"))
 
 
 def generation_of(replica: Replica) -> str:
@@ -45,7 +47,7 @@ def generation_of(replica: Replica) -> str:
 def version_label(replica: Replica) -> str:
     """A hash of the replica's version. Its place and its access are left out, so equal replicas have equal labels."""
     members = [
-        [{**settings_of(member.service), "image": None}, member.build and member.build["content"]]
+        [{**settings_of(member.service), **_SAID_BY_THE_PLAN}, member.build and member.build["content"]]
         for member in replica.members
     ]
     return digest([replica.role, dict(replica.layout.sizes), replica.service.defaults, members])
