@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COLLECTIONS := $(CURDIR)/playbooks/collections
 
-.PHONY: bench demo test test-all test-features test-resilience test-real lint test-oldest test-unit test-lab venv
+.PHONY: bench demo test test-all test-features test-resilience test-mutations test-real lint test-oldest test-unit test-lab venv
 
 demo: venv
 	@tests/demo/run
@@ -23,7 +23,11 @@ test-oldest: venv
 	$(BIN)/python -m tests.versions.oldest
 
 test-unit: venv
-	$(BIN)/pytest -n 2 tests/unit
+	$(BIN)/pytest -n 2 tests/unit tests/simulation
+
+# Too slow for CI. ONLY selects mutations by a pattern of their names.
+test-mutations: venv
+	$(BIN)/python -m tests.simulation.mutations "$(ONLY)"
 
 # Needs root.
 test-lab: venv

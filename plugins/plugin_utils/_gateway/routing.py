@@ -136,7 +136,7 @@ class _Gateway:
             ]
         elif not is_usable:
             pruned = []
-        elif settings and not self._report["is_current"] and self._report["settings"]:
+        elif settings and self._report["settings"] and (self._has_engine_key() or not self._report["is_current"]):
             # A replica that leaves for good is never admitted again, so only this makes the host forget its old key.
             pruned += (
                 [self._configure({"settings": None, "add": [], "drop": []})] if self._loses_replicas(removed) else []
@@ -163,6 +163,10 @@ class _Gateway:
             "at_endpoint": self._at_endpoint,
             "takes_over": None if self._at_endpoint else predecessor_of(self._situation, self._host, self._name),
         }
+
+    def _has_engine_key(self) -> bool:
+        service = self._situation.plan.inventory.services.get(self._name)
+        return bool(service and service.api_key)
 
     def _loses_replicas(self, removed: Collection[ReplicaKey]) -> bool:
         return any(key in removed or key in self._situation.superseded for key in self._replicas)

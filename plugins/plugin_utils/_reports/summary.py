@@ -129,7 +129,7 @@ def _secrets_in_force(state: Rollout) -> list[Finding]:
     """One warning for each service in which a change of secrets has not reached every replica."""
     names: dict[str, list[str]] = {}
     for record, change in state.changes():
-        if change.new and change.new.changes_secrets and (record.is_undoing or not record.goes_well):
+        if change.ends_old_secrets and (record.is_undoing or not record.goes_well):
             names.setdefault(change.service, []).append(change.name)
     return [
         Finding(
