@@ -15,6 +15,8 @@ variants:
       parallel: {tp: 1}
       args: {
         trust-remote-code: true, max-model-len: 8192, no-enable-prefix-caching: true, gpu-memory-utilization: 0.8,
-        additional-config: {weight_nz_mode: 0, enable_cpu_binding: true, multistream_overlap_shared_expert: true,
-        ascend_compilation_config: {fuse_qknorm_rope: false}}, mm-processor-cache-gb: 0}
+        additional-config: {
+          weight_nz_mode: 0, enable_cpu_binding: true, multistream_overlap_shared_expert: true,
+          ascend_compilation_config: {fuse_qknorm_rope: false}},
+        mm-processor-cache-gb: 0}
       env: {PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True"}

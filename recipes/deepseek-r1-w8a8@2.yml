@@ -59,8 +59,10 @@ variants:
       prefill:
         parallel: {dp: 2, tp: 8, moe_tp: 4, moe_ep: 4}
         args: {
-          max-link-num: 4096, max-prefill-batch-size: 16, models: {deepseekv2: {kv_cache_options: {enable_nz: true},
-          ep_level: 1, enable_init_routing_cutoff: false, topk_scaling_factor: 1.0}}}
+          max-link-num: 4096, max-prefill-batch-size: 16, models: {
+            deepseekv2: {
+              kv_cache_options: {enable_nz: true},
+              ep_level: 1, enable_init_routing_cutoff: false, topk_scaling_factor: 1.0}}}
         env: {
           HCCL_BUFFSIZE: 120, HCCL_ALGO: "level0:NA;level1:pipeline", MINDIE_ASYNC_SCHEDULING_ENABLE: 0,
           HCCL_OP_EXPANSION_MODE: AIV}
@@ -68,8 +70,10 @@ variants:
         parallel: {dp: 64, tp: 1, moe_tp: 1, moe_ep: 64}
         args: {
           max-link-num: 256, max-prefill-batch-size: 4, max-batch-size: 64, max-iter-times: 2048,
-          max-queue-delay-microseconds: 5000, models: {deepseekv2: {kv_cache_options: {enable_nz: true}, ep_level: 2,
-          parallel_options: {hccl_moe_ep_buffer: 1152, hccl_moe_tp_buffer: 64}, enable_mlapo_prefetch: true}}}
+          max-queue-delay-microseconds: 5000, models: {
+            deepseekv2: {
+              kv_cache_options: {enable_nz: true}, ep_level: 2,
+              parallel_options: {hccl_moe_ep_buffer: 1152, hccl_moe_tp_buffer: 64}, enable_mlapo_prefetch: true}}}
         env: {
           HCCL_BUFFSIZE: 512, DP_PARTITION_UP_ENABLE: 1, ATB_LAYER_INTERNAL_TENSOR_REUSE: 1, ATB_CONVERT_NCHW_TO_ND: 1,
           ATB_CONTEXT_WORKSPACE_SIZE: 0, ATB_LAUNCH_KERNEL_WITH_TILING: 1, ATB_LLM_ENABLE_AUTO_TRANSPOSE: 0,
@@ -120,8 +124,9 @@ variants:
         executor: external
         args: {
           max-num-batched-tokens: 256, max-num-seqs: 28, gpu-memory-utilization: 0.92,
-          compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {recompute_scheduler_enable: true,
-          multistream_overlap_shared_expert: true, finegrained_tp_config: {lmhead_tensor_parallel_size: 16}}}
+          compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {
+            recompute_scheduler_enable: true,
+            multistream_overlap_shared_expert: true, finegrained_tp_config: {lmhead_tensor_parallel_size: 16}}}
         env: {HCCL_BUFFSIZE: 1100}
   - hardware: a3
     engine: mindie
@@ -147,9 +152,13 @@ variants:
         parallel: {dp: 64, tp: 1, moe_tp: 1, moe_ep: 64}
         args: {
           max-link-num: 256, max-prefill-batch-size: 4, max-batch-size: 64, max-iter-times: 2048,
-          max-queue-delay-microseconds: 5000, models: {deepseekv2: {kv_cache_options: {enable_nz: true}, ep_level: 2,
-          parallel_options: {lm_head_local_tp: 16, o_proj_local_tp: 2, hccl_moe_ep_buffer: 4096,
-          hccl_moe_tp_buffer: 64}, enable_oproj_prefetch: true, enable_mlapo_prefetch: true}}}
+          max-queue-delay-microseconds: 5000, models: {
+            deepseekv2: {
+              kv_cache_options: {enable_nz: true}, ep_level: 2,
+              parallel_options: {
+                lm_head_local_tp: 16, o_proj_local_tp: 2, hccl_moe_ep_buffer: 4096,
+                hccl_moe_tp_buffer: 64},
+              enable_oproj_prefetch: true, enable_mlapo_prefetch: true}}}
         env: {
           HCCL_BUFFSIZE: 4096, DP_PARTITION_UP_ENABLE: 1, ATB_LAYER_INTERNAL_TENSOR_REUSE: 1, ATB_CONVERT_NCHW_TO_ND: 1,
           ATB_CONTEXT_WORKSPACE_SIZE: 0, ATB_LAUNCH_KERNEL_WITH_TILING: 1, ATB_LLM_ENABLE_AUTO_TRANSPOSE: 0,

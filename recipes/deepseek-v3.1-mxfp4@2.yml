@@ -27,8 +27,9 @@ variants:
         max-num-seqs: 96, enable-prefix-caching: false, trust-remote-code: true, quantization: ascend,
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
         speculative-config: {num_speculative_tokens: 3, method: deepseek_mtp},
-        additional-config: {enable_cpu_binding: true, multistream_overlap_shared_expert: true,
-        enable_balance_scheduling: true, enable_mlapo: true}}
+        additional-config: {
+          enable_cpu_binding: true, multistream_overlap_shared_expert: true,
+          enable_balance_scheduling: true, enable_mlapo: true}}
       env: {
         HCCL_BUFFSIZE: 512, HCCL_CONNECT_TIMEOUT: 600, HCCL_EXEC_TIMEOUT: 600, OMP_NUM_THREADS: 10,
         TASK_QUEUE_ENABLE: 1}

@@ -63,6 +63,7 @@ variants:
         executor: external
         args: {
           max-num-batched-tokens: 256, max-num-seqs: 28, gpu-memory-utilization: 0.92,
-          compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {recompute_scheduler_enable: true,
-          multistream_overlap_shared_expert: true, finegrained_tp_config: {lmhead_tensor_parallel_size: 16}}}
+          compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {
+            recompute_scheduler_enable: true,
+            multistream_overlap_shared_expert: true, finegrained_tp_config: {lmhead_tensor_parallel_size: 16}}}
         env: {HCCL_BUFFSIZE: 1100}

@@ -69,8 +69,10 @@ variants:
       args: {
         seed: 1024, max-model-len: 67000, max-num-batched-tokens: 4096, max-num-seqs: 8, trust-remote-code: true,
         quantization: ascend, gpu-memory-utilization: 0.95,
-        compilation-config: {cudagraph_capture_sizes: [1, 2, 4, 8, 16, 24, 32, 40, 48],
-        cudagraph_mode: FULL_DECODE_ONLY}, no-enable-prefix-caching: true,
+        compilation-config: {
+          cudagraph_capture_sizes: [1, 2, 4, 8, 16, 24, 32, 40, 48],
+          cudagraph_mode: FULL_DECODE_ONLY},
+        no-enable-prefix-caching: true,
         speculative-config: {num_speculative_tokens: 3, method: deepseek_mtp}, reasoning-parser: deepseek_v3,
         tokenizer-mode: deepseek_v32, async-scheduling: true}
       env: {

@@ -28,8 +28,9 @@ variants:
         model-loader-extra-config: {enable_multithread_load: true, num_threads: 128}, quantization: ascend,
         block-size: 128, speculative-config: {num_speculative_tokens: 1, method: mtp, enforce_eager: true},
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-        additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-        enable_cpu_binding: true, enable_dsa_cp: true, multistream_overlap_shared_expert: true},
+        additional-config: {
+          ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+          enable_cpu_binding: true, enable_dsa_cp: true, multistream_overlap_shared_expert: true},
         attention-config.indexer_kv_dtype: int8}
       env: {
         OMP_PROC_BIND: "false", OMP_NUM_THREADS: 10, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True",
@@ -66,8 +67,9 @@ variants:
         args: {
           max-num-batched-tokens: 60, max-num-seqs: 30, no-enable-prefix-caching: true,
           compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-          additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-          enable_cpu_binding: true, multistream_overlap_shared_expert: true, recompute_scheduler_enable: true}}
+          additional-config: {
+            ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+            enable_cpu_binding: true, multistream_overlap_shared_expert: true, recompute_scheduler_enable: true}}
   - hardware: a3
     engine: vllm
     profile: throughput
@@ -81,8 +83,10 @@ variants:
         quantization: ascend, block-size: 32,
         speculative-config: {num_speculative_tokens: 1, method: mtp, enforce_eager: true},
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-        additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-        enable_cpu_binding: true, multistream_overlap_shared_expert: true}, attention-config.indexer_kv_dtype: int8}
+        additional-config: {
+          ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+          enable_cpu_binding: true, multistream_overlap_shared_expert: true},
+        attention-config.indexer_kv_dtype: int8}
       env: {
         OMP_PROC_BIND: "false", OMP_NUM_THREADS: 10, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True",
         HCCL_BUFFSIZE: 1024, TASK_QUEUE_ENABLE: 1, HCCL_OP_EXPANSION_MODE: AIV,
@@ -118,6 +122,7 @@ variants:
         args: {
           max-num-batched-tokens: 120, max-num-seqs: 60, async-scheduling: true,
           compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-          additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-          enable_cpu_binding: true, multistream_overlap_shared_expert: true, recompute_scheduler_enable: true}}
+          additional-config: {
+            ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+            enable_cpu_binding: true, multistream_overlap_shared_expert: true, recompute_scheduler_enable: true}}
         env: {HCCL_CONNECT_TIMEOUT: 1200, HCCL_BUFFSIZE: 1024}

@@ -26,9 +26,11 @@ variants:
         quantization: ascend, no-enable-prefix-caching: true, tokenizer-mode: deepseek_v4,
         tool-call-parser: deepseek_v4, enable-auto-tool-choice: true, reasoning-parser: deepseek_v4, block-size: 128,
         speculative-config: {num_speculative_tokens: 1, method: mtp, enforce_eager: true},
-        additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-        enable_cpu_binding: true, enable_shared_expert_dp: true, enable_flashcomm1: true,
-        multistream_overlap_shared_expert: true}, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
+        additional-config: {
+          ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+          enable_cpu_binding: true, enable_shared_expert_dp: true, enable_flashcomm1: true,
+          multistream_overlap_shared_expert: true},
+        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
         model-loader-extra-config: {enable_multithread_load: true, num_threads: 128},
         attention-config.indexer_kv_dtype: int8}
       env: {
@@ -68,8 +70,9 @@ variants:
         args: {
           max-num-batched-tokens: 120, max-num-seqs: 60, async-scheduling: true, block-size: 128,
           compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-          additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-          enable_cpu_binding: true, recompute_scheduler_enable: true}}
+          additional-config: {
+            ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+            enable_cpu_binding: true, recompute_scheduler_enable: true}}
   - hardware: a3
     engine: vllm
     profile: throughput
@@ -82,8 +85,9 @@ variants:
         tokenizer-mode: deepseek_v4, tool-call-parser: deepseek_v4, enable-auto-tool-choice: true,
         reasoning-parser: deepseek_v4,
         speculative-config: {num_speculative_tokens: 1, method: mtp, enforce_eager: true},
-        additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-        enable_cpu_binding: true, enable_flashcomm1: true, multistream_overlap_shared_expert: true},
+        additional-config: {
+          ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+          enable_cpu_binding: true, enable_flashcomm1: true, multistream_overlap_shared_expert: true},
         attention-config.indexer_kv_dtype: int8,
         model-loader-extra-config: {enable_multithread_load: true, num_threads: 128}}
       env: {
@@ -122,6 +126,7 @@ variants:
         args: {
           max-num-batched-tokens: 120, max-num-seqs: 60, async-scheduling: true, no-enable-prefix-caching: true,
           gpu-memory-utilization: 0.9, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-          additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-          enable_cpu_binding: true, recompute_scheduler_enable: true}}
+          additional-config: {
+            ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+            enable_cpu_binding: true, recompute_scheduler_enable: true}}
         env: {HCCL_EXEC_TIMEOUT: 2000, HCCL_CONNECT_TIMEOUT: 1200}

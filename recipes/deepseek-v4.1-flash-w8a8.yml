@@ -18,8 +18,9 @@ variants:
         block-size: 128, tokenizer-mode: deepseek_v41, reasoning-parser: deepseek_v41, tool-call-parser: deepseek_v41,
         enable-auto-tool-choice: true, trust-remote-code: true,
         model-loader-extra-config: {enable_multithread_load: true, num_threads: 128}, safetensors-load-strategy: lazy,
-        quantization: ascend, additional-config: {enable_cpu_binding: true,
-        ascend_compilation_config: {enable_npugraph_ex: false, enable_static_kernel: false}},
+        quantization: ascend, additional-config: {
+          enable_cpu_binding: true,
+          ascend_compilation_config: {enable_npugraph_ex: false, enable_static_kernel: false}},
         speculative-config: {method: dspark, num_speculative_tokens: 5, enforce_eager: true},
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}}
       env: {VLLM_ENGINE_READY_TIMEOUT_S: 3600}
@@ -37,9 +38,10 @@ variants:
         model-loader-extra-config: {enable_multithread_load: true, num_threads: 128}, quantization: ascend,
         block-size: 128, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, async-scheduling: true,
         engram-config: {cpu_offload: true, dp_shared_memory: true},
-        additional-config: {ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-        enable_cpu_binding: true, enable_fused_mc2: 1, enable_dsa_cp: true, enable_flashcomm1: true,
-        enable_shared_expert_dp: true}}
+        additional-config: {
+          ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+          enable_cpu_binding: true, enable_fused_mc2: 1, enable_dsa_cp: true, enable_flashcomm1: true,
+          enable_shared_expert_dp: true}}
       env: {
         VLLM_USE_V2_MODEL_RUNNER: 0, VLLM_ENGINE_READY_TIMEOUT_S: 36000, HCCL_BUFFSIZE: 1024,
         HCCL_OP_EXPANSION_MODE: AIV}

@@ -24,9 +24,12 @@ variants:
         seed: 1024, max-model-len: 140000, max-num-batched-tokens: 8192, max-num-seqs: 16, quantization: ascend,
         trust-remote-code: true, gpu-memory-utilization: 0.9, enable-auto-tool-choice: true, reasoning-parser: glm45,
         tool-call-parser: glm47, speculative-config: {num_speculative_tokens: 3, method: mtp, enforce_eager: true},
-        compilation-config: {cudagraph_capture_sizes: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512],
-        cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {enable_shared_expert_dp: true,
-        ascend_fusion_config: {fusion_ops_gmmswigluquant: false}, scheduler_config: {enable_balance_scheduling: true}}}
+        compilation-config: {
+          cudagraph_capture_sizes: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512],
+          cudagraph_mode: FULL_DECODE_ONLY},
+        additional-config: {
+          enable_shared_expert_dp: true,
+          ascend_fusion_config: {fusion_ops_gmmswigluquant: false}, scheduler_config: {enable_balance_scheduling: true}}}
       env: &env1 {
         HCCL_BUFFSIZE: 512, OMP_PROC_BIND: "false", OMP_NUM_THREADS: 1,
         PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True", HCCL_OP_EXPANSION_MODE: AIV}
@@ -41,9 +44,12 @@ variants:
         seed: 1024, max-model-len: 133000, max-num-batched-tokens: 8192, max-num-seqs: 16, quantization: ascend,
         trust-remote-code: true, gpu-memory-utilization: 0.9,
         speculative-config: {num_speculative_tokens: 3, method: mtp, enforce_eager: true},
-        compilation-config: {cudagraph_capture_sizes: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512],
-        cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {enable_shared_expert_dp: true,
-        ascend_fusion_config: {fusion_ops_gmmswigluquant: false}, scheduler_config: {enable_balance_scheduling: true}}}
+        compilation-config: {
+          cudagraph_capture_sizes: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512],
+          cudagraph_mode: FULL_DECODE_ONLY},
+        additional-config: {
+          enable_shared_expert_dp: true,
+          ascend_fusion_config: {fusion_ops_gmmswigluquant: false}, scheduler_config: {enable_balance_scheduling: true}}}
       env: *env1
   - hardware: a3
     engine: vllm
@@ -74,9 +80,13 @@ variants:
         args: {
           max-num-batched-tokens: 128, max-num-seqs: 4,
           speculative-config: {num_speculative_tokens: 3, method: mtp, enforce_eager: true},
-          compilation-config: {cudagraph_mode: FULL_DECODE_ONLY, cudagraph_capture_sizes: [1, 2, 4, 6, 8, 10, 12, 14,
-          16, 18, 20, 24, 26, 28, 30, 32, 64, 128, 256, 512]}, additional-config: {recompute_scheduler_enable: true,
-          enable_shared_expert_dp: true, ascend_fusion_config: {fusion_ops_gmmswigluquant: false}}}
+          compilation-config: {
+            cudagraph_mode: FULL_DECODE_ONLY, cudagraph_capture_sizes: [
+              1, 2, 4, 6, 8, 10, 12, 14,
+              16, 18, 20, 24, 26, 28, 30, 32, 64, 128, 256, 512]},
+          additional-config: {
+            recompute_scheduler_enable: true,
+            enable_shared_expert_dp: true, ascend_fusion_config: {fusion_ops_gmmswigluquant: false}}}
         env: {
           HCCL_BUFFSIZE: 512, VLLM_MOONCAKE_ABORT_REQUEST_TIMEOUT: 480, TASK_QUEUE_ENABLE: 1,
           VLLM_ASCEND_ENABLE_FUSED_MC2: 1}

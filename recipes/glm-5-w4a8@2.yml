@@ -25,8 +25,10 @@ variants:
         seed: 1024, max-num-seqs: 8, max-model-len: 32768, max-num-batched-tokens: 4096, trust-remote-code: true,
         gpu-memory-utilization: 0.95, quantization: ascend, enable-chunked-prefill: true, enable-prefix-caching: true,
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-        additional-config: {multistream_overlap_shared_expert: true, enable_balance_scheduling: true,
-        enable_flashcomm1: true}, hf-overrides: {use_index_cache: true, index_topk_freq: 4},
+        additional-config: {
+          multistream_overlap_shared_expert: true, enable_balance_scheduling: true,
+          enable_flashcomm1: true},
+        hf-overrides: {use_index_cache: true, index_topk_freq: 4},
         speculative-config: {num_speculative_tokens: 3, method: deepseek_mtp, enforce_eager: true}}
       env: &env1 {HCCL_OP_EXPANSION_MODE: AIV, HCCL_BUFFSIZE: 200, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True"}
   - hardware: a2
@@ -38,8 +40,10 @@ variants:
       args: {
         quantization: ascend, seed: 1024, max-num-seqs: 2, max-model-len: 131072, max-num-batched-tokens: 4096,
         trust-remote-code: true, gpu-memory-utilization: 0.95, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-        additional-config: {multistream_overlap_shared_expert: true, enable_balance_scheduling: true,
-        enable_flashcomm1: true}, hf-overrides: {use_index_cache: true, index_topk_freq: 4},
+        additional-config: {
+          multistream_overlap_shared_expert: true, enable_balance_scheduling: true,
+          enable_flashcomm1: true},
+        hf-overrides: {use_index_cache: true, index_topk_freq: 4},
         speculative-config: {num_speculative_tokens: 3, method: deepseek_mtp, enforce_eager: true}}
       env: *env1
   - hardware: a3
@@ -51,8 +55,10 @@ variants:
       args: {
         seed: 1024, max-num-seqs: 16, max-model-len: 200000, max-num-batched-tokens: 4096, trust-remote-code: true,
         gpu-memory-utilization: 0.95, quantization: ascend, enable-chunked-prefill: true, enable-prefix-caching: true,
-        additional-config: {multistream_overlap_shared_expert: true, enable_balance_scheduling: true,
-        enable_flashcomm1: true}, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
+        additional-config: {
+          multistream_overlap_shared_expert: true, enable_balance_scheduling: true,
+          enable_flashcomm1: true},
+        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
         hf-overrides: {use_index_cache: true, index_topk_freq: 4},
         speculative-config: {num_speculative_tokens: 3, method: deepseek_mtp, enforce_eager: true}}
       env: *env1

@@ -40,9 +40,10 @@ variants:
         api-server-count: 1, seed: 1024, tool-call-parser: glm47, reasoning-parser: glm45,
         enable-auto-tool-choice: true, max-num-seqs: 12, max-model-len: 135000, max-num-batched-tokens: 8192,
         trust-remote-code: true, gpu-memory-utilization: 0.92, quantization: ascend,
-        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {enable_dsa_cp: true,
-        enable_balance_scheduling: true, multistream_overlap_shared_expert: true, enable_flashcomm1: true,
-        enable_fused_mc2: 0},
+        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {
+          enable_dsa_cp: true,
+          enable_balance_scheduling: true, multistream_overlap_shared_expert: true, enable_flashcomm1: true,
+          enable_fused_mc2: 0},
         speculative-config: {num_speculative_tokens: 3, method: deepseek_mtp, enforce_eager: true},
         attention-config.indexer_kv_dtype: int8}
       env: {HCCL_OP_EXPANSION_MODE: AIV, HCCL_BUFFSIZE: 200, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True"}
@@ -57,10 +58,11 @@ variants:
         seed: 1024, max-model-len: 1024000, max-num-batched-tokens: 16384, gpu-memory-utilization: 0.8,
         api-server-count: 1, max-num-seqs: 32, cp-kv-cache-interleave-size: 128,
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY, cudagraph_capture_sizes: [4, 16, 128]},
-        additional-config: {enable_flashcomm1: true, enable_dsa_cp: true,
-        ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
-        multistream_overlap_shared_expert: true, enable_mc2_hierarchy_comm: false, enable_cpu_binding: true,
-        recompute_scheduler_enable: false, weight_nz_mode: 1},
+        additional-config: {
+          enable_flashcomm1: true, enable_dsa_cp: true,
+          ascend_compilation_config: {enable_npugraph_ex: true, enable_static_kernel: false},
+          multistream_overlap_shared_expert: true, enable_mc2_hierarchy_comm: false, enable_cpu_binding: true,
+          recompute_scheduler_enable: false, weight_nz_mode: 1},
         speculative-config: {num_speculative_tokens: 3, method: deepseek_mtp, enforce_eager: true},
         quantization: ascend, safetensors-load-strategy: prefetch, kv-cache-dtype: int8,
         attention-config.indexer_kv_dtype: int8}

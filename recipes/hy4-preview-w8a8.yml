@@ -19,6 +19,7 @@ variants:
         max-num-seqs: 256, max-model-len: 96000, max-num-batched-tokens: 1024, trust-remote-code: true,
         quantization: ascend, gpu-memory-utilization: 0.85, enable-prefix-caching: true, seed: 1024,
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-        speculative-config: {method: mtp, num_speculative_tokens: 3}, additional-config: {enable_mlapo: true,
-        enable_fused_mc2: 1, ascend_compilation_config: {enable_npugraph_ex: true}}}
+        speculative-config: {method: mtp, num_speculative_tokens: 3}, additional-config: {
+          enable_mlapo: true,
+          enable_fused_mc2: 1, ascend_compilation_config: {enable_npugraph_ex: true}}}
       env: {HCCL_BUFFSIZE: 128, HCCL_OP_EXPANSION_MODE: AIV, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True"}

@@ -19,8 +19,11 @@ variants:
         enable-prefix-caching: true,
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY, cudagraph_capture_sizes: [1, 2, 4, 8]},
         tokenizer-mode: kimi_k3, enable-auto-tool-choice: true, reasoning-parser: kimi_k3, tool-call-parser: kimi_k3,
-        additional-config: {enable_flashcomm1: false, ascend_compilation_config: {enable_npugraph_ex: true,
-        enable_static_kernel: false}, enable_cpu_binding: true}}
+        additional-config: {
+          enable_flashcomm1: false, ascend_compilation_config: {
+            enable_npugraph_ex: true,
+            enable_static_kernel: false},
+          enable_cpu_binding: true}}
       env: {
         VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS: 30000, HCCL_BUFFSIZE: 256, HCCL_INTRA_ROCE_ENABLE: 1,
         PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True", VLLM_LOGGING_LEVEL: INFO}

@@ -23,8 +23,10 @@ variants:
           cp-kv-cache-interleave-size: 768, num-gpu-blocks-override: 246, kv-cache-dtype: int8,
           attention-config.indexer_kv_dtype: int8, mm-encoder-tp-mode: data, mm-processor-cache-gb: 1,
           skip-mm-profiling: true, enable-prefix-caching: true,
-          additional-config: {multistream_overlap_shared_expert: false, enable_fused_mc2: 2,
-          enable_shared_expert_dp: false}, limit-mm-per-prompt: {vision_chunk: 2}}
+          additional-config: {
+            multistream_overlap_shared_expert: false, enable_fused_mc2: 2,
+            enable_shared_expert_dp: false},
+          limit-mm-per-prompt: {vision_chunk: 2}}
         env: {
           HCCL_BUFFSIZE: 2048, HCCL_CONNECT_TIMEOUT: 1200, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True",
           PYTHONHASHSEED: 0, VLLM_USE_V2_MODEL_RUNNER: 1, VLLM_ENGINE_READY_TIMEOUT_S: 1800,
@@ -39,8 +41,10 @@ variants:
           max-num-batched-tokens: 8192, max-num-seqs: 32, trust-remote-code: true, gpu-memory-utilization: 0.8,
           kv-cache-dtype: int8, attention-config.indexer_kv_dtype: int8, mm-encoder-tp-mode: data,
           mm-processor-cache-gb: 1, skip-mm-profiling: true, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-          enable-prefix-caching: true, additional-config: {multistream_overlap_shared_expert: true, enable_mlapo: true,
-          scheduler_config: {recompute_scheduler_enable: true}}, limit-mm-per-prompt: {vision_chunk: 2}}
+          enable-prefix-caching: true, additional-config: {
+            multistream_overlap_shared_expert: true, enable_mlapo: true,
+            scheduler_config: {recompute_scheduler_enable: true}},
+          limit-mm-per-prompt: {vision_chunk: 2}}
         env: {
           HCCL_OP_EXPANSION_MODE: AIV, HCCL_BUFFSIZE: 1024, HCCL_CONNECT_TIMEOUT: 1200,
           PYTORCH_NPU_ALLOC_CONF: "expandable_segments:False", PYTHONHASHSEED: 0, VLLM_USE_V2_MODEL_RUNNER: 1,

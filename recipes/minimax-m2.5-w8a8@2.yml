@@ -28,8 +28,9 @@ variants:
         model-loader-extra-config: {enable_multithread_load: true, num_threads: 16}, enable-chunked-prefill: true,
         enable-prefix-caching: true, max-num-seqs: 100, max-model-len: 196608, seed: 1024, max-num-batched-tokens: 6144,
         enable-auto-tool-choice: true, tool-call-parser: minimax_m2, reasoning-parser: minimax_m2_append_think,
-        enable-force-include-usage: true, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY,
-        cudagraph_capture_sizes: [4, 16, 40, 80, 160, 256, 400]}}
+        enable-force-include-usage: true, compilation-config: {
+          cudagraph_mode: FULL_DECODE_ONLY,
+          cudagraph_capture_sizes: [4, 16, 40, 80, 160, 256, 400]}}
       env: {
         HCCL_BUFFSIZE: 512, HCCL_OP_EXPANSION_MODE: AIV, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True",
         VLLM_ASCEND_ENABLE_FLASHCOMM1: 1, OMP_NUM_THREADS: 1, TASK_QUEUE_ENABLE: 1, HCCL_INTRA_PCIE_ENABLE: 1,

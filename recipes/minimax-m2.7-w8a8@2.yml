@@ -35,8 +35,10 @@ variants:
       parallel: {dp: 4, tp: 4, ep: true}
       args: {
         trust-remote-code: true, quantization: ascend, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-        additional-config: {scheduler_config: {enable_balance_scheduling: false}, enable_cpu_binding: true,
-        enable_fused_mc2: 1, weight_nz_mode: 1}, max-num-seqs: 48, max-model-len: 40690, max-num-batched-tokens: 16384,
+        additional-config: {
+          scheduler_config: {enable_balance_scheduling: false}, enable_cpu_binding: true,
+          enable_fused_mc2: 1, weight_nz_mode: 1},
+        max-num-seqs: 48, max-model-len: 40690, max-num-batched-tokens: 16384,
         gpu-memory-utilization: 0.85}
       env: {HCCL_OP_EXPANSION_MODE: AIV, HCCL_BUFFSIZE: 1024, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True"}
   - hardware: a3

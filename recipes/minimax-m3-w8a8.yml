@@ -18,7 +18,8 @@ variants:
         max-num-batched-tokens: 32768, long-prefill-token-threshold: 4096, max-num-seqs: 32,
         distributed-executor-backend: mp, gpu-memory-utilization: 0.92, reasoning-parser: minimax_m3,
         limit-mm-per-prompt: {image: 1, video: 0}, enable-chunked-prefill: true, enable-prefix-caching: true,
-        additional-config: {enable_cpu_binding: true, enable_flashcomm1: true,
-        ascend_compilation_config: {fuse_norm_quant: false}, multistream_overlap_shared_expert: true,
-        enable_shared_expert_dp: true, weight_nz_mode: 2}}
+        additional-config: {
+          enable_cpu_binding: true, enable_flashcomm1: true,
+          ascend_compilation_config: {fuse_norm_quant: false}, multistream_overlap_shared_expert: true,
+          enable_shared_expert_dp: true, weight_nz_mode: 2}}
       env: {HCCL_OP_EXPANSION_MODE: AIV, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True"}

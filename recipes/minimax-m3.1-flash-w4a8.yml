@@ -18,8 +18,10 @@ variants:
         max-num-batched-tokens: 4096, distributed-executor-backend: mp, gpu-memory-utilization: 0.92,
         reasoning-parser: minimax_m3, limit-mm-per-prompt: {image: 1, video: 0}, enable-chunked-prefill: true,
         enable-prefix-caching: true, disable-hybrid-kv-cache-manager: true,
-        additional-config: {enable_cpu_binding: true, enable_flashcomm1: true, multistream_overlap_shared_expert: true,
-        enable_shared_expert_dp: true, weight_nz_mode: 1}, safetensors-load-strategy: prefetch,
+        additional-config: {
+          enable_cpu_binding: true, enable_flashcomm1: true, multistream_overlap_shared_expert: true,
+          enable_shared_expert_dp: true, weight_nz_mode: 1},
+        safetensors-load-strategy: prefetch,
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, enable-auto-tool-choice: true,
         tool-call-parser: minimax_m3,
         speculative-config: {method: dspark, num_speculative_tokens: 7, enforce_eager: true}}
@@ -39,9 +41,13 @@ variants:
         gpu-memory-utilization: 0.92, quantization: ascend, reasoning-parser: minimax_m3, enable-auto-tool-choice: true,
         tool-call-parser: minimax_m3, limit-mm-per-prompt: {image: 1, video: 0}, enable-chunked-prefill: true,
         enable-prefix-caching: true, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-        additional-config: {enable_cpu_binding: true, enable_flashcomm1: true, multistream_overlap_shared_expert: true,
-        enable_shared_expert_dp: true, weight_nz_mode: 1}, speculative-config: {method: dspark,
-        num_speculative_tokens: 7, enforce_eager: false, kv_cache_dtype: bfloat16}, safetensors-load-strategy: prefetch}
+        additional-config: {
+          enable_cpu_binding: true, enable_flashcomm1: true, multistream_overlap_shared_expert: true,
+          enable_shared_expert_dp: true, weight_nz_mode: 1},
+        speculative-config: {
+          method: dspark,
+          num_speculative_tokens: 7, enforce_eager: false, kv_cache_dtype: bfloat16},
+        safetensors-load-strategy: prefetch}
       env: {
         VLLM_USE_V2_MODEL_RUNNER: 1, HCCL_BUFFSIZE: 1024, HCCL_OP_EXPANSION_MODE: AIV,
         PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True"}

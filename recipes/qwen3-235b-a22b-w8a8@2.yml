@@ -21,8 +21,10 @@ variants:
       parallel: {tp: 8, ep: true}
       args: {
         seed: 1024, quantization: ascend, max-num-seqs: 32, max-model-len: 131072, max-num-batched-tokens: 8096,
-        trust-remote-code: true, gpu-memory-utilization: 0.95, hf-overrides: {rope_parameters: {rope_type: yarn,
-        rope_theta: 1000000, factor: 4, original_max_position_embeddings: 32768}},
+        trust-remote-code: true, gpu-memory-utilization: 0.95, hf-overrides: {
+          rope_parameters: {
+            rope_type: yarn,
+            rope_theta: 1000000, factor: 4, original_max_position_embeddings: 32768}},
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}}
       env: {PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True", HCCL_BUFFSIZE: 512}
   - hardware: a3
@@ -59,8 +61,11 @@ variants:
       args: {
         cp-kv-cache-interleave-size: 128, max-num-seqs: 32, max-model-len: 135000, max-num-batched-tokens: 16384,
         gpu-memory-utilization: 0.85, trust-remote-code: true, quantization: ascend, no-enable-prefix-caching: true,
-        hf-overrides: {rope_parameters: {rope_type: yarn, rope_theta: 1000000, factor: 4,
-        original_max_position_embeddings: 131072}}, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
+        hf-overrides: {
+          rope_parameters: {
+            rope_type: yarn, rope_theta: 1000000, factor: 4,
+            original_max_position_embeddings: 131072}},
+        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
         additional-config: {enable_cpu_binding: true, enable_flashcomm1: true, enable_fused_mc2: 1}}
       env: {
         HCCL_OP_EXPANSION_MODE: AIV, HCCL_BUFFSIZE: 1024, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True",

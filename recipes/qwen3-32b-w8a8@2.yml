@@ -55,8 +55,11 @@ variants:
       args: {
         trust-remote-code: true, seed: 1024, max-model-len: 135000, max-num-batched-tokens: 40960,
         no-enable-prefix-caching: true, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
-        hf-overrides: {rope_parameters: {rope_type: yarn, rope_theta: 1000000, factor: 4,
-        original_max_position_embeddings: 131072}}, gpu-memory-utilization: 0.9, quantization: ascend}
+        hf-overrides: {
+          rope_parameters: {
+            rope_type: yarn, rope_theta: 1000000, factor: 4,
+            original_max_position_embeddings: 131072}},
+        gpu-memory-utilization: 0.9, quantization: ascend}
       env: *env1
   - hardware: a3
     engine: vllm
@@ -67,9 +70,12 @@ variants:
       parallel: {tp: 8}
       args: {
         trust-remote-code: true, max-model-len: 5500, max-num-batched-tokens: 40960, no-enable-prefix-caching: true,
-        quantization: ascend, compilation-config: {cudagraph_mode: FULL_DECODE_ONLY, cudagraph_capture_sizes: [1, 2, 4,
-        8, 16, 32, 64, 72, 76, 80, 96, 100, 120, 140, 144, 160, 192, 216, 240, 252, 288, 320, 336, 360, 384, 400, 408,
-        416, 420, 432, 480, 540, 576, 600]}, block-size: 128, gpu-memory-utilization: 0.9}
+        quantization: ascend, compilation-config: {
+          cudagraph_mode: FULL_DECODE_ONLY, cudagraph_capture_sizes: [
+            1, 2, 4,
+            8, 16, 32, 64, 72, 76, 80, 96, 100, 120, 140, 144, 160, 192, 216, 240, 252, 288, 320, 336, 360, 384, 400, 408,
+            416, 420, 432, 480, 540, 576, 600]},
+        block-size: 128, gpu-memory-utilization: 0.9}
       env: *env1
   - hardware: a3
     engine: sglang

@@ -20,8 +20,10 @@ variants:
       task: rerank
       parallel: {tp: 1}
       args: &args1 {
-        runner: pooling, hf-overrides: {architectures: [Qwen3ForSequenceClassification],
-        classifier_from_token: ["no", "yes"], is_original_qwen3_reranker: true}, max-model-len: 1024}
+        runner: pooling, hf-overrides: {
+          architectures: [Qwen3ForSequenceClassification],
+          classifier_from_token: ["no", "yes"], is_original_qwen3_reranker: true},
+        max-model-len: 1024}
   - hardware: a3
     engine: vllm
     profile: throughput
@@ -38,7 +40,8 @@ variants:
       task: rerank
       parallel: {tp: 1}
       args: {
-        runner: pooling, hf-overrides: {architectures: [Qwen3ForSequenceClassification],
-        classifier_from_token: ["no", "yes"], is_original_qwen3_reranker: true},
+        runner: pooling, hf-overrides: {
+          architectures: [Qwen3ForSequenceClassification],
+          classifier_from_token: ["no", "yes"], is_original_qwen3_reranker: true},
         compilation-config: {cudagraph_capture_sizes: [1024, 512]},
         additional-config: {ascend_compilation_config: {fuse_norm_quant: false}}, dtype: float16, max-model-len: 1024}

@@ -15,8 +15,9 @@ variants:
       task: rerank
       parallel: {tp: 1}
       args: &args1 {
-        hf-overrides: {architectures: [Qwen3VLForSequenceClassification], classifier_from_token: ["no", "yes"],
-        is_original_qwen3_reranker: true},
+        hf-overrides: {
+          architectures: [Qwen3VLForSequenceClassification], classifier_from_token: ["no", "yes"],
+          is_original_qwen3_reranker: true},
         chat-template: "/vllm-workspace/vllm/examples/pooling/score/template/qwen3_vl_reranker.jinja",
         max-model-len: 1024}
   - hardware: a3
@@ -37,8 +38,9 @@ variants:
       task: rerank
       parallel: {tp: 1}
       args: {
-        hf-overrides: {architectures: [Qwen3VLForSequenceClassification], classifier_from_token: ["no", "yes"],
-        is_original_qwen3_reranker: true},
+        hf-overrides: {
+          architectures: [Qwen3VLForSequenceClassification], classifier_from_token: ["no", "yes"],
+          is_original_qwen3_reranker: true},
         chat-template: "/vllm-workspace/vllm/examples/pooling/score/template/qwen3_vl_reranker.jinja",
         compilation-config: {cudagraph_capture_sizes: [1024, 512]},
         additional-config: {ascend_compilation_config: {fuse_norm_quant: false}}, dtype: float16, max-model-len: 1024}

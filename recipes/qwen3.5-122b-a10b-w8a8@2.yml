@@ -28,9 +28,12 @@ variants:
         max-num-seqs: 128, gpu-memory-utilization: 0.9, no-enable-prefix-caching: true, trust-remote-code: true,
         quantization: ascend, mm-processor-cache-gb: 0,
         additional-config: {enable_cpu_binding: true, enable_shared_expert_dp: true}, api-server-count: 1,
-        max-model-len: 18432, max-num-batched-tokens: 16384, compilation-config: {cudagraph_capture_sizes: [1, 4, 8, 12,
-        16, 24, 32, 48, 56, 64, 72, 84, 96, 108, 112, 128, 160, 172, 196, 200, 212, 232, 256, 160, 172, 196, 200, 212,
-        232, 256, 272, 288, 312, 328, 344, 360, 384, 400, 416, 432, 448, 480, 512], cudagraph_mode: FULL_DECODE_ONLY},
+        max-model-len: 18432, max-num-batched-tokens: 16384, compilation-config: {
+          cudagraph_capture_sizes: [
+            1, 4, 8, 12,
+            16, 24, 32, 48, 56, 64, 72, 84, 96, 108, 112, 128, 160, 172, 196, 200, 212, 232, 256, 160, 172, 196, 200, 212,
+            232, 256, 272, 288, 312, 328, 344, 360, 384, 400, 416, 432, 448, 480, 512],
+          cudagraph_mode: FULL_DECODE_ONLY},
         speculative-config: {method: qwen3_5_mtp, num_speculative_tokens: 3, enforce_eager: true}}
       env: &env1 {
         PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True", HCCL_OP_EXPANSION_MODE: AIV, HCCL_BUFFSIZE: 1024,
@@ -46,8 +49,11 @@ variants:
         max-num-seqs: 128, gpu-memory-utilization: 0.9, no-enable-prefix-caching: true, trust-remote-code: true,
         quantization: ascend, mm-processor-cache-gb: 0,
         additional-config: {enable_cpu_binding: true, enable_shared_expert_dp: true}, api-server-count: 1,
-        max-model-len: 67584, max-num-batched-tokens: 16384, compilation-config: {cudagraph_capture_sizes: [1, 4, 8, 12,
-        16, 24, 32, 48, 56, 64, 72, 84, 96, 108, 112, 128, 160, 172, 196, 200, 212, 232, 256, 160, 172, 196, 200, 212,
-        232, 256, 272, 288, 312, 328, 344, 360, 384, 400, 416, 432, 448, 480, 512], cudagraph_mode: FULL_DECODE_ONLY},
+        max-model-len: 67584, max-num-batched-tokens: 16384, compilation-config: {
+          cudagraph_capture_sizes: [
+            1, 4, 8, 12,
+            16, 24, 32, 48, 56, 64, 72, 84, 96, 108, 112, 128, 160, 172, 196, 200, 212, 232, 256, 160, 172, 196, 200, 212,
+            232, 256, 272, 288, 312, 328, 344, 360, 384, 400, 416, 432, 448, 480, 512],
+          cudagraph_mode: FULL_DECODE_ONLY},
         speculative-config: {method: qwen3_5_mtp, num_speculative_tokens: 3, enforce_eager: true}}
       env: *env1

@@ -29,9 +29,12 @@ variants:
         max-num-seqs: 128, quantization: ascend, max-model-len: 262144, max-num-batched-tokens: 8192,
         trust-remote-code: true, gpu-memory-utilization: 0.95, additional-config: {enable_cpu_binding: true},
         speculative-config: {method: qwen3_5_mtp, num_speculative_tokens: 3, enforce_eager: true},
-        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY, cudagraph_capture_sizes: [4, 8, 12, 16, 20, 24, 28, 32,
-        36, 40, 44, 48, 52, 56, 60, 64, 68, 72, 76, 80, 84, 88, 92, 96, 100, 104, 108, 112, 116, 120, 124, 128, 132,
-        136, 140, 144]}, mm-processor-cache-gb: 0, mm-processor-cache-type: shm}
+        compilation-config: {
+          cudagraph_mode: FULL_DECODE_ONLY, cudagraph_capture_sizes: [
+            4, 8, 12, 16, 20, 24, 28, 32,
+            36, 40, 44, 48, 52, 56, 60, 64, 68, 72, 76, 80, 84, 88, 92, 96, 100, 104, 108, 112, 116, 120, 124, 128, 132,
+            136, 140, 144]},
+        mm-processor-cache-gb: 0, mm-processor-cache-type: shm}
       env: {
         PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True", HCCL_BUFFSIZE: 1024, HCCL_OP_EXPANSION_MODE: AIV,
         OMP_NUM_THREADS: 1, TASK_QUEUE_ENABLE: 1, VLLM_ASCEND_ENABLE_NZ: 1, VLLM_ASCEND_ENABLE_FUSED_MC2: 1}
@@ -48,9 +51,12 @@ variants:
         trust-remote-code: true, async-scheduling: true, gpu-memory-utilization: 0.9,
         additional-config: {enable_cpu_binding: true},
         speculative-config: {method: qwen3_5_mtp, num_speculative_tokens: 3, enforce_eager: true},
-        compilation-config: {cudagraph_capture_sizes: [1, 4, 8, 12, 16, 24, 32, 48, 56, 64, 72, 84, 96, 108, 112, 128,
-        160, 172, 196, 200, 212, 232, 256, 272, 288, 312, 328, 344, 360, 384, 400, 416, 432, 448, 480, 512],
-        cudagraph_mode: FULL_DECODE_ONLY}, mm-processor-cache-gb: 0}
+        compilation-config: {
+          cudagraph_capture_sizes: [
+            1, 4, 8, 12, 16, 24, 32, 48, 56, 64, 72, 84, 96, 108, 112, 128,
+            160, 172, 196, 200, 212, 232, 256, 272, 288, 312, 328, 344, 360, 384, 400, 416, 432, 448, 480, 512],
+          cudagraph_mode: FULL_DECODE_ONLY},
+        mm-processor-cache-gb: 0}
       env: {
         PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True", HCCL_BUFFSIZE: 1024, HCCL_OP_EXPANSION_MODE: AIV,
         OMP_NUM_THREADS: 1, TASK_QUEUE_ENABLE: 1}

@@ -29,9 +29,12 @@ variants:
         trust-remote-code: true, gpu-memory-utilization: 0.9, no-enable-prefix-caching: true,
         additional-config: {enable_cpu_binding: true, multistream_overlap_shared_expert: true},
         speculative-config: {method: qwen3_5_mtp, num_speculative_tokens: 3, enforce_eager: true},
-        compilation-config: {cudagraph_capture_sizes: [1, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 60, 64,
-        68, 72, 76, 80, 84, 88, 92, 96, 100, 108, 112, 128, 160, 172, 196, 200, 212, 232, 256, 260, 288, 320, 360, 400],
-        cudagraph_mode: FULL_DECODE_ONLY}, mm-processor-cache-gb: 0}
+        compilation-config: {
+          cudagraph_capture_sizes: [
+            1, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 60, 64,
+            68, 72, 76, 80, 84, 88, 92, 96, 100, 108, 112, 128, 160, 172, 196, 200, 212, 232, 256, 260, 288, 320, 360, 400],
+          cudagraph_mode: FULL_DECODE_ONLY},
+        mm-processor-cache-gb: 0}
       env: {
         PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True", HCCL_OP_EXPANSION_MODE: AIV, HCCL_BUFFSIZE: 1024,
         OMP_NUM_THREADS: 1, TASK_QUEUE_ENABLE: 1}

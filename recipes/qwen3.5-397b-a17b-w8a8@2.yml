@@ -56,9 +56,12 @@ variants:
         gpu-memory-utilization: 0.9, additional-config: {enable_cpu_binding: true}, mm-processor-cache-gb: 0,
         safetensors-load-strategy: lazy, enable-prefix-caching: true,
         speculative-config: {method: qwen3_5_mtp, num_speculative_tokens: 3, enforce_eager: true},
-        compilation-config: {cudagraph_capture_sizes: [1, 4, 8, 12, 16, 24, 32, 48, 56, 64, 72, 84, 96, 108, 112, 128,
-        160, 172, 196, 200, 212, 232, 256, 272, 288, 312, 328, 344, 360, 384, 400, 416, 432, 448, 480, 512],
-        cudagraph_mode: FULL_DECODE_ONLY}, max-model-len: 133120}
+        compilation-config: {
+          cudagraph_capture_sizes: [
+            1, 4, 8, 12, 16, 24, 32, 48, 56, 64, 72, 84, 96, 108, 112, 128,
+            160, 172, 196, 200, 212, 232, 256, 272, 288, 312, 328, 344, 360, 384, 400, 416, 432, 448, 480, 512],
+          cudagraph_mode: FULL_DECODE_ONLY},
+        max-model-len: 133120}
       env: {
         PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True", HCCL_OP_EXPANSION_MODE: AIV, HCCL_BUFFSIZE: 1024,
         OMP_NUM_THREADS: 1, TASK_QUEUE_ENABLE: 1, VLLM_ASCEND_ENABLE_FUSED_MC2: 0, VLLM_ENGINE_READY_TIMEOUT_S: 3000,

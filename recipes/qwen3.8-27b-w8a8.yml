@@ -18,8 +18,11 @@ variants:
         trust-remote-code: true, dtype: bfloat16, reasoning-parser: qwen3, mm-processor-cache-gb: 0,
         mm-encoder-tp-mode: data, mm-processor-cache-type: shm, enable-prefix-caching: true,
         gpu-memory-utilization: 0.85, speculative-config: {method: qwen3_5_mtp, num_speculative_tokens: 3},
-        compilation-config: {cudagraph_capture_sizes: [1, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 60, 64,
-        68, 72, 76, 80, 84, 88, 92, 96, 100, 104, 108, 112, 116, 120, 124, 128], cudagraph_mode: FULL_DECODE_ONLY},
+        compilation-config: {
+          cudagraph_capture_sizes: [
+            1, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 60, 64,
+            68, 72, 76, 80, 84, 88, 92, 96, 100, 104, 108, 112, 116, 120, 124, 128],
+          cudagraph_mode: FULL_DECODE_ONLY},
         additional-config: {enable_cpu_binding: true}}
       env: &env1 {HCCL_BUFFSIZE: 512, HCCL_OP_EXPANSION_MODE: AIV, PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True"}
   - hardware: a3

@@ -19,8 +19,10 @@ variants:
         engram-config: {cpu_offload: true, dp_shared_memory: false},
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
         speculative-config: {method: qwen3_5_mtp, num_speculative_tokens: 3, enforce_eager: false},
-        additional-config: {enable_cpu_binding: true, enable_shared_expert_dp: true, enable_fused_mc2: 0,
-        enable_flashcomm1: true, multistream_overlap_shared_expert: true,
-        ascend_compilation_config: {fuse_norm_quant: false, enable_npugraph_ex: true, enable_static_kernel: true,
-        enable_super_kernel: false}}}
+        additional-config: {
+          enable_cpu_binding: true, enable_shared_expert_dp: true, enable_fused_mc2: 0,
+          enable_flashcomm1: true, multistream_overlap_shared_expert: true,
+          ascend_compilation_config: {
+            fuse_norm_quant: false, enable_npugraph_ex: true, enable_static_kernel: true,
+            enable_super_kernel: false}}}
       env: {VLLM_USE_V2_MODEL_RUNNER: 1, VLLM_ENGINE_READY_TIMEOUT_S: 4800, HCCL_OP_EXPANSION_MODE: AIV}

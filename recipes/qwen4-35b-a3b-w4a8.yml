@@ -18,8 +18,9 @@ variants:
         enable-auto-tool-choice: true, tool-call-parser: qwen4, reasoning-parser: qwen4,
         compilation-config: {cudagraph_mode: FULL_DECODE_ONLY},
         speculative-config: {method: mtp, num_speculative_tokens: 3},
-        engram-config: {cpu_offload: true, dp_shared_memory: false}, additional-config: {enable_cpu_binding: true,
-        multistream_overlap_shared_expert: false, enable_shared_expert_dp: true}}
+        engram-config: {cpu_offload: true, dp_shared_memory: false}, additional-config: {
+          enable_cpu_binding: true,
+          multistream_overlap_shared_expert: false, enable_shared_expert_dp: true}}
       env: {
         HCCL_BUFFSIZE: 1024, VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS: 3000, HCCL_OP_EXPANSION_MODE: AIV,
         PYTORCH_NPU_ALLOC_CONF: "expandable_segments:True", OMP_PROC_BIND: "false", OMP_NUM_THREADS: 1,

@@ -20,9 +20,10 @@ variants:
         enable-chunked-prefill: true, enable-prefix-caching: true,
         engram-config: {cpu_offload: true, dp_shared_memory: false},
         speculative-config: {method: mtp, num_speculative_tokens: 3},
-        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {enable_shared_expert_dp: true,
-        multistream_overlap_shared_expert: true, enable_fused_mc2: 0,
-        ascend_compilation_config: {enable_static_kernel: false, enable_super_kernel: false}}}
+        compilation-config: {cudagraph_mode: FULL_DECODE_ONLY}, additional-config: {
+          enable_shared_expert_dp: true,
+          multistream_overlap_shared_expert: true, enable_fused_mc2: 0,
+          ascend_compilation_config: {enable_static_kernel: false, enable_super_kernel: false}}}
       env: {
         PYTHONHASHSEED: 0, ASCEND_ENABLE_USE_FABRIC_MEM: 1, HCCL_BUFFSIZE: 768, HCCL_BUFFSIZE_EP: 768,
         VLLM_USE_V2_MODEL_RUNNER: 1, PYTORCH_NPU_ALLOC_CONF: "pinned_mem_register:True",

@@ -28,6 +28,6 @@ def test_the_installed_collection_runs_a_recipe(lab, tmp_path, source):
 
     services = {"s": {"recipe": "deepseek-r1-w8a8", "model": "{{ lab_models.moe }}", "hosts": "npu-01,npu-02"}}
     mirrors = {"quay.io": "{{ lab_registry }}"}
-    run = lab.play("npufleet.ascend.deploy", services, options=outside, ascend_image_mirrors=mirrors)
+    run = lab.play("npufleet.ascend.deploy", services, "-vv", options=outside, ascend_image_mirrors=mirrors)
     assert f"{tmp_path}/collections" in run.succeeded().text
     assert "2 nodes" in lab.chat("npu-01", "s")
