@@ -15,6 +15,8 @@ SERVERS = "cat /var/lib/npufleet-ascend/.gateways/*/conf/haproxy.cfg | grep -c '
 NEXT_IMAGE = "docker commit --pause=false $(docker ps -lq) haproxy:next"
 # Each answer takes about two seconds, so that every drain and reload meets streams in flight.
 SLOW = {"STANDIN_TOKEN_SECONDS": 0.15}
+# The gate takes a minute or two at that pace. A test that is about drains alone leaves it out.
+UNGATED = {"gate": False}
 
 
 class Traffic:

@@ -1,7 +1,7 @@
 """The main cases of rollouts under traffic. tests/resilience has the slower ones."""
 
 from ..driving import vllm
-from ..traffic import SERVERS, SLOW, seconds_until, streaming
+from ..traffic import SERVERS, SLOW, UNGATED, seconds_until, streaming
 
 
 def test_a_service_that_moves_starts_at_its_new_place_first(lab):
@@ -14,7 +14,7 @@ def test_a_service_that_moves_starts_at_its_new_place_first(lab):
 
 
 def test_the_others_roll_past_an_unreachable_host(lab):
-    service = vllm(hosts="npu-01,npu-02,npu-03", env=SLOW, gateway={})
+    service = vllm(hosts="npu-01,npu-02,npu-03", env=SLOW, gateway={}, rollout=UNGATED)
     lab.deploy({"s": service})
     before = lab.containers()
     with streaming(lab) as traffic:
@@ -33,7 +33,7 @@ def test_the_others_roll_past_an_unreachable_host(lab):
 
 
 def test_a_killed_run_is_finished_by_the_next_and_its_drain_is_undone(lab):
-    service = vllm(hosts="npu-01,npu-02", env=SLOW, gateway={})
+    service = vllm(hosts="npu-01,npu-02", env=SLOW, gateway={}, rollout=UNGATED)
     lab.deploy({"s": service})
     loading = {"s": {**service, "env": {**SLOW, "STANDIN_LOAD_SECONDS": 15}}}
     with streaming(lab) as traffic:

@@ -2,13 +2,13 @@ import json
 
 from ..driving import vllm
 from ..features.test_vllm_adapters import MAKE_ADAPTERS
-from ..traffic import ENDPOINT, SLOW, status_of, streaming
+from ..traffic import ENDPOINT, SLOW, UNGATED, status_of, streaming
 
 SECRET = {"secret_env": {"VLLM_API_KEY": "k3y-of-the-engine"}, "gateway": {"api_keys": ["k3y"]}}
 
 
 def test_a_regrouping_goes_back_under_load_without_its_inventory(lab, tmp_path):
-    first, file = vllm(parallel={"tp": 8}, env=SLOW, **SECRET), tmp_path / "history.json"
+    first, file = vllm(parallel={"tp": 8}, env=SLOW, rollout=UNGATED, **SECRET), tmp_path / "history.json"
     second = {"s": {**first, "parallel": {"tp": 8, "dp": 2}}}
     lab.deploy({"s": first})
     lab.deploy(second, ascend_prune=True, awx_user_name="operator", awx_job_id=7)
@@ -22,7 +22,7 @@ def test_a_regrouping_goes_back_under_load_without_its_inventory(lab, tmp_path):
 
     with streaming(lab, key="k3y") as traffic:
         lab.play("rollback", second, ascend_only="s").succeeded()
-    assert traffic.problems == [] and "on 1 node" in lab.chat("npu-04", "s", key="k3y-of-the-engine")
+    assert traffic.problems == [] and len(lab.restarted_since(regrouped)) == 2 and len(lab.containers()) == 4
     held = lab.deploy(second, ascend_prune=True)
     assert held.changed == 0 and "rollback.held" in held.text
 

@@ -1,9 +1,9 @@
 import time
 
 from ..driving import vllm
-from ..traffic import SLOW, seconds_until, streaming
+from ..traffic import SLOW, UNGATED, seconds_until, streaming
 
-SERVICE = vllm(hosts="npu-01,npu-02", nodes=2, parallel={"tp": 8}, env=SLOW, gateway={})
+SERVICE = vllm(hosts="npu-01,npu-02", nodes=2, parallel={"tp": 8}, env=SLOW, gateway={}, rollout=UNGATED)
 LIMIT = ("--limit", "npu-01,npu-02")
 # Observe, inspect, and for each of the two replicas drain and replace; then admit the last.
 STEPS = 7

@@ -60,11 +60,11 @@ class Readings:
 
     def _choice_among(self, hosts: Mapping[str, Sequence[str]], runs_on: Collection[str]) -> str | None:
         """A service that leaves its places to us stays on its hardware. A new service takes the commonest that fits."""
+        services = {hardware: reading.service for hardware, reading in self.by_hardware.items() if hardware in hosts}
         fitting = [
             hardware
-            for hardware in hosts
-            if (service := self.by_hardware[hardware].service)
-            and all(pool.replicas is not None for pool in service.pools)
+            for hardware, service in services.items()
+            if service and all(pool.replicas is not None for pool in service.pools)
         ]
         if any(host in self.stated for host in runs_on):
             fitting = [hardware for hardware in fitting if any(host in runs_on for host in hosts[hardware])]
