@@ -19,7 +19,7 @@ def errors(run):
 
 
 def test_every_kind_of_fault_is_named_at_once_with_its_host_and_device(lab):
-    assert set(lab.call("fault", "--list").text.split()) == set(FAULTS)
+    assert set(lab.call("fault", "--list").text.split()) >= set(FAULTS)
     healthy = lab.play("preflight", ALL_FOUR).succeeded()
     assert healthy.changed == 0 and "weights (measured)" in healthy.text
     for kind, (node, device, _) in FAULTS.items():

@@ -40,12 +40,14 @@ def test_a_rollback_keeps_todays_keys_and_adapters(lab):
         service = vllm(hosts="npu-01,npu-02", loras={"a": "/data/loras/a"}, secret_env={"VLLM_API_KEY": key})
         return {"s": {**service, "revision": revision}}
 
+    endpoint, key = {"port": 8080, "teams": {"t": {"keys": ["k"]}}}, ("-H", "Authorization: Bearer k")
     lab.on_every_node(MAKE_ADAPTERS)
     for services in (version("1", "leaked-key"), version("2", "second-key"), today := version("2", "third-key")):
-        lab.deploy(services, ascend_endpoint={"port": 8080})
-    lab.play("rollback", today, ascend_only="s", ascend_endpoint={"port": 8080}).succeeded()
+        lab.deploy(services, ascend_endpoint=endpoint)
+    lab.play("rollback", today, ascend_only="s", ascend_endpoint=endpoint).succeeded()
     assert lab.shell("npu-01", 'grep -c \'"revision": "1"\' /var/lib/npufleet-ascend/*/*/spec.json') == "1"
     for model in ("s", "a"):
-        assert status_of(lab, f"{ENDPOINT}/v1/completions", "-d", json.dumps({"model": model, "prompt": "Hi"})) == "200"
+        body = json.dumps({"model": model, "prompt": "Hi"})
+        assert status_of(lab, f"{ENDPOINT}/v1/completions", *key, "-d", body) == "200"
     old_keys = "grep -rlE 'leaked-key|second-key' /var/lib/npufleet-ascend || true"
     assert [lab.shell(node, old_keys) for node in ("npu-01", "npu-02", "gw-01")] == [""] * 3
