@@ -11,4 +11,5 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, object]:
-        return loop.decide(self._task, task_vars)
+        until, for_next_play = str(self._task.args["until"]), bool(self._task.args.get("for_next_play", False))
+        return loop.decide(until, for_next_play, self._task, task_vars)

@@ -64,13 +64,12 @@ def begin(job: str, snapshot: Snapshot, task_vars: Variables) -> dict[str, objec
     return {"snapshot": snapshot.as_text(), "secrets": {host: as_opaque_text(own) for host, own in secrets.items()}}
 
 
-def decide(task: Any, task_vars: Variables) -> dict[str, object]:
+def decide(until: str, for_next_play: bool, task: Any, task_vars: Variables) -> dict[str, object]:
     """Takes the run one step further, but not past the role `until`, and hands the calls out for the next task."""
-    until = str(task.args["until"])
     run, calls = _advance(until, bool(task.check_mode), task_vars)
     if not calls:
         carriers = []
-    elif task.args.get("for_next_play"):
+    elif for_next_play:
         carriers = _carriers(run.stage, run.hosts, task_vars)
     else:
         carriers = [str.__str__(host) for host in task_vars["ansible_play_hosts"]]
