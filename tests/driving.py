@@ -39,7 +39,7 @@ class Output:
         return self
 
     def failed_with(self, *words):
-        assert self.status != 0 and "Traceback" not in self.text, self.text
+        assert self.status != 0 and "Traceback (most recent" not in self.text, self.text
         assert [word for word in words if word not in self.text] == [], self.text
         return self
 

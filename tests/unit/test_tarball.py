@@ -16,6 +16,7 @@ SHIPPED = (
     "recipes",
     "roles",
     "schemas",
+    "starter",
     "changelogs",
     "CHANGELOG.rst",
     "CONTRIBUTING.md",
