@@ -87,6 +87,12 @@ def test_without_its_exporter_haproxy_still_tells_the_number_of_replicas(gateway
     assert page.endswith(b'\nhaproxy_backend_active_servers{proxy="replicas"} 1\n')
 
 
+def test_a_prometheus_that_may_not_read_the_metrics_gets_an_empty_page(gateway, engine):
+    gateway.configure({"s": vllm(gateway={"metrics": False})}, {"s": [engine("s").port]})
+    reply = gateway.send("GET", "/health?format=prometheus")
+    assert (reply.status, reply.body) == (200, b"")
+
+
 def test_after_many_rotations_each_replica_gets_its_key_and_no_file_keeps_an_old_one(gateway, engine):
     keys = [f"s3cret-{number}" for number in range(6)]
     engines = [engine("s", key=keys[0]) for _ in range(5)]

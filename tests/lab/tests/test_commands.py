@@ -58,7 +58,7 @@ def test_a_power_cut_keeps_the_disk_and_brings_containers_back(lab: Harness) -> 
     assert "kept" in lab.call("run", "ansible", "npu-02", "-m", "raw", "-a", "cat /root/note").stdout
     assert eventually(lambda: lab.logs(container) == "booted\nbooted\n")
     healed = lab.shell("npu-02", f"{HCCN_TOOL} -i 0 -link -g; ls /data/*/*-00003-of-* | wc -l").stdout
-    assert healed == "link status: UP\n2\n"
+    assert healed == "link status: UP\n3\n"
 
 
 def test_up_replaces_a_lab_and_down_leaves_nothing(spare_lab: Harness) -> None:

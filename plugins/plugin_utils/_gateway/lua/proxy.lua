@@ -66,7 +66,8 @@ core.register_action("health", { "http-req" }, function(txn)
   end
   for _, model in pairs(fleet.models) do
     if replicas.serving(txn.f, model, ledger.now())[1] then
-      return answer(txn, 200, "{}")
+      -- To a Prometheus that may not read the metrics, an empty page says that the gateway is up.
+      return answer(txn, 200, txn.sf:url_param("format") == "prometheus" and "" or "{}")
     end
   end
   refuse(txn, { status = 503, message = "No replica serves." })
