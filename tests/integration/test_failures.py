@@ -10,7 +10,7 @@ def test_a_follower_that_dies_is_reported_at_once_with_its_log(lab, tmp_path):
     )
 
     run.failed_with("s-npu-01-0 did not become ready", "Last log lines on npu-02, where it died", "NPU out of memory")
-    assert run.text.index("did not become ready") < run.text.rindex("loading after"), run.text
+    assert run.text.index("s-npu-01-0 has failed") < run.text.rindex("loading after"), run.text
     assert "2 replicas (1 failed, and is down, 1 started)" in run.text and run.marked == {"npu-02": "failed"}
     assert list(lab.containers()) == [("npu-03", "ascend-slow-npu-03-0")]
 
