@@ -42,9 +42,9 @@ def test_a_killed_run_is_finished_by_the_next_and_its_drain_is_undone(lab):
         lab.deploy({"s": service})
         assert lab.shell("gw-01", SERVERS) == "2"
 
-        before = lab.containers()
+        before, member = lab.containers(), ("npu-01", "ascend-s-npu-01-0")
         with lab.playing("deploy", loading, "--limit", "npu-01"):
-            seconds_until(lambda: set(lab.containers().values()) - set(before.values()), 60)
+            seconds_until(lambda: lab.containers().get(member, before[member]) != before[member], 60)
         started = lab.containers()
         assert "verified; answers" in lab.deploy(loading, "--limit", "npu-01").text
     assert traffic.problems == [] and lab.containers() == started and lab.shell("gw-01", SERVERS) == "2"
