@@ -134,7 +134,7 @@ def _plan_closings(situation: Situation, work: AccessWork) -> None:
             }
         for name, closing in changed.items():
             service, address = inventory.services[name], situation.plan.hosts[host].address
-            has_gateway = service and (service.gateway or (inventory.endpoint and service.endpoint))
+            has_gateway = service and inventory.is_behind_gateway(service)
             if closing and has_gateway and situation.plan.hosts[host].has_address:
                 work.trials[address, closing["ports"][0]] = host, name
         # A port that no planned replica has may be free after the rollout.

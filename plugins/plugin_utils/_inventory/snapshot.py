@@ -113,6 +113,10 @@ class Inventory:
         others = (reading.service for found in self.unsettled.values() for reading in found.by_hardware.values())
         return list({id(service): service for service in (*others, *self.services.values()) if service}.values())
 
+    def is_behind_gateway(self, service: Service) -> bool:
+        """Whether clients reach the service through its own gateway or the endpoint."""
+        return bool(service.gateway or (self.endpoint and service.endpoint))
+
     def on_hardware(self, seen: Mapping[str, str], runs_on: Mapping[str, Collection[str]]) -> Inventory:
         """Gives each service with a recipe its variant, by the hardware of the hosts that do not state theirs.
 

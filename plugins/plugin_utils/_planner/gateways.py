@@ -20,7 +20,7 @@ def check(plan: Plan, findings: Findings) -> None:
     inventory = plan.inventory
     _check_ports(plan, findings)
     for service in filter(None, inventory.services.values()):
-        if service.gateway or (inventory.endpoint and service.endpoint):
+        if inventory.is_behind_gateway(service):
             _check_service(plan, service, findings.about(service.name))
     if inventory.endpoint:
         _check_names(plan, inventory.endpoint, findings.about(ENDPOINT))

@@ -157,8 +157,7 @@ class Planner:
         shape = shape_of(pool, territory, findings)
         if shape is None:
             return None
-        is_behind_gateway = bool(whole.gateway or (self.inventory.endpoint and whole.endpoint))
-        request = Request(shape, findings, is_behind_gateway)
+        request = Request(shape, findings, self.inventory.is_behind_gateway(whole))
         if pool.has_devices and (pool.replicas is not None or pool.spares):
             request = request._replace(share=self._share(shape, stated), unfit=self._unfit_hosts(shape, stated))
         elif pool.share_devices:

@@ -35,8 +35,7 @@ def roles_out_of_service(plan: Plan, service: str) -> list[str]:
 def _check_gate(plan: Plan, service: Service, findings: Findings) -> None:
     is_asked_for = any(pool.rollout.gate and pool.rollout.gate.max_slowdown is not None for pool in service.pools)
     fronts = [replica for replica in plan.services.get(service.name, ()) if replica.service.is_front]
-    has_gateway = service.gateway or (plan.inventory.endpoint and service.endpoint)
-    may_surge = has_gateway and service.replicas is not None and plan.free
+    may_surge = plan.inventory.is_behind_gateway(service) and service.replicas is not None and plan.free
     if is_asked_for and not may_surge and sum(replica.in_service for replica in fronts) == 1:
         message = "with one replica, the gate adds about 60 s to the outage of an update, and more on a slow model"
         findings.warning("gate.outage", message, "a second replica avoids the outage")

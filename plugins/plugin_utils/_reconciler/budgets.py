@@ -101,7 +101,7 @@ class Budgets:
         if replica is None or not change.starts or change.second_look or change.replaced or change.role != "mixed":
             return False
         service, observed = replica.service, situation.observed(replica)
-        has_gateway = service.gateway or (situation.plan.inventory.endpoint and service.endpoint)
+        has_gateway = situation.plan.inventory.is_behind_gateway(service)
         # A restart brings no other version, and so none at another place either.
         is_as_planned = situation.intent.deploys or (observed is not None and situation.as_started(observed))
         return bool(has_gateway and service.replicas is not None and is_as_planned and situation.plan.free)
