@@ -142,7 +142,9 @@ local function route(txn, request)
   local replica = balancing.choose(request.model, request.asked, request.candidates)
   local may_leave_pool = request.candidates[2] and (request.searches or not has_other_in_pool(request, replica))
   if body and may_leave_pool then
-    request.body, request.first_choice = body, replica
+    -- The replica is busy from now on, since other requests may be routed before the relay begins.
+    requests.move_to(request, replica)
+    request.body = body
     return txn:set_var("txn.is_relayed", 1)
   end
   if replica == request.holder then
@@ -232,7 +234,7 @@ end
 -- Returns the status and the headers of the first answer that is good, or else of the last.
 local function try_replicas(applet, request)
   local tried, failed = {}, {}
-  local replica = request.first_choice or balancing.choose(request.model, request.asked, request.candidates)
+  local replica = request.replica or balancing.choose(request.model, request.asked, request.candidates)
   request.failed = failed
   while true do
     local status, headers = try_replica(applet, request, replica)

@@ -82,7 +82,8 @@ local function status_of(request, txn)
     return status or CLIENT_LEFT
   end
   local has_broken = replicas.broke_off(replica)
-  request.broke_off = request.broke_off or has_broken and not request.exchange
+  local is_relayed = request.exchange or request.body
+  request.broke_off = request.broke_off or has_broken and not is_relayed
   if status and status >= 500 then
     return status
   end
