@@ -26,7 +26,7 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory import 
 )
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.patterns import Patterns
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import KEYS, Key, SetBy
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.services import Context
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.services import ServiceContext
 
 Schema = dict[str, Any]
 ROOT = Path(__file__).parents[1]
@@ -56,7 +56,7 @@ def tables() -> dict[str, Mapping[str, values.Parser]]:
         "rollout.gate.checks": rollouts.CHECK_KEYS,
         "gateway": gateways.gateway_keys(),
         "gateway.tls": gateways.tls_keys({}),
-        "router": sides.router_keys(Context(patterns, {}, ENGINES)),
+        "router": sides.router_keys(ServiceContext(patterns, {}, ENGINES)),
         "router.container": sections.CONTAINER_KEYS,
         "kv_pool": sections.kv_pool_keys(patterns),
         "tls": tls.keys({}),

@@ -34,7 +34,7 @@ from ..plugin_utils._ansible import store
 
 class LookupModule(LookupBase):
     def run(self, terms: Any, variables: Any = None, **kwargs: Any) -> list[Any]:
-        step = store.STEP.get() or store.Step()
+        step = store.STEP.get() or store.LoopState()
         if terms[0] == "calls":
             errands = (step.steps and store.ERRANDS.get(variables["inventory_hostname"])) or []
             return [{"number": number, "host": own.host, "label": own.label} for number, own in enumerate(errands)]

@@ -184,14 +184,14 @@ class PingResult(Ping):
     said: str
 
 
-class Connection(TypedDict):
+class PeerConnection(TypedDict):
     replica: str
     peer: str
     address: str
     port: int
 
 
-class ConnectionResult(Connection):
+class ConnectionResult(PeerConnection):
     problem: str | None
 
 
@@ -279,4 +279,4 @@ class InspectionOrder(TypedDict):
     links: list[int]
     tls: list[int]
     pings: list[Ping]
-    tcp: list[Connection]
+    tcp: list[PeerConnection]

@@ -204,7 +204,7 @@ class Deployment(TypedDict):
     rejected: list[str]
 
 
-class Server(TypedDict):
+class ServerAddress(TypedDict):
     url: str
     launcher: tuple[str, int]
 
@@ -216,7 +216,7 @@ class Route(TypedDict):
     # The replica's name and its hosts, with spaces between them.
     key: str
     hosts: list[str]
-    servers: list[Server]
+    servers: list[ServerAddress]
     # What its launchers must say that they run. Empty if that is not known; earlier releases stored none.
     generation: str
 

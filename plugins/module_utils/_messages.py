@@ -11,7 +11,7 @@ from ._typing import TypedDict
 if TYPE_CHECKING:
     from typing import Literal
 
-    from ._containers.survey import FoundContainer, Survey
+    from ._containers.survey import FoundContainer, SurveyRequest
     from ._gateway.formats import GatewaySecrets
     from ._gateway.messages import (
         AccessOrder,
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ._host.maintenance import MaintenanceOrder, MaintenanceReport
     from ._load.messages import Baseline, Measurement, MeasurementNews
     from ._npu import messages as npu
-    from ._npu.messages import DeviceObservation, DeviceQuestions, Settings
+    from ._npu.messages import DeviceObservation, DeviceQuestions, DeviceSettings
     from ._orders import Order
     from ._weights import messages as transfer
 
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 LogLines = List[Tuple[str, str]]
 
 
-class Run(TypedDict):
+class LockHolder(TypedDict):
     user: str
     controller: str
     # Process ids can be compared only where this is equal.
@@ -50,7 +50,7 @@ class Lock(TypedDict):
     id: str
     owner: str
     services: list[str]
-    holder: Run
+    holder: LockHolder
 
 
 class MemberSecrets(TypedDict):
@@ -306,13 +306,13 @@ class Request(TypedDict, total=False):
     weights: transfer.Order
     observe_devices: DeviceQuestions
     # By device id.
-    set_devices: dict[str, Settings]
+    set_devices: dict[str, DeviceSettings]
     maintenance: MaintenanceOrder
     health: None
     ping: list[npu.DevicePing]
     load_test: npu.LoadTest
     evidence: EvidenceOrder
-    survey: Survey
+    survey: SurveyRequest
 
 
 class Result(TypedDict, total=False):
@@ -329,7 +329,7 @@ class Result(TypedDict, total=False):
     logs: dict[str, Logs]
     orders: OrdersResult
     measurement: MeasurementNews
-    weights: transfer.Result
+    weights: transfer.WeightsResult
     observe_devices: DeviceObservation
     set_devices: None
     maintenance: MaintenanceReport

@@ -40,7 +40,7 @@ class _ForMember(_ForService):
     member: MemberRef
 
 
-class Stage(_ForMember):
+class StageOrder(_ForMember):
     """Writes the generation directory."""
 
     action: Literal["stage"]
@@ -201,7 +201,7 @@ class TakeOutIfDead(_ForService):
 
 
 MemberOrder = Union[
-    Stage,
+    StageOrder,
     Adapt,
     ReadAhead,
     Drain,

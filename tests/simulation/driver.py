@@ -6,7 +6,7 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._engines import EN
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.snapshot import read_inventory
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.planning import first_stage
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets import secrets_by_host
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import Context, End
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import End, StageContext
 
 from ..planning import inventory_of
 from .inventory import Outcome
@@ -28,7 +28,9 @@ def play(fleet, written, command, chance, make_call, say):
     inventory, hosts = _read(fleet, written, command), list(command.limit or written.hosts)
     holder = {"user": "operator", "controller": "controller", "machine": "elsewhere", "pid": 1, "since": "noon"}
     lock = {"id": f"{next(_RUNS):016x}", "owner": "default", "services": [], "holder": holder}
-    context = Context(lambda: read_inventory(inventory.snapshot, ENGINES), hosts, lock, False, "serve", fleet.now, say)
+    context = StageContext(
+        lambda: read_inventory(inventory.snapshot, ENGINES), hosts, lock, False, "serve", fleet.now, say
+    )
     stage, fleet.secrets = first_stage(command.job, inventory, hosts), secrets_by_host(inventory)
     for _ in range(_MOST_STEPS):
         if isinstance(stage, End):

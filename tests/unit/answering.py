@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from ansible_collections.npufleet.ascend.plugins.module_utils._containers import probing
-from ansible_collections.npufleet.ascend.plugins.module_utils._containers.member import Member
+from ansible_collections.npufleet.ascend.plugins.module_utils._containers.member import LocalMember
 from ansible_collections.npufleet.ascend.plugins.module_utils._load import measurements, worker
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.planning import first_stage
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.calls import NoAnswer
@@ -29,7 +29,7 @@ KEY = "s3cret-key"
 PARSERS = ("--tool-call-parser", "hermes", "--reasoning-parser", "qwen3")
 
 
-class LocalMember(Member):
+class LocalMember(LocalMember):
     def __init__(self, url, task, argv):
         probe = {"url": url, "model": "s", "task": task, "key_variable": "KEY", "health_url": None, "metrics_url": None}
         verify = {"request": True, "prompt": "Hello", "expect": None, "timeout": 5}

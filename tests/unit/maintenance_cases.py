@@ -4,7 +4,7 @@ import json
 import pickle
 from types import SimpleNamespace
 
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.maintenance.run import Outcome, Turn
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.maintenance.run import Turn, TurnResult
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.planning import first_stage
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets import secrets_by_host
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import End
@@ -62,12 +62,12 @@ class Workshop:
 
     def _outcomes(self, turn, job):
         if turn.kind == "prepare":
-            return dict.fromkeys(turn.hosts, Outcome("", "25.5.1" if job == "driver" else ""))
+            return dict.fromkeys(turn.hosts, TurnResult("", "25.5.1" if job == "driver" else ""))
         if turn.kind == "reboot":
-            return dict.fromkeys(turn.hosts, Outcome(""))
+            return dict.fromkeys(turn.hosts, TurnResult(""))
         assert [name for host in turn.hosts for name in self.engines_on(host)] == []
         self.turns.append(",".join(host.removeprefix("npu-") for host in turn.hosts))
-        return {host: Outcome("it went wrong" if host in self.failing else "") for host in turn.hosts}
+        return {host: TurnResult("it went wrong" if host in self.failing else "") for host in turn.hosts}
 
     def _answer(self, call):
         host, request = call.host, dict(call.request)

@@ -12,7 +12,7 @@ from ansible_collections.npufleet.ascend.plugins.module_utils._formats import EN
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.jobs import JOBS
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.rolling import RollingOut
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets import secrets_by_host
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import Context, End
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import End, StageContext
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.observations import Observations
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import observation_calls
 
@@ -597,7 +597,9 @@ class SimulatedRun:
         self.fleet, self.decision, self.said, self.steps = fleet, decision, [], []
         holder = {"user": "u", "controller": "c", "machine": "elsewhere", "pid": 1, "since": "noon"}
         lock = {"id": f"{next(_IDS):x}", "owner": "default", "services": [], "holder": holder}
-        self._context = Context(None, list(fleet.variables), lock, check_mode, "serve", fleet.now, self.said.append)
+        self._context = StageContext(
+            None, list(fleet.variables), lock, check_mode, "serve", fleet.now, self.said.append
+        )
         self.stage = End("", [*decision.blocking, *decision.deferred])
         if decision.work.agenda:
             self.stage = RollingOut.of(decision, self._context).advance([], self._context)

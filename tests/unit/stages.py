@@ -3,14 +3,16 @@
 import os
 import pickle
 
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import Context, End
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import End, StageContext
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.runs import new_lock
 
 
 def context_of(read_inventory, hosts, check_mode=False, **more):
     """What is said is kept in `said`."""
     said = []
-    context = Context(read_inventory, hosts, new_lock("me", os.getpid()), check_mode, "serve", 0, said.append, **more)
+    context = StageContext(
+        read_inventory, hosts, new_lock("me", os.getpid()), check_mode, "serve", 0, said.append, **more
+    )
     context.said = said
     return context
 

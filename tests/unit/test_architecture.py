@@ -5,6 +5,7 @@ import importlib.util
 import re
 import sys
 import sysconfig
+from collections import Counter
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -209,6 +210,13 @@ def test_a_breach_is_caught(rule, path, text):
     if ":=" in text and sys.version_info < (3, 10):
         pytest.skip("Python 3.9 cannot parse as 3.7 would")
     assert rule(Source(path, text))
+
+
+def test_no_two_classes_have_one_name():
+    files = (source for source in sources() if not (ROOT / f"{source.name.replace('.', '/')}.py").is_symlink())
+    names = Counter(node.name.lstrip("_") for file in files for node in file.nodes if isinstance(node, ast.ClassDef))
+    required_by_ansible = {"ActionModule", "FilterModule"}
+    assert {name for name, count in names.items() if count > 1} == required_by_ansible
 
 
 def test_only_the_ansible_package_imports_ansible():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.recipes.merging import smallest_of
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.recipes.recipe import Choice
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.recipes.recipe import ChosenVariant
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.recipes import ListingRecipes
 
 from tools.recipe_catalogue import page, shipped
@@ -19,7 +19,7 @@ from .stages import context_of
 
 FILES = sorted(ROOT.glob("recipes/*"))
 RECIPES = shipped()
-CHOICES = [Choice(recipe, variant) for recipe in RECIPES for variant in recipe.variants]
+CHOICES = [ChosenVariant(recipe, variant) for recipe in RECIPES for variant in recipe.variants]
 
 
 def hosts(count, hardware):
@@ -99,8 +99,8 @@ def test_each_variant_can_be_asked_for_and_more_hosts_never_select_another():
             for key in ("hardware", "engine", "profile"):
                 wanted = later.hardware, getattr(later, key)
                 first = next(v for v in recipe.variants[: number + 1] if (v.hardware, getattr(v, key)) == wanted)
-                sizes = [smallest_of(Choice(recipe, variant)).nodes for variant in (first, later)]
-                assert sizes[0] <= sizes[1], title(Choice(recipe, later))
+                sizes = [smallest_of(ChosenVariant(recipe, variant)).nodes for variant in (first, later)]
+                assert sizes[0] <= sizes[1], title(ChosenVariant(recipe, later))
 
 
 def test_the_catalogue_covers_every_hardware_and_three_engines():

@@ -16,7 +16,7 @@ class Script:
 
     def __init__(self, *steps):
         self.steps, self.number, self.made = steps, 0, []
-        store.Shelf("").clear()
+        store.FileMap("").clear()
         store.LOCK.put(new_lock("me", os.getpid()))
         crew.muster(self.calls())
 

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._load import gate, gate_speed, samples, worker
-from ansible_collections.npufleet.ascend.plugins.module_utils._load.checks import PASSED, WRONG, Model, Outcome
+from ansible_collections.npufleet.ascend.plugins.module_utils._load.checks import PASSED, WRONG, Outcome, ServedModel
 
 from ..garbled_answers import GARBLED
 from .answering import KEY, PARSERS, replica, until_over
@@ -150,9 +150,12 @@ def test_a_version_that_is_ten_times_slower_is_stopped():
 def test_only_a_host_that_has_become_more_crowded_excuses_a_slow_round(monkeypatch, token, lateness, is_fast_enough):
     monkeypatch.setattr(gate_speed, "_JUDGING_SECONDS", 0)
     monkeypatch.setattr(
-        gate_speed, "_time_round", lambda _: gate_speed._Round({"a token": token, "lateness": lateness})
+        gate_speed, "_time_round", lambda _: gate_speed._Timing({"a token": token, "lateness": lateness})
     )
-    assert gate_speed.compare(Model(None), {"a token": 16, "lateness": 6}, 20, lambda line: None)[0] == is_fast_enough
+    assert (
+        gate_speed.compare(ServedModel(None), {"a token": 16, "lateness": 6}, 20, lambda line: None)[0]
+        == is_fast_enough
+    )
 
 
 def test_an_old_replica_that_fails_gives_a_baseline_that_says_so():
@@ -176,7 +179,7 @@ def test_a_worker_ends_at_its_limit_and_with_its_container(most_seconds, why):
     with replica() as member:
         container = dict(member.state)
         member.state["running"] = not most_seconds
-        job = worker.Job("hang", lambda tell: time.sleep(60), most_seconds)
+        job = worker.WorkerJob("hang", lambda tell: time.sleep(60), most_seconds)
         news = worker.follow(member, container, job, time.monotonic() + 30)
     assert news.is_over and why in news.detail
 
@@ -192,7 +195,7 @@ def test_how_many_of_200_updates_are_stopped_for_their_tool_calls(old_rate, new_
         found._batch = lambda _: [Outcome(WRONG if chance.random() < rate else PASSED) for _ in range(32)]
         return found
 
-    (sample,) = (sample for sample in gate._samples_for(Model(None)) if sample.name == "in tool calls")
+    (sample,) = (sample for sample in gate._samples_for(ServedModel(None)) if sample.name == "in tool calls")
     stopped = 0
     for _ in range(200):
         old = samples.count(examiner(old_rate).draw(sample, gate._is_clear_cut))

@@ -13,14 +13,14 @@ import shutil
 from pathlib import Path
 
 from .._formats import Spec
-from .generations import Generation
+from .generations import GenerationDirectory
 
 CONTAINER_DIRECTORY = "/var/cache/ascend-serve"
 _CACHES = ".caches"
 _ID_DIGITS = 16
 
 
-def mounts(generation: Generation, spec: Spec) -> list[str]:
+def mounts(generation: GenerationDirectory, spec: Spec) -> list[str]:
     """Makes the directory if the engine has caches, and returns its mount."""
     if not spec.get("caches"):
         return []
@@ -31,7 +31,7 @@ def mounts(generation: Generation, spec: Spec) -> list[str]:
     return [f"{directory}:{CONTAINER_DIRECTORY}"]
 
 
-def remove_others(generation: Generation) -> None:
+def remove_others(generation: GenerationDirectory) -> None:
     """Call it once this generation serves. Another image's cache may hold a secret that is no longer in use."""
     spec = generation.spec()
     own = _directory(generation, spec) if spec and spec.get("caches") else None
@@ -40,13 +40,13 @@ def remove_others(generation: Generation) -> None:
             shutil.rmtree(other)
 
 
-def remove_all(generation: Generation) -> None:
+def remove_all(generation: GenerationDirectory) -> None:
     """For a member whose secrets are deleted."""
     for directory in generation.directory.with_name(_CACHES).glob("*"):
         shutil.rmtree(directory)
 
 
-def discard(generation: Generation) -> None:
+def discard(generation: GenerationDirectory) -> None:
     """For a start that answered, but was then found wrong. Its launcher takes it for a good one."""
     spec = generation.spec()
     if spec:
@@ -54,5 +54,5 @@ def discard(generation: Generation) -> None:
         mounts(generation, spec)  # The stopped container cannot start again without its directory.
 
 
-def _directory(generation: Generation, spec: Spec) -> Path:
+def _directory(generation: GenerationDirectory, spec: Spec) -> Path:
     return generation.directory.with_name(_CACHES) / f"{(spec['image_id'] or '')[:_ID_DIGITS]}-{generation.owner()}"

@@ -59,7 +59,7 @@ _FIRST_LAUNCHER = {
 }
 
 
-class Generation:
+class GenerationDirectory:
     def __init__(self, container_name: str, generation: str, root: Path = ROOT) -> None:
         if not all(part and "/" not in part and not part.startswith(".") for part in (container_name, generation)):
             raise HostError(f"{container_name!r} and {generation!r} do not name a generation")
@@ -185,7 +185,7 @@ def stored_generations() -> dict[str, list[StoredGeneration]]:
 
     stored: dict[str, list[StoredGeneration]] = {}
     for path in sorted(ROOT.glob("[!.]*/[!.]*"), key=lambda path: (verified_at(path), path)):
-        generation = Generation(path.parent.name, path.name)
+        generation = GenerationDirectory(path.parent.name, path.name)
         spec, damage = generation.spec(), generation.damage()
         if spec:
             verified = bool(verified_at(path)) and (not damage or damage["can_repair"])

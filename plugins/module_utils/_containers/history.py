@@ -16,7 +16,7 @@ from typing import Any, Iterable, Iterator, cast
 from .._formats import Deployment, newer_format
 from .._host.files import FileState, read_json, write_file
 from .._messages import HistoryUpdate
-from .generations import ROOT, SPEC, VERIFIED, Generation, remove_root_if_empty
+from .generations import ROOT, SPEC, VERIFIED, GenerationDirectory, remove_root_if_empty
 
 FORMAT = 2
 # So many deployments are kept, and besides them the last deployment of so many verified versions.
@@ -93,7 +93,7 @@ def clear_generations(container: str, but: str | None = None) -> bool:
     """Deletes a container's generations. One that no recorded version describes leaves its spec on the shelf."""
     paths = [path for path in (ROOT / container).glob("[!.]*") if path.name != but]
     for path in paths:
-        spec = Generation(container, path.name).spec()
+        spec = GenerationDirectory(container, path.name).spec()
         if spec and not spec["identity"]["version"] and (path / VERIFIED).exists():
             shelf = DIRECTORY / "{owner}.{service}".format(**spec["identity"]) / container / path.name
             _make(shelf)

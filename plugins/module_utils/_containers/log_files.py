@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Iterator
 
 from .._messages import Logs
-from .member import Member
+from .member import LocalMember
 
 _OUTPUT_LINES = 1000
 _ERRORS_IN_A_FILE = 40
@@ -19,7 +19,7 @@ _FIRST_FAILURE = "/tmp/ascend-serve-first-failure.log"
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[-T ](\d\d:\d\d:\d\d)(?:[.,](\d+(?:\.\d+)?))?")
 
 
-def collect(member: Member) -> Logs:
+def collect(member: LocalMember) -> Logs:
     """Secrets are masked in all that this returns."""
     if member.container() is None:
         return {"died": True, "output": [], "first_failure": [], "since_failure": [], "files": {}}
@@ -44,20 +44,20 @@ def collect(member: Member) -> Logs:
     }
 
 
-def _error_files(member: Member) -> Iterator[tuple[str, list[str]]]:
+def _error_files(member: LocalMember) -> Iterator[tuple[str, list[str]]]:
     for directory in _log_directories(member):
         for name, lines in islice(_errors_under(member, directory), _MOST_FILES):
             yield f"{directory.rpartition('/')[0]}/{name}", lines
 
 
-def _errors_under(member: Member, directory: str) -> Iterator[tuple[str, list[str]]]:
+def _errors_under(member: LocalMember, directory: str) -> Iterator[tuple[str, list[str]]]:
     for name, lines in _files_in(member, directory):
         errors = list(islice((line for line in lines if "ERROR" in line), _ERRORS_IN_A_FILE))
         if errors:
             yield name, errors
 
 
-def _files_in(member: Member, path: str) -> Iterator[tuple[str, Iterator[str]]]:
+def _files_in(member: LocalMember, path: str) -> Iterator[tuple[str, Iterator[str]]]:
     """`cp` works on a stopped container too, and as a stream nothing of it lands on the host."""
     with member.runtime.archive(member.name, path) as stream:
         try:
@@ -70,7 +70,7 @@ def _files_in(member: Member, path: str) -> Iterator[tuple[str, Iterator[str]]]:
             return
 
 
-def _log_directories(member: Member) -> list[str]:
+def _log_directories(member: LocalMember) -> list[str]:
     spec = member.generation.spec()
     env = spec["processes"][0]["env"] if spec else {}
     home = env.get("HOME") or _home_of(member, member.generation.owner())
@@ -78,7 +78,7 @@ def _log_directories(member: Member) -> list[str]:
     return [env.get("ASCEND_PROCESS_LOG_PATH") or f"{home}/ascend/log", *of_engine]
 
 
-def _home_of(member: Member, uid: int) -> str:
+def _home_of(member: LocalMember, uid: int) -> str:
     if uid == 0:
         return "/root"
     users = [line.split(":") for __, lines in _files_in(member, "/etc/passwd") for line in lines]

@@ -15,13 +15,13 @@ from .._host.commands import HostError
 from .._host.files import locked
 from .._messages import OrderResult, order_result
 from . import probing
-from .member import Member
+from .member import LocalMember
 
 _CALL_SECONDS = 300
 _LIST_SECONDS = 20
 
 
-def served(member: Member) -> dict[str, str] | None:
+def served(member: LocalMember) -> dict[str, str] | None:
     """The adapters that we gave the engine and that it lists. None if it has no server, or does not say."""
     given, probes = member.generation.adapters(), member.spec()["probes"]
     try:
@@ -35,7 +35,9 @@ def probes_for(spec: Spec) -> list[ProbeSpec]:
     return [{**probe, "model": name} for probe in spec["probes"] for name in spec["adapters"]]
 
 
-def adapt(member: Member, wanted: dict[str, str], verify: VerifySpec, deadline: float, changes: Changes) -> OrderResult:
+def adapt(
+    member: LocalMember, wanted: dict[str, str], verify: VerifySpec, deadline: float, changes: Changes
+) -> OrderResult:
     """Loading an adapter can take minutes, so a worker does it, and the order waits until that has finished."""
     from .._load import worker
 
@@ -48,7 +50,7 @@ def adapt(member: Member, wanted: dict[str, str], verify: VerifySpec, deadline: 
     else:
         # Each adapter of each server may be unloaded, loaded and asked, and after a failure be restored.
         calls = 5 * (len(wanted) + len(member.generation.adapters()) + 1) * (len(member.spec()["probes"]) + 1)
-        job = worker.Job(["adapt", wanted], work, calls * _CALL_SECONDS)
+        job = worker.WorkerJob(["adapt", wanted], work, calls * _CALL_SECONDS)
         news = worker.follow(member, member.container(), job, deadline)
         if news.is_over and news.result is None:
             return order_result("failed", news.detail)
@@ -61,7 +63,7 @@ def adapt(member: Member, wanted: dict[str, str], verify: VerifySpec, deadline: 
     return order_result("done")
 
 
-def bring_in_line(member: Member, wanted: dict[str, str], verify: VerifySpec) -> bool:
+def bring_in_line(member: LocalMember, wanted: dict[str, str], verify: VerifySpec) -> bool:
     """Makes the engine serve exactly the wanted adapters, and returns whether that changed anything."""
     changed = False
     given = member.generation.adapters()
@@ -85,13 +87,13 @@ def bring_in_line(member: Member, wanted: dict[str, str], verify: VerifySpec) ->
     return changed
 
 
-def _restore(member: Member, client: probing.Client, unloaded: dict[str, str], verify: VerifySpec) -> None:
+def _restore(member: LocalMember, client: probing.Client, unloaded: dict[str, str], verify: VerifySpec) -> None:
     for name in unloaded.keys() - _listed(client):
         with contextlib.suppress(HostError):  # The first failure is the one to report.
             _load(member, client, name, unloaded[name], verify)
 
 
-def _load(member: Member, client: probing.Client, name: str, path: str, verify: VerifySpec) -> None:
+def _load(member: LocalMember, client: probing.Client, name: str, path: str, verify: VerifySpec) -> None:
     _call(client, "load", {"lora_name": name, "lora_path": path})
     # At once, so that it can be unloaded even if this run gets no further.
     member.generation.note_adapters({**member.generation.adapters(), name: path})

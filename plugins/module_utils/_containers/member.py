@@ -9,7 +9,7 @@ from .._formats import Identity, ProbeSpec, Spec, VerifySpec
 from .._host.commands import HostError
 from .._messages import Container, Damage, LauncherStatus, MemberRef
 from . import boot, caches, history, labels, probing, reserve
-from .generations import CONTAINER_DIRECTORY, VERIFIED, Generation, has_generations, remove_generations
+from .generations import CONTAINER_DIRECTORY, VERIFIED, GenerationDirectory, has_generations, remove_generations
 from .runtime import Runtime
 
 if TYPE_CHECKING:
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 _LAUNCHER_START_SECONDS = 120
 
 
-class Member:
+class LocalMember:
     """The methods that change something return whether they did, or in check mode whether they would."""
 
     def __init__(self, reference: MemberRef, check_mode: bool = False) -> None:
         self.replica, self.owner, self.generation_id = reference["replica"], reference["owner"], reference["generation"]
         self.name = labels.name_for(self.owner, self.replica)
-        self.generation = Generation(self.name, self.generation_id)
+        self.generation = GenerationDirectory(self.name, self.generation_id)
         self.runtime = Runtime(reference["runtime"])
         self.check_mode = check_mode
 
@@ -95,7 +95,9 @@ class Member:
 
     def forget_secrets(self) -> bool:
         """The container goes too, since an engine may have written a secret into its own files."""
-        generations = (Generation(self.name, path.name) for path in self.generation.directory.parent.glob("[!.]*"))
+        generations = (
+            GenerationDirectory(self.name, path.name) for path in self.generation.directory.parent.glob("[!.]*")
+        )
         files = [path for generation in generations for path in generation.secret_files()]
         changed = self.discard() or bool(files)
         if not self.check_mode:

@@ -12,7 +12,7 @@ from .._host.changes import Changes
 from .._host.commands import HostError
 from .._messages import OrderResult, Secrets, order_result
 from . import caches, history, log_files, lora, readiness, reserve, staging
-from .member import Member
+from .member import LocalMember
 
 if TYPE_CHECKING:
     from .._orders import AwaitReplaced, ForReplaced, Judge, Measure, MemberOrder
@@ -40,7 +40,9 @@ class MemberOrders:
                 if (adapts or order["action"] in _WAITING_ACTIONS) and self._deadline is None:
                     return
                 try:
-                    self.results[position] = self._carry_out(order, Member(order["member"], self._changes.check_mode))
+                    self.results[position] = self._carry_out(
+                        order, LocalMember(order["member"], self._changes.check_mode)
+                    )
                 except (HostError, OSError) as error:
                     self.results[position] = order_result("failed", str(error))
             if self.results[position]["state"] != "done":
@@ -50,7 +52,7 @@ class MemberOrders:
         self._deadline = deadline
         self.act()
 
-    def _carry_out(self, order: MemberOrder, member: Member) -> OrderResult:
+    def _carry_out(self, order: MemberOrder, member: LocalMember) -> OrderResult:
         deadline, result = self._deadline or 0, order_result("done")
         if order["action"].endswith(" replaced"):
             from . import replaced  # Only here, since a host compiles it on every call.
@@ -78,7 +80,7 @@ class MemberOrders:
             self._change(order, member)
         return result
 
-    def _change(self, order: MemberOrder, member: Member) -> None:
+    def _change(self, order: MemberOrder, member: LocalMember) -> None:
         if order["action"] == "start":
             self._note(member, member.start(self._launcher, order["baseline"]), "started")
         elif order["action"] == "stop":
@@ -97,12 +99,12 @@ class MemberOrders:
         else:
             raise HostError(f"{order['action']} is no order for a member")
 
-    def _note(self, member: Member, changed: bool, words: str) -> None:
+    def _note(self, member: LocalMember, changed: bool, words: str) -> None:
         if changed:
             self._changes.note(f"{member.name}: {words} (generation {member.generation_id})")
 
 
-def _at_the_gate(order: Measure | Judge, member: Member, deadline: float) -> OrderResult:
+def _at_the_gate(order: Measure | Judge, member: LocalMember, deadline: float) -> OrderResult:
     from .._load import gate
 
     if order["action"] == "measure":
@@ -110,14 +112,14 @@ def _at_the_gate(order: Measure | Judge, member: Member, deadline: float) -> Ord
     return gate.judge(member, order["gate"], order["baseline"] or member.generation.baseline(), deadline)
 
 
-def _read_ahead(member: Member, weights: str, run: str, deadline: float) -> OrderResult:
+def _read_ahead(member: LocalMember, weights: str, run: str, deadline: float) -> OrderResult:
     from .._weights.read_ahead import read_ahead
 
     progress = read_ahead(Path(weights), member.generation.directory.with_name(".read-ahead"), run, deadline)
     return order_result("done" if progress.is_done else "waiting", progress.detail)
 
 
-def _drain(member: Member, deadline: float) -> OrderResult:
+def _drain(member: LocalMember, deadline: float) -> OrderResult:
     """The routers' launchers see the mark and send no more. Then its connections end, the idle ones too."""
     ports = {urlsplit(url).port for url in member.spec()["identity"]["endpoints"]}
     if not member.generation.mark_draining(True):

@@ -16,7 +16,7 @@ from .._formats import Peer, ProbeSpec, VerifySpec
 from .._host.changes import Changes
 from .._messages import OrderResult, order_result
 from . import lora, probing
-from .member import Member, has_died, launcher_status
+from .member import LocalMember, has_died, launcher_status
 
 if TYPE_CHECKING:
     from .._orders import Check
@@ -32,7 +32,7 @@ _WORKER_MARGIN_SECONDS = 60
 _DOUBTFUL = (probing.SILENT, probing.FAILING, probing.ASLEEP)
 
 
-def verify(member: Member, check: Check, deadline: float, changes: Changes) -> OrderResult:
+def verify(member: LocalMember, check: Check, deadline: float, changes: Changes) -> OrderResult:
     watch = _Watch(member, check, deadline)
     result = watch.look()
     while result["state"] in ("waiting", "doubtful") and time.monotonic() < deadline:
@@ -51,7 +51,7 @@ def verify(member: Member, check: Check, deadline: float, changes: Changes) -> O
 
 
 class _Watch:
-    def __init__(self, member: Member, check: Check, deadline: float) -> None:
+    def __init__(self, member: LocalMember, check: Check, deadline: float) -> None:
         self._member, self._check, self._deadline, self._spec = member, check, deadline, member.spec()
 
     def look(self) -> OrderResult:
@@ -102,7 +102,7 @@ class _Watch:
         from .._load import worker  # Only here, since a host compiles it on every call.
 
         verify = self._check["verify"]
-        job = worker.Job(
+        job = worker.WorkerJob(
             ["verify", verify, further],
             lambda tell: self._ask_until_it_is_clear(verify, further, tell),
             verify["timeout"] + _WORKER_MARGIN_SECONDS,

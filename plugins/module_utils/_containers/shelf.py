@@ -10,12 +10,12 @@ from .._formats import Spec
 from .._messages import ShelvedSpec
 from .._weights.shards import weight_files
 from . import history
-from .generations import ROOT, VERIFIED, Generation
+from .generations import ROOT, VERIFIED, GenerationDirectory
 
 
 def shelved_specs(owner: str) -> Iterator[ShelvedSpec]:
     for path in (*history.DIRECTORY.glob(f"{owner}.*/*/*"), *ROOT.glob("[!.]*/[!.]*")):
-        spec = Generation(path.parent.name, path.name, path.parents[1]).spec()
+        spec = GenerationDirectory(path.parent.name, path.name, path.parents[1]).spec()
         is_unrecorded = spec and spec["identity"]["owner"] == owner and not spec["identity"]["version"]
         if spec and is_unrecorded and (path / VERIFIED).exists():
             yield {"spec": spec, "changed": list(_changed_since(spec, (path / VERIFIED).stat().st_mtime))}

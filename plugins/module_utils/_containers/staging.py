@@ -11,15 +11,15 @@ from .._host.changes import Changes
 from .._messages import Secrets
 from . import reserve
 from .differences import as_commands, differences
-from .generations import SECRETS, TOKEN, Generation
+from .generations import SECRETS, TOKEN, GenerationDirectory
 from .labels import pool_of
-from .member import Member, reference_to
+from .member import LocalMember, reference_to
 
 
 def stage(spec: Spec, launcher: Mapping[str, str], secrets: Secrets, changes: Changes) -> list[str]:
     """Returns how the generation differs from the one that the member has now."""
     identity, container = spec["identity"], spec["container"]
-    member = Member(reference_to(identity, spec["runtime"]))
+    member = LocalMember(reference_to(identity, spec["runtime"]))
     # A pinned version may have a role that the inventory no longer has.
     own = secrets["pools"].get(pool_of(identity)) or secrets["pools"][identity["service"]]
     env = {name: own["env"][name] for name in spec["secret_names"]}
@@ -39,9 +39,13 @@ def stage(spec: Spec, launcher: Mapping[str, str], secrets: Secrets, changes: Ch
     return changed
 
 
-def _compare_with_running(member: Member, spec: Spec, secret_env: Mapping[str, str], changes: Changes) -> list[str]:
+def _compare_with_running(
+    member: LocalMember, spec: Spec, secret_env: Mapping[str, str], changes: Changes
+) -> list[str]:
     current = member.container()
-    running = Generation(member.name, current["identity"]["generation"]) if current and current["identity"] else None
+    running = (
+        GenerationDirectory(member.name, current["identity"]["generation"]) if current and current["identity"] else None
+    )
     before = running.spec() if running else None
     changes.compare(member.name, as_commands(before) if before else "", as_commands(spec))
     is_new = running is not None and running.directory != member.generation.directory

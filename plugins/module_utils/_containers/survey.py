@@ -41,7 +41,7 @@ class ProcessSearch(TypedDict):
     files: dict[str, list[str]]
 
 
-class Survey(TypedDict):
+class SurveyRequest(TypedDict):
     runtime: str | None
     # By engine.
     searches: dict[str, ProcessSearch]
@@ -97,7 +97,7 @@ class FoundContainer(TypedDict):
     no_way_back: str | None
 
 
-def survey(request: Survey) -> list[FoundContainer]:
+def survey(request: SurveyRequest) -> list[FoundContainer]:
     containers = all_containers(request["runtime"] or default_runtime())
     return [_look_into(c, request["searches"]) for c in containers if c["active"] and not c["owner"]]
 

@@ -9,7 +9,7 @@ from .._typing import TypedDict
 CONTROLLER = "(controller)"
 
 
-class Variant(TypedDict):
+class EngineAccess(TypedDict):
     """What a replica takes: its API key and its model's name."""
 
     key: str | None
@@ -20,7 +20,7 @@ class Upstream(TypedDict):
     """One service at a gateway."""
 
     # That of the inventory first. A host adds those that replicas have from before.
-    variants: list[Variant]
+    variants: list[EngineAccess]
     adapters: list[str]
     affinity: bool
     # Its percentage of the requests for its served name. None for an even share of what the others leave.
@@ -36,7 +36,7 @@ class Resting(TypedDict):
     """A replica that was taken out of rotation while it had an earlier key or name."""
 
     service: str
-    variant: Variant
+    variant: EngineAccess
 
 
 class KeyHistory(TypedDict):
@@ -73,6 +73,6 @@ class GatewayState(_Given):
     reader_networks: list[str]
     # Both by the key of a route.
     replicas: dict[str, Route]
-    variants: dict[str, Variant]
+    variants: dict[str, EngineAccess]
     # By the replica's name.
     resting: dict[str, Resting]

@@ -12,8 +12,8 @@ import zlib
 from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 from urllib.parse import quote, urlsplit
 
-from .._formats import ENDPOINT, Route, Server
-from .formats import GatewayState, Upstream, Variant
+from .._formats import ENDPOINT, Route, ServerAddress
+from .formats import EngineAccess, GatewayState, Upstream
 
 CONFIG, NAMES, TEAMS = "haproxy.cfg", "names.tsv", "teams.tsv"
 ANYONE = "anyone"
@@ -21,12 +21,12 @@ ANYONE = "anyone"
 _OWN_TEAM = "(status)"
 
 
-class Pool(NamedTuple):
+class Backend(NamedTuple):
     """The replicas of one service that take the same key and model name. It is one backend of HAProxy."""
 
     backend: str
     service: str
-    variant: Variant
+    variant: EngineAccess
     routes: list[Route]
 
 
@@ -69,12 +69,12 @@ def backends(config: str) -> list[str]:
     return re.findall(r"^    server \S+ (\S+)", config, re.MULTILINE)
 
 
-def api_address(server: Server) -> tuple[str, int]:
+def api_address(server: ServerAddress) -> tuple[str, int]:
     parts = urlsplit(server["url"])
     return str(ipaddress.ip_address(parts.hostname or "")), parts.port or 80
 
 
-def _pools(state: GatewayState) -> Iterator[Pool]:
+def _pools(state: GatewayState) -> Iterator[Backend]:
     """The largest pool comes first, and is there even without a replica. A gateway has several services only after
     it has taken over from a renamed one, and they count as one."""
     services = sorted(state["services"])
@@ -87,21 +87,21 @@ def _pools(state: GatewayState) -> Iterator[Pool]:
         ]
         for number, (service, variant, routes) in enumerate(sorted(groups, key=lambda group: -len(group[2]))):
             if routes or not number:
-                yield Pool(
+                yield Backend(
                     f"{name}:{number}" if number or state["service"] == ENDPOINT else name, service, variant, routes
                 )
 
 
-def _routes_with(state: GatewayState, service: str, variant: Variant) -> list[Route]:
+def _routes_with(state: GatewayState, service: str, variant: EngineAccess) -> list[Route]:
     routes = sorted(state["replicas"].items())
     return [route for key, route in routes if route["service"] == service and state["variants"][key] == variant]
 
 
-def _row(pool: Pool, upstream: Upstream) -> Sequence[object]:
+def _row(pool: Backend, upstream: Upstream) -> Sequence[object]:
     return ("pool", pool.backend, pool.service, upstream["affinity"], pool.variant["model"], *upstream["adapters"])
 
 
-def _host_rows(state: GatewayState, pools: list[Pool]) -> Iterator[Sequence[object]]:
+def _host_rows(state: GatewayState, pools: list[Backend]) -> Iterator[Sequence[object]]:
     yield ("unbilled",)  # It is about the team with which pools.tsv ends.
     yield "keys", state["key_history"]["changed"], state["key_history"]["removed"], _fingerprint(state)
     for service, upstream in sorted(state["services"].items()):
@@ -118,22 +118,22 @@ def _fingerprint(state: GatewayState) -> str:
     return digest(" ".join(sorted(callers_in(state["files"]))))[:6]
 
 
-def _generations(pools: list[Pool]) -> Iterator[str]:
+def _generations(pools: list[Backend]) -> Iterator[str]:
     """Routes of earlier releases have none, until the next deploy."""
     for route in (route for pool in pools for route in pool.routes if route.get("generation")):
         yield from (f"{_name(route, server)} {_word(route['generation'])}\n" for server in route["servers"])
 
 
-def _servers(pool: Pool) -> dict[str, Server]:
+def _servers(pool: Backend) -> dict[str, ServerAddress]:
     return {_name(route, server): server for route in pool.routes for server in route["servers"]}
 
 
-def _name(route: Route, server: Server) -> str:
+def _name(route: Route, server: ServerAddress) -> str:
     """The name that a server has in HAProxy."""
     return _word("{}.{}.{}".format(route["key"].partition(" ")[0], *api_address(server)))
 
 
-def _backend(pool: Pool, upstream: Upstream) -> str:
+def _backend(pool: Backend, upstream: Upstream) -> str:
     # A server's crt ignores default-path, so it is found by the name of the configuration file.
     tls = f' ssl verify required ca-file {_word(pool.service)}.ca.pem crt "${{.FILE}}.{_word(pool.service)}.pem"'
     lines = []

@@ -17,7 +17,7 @@ from typing import Any, Collection, Iterable, cast
 from .._containers import probing
 from .._formats import GatewaySpec, Route
 from .._host.files import read_json, read_text
-from .formats import CONTROLLER, GatewaySecrets, GatewayState, KeyHistory, Resting, Upstream, Variant
+from .formats import CONTROLLER, EngineAccess, GatewaySecrets, GatewayState, KeyHistory, Resting, Upstream
 from .rotation import ANYONE, CONFIG, NAMES, TEAMS, callers_in, files_of
 
 FORMAT = 3
@@ -40,7 +40,7 @@ def _from_format_1(stored: dict[str, Any], conf: Path) -> dict[str, Any]:
     """Release 0.1.0 rendered the files on the host, and stored what they were made of. They are taken as they are."""
     old, files = stored["secrets"], {name: read_text(conf / name) for name in (CONFIG, "keys", "engine-key", "tls.pem")}
     files[CONFIG], __, backend = files[CONFIG].partition("\nbackend replicas\n")
-    variant: Variant = {"key": old["engine_key"], "model": ""}
+    variant: EngineAccess = {"key": old["engine_key"], "model": ""}
     upstream = {
         "variants": [variant],
         "adapters": [],
@@ -229,7 +229,7 @@ def routes_of(state: GatewayState, service: str) -> dict[str, Route]:
 def _with_variants(state: GatewayState, keys: list[str]) -> GatewayState:
     """Asks these replicas which key and name they take, since an update or a rollback may have changed that."""
 
-    def variant_of(key: str) -> Variant:
+    def variant_of(key: str) -> EngineAccess:
         route = state["replicas"][key]
         known = state["services"][route["service"]]["variants"]
         fitting = (variant for variant in known if len(known) > 1 and _takes(route, variant))
@@ -240,7 +240,7 @@ def _with_variants(state: GatewayState, keys: list[str]) -> GatewayState:
     return state
 
 
-def _takes(route: Route, variant: Variant) -> bool:
+def _takes(route: Route, variant: EngineAccess) -> bool:
     url = route["servers"][0]["url"]
     if url.startswith("https:"):  # Such a replica knows its callers by their certificates, and cannot be asked here.
         return True

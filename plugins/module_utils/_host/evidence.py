@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Iterator
 
 from .._containers import log_files
-from .._containers.member import Member, reference_to
+from .._containers.member import LocalMember, reference_to
 from .._containers.runtime import Runtime, installed_runtimes
 from .._facts import Inspection, InspectionOrder
 from .._gateway.haproxy import name_of
@@ -127,4 +127,4 @@ def _containers(found: _Collector, runtime: Runtime, owner: str) -> None:
                 found.texts[f"log of {title}"] = runtime.log(container["name"], _GATEWAY_LINES, times=True)
             elif identity and identity["owner"] == owner:
                 found.peers += identity["members"]
-                found.logs[title] = log_files.collect(Member(reference_to(identity, runtime.name)))
+                found.logs[title] = log_files.collect(LocalMember(reference_to(identity, runtime.name)))

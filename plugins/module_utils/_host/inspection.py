@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from .._containers import image_files
 from .._containers.generations import ROOT
 from .._containers.runtime import Runtime
-from .._facts import Connection, ConnectionResult, Inspection, InspectionOrder, Link, Ping, PingResult, TlsSwitch
+from .._facts import ConnectionResult, Inspection, InspectionOrder, Link, PeerConnection, Ping, PingResult, TlsSwitch
 from .._npu import hccn
 from .._npu.driver import driver_prefix
 from .._weights.shards import inspect_weights
@@ -61,7 +61,7 @@ def _fabric(
     return results, {str(n): tool.link(n) for n in links}, {str(n): tool.tls(n) for n in tls}
 
 
-def _connect(target: Connection) -> ConnectionResult:
+def _connect(target: PeerConnection) -> ConnectionResult:
     """Tests the route to a peer's port. Nothing listens there yet, so a refused connection counts as success."""
     try:
         socket.create_connection((target["address"], target["port"]), _CONNECT_SECONDS).close()

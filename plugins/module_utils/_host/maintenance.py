@@ -53,7 +53,7 @@ class Note(TypedDict):
     links: list[int]
 
 
-class Entry(TypedDict):
+class NoteEntry(TypedDict):
     """What a run writes into a note."""
 
     work: str
@@ -66,7 +66,7 @@ class MaintenanceOrder(TypedDict, total=False):
     """With `owner` alone, it only reads."""
 
     owner: str
-    write: Entry
+    write: NoteEntry
     erase: bool
     # A lock to keep for the time of the operator's tasks. It ends with `release`, and with the next `write`.
     hold: Lock
@@ -117,7 +117,7 @@ def _read(path: Path) -> Note | None:
     return cast("Note", stored) if stored.keys() >= _KEYS else None
 
 
-def _write(path: Path, before: Note | None, entry: Entry) -> Note:
+def _write(path: Path, before: Note | None, entry: NoteEntry) -> Note:
     # After a failure the host may lack a device, which must not become the new normal.
     is_resumed = before and (before["progress"] != "done" or entry["progress"] == "done")
     devices, links = (before["devices"], before["links"]) if before and is_resumed else _hardware()

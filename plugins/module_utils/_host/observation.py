@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._containers import boot, builds, history, labels, lora, probing
 from .._containers.generations import ROOT, newer_formats, stored_generations
-from .._containers.member import Member, launcher_status, reference_to
+from .._containers.member import LocalMember, launcher_status, reference_to
 from .._containers.runtime import Runtime, all_containers, default_runtime
 from .._facts import AdapterFiles, CopyState, Npu
 from .._formats import Identity, newer_format
@@ -127,7 +127,7 @@ def _devices(questions: Questions, is_partial: bool) -> tuple[Npu | None, HostEr
 
 
 def _report(container: Container, identity: Identity, questions: Questions) -> MemberReport:
-    member = Member(reference_to(identity, container["runtime"]))
+    member = LocalMember(reference_to(identity, container["runtime"]))
     spec, damage = member.generation.spec(), member.damage(container)
     # The inventory's way of asking, or else the one that it was deployed with.
     verify = questions["verify"].get(labels.pool_of(identity), spec["verify"]) if spec else None

@@ -52,9 +52,9 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
         result["pull"] = pull(request["pull"], secrets, changes)
     if "logs" in request:
         from .._containers.log_files import collect
-        from .._containers.member import Member
+        from .._containers.member import LocalMember
 
-        result["logs"] = {member["replica"]: collect(Member(member)) for member in request["logs"]}
+        result["logs"] = {member["replica"]: collect(LocalMember(member)) for member in request["logs"]}
     if "orders" in request:
         from .orders import carry_out
 

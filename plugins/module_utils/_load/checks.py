@@ -59,7 +59,7 @@ class Outcome(NamedTuple):
         return f"{self.why}: {self.answer!r}" if self.answer else self.why
 
 
-class Model(NamedTuple):
+class ServedModel(NamedTuple):
     """A server, and what has been found out about how to ask it."""
 
     server: Server
@@ -100,15 +100,16 @@ class Model(NamedTuple):
         return self.server.send(RERANK, {"query": query, "documents": list(documents)})
 
 
-Check = Callable[[Model, Random], Outcome]
+Check = Callable[[ServedModel, Random], Outcome]
 
 
-def find_model(server: Server, spec: Spec, reasoning_tokens: int = 0) -> tuple[Model, Reply]:
+def find_model(server: Server, spec: Spec, reasoning_tokens: int = 0) -> tuple[ServedModel, Reply]:
     """Sends a first, short request. A base model has no chat template, and a pooling model may embed or rerank."""
     settings = json.dumps([[process["argv"] for process in spec["processes"]], spec["files"]])
     is_router = spec["identity"]["role"] != "mixed"
     ways = [
-        Model(server, path, parsers_in(settings), is_router) for path in PATHS_OF_TASKS[server.client.probe["task"]]
+        ServedModel(server, path, parsers_in(settings), is_router)
+        for path in PATHS_OF_TASKS[server.client.probe["task"]]
     ]
     if ways[0].path == CHAT:  # Mistral's tokenizer refuses a request that has switches for a template.
         ways.insert(1, ways[0]._replace(takes_switches=False))
@@ -125,7 +126,7 @@ def find_model(server: Server, spec: Spec, reasoning_tokens: int = 0) -> tuple[M
     return ways[0], failures[0]
 
 
-def with_long_prompts(model: Model, wanted_tokens: int) -> Model:
+def with_long_prompts(model: ServedModel, wanted_tokens: int) -> ServedModel:
     """Halves the length until the server takes it. It is 0 if no prompt fits that could be called long."""
     tokens = wanted_tokens if model.path == CHAT else 0
     while tokens >= _CACHED_TOKENS:
@@ -167,7 +168,7 @@ def _expect(word: str, reply: Reply) -> Outcome:
     )
 
 
-def plain_answer(model: Model, chance: Random) -> Outcome:
+def plain_answer(model: ServedModel, chance: Random) -> Outcome:
     task = "The code word is lantern. First write the code word. Then write two sentences about the weather."
     # A base model only goes on with a text, and may take a whole one to be finished.
     task += "\nThe code word is" if model.path == COMPLETIONS else ""
@@ -177,12 +178,12 @@ def plain_answer(model: Model, chance: Random) -> Outcome:
     return _expect("lantern", reply)
 
 
-def long_answer(model: Model, chance: Random) -> Outcome:
+def long_answer(model: ServedModel, chance: Random) -> Outcome:
     prompt = f"Tell a long story about a trader who brings {chance.choice(THINGS)} to {chance.choice(CITIES)}."
     return fault_in_text(model.ask(prompt, _LONG_TOKENS, stream=True)) or Outcome(PASSED)
 
 
-def turns(model: Model, chance: Random) -> Outcome:
+def turns(model: ServedModel, chance: Random) -> Outcome:
     """A cache that mixes requests up answers the second turn with the marker of the first."""
     first, second = (f"{thing}{chance.randint(100, 999)}" for thing in chance.sample(THINGS, 2))
     opening = " ".join([*filler(chance, _CACHED_TOKENS), f'Repeat this marker, and nothing else: "{first}"'])
@@ -202,7 +203,7 @@ def turns(model: Model, chance: Random) -> Outcome:
     return outcome
 
 
-def long_prompt(model: Model, chance: Random) -> Outcome:
+def long_prompt(model: ServedModel, chance: Random) -> Outcome:
     if not model.input_tokens:
         return Outcome(UNUSED, "cannot be had, since no long chat prompt is taken")
     sentences, city, key = filler(chance, model.input_tokens), chance.choice(CITIES), str(chance.randint(10000, 99999))
@@ -211,7 +212,7 @@ def long_prompt(model: Model, chance: Random) -> Outcome:
     return _expect(key, model.ask(f"{' '.join(sentences)}\n\n{question}", _SHORT_TOKENS))
 
 
-def reasoning(model: Model, chance: Random) -> Outcome:
+def reasoning(model: ServedModel, chance: Random) -> Outcome:
     one, other = chance.randint(11, 99), chance.randint(11, 99)
     prompt = f"What is {one} plus {other}? Answer with the number."
     reply = model.ask(prompt, _SHORT_TOKENS, reasons=True, stream=chance.random() < 0.5)
@@ -228,7 +229,7 @@ def reasoning(model: Model, chance: Random) -> Outcome:
     return Outcome(WRONG, f"lacks {one + other} in its content", reply.content)
 
 
-def ranking(model: Model, chance: Random) -> Outcome:
+def ranking(model: ServedModel, chance: Random) -> Outcome:
     """For embedding and reranking: a text on the subject of a question must come before a text on another."""
     things, city = chance.choice(THINGS), chance.choice(CITIES)
     close, far = f"The store has {chance.randint(2, 99)} {things} left.", f"It rained all night in {city}."
@@ -264,7 +265,7 @@ def _cosine(one: Sequence[float], other: Sequence[float]) -> float:
 def operators_check(check: GateCheck) -> Check:
     """Asked as the operator would try it: at temperature 0, and with the model's own habit of reasoning."""
 
-    def ask(model: Model, __: Random) -> Outcome:
+    def ask(model: ServedModel, __: Random) -> Outcome:
         reply = model.ask(check["prompt"], _OPERATORS_TOKENS, reasons=None, temperature=0)
         if reply.is_refusal:  # The context may be too short.
             reply = model.ask(check["prompt"], _TINY_TOKENS, reasons=None, temperature=0)

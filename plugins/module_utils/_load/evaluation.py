@@ -6,7 +6,7 @@ from itertools import count
 from typing import Callable, Sequence
 
 from . import checks, json_checks, samples
-from .checks import Check, Model, Outcome
+from .checks import Check, Outcome, ServedModel
 from .messages import CHAT, OWN_REQUESTS, CheckResult, Evaluation, OwnRequest, Questioning
 from .worker import Tell
 
@@ -26,7 +26,7 @@ _FOR_POOLING: dict[str, Check] = {"ranking": checks.ranking}
 
 
 def evaluate(
-    model: Model,
+    model: ServedModel,
     order: Questioning,
     own: Sequence[OwnRequest],
     shows_text: bool,

@@ -13,11 +13,11 @@ import uuid
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 from .._containers import probing
-from .._containers.member import Member, has_died
+from .._containers.member import LocalMember, has_died
 from .._host.commands import HostError
 from .._messages import OrderResult, order_result
 from . import checks, gate_speed, json_checks, samples, worker
-from .checks import Check, Model, Outcome
+from .checks import Check, Outcome, ServedModel
 from .client import Server
 from .messages import CHAT, COMPLETIONS, PATHS_OF_TASKS, REASONING_PARSER, Baseline, Counts, GateCheck, GateSpec
 from .worker import Tell
@@ -62,9 +62,9 @@ class _Rejected(Exception):
     """Says why the new version does not pass."""
 
 
-def measure(old: Member, gate: GateSpec, deadline: float) -> OrderResult:
+def measure(old: LocalMember, gate: GateSpec, deadline: float) -> OrderResult:
     """Never fails: an old replica that cannot be asked is no reason to keep it, and its baseline says so."""
-    job = worker.Job(["measure", gate], lambda tell: _take_baseline(old, gate, tell), _MEASURE_SECONDS)
+    job = worker.WorkerJob(["measure", gate], lambda tell: _take_baseline(old, gate, tell), _MEASURE_SECONDS)
     try:
         news = worker.follow(old, old.container(), job, deadline)
     except (HostError, OSError) as error:
@@ -77,12 +77,12 @@ def measure(old: Member, gate: GateSpec, deadline: float) -> OrderResult:
     return result
 
 
-def judge(new: Member, gate: GateSpec, baseline: Baseline | None, deadline: float) -> OrderResult:
+def judge(new: LocalMember, gate: GateSpec, baseline: Baseline | None, deadline: float) -> OrderResult:
     """Marks the member as verified if it passes."""
     container = new.container()
     if container is None or has_died(container):
         return order_result("failed", "its container stopped")
-    job = worker.Job(["judge", gate, baseline], lambda tell: _verdict(new, gate, baseline, tell), _JUDGE_SECONDS)
+    job = worker.WorkerJob(["judge", gate, baseline], lambda tell: _verdict(new, gate, baseline, tell), _JUDGE_SECONDS)
     news = worker.follow(new, container, job, deadline)
     if not news.is_over:
         return order_result("waiting", news.detail)
@@ -98,7 +98,7 @@ def _no_baseline(problem: str) -> Baseline:
     return {"problem": problem, "path": "", "parsers": [], "counts": {}, "speed": {}}
 
 
-def _server_of(member: Member, seconds: float) -> Server | None:
+def _server_of(member: LocalMember, seconds: float) -> Server | None:
     """None for a member that takes no questions of ours, such as a side of a prefill/decode service."""
     probes = member.spec()["probes"]
     if not probes or probes[0]["task"] not in PATHS_OF_TASKS:
@@ -106,7 +106,7 @@ def _server_of(member: Member, seconds: float) -> Server | None:
     return Server(member.client(probes[0]), probes[0]["url"], seconds)
 
 
-def _find_model(member: Member, server: Server) -> tuple[Model, str]:
+def _find_model(member: LocalMember, server: Server) -> tuple[ServedModel, str]:
     """Also returns why it does not answer. One failure must not decide, but a request that hung is not sent again."""
     usual_path = PATHS_OF_TASKS[server.client.probe["task"]][0]
     for __ in range(_FIRST_TRIES):
@@ -120,7 +120,7 @@ def _find_model(member: Member, server: Server) -> tuple[Model, str]:
     return checks.with_long_prompts(model, _LONG_PROMPT_TOKENS), ""
 
 
-def _samples_for(model: Model) -> Iterator[_Sample]:
+def _samples_for(model: ServedModel) -> Iterator[_Sample]:
     """Some faults show only with a prompt from the cache, or under load."""
     plain = [checks.plain_answer if model.generates else checks.ranking]
     yield _Sample("when first asked", plain)
@@ -140,7 +140,7 @@ def _samples_for(model: Model) -> Iterator[_Sample]:
 class _Examiner:
     """Asks one replica, batch by batch."""
 
-    def __init__(self, model: Model, tell: Tell) -> None:
+    def __init__(self, model: ServedModel, tell: Tell) -> None:
         self.model, self._tell = model, tell
         self._many, self._began = _MANY, time.monotonic()
         # The last questions that were asked for the first time, and not under load.
@@ -185,7 +185,7 @@ class _Examiner:
         return outcomes
 
 
-def _take_baseline(old: Member, gate: GateSpec, tell: Tell) -> Baseline:
+def _take_baseline(old: LocalMember, gate: GateSpec, tell: Tell) -> Baseline:
     server = _server_of(old, _OLD_REPLY_SECONDS)
     if server is None:
         return _no_baseline("it takes no questions")
@@ -211,14 +211,14 @@ def _is_clear_cut(counts: Counts) -> bool:
     return not counts["passed"] or not samples.failed(counts)
 
 
-def _verdict(new: Member, gate: GateSpec, baseline: Baseline | None, tell: Tell) -> tuple[bool, str]:
+def _verdict(new: LocalMember, gate: GateSpec, baseline: Baseline | None, tell: Tell) -> tuple[bool, str]:
     try:
         return True, _examine(new, gate, baseline or _no_baseline(""), tell)
     except _Rejected as rejection:
         return False, new.generation.masked(str(rejection))[:_DETAIL_CHARACTERS]
 
 
-def _examine(new: Member, gate: GateSpec, baseline: Baseline, tell: Tell) -> str:
+def _examine(new: LocalMember, gate: GateSpec, baseline: Baseline, tell: Tell) -> str:
     """Returns what the replica passed with."""
     server, verify = _server_of(new, _NEW_REPLY_SECONDS), new.spec()["verify"]
     # With `verify: false`, the operator says that the model may not take the usual requests.

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Mapping, NamedTuple
 
 from . import streams
-from .checks import Model
+from .checks import ServedModel
 from .client import Reply
 from .worker import Tell
 
@@ -43,14 +43,14 @@ _SLACKS = {
 }
 
 
-class _Round(NamedTuple):
+class _Timing(NamedTuple):
     # By what was timed, the milliseconds. Empty if a request failed.
     figures: dict[str, float]
     problem: str = ""
     is_refused: bool = False
 
 
-def usual_speed(model: Model, tell: Tell) -> dict[str, float]:
+def usual_speed(model: ServedModel, tell: Tell) -> dict[str, float]:
     """Empty if the replica cannot be timed."""
     rounds: list[dict[str, float]] = []
     end = time.monotonic() + _MEASURING_SECONDS
@@ -64,7 +64,7 @@ def usual_speed(model: Model, tell: Tell) -> dict[str, float]:
     return {what: round(statistics.median(figures[what] for figures in rounds), 3) for what in rounds[0]}
 
 
-def compare(model: Model, usual: Mapping[str, float], max_slowdown: float, tell: Tell) -> tuple[bool, str]:
+def compare(model: ServedModel, usual: Mapping[str, float], max_slowdown: float, tell: Tell) -> tuple[bool, str]:
     """Whether the replica is fast enough, and the figures that show it."""
     allowed = {
         what: max(old * (1 + max_slowdown / 100), old + _SLACKS[what].milliseconds)
@@ -96,7 +96,7 @@ def compare(model: Model, usual: Mapping[str, float], max_slowdown: float, tell:
     return True, f"{best[what]:.1f} ms {what}, against {usual[what]:.1f} ms before"
 
 
-def _time_round(model: Model) -> _Round:
+def _time_round(model: ServedModel) -> _Timing:
     """Whole requests are timed, since a late reader shortens a gap, and a chunk may hold several tokens."""
     is_over, naps = threading.Event(), [0.0]
 
@@ -117,11 +117,11 @@ def _time_round(model: Model) -> _Round:
     together = [reply for reply in together if not reply.problem] or together
     failed = next((reply for reply in (alone, *together) if reply.problem), None)
     if failed:
-        return _Round({}, failed.problem_in_full, failed.is_refusal)
+        return _Timing({}, failed.problem_in_full, failed.is_refusal)
     lone, *others = (reply.last / max(reply.tokens, 1) for reply in (alone, *together))
     if model.generates:
         seconds = {_TOKEN: lone, _FIRST_TOKEN: alone.first, _TOKEN_IN_STREAMS: statistics.median(others)}
     else:
         seconds = {_REQUEST: lone, _REQUEST_AMONG_OTHERS: statistics.median(others)}
     seconds[_LATENESS] = statistics.mean(naps)
-    return _Round({what: 1000 * figure for what, figure in seconds.items()})
+    return _Timing({what: 1000 * figure for what, figure in seconds.items()})

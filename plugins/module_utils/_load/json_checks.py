@@ -8,7 +8,7 @@ from random import Random
 from typing import Any, Mapping, Sequence
 
 from . import checks
-from .checks import MALFORMED, PASSED, UNUSED, WRONG, Check, Model, Outcome
+from .checks import MALFORMED, PASSED, UNUSED, WRONG, Check, Outcome, ServedModel
 from .client import Reply, ToolCall
 from .messages import EMBEDDINGS, RERANK, TOOL_PARSER, OwnRequest
 
@@ -48,15 +48,15 @@ _OTHER_TOOLS = [
 ]
 
 
-def tool_call(model: Model, chance: Random) -> Outcome:
+def tool_call(model: ServedModel, chance: Random) -> Outcome:
     return _ask_for_calls(model, _orders(chance, 1), stream=False)
 
 
-def tool_call_streamed(model: Model, chance: Random) -> Outcome:
+def tool_call_streamed(model: ServedModel, chance: Random) -> Outcome:
     return _ask_for_calls(model, _orders(chance, 1), stream=True)
 
 
-def tool_calls_at_once(model: Model, chance: Random) -> Outcome:
+def tool_calls_at_once(model: ServedModel, chance: Random) -> Outcome:
     """A parser for streams may fail where two calls meet in a chunk, so the same question is asked both ways."""
     orders = _orders(chance, 2)
     whole = _ask_for_calls(model, orders, stream=False)
@@ -66,7 +66,7 @@ def tool_calls_at_once(model: Model, chance: Random) -> Outcome:
     return streamed._replace(why=f"is right when it comes whole, but streamed it {streamed.why}")
 
 
-def tool_call_in_long_prompt(model: Model, chance: Random) -> Outcome:
+def tool_call_in_long_prompt(model: ServedModel, chance: Random) -> Outcome:
     if not model.input_tokens:
         return Outcome(UNUSED, "cannot be had, since no long chat prompt is taken")
     # Up to a third of the prompt is tools. A tenth is left for what the template says about them.
@@ -77,7 +77,7 @@ def tool_call_in_long_prompt(model: Model, chance: Random) -> Outcome:
     return _ask_for_calls(model, _orders(chance, 1), chance.random() < 0.5, tools, f"{text}\n\n")
 
 
-def json_schema(model: Model, chance: Random) -> Outcome:
+def json_schema(model: ServedModel, chance: Random) -> Outcome:
     """The prompt does not name the keys. So an answer without them shows a server that ignores the schema."""
     (order,) = _orders(chance, 1)
     form = {"type": "json_schema", "json_schema": {"name": "order", "schema": _ORDER}}
@@ -105,7 +105,7 @@ def own_request(request: OwnRequest, shows_text: bool) -> Check:
             return _fault_in_json(reply, _under(_under(form, "json_schema"), "schema"))
         return checks.fault_in_any_answer(reply) if reply.text else checks.fault_in_text(reply)
 
-    def ask(model: Model, __: Random) -> Outcome:
+    def ask(model: ServedModel, __: Random) -> Outcome:
         has_limit = path in (EMBEDDINGS, RERANK) or body.get("max_tokens") or body.get("max_completion_tokens")
         reply = model.server.send(path, body if has_limit else {**body, "max_tokens": _OWN_REQUEST_TOKENS})
         if reply.is_refusal and not has_limit:  # Our limit may not fit the context.
@@ -134,7 +134,7 @@ def _same(given: object, order: Mapping[str, Any]) -> bool:
 
 
 def _ask_for_calls(
-    model: Model,
+    model: ServedModel,
     orders: Sequence[Mapping[str, Any]],
     stream: bool,
     tools: Sequence[Mapping[str, Any]] = _TOOLS,

@@ -6,7 +6,7 @@ import json
 import time
 from pathlib import Path
 
-from .._containers.member import Member
+from .._containers.member import LocalMember
 from .._host.commands import HostError
 from . import benchmark, checks, evaluation, worker
 from .client import Server
@@ -23,8 +23,10 @@ _QUOTED_CHARACTERS = 500
 
 
 def follow(order: Measurement) -> MeasurementNews:
-    member, own = Member(order["member"]), _take_own_requests(order["requests_file"])
-    job = worker.Job(order["id"], lambda tell: _measure(member, order, own, tell), _MOST_SECONDS, _UNATTENDED_SECONDS)
+    member, own = LocalMember(order["member"]), _take_own_requests(order["requests_file"])
+    job = worker.WorkerJob(
+        order["id"], lambda tell: _measure(member, order, own, tell), _MOST_SECONDS, _UNATTENDED_SECONDS
+    )
     news = worker.follow(member, member.container(), job, time.monotonic() + order["wait_seconds"])
     return {
         "is_over": news.is_over,
@@ -42,7 +44,7 @@ def _take_own_requests(path: str | None) -> list[OwnRequest]:
     return requests
 
 
-def _measure(member: Member, order: Measurement, own: list[OwnRequest], tell: Tell) -> Evaluation | Loaded:
+def _measure(member: LocalMember, order: Measurement, own: list[OwnRequest], tell: Tell) -> Evaluation | Loaded:
     def quote(text: str) -> str:
         return member.generation.masked(text)[:_QUOTED_CHARACTERS]
 

@@ -125,7 +125,7 @@ class Percentiles(TypedDict):
     p99: float
 
 
-class _Figures(TypedDict):
+class _UsualFigures(TypedDict):
     concurrency: int
     requests: int
     failed: int
@@ -135,7 +135,7 @@ class _Figures(TypedDict):
     tpot_ms: Percentiles
 
 
-class Figures(_Figures, total=False):
+class Figures(_UsualFigures, total=False):
     """One row of the benchmark file."""
 
     # How many of the requests met the target, where there is one.
@@ -159,7 +159,7 @@ class Loaded(TypedDict):
     version: MeasuredVersion
 
 
-class _Measurement(TypedDict):
+class _CommonMeasurement(TypedDict):
     # The same order with the same id asks for the news of the measurement that is under way.
     id: str
     # The member whose key and certificates are used, and the servers to ask.
@@ -173,7 +173,7 @@ class _Measurement(TypedDict):
     wait_seconds: float
 
 
-class Measurement(_Measurement, total=False):
+class Measurement(_CommonMeasurement, total=False):
     """It has one of these two."""
 
     questioning: Questioning

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from typing import Callable, Sequence
 
-from .checks import BUSY, DEGENERATE, ERRORS, PASSED, REFUSED, UNANSWERED, UNUSED, WRONG, Check, Model, Outcome
+from .checks import BUSY, DEGENERATE, ERRORS, PASSED, REFUSED, UNANSWERED, UNUSED, WRONG, Check, Outcome, ServedModel
 from .messages import TOOL_PARSER, Counts
 
 # So many questions show whether a server is set up for a check.
@@ -16,7 +16,10 @@ _WORST_FIRST = (*ERRORS, DEGENERATE, WRONG, UNUSED)
 
 
 def ask_all(
-    model: Model, questions: Sequence[tuple[Check, str]], at_once: int, on_answer: Callable[[], None] = lambda: None
+    model: ServedModel,
+    questions: Sequence[tuple[Check, str]],
+    at_once: int,
+    on_answer: Callable[[], None] = lambda: None,
 ) -> list[Outcome]:
     """Each question is a check with its seed."""
 
@@ -37,7 +40,7 @@ def ask_all(
     return with_second_tries
 
 
-def shows_no_feature(model: Model, outcomes: Sequence[Outcome]) -> bool:
+def shows_no_feature(model: ServedModel, outcomes: Sequence[Outcome]) -> bool:
     """Whether the server is not set up for the check: it refuses the questions, or answers as if they were plain."""
     kinds = {outcome.kind for outcome in outcomes}
     # A router may turn the refusal of an engine without a parser into an error of its own.

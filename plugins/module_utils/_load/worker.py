@@ -25,7 +25,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-from .._containers.member import Member
+from .._containers.member import LocalMember
 from .._host.commands import HostError
 from .._host.files import FileState, locked, read_json, read_text, write_file
 from .._messages import Container
@@ -45,7 +45,7 @@ _CONTAINER_STOPPED = "its container stopped"
 Tell = Callable[[str], None]
 
 
-class Job(NamedTuple):
+class WorkerJob(NamedTuple):
     # Calls that give the same JSON value here, for the same start of the same container, mean the same job.
     name: object
     # Returns a JSON value.
@@ -62,7 +62,7 @@ class News(NamedTuple):
     result: Any = None
 
 
-def follow(member: Member, container: Container | None, job: Job, deadline: float) -> News:
+def follow(member: LocalMember, container: Container | None, job: WorkerJob, deadline: float) -> News:
     """Starts the job unless it runs, and waits for it until the deadline. A result is handed out once."""
     if container is None or not container["running"]:
         return News(True, _CONTAINER_STOPPED)
@@ -117,7 +117,7 @@ def _detach(work: Callable[[], None], lock: int) -> None:
         os._exit(0)
 
 
-def _work(member: Member, container: Container, job: Job, directory: Path) -> None:
+def _work(member: LocalMember, container: Container, job: WorkerJob, directory: Path) -> None:
     """The worker's main thread, which only watches. Ending the process closes every request that is still open."""
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(job.most_seconds + _STALE_SECONDS)  # Even if watching itself hangs.
@@ -151,7 +151,7 @@ def _work(member: Member, container: Container, job: Job, directory: Path) -> No
     write_file(directory / "result.json", FileState(json.dumps(endings[0]), 0o600, os.geteuid()))
 
 
-def _has_stopped(member: Member, container: Container) -> bool:
+def _has_stopped(member: LocalMember, container: Container) -> bool:
     try:
         now = member.container()
     except HostError:

@@ -17,7 +17,14 @@ from . import driver
 from .device_settings import check, completed, differing, is_on_subnet
 from .hardware import has_ports
 from .hccn import Tool
-from .messages import CurrentSettings, DeviceObservation, DeviceQuestions, NetworkedDevice, Settings, SettingsResult
+from .messages import (
+    CurrentSettings,
+    DeviceObservation,
+    DeviceQuestions,
+    DeviceSettings,
+    NetworkedDevice,
+    SettingsResult,
+)
 
 
 def observe_devices(questions: DeviceQuestions, check_mode: bool) -> DeviceObservation:
@@ -39,12 +46,12 @@ def observe_devices(questions: DeviceQuestions, check_mode: bool) -> DeviceObser
     }
 
 
-def set_devices(by_id: Mapping[str, Settings], changes: Changes) -> None:
+def set_devices(by_id: Mapping[str, DeviceSettings], changes: Changes) -> None:
     wanted = {int(device): by_id[device] for device in sorted(by_id, key=int)}
     configure(wanted, changes.check_mode, {"diff": changes.diffs, "warnings": [], "settings": {}})
 
 
-def configure(wanted: Mapping[int, Settings], check_mode: bool, result: SettingsResult) -> None:
+def configure(wanted: Mapping[int, DeviceSettings], check_mode: bool, result: SettingsResult) -> None:
     """Applies the settings once all pass the checks. It fills in `result` as it goes, so that outlasts an error."""
     # Keeps a second run on this host from setting the same devices meanwhile.
     with locked(Path("/dev")):
@@ -105,7 +112,7 @@ def list_containers() -> list[Container]:
     return []
 
 
-def _require_ports(npu: Npu, wanted: Mapping[int, Settings]) -> None:
+def _require_ports(npu: Npu, wanted: Mapping[int, DeviceSettings]) -> None:
     if not has_ports(npu["hardware"]):
         raise HostError(f"{str(npu['hardware']).upper()} devices have no network port to set with hccn_tool")
     present = [device["id"] for device in npu["devices"]]
@@ -113,13 +120,13 @@ def _require_ports(npu: Npu, wanted: Mapping[int, Settings]) -> None:
         raise HostError(f"there is no device {device}; the host has {', '.join(map(str, present))}")
 
 
-def _require_idle(npu: Npu, pending: Mapping[int, Settings]) -> None:
+def _require_idle(npu: Npu, pending: Mapping[int, DeviceSettings]) -> None:
     busy = [f"device {device} is in use: {why}" for device, why in sorted(holders_of(npu).items()) if device in pending]
     if busy:
         raise HostError(f"{'; '.join(busy)}. Nothing was set; stop what is serving first")
 
 
-def _require_unused_addresses(npu: Npu, pending: Mapping[int, Settings], tool: Tool) -> None:
+def _require_unused_addresses(npu: Npu, pending: Mapping[int, DeviceSettings], tool: Tool) -> None:
     claimed = {target["address"]: device for device, target in pending.items() if "address" in target}
     for other in (device["id"] for device in npu["devices"] if claimed and device["id"] not in claimed.values()):
         address = tool.network(other)["ip"]
@@ -127,14 +134,14 @@ def _require_unused_addresses(npu: Npu, pending: Mapping[int, Settings], tool: T
             raise HostError(f"device {claimed[address]} cannot have {address}, which is the address of device {other}")
 
 
-def _target(wanted: Settings, now: CurrentSettings) -> Settings:
+def _target(wanted: DeviceSettings, now: CurrentSettings) -> DeviceSettings:
     target, gateway = completed(wanted, now), now["live"]["gateway"]
     moves = "address" in target and target["address"] != now["live"]["address"]
     # A temporary address during a swap drops the gateway, so it has to be set again.
     return {"gateway": gateway, **target} if moves and gateway and is_on_subnet(gateway, target) else target
 
 
-def _in_turn(pending: Mapping[int, Settings], now: Mapping[int, CurrentSettings], tool: Tool) -> Iterator[int]:
+def _in_turn(pending: Mapping[int, DeviceSettings], now: Mapping[int, CurrentSettings], tool: Tool) -> Iterator[int]:
     """Yields each device once no other has its new address. In a swap, one gets a link-local address meanwhile."""
     waiting = list(pending)
     held = {device: now[device]["live"]["address"] for device in pending if now[device]["live"]["address"]}
@@ -154,7 +161,7 @@ def _in_turn(pending: Mapping[int, Settings], now: Mapping[int, CurrentSettings]
         held.pop(device, None)
 
 
-def _set(device: int, target: Settings, tool: Tool) -> None:
+def _set(device: int, target: DeviceSettings, tool: Tool) -> None:
     def left() -> Sequence[str]:
         return differing(target, tool.settings(device, "tls" in target, read_only=False))
 
@@ -173,7 +180,7 @@ def _set(device: int, target: Settings, tool: Tool) -> None:
         raise HostError(f"hccn_tool reported no error, but did not set the {' and '.join(names)} of device {device}")
 
 
-def _diff(device: int, target: Settings, now: CurrentSettings) -> dict[str, str]:
+def _diff(device: int, target: DeviceSettings, now: CurrentSettings) -> dict[str, str]:
     def spelt(name: str, value: object) -> str:
         if value is None:
             return "not known" if name == "tls" else "none"

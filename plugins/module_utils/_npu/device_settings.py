@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Mapping, cast
 
 from .._findings import Findings
 from .._host.commands import HostError
-from .messages import CurrentSettings, Settings
+from .messages import CurrentSettings, DeviceSettings
 
 if TYPE_CHECKING:
     from .messages import SettingName
@@ -28,7 +28,7 @@ def as_netmask(text: str) -> str | None:
     return None if is_inverted or not network.prefixlen else str(network.netmask)
 
 
-def read_options(options: Mapping[str, Any]) -> Settings:
+def read_options(options: Mapping[str, Any]) -> DeviceSettings:
     """Picks the settings out of a module's options, and normalises them."""
     given = {name: options[name] for name in NAMES if options[name] not in (None, "")}
     for name in (name for name in given if name != "tls"):
@@ -37,7 +37,7 @@ def read_options(options: Mapping[str, Any]) -> Settings:
         if given[name] is None:
             what = "a mask such as 255.255.255.0, or its length" if name == "netmask" else "an IPv4 address"
             raise HostError(f"{name} is {text!r}; give {what}")
-    return cast(Settings, given)
+    return cast(DeviceSettings, given)
 
 
 def _as_ipv4(text: str) -> str | None:
@@ -47,14 +47,14 @@ def _as_ipv4(text: str) -> str | None:
         return None
 
 
-def completed(wanted: Settings, now: CurrentSettings) -> Settings:
+def completed(wanted: DeviceSettings, now: CurrentSettings) -> DeviceSettings:
     """Adds the present address or netmask where only the other is given, since hccn_tool sets them together."""
     if "address" in wanted or "netmask" in wanted:
         return {"address": now["live"]["address"], "netmask": now["live"]["netmask"], **wanted}
     return wanted
 
 
-def differing(wanted: Settings, now: CurrentSettings) -> list[SettingName]:
+def differing(wanted: DeviceSettings, now: CurrentSettings) -> list[SettingName]:
     """Names the wanted settings that differ on the device or in /etc/hccn.conf, which is applied at boot."""
     live, saved = now["live"], now["saved"].copy()
     if saved["tls"] is None:  # The switch is also kept in the device's flash.
@@ -62,13 +62,13 @@ def differing(wanted: Settings, now: CurrentSettings) -> list[SettingName]:
     return [name for name in NAMES if name in wanted and not wanted[name] == live[name] == saved[name]]
 
 
-def is_on_subnet(address: str, settings: Settings) -> bool:
+def is_on_subnet(address: str, settings: DeviceSettings) -> bool:
     return ipaddress.ip_address(address) in _interface(settings).network
 
 
-def check(device: int, wanted: Settings, now: CurrentSettings | None, findings: Findings) -> None:
+def check(device: int, wanted: DeviceSettings, now: CurrentSettings | None, findings: Findings) -> None:
     """Reports settings that cannot work. `now` is None for a device that could not be read."""
-    after: Settings = (
+    after: DeviceSettings = (
         {**now["live"], **wanted} if now else {"address": None, "netmask": None, "gateway": None, **wanted}
     )
     if any(":" in str(wanted.get(name)) for name in NAMES):
@@ -85,7 +85,7 @@ def check(device: int, wanted: Settings, now: CurrentSettings | None, findings: 
         findings.refuse("fabric.no_address", f"device {device} has no address, and none is given", "give it one")
 
 
-def _check_subnet(device: int, wanted: Settings, after: Settings, findings: Findings) -> None:
+def _check_subnet(device: int, wanted: DeviceSettings, after: DeviceSettings, findings: Findings) -> None:
     own, gateway = _interface(after), wanted.get("gateway")
     network = own.network
     edges = (network.network_address, network.broadcast_address) if network.prefixlen < 31 else ()
@@ -106,5 +106,5 @@ def _check_subnet(device: int, wanted: Settings, after: Settings, findings: Find
         findings.warning("fabric.gateway", message, "state the new gateway, unless the network has none")
 
 
-def _interface(settings: Settings) -> ipaddress.IPv4Interface:
+def _interface(settings: DeviceSettings) -> ipaddress.IPv4Interface:
     return ipaddress.IPv4Interface(f"{settings['address']}/{settings['netmask']}")

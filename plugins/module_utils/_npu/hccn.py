@@ -9,13 +9,13 @@ from typing import Callable
 from .._facts import DeviceNetwork, Link, TlsSwitch
 from .._host.commands import HostError, Output, find_program, run
 from .._host.files import read_settings
-from .messages import CurrentSettings, Settings
+from .messages import CurrentSettings, DeviceSettings
 
 _BUSY_RETRIES = 20
 _NO_ADDRESS = "no ip was preset"
 SAVED_FILE = "/etc/hccn.conf"
 NO_NETDETECT = "0.0.0.0"
-_PARSERS: dict[str, Callable[[str], Settings]] = {
+_PARSERS: dict[str, Callable[[str], DeviceSettings]] = {
     "-ip": lambda answer: {"address": _field(answer, "ipaddr"), "netmask": _field(answer, "netmask")},
     "-gateway": lambda answer: {"gateway": _field(answer, "default gateway")},
     "-netdetect": lambda answer: {"netdetect": _field(answer, "netdetect addr(?:ess)?")},
@@ -57,7 +57,7 @@ class Tool:
     def settings(self, device: int, tls: bool, read_only: bool) -> CurrentSettings:
         """Reads a device's live and saved settings. A saved one stands in where an answer is not understood."""
         file = read_settings(SAVED_FILE)
-        saved: Settings = {
+        saved: DeviceSettings = {
             "address": file.get(f"address_{device}"),
             "netmask": file.get(f"netmask_{device}"),
             "gateway": file.get(f"gateway_{device}"),

@@ -28,7 +28,7 @@ _BOOT_SECONDS, _POLL_SECONDS = 180, 3
 _FIELD_OF_PART = {"driver": "Software Version", "firmware": "Firmware Version"}
 
 
-class Outcome(TypedDict):
+class InstallResult(TypedDict):
     changed: bool
     diff: list[dict[str, str]]
     # The parts that were not yet installed, in the order in which they go in.
@@ -41,8 +41,8 @@ class Outcome(TypedDict):
     is_current: bool
 
 
-def no_outcome() -> Outcome:
-    return Outcome(
+def no_outcome() -> InstallResult:
+    return InstallResult(
         changed=False,
         diff=[],
         pending=[],
@@ -55,7 +55,12 @@ def no_outcome() -> Outcome:
 
 
 def bring_to(
-    state: str, names: Mapping[str, str], owner: str | None, findings: Findings, check_mode: bool, outcome: Outcome
+    state: str,
+    names: Mapping[str, str],
+    owner: str | None,
+    findings: Findings,
+    check_mode: bool,
+    outcome: InstallResult,
 ) -> None:
     """`names` has the packages' file names by part. It fills in `outcome` as it goes, so that outlasts an error."""
     require_root()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     SettingName = Literal["address", "netmask", "gateway", "netdetect", "tls"]
 
 
-class Settings(TypedDict, total=False):
+class DeviceSettings(TypedDict, total=False):
     """An order leaves out what is to stay as it is. A report has every key, with None for what is not set."""
 
     address: str | None
@@ -25,8 +25,8 @@ class Settings(TypedDict, total=False):
 
 class CurrentSettings(TypedDict):
     # What the device has now, and what /etc/hccn.conf gives it at boot.
-    live: Settings
-    saved: Settings
+    live: DeviceSettings
+    saved: DeviceSettings
     ipv6: str | None
     # By hccn_tool query, the answer that could not be understood.
     unread: dict[str, str]
@@ -54,7 +54,7 @@ class DeviceObservation(TypedDict):
 class SettingsResult(TypedDict):
     diff: list[dict[str, str]]
     warnings: list[str]
-    settings: dict[int, Settings]
+    settings: dict[int, DeviceSettings]
 
 
 class ChipHealth(TypedDict):

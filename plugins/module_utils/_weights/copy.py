@@ -27,7 +27,7 @@ from .manifest import (
     known_checksum,
     read_marker,
 )
-from .messages import Order, Range, Result
+from .messages import Order, Range, WeightsResult
 from .model_files import CONFIG
 from .shards import read_header
 
@@ -48,7 +48,7 @@ class CopyError(Exception):
         self.kind = kind
 
 
-def as_problem(error: Exception) -> Result:
+def as_problem(error: Exception) -> WeightsResult:
     if isinstance(error, CopyError):
         return {"problem": str(error), "kind": error.kind}
     is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
@@ -160,7 +160,7 @@ class Copy:
                         raise CopyError("link", f"the transfer ended in the middle of {name}")
                     part.write(block)
 
-    def finish(self, wanted: list[str]) -> Result:
+    def finish(self, wanted: list[str]) -> WeightsResult:
         """Verifies the files that have arrived, moves them into place, and writes the marker."""
         before, records = read_marker(self.directory), self._records()
         bad = [name for name, is_good in in_parallel(self._verify_part, wanted).items() if not is_good]

@@ -12,22 +12,22 @@ from .._host.commands import HostError
 from . import peer_transfer
 from .copy import Busy, Copy, CopyError, as_problem
 from .manifest import list_source, read_marker, state_of
-from .messages import Order, Result
+from .messages import Order, WeightsResult
 
 if TYPE_CHECKING:
     from .messages import Step
 
 
-def answer_order(order: Order, transfer_key: str, changes: Changes) -> Result:
+def answer_order(order: Order, transfer_key: str, changes: Changes) -> WeightsResult:
     result = take_step(order, transfer_key, changes.check_mode)
     if result.get("changed"):
         changes.note(f"update the weights in {order['directory']}")
     return result
 
 
-def take_step(order: Order, key: str, check_mode: bool) -> Result:
+def take_step(order: Order, key: str, check_mode: bool) -> WeightsResult:
     copy = Copy(order)
-    steps: dict[Step, Callable[[], Result]] = {
+    steps: dict[Step, Callable[[], WeightsResult]] = {
         "list": lambda: {"manifest": list_source(order["directory"], order["exclude"]), "commit": None},
         "read_marker": lambda: _recorded_manifest(copy),
         "examine": lambda: _examine(copy, order, check_mode),
@@ -49,13 +49,13 @@ def take_step(order: Order, key: str, check_mode: bool) -> Result:
         return as_problem(error)
 
 
-def _recorded_manifest(copy: Copy) -> Result:
+def _recorded_manifest(copy: Copy) -> WeightsResult:
     marker = read_marker(copy.directory)
     files = marker.get("files", {})
     return {"manifest": {name: (f["size"], f["sha256"]) for name, f in files.items()}, "commit": marker.get("commit")}
 
 
-def _examine(copy: Copy, order: Order, check_mode: bool) -> Result:
+def _examine(copy: Copy, order: Order, check_mode: bool) -> WeightsResult:
     if check_mode or not order["may_write"]:
         return {"wanted": copy.wanted(order["verify_all"])}
     try:
@@ -78,7 +78,7 @@ def _examine(copy: Copy, order: Order, check_mode: bool) -> Result:
         return {"wanted": wanted, "left": left, "differing": [n for n in wanted if (copy.directory / n).exists()]}
 
 
-def _store_chunk(copy: Copy, order: Order) -> Result:
+def _store_chunk(copy: Copy, order: Order) -> WeightsResult:
     """Stores the chunk that the controller has uploaded, if any, and returns the ranges that are still missing."""
     with copy.lock():
         if order.get("chunk"):
@@ -91,7 +91,7 @@ def _store_chunk(copy: Copy, order: Order) -> Result:
         return {"ranges": ranges} if ranges else copy.finish(order["wanted"])
 
 
-def _clean_up(copy: Copy, order: Order) -> Result:
+def _clean_up(copy: Copy, order: Order) -> WeightsResult:
     """Removes the claim files, and returns the state of the copy."""
     copy.remove_claims()
     # NFS may take a minute to show what another host has written.

@@ -49,7 +49,7 @@ class Order(TypedDict, total=False):
     ranges: list[Range]
 
 
-class Result(TypedDict, total=False):
+class WeightsResult(TypedDict, total=False):
     """What a step found or did. A step that failed has only `problem` and `kind`."""
 
     problem: str

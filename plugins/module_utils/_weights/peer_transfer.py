@@ -25,14 +25,14 @@ from .._host.commands import HostError
 from .._host.files import read_text
 from .copy import Busy, Copy, CopyError, as_problem
 from .manifest import BLOCK_BYTES
-from .messages import Order, Range, Result
+from .messages import Order, Range, WeightsResult
 
 _GREETING_SECONDS, _CONNECT_SECONDS, _SILENCE_SECONDS = 3, 10, 120
 _OUTCOME = "outcome"
 _OUTCOME_BYTES = 1 << 16
 
 
-def listen(copy: Copy, order: Order, key: str) -> Result:
+def listen(copy: Copy, order: Order, key: str) -> WeightsResult:
     with copy.lock():
         copy.make_room(order["wanted"])
         try:
@@ -46,7 +46,7 @@ def listen(copy: Copy, order: Order, key: str) -> Result:
             return {"port": receiver.socket.getsockname()[1]}
 
 
-def send(order: Order, key: str) -> Result:
+def send(order: Order, key: str) -> WeightsResult:
     address, port, tls = order["address"], order["port"], _tls(key, ssl.PROTOCOL_TLS_CLIENT)
     with closing(http.client.HTTPSConnection(address, port, timeout=_CONNECT_SECONDS, context=tls)) as connection:
         try:
@@ -65,7 +65,7 @@ def send(order: Order, key: str) -> Result:
     return {"sending": True}
 
 
-def wait(copy: Copy, order: Order) -> Result:
+def wait(copy: Copy, order: Order) -> WeightsResult:
     """Waits for the receiver's result, or says at the timeout how much is left. `cancel` closes the port at once."""
     outcome, deadline = copy.work / _OUTCOME, time.monotonic() + order["timeout"]
     if order.get("cancel"):
@@ -76,7 +76,7 @@ def wait(copy: Copy, order: Order) -> Result:
             said = read_text(outcome).strip()
             if said:
                 outcome.unlink()
-                return cast(Result, json.loads(said))
+                return cast(WeightsResult, json.loads(said))
             # Where the file system has no locks, only the outcome tells that the receiver has ended.
             if is_locked or not outcome.exists():
                 raise CopyError("link", "the receiving process was ended")

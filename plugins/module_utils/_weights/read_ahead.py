@@ -31,7 +31,7 @@ _FORMATS = ("*.safetensors", "*.bin", "*.pt", "*.gguf")
 _GIB = 1 << 30
 
 
-class Progress(NamedTuple):
+class ReadProgress(NamedTuple):
     is_done: bool
     detail: str
 
@@ -42,35 +42,35 @@ class _Block(NamedTuple):
     size: int
 
 
-def read_ahead(directory: Path, bookmark: Path, run: str, deadline: float) -> Progress:
+def read_ahead(directory: Path, bookmark: Path, run: str, deadline: float) -> ReadProgress:
     """Reads until the deadline. The next call of the same run goes on from the file `bookmark`."""
     try:
         progress = _go_on(directory, bookmark, hashlib.sha256(run.encode()).hexdigest(), deadline)
     except OSError as error:
-        progress = Progress(True, f"the weights were not read ahead: {error}")
+        progress = ReadProgress(True, f"the weights were not read ahead: {error}")
     if progress.is_done:
         with contextlib.suppress(OSError):
             bookmark.unlink()
     return progress
 
 
-def _go_on(directory: Path, bookmark: Path, run: str, deadline: float) -> Progress:
+def _go_on(directory: Path, bookmark: Path, run: str, deadline: float) -> ReadProgress:
     blocks = list(_blocks(directory))
     total, available = sum(block.size for block in blocks), _available_bytes()
     mark = read_json(bookmark)
     if mark.get("run") != run:
         if total > available * _SHARE_OF_MEMORY:
             sizes = f"they have {total / _GIB:.0f} GiB, and the host has {available / _GIB:.0f} GiB available"
-            return Progress(True, f"the weights were not read ahead: {sizes}")
+            return ReadProgress(True, f"the weights were not read ahead: {sizes}")
         mark = {"run": run, "blocks": 0, "began": time.monotonic()}
     mark["blocks"] += _read(blocks[mark["blocks"] :], deadline)
     if mark["blocks"] >= len(blocks):
-        return Progress(True, "")
+        return ReadProgress(True, "")
     amount = f"{sum(block.size for block in blocks[: mark['blocks']]) / _GIB:.1f} of {total / _GIB:.1f} GiB"
     if time.monotonic() - mark["began"] > _LONGEST_SECONDS:
-        return Progress(True, f"only {amount} of the weights were read ahead in {_LONGEST_SECONDS} s")
+        return ReadProgress(True, f"only {amount} of the weights were read ahead in {_LONGEST_SECONDS} s")
     bookmark.write_text(json.dumps(mark))
-    return Progress(False, f"{amount} of the weights are read")
+    return ReadProgress(False, f"{amount} of the weights are read")
 
 
 def _blocks(directory: Path) -> Iterator[_Block]:

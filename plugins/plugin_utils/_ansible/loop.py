@@ -25,7 +25,7 @@ from .._engines import ENGINES
 from .._inventory.snapshot import Snapshot, read_inventory
 from .._jobs.planning import first_stage
 from .._jobs.secrets import secrets_by_host
-from .._jobs.stage import Context, End, Stage
+from .._jobs.stage import End, Stage, StageContext
 from .._printing import printable
 from .._state.calls import Call, NoAnswer
 from .._state.runs import new_lock
@@ -53,7 +53,7 @@ def begin(job: str, snapshot: Snapshot, task_vars: Variables) -> dict[str, objec
         read_inventory(snapshot, ENGINES),
         [str.__str__(host) for host in task_vars["ansible_play_hosts"]],
     )
-    store.Shelf[None]("").clear()
+    store.FileMap[None]("").clear()
     run = store.Run(job, first_stage(job, inventory, hosts), hosts)
     store.RUN_HOST.put(hosts[0])
     store.LOCK.put(new_lock(inventory.settings.owner, os.getppid()))
@@ -116,7 +116,7 @@ def _advance(until: str, check_mode: bool, task_vars: Variables) -> tuple[store.
     # This is a fork. A garbage collection would walk, and so copy, all that Ansible knows of the fleet.
     gc.freeze()
     run = store.RUN.need()
-    surroundings = Context(
+    surroundings = StageContext(
         read_inventory=lambda: read_inventory(Snapshot.from_text(_private(task_vars)["snapshot"]), ENGINES),
         hosts=run.hosts,
         lock=store.LOCK.need(),
@@ -200,7 +200,7 @@ def _hand_out(
     expected = min(run.stage.steps_ahead(), 1 + run.tasks_taken // _TASKS_PER_EXPECTED_STEP)
     steps = expected + run.tasks_taken // _TASKS_PER_SPARE_STEP if calls else 0
     rounds = max(map(len, carried.values()), default=1) * math.ceil(len(carried) / _forks() or 1)
-    store.STEP.put(store.Step(steps, carriers if calls else (), rounds, crew_hosts, until))
+    store.STEP.put(store.LoopState(steps, carriers if calls else (), rounds, crew_hosts, until))
     store.RUN.put(run)
 
 

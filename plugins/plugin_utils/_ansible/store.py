@@ -48,7 +48,7 @@ class Errand(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class LoopState:
     """What the playbook's loop needs to know."""
 
     # How many steps to take before asking again. None are left at 0.
@@ -63,7 +63,7 @@ class Step:
     until: str = "plan"
 
 
-class Shelf(Generic[T]):
+class FileMap(Generic[T]):
     """Values of one type, each in a file named after its key."""
 
     def __init__(self, name: str) -> None:
@@ -102,19 +102,19 @@ class Shelf(Generic[T]):
         shutil.rmtree(self._directory, ignore_errors=True)
 
 
-RUN, LOCK, STEP, END = Shelf[Run]("run"), Shelf[Lock]("lock"), Shelf[Step]("loop"), Shelf[End]("end")
+RUN, LOCK, STEP, END = FileMap[Run]("run"), FileMap[Lock]("lock"), FileMap[LoopState]("loop"), FileMap[End]("end")
 # By host of the play, what it carries in the current task. By number, the replies of the current step.
-ERRANDS, REPLIES = Shelf[list[Errand]]("errands"), Shelf[Reply]("replies")
+ERRANDS, REPLIES = FileMap[list[Errand]]("errands"), FileMap[Reply]("replies")
 # Of a crew. By host: the calls that its worker has yet to finish, by number, and that its worker has begun.
-OPEN_CALLS, ARRIVED = Shelf[dict[int, Call]]("open"), Shelf[bool]("arrived")
-DISMISSED = Shelf[bool]("dismissed")
-NEWS = Shelf[bool]("news")
+OPEN_CALLS, ARRIVED = FileMap[dict[int, Call]]("open"), FileMap[bool]("arrived")
+DISMISSED = FileMap[bool]("dismissed")
+NEWS = FileMap[bool]("news")
 # By subject, when its progress was last shown. By host, that it was changed through another host of the play.
-SHOWN, CHANGED = Shelf[float]("shown"), Shelf[bool]("changed")
+SHOWN, CHANGED = FileMap[float]("shown"), FileMap[bool]("changed")
 # A host of the play in which the run began.
-RUN_HOST = Shelf[str]("host")
+RUN_HOST = FileMap[str]("host")
 # The hosts for the last play.
-MARKED = Shelf[list[str]]("marked")
+MARKED = FileMap[list[str]]("marked")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._inventory.snapshot import Snapshot, read_inventory
-from .._jobs.maintenance.run import Outcome, Turn
+from .._jobs.maintenance.run import Turn, TurnResult
 from . import store
 from .loop import PRIVATE
 
@@ -50,8 +50,8 @@ def _id_of(turn: Turn) -> str:
     return f"{store.LOCK.need()['id']} {turn.kind} {store.RUN.need().tasks_taken}"
 
 
-def _outcome(fact: Mapping[str, Any]) -> Outcome:
+def _outcome(fact: Mapping[str, Any]) -> TurnResult:
     """Before ansible-core 2.19, a boolean from a template may arrive as text."""
     problem, driver = (str.__str__(str(fact.get(key, ""))) for key in ("problem", "driver"))
     is_current, has_rebooted = (str(fact.get(key)).lower() == "true" for key in ("is_current", "has_rebooted"))
-    return Outcome(" ".join(problem.split())[:_LONGEST_PROBLEM], driver, is_current, has_rebooted)
+    return TurnResult(" ".join(problem.split())[:_LONGEST_PROBLEM], driver, is_current, has_rebooted)

@@ -24,7 +24,7 @@ def without_services(snapshot: Snapshot) -> Inventory:
 
 
 @dataclass(frozen=True)
-class Readings:
+class DeviceReadings:
     """By host that was asked: what it said of its devices, or why it said nothing."""
 
     seen: Mapping[str, HostFacts]

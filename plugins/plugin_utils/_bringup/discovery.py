@@ -20,7 +20,7 @@ from .._inventory.snapshot import Snapshot
 from .._words import id_ranges, listed, natural_order
 from . import common
 from .connection import ConnectionVariables
-from .inventory_text import Entry, inventory_text
+from .inventory_text import InventoryEntry, inventory_text
 
 # The operator's choices, which no host can tell.
 _CHOICES = ("ascend_container_runtime", "ascend_maintenance", "ascend_devices_disabled", "ascend_device_pool")
@@ -29,7 +29,10 @@ _FLEET_SETTINGS = ("ascend_owner", "ascend_gateway_image", "ascend_ignore_findin
 
 
 def discover(
-    snapshot: Snapshot, readings: common.Readings, connections: Mapping[str, ConnectionVariables], findings: Findings
+    snapshot: Snapshot,
+    readings: common.DeviceReadings,
+    connections: Mapping[str, ConnectionVariables],
+    findings: Findings,
 ) -> str:
     """Returns the text of an inventory that describes the hosts as they were observed.
 
@@ -45,8 +48,8 @@ def discover(
             entry = _read(name, stated, seen, seen["npu"], about)
         else:
             note = "Not read: these are the values that were stated." if name in snapshot.hosts else ""
-            entry = Entry(note, _as_stated(stated, list(VARIABLES), about))
-        entries[name] = Entry(entry.comment, {**connections[name].variables, **entry.variables})
+            entry = InventoryEntry(note, _as_stated(stated, list(VARIABLES), about))
+        entries[name] = InventoryEntry(entry.comment, {**connections[name].variables, **entry.variables})
     groups = {
         group: sorted(members, key=natural_order)
         for group, members in sorted(snapshot.groups.items())
@@ -58,7 +61,7 @@ def discover(
     return inventory_text(entries, first, groups, settings, withheld)
 
 
-def _warn_of_faults(snapshot: Snapshot, readings: common.Readings, findings: Findings) -> None:
+def _warn_of_faults(snapshot: Snapshot, readings: common.DeviceReadings, findings: Findings) -> None:
     """The file describes the hosts as they are, so it is written all the same."""
     findings = replace(findings, ignored=findings.ignored.union(_FAULTS))
     # What the inventory states of the devices is about to be replaced.
@@ -78,7 +81,7 @@ def _as_stated(variables: Mapping[str, Any], names: Sequence[str], findings: Fin
     return {name: value for name, value in given.items() if name in understood}
 
 
-def _read(name: str, stated: Mapping[str, Any], seen: HostFacts, npu: Npu, findings: Findings) -> Entry:
+def _read(name: str, stated: Mapping[str, Any], seen: HostFacts, npu: Npu, findings: Findings) -> InventoryEntry:
     kept = _as_stated(stated, _CHOICES, findings)
     if not seen["addresses"]:  # The host lacks `ip`.
         kept.update(_as_stated(stated, ["ascend_address", "ascend_interface"], findings))
@@ -105,7 +108,7 @@ def _read(name: str, stated: Mapping[str, Any], seen: HostFacts, npu: Npu, findi
     }
     chips = listed(sorted({device["name"] for device in npu["devices"]}))
     comment = f"{len(npu['devices'])} x {chips}, driver {npu['driver_version'] or 'not known'}"
-    return Entry(comment, {key: value for key, value in variables.items() if value is not None})
+    return InventoryEntry(comment, {key: value for key, value in variables.items() if value is not None})
 
 
 def _network(host: Host, devices: Mapping[int, NetworkedDevice], findings: Findings) -> dict[str, Any]:

@@ -33,7 +33,10 @@ class Discovery:
 
 
 def write_inventory(
-    snapshot: Snapshot, readings: common.Readings, connections: Mapping[str, ConnectionVariables], check_mode: bool
+    snapshot: Snapshot,
+    readings: common.DeviceReadings,
+    connections: Mapping[str, ConnectionVariables],
+    check_mode: bool,
 ) -> Discovery:
     inventory = common.without_services(snapshot)
     findings, path = inventory.findings, inventory.settings.inventory_file

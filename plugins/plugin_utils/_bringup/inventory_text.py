@@ -24,7 +24,7 @@ _KEYWORDS = ("y", "n", "yes", "no", "true", "false", "on", "off", "null")
 _WIDTH = 120
 
 
-class Entry(NamedTuple):
+class InventoryEntry(NamedTuple):
     comment: str
     variables: dict[str, Any]
 
@@ -36,7 +36,7 @@ def format_of(text: bytes) -> int:
 
 
 def inventory_text(
-    entries: Mapping[str, Entry],
+    entries: Mapping[str, InventoryEntry],
     main_groups: Mapping[str, Sequence[str]],
     other_groups: Mapping[str, Sequence[str]],
     settings: Mapping[str, Any],
@@ -55,7 +55,7 @@ def inventory_text(
     return "\n".join([header, *blocks])
 
 
-def _shared(entries: Sequence[Entry]) -> dict[str, Any]:
+def _shared(entries: Sequence[InventoryEntry]) -> dict[str, Any]:
     candidates = entries[0].variables.items() if len(entries) > 1 else ()
     return {
         name: value
@@ -64,14 +64,16 @@ def _shared(entries: Sequence[Entry]) -> dict[str, Any]:
     }
 
 
-def _group(name: str, members: Sequence[str], entries: Mapping[str, Entry], shared: Mapping[str, Any]) -> Iterator[str]:
+def _group(
+    name: str, members: Sequence[str], entries: Mapping[str, InventoryEntry], shared: Mapping[str, Any]
+) -> Iterator[str]:
     yield f"{_text(name)}:\n"
     if shared:
         yield "  vars:\n"
         yield from _variables(shared, "    ")
     yield "  hosts:\n" if members else "  hosts: {}\n"
     for host in members:
-        comment, variables = entries.get(host, Entry("", {}))
+        comment, variables = entries.get(host, InventoryEntry("", {}))
         yield f"    {_text(host)}:" + (f"  # {_escaped(comment)}\n" if comment else "\n")
         yield from _variables({key: value for key, value in variables.items() if key not in shared}, "      ")
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 from ...module_utils._findings import Findings
 from ...module_utils._npu import device_settings
-from ...module_utils._npu.messages import CurrentSettings, Settings
+from ...module_utils._npu.messages import CurrentSettings, DeviceSettings
 from .._checks.host_checks import compare_with_inventory
 from .._inventory import device_pool
 from .._inventory.addresses import as_address
@@ -24,14 +24,14 @@ from . import common
 class NetworkDecision:
     findings: Findings
     # By host and device: all of its settings, for a device on which some differ.
-    changes: dict[str, dict[str, Settings]]
+    changes: dict[str, dict[str, DeviceSettings]]
     report: str
 
 
-class _Device(NamedTuple):
+class _AddressChange(NamedTuple):
     host: str
     id: int
-    wanted: Settings
+    wanted: DeviceSettings
     # None where the host was not asked or did not answer.
     now: CurrentSettings | None = None
     holder: str | None = None
@@ -50,14 +50,14 @@ class _Device(NamedTuple):
         return {address for address in (given, kept) if address}
 
 
-def decide_network(snapshot: Snapshot, readings: common.Readings) -> NetworkDecision:
+def decide_network(snapshot: Snapshot, readings: common.DeviceReadings) -> NetworkDecision:
     inventory = common.without_services(snapshot)
     findings = inventory.findings
     if inventory.settings.only:
         message = "ascend_only picks services, and the network is set by host"
         findings.refuse("value.invalid", message, "remove it, and pick hosts with --limit")
     asked = {*readings.seen, *readings.silent}
-    devices: list[_Device] = []
+    devices: list[_AddressChange] = []
     # A host outside --limit matters only for the addresses that it claims.
     about = {name: (findings if name in asked else Findings()).about(hosts=[name]) for name in snapshot.hosts}
     seen = {**readings.neighbours, **readings.seen}
@@ -70,14 +70,14 @@ def decide_network(snapshot: Snapshot, readings: common.Readings) -> NetworkDeci
     readings.report_silent(snapshot, "its devices are left as they are", findings)
     _report_busy([device for device in devices if device.holder and device.differing], findings)
     changing = [device for device in devices if device.differing and not device.holder and not is_refused]
-    changes: dict[str, dict[str, Settings]] = {}
+    changes: dict[str, dict[str, DeviceSettings]] = {}
     for device in changing:
         changes.setdefault(device.host, {})[str(device.id)] = device.wanted
     report = report_of([_lines(changing)], findings, f"{counted(len(changing), 'device')} to set")
     return NetworkDecision(findings, changes, report)
 
 
-def _from_pools(hosts: dict[str, Host], readings: common.Readings, findings: Findings) -> dict[str, Host]:
+def _from_pools(hosts: dict[str, Host], readings: common.DeviceReadings, findings: Findings) -> dict[str, Host]:
     """Only the hosts of this run get addresses, and only if it knows those of all others in a pool."""
     ports = (device for host in hosts.values() for device in common.networked_devices(host.npu, Findings()).values())
     live = [
@@ -94,8 +94,8 @@ def _from_pools(hosts: dict[str, Host], readings: common.Readings, findings: Fin
     return given
 
 
-def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
-    wanted = cast("dict[int, Settings]", stated_network(host, findings))
+def _devices_of(host: Host, findings: Findings) -> Iterator[_AddressChange]:
+    wanted = cast("dict[int, DeviceSettings]", stated_network(host, findings))
     for number, address in host.from_pool.items():
         wanted[number] = {"netmask": device_pool.netmask_of(host), **wanted[number], "address": address}
     if host.seen:
@@ -116,17 +116,17 @@ def _devices_of(host: Host, findings: Findings) -> Iterator[_Device]:
             bare += [] if now["ipv6"] else [number]
         if not host.stated.bad and (now or ":" not in (given.get("address") or "")):
             device_settings.check(number, given, now, findings)
-        yield _Device(host.name, number, given, now, seen[number]["holder"] if seen else None)
+        yield _AddressChange(host.name, number, given, now, seen[number]["holder"] if seen else None)
     if bare and not host.stated.bad:
         fix = "set ascend_device_ips, unless the host works alone"
         findings.warning("fabric.no_address", f"devices {id_ranges(bare)} have no address, and are given none", fix)
 
 
-def _only_tls(settings: Settings) -> Settings:
+def _only_tls(settings: DeviceSettings) -> DeviceSettings:
     return {"tls": settings["tls"]} if "tls" in settings else {}
 
 
-def _check_duplicates(devices: list[_Device], asked: set[str], findings: Findings) -> None:
+def _check_duplicates(devices: list[_AddressChange], asked: set[str], findings: Findings) -> None:
     users = defaultdict(list)
     for device in devices:
         for address in device.addresses:
@@ -143,7 +143,7 @@ def _check_duplicates(devices: list[_Device], asked: set[str], findings: Finding
             report("fabric.duplicate", f"{address} is the address of {listed(names, most=4)}", "give each its own")
 
 
-def _report_busy(devices: list[_Device], findings: Findings) -> None:
+def _report_busy(devices: list[_AddressChange], findings: Findings) -> None:
     groups = defaultdict(list)
     for device in devices:
         groups[device.host, device.holder, listed(device.differing)].append(device.id)
@@ -153,7 +153,7 @@ def _report_busy(devices: list[_Device], findings: Findings) -> None:
         findings.about(hosts=[host]).refuse("device.busy", message, fix)
 
 
-def _lines(changing: list[_Device]) -> list[str]:
+def _lines(changing: list[_AddressChange]) -> list[str]:
     groups = defaultdict(list)
     for device in changing:
         groups[device.host, listed(device.differing)].append(device.id)

@@ -12,7 +12,7 @@ import yaml  # type: ignore[import-untyped, unused-ignore]
 
 from ...module_utils._messages import Logs
 from .._engines import SIGNATURE_FILES
-from .log_text import Line, LogText, squeezed
+from .log_text import LogLine, LogText, squeezed
 from .tracebacks import scene_of
 
 _SHOWN_LINES = 20
@@ -55,7 +55,7 @@ class Cause(NamedTuple):
 
 class _Match(NamedTuple):
     rank: int
-    line: Line
+    line: LogLine
     # Indexes into LogText.lines.
     touched: range
     # The signature's place in the files.

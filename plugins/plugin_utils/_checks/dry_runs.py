@@ -38,7 +38,7 @@ _PLAIN_SETUP = re.compile(r"\s*(#.*|(export|unset)\s(?!.*\$\()[^;&|<>`\\]*|(sour
 _OTHER_SURROUNDINGS = re.compile(r"-[veuw]|--(volume|mount|tmpfs|env|user|workdir|entrypoint|group-add|runtime)")
 
 
-class _Command(NamedTuple):
+class _JudgedProcess(NamedTuple):
     """The process of a member that the engine's parser reads."""
 
     replica: Replica
@@ -88,7 +88,7 @@ def check(
         _report(situation, [command for command in certain if command.place not in pending])
 
 
-def _commands(replicas: Iterable[Replica], failures: Collection[Finding]) -> Iterator[_Command]:
+def _commands(replicas: Iterable[Replica], failures: Collection[Finding]) -> Iterator[_JudgedProcess]:
     """Weights that are still to come are part of the question, so it waits for the inspection after their copy."""
     for replica in replicas:
         failed = [error.hosts for error in failures if error.service == replica.service.name]
@@ -97,7 +97,7 @@ def _commands(replicas: Iterable[Replica], failures: Collection[Finding]) -> Ite
             is_doomed = any(not hosts or member.host.name in hosts for hosts in failed)
             process = parser and not is_doomed and not awaits_weights(member) and _process_for(parser, member)
             if parser and process:
-                yield _Command(replica, member, process, parser)
+                yield _JudgedProcess(replica, member, process, parser)
 
 
 def _process_for(parser: Parser, member: Member) -> Process | None:
@@ -106,13 +106,13 @@ def _process_for(parser: Parser, member: Member) -> Process | None:
     return next((process for process in processes if PurePosixPath(process.argv[0]).name in parser.programs), None)
 
 
-def _image_query(command: _Command, inspections: Mapping[str, InspectionOrder]) -> ImageQuery | None:
+def _image_query(command: _JudgedProcess, inspections: Mapping[str, InspectionOrder]) -> ImageQuery | None:
     host, image = command.place
     queries = inspections[host]["images"] if host in inspections else ()
     return next((query for query in queries if query["name"] == image), None)
 
 
-def _dry_run(command: _Command, may_stay: bool) -> DryRun:
+def _dry_run(command: _JudgedProcess, may_stay: bool) -> DryRun:
     member, checks = command.member, command.parser.checks
     own_files = {_ASK_PARSER.name: _ASK_PARSER, **({"engine_checks.py": checks} if checks else {})}
     mounts = (mount.split(":") for mount in member.container["mounts"])
@@ -131,7 +131,7 @@ def _dry_run(command: _Command, may_stay: bool) -> DryRun:
     }
 
 
-def _script(command: _Command) -> str:
+def _script(command: _JudgedProcess) -> str:
     """Sets the variables in the launcher's order: the image's scripts, then `setup`, and the plan's last."""
     service, launch = command.member.service, command.member.launch
     variables = {**command.process.env, **dict.fromkeys(service.secret_env, _IN_PLACE_OF_A_SECRET)}
@@ -149,7 +149,7 @@ def _is_plain(setup: str) -> bool:
     return all(_PLAIN_SETUP.fullmatch(line) for line in setup.splitlines())
 
 
-def _report(situation: Situation, commands: Iterable[_Command]) -> None:
+def _report(situation: Situation, commands: Iterable[_JudgedProcess]) -> None:
     results: dict[str, list[DryRunResult]] = defaultdict(list)
     for seen in situation.observations.hosts.values():
         for image in filter(None, seen["inspection"]["images"].values() if seen["inspection"] else ()):
@@ -162,7 +162,7 @@ def _report(situation: Situation, commands: Iterable[_Command]) -> None:
             _report_result(situation, command, "unasked", why)
 
 
-def _why_not_asked(situation: Situation, command: _Command) -> str | None:
+def _why_not_asked(situation: Situation, command: _JudgedProcess) -> str | None:
     service = command.member.service
     if service.tls:
         return "it would need the keys of tls, and no secret goes into a dry run"
@@ -171,7 +171,7 @@ def _why_not_asked(situation: Situation, command: _Command) -> str | None:
     return "a host did not answer" if situation.observations.silent.keys() & set(service.hosts.names) else None
 
 
-def _report_result(situation: Situation, command: _Command, outcome: str, words: str) -> None:
+def _report_result(situation: Situation, command: _JudgedProcess, outcome: str, words: str) -> None:
     service, findings = command.member.service, situation.findings.about(command.replica.service.name)
     whose = "the command" if service.role == "mixed" else f"the command of {service.role}"
     caveat = "the engine was asked with no NPU" if outcome == "doubts" else _caveat(command)
@@ -186,7 +186,7 @@ def _report_result(situation: Situation, command: _Command, outcome: str, words:
         findings.error("image.refuses", message, "correct the option as the engine says, or use an image that takes it")
 
 
-def _caveat(command: _Command) -> str | None:
+def _caveat(command: _JudgedProcess) -> str | None:
     """Why a refusal is not certain, if the dry run differed from a start in more than the NPU and the network."""
     service = command.member.service
     if not _is_plain(service.setup):

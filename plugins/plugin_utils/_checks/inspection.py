@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ...module_utils._facts import Connection, ImageQuery, ImageSearch, InspectionOrder, Ping
+from ...module_utils._facts import ImageQuery, ImageSearch, InspectionOrder, PeerConnection, Ping
 from ...module_utils._findings import Findings
 from .._planner.engine import engine_of
 from .._planner.layout import Slot
@@ -81,7 +81,7 @@ def _other_side(replica: Replica, index: int, matrix: bool) -> list[Slot]:
     return slots if matrix or not slots else [slots[index % len(slots)]]
 
 
-def _connections(replica: Replica, index: int) -> Iterator[Connection]:
+def _connections(replica: Replica, index: int) -> Iterator[PeerConnection]:
     """Lists the TCP connections that a member tries: to the leader, the next member, and a KV cache pool's master."""
     positions = {(index + 1) % len(replica.members), 0} - {index}
     peers = [(replica.members[at].host, replica.members[at].ports) for at in sorted(positions)]

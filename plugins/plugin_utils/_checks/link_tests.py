@@ -26,7 +26,7 @@ _SECOND_CHANCES, _NEIGHBOURS = 2, 16
 _SLOW_SHARE = 0.8
 
 
-class Port(NamedTuple):
+class DevicePort(NamedTuple):
     """A device whose link is not known to be down, and whose address is sound."""
 
     host: str
@@ -37,22 +37,22 @@ class Port(NamedTuple):
     has_gateway: bool
     is_idle: bool
 
-    def has_route_to(self, other: Port) -> bool:
+    def has_route_to(self, other: DevicePort) -> bool:
         return self.subnet == other.subnet or (self.has_gateway and other.has_gateway)
 
-    def can_test_with(self, other: Port) -> bool:
+    def can_test_with(self, other: DevicePort) -> bool:
         """Within a host. The two chips of an A3 card cannot reach each other over this network."""
         return self.card != other.card and self.has_route_to(other)
 
 
-class _Ping(NamedTuple):
-    source: Port
-    target: Port
+class _PortToPort(NamedTuple):
+    source: DevicePort
+    target: DevicePort
     reached: bool | None
     said: str
 
 
-def usable_ports(host: Host) -> list[Port]:
+def usable_ports(host: Host) -> list[DevicePort]:
     ports = []
     for number, device in ports_of(host.npu).items():
         live, saved = device["settings"]["live"], as_address(device["settings"]["saved"]["address"])
@@ -60,7 +60,9 @@ def usable_ports(host: Host) -> list[Port]:
         if address and device["link"] != "DOWN" and saved in (None, address) and number not in host.disabled:
             subnet = _subnet(address, live["netmask"])
             ports.append(
-                Port(host.name, number, device["card"], address, subnet, bool(live["gateway"]), not device["holder"])
+                DevicePort(
+                    host.name, number, device["card"], address, subnet, bool(live["gateway"]), not device["holder"]
+                )
             )
     return ports
 
@@ -77,12 +79,12 @@ class Network:
     """The ports of the hosts that have one kind of hardware, and their pings so far."""
 
     # By host, in the order of the ring. No list is empty.
-    ports: dict[str, list[Port]]
+    ports: dict[str, list[DevicePort]]
     # The ports that share an address. They are left out, since a ping could not tell which of them answered.
-    duplicates: list[list[Port]]
-    pings: list[_Ping] = field(default_factory=list)
+    duplicates: list[list[DevicePort]]
+    pings: list[_PortToPort] = field(default_factory=list)
     # By host, device and address: the port that it was told to ping.
-    _targets: dict[tuple[str, int, str], Port] = field(default_factory=dict)
+    _targets: dict[tuple[str, int, str], DevicePort] = field(default_factory=dict)
 
     @classmethod
     def of(cls, hosts: Iterable[Host]) -> Network:
@@ -123,21 +125,21 @@ class Network:
         sources = {port.device: port for port in self.ports[host]}
         for answer in answers:
             target = self._targets[host, answer["device"], answer["address"]]
-            self.pings.append(_Ping(sources[answer["device"]], target, answer["reached"], answer["said"]))
+            self.pings.append(_PortToPort(sources[answer["device"]], target, answer["reached"], answer["said"]))
 
     def forget(self, host: str) -> None:
         """For a host that has stopped answering. It may be switched off, so no ping to it counts."""
         self.ports.pop(host, None)
         self.pings = [ping for ping in self.pings if ping.reached or host not in (ping.source.host, ping.target.host)]
 
-    def problems(self) -> Iterator[tuple[Port, Problem]]:
+    def problems(self) -> Iterator[tuple[DevicePort, Problem]]:
         fix = "check its netmask and gateway, and the VLAN of its switch port"
         # Without a second host or one good ping, the devices may well be meant to work alone.
         is_error = len(self.ports) > 1 or bool(self._cleared())
         for port in self._suspects():
             yield port, Problem("fabric.unreachable", is_error, "cannot reach any device that it pinged", fix)
 
-    def untested(self) -> dict[Port, str]:
+    def untested(self) -> dict[DevicePort, str]:
         """The ports that no ping has judged, or whose own ping could not be read, each with the reason."""
         unjudged = {port for ports in self.ports.values() for port in ports} - self._cleared() - self._suspects()
         reasons = dict.fromkeys(unjudged, "there is no device that it could ping")
@@ -184,24 +186,26 @@ class Network:
             fix = "both reach other devices, so check the switches between them, unless they are meant to be apart"
             (about.warning if connected.issuperset(hosts) else about.error)("fabric.unreachable", message, fix)
 
-    def _in_order(self, port: Port, peers: Sequence[Port]) -> list[Port]:
+    def _in_order(self, port: DevicePort, peers: Sequence[DevicePort]) -> list[DevicePort]:
         """Those that it has a route to come first, from the device after its own."""
         peers = [peer for peer in peers if peer.host != port.host or port.can_test_with(peer)]
         return sorted(peers, key=lambda peer: (not port.has_route_to(peer), peer.device <= port.device))
 
-    def _new_peer(self, port: Port, host: str, met: set[tuple[Port, Port]], cleared: set[Port]) -> list[Port]:
+    def _new_peer(
+        self, port: DevicePort, host: str, met: set[tuple[DevicePort, DevicePort]], cleared: set[DevicePort]
+    ) -> list[DevicePort]:
         """The best device of that host for a second ping, if there is one."""
         peers = [peer for peer in self._in_order(port, self.ports[host]) if (port, peer) not in met]
         return sorted(peers, key=lambda peer: (not port.has_route_to(peer), peer not in cleared))[:1]
 
-    def _order(self, port: Port, targets: Sequence[Port]) -> list[DevicePing]:
+    def _order(self, port: DevicePort, targets: Sequence[DevicePort]) -> list[DevicePing]:
         self._targets.update({(port.host, port.device, target.address): target for target in targets})
         return [{"device": port.device, "addresses": [target.address for target in targets]}] if targets else []
 
-    def _cleared(self) -> set[Port]:
+    def _cleared(self) -> set[DevicePort]:
         return {port for ping in self.pings if ping.reached for port in (ping.source, ping.target)}
 
-    def _suspects(self) -> set[Port]:
+    def _suspects(self) -> set[DevicePort]:
         failed = {port for ping in self.pings if ping.reached is False for port in (ping.source, ping.target)}
         return failed - self._cleared()
 

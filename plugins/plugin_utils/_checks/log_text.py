@@ -32,7 +32,7 @@ _WIDEST_WINDOW = 250
 _IGNORED = re.compile("[\\s'\"`\u2018\u2019\u201c\u201d]+")
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     # Lines sort by these two. A line without a time comes last.
     time: str
     position: int
@@ -61,7 +61,7 @@ class LogText:
 
     def __init__(self, entries: Iterable[tuple[str, str, str, str]]) -> None:
         """Each entry is a time, a host, a source and a line."""
-        processes: dict[tuple[str, ...], list[Line]] = {}
+        processes: dict[tuple[str, ...], list[LogLine]] = {}
         for line in _read(entries):
             processes.setdefault(line.process, []).append(line)
         self.lines = [line for lines in processes.values() for line in lines]
@@ -76,7 +76,7 @@ class LogText:
         return range(bisect_right(self._starts, match.start()) - 1, bisect_right(self._starts, match.end() - 1))
 
 
-def _read(entries: Iterable[tuple[str, str, str, str]]) -> Iterator[Line]:
+def _read(entries: Iterable[tuple[str, str, str, str]]) -> Iterator[LogLine]:
     entries = list(entries)
     texts = [_split(text) for *__, text in entries]
     wrapped = _wrapped(texts)
@@ -88,7 +88,7 @@ def _read(entries: Iterable[tuple[str, str, str, str]]) -> Iterator[Line]:
         if not _SOURCE_CODE.match(message):
             is_quiet = level not in ("error", "critical", "fatal")
             shown = prefix + message
-            yield Line(time or "never", position, host, source, shown, message, is_quiet, (host, source, process))
+            yield LogLine(time or "never", position, host, source, shown, message, is_quiet, (host, source, process))
 
 
 def _split(text: str) -> tuple[str, str]:

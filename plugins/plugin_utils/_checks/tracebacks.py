@@ -10,7 +10,7 @@ from typing import NamedTuple
 import yaml  # type: ignore[import-untyped, unused-ignore]
 
 from .._engines import ACTIVITY_FILE
-from .log_text import Line, squeezed
+from .log_text import LogLine, squeezed
 
 # In squeezed text, which has no capitals, spaces or quotes.
 _FRAME = re.compile(r"file(/[^,]{1,300}),line\d{1,6},in(\w{1,80})")
@@ -44,13 +44,13 @@ class Scene(NamedTuple):
         return [activity.remedy for activity in (self.feature, self.phase) if activity]
 
 
-def scene_of(lines: Sequence[Line], index: int) -> Scene:
+def scene_of(lines: Sequence[LogLine], index: int) -> Scene:
     """Reads the traceback that ends at `lines[index]`. The lines are those of a LogText."""
     frames = _frames_before(lines, index)
     return Scene(*(_innermost(_activities()[kind], frames) for kind in ("phases", "features")))
 
 
-def _frames_before(lines: Sequence[Line], index: int) -> list[str]:
+def _frames_before(lines: Sequence[LogLine], index: int) -> list[str]:
     """Returns each frame as PATH:FUNCTION, the innermost first. An exception that was only logged has none."""
     frames = []
     for line in reversed(lines[max(index - _LONGEST_TRACEBACK, 0) : index]):

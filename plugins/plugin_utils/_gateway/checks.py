@@ -23,7 +23,7 @@ from .access import check_floating, warn_of_open_ports
 from .routing import has_wrong_routes, is_selected, parts_of, predecessor_of
 
 
-class Place(NamedTuple):
+class Entrance(NamedTuple):
     """Where clients reach a service."""
 
     service: str
@@ -81,7 +81,7 @@ def check(situation: Situation, warns_of_pulls: bool) -> dict[PullKey, Pull]:
     return {key: pull for key, pull in pulls.items() if key not in situation.observations.pulls}
 
 
-def judge_answers(situation: Situation) -> dict[Place, str]:
+def judge_answers(situation: Situation) -> dict[Entrance, str]:
     """Reports the gateways that do not serve. Returns what to show of each."""
     notes, inventory = {}, situation.plan.inventory
     wanted = {False: inventory.gateways().keys() - {ENDPOINT}, True: {own.name for own in inventory.at_endpoint()}}
@@ -90,15 +90,15 @@ def judge_answers(situation: Situation) -> dict[Place, str]:
     for host, seen in situation.observations.gateways.items():
         for name, report, at_endpoint in parts_of(seen) if not inventory.gateway_hosts[host].maintenance else ():
             if name in (wanted[True] if at_endpoint else inventory.gateways()) and is_selected(situation, name):
-                _compare(situation, Place(name, host, at_endpoint), report)
+                _compare(situation, Entrance(name, host, at_endpoint), report)
             is_wanted = name in wanted[at_endpoint] and situation.scope.selects(name, name)
             is_idle = name in situation.plan.services and not any(r.in_service for r in situation.plan.services[name])
             if not is_idle and is_selected(situation, name) and (report["verdict"] or is_wanted):
-                notes[Place(name, host, at_endpoint)] = _judge(situation, Place(name, host, at_endpoint), report)
+                notes[Entrance(name, host, at_endpoint)] = _judge(situation, Entrance(name, host, at_endpoint), report)
     return notes
 
 
-def _compare(situation: Situation, place: Place, report: GatewayReport) -> None:
+def _compare(situation: Situation, place: Entrance, report: GatewayReport) -> None:
     """What a service with errors should be is not known."""
     if not report["settings"] or place.service in situation.in_doubt:
         return
@@ -117,7 +117,7 @@ def _compare(situation: Situation, place: Place, report: GatewayReport) -> None:
         )
 
 
-def _judge(situation: Situation, place: Place, report: GatewayReport) -> str:
+def _judge(situation: Situation, place: Entrance, report: GatewayReport) -> str:
     findings, answer = situation.findings.about(place.service, [place.host]), report["verdict"]
     kind = "endpoint" if place.at_endpoint else "gateway"
     if report["settings"]:  # It was asked on loopback, which no firewall closes.

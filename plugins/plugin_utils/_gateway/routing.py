@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ...module_utils._formats import ENDPOINT, GatewaySpec, Identity, Route, Server
+from ...module_utils._formats import ENDPOINT, GatewaySpec, Identity, Route, ServerAddress
 from ...module_utils._gateway.messages import GatewayObservation, GatewayReport
 from ...module_utils._gateway.rotation import api_address
 from ...module_utils._orders import GatewayChange, GatewayOrder, Order
@@ -33,7 +33,7 @@ class GatewayWork:
 def route_of(identities: Collection[Identity]) -> Route | None:
     """The route to a replica, from the identities of its members. None for one that clients do not call."""
     first = next(iter(identities))
-    servers: list[Server] = [
+    servers: list[ServerAddress] = [
         {"url": url, "launcher": own["launcher"]} for own in identities for url in own["endpoints"]
     ]
     key = " ".join((first["replica"], *first["members"]))
@@ -69,7 +69,7 @@ def plan_gateways(situation: Situation, removed: Collection[ReplicaKey]) -> dict
                     else None
                 )
                 work = result.setdefault(name, GatewayWork())
-                _Gateway(situation, host.name, name, report, at_endpoint).plan(work, settings, removed)
+                _GatewayPlanner(situation, host.name, name, report, at_endpoint).plan(work, settings, removed)
         # One that is unreachable while another answers is taken to be down. Any other may still be sending requests.
         silence = seen.silent_gateways.get(host.name)
         if silence and not (silence.unreachable and (seen.gateways or host.maintenance)):
@@ -89,7 +89,7 @@ def predecessor_of(situation: Situation, host: str, name: str) -> str | None:
 
 def has_wrong_routes(situation: Situation, host: str, name: str, report: GatewayReport, at_endpoint: bool) -> bool:
     """Whether a deploy would change what is in rotation. The routes of an earlier release name no generation."""
-    add, drop = _Gateway(situation, host, name, report, at_endpoint).route_changes()
+    add, drop = _GatewayPlanner(situation, host, name, report, at_endpoint).route_changes()
     known = report["routes"]
     # A replica that is only stopped is another finding's matter.
     return any(_key(known[key]) not in situation.fleet.replicas for key in drop) or any(
@@ -109,7 +109,7 @@ def is_selected(situation: Situation, service: str) -> bool:
     return situation.scope.includes(service) if has_replicas else situation.scope.selects(service, service)
 
 
-class _Gateway:
+class _GatewayPlanner:
     """On one host: a service's gateway, its part of the endpoint, or the endpoint's own settings."""
 
     def __init__(self, situation: Situation, host: str, name: str, report: GatewayReport, at_endpoint: bool) -> None:

@@ -13,7 +13,7 @@ from .._inventory import addresses
 from .._inventory.hosts import Host
 from .._inventory.values import BadValue
 from .._planner.engine import Engine
-from .._planner.running import NotUnderstood, Reading
+from .._planner.running import NotUnderstood, ProcessReading
 from .._words import counted, id_ranges, listed, natural_order
 
 # Takes a host's name, a container's name, and why that container is not imported.
@@ -28,7 +28,7 @@ class Found:
     container: Container
     settings: SurveyedSettings
     process: FoundProcess
-    reading: Reading
+    reading: ProcessReading
     no_way_back: str | None
 
     @property

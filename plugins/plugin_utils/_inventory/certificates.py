@@ -13,7 +13,7 @@ PEM_START = "-----BEGIN "
 
 
 @dataclass(frozen=True)
-class Identity:
+class KeyPair:
     """A certificate with its key."""
 
     cert: str
@@ -29,12 +29,12 @@ class Identity:
 @dataclass(frozen=True)
 class Certificates:
     ca: str
-    server: Identity
+    server: KeyPair
     # What probes and gateways present.
-    client: Identity
-    by_host: Mapping[str, Identity]
+    client: KeyPair
+    by_host: Mapping[str, KeyPair]
 
-    def on(self, host: str) -> Identity:
+    def on(self, host: str) -> KeyPair:
         return self.by_host.get(host, self.server)
 
     def files(self, host: str) -> dict[str, str]:

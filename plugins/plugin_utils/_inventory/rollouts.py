@@ -11,7 +11,7 @@ from .._words import shown
 from . import expressions, values
 from .fields import read_fields, section
 from .sections import regular_expression
-from .service import Gate, Rollout
+from .service import Gate, RolloutSettings
 from .service_keys import mapping_or_switch
 from .values import RawMapping
 
@@ -66,12 +66,12 @@ GATE_KEYS: dict[str, values.Parser] = {"max_slowdown": _percentage, "checks": _c
 CHECK_KEYS: dict[str, values.Parser] = {"prompt": values.text, "expect": regular_expression}
 
 
-def read_rollout(raw: RawMapping, findings: Findings) -> Rollout:
+def read_rollout(raw: RawMapping, findings: Findings) -> RolloutSettings:
     given = read_fields(raw, KEYS, findings, "rollout")
     if "gate" in given:
         gate = given["gate"]
         given["gate"] = None if gate is False else _read_gate({} if gate is True else gate, findings)
-    return Rollout(**given)
+    return RolloutSettings(**given)
 
 
 def _read_gate(raw: RawMapping, findings: Findings) -> Gate:

@@ -11,7 +11,7 @@ from . import expressions, shell, values
 from .fields import Fields, read_fields
 from .limits import MOST_ENTRIES, refuse_too_many
 from .patterns import Patterns
-from .service import ContainerSettings, KvPool, Verify
+from .service import ContainerSettings, KvPool, VerifySettings
 from .values import RawMapping
 
 # Flags of `docker run` that would undo what the plan relies on, with the key to use instead.
@@ -79,10 +79,10 @@ VERIFY_KEYS: dict[str, values.Parser] = {
 }
 
 
-def read_verify(raw: RawMapping | bool, findings: Findings) -> Verify:
+def read_verify(raw: RawMapping | bool, findings: Findings) -> VerifySettings:
     if isinstance(raw, bool):
-        return Verify(request=raw)
-    verify = Verify(**read_fields(raw, VERIFY_KEYS, findings, "verify"))
+        return VerifySettings(request=raw)
+    verify = VerifySettings(**read_fields(raw, VERIFY_KEYS, findings, "verify"))
     expressions.check_expect(verify.expect or "", findings)
     return verify
 

@@ -12,7 +12,7 @@ from .certificates import Certificates
 from .command_line import Options
 from .engine import EngineInfo
 from .patterns import HostChoice
-from .recipes.recipe import Choice
+from .recipes.recipe import ChosenVariant
 from .service_keys import KEYS, MASTER_FIELDS
 from .sources import Source
 from .values import RawMapping, Version
@@ -27,7 +27,7 @@ DEFAULTS = 3
 
 
 @dataclass(frozen=True)
-class Verify:
+class VerifySettings:
     # False leaves only the engine's own health check.
     request: bool = True
     prompt: str = "Say hello."
@@ -47,7 +47,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Rollout:
+class RolloutSettings:
     max_unavailable: str = "1"
     # None: 1 where nothing else would serve during an update, and otherwise 0.
     max_surge: int | None = None
@@ -132,8 +132,8 @@ class Service:
     # The names of foreign containers that a deploy may stop to make room.
     replaces: Sequence[str] = ()
     container: ContainerSettings = ContainerSettings()
-    verify: Verify = Verify()
-    rollout: Rollout = Rollout()
+    verify: VerifySettings = VerifySettings()
+    rollout: RolloutSettings = RolloutSettings()
     gateway: GatewaySettings | None = None
     # Whether the fleet's endpoint offers it, and sends requests that begin alike to one replica.
     endpoint: bool = KEYS["endpoint"].default
@@ -154,7 +154,7 @@ class Service:
     connector: str | None = None
     # The words of router.args.
     router_args: tuple[str, ...] = ()
-    recipe: Choice | None = None
+    recipe: ChosenVariant | None = None
     defaults: int = DEFAULTS
     # Whether `args` is a whole command, as opposed to flags.
     is_pasted: bool = False
@@ -188,7 +188,7 @@ class Service:
             adjustments=engines.adjustments,
             port=self.port or DEFAULT_PORT + min(engines.devices or [0]),
             env={name: value for name, value in engines.env.items() if name.startswith("ASCEND_")},
-            verify=Verify(request=False, timeout=300, hung_after=20),
+            verify=VerifySettings(request=False, timeout=300, hung_after=20),
             role=POOL,
         )
 

@@ -24,7 +24,7 @@ _NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 _PARALLEL = "parallel."
 
 
-class Context(NamedTuple):
+class ServiceContext(NamedTuple):
     """What the definition of a service may refer to: hosts, PEM files on the controller, and engines."""
 
     patterns: Patterns
@@ -32,7 +32,7 @@ class Context(NamedTuple):
     engines: Sequence[EngineInfo]
 
 
-def read_service(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
+def read_service(name: str, raw: Any, context: ServiceContext, findings: Findings) -> Service | None:
     """Reads a service and reports every fault in it. Returns None if it is too faulty to be placed."""
     patterns, pem_files, engines = context
     if not re.fullmatch(_NAME, name):
@@ -151,7 +151,7 @@ def _build(name: str, keys: Fields, version: Version, options: Options) -> Servi
 
 
 def _read_overrides(
-    service: Service, keys: Fields, options: Options, context: Context, findings: Findings
+    service: Service, keys: Fields, options: Options, context: ServiceContext, findings: Findings
 ) -> dict[str, Service]:
     """Returns, by host, the service with `host_overrides` applied. Later patterns win over earlier ones."""
     engine, overridden = service.engine, dict[str, Service]()

@@ -14,7 +14,7 @@ from .fields import UNRESOLVED, Fields, key_name, read_fields, read_value, secti
 from .patterns import HostChoice
 from .service import DEFAULT_PORT, SIDES, Service
 from .service_keys import KEYS, SetBy, misplaced
-from .services import Context, read_service
+from .services import ServiceContext, read_service
 from .values import RawMapping
 
 # A recipe that is named in a side is left for its parser, which says where it belongs.
@@ -23,7 +23,7 @@ _SERVICE_WIDE_KEYS = [
 ]
 
 
-def read_whole_service(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
+def read_whole_service(name: str, raw: Any, context: ServiceContext, findings: Findings) -> Service | None:
     raw = values.or_none(values.mapping, raw) or raw
     complete = shell_variables.filled(raw, {})
     service = _read(name, complete, context, findings)
@@ -44,7 +44,7 @@ def _is_pasted(raw: RawMapping, role: str) -> bool:
     return any(line and len(line.words) > 1 for line in lines)
 
 
-def _read(name: str, raw: Any, context: Context, findings: Findings) -> Service | None:
+def _read(name: str, raw: Any, context: ServiceContext, findings: Findings) -> Service | None:
     sides = {key_name(key): value for key, value in raw.items()} if isinstance(raw, dict) else {}
     if sides.keys().isdisjoint(SIDES):
         return read_service(name, raw, context, findings)
@@ -76,7 +76,13 @@ def _without_sides(raw: RawMapping) -> RawMapping:
 
 
 def _side(
-    name: str, side: str, common: RawMapping, engine: EngineInfo, whole: Fields, context: Context, findings: Findings
+    name: str,
+    side: str,
+    common: RawMapping,
+    engine: EngineInfo,
+    whole: Fields,
+    context: ServiceContext,
+    findings: Findings,
 ) -> Service | None:
     if side not in common:
         findings.refuse("split.incomplete", f"the key {side} is missing", "give both prefill and decode, or neither")
@@ -105,7 +111,9 @@ def _side(
     return service.changed(role=side, connector=whole.get("connector"), port_base=base)
 
 
-def _whole(prefill: Service, decode: Service, whole: Fields, context: Context, findings: Findings) -> Service | None:
+def _whole(
+    prefill: Service, decode: Service, whole: Fields, context: ServiceContext, findings: Findings
+) -> Service | None:
     engine = prefill.engine
     for key in (key for key in ("served_name", "api_key") if getattr(prefill, key) != getattr(decode, key)):
         findings.refuse("split.shared_key", f"{key} differs between prefill and decode", "give it once, for both")
@@ -119,7 +127,7 @@ def _whole(prefill: Service, decode: Service, whole: Fields, context: Context, f
     return replace(router, hosts=hosts, parts=(prefill, decode, *pairing))
 
 
-def _router(prefill: Service, whole: Fields, context: Context, findings: Findings) -> Service | None:
+def _router(prefill: Service, whole: Fields, context: ServiceContext, findings: Findings) -> Service | None:
     """Reads `router` as a service without devices. `whole` has the keys that belong to neither side."""
     engine = prefill.engine
     if "router" in whole and not engine.pairing_roles:
@@ -141,7 +149,7 @@ def _router(prefill: Service, whole: Fields, context: Context, findings: Finding
     )
 
 
-def router_keys(context: Context) -> dict[str, values.Parser]:
+def router_keys(context: ServiceContext) -> dict[str, values.Parser]:
     """The router is another program than the engine, so its `args` are plain words."""
     return {**service_keys.parsers(context.patterns, context.engines, SetBy.ROUTER), "args": _router_words}
 

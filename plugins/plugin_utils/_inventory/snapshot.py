@@ -22,10 +22,10 @@ from .images import Archive
 from .limits import MOST_SERVICES_ON_A_HOST
 from .patterns import FLEET_GROUP, Patterns
 from .recipes.catalogue import Catalogue
-from .recipes.choosing import Readings, RecipeReader, names_a_recipe
+from .recipes.choosing import RecipeReader, ServiceReadings, names_a_recipe
 from .recipes.files import RecipeFile
 from .service import GatewaySettings, Service
-from .services import Context
+from .services import ServiceContext
 from .settings import SETTINGS, Settings
 from .values import RawMapping
 from .workload import read_questionnaire, read_workload
@@ -96,7 +96,7 @@ class Inventory:
     gateway_hosts: Mapping[str, GatewayHost] = field(default_factory=dict)
     catalogue: Catalogue = field(default_factory=Catalogue)
     # The services with a recipe. Until `on_hardware`, `services` holds the likeliest reading of each.
-    unsettled: Mapping[str, Readings] = field(default_factory=dict)
+    unsettled: Mapping[str, ServiceReadings] = field(default_factory=dict)
     endpoint: Endpoint | None = None
 
     def at_endpoint(self) -> list[Service]:
@@ -161,7 +161,7 @@ def read_inventory(snapshot: Snapshot, engines: Sequence[EngineInfo]) -> Invento
         findings.refuse("inventory.no_hosts", f"the group {FLEET_GROUP} is missing or empty", fix)
         return Inventory(snapshot, replace(settings, understood=False), {}, findings)
     gateway_hosts = {name: read_gateway_host(name, own, findings) for name, own in snapshot.gateway_hosts.items()}
-    context = Context(Patterns(snapshot.groups), snapshot.pem_files, engines)
+    context = ServiceContext(Patterns(snapshot.groups), snapshot.pem_files, engines)
     recipes = RecipeReader(Catalogue(snapshot.recipe_files, engines), context, snapshot.hosts, settings.image_mirrors)
     services, unsettled = _read_services(snapshot.shared, recipes, findings)
     described = next((variant["value"] for variant in snapshot.shared.get(ENDPOINT, ())), None)
@@ -200,13 +200,13 @@ def is_services_variable(name: str) -> bool:
 
 def _read_services(
     shared: Mapping[str, list[ValueOnHosts]], recipes: RecipeReader, findings: Findings
-) -> tuple[dict[str, Service | None], dict[str, Readings]]:
+) -> tuple[dict[str, Service | None], dict[str, ServiceReadings]]:
     variables = sorted(filter(is_services_variable, shared))
     if not variables:
         fix = f"define {SERVICES} for the group {FLEET_GROUP}, or pass it with -e @FILE"
         findings.refuse("inventory.no_services", f"{SERVICES} is not defined", fix)
     services: dict[str, Service | None] = {}
-    origins, unsettled = dict[str, str](), dict[str, Readings]()
+    origins, unsettled = dict[str, str](), dict[str, ServiceReadings]()
     for variable in variables:
         for name, variants in _definitions(variable, shared[variable], findings).items():
             about = findings.about(service=name)

@@ -10,7 +10,7 @@ from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any
 
 from ...module_utils._findings import Findings
-from .certificates import Certificates, Identity, pem
+from .certificates import Certificates, KeyPair, pem
 from .fields import Fields, read_fields, section
 from .values import Parser, RawMapping
 
@@ -39,7 +39,7 @@ def read(raw: RawMapping, files: Mapping[str, str | None], findings: Findings) -
         findings.refuse("tls.unreadable", "the controller's Python package cryptography is too old", "use 42 or later")
         return None
 
-    def other(within: str, definition: Any) -> Identity | None:
+    def other(within: str, definition: Any) -> KeyPair | None:
         return _identity(read_fields(definition, identity_keys(files), findings, within), given["ca"], within, findings)
 
     server = _identity(given, given["ca"], "tls", findings)
@@ -53,7 +53,7 @@ def read(raw: RawMapping, files: Mapping[str, str | None], findings: Findings) -
     return Certificates(given["ca"], server, client, {host: own for host, own in by_host.items() if own})
 
 
-def _identity(given: Fields, ca: str, within: str, findings: Findings) -> Identity | None:
+def _identity(given: Fields, ca: str, within: str, findings: Findings) -> KeyPair | None:
     from cryptography import x509
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization
@@ -79,7 +79,7 @@ def _identity(given: Fields, ca: str, within: str, findings: Findings) -> Identi
         findings.error("tls.certificate", f"{within}.cert expired on {cert.not_valid_after_utc:%Y-%m-%d}", "renew it")
     known = {ExtendedKeyUsageOID.SERVER_AUTH: "server", ExtendedKeyUsageOID.CLIENT_AUTH: "client"}
     names, uses = extensions.get(x509.SubjectAlternativeName), extensions.get(x509.ExtendedKeyUsage, known)
-    return Identity(
+    return KeyPair(
         cert=given["cert"],
         key=given["key"],
         rsa_bits=key.key_size if isinstance(key, rsa.RSAPrivateKey) else None,

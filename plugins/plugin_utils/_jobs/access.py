@@ -15,7 +15,7 @@ from .._printing import finding_lines, printable
 from .._state.calls import Call, NoAnswer
 from .._state.situation import Situation
 from .._words import listed
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 
 _TO_OPEN = "to leave the ports open, set allow_from: any on the service"
 
@@ -66,7 +66,7 @@ class _BeforeRollout(Stage):
 
 
 class ClosingPorts(_BeforeRollout):
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         work, failed = self.work, set()
         for call, problem in _problems(answers):
             failed.add(call.host)
@@ -85,7 +85,7 @@ class ClosingPorts(_BeforeRollout):
 
 
 class TryingPorts(_BeforeRollout):
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         work, cut_off = self.work, dict[tuple[str, str], list[str]]()
         for call, reply in answers:
             for address, port in () if isinstance(reply, NoAnswer) else reply["access"]["unreached"]:
@@ -101,7 +101,7 @@ class TryingPorts(_BeforeRollout):
 
 
 class UndoingPorts(_BeforeRollout):
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         for call, problem in _problems(answers):
             message = f"the ports are still closed to the gateway: {problem}"
             self.findings.about(hosts=[call.host]).refuse("replica.not_closed", message, "run again")
@@ -135,7 +135,7 @@ class AroundRollout(Stage):
     role: str
     more_hosts: Sequence[str]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         return _during(self.work, self.rollout.advance(answers, context), self.findings)
 
     def steps_ahead(self) -> int:
@@ -149,7 +149,7 @@ class Settling(Stage):
     calls: Sequence[Call]
     role: str
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         for call, problem in _problems(answers):
             about = self.findings.about(hosts=[call.host])
             if "floating" in call.request["access"]:
@@ -167,7 +167,7 @@ class ChangingKeys(Stage):
     calls: Sequence[Call]
     role = "gateway"
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         findings = Findings()
         for call, problem in _problems(answers):
             message = f"the old keys are still in force on {call.host}: {problem}"

@@ -17,7 +17,7 @@ from .._state.situation import Situation
 from .._words import counted
 from . import capacity, measuring
 from .measuring import MeasurementCall, OwnShare, Subject
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 from .work import Work
 
 _USUAL_REQUESTS = 64
@@ -120,7 +120,7 @@ class Benchmarking(Stage):
     current: int = 0
     role = "serve"
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         for call, (__, reply) in zip(self.calls, answers):
             news, series = measuring.news_of(reply), self.series[self.current]
             if not news["is_over"]:
@@ -147,7 +147,7 @@ class Benchmarking(Stage):
             return f"point {len(series.rows)} of at most {capacity.MOST_POINTS}"
         return f"{counted(self._rows_left(), 'row')} left"
 
-    def _end(self, context: Context) -> End:
+    def _end(self, context: StageContext) -> End:
         situation = Situation(context.read_inventory(), self.observations)
         work, settings = decide(situation), situation.settings
         earlier = report.read_earlier(settings, Findings())
@@ -168,11 +168,13 @@ class Benchmarking(Stage):
         summary = report.render(results, situation.findings)
         return measuring.end_of(situation, context, summary, ["benchmark.failed"], unwritten or "")
 
-    def _result_of(self, series: _Series, situation: Situation, earlier: report.Earlier | None) -> report.Result:
+    def _result_of(
+        self, series: _Series, situation: Situation, earlier: report.Earlier | None
+    ) -> report.BenchmarkResult:
         subject = series.subject
         service = situation.plan.inventory.services.get(subject.service)
         published = service.recipe.variant.published if service and service.recipe else {}
-        return report.Result(
+        return report.BenchmarkResult(
             service=subject.service,
             generates=subject.task == "generate",
             workload=self.workload,

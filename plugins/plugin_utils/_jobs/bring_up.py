@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 from ...module_utils._facts import HostFacts
 from ...module_utils._findings import Findings
-from .._bringup.common import Readings
+from .._bringup.common import DeviceReadings
 from .._bringup.inventory_file import write_inventory
 from .._bringup.network import decide_network
 from .._inventory.device_pool import POOL
 from .._inventory.hosts import NO_FACTS
 from .._inventory.snapshot import Inventory
 from .._state.calls import Call, NoAnswer
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 
 
 def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
@@ -37,7 +37,7 @@ def _read(host: str, discovering: bool) -> Call:
 class Discovering(Stage):
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         snapshot = context.read_inventory().snapshot
         connections = {host: context.connection_of(host) for host in snapshot.groups["all"]}
         found = write_inventory(snapshot, _readings(answers), connections, context.check_mode)
@@ -52,7 +52,7 @@ class CheckingNetwork(Stage):
     calls: Sequence[Call]
     neighbours: frozenset[str] = frozenset()
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         neighbours = _readings([answer for answer in answers if answer[0].host in self.neighbours]).seen
         answers = [answer for answer in answers if answer[0].host not in self.neighbours]
         readings = replace(_readings(answers), neighbours=neighbours)
@@ -68,7 +68,7 @@ class SettingNetwork(Stage):
     unreachable: Sequence[str]
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         for host, silence in _silent(answers).items():
             message = f"the devices were not all set: {silence.reason}"
             self.findings.about(hosts=[host]).refuse("fabric.not_set", message, "mend that, and run again")
@@ -77,13 +77,13 @@ class SettingNetwork(Stage):
         return End("", self.findings.errors(), [*self.unreachable, *_unreachable(answers)], remark=remark)
 
 
-def _readings(answers: Answers) -> Readings:
+def _readings(answers: Answers) -> DeviceReadings:
     seen: dict[str, HostFacts] = {
         call.host: {**NO_FACTS, **reply["observe_devices"]}
         for call, reply in answers
         if not isinstance(reply, NoAnswer)
     }
-    return Readings(seen, _silent(answers))
+    return DeviceReadings(seen, _silent(answers))
 
 
 def _silent(answers: Answers) -> dict[str, NoAnswer]:

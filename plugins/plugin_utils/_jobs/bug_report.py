@@ -20,7 +20,7 @@ from .._state.calls import Call, NoAnswer
 from .._state.observations import Observations
 from .._state.questions import observation_calls
 from .jobs import decide
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 
 
 def first_stage(inventory: Inventory, hosts: Sequence[str]) -> Stage:
@@ -31,7 +31,7 @@ def first_stage(inventory: Inventory, hosts: Sequence[str]) -> Stage:
 class Observing(Stage):
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         inventory, seen, calls = context.read_inventory(), Observations(), []
         for call, reply in answers:
             seen.add(call, reply)
@@ -58,7 +58,7 @@ class Collecting(Stage):
     seen: Observations
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         status, inventory = _findings("status", self.seen, context), context.read_inventory()
         collected: dict[str, Evidence | NoAnswer] = dict(self.seen.silent)
         for call, reply in answers:
@@ -84,7 +84,7 @@ class Collecting(Stage):
         return End("" if problem else advice, problem=problem)
 
 
-def _findings(job: str, seen: Observations, context: Context) -> str:
+def _findings(job: str, seen: Observations, context: StageContext) -> str:
     """What the job would print, or the traceback if it raises."""
     try:
         return decide(job, context.read_inventory(), seen).report

@@ -14,19 +14,19 @@ from .._reports.files import write_output
 from .._state.observations import Observations
 from .._state.situation import Situation
 from . import measuring
-from .measuring import MeasurementCall, OwnShare, Place, Subject
-from .stage import Answers, Context, End, Stage
+from .measuring import AskedServer, MeasurementCall, OwnShare, Subject
+from .stage import Answers, End, Stage, StageContext
 from .work import Work
 
 _SEEDS = 1_000_000
 
 
 @dataclass(frozen=True)
-class _Share:
+class _ServerQuestions:
     """The questions for one server."""
 
     service: str
-    place: Place
+    place: AskedServer
     call: MeasurementCall
 
 
@@ -34,7 +34,7 @@ def decide(situation: Situation) -> Work:
     asked = situation.settings.evaluate
     own = measuring.own_requests("ascend_evaluate", asked.requests_file, situation.findings)
     seed = secrets.randbelow(_SEEDS) if asked.seed is None else asked.seed
-    shares, results = list[_Share](), {}
+    shares, results = list[_ServerQuestions](), {}
     for subject in measuring.subjects(situation, "evaluate.failed"):
         suited = len(requests_file.for_task(own, subject.task))
         service = situation.plan.inventory.services[subject.service]
@@ -48,7 +48,7 @@ def decide(situation: Situation) -> Work:
 
 def _shares_of(
     subject: Subject, asked: Questionnaire, seed: int, own_requests: int, parsers: list[str]
-) -> Iterator[_Share]:
+) -> Iterator[_ServerQuestions]:
     """Each server is asked on its own host, so a failure names its replica, and a lost host costs only its share."""
     servers = len(subject.places)
     for number, place in enumerate(subject.places):
@@ -66,22 +66,22 @@ def _shares_of(
         order["questioning"] = questioning
         if samples or own:
             call = MeasurementCall(place.host, {"measurement": order}, f"ask {place.replica}", own)
-            yield _Share(subject.service, place, call)
+            yield _ServerQuestions(subject.service, place, call)
 
 
 @dataclass
 class Evaluating(Stage):
     # Those that are not over.
-    shares: Sequence[_Share]
+    shares: Sequence[_ServerQuestions]
     # By service.
     results: dict[str, report.ServiceAnswers]
     observations: Observations
     calls: Sequence[MeasurementCall] = ()
     # Each share that gave no result, and why.
-    failures: list[tuple[_Share, str]] = field(default_factory=list)
+    failures: list[tuple[_ServerQuestions, str]] = field(default_factory=list)
     role = "serve"
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         left = [] if answers else list(self.shares)
         for share, (__, reply) in zip(self.shares, answers):
             news = measuring.news_of(reply)
@@ -93,7 +93,7 @@ class Evaluating(Stage):
                 self.failures.append((share, news["detail"]))
         return replace(self, shares=left, calls=[share.call for share in left]) if left else self._end(context)
 
-    def _end(self, context: Context) -> End:
+    def _end(self, context: StageContext) -> End:
         situation = Situation(context.read_inventory(), self.observations)
         decide(situation)  # For the findings about the services that were not asked.
         findings, path = situation.findings, situation.settings.evaluate_file

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from ...module_utils._findings import Findings
 from ...module_utils._messages import Request
 from ...module_utils._npu.messages import Bandwidth, HostHealth
-from .._bringup.common import Readings, without_services
+from .._bringup.common import DeviceReadings, without_services
 from .._checks import device_health, fleet_health, link_tests
 from .._checks.host_checks import compare_with_inventory
 from .._checks.link_tests import Network
@@ -23,7 +23,7 @@ from .._reports.health import CheckedHost, console_text, health_file
 from .._reports.page.page import rack_page
 from .._state.calls import Call, NoAnswer
 from .._words import id_ranges, listed, natural_order
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 
 
 def first_stage(inventory: Inventory, hosts: Sequence[str]) -> Stage:
@@ -35,7 +35,7 @@ def health_call(host: str) -> Call:
 
 
 @dataclass
-class Evidence:
+class HealthReadings:
     """What the hosts have said so far. All but `networks` are by host."""
 
     health: dict[str, HostHealth] = field(default_factory=dict)
@@ -70,8 +70,8 @@ class Evidence:
 class ReadingHealth(Stage):
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
-        evidence = Evidence()
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
+        evidence = HealthReadings()
         evidence.add(answers)
         hosts = evidence.hosts(context.read_inventory().snapshot, Findings())
         evidence.networks = [Network.of(group) for group in fleet_health.by_hardware(hosts)]
@@ -81,10 +81,10 @@ class ReadingHealth(Stage):
 
 @dataclass
 class Pinging(Stage):
-    evidence: Evidence
+    evidence: HealthReadings
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         self.evidence.add(answers)
         requests: dict[str, Request] = defaultdict(Request)
         tests_load = context.read_inventory().settings.load_test and not context.check_mode
@@ -98,14 +98,14 @@ class Pinging(Stage):
 
 @dataclass
 class Judging(Stage):
-    evidence: Evidence
+    evidence: HealthReadings
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         evidence, inventory = self.evidence, without_services(context.read_inventory().snapshot)
         evidence.add(answers)
         findings, settings = inventory.findings, inventory.settings
-        Readings({}, evidence.silent).report_silent(inventory.snapshot, "it was not checked", findings)
+        DeviceReadings({}, evidence.silent).report_silent(inventory.snapshot, "it was not checked", findings)
         if not evidence.health and not evidence.silent and not findings.errors():
             findings.refuse("inventory.no_hosts", "no host of the group ascend was read", "check --limit and the hosts")
         checked = judge(evidence, inventory.snapshot, findings, settings.load_test and not context.check_mode)
@@ -126,7 +126,9 @@ class Judging(Stage):
         )
 
 
-def judge(evidence: Evidence, snapshot: Snapshot, findings: Findings, tested_load: bool = False) -> list[CheckedHost]:
+def judge(
+    evidence: HealthReadings, snapshot: Snapshot, findings: Findings, tested_load: bool = False
+) -> list[CheckedHost]:
     hosts = evidence.hosts(snapshot, findings)
     checked = {host.name: _check_alone(host, evidence, len(hosts) > 1, tested_load) for host in hosts}
     for network in evidence.networks:
@@ -150,7 +152,7 @@ def judge(evidence: Evidence, snapshot: Snapshot, findings: Findings, tested_loa
     return list(checked.values())
 
 
-def _check_alone(host: Host, evidence: Evidence, has_peers: bool, tested_load: bool) -> CheckedHost:
+def _check_alone(host: Host, evidence: HealthReadings, has_peers: bool, tested_load: bool) -> CheckedHost:
     health, bandwidths = evidence.health[host.name], evidence.bandwidths.get(host.name, [])
     problems, speeds = device_health.problems_of(host, health), link_tests.link_speeds(bandwidths)
     unchecked = {int(device): dict(chip["unread"]) for device, chip in health["chips"].items()}

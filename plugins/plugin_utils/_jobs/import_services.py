@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...module_utils._containers.survey import FoundContainer, Survey
+from ...module_utils._containers.survey import FoundContainer, SurveyRequest
 from ...module_utils._findings import Findings
-from .._bringup.common import Readings, without_services
+from .._bringup.common import DeviceReadings, without_services
 from .._engines import ENGINES
 from .._importing import definitions, replicas
 from .._importing.services import Imported, as_services
@@ -21,7 +21,7 @@ from .._reports.files import write_output
 from .._state.calls import Call, NoAnswer
 from .._state.questions import observation_calls
 from .._words import counted, listed
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 
 
 def first_stage(inventory: Inventory, hosts: Sequence[str]) -> Stage:
@@ -30,7 +30,7 @@ def first_stage(inventory: Inventory, hosts: Sequence[str]) -> Stage:
     calls = []
     for call in observation_calls(inventory, hosts, ask=False) if inventory.settings.services_file else ():
         questions = call.request["observe"]
-        survey = Survey(runtime=questions["runtime"], searches=searches)
+        survey = SurveyRequest(runtime=questions["runtime"], searches=searches)
         calls.append(Call(call.host, {"observe": {**questions, "network": True}, "survey": survey}, "look for engines"))
     return Importing(calls)
 
@@ -39,7 +39,7 @@ def first_stage(inventory: Inventory, hosts: Sequence[str]) -> Stage:
 class Importing(Stage):
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         snapshot = context.read_inventory().snapshot
         inventory = without_services(snapshot)
         findings, settings = inventory.findings, inventory.settings
@@ -49,7 +49,7 @@ class Importing(Stage):
             )
         replies = {call.host: reply for call, reply in answers if not isinstance(reply, NoAnswer)}
         silent = {call.host: reply for call, reply in answers if isinstance(reply, NoAnswer)}
-        readings = Readings({host: reply["observe"] for host, reply in replies.items()}, silent)
+        readings = DeviceReadings({host: reply["observe"] for host, reply in replies.items()}, silent)
         readings.report_silent(inventory.snapshot, "its engines are not imported", findings)
         services, done = list[Imported](), ""
         if settings.services_file and settings.understood and replies:
@@ -66,7 +66,7 @@ class Importing(Stage):
 
 
 def _import(
-    snapshot: Snapshot, readings: Readings, found: Mapping[str, Sequence[FoundContainer]], findings: Findings
+    snapshot: Snapshot, readings: DeviceReadings, found: Mapping[str, Sequence[FoundContainer]], findings: Findings
 ) -> tuple[list[Imported], list[str]]:
     """Returns the services, and a remark on each container that is in none."""
     secrets, remarks = set[str](), list[str]()
@@ -90,7 +90,7 @@ def _import(
     return as_services(defined, taken), remarks
 
 
-def _write(path: str, text: str, inventory: Inventory, context: Context) -> str:
+def _write(path: str, text: str, inventory: Inventory, context: StageContext) -> str:
     """Returns what became of the file, or nothing after an error. An old file may hold secrets, so it is not shown."""
     target, problem = Path(path).expanduser(), ""
     try:

@@ -15,16 +15,16 @@ from ...module_utils._load.messages import PATHS_OF_TASKS, Measurement, Measurem
 from ...module_utils._messages import MemberRef
 from .._inventory import addresses, requests_file
 from .._inventory.values import BadValue
-from .._state.calls import Call, Connection, NoAnswer, Reply
+from .._state.calls import Call, CallContext, NoAnswer, Reply
 from .._state.situation import Situation
-from .stage import Context, End
+from .stage import End, StageContext
 
 # Starting a module takes processor time on the host that is being measured, so it is not asked often.
 _WAIT_SECONDS = 15
 _UPLOAD_NAME = "requests.json"
 
 
-class Place(NamedTuple):
+class AskedServer(NamedTuple):
     """One server that clients call, and the member beside which it is asked."""
 
     replica: str
@@ -38,7 +38,7 @@ class Subject(NamedTuple):
 
     service: str
     task: str
-    places: Sequence[Place]
+    places: Sequence[AskedServer]
     # Of its selected replicas, and of the prefill and decode replicas behind them.
     devices: int
 
@@ -63,7 +63,7 @@ def subjects(situation: Situation, code: str, most_replicas: int | None = None) 
         serving = [r for r in situation.fleet.of(name) if r.may_serve and r.key not in situation.superseded]
         fronts = [r for r in serving if r.is_front and situation.scope.selects(name, r.name)][:most_replicas]
         places = [
-            Place(replica.name, host, situation.fleet.reference(replica, host), url)
+            AskedServer(replica.name, host, situation.fleet.reference(replica, host), url)
             for replica in fronts
             for host in replica.hosts
             for url in replica.identities[host]["endpoints"]
@@ -98,7 +98,7 @@ class OwnShare(NamedTuple):
         return [requests[position % len(requests)] for position in self.positions if requests]
 
 
-def new_measurement(places: Sequence[Place], own: OwnShare | None, shows_text: bool) -> Measurement:
+def new_measurement(places: Sequence[AskedServer], own: OwnShare | None, shows_text: bool) -> Measurement:
     return {
         "id": uuid.uuid4().hex,
         "member": places[0].member,
@@ -116,7 +116,7 @@ class MeasurementCall(Call):
 
     own: OwnShare | None = None
 
-    def run(self, connection: Connection) -> Reply:
+    def run(self, connection: CallContext) -> Reply:
         order = self.request["measurement"]
         try:
             reply = connection.request({"measurement": {**order, "requests_file": self._upload(connection)}})
@@ -131,7 +131,7 @@ class MeasurementCall(Call):
         """The call for a measurement that is not over. Its host has the requests already."""
         return replace(self, own=None)
 
-    def _upload(self, connection: Connection) -> str | None:
+    def _upload(self, connection: CallContext) -> str | None:
         """As a file, since Ansible prints a module's arguments at -vvv."""
         if self.own is None:
             return None
@@ -147,7 +147,7 @@ def news_of(reply: Reply) -> MeasurementNews:
     return reply["measurement"]
 
 
-def end_of(situation: Situation, context: Context, summary: str, codes: Sequence[str], problem: str) -> End:
+def end_of(situation: Situation, context: StageContext, summary: str, codes: Sequence[str], problem: str) -> End:
     """The run fails on the errors with these codes, and on a host that is lost."""
     names = (name for name in situation.plan.services if situation.scope.includes(name))
     context.publish({name: situation.plan.endpoints(name) for name in names}, list(situation.findings))

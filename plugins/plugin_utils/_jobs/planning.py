@@ -14,7 +14,7 @@ from .._planner.plan import plan_file
 from .._reports import console, logs
 from .._reports.files import write_output
 from .._reports.page.page import page_of
-from .._state.calls import Call, Connection, NoAnswer, Reply
+from .._state.calls import Call, CallContext, NoAnswer, Reply
 from .._state.observations import Observations
 from .._state.questions import observation_calls
 from .._words import listed
@@ -22,7 +22,7 @@ from . import access, bring_up, bug_report, health, import_services
 from .jobs import JOBS, Decision, decide
 from .recipes import ListingRecipes
 from .rolling import RollingOut, hosts_to_work_on
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 from .weights import BringingWeights
 
 
@@ -65,11 +65,11 @@ class Planning(Stage):
     observations: Observations = field(default_factory=Observations)
     role: str = "plan"
     more_hosts: Sequence[str] = ()
-    shown: console.Shown = field(default_factory=console.Shown)
+    shown: console.AlreadyPrinted = field(default_factory=console.AlreadyPrinted)
     weights_are_copied: bool = False
     warnings: Sequence[Finding] = ()
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         for call, reply in answers:
             self.observations.add(call, reply)
         inventory = context.read_inventory()
@@ -109,7 +109,7 @@ class Planning(Stage):
             context.say(f"[{listed(hosts, most=4)}] bringing {listed(images, most=3)}")
         return following
 
-    def _after(self, decision: Decision, end: End, context: Context) -> Stage:
+    def _after(self, decision: Decision, end: End, context: StageContext) -> Stage:
         work = decision.work
         if work.pulls:
             calls = [PullCall(host, {"pull": pull}, f"bring {image}") for (host, image, __), pull in work.pulls.items()]
@@ -128,7 +128,7 @@ class Planning(Stage):
         rollout = RollingOut.of(decision, context, self.shown.findings) if work.agenda else end
         return access.around(decision.situation, rollout)
 
-    def _after_weights(self, decision: Decision, end: End, context: Context) -> Stage:
+    def _after_weights(self, decision: Decision, end: End, context: StageContext) -> Stage:
         if self.job == "weights" or context.check_mode:
             return RollingOut.of(decision, context, self.shown.findings) if decision.work.agenda else end
         # Hours may have passed by then, so everything is observed anew.
@@ -153,7 +153,7 @@ class Planning(Stage):
 
 
 class PullCall(Call):
-    def run(self, connection: Connection) -> Reply:
+    def run(self, connection: CallContext) -> Reply:
         """For an archive: has the host check its room, copies the file there, and has it loaded."""
         pull = self.request["pull"]
         if not pull["archive"] or connection.check_mode:
@@ -174,7 +174,7 @@ class CollectingLogs(Stage):
     calls: Sequence[Call]
     role = "serve"
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         by_host = {call.host: reply["logs"] for call, reply in answers if not isinstance(reply, NoAnswer)}
         problems = [f"{call.host}: {reply.reason}" for call, reply in answers if isinstance(reply, NoAnswer)]
         text, problem = logs.save(by_host, self.directory)

@@ -12,13 +12,13 @@ from .._inventory.patterns import FLEET_GROUP, Patterns
 from .._inventory.recipes.catalogue import Catalogue
 from .._inventory.recipes.choosing import check_variant
 from .._inventory.recipes.files import recipe_files
-from .._inventory.recipes.recipe import PROFILES, Choice, Recipe, Variant
-from .._inventory.services import Context as ServiceContext
+from .._inventory.recipes.recipe import PROFILES, ChosenVariant, Recipe, Variant
+from .._inventory.services import ServiceContext
 from .._printing import report_of
 from .._reports import recipes as report
 from .._reports.files import write_output
 from .._words import counted, listed, nearest
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 
 # These words choose variants, and are not looked for in names: a2 is also part of qwen3-235b-a22b.
 _WORDS_OF_VARIANTS = (*FAMILIES, *(engine.name for engine in ENGINES), *PROFILES)
@@ -26,7 +26,7 @@ _WORDS_OF_VARIANTS = (*FAMILIES, *(engine.name for engine in ENGINES), *PROFILES
 
 @dataclass
 class ListingRecipes(Stage):
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         inventory, findings = context.read_inventory(), Findings()
         settings = inventory.settings
         for error in inventory.findings.errors():
@@ -41,7 +41,7 @@ class ListingRecipes(Stage):
         any_host = ServiceContext(Patterns({FLEET_GROUP: ["host"], "all": ["host"]}), {}, ENGINES)
         for recipe in (recipe for recipe in chosen if not recipe.is_shipped):
             for variant in recipe.variants:
-                check_variant(Choice(recipe, variant), any_host, findings)
+                check_variant(ChosenVariant(recipe, variant), any_host, findings)
         context.publish({}, list(findings))
         totals = f"{counted(len(chosen), 'recipe')}, {counted(sum(len(r.variants) for r in chosen), 'variant')}"
         path = settings.recipes_file

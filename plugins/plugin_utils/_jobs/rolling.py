@@ -16,11 +16,11 @@ from .._rollout.state import Record, Rollout, Status
 from .._rollout.steps import Phase
 from .._rollout.verbs import verb_of
 from .._state import runs
-from .._state.calls import Call, Connection, NoAnswer, Reply
+from .._state.calls import Call, CallContext, NoAnswer, Reply
 from .._state.questions import KEEPERS
 from .._words import listed
 from .jobs import Decision
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 
 # Where the hosts of a step have to take turns, this is about how long it takes to ask them all.
 _ROUND_SECONDS = 40
@@ -40,14 +40,14 @@ class RollingOut(Stage):
     rest: Rollout | None = None
 
     @classmethod
-    def of(cls, decision: Decision, context: Context, shown: Collection[Finding] = ()) -> RollingOut:
+    def of(cls, decision: Decision, context: StageContext, shown: Collection[Finding] = ()) -> RollingOut:
         work = decision.work
         state = start.start(decision.situation, work.agenda, context.lock)
         waves = {change.key: number for number, wave in enumerate(work.waves) for change in wave}
         plan = summary.of_plan(decision.situation, work.remarks, decision.deferred, shown)
         return cls(state, plan, waves, _hosts_ahead(state, waves))
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         if not answers and not context.reaches("serve"):
             first, rest = start.gateways_first(self.state)
             return replace(self, state=first, rest=rest)._step({}, context)
@@ -66,7 +66,7 @@ class RollingOut(Stage):
         }
         return max(begun + max((len(waves[name]) * per_wave[name] for name in waves), default=0), 1)
 
-    def _step(self, replies: Mapping[str, OrdersResult | NoAnswer], context: Context) -> Stage:
+    def _step(self, replies: Mapping[str, OrdersResult | NoAnswer], context: StageContext) -> Stage:
         run_machine = start.check_mode_step if context.check_mode else machine.advance
         state, orders = run_machine(self.state, replies, context.now)
         for key, record in state.records.items():
@@ -111,7 +111,7 @@ def _has_new_failure(before: Record, after: Record) -> bool:
     return is_news and after.phase is not Phase.ABANDONING
 
 
-class _Wait(NamedTuple):
+class _AwaitedOrder(NamedTuple):
     """An order whose result is awaited."""
 
     # Such as "qwen-npu-01-0: loading".
@@ -125,10 +125,10 @@ class _Wait(NamedTuple):
 class RolloutCall(Call):
     """While the whole step only waits, each call is repeated until some host has news. That keeps the output short."""
 
-    waits: Sequence[_Wait | None]
+    waits: Sequence[_AwaitedOrder | None]
     repeat_until: float
 
-    def run(self, connection: Connection) -> Reply:
+    def run(self, connection: CallContext) -> Reply:
         orders = self.request["orders"].copy()
         orders["wait_seconds"] = min(orders["wait_seconds"], _ROUND_SECONDS / connection.rounds)
         if any(order["action"] in ("stage", "start") for order in orders["orders"]):
@@ -145,7 +145,7 @@ class RolloutCall(Call):
             if connection.wait_for_news(min(pause, until - time.monotonic())) or time.monotonic() >= until:
                 return reply
 
-    def _has_news(self, reply: OrdersResult, connection: Connection) -> bool:
+    def _has_news(self, reply: OrdersResult, connection: CallContext) -> bool:
         for wait, result in zip(self.waits, reply["results"]):
             if (
                 wait
@@ -159,7 +159,7 @@ class RolloutCall(Call):
         return bool(reply["refused"]) or states != [wait and wait.state for wait in self.waits]
 
 
-def _past_dead_locks(orders: Orders, connection: Connection) -> Reply:
+def _past_dead_locks(orders: Orders, connection: CallContext) -> Reply:
     """On a host outside --limit, this run has not seen whether a lock there is that of a run which was killed."""
     reply = connection.request({"orders": orders})
     others = [] if isinstance(reply, NoAnswer) or orders["orders"] else reply["orders"]["other_locks"]
@@ -192,10 +192,14 @@ def _leads(record: Record, host: str) -> bool:
     return record.phase is Phase.STARTING and record.task.key[1][0] == host
 
 
-def _wait(host: str, record: Record, order: Order, now: float) -> _Wait | None:
+def _wait(host: str, record: Record, order: Order, now: float) -> _AwaitedOrder | None:
     # An admission is sent again while it is doubtful, but a call that is lost may have done half of it.
     doing = "being admitted" if order["action"] == "admit" else verb_of(order).progress
-    return _Wait(f"{record.task.name}: {doing}", record.since or now, record.last_seen.get(host)) if doing else None
+    return (
+        _AwaitedOrder(f"{record.task.name}: {doing}", record.since or now, record.last_seen.get(host))
+        if doing
+        else None
+    )
 
 
 def _label(step: Orders, records: Sequence[Record]) -> str:

@@ -19,7 +19,7 @@ Answers = Sequence[tuple[Call, Reply]]
 
 
 @dataclass
-class Context:
+class StageContext:
     """What a stage may use on the controller. It is made anew for each step, since it gives access to secrets."""
 
     read_inventory: Callable[[], Inventory]
@@ -55,7 +55,7 @@ class Stage:
     # What the stage before it found, for a stage that writes the plan file and the artifacts anew.
     warnings: Sequence[Finding] = ()
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         raise NotImplementedError
 
     def steps_ahead(self) -> int:

@@ -18,7 +18,7 @@ from .._printing import columns, report_of
 from .._reports.files import write_output
 from .._state.calls import HOST_NEEDS, Call, NoAnswer
 from .._words import counted, listed
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 
 FORMAT = 1
 _COLUMNS = ("day", "team", "model", "requests", "input_tokens", "output_tokens")
@@ -58,7 +58,7 @@ class SummingUsage(Stage):
     until: date
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         inventory = context.read_inventory()
         findings = _problems(inventory, self.since, self.until)
         silent = {call.host: reply for call, reply in answers if isinstance(reply, NoAnswer)}

@@ -13,14 +13,14 @@ from .._printing import finding_lines
 from .._reports.files import write_output
 from .._weights.host_steps import WeightsCall, next_calls, result_of
 from .._weights.progress import advance
-from .._weights.state import Progress
+from .._weights.state import DistributionProgress
 from .jobs import Decision
-from .stage import Answers, Context, End, Stage
+from .stage import Answers, End, Stage, StageContext
 
 
 @dataclass
 class BringingWeights(Stage):
-    progress: Progress
+    progress: DistributionProgress
     # The end of the run as it was planned, and the stage that follows if all copies are whole.
     end: End
     following: Stage
@@ -38,12 +38,12 @@ class BringingWeights(Stage):
         for one in distributions if were_copied else ():
             about = lost.about(one.service, [copy.host for copy in one.copies if copy.may_write])
             about.refuse("model.copy", "the weights were copied, but the host lacks them now", "run again")
-        progress = Progress([] if were_copied else distributions, findings=list(lost))
+        progress = DistributionProgress([] if were_copied else distributions, findings=list(lost))
         hosts = [copy.host for one in distributions for copy in one.copies]
         endpoints = {name: plan.endpoints(name) for name in plan.services}
         return cls(progress, end, following, endpoints, list(plan.findings), hosts)
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         for call, (__, reply) in zip(self.calls, answers):
             self.progress.assignments[call.assignee].results[call.request["weights"]["step"]] = result_of(reply)
         if calls := next_calls(self.progress, context.lock):

@@ -20,7 +20,7 @@ from .._words import counted, listed
 from . import habits
 from .layout import Layout, Split, describe_sizes, device_count
 from .model import Model, attention_suits, divisors
-from .running import Reading
+from .running import ProcessReading
 
 
 class WaitForPort(TypedDict):
@@ -59,7 +59,7 @@ class RouterRequest(NamedTuple):
     lookup: tuple[str, str] | None = None
 
 
-class Backend(NamedTuple):
+class RouterBackend(NamedTuple):
     """The calls that add a replica to a router and remove it. They may be repeated; any status below 500 succeeds."""
 
     replica: Layout
@@ -151,7 +151,7 @@ class Launch:
     # Further flags of `docker run`.
     run_flags: Sequence[str] = ()
     # For a router that can change backends while it runs: its launcher adds those that serve and removes the rest.
-    backends: Sequence[Backend] = ()
+    backends: Sequence[RouterBackend] = ()
     # The host's memory that it lends to a KV cache pool.
     lent_gib: int = 0
     # While this URL does not answer, the engine may hang through no fault of its own, and is not restarted for that.
@@ -201,7 +201,7 @@ class Engine(EngineInfo):
         """Returns the names that the image search `models` finds in an image that supports this model."""
         return ()
 
-    def read_process(self, process: FoundProcess, beside: Sequence[FoundProcess]) -> Reading | None:
+    def read_process(self, process: FoundProcess, beside: Sequence[FoundProcess]) -> ProcessReading | None:
         """Reads a process that `process_search` found. `beside` are all in its container, one of which may cover it."""
         return None
 

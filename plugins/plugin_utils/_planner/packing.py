@@ -82,7 +82,7 @@ class Room:
 room = cache(Room)
 
 
-class Size(NamedTuple):
+class MemberSize(NamedTuple):
     """What one member of a replica asks of its host."""
 
     devices: int
@@ -106,7 +106,7 @@ class Need:
 
     pool: str
     count: int
-    size: Size
+    size: MemberSize
     nodes: int
     hosts: Collection[str]
     spares: Sequence[str] = ()
@@ -126,7 +126,7 @@ class Need:
     is_selected: bool = True
 
 
-class _Option(NamedTuple):
+class _DeviceChoice(NamedTuple):
     """Devices for one member. The lower, the better."""
 
     tier: Tier
@@ -160,7 +160,7 @@ def pack(needs: Sequence[Need], rooms: Rooms, worst: Tier = Tier.UNFIT) -> Packe
     return packed
 
 
-def take(rooms: Rooms, size: Size, spot: Spot) -> None:
+def take(rooms: Rooms, size: MemberSize, spot: Spot) -> None:
     for position, (host, devices) in enumerate(spot):
         port = size.port_at(rooms[host], devices) if position == 0 else None
         rooms[host] = rooms[host].with_use(devices, size.share, size.pool, port)
@@ -218,7 +218,7 @@ class _Finder:
         # These are the hosts of which the room alone does not tell enough.
         self._special = {*need.spares, *need.unfit, *need.familiar, *need.inherited, *need.present}
 
-    def _rank(self, host: str) -> tuple[int, int, _Option] | None:
+    def _rank(self, host: str) -> tuple[int, int, _DeviceChoice] | None:
         """The host's best option. Spreading counts for more than whether this run can see the host."""
         options = _options_on(self._need, host, self._rooms[host])
         if not options or options[0].tier > self._worst:
@@ -332,7 +332,7 @@ class _Search:
         return placed, frozenset(Counter((own, self._rooms[host]) for host, own in self._class.items()).items())
 
     def _spots(self, need: Need) -> Iterator[Spot]:
-        options: dict[str, list[_Option]] = {}
+        options: dict[str, list[_DeviceChoice]] = {}
         seen = Counter[object]()
         for host in (*need.hosts, *need.spares):
             twins = self._class[host], self._rooms[host]
@@ -356,7 +356,7 @@ def _host_tier(need: Need, host: str) -> Tier:
     return Tier.UNFIT if host in need.unfit else Tier.SPARE if host in need.spares else Tier.FREE
 
 
-def _options_on(need: Need, host: str, state: Room) -> Sequence[_Option]:
+def _options_on(need: Need, host: str, state: Room) -> Sequence[_DeviceChoice]:
     if need.kind not in (None, state.kind):
         return ()
     familiar, inherited = frozenset(need.familiar.get(host, ())), frozenset(need.inherited.get(host, ()))
@@ -367,8 +367,8 @@ def _options_on(need: Need, host: str, state: Room) -> Sequence[_Option]:
 
 @cache
 def _options(
-    state: Room, size: Size, host_tier: Tier, familiar: frozenset[int], inherited: frozenset[int]
-) -> Sequence[_Option]:
+    state: Room, size: MemberSize, host_tier: Tier, familiar: frozenset[int], inherited: frozenset[int]
+) -> Sequence[_DeviceChoice]:
     """Best first."""
     open_devices, free = _open_devices(state, size, inherited), set(state.free)
     options = []
@@ -379,7 +379,7 @@ def _options(
         if size.port_at(state, devices) not in state.ports:
             opened = len(free.intersection(devices))
             options.append(
-                _Option(
+                _DeviceChoice(
                     # A replica that changes its size stays at its address if it can.
                     tier=Tier.FREE if is_familiar and tier is Tier.RECLAIMED else tier,
                     is_unfamiliar=not is_familiar,
@@ -393,11 +393,11 @@ def _options(
     return sorted(options)
 
 
-def _allowed(state: Room, size: Size) -> Devices:
+def _allowed(state: Room, size: MemberSize) -> Devices:
     return state.devices if size.allowed is None else tuple(n for n in size.allowed if n in state.devices)
 
 
-def _open_devices(state: Room, size: Size, inherited: frozenset[int]) -> dict[int, Tier]:
+def _open_devices(state: Room, size: MemberSize, inherited: frozenset[int]) -> dict[int, Tier]:
     """The devices that no planned replica keeps from this one."""
     tiers = {}
     for device in _allowed(state, size):
@@ -410,7 +410,7 @@ def _open_devices(state: Room, size: Size, inherited: frozenset[int]) -> dict[in
     return tiers
 
 
-def _blocks(state: Room, size: Size, open_devices: Mapping[int, Tier]) -> Iterator[tuple[int, Devices]]:
+def _blocks(state: Room, size: MemberSize, open_devices: Mapping[int, Tier]) -> Iterator[tuple[int, Devices]]:
     """The groups of devices that a member can have, each with its untidiness."""
     count, allowed, hardware = size.devices, _allowed(state, size), state.kind[0]
     if not count:

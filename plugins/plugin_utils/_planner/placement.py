@@ -24,7 +24,7 @@ from .._words import counted, id_ranges, listed, natural_order
 from . import packing
 from .device_faults import faulty_devices
 from .layout import Layout, Place, ReplicaKey, Slot
-from .packing import Need, Rooms, Size, Spot, Tier
+from .packing import MemberSize, Need, Rooms, Spot, Tier
 from .shapes import Shape, in_chunks, kind_of
 
 
@@ -78,7 +78,7 @@ class Circumstances:
     surging: Collection[ReplicaKey] = ()
 
 
-class Request(NamedTuple):
+class PlacementRequest(NamedTuple):
     """One pool that is to be placed."""
 
     shape: Shape
@@ -99,13 +99,13 @@ class Placement(NamedTuple):
     chosen: Collection[ReplicaKey]
 
 
-def place(requests: Sequence[Request], hosts: Mapping[str, Host], circumstances: Circumstances) -> Placement:
-    fleet = _Fleet(hosts, circumstances)
+def place(requests: Sequence[PlacementRequest], hosts: Mapping[str, Host], circumstances: Circumstances) -> Placement:
+    fleet = _Rooms(hosts, circumstances)
     by_pool = defaultdict(list)
     for resident in circumstances.residents:
         by_pool[resident.pool].append(resident)
     in_order = sorted(requests, key=lambda request: natural_order(request.shape.service.pool))
-    pools = [_Pool(request, by_pool[request.shape.service.pool], fleet) for request in in_order]
+    pools = [_ReplicaSet(request, by_pool[request.shape.service.pool], fleet) for request in in_order]
     for pool in pools:
         pool.keep_active()
     for pool in pools:
@@ -117,8 +117,8 @@ def place(requests: Sequence[Request], hosts: Mapping[str, Host], circumstances:
     fleet.mark_others(pools)
     _place_new(pools, fleet)
     # Where replicas compete for the last free devices, those without a place come before a surge.
-    moves = (_Pool.move_from_lost_places, _Pool.move_home) if circumstances.moves else ()
-    for move in (*moves, _Pool.surge):
+    moves = (_ReplicaSet.move_from_lost_places, _ReplicaSet.move_home) if circumstances.moves else ()
+    for move in (*moves, _ReplicaSet.surge):
         for pool in pools:
             move(pool)
     free = {name: state.free for name, state in fleet.rooms.items()}
@@ -126,7 +126,7 @@ def place(requests: Sequence[Request], hosts: Mapping[str, Host], circumstances:
     return Placement(layouts, {name: own for name, own in free.items() if own}, fleet.chosen)
 
 
-class _Fleet:
+class _Rooms:
     """The hosts' devices, while they are given out."""
 
     def __init__(self, hosts: Mapping[str, Host], circumstances: Circumstances) -> None:
@@ -139,7 +139,7 @@ class _Fleet:
         self.kept: dict[str, dict[int, bool]] = defaultdict(dict)
         self.chosen: set[ReplicaKey] = set()
 
-    def mark_others(self, pools: Sequence[_Pool]) -> None:
+    def mark_others(self, pools: Sequence[_ReplicaSet]) -> None:
         """Marks the devices of our replicas that do not stay."""
         staying = {_key(layout) for pool in pools for layout in pool.layouts}
         replaced = {(pool.service.name, origin) for pool in pools for origin in pool.continuing}
@@ -169,16 +169,16 @@ class _Fleet:
         return packing.room(kind_of(host), host.devices, tier, frozenset(marks), frozenset(), frozenset())
 
 
-class _Pool:
+class _ReplicaSet:
     """The replicas of one service and role, while they are placed."""
 
-    def __init__(self, request: Request, residents: Sequence[Resident], fleet: _Fleet) -> None:
+    def __init__(self, request: PlacementRequest, residents: Sequence[Resident], fleet: _Rooms) -> None:
         self._request, self._fleet, self._circumstances = request, fleet, fleet.circumstances
         self.shape, self.service, self.findings = request.shape, request.shape.service, request.findings
         service, per_node = self.service, self.shape.per_node
         port, follows_distance = (service.port, True) if service.port else (service.port_base, False)
         port = port if per_node or service.is_front else 0  # A master or a controller has no API.
-        self.size = Size(per_node, service.devices, request.share, service.pool, port, follows_distance)
+        self.size = MemberSize(per_node, service.devices, request.share, service.pool, port, follows_distance)
         self.residents = {resident.key: resident for resident in residents}
         self._current = _newest_copies([*residents, *self._presumed(residents)])
         self.layouts: list[Layout] = []
@@ -496,7 +496,7 @@ def _newest_copies(residents: Iterable[Resident]) -> list[Resident]:
     return sorted({resident.origin: resident for resident in ranked}.values(), key=lambda own: natural_order(own.name))
 
 
-def _scale_down(pools: Sequence[_Pool], fleet: _Fleet) -> None:
+def _scale_down(pools: Sequence[_ReplicaSet], fleet: _Rooms) -> None:
     """Lets those replicas go that are down or on spares, and then those whose hosts are left the emptiest."""
     if all(pool.missing >= 0 for pool in pools):
         return
@@ -516,7 +516,7 @@ def _scale_down(pools: Sequence[_Pool], fleet: _Fleet) -> None:
             used.subtract(host for host, __ in _claims(leaving.slots))
 
 
-def _place_new(pools: Sequence[_Pool], fleet: _Fleet) -> None:
+def _place_new(pools: Sequence[_ReplicaSet], fleet: _Rooms) -> None:
     needs = {pool: pool.need(pool.missing) for pool in pools if pool.missing > 0}
     is_empty = not any(pool.residents for pool in pools if pool.service.replicas is not None)
     found = (_in_the_order_of_hosts(needs, fleet) if is_empty else None) or packing.pack([*needs.values()], fleet.rooms)
@@ -527,7 +527,7 @@ def _place_new(pools: Sequence[_Pool], fleet: _Fleet) -> None:
             _report_shortage(pool, pools, fleet)
 
 
-def _in_the_order_of_hosts(needs: Mapping[_Pool, Need], fleet: _Fleet) -> packing.Packed | None:
+def _in_the_order_of_hosts(needs: Mapping[_ReplicaSet, Need], fleet: _Rooms) -> packing.Packed | None:
     """Where each service can have the first of its hosts and devices, it gets those: the operator has chosen them."""
     rooms, packed = dict(fleet.rooms), packing.Packed()
     for pool, need in needs.items():
@@ -546,7 +546,7 @@ def _in_the_order_of_hosts(needs: Mapping[_Pool, Need], fleet: _Fleet) -> packin
     return {**packed, **packing.pack(crowded, fleet.rooms)}
 
 
-def _report_shortage(pool: _Pool, pools: Sequence[_Pool], fleet: _Fleet) -> None:
+def _report_shortage(pool: _ReplicaSet, pools: Sequence[_ReplicaSet], fleet: _Rooms) -> None:
     service, shape, slots = pool.service, pool.shape, pool.shape.territory.slots
     free = {name: [n for n in fleet.rooms[name].free if n in slot.devices] for name, slot in slots.items()}
     what_is_free = listed((f"{id_ranges(own)} on {name}" for name, own in free.items() if own), most=4)

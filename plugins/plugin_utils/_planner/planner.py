@@ -21,7 +21,7 @@ from .engine import engine_of
 from .layout import LAUNCHER_PORT, Layout, Slot, Split
 from .model import Model
 from .packing import WHOLE
-from .placement import Circumstances, Request, place
+from .placement import Circumstances, PlacementRequest, place
 from .plan import ChosenSizes, Member, Plan, Replica
 from .shapes import Shape, Territory, in_chunks, shape_of
 
@@ -70,7 +70,7 @@ def _budget(layout: Layout, members: Sequence[Member]) -> memory.Budget | None:
 class _Sized(NamedTuple):
     """A pool whose replicas have their size, and as yet no place."""
 
-    request: Request
+    request: PlacementRequest
     stated_model: Model
 
 
@@ -157,7 +157,7 @@ class Planner:
         shape = shape_of(pool, territory, findings)
         if shape is None:
             return None
-        request = Request(shape, findings, self.inventory.is_behind_gateway(whole))
+        request = PlacementRequest(shape, findings, self.inventory.is_behind_gateway(whole))
         if pool.has_devices and (pool.replicas is not None or pool.spares):
             request = request._replace(share=self._share(shape, stated), unfit=self._unfit_hosts(shape, stated))
         elif pool.share_devices:

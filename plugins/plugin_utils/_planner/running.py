@@ -13,7 +13,7 @@ class NotUnderstood(Exception):
 
 
 @dataclass
-class Reading:
+class ProcessReading:
     # Keys of a service. `model`, `listen` and `port` are as the container sees them. Empty for a mere worker.
     keys: RawMapping
     # The variables, less those that say where the process runs and who its peers are.

@@ -12,7 +12,7 @@ from ...module_utils._formats import Identity, Spec
 from ...module_utils._messages import StoredGeneration
 from ...module_utils._orders import Check
 from .._gateway.routing import route_of
-from .._inventory.service import SIDES, Verify
+from .._inventory.service import SIDES, VerifySettings
 from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
 from .._rollout.change import Change, Generation, HostOrder, Incoming, Kind, Leaving, Outgoing
@@ -265,7 +265,7 @@ def _second_look(replica: ObservedReplica) -> Check:
     leader = replica.containers[replica.hosts[0]]
     is_silent = any(answer["state"] == probing.SILENT for answer in replica.answers)
     seconds = (leader["hung_after"] or _COMPILING_SECONDS) if is_silent else 0
-    verify = leader["verify"] or verify_spec(Verify())
+    verify = leader["verify"] or verify_spec(VerifySettings())
     return {"is_new": False, "verify": {**verify, "timeout": seconds + _SECOND_LOOK_SECONDS}}
 
 

@@ -44,7 +44,7 @@ def recordings(situation: Situation, changes: Collection[Change], identities: Id
         has_moved = any(change.new and change.new.predecessor for change in by_service[name])
         is_deployed = situation.intent.deploys and name not in situation.in_doubt and situation.scope.includes(name)
         if is_deployed or has_moved:
-            recording = _Service(situation, name, by_service[name], identities).recording()
+            recording = _Recorder(situation, name, by_service[name], identities).recording()
             result.update({name: recording} if recording else {})
     return result
 
@@ -60,7 +60,7 @@ def _forgetting(situation: Situation, name: str, removals: Sequence[Change]) -> 
     return {name: Recording(None, hosts)} if hosts else {}
 
 
-class _Service:
+class _Recorder:
     def __init__(self, situation: Situation, name: str, changes: Sequence[Change], identities: Identities) -> None:
         self._situation, self._history, self._name = situation, situation.history, name
         self._changes, self._identities, self._pin = changes, identities, situation.pins.get(name)

@@ -12,7 +12,7 @@ from ...module_utils._load.messages import GateSpec
 from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
 from .._planner.planner import model_directory
-from .._rollout.change import Change, Measurement
+from .._rollout.change import BaselineSource, Change
 from .._state.fleet import ObservedReplica
 from .._state.situation import Situation
 from .audiences import Audiences
@@ -26,7 +26,7 @@ _GATED_ROLES = ("mixed", "prefill", "decode", "router")
 class Gating(NamedTuple):
     # By change: the gate that judges it, the measurement that it takes, and the change whose verdict it waits for.
     gates: dict[ReplicaKey, GateSpec]
-    measurements: dict[ReplicaKey, Measurement]
+    measurements: dict[ReplicaKey, BaselineSource]
     follows: dict[ReplicaKey, ReplicaKey]
 
 
@@ -64,7 +64,7 @@ def gating_for(
                 result.follows[change.key] = first.key
         is_measured = any(changes[key].audience == audience for key in result.measurements)
         if sample and not is_measured:
-            measurement = Measurement(sample.hosts[0], situation.fleet.reference(sample, sample.hosts[0]), gate)
+            measurement = BaselineSource(sample.hosts[0], situation.fleet.reference(sample, sample.hosts[0]), gate)
             # A replica that leaves with the first change is measured when it is drained, and before it stops.
             result.measurements[sample.key if sample.key in needs.get(first.key, ()) else first.key] = measurement
     return result

@@ -55,7 +55,7 @@ def meets_target(row: Figures) -> bool:
 
 
 @dataclass(frozen=True)
-class Result:
+class BenchmarkResult:
     service: str
     generates: bool
     workload: Workload
@@ -221,7 +221,7 @@ def progress(service: str, row: Figures, position: str) -> str:
     return f"{service} with {counted(row['concurrency'], 'stream')}: {figures}; {position}"
 
 
-def render(results: Sequence[Result], findings: Findings) -> str:
+def render(results: Sequence[BenchmarkResult], findings: Findings) -> str:
     parts = [
         [f"{result.heading}; times in ms:", *columns(result.table(), indent=2), *(f"  {n}" for n in result.notes())]
         for result in results
@@ -229,7 +229,7 @@ def render(results: Sequence[Result], findings: Findings) -> str:
     return report_of(parts, findings, counted(len(results), "service"))
 
 
-def as_file(results: Sequence[Result], workload: Workload) -> str:
+def as_file(results: Sequence[BenchmarkResult], workload: Workload) -> str:
     unused = ("show_text", "concurrency" if workload.target else "")
     whole = {
         "format": FORMAT,

@@ -9,7 +9,7 @@ from itertools import chain
 
 from ...module_utils._findings import ERROR, Finding
 from ...module_utils._formats import ENDPOINT
-from .._gateway.checks import Place
+from .._gateway.checks import Entrance
 from .._inventory.gateways import in_service
 from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
@@ -17,7 +17,7 @@ from .._printing import columns, finding_lines, report_of, text_of
 from .._state.situation import Situation
 from .._words import counted, id_ranges, listed
 from . import recipes
-from .benchmark import Result
+from .benchmark import BenchmarkResult
 
 # By column, the cell's text.
 Row = Mapping[str, str]
@@ -50,10 +50,10 @@ class Remarks:
     actions: dict[ReplicaKey, str] = field(default_factory=dict)
     drifted: set[ReplicaKey] = field(default_factory=set)
     # How each gateway answered.
-    gateways: dict[Place, str] = field(default_factory=dict)
+    gateways: dict[Entrance, str] = field(default_factory=dict)
     # By title, lines that stand in the place of the plan.
     sections: dict[str, list[str]] = field(default_factory=dict)
-    benchmarks: Sequence[Result] = ()
+    benchmarks: Sequence[BenchmarkResult] = ()
     shows_free: bool = False
     # The services in which a replica is to start. Their recipes and memory are shown; plan.yml shows those of all.
     starting: set[str] = field(default_factory=set)
@@ -65,36 +65,42 @@ class Remarks:
 
 
 @dataclass(frozen=True)
-class Shown:
+class AlreadyPrinted:
     """What a run has printed of its plan so far, and does not print again."""
 
     states: Mapping[ReplicaKey, str] = field(default_factory=dict)
     findings: frozenset[Finding] = frozenset()
 
 
-def render(situation: Situation, remarks: Remarks, shown: Shown | None = None) -> str:
+def render(situation: Situation, remarks: Remarks, shown: AlreadyPrinted | None = None) -> str:
     """The report with which a run ends."""
     if remarks.sections:
         parts = [[title, *lines] for title, lines in remarks.sections.items()]
         return report_of(parts, situation.findings, counted(len(parts), "service"))
-    replicas, shown = rows(situation, remarks), shown or Shown()
+    replicas, shown = rows(situation, remarks), shown or AlreadyPrinted()
     parts = _unshown_parts(situation, remarks, replicas, shown, gateways(situation, remarks))
     return report_of(parts, situation.findings, counted(len(replicas), "replica"), shown.findings)
 
 
-def preview(situation: Situation, remarks: Remarks, shown: Shown, has_summary: bool) -> tuple[str, Shown]:
+def preview(
+    situation: Situation, remarks: Remarks, shown: AlreadyPrinted, has_summary: bool
+) -> tuple[str, AlreadyPrinted]:
     """What is new in the plan of a run that goes on. The gateways and the errors are left to its summary, if any."""
     replicas = rows(situation, remarks)
     states = {key: row["STATE"] for key, row in replicas.items()}
     if not has_summary:
-        return render(situation, remarks, shown), Shown(states, shown.findings.union(situation.findings))
+        return render(situation, remarks, shown), AlreadyPrinted(states, shown.findings.union(situation.findings))
     warnings = [own for own in situation.findings if own.level != ERROR and own not in shown.findings]
     parts = _unshown_parts(situation, remarks, replicas, shown, gateway_lines=[])
-    return text_of([chain(*parts), finding_lines(warnings)]), Shown(states, shown.findings.union(warnings))
+    return text_of([chain(*parts), finding_lines(warnings)]), AlreadyPrinted(states, shown.findings.union(warnings))
 
 
 def _unshown_parts(
-    situation: Situation, remarks: Remarks, replicas: Mapping[ReplicaKey, Row], shown: Shown, gateway_lines: list[str]
+    situation: Situation,
+    remarks: Remarks,
+    replicas: Mapping[ReplicaKey, Row],
+    shown: AlreadyPrinted,
+    gateway_lines: list[str],
 ) -> list[list[str]]:
     """A run plans again when it has brought images or weights, and then shows only the rows that have changed."""
     sections = {"Gateways:": gateway_lines} if shown.states else _sections(situation, remarks, gateway_lines)
@@ -151,7 +157,9 @@ def gateways(situation: Situation, remarks: Remarks) -> list[str]:
     plan, lines = situation.plan, []
     for name, service in plan.inventory.services.items():
         if service and service.gateway and name in plan.services and situation.scope.includes(name):
-            notes = [remarks.gateways.get(Place(name, host.name)) for host in in_service(plan.inventory.gateway_hosts)]
+            notes = [
+                remarks.gateways.get(Entrance(name, host.name)) for host in in_service(plan.inventory.gateway_hosts)
+            ]
             notes = ["; ".join(filter(None, notes))] if plan.inventory.settings.gateway_address else notes
             urls = [f"{url} ({note})" if note else url for url, note in zip(plan.endpoints(name), notes)]
             lines += [f"  {name}: {', '.join(urls)}"] if urls else []

@@ -19,7 +19,7 @@ _DOUBT = 0.05
 _BISECTIONS = 30
 
 
-class _Part(NamedTuple):
+class _ServerResult(NamedTuple):
     """What one server did in one check."""
 
     replica: str
@@ -27,14 +27,14 @@ class _Part(NamedTuple):
     result: CheckResult
 
 
-class _Row(NamedTuple):
+class _CheckRow(NamedTuple):
     check: str
     passed: int
     wrong: int
     errors: int
     # The server whose failure is shown, and all that had errors.
-    example: _Part | None
-    with_errors: Sequence[_Part]
+    example: _ServerResult | None
+    with_errors: Sequence[_ServerResult]
 
     @property
     def failed(self) -> int:
@@ -52,13 +52,13 @@ class ServiceAnswers:
     was_asked: bool = False
     input_tokens: int = 0
     # Both by check.
-    _parts: dict[str, list[_Part]] = field(default_factory=dict)
+    _parts: dict[str, list[_ServerResult]] = field(default_factory=dict)
     _not_asked: dict[str, str] = field(default_factory=dict)
 
     def add(self, replica: str, host: str, evaluation: Evaluation) -> None:
         self.was_asked, self.input_tokens = True, max(self.input_tokens, evaluation["input_tokens"])
         for check, result in evaluation["checks"].items():
-            self._parts.setdefault(check, []).append(_Part(replica, host, result))
+            self._parts.setdefault(check, []).append(_ServerResult(replica, host, result))
 
     def leave_out(self, check: str, why: str) -> None:
         self._not_asked[check] = why
@@ -68,7 +68,7 @@ class ServiceAnswers:
         lacking = {check: parts for check, parts in self._parts.items() if all(p.result["left_out"] for p in parts)}
         return {**{check: parts[0].result["left_out"] for check, parts in lacking.items()}, **self._not_asked}
 
-    def rows(self) -> list[_Row]:
+    def rows(self) -> list[_CheckRow]:
         left_out = self.left_out()
         return [_row(check, self._parts[check]) for check in CHECK_NAMES if check in self._parts.keys() - left_out]
 
@@ -104,10 +104,10 @@ class ServiceAnswers:
             findings.warning("evaluate.wrong", f"answers are wrong: {listed(wrong)}", fix)
 
 
-def _row(check: str, parts: Sequence[_Part]) -> _Row:
+def _row(check: str, parts: Sequence[_ServerResult]) -> _CheckRow:
     counts = [part.result["counts"] for part in parts]
     with_errors = [part for part in parts if part.result["counts"]["errors"]]
-    return _Row(
+    return _CheckRow(
         check,
         passed=sum(one["passed"] for one in counts),
         wrong=sum(one["wrong"] + one["degenerate"] for one in counts),
@@ -117,7 +117,7 @@ def _row(check: str, parts: Sequence[_Part]) -> _Row:
     )
 
 
-def _one_line(part: _Part) -> str:
+def _one_line(part: _ServerResult) -> str:
     return " ".join(part.result["example"].split())
 
 

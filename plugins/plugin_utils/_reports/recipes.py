@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ...module_utils._findings import Findings
 from .._inventory.recipes.catalogue import model_word
 from .._inventory.recipes.merging import definition, smallest_of
-from .._inventory.recipes.recipe import Choice, Recipe, Variant
+from .._inventory.recipes.recipe import ChosenVariant, Recipe, Variant
 from .._inventory.service import SIDES
 from .._inventory.values import integer, or_none
 from .._planner.plan import Replica
@@ -46,10 +46,10 @@ def _is_for(recipe: Recipe, replica: Replica) -> bool:
 def rows(recipes: Sequence[Recipe]) -> list[list[str]]:
     """The header, and a row for each variant."""
     header = ["RECIPE", "HARDWARE", "ENGINE", "PROFILE", "HOSTS", "DEVICES", "CONTEXT", "PUBLISHED"]
-    return [header, *(_row(Choice(recipe, variant)) for recipe in recipes for variant in recipe.variants)]
+    return [header, *(_row(ChosenVariant(recipe, variant)) for recipe in recipes for variant in recipe.variants)]
 
 
-def _row(choice: Choice) -> list[str]:
+def _row(choice: ChosenVariant) -> list[str]:
     variant, service = choice.variant, definition(choice, {}, Findings())
     flag = variant.engine.dialect.meanings["context"].removeprefix("--")
     # A request passes both sides, so the shorter context counts.
@@ -87,14 +87,14 @@ def recipes_file(recipes: Sequence[Recipe]) -> str:
             "revision": recipe.revision,
             "source": recipe.source,
             "model_ids": list(recipe.model.ids),
-            "variants": [_variant(Choice(recipe, variant)) for variant in recipe.variants],
+            "variants": [_variant(ChosenVariant(recipe, variant)) for variant in recipe.variants],
         }
         for recipe in recipes
     ]
     return json.dumps({"format": FORMAT, "recipes": entries}, indent=1) + "\n"
 
 
-def _variant(choice: Choice) -> dict[str, object]:
+def _variant(choice: ChosenVariant) -> dict[str, object]:
     variant = choice.variant
     return {
         "hardware": variant.hardware,

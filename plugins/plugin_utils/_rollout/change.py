@@ -112,7 +112,7 @@ class Incoming:
         return self.generation.check["is_new"]
 
 
-class Measurement(NamedTuple):
+class BaselineSource(NamedTuple):
     """The member of the old version from which the gate takes its baseline."""
 
     host: str
@@ -161,7 +161,7 @@ class Change(Task):
     second_look: Check | None = None
     # The orders that read the weights into the page cache, while the old replica still serves.
     reads_ahead: Sequence[HostOrder] = ()
-    measurement: Measurement | None = None
+    measurement: BaselineSource | None = None
     # By host, the foreign containers that it stops first, and whether they are started again if it fails.
     replaced: tuple[tuple[str, Replaced], ...] = ()
     restores: bool = False

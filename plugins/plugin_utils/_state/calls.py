@@ -11,7 +11,7 @@ from ...module_utils._messages import Request, Result
 HOST_NEEDS = "a host needs root (ansible_become), Python 3.7 or newer, and a Docker or Podman that answers"
 
 
-class Connection(Protocol):
+class CallContext(Protocol):
     """What a call may use while it runs. Each call has a process of its own."""
 
     check_mode: bool
@@ -52,7 +52,7 @@ class Call:
     # What Ansible's output shows of it.
     label: str
 
-    def run(self, connection: Connection) -> Reply:
+    def run(self, connection: CallContext) -> Reply:
         return connection.request(self.request)
 
 

@@ -12,7 +12,7 @@ from typing import cast
 from ...module_utils._containers import generations
 from ...module_utils._findings import Findings
 from ...module_utils._formats import Identity, Spec, VerifySpec
-from .._inventory.service import Service, Verify
+from .._inventory.service import Service, VerifySettings
 from .._planner import adjustments
 from .._planner.engine import Launch
 from .._planner.plan import Member, Replica, member_data
@@ -175,7 +175,7 @@ def identity_of(replica: Replica, member: Member, generation: str, owner: str) -
     }
 
 
-def verify_spec(verify: Verify) -> VerifySpec:
+def verify_spec(verify: VerifySettings) -> VerifySpec:
     return {"request": verify.request, "prompt": verify.prompt, "expect": verify.expect, "timeout": verify.timeout}
 
 

@@ -13,7 +13,7 @@ from ...module_utils._messages import Questions, Request
 from .._inventory.endpoint import names_of
 from .._inventory.gateways import GatewayHost, in_service
 from .._inventory.hosts import read_variables
-from .._inventory.service import SIDES, Service, Verify
+from .._inventory.service import SIDES, Service, VerifySettings
 from .._inventory.snapshot import Inventory
 from .._planner.container import CONTROL_DEVICES
 from .._planner.engine import engine_of
@@ -126,7 +126,7 @@ def _gateway_questions(inventory: Inventory, host: GatewayHost, ask: bool, is_qu
     def probe(name: str, service: Service | None) -> GatewayProbe:
         """The gateway of a service that cannot be read is only asked for its health."""
         if service is None:
-            return {"models": [name], "task": "health", "verify": verify_spec(Verify())}
+            return {"models": [name], "task": "health", "verify": verify_spec(VerifySettings())}
         return {
             "models": names_of(service, inventory.endpoint),
             "task": service.task,

@@ -12,7 +12,7 @@ from ...module_utils._containers.history import PASSED
 from ...module_utils._findings import ERROR, Finding
 from ...module_utils._host import locks
 from ...module_utils._messages import Lock
-from .._inventory.service import Rollout, Service
+from .._inventory.service import RolloutSettings, Service
 from .._inventory.snapshot import Inventory
 from .._planner.layout import ReplicaKey
 from .._planner.placement import Circumstances
@@ -140,10 +140,10 @@ class Situation:
             return f"{'its pin' if replica.service in self.pins else 'the inventory'} has changed since it started"
         return "its adapters are not those of the inventory" if replica.lacks_adapters(planned.service.loras) else None
 
-    def rollout_of(self, name: str, role: str) -> Rollout:
+    def rollout_of(self, name: str, role: str) -> RolloutSettings:
         service = self.plan.inventory.services.get(name)
         if service is None:
-            return Rollout()
+            return RolloutSettings()
         return (
             next((pool for pool in service.pools if pool.role == role), service).rollout
             if role != service.role

@@ -11,10 +11,10 @@ from ...module_utils._host.commands import HostError
 from ...module_utils._messages import Lock
 from ...module_utils._weights.copy import CopyError, as_problem, size_text
 from ...module_utils._weights.manifest import BLOCK_BYTES
-from ...module_utils._weights.messages import Order, Range, Result
+from ...module_utils._weights.messages import Order, Range, WeightsResult
 from .._state import runs
-from .._state.calls import Call, Connection, NoAnswer, Reply
-from .state import Assignment, Progress
+from .._state.calls import Call, CallContext, NoAnswer, Reply
+from .state import Assignment, DistributionProgress
 
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 32 << 20, 512 << 20
 _PROGRESS_SECONDS = 10
@@ -37,7 +37,7 @@ class WeightsCall(Call):
     source_directory: str
     lock: Lock
 
-    def run(self, connection: Connection) -> Reply:
+    def run(self, connection: CallContext) -> Reply:
         result, room = self._ask({}, connection), min(max(self._total() // 16, _SMALLEST_CHUNK), _LARGEST_CHUNK)
         # Only a push is answered with ranges. It goes in chunks, since Ansible cannot resume the upload of a file.
         while result.get("ranges"):
@@ -53,7 +53,7 @@ class WeightsCall(Call):
             result = self._ask({"chunk": remote, "ranges": ranges}, connection)
         return {"weights": result}
 
-    def _ask(self, more: Order, connection: Connection) -> Result:
+    def _ask(self, more: Order, connection: CallContext) -> WeightsResult:
         # Ansible's workers outlive a controller that was killed.
         while not runs.has_ended(self.lock):
             result = result_of(connection.request({"weights": {**self.request["weights"], **more}}))
@@ -66,7 +66,7 @@ class WeightsCall(Call):
         order = self.request["weights"]
         return sum(order["manifest"][name][0] for name in order["wanted"])
 
-    def _show_progress(self, left: int | None, connection: Connection) -> None:
+    def _show_progress(self, left: int | None, connection: CallContext) -> None:
         subject, total = f"[{self.assignee}] {self.request['weights']['directory']}", self._total()
         if connection.is_due(subject, _PROGRESS_SECONDS):
             done = "waiting for another run's copy to end"
@@ -75,7 +75,7 @@ class WeightsCall(Call):
             connection.say(f"{subject}: {done}")
 
 
-def next_calls(progress: Progress, lock: Lock) -> list[WeightsCall]:
+def next_calls(progress: DistributionProgress, lock: Lock) -> list[WeightsCall]:
     """Returns the calls to make now, or none when the round is over.
 
     First all receivers listen, then all senders start, and then the rest is done. So no call waits for a later one.
@@ -93,7 +93,7 @@ def next_calls(progress: Progress, lock: Lock) -> list[WeightsCall]:
     return listening or sending or calls
 
 
-def result_of(reply: Reply) -> Result:
+def result_of(reply: Reply) -> WeightsResult:
     return {"problem": reply.reason, "kind": "host"} if isinstance(reply, NoAnswer) else reply["weights"]
 
 

@@ -10,13 +10,13 @@ from .._inventory.sources import Source
 from .._words import listed
 from .fetching import Say
 from .rounds import Scheduler
-from .state import Distribution, Progress
+from .state import Distribution, DistributionProgress
 
 # A receiver's port waits for its sender, whose turn comes later in a large round with few forks.
 _TIMEOUT_SECONDS, _MORE_FOR_EACH_HOST = 20, 4
 
 
-def advance(progress: Progress, inventory: Inventory, say: Say, check_mode: bool) -> None:
+def advance(progress: DistributionProgress, inventory: Inventory, say: Say, check_mode: bool) -> None:
     """Records the results of `progress.assignments` and replaces them with the next ones. None are left at the end."""
     findings = Findings(inventory.findings.ignored)
     schedulers = [Scheduler(one, _source(inventory, one), findings, say, check_mode) for one in progress.distributions]

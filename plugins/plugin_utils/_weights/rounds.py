@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ...module_utils._findings import Findings
 from ...module_utils._weights.copy import size_text
-from ...module_utils._weights.messages import Manifest, Order, Result
+from ...module_utils._weights.messages import Manifest, Order, WeightsResult
 from .._inventory.sources import CONTROLLER, HUBS, Source
 from .._words import counted, listed
 from .fetching import Say, fetch
@@ -40,7 +40,7 @@ class Scheduler:
             return transfers if transfers or self._in("incomplete") else self.assign(busy, sending)
         return _assign_free([copy for copy in self._state.copies if copy.needs_clean_up], busy, self._clean_up)
 
-    def record(self, assignment: Assignment, result: Result) -> None:
+    def record(self, assignment: Assignment, result: WeightsResult) -> None:
         copy, step = assignment.copy, assignment.order["step"]
         if result.get("kept"):
             message = f"files that had been changed were replaced, and are kept as {listed(result['kept'], most=3)}"
@@ -118,7 +118,7 @@ class Scheduler:
         for copy in self._in("unknown", "incomplete"):
             copy.status = "skipped"
 
-    def _record_manifest(self, step: str, result: Result) -> None:
+    def _record_manifest(self, step: str, result: WeightsResult) -> None:
         self._state.manifest_from = None
         if result.get("manifest"):
             # JSON has made lists of the pairs, which would not equal the controller's own.
@@ -133,7 +133,7 @@ class Scheduler:
         options: Order = {"claimant": copy.claimant, "may_write": copy.may_write, "verify_all": copy.verify_all}
         return Assignment(copy, {"step": "examine", **options, **self._target(copy)})
 
-    def _record_examination(self, copy: HostCopy, result: Result) -> None:
+    def _record_examination(self, copy: HostCopy, result: WeightsResult) -> None:
         copy.needs_clean_up = copy.may_write
         if result.get("wanted") == []:
             copy.status = "complete"
@@ -183,7 +183,7 @@ class Scheduler:
         sending.add(_THE_CONTROLLER)
         return Assignment(copy, {"step": "push", **self._target(copy)}, None, self._state.local_directory)
 
-    def _record_transfer(self, assignment: Assignment, result: Result) -> None:
+    def _record_transfer(self, assignment: Assignment, result: WeightsResult) -> None:
         copy, sender = assignment.copy, assignment.peer or _THE_CONTROLLER
         if result.get("done"):
             if not assignment.peer and copy.kind == "link" and copy.failed_senders[-1] != _THE_CONTROLLER:
@@ -210,7 +210,7 @@ class Scheduler:
         timeout = _NFS_SECONDS if is_written else 0
         return Assignment(copy, {"step": "clean_up", "directory": copy.directory, "timeout": timeout})
 
-    def _record_clean_up(self, copy: HostCopy, result: Result) -> None:
+    def _record_clean_up(self, copy: HostCopy, result: WeightsResult) -> None:
         copy.needs_clean_up = False
         is_complete = result.get("source") == self._source.name and not result["lacks"]
         # A host that may only read the storage has got the weights from one that may write it.

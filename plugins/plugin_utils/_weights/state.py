@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from ...module_utils._findings import Finding
-from ...module_utils._weights.messages import Manifest, Order, Result
+from ...module_utils._weights.messages import Manifest, Order, WeightsResult
 
 if TYPE_CHECKING:
     from ...module_utils._weights.messages import ProblemKind
@@ -72,7 +72,7 @@ class Assignment:
     # An index into Progress.distributions.
     distribution: int = 0
     # Of its calls so far, by their step.
-    results: dict[str, Result] = field(default_factory=dict)
+    results: dict[str, WeightsResult] = field(default_factory=dict)
 
     @property
     def steps_left(self) -> list[str]:
@@ -82,7 +82,7 @@ class Assignment:
         return [step for step in ((first, "send", "wait") if is_transfer else (first,)) if step not in self.results]
 
     @property
-    def outcome(self) -> Result:
+    def outcome(self) -> WeightsResult:
         if "wait" not in self.results:
             return self.results[self.order["step"]]
         sent, received = self.results["send"], self.results["wait"]
@@ -90,7 +90,7 @@ class Assignment:
 
 
 @dataclass
-class Progress:
+class DistributionProgress:
     distributions: list[Distribution]
     # By host. It is empty before the first round and after the last.
     assignments: dict[str, Assignment] = field(default_factory=dict)

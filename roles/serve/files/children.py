@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 
-class Failure(Exception):
+class MemberFailure(Exception):
     """This member cannot go on."""
 
     def __init__(self, message: str, status: int = 1) -> None:
@@ -36,7 +36,7 @@ class Children:
             # A group of its own but no session: MindIE calls setpgrp(), which Linux refuses a session leader.
             child = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, preexec_fn=os.setpgrp, **options)
         except OSError as error:
-            raise Failure(f"cannot start {argv[0]}: {error.strerror}", 127) from error
+            raise MemberFailure(f"cannot start {argv[0]}: {error.strerror}", 127) from error
         self._running[child.pid], self._names[child.pid] = child, name
         return child.pid
 
@@ -49,7 +49,7 @@ class Children:
                 self._running.pop(pid).returncode = status
                 if pid == expected:
                     return status
-                raise Failure(f"{self._names[pid]} exited with status {status}", status)
+                raise MemberFailure(f"{self._names[pid]} exited with status {status}", status)
 
     def stop(self, seconds: float) -> None:
         """Asks each engine to end its own workers, and kills what is left when the time is up."""
@@ -71,7 +71,7 @@ class Children:
             source.write_bytes(f"trap {shlex.quote(save)} EXIT; {script}\n\n{save}\n".encode())
             status = self.wait(self.start(name, ["bash", *flags, str(source)], env))
             if status != 0 or not dump.exists():
-                raise Failure(f"{name} exited with status {status}", status)
+                raise MemberFailure(f"{name} exited with status {status}", status)
             entries = (os.fsdecode(entry).partition("=") for entry in dump.read_bytes().split(b"\0") if entry)
             return {key: value for key, __, value in entries}
 

@@ -31,7 +31,7 @@ _LONGEST_LINE = 4096
 _DRAINING_SECONDS = 600
 
 
-class Line:
+class Channel:
     """A connection that carries one JSON object a line."""
 
     def __init__(self, connection: socket.socket) -> None:
@@ -77,7 +77,7 @@ class Group:
         self._members: list[str] = spec["identity"]["members"]
         self._leads = spec["host"] == self._members[0]
         # On the leader: each follower's connection, and whether its engine is ready.
-        self._followers: dict[str, Line] = {}
+        self._followers: dict[str, Channel] = {}
         self._ready_followers: set[str] = set()
         self._leader_says_whole = False
         self._lock = threading.Lock()
@@ -124,14 +124,14 @@ class Group:
 
     def _greet(self, connection: socket.socket) -> None:
         connection.settimeout(_GREETING_SECONDS)
-        with contextlib.suppress(*_BROKEN_LINE), contextlib.closing(Line(connection)) as line:
+        with contextlib.suppress(*_BROKEN_LINE), contextlib.closing(Channel(connection)) as line:
             first = line.read()
             if first.startswith(b"GET "):
                 self._answer(line, first.split(b" ")[1].partition(b"?")[0].strip())
             elif self._leads:
                 self._admit(line, json.loads(first))
 
-    def _answer(self, line: Line, path: bytes) -> None:
+    def _answer(self, line: Channel, path: bytes) -> None:
         for __ in range(100):
             if not line.read().strip():
                 break
@@ -162,7 +162,7 @@ class Group:
         message = json.dumps([role, host, challenge, identity["replica"], identity["generation"]]).encode()
         return hmac.new((self._directory / "token").read_bytes(), message, "sha256").hexdigest()
 
-    def _admit(self, line: Line, hello: dict[str, Any]) -> None:
+    def _admit(self, line: Channel, hello: dict[str, Any]) -> None:
         host, challenge = hello["host"], os.urandom(16).hex()
         line.send(challenge=challenge)
         if host not in self._members[1:] or not hmac.compare_digest(
@@ -184,7 +184,7 @@ class Group:
                 elif self._followers.get(host) is line:
                     del self._followers[host]
 
-    def _lead(self, line: Line, host: str) -> None:
+    def _lead(self, line: Channel, host: str) -> None:
         line.connection.settimeout(_SILENCE_SECONDS)
         while True:
             line.send(go=self._go.is_set(), whole=self.is_whole)
@@ -197,12 +197,12 @@ class Group:
         while not self._go.is_set():
             with contextlib.suppress(*_BROKEN_LINE):
                 connection = socket.create_connection((leader["address"], leader["port"]), _GREETING_SECONDS)
-                with contextlib.closing(Line(connection)) as line:
+                with contextlib.closing(Channel(connection)) as line:
                     self._keep_up(line)
             time.sleep(0.2)
         self._leave(f"the leader on {leader['host']} is gone")
 
-    def _keep_up(self, line: Line) -> None:
+    def _keep_up(self, line: Channel) -> None:
         host, challenge = self._spec["host"], os.urandom(16).hex()
         line.send(host=host, challenge=challenge)
         line.send(proof=self._proof("follower", host, line.receive()["challenge"]))

@@ -36,7 +36,7 @@ _OWN = {
 }
 
 
-class _Reading(threading.Thread):
+class _Scrape(threading.Thread):
     """One request for a server's metrics."""
 
     def __init__(self, client: Client) -> None:
@@ -56,7 +56,7 @@ class Metrics:
         self._clients = {
             urlsplit(client.probe["url"]).port: client for client in clients if client.probe["metrics_url"]
         }
-        self._readings: dict[int | None, _Reading] = {}
+        self._readings: dict[int | None, _Scrape] = {}
         self._lock = threading.Lock()
 
     def page(self, status: dict[str, Any], is_whole: bool, engine_is_up: bool) -> str:
@@ -81,7 +81,7 @@ class Metrics:
         with self._lock:
             for port, client in self._clients.items():
                 if port not in self._readings or not self._readings[port].is_alive():
-                    self._readings[port] = _Reading(client)
+                    self._readings[port] = _Scrape(client)
             readings = dict(self._readings)
         deadline = time.monotonic() + _PATIENCE_SECONDS
         for reading in readings.values():

@@ -16,7 +16,7 @@ from ..._inventory.command_line import Options
 from ..._inventory.engine import EngineInfo
 from ..._inventory.values import RawMapping
 from ..._planner.layout import device_count
-from ..._planner.running import NotUnderstood, Reading
+from ..._planner.running import NotUnderstood, ProcessReading
 from .. import running
 from . import environment, lccl
 from .options import OPTIONS, SIZE_FLAGS, with_defaults
@@ -57,7 +57,7 @@ _NOT_COPIED = re.compile(
 )
 
 
-def read(engine: EngineInfo, process: FoundProcess, beside: Sequence[FoundProcess]) -> Reading:
+def read(engine: EngineInfo, process: FoundProcess, beside: Sequence[FoundProcess]) -> ProcessReading:
     is_wheel = _WHEEL_PACKAGE in process["files"]
     config, env = {LOG: {}, **_json(process, _WHEEL_CONFIG if is_wheel else _CONFIG)}, process["env"]
     parts = sections(config)
@@ -75,7 +75,7 @@ def read(engine: EngineInfo, process: FoundProcess, beside: Sequence[FoundProces
         "port": server["port"],
         "args": _options(parts),
     }
-    reading = Reading(keys, running.without(env, _PLACING_VARIABLES), model["worldSize"])
+    reading = ProcessReading(keys, running.without(env, _PLACING_VARIABLES), model["worldSize"])
     if reading.env.get("MINDIE_LOG_LEVEL", "").lower() == "info":
         del reading.env["MINDIE_LOG_LEVEL"]
     if backend.get("multiNodesInferEnabled"):
@@ -100,7 +100,7 @@ def _json(process: FoundProcess, name: str) -> Any:
         raise NotUnderstood(f"has a {name} that is no longer JSON") from None
 
 
-def _find_peers(reading: Reading, table: Any, env: Mapping[str, str], backend: Config) -> None:
+def _find_peers(reading: ProcessReading, table: Any, env: Mapping[str, str], backend: Config) -> None:
     findings = Findings()
     rank_table.check(table, findings)
     if findings.errors():

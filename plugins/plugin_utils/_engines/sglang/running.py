@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ....module_utils._containers.survey import FoundProcess, ProcessSearch
 from ..._inventory.engine import EngineInfo
 from ..._planner.layout import device_count
-from ..._planner.running import NotUnderstood, Reading
+from ..._planner.running import NotUnderstood, ProcessReading
 from .. import running
 from ..running import PYTHON, SCRIPT, number
 from . import sizes
@@ -20,7 +20,7 @@ SEARCH = ProcessSearch(pattern=rf"{_SERVER}( |$)", files=running.OPTIONS_FILE)
 _PLACING_FLAGS = ("tp-size", "node-rank", "dist-init-addr", "base-gpu-id", "gpu-id-step", "nccl-port")
 
 
-def read(engine: EngineInfo, process: FoundProcess, beside: Sequence[FoundProcess]) -> Reading:
+def read(engine: EngineInfo, process: FoundProcess, beside: Sequence[FoundProcess]) -> ProcessReading:
     options = running.options_of(process, engine, _SERVER, "sglang serve")
     if options.get("disaggregation-mode", "null") != "null":
         raise NotUnderstood(running.IS_A_SIDE)
@@ -32,7 +32,7 @@ def read(engine: EngineInfo, process: FoundProcess, beside: Sequence[FoundProces
     keys["parallel"].update(sizes.meant_by(options))
     nodes, devices = max(number(options, "nnodes", 1), 1), device_count(keys["parallel"])
     first, step = number(options, "base-gpu-id", 0), max(number(options, "gpu-id-step", 1), 1)
-    return Reading(
+    return ProcessReading(
         keys,
         running.without(process["env"], ["SGLANG_HOST_IP"]),
         devices,

@@ -7,7 +7,7 @@ import re
 from ....module_utils._findings import Findings
 from ..._inventory import command_line
 from ..._inventory.service import Service
-from ..._planner.engine import Backend, Launch, Port, Probe, Process, RouterRequest
+from ..._planner.engine import Launch, Port, Probe, Process, RouterBackend, RouterRequest
 from ..._planner.layout import Layout, Split
 from ..._words import shown
 from ..writing import no_proxy_defaults, variables
@@ -133,10 +133,10 @@ def _url(replica: Layout) -> str:
     return replica.api_url(replica.slots[0], replica.port)
 
 
-def _backend(replica: Layout, workers_url: str) -> Backend:
+def _backend(replica: Layout, workers_url: str) -> RouterBackend:
     worker: dict[str, object] = {"url": _url(replica), "worker_type": replica.role}
     if replica.role == "prefill":
         worker["bootstrap_port"] = bootstrap_port(replica)
     its_id = rf'"id": ?"([^"]+)", ?"url": ?"{re.escape(_url(replica))}"'
     leave = RouterRequest("DELETE", f"{workers_url}/{{id}}", lookup=(workers_url, its_id))
-    return Backend(replica, [RouterRequest("POST", workers_url, worker)], [leave])
+    return RouterBackend(replica, [RouterRequest("POST", workers_url, worker)], [leave])

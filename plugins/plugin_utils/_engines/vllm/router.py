@@ -9,7 +9,7 @@ from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.service import Service
 from ..._inventory.values import Version, version_text
-from ..._planner.engine import Backend, Launch, Port, Probe, Process, RouterRequest
+from ..._planner.engine import Launch, Port, Probe, Process, RouterBackend, RouterRequest
 from ..._planner.layout import Layout, Split
 from ..._words import listed
 from ..writing import no_proxy_defaults, variables
@@ -71,7 +71,7 @@ def _servers(replicas: Sequence[Layout]) -> list[tuple[str, int]]:
     ]
 
 
-def _backends(url: str, replica: Layout) -> list[Backend]:
+def _backends(url: str, replica: Layout) -> list[RouterBackend]:
     """Returns the calls that add and remove each host of a replica.
 
     From 0.21 a busy proxy refuses a name that it has just removed, so each host gets aliases.
@@ -80,7 +80,7 @@ def _backends(url: str, replica: Layout) -> list[Backend]:
     for address in dict(servers):
         body = {"type": replica.role, "instances": [f"{{alias}}:{port}" for host, port in servers if host == address]}
         join, leave = ([RouterRequest("POST", f"{url}/instances/{verb}", body)] for verb in ("add", "remove"))
-        backends.append(Backend(replica, join, leave, repeats_join=True, aliases=_spellings(address)))
+        backends.append(RouterBackend(replica, join, leave, repeats_join=True, aliases=_spellings(address)))
     return backends
 
 

@@ -10,7 +10,7 @@ from ..._inventory import command_line
 from ..._inventory.command_line import Options
 from ..._inventory.engine import EngineInfo
 from ..._planner.layout import device_count
-from ..._planner.running import NotUnderstood, Reading
+from ..._planner.running import NotUnderstood, ProcessReading
 from .. import running
 from ..running import PYTHON, SCRIPT, number
 from .options import MORE_NAMES, PORT_FLAGS, as_mapping, is_on
@@ -28,15 +28,17 @@ _PLACING_VARIABLES = ("VLLM_HOST_IP", "RAY_ADDRESS", "RAY_EXPERIMENTAL_NOSET_ASC
 _LOOPBACK = "127.0.0.1"
 
 
-def read(engine: EngineInfo, process: FoundProcess, beside: Sequence[FoundProcess]) -> Reading | None:
+def read(engine: EngineInfo, process: FoundProcess, beside: Sequence[FoundProcess]) -> ProcessReading | None:
     if not _is_ray(process):
         return _server(engine, process, next(filter(_is_ray, beside), None))
     if not all(map(_is_ray, beside)):
         return None  # The server in this container speaks for it.
-    return Reading({}, _ray_variables(process), devices=None, processes=None, meets_at=_ray_head(process), rank=1)
+    return ProcessReading(
+        {}, _ray_variables(process), devices=None, processes=None, meets_at=_ray_head(process), rank=1
+    )
 
 
-def _server(engine: EngineInfo, process: FoundProcess, ray: FoundProcess | None) -> Reading:
+def _server(engine: EngineInfo, process: FoundProcess, ray: FoundProcess | None) -> ProcessReading:
     options = running.options_of(process, engine, _SERVER, "vllm serve")
     if as_mapping(options, "kv-transfer-config").get("kv_role") in ("kv_producer", "kv_consumer"):
         raise NotUnderstood(running.IS_A_SIDE)
@@ -44,7 +46,7 @@ def _server(engine: EngineInfo, process: FoundProcess, ray: FoundProcess | None)
     keys = running.as_keys(own, engine, "0.0.0.0", 8000)
     if more_names := keys["args"].pop(MORE_NAMES, None):
         keys["args"]["served-model-name"] = [keys["served_name"], *more_names]
-    reading = Reading(keys, running.without(process["env"], _PLACING_VARIABLES), device_count(keys["parallel"]))
+    reading = ProcessReading(keys, running.without(process["env"], _PLACING_VARIABLES), device_count(keys["parallel"]))
     if not keys["model"].startswith("/") and keys["model"] not in process["paths"]:
         _find_in_modelscope(reading)
     is_too_large = device_count(keys["parallel"]) > len(process["visible_devices"])
@@ -56,7 +58,7 @@ def _server(engine: EngineInfo, process: FoundProcess, ray: FoundProcess | None)
     return reading
 
 
-def _find_peers(reading: Reading, options: Options) -> None:
+def _find_peers(reading: ProcessReading, options: Options) -> None:
     dp = reading.keys["parallel"].get("dp", 1)
     local, first = number(options, _DP + "size-local", dp), number(options, _DP + "start-rank", 0)
     dp_leader = str(options.get(_DP + "address", _LOOPBACK)), number(options, _DP + "rpc-port", 29550)
@@ -72,7 +74,7 @@ def _find_peers(reading: Reading, options: Options) -> None:
         reading.processes, reading.rank, reading.meets_at = dp // local, first // local, dp_leader
 
 
-def _find_in_modelscope(reading: Reading) -> None:
+def _find_in_modelscope(reading: ProcessReading) -> None:
     """The vendor's first example names a model of the hub, and mounts the cache."""
     env, name = reading.env, reading.keys["model"]
     if is_on(env.get("VLLM_USE_MODELSCOPE", "")):

@@ -15,29 +15,29 @@ from ..fields import Fields, key_name, read_fields, under
 from ..hosts import VARIABLES, resolve_host
 from ..patterns import FLEET_GROUP
 from ..service import SIDES, Service
-from ..services import Context
+from ..services import ServiceContext
 from ..sides import read_whole_service
 from ..values import RawMapping
 from . import merging
 from .catalogue import Catalogue, reference
-from .recipe import Choice, Recipe, Variant, profile
+from .recipe import ChosenVariant, Recipe, Variant, profile
 
 
-class Reading(NamedTuple):
+class ServiceReading(NamedTuple):
     service: Service | None
     findings: Findings
 
 
 @dataclass(frozen=True)
-class Readings:
+class ServiceReadings:
     """What a service is on each hardware that its hosts may have."""
 
-    by_hardware: Mapping[str, Reading]
+    by_hardware: Mapping[str, ServiceReading]
     # By host of the service, its ascend_hardware.
     stated: Mapping[str, str | None]
 
     @property
-    def likeliest(self) -> Reading:
+    def likeliest(self) -> ServiceReading:
         readings = list(self.by_hardware.values())
         return next((reading for reading in readings if reading.service), readings[0])
 
@@ -78,7 +78,7 @@ def names_a_recipe(raw: Any) -> bool:
 
 class RecipeReader(NamedTuple):
     catalogue: Catalogue
-    context: Context
+    context: ServiceContext
     # By host, its own variables.
     hosts: Mapping[str, RawMapping]
     image_mirrors: Mapping[str, str]
@@ -88,7 +88,7 @@ class RecipeReader(NamedTuple):
         service = read_whole_service(name, raw, self.context, findings)
         return mirrors.applied(service, self.image_mirrors) if service and self.image_mirrors else service
 
-    def read(self, name: str, raw: Any, findings: Findings) -> Readings | None:
+    def read(self, name: str, raw: Any, findings: Findings) -> ServiceReadings | None:
         written = values.mapping(raw)
         parsers = {"recipe": reference, "profile": profile, "engine": engine_parser(self.context.engines)}
         asked = read_fields({key: written[key] for key in written if key_name(key) in parsers}, parsers, findings)
@@ -102,9 +102,11 @@ class RecipeReader(NamedTuple):
         by_hardware = {}
         for hardware in sorted(set(filter(None, stated.values()))) or FAMILIES:
             apart = findings.apart()
-            request = _Request(name, recipe, asked, own, hosts, hardware, self._devices(next(iter(names)), hardware))
-            by_hardware[hardware] = Reading(self._service(request, apart), apart)
-        return Readings(by_hardware, stated)
+            request = _RecipeRequest(
+                name, recipe, asked, own, hosts, hardware, self._devices(next(iter(names)), hardware)
+            )
+            by_hardware[hardware] = ServiceReading(self._service(request, apart), apart)
+        return ServiceReadings(by_hardware, stated)
 
     def _hosts_of(self, own: RawMapping, findings: Findings) -> dict[str, Sequence[str]] | None:
         """The hosts of each side that names some, and under "" those that are left for the rest of the service."""
@@ -135,11 +137,11 @@ class RecipeReader(NamedTuple):
         """The hosts' own count is not used: a device that dies must not change the variant."""
         return len(resolve_host(host, {**self.hosts[host], "ascend_hardware": hardware}, Findings()).devices)
 
-    def _service(self, request: _Request, findings: Findings) -> Service | None:
+    def _service(self, request: _RecipeRequest, findings: Findings) -> Service | None:
         variant = _choose(request, findings)
         if variant is None:
             return None
-        choice, found = Choice(request.recipe, variant), findings.apart()
+        choice, found = ChosenVariant(request.recipe, variant), findings.apart()
         definition = merging.definition(choice, request.own, found)
         is_placed = _give_hosts_to_sides(definition, request, variant, found)
         service = self.read_plain(request.name, definition, found) if is_placed else None
@@ -151,7 +153,7 @@ class RecipeReader(NamedTuple):
         return replace(service.changed(recipe=choice), parts=tuple(p.changed(recipe=choice) for p in service.parts))
 
 
-class _Request(NamedTuple):
+class _RecipeRequest(NamedTuple):
     name: str
     recipe: Recipe
     asked: Fields
@@ -161,7 +163,9 @@ class _Request(NamedTuple):
     devices_per_host: int
 
 
-def check_variant(choice: Choice, context: Context, findings: Findings, among: Findings | None = None) -> bool:
+def check_variant(
+    choice: ChosenVariant, context: ServiceContext, findings: Findings, among: Findings | None = None
+) -> bool:
     """Reports the errors that a variant has by itself, or only those `among` a service's. Tells if there were any."""
     alone = Findings()
     read_whole_service("recipe", merging.definition(choice, {"model": "/model"}, alone), context, alone)
@@ -173,7 +177,7 @@ def check_variant(choice: Choice, context: Context, findings: Findings, among: F
     return bool(errors)
 
 
-def _choose(request: _Request, findings: Findings) -> Variant | None:
+def _choose(request: _RecipeRequest, findings: Findings) -> Variant | None:
     """The first that the hosts are enough for, or else the smallest, whose placement then says what is short."""
     recipe, asked = request.recipe, request.asked
     candidates = [
@@ -190,14 +194,14 @@ def _choose(request: _Request, findings: Findings) -> Variant | None:
         candidates = [variant for variant in candidates if SIDES[0] in variant.service] or candidates
     hosts, nodes = len({host for part in request.hosts.values() for host in part}), []
     for variant in candidates:
-        definition = merging.definition(Choice(recipe, variant), request.own, Findings())
+        definition = merging.definition(ChosenVariant(recipe, variant), request.own, Findings())
         nodes.append(merging.smallest(definition, request.devices_per_host).nodes)
         if nodes[-1] <= hosts:
             return variant
     return candidates[nodes.index(min(nodes))]
 
 
-def _refuse_missing_variant(request: _Request, findings: Findings) -> None:
+def _refuse_missing_variant(request: _RecipeRequest, findings: Findings) -> None:
     asked, profiles = request.asked, dict[str, list[str]]()
     for variant in request.recipe.variants:
         profiles.setdefault(f"{variant.hardware} with {variant.engine.name}", []).append(variant.profile)
@@ -209,7 +213,7 @@ def _refuse_missing_variant(request: _Request, findings: Findings) -> None:
     findings.refuse("recipe.no_variant", message, fix)
 
 
-def _give_hosts_to_sides(definition: RawMapping, request: _Request, variant: Variant, findings: Findings) -> bool:
+def _give_hosts_to_sides(definition: RawMapping, request: _RecipeRequest, variant: Variant, findings: Findings) -> bool:
     """Divides the service's hosts between the sides that name none. Tells whether each side has some."""
     lacking = [side for side in SIDES if side not in request.hosts]
     if not lacking or not all(side in definition for side in SIDES):

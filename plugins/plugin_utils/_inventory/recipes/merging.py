@@ -19,18 +19,18 @@ from ..service import SIDES
 from ..service_keys import KEYS, SetBy, may_set, sides_inherit
 from ..sides import merged_over, normalised
 from ..values import RawMapping
-from .recipe import Choice
+from .recipe import ChosenVariant
 
 # The keys of a prefill/decode service that belong to neither side.
 _OF_THE_WHOLE = [key for key in KEYS if key not in SIDES and not (may_set(SetBy.SIDE, key) and sides_inherit(key))]
 
 
-class Size(NamedTuple):
+class ReplicaSize(NamedTuple):
     nodes: int
     devices: int
 
 
-def definition(choice: Choice, own: RawMapping, findings: Findings) -> RawMapping:
+def definition(choice: ChosenVariant, own: RawMapping, findings: Findings) -> RawMapping:
     """Returns the service as it would be written without a recipe. With sides, each of them holds all of its keys."""
     engine, model = choice.variant.engine, choice.recipe.model
     facts = {"engine": engine.name, "model_config": model.config or None, "weights_gib": model.weights_gib}
@@ -83,7 +83,7 @@ def _without_dots(level: RawMapping, whole_flags: Collection[str]) -> Iterator[R
         yield {"args": reduce(lambda inner, key: {key: inner}, reversed(flag.split(".")), value)}
 
 
-def replica_size(level: RawMapping, per_host: int) -> Size:
+def replica_size(level: RawMapping, per_host: int) -> ReplicaSize:
     """The size of one replica of a service or a side. A bad value counts as left out; it is reported later."""
     sizes = values.or_none(values.mapping, level.get("parallel")) or {}
     nodes = _count(level.get("nodes"))
@@ -91,22 +91,22 @@ def replica_size(level: RawMapping, per_host: int) -> Size:
     devices = math.prod(_count(sizes.get(key)) for key in ("tp", "dp", "pp", "cp"))
     if "tp" not in sizes:
         devices = max(devices, nodes * per_host)
-    return Size(max(nodes, math.ceil(devices / per_host)), devices)
+    return ReplicaSize(max(nodes, math.ceil(devices / per_host)), devices)
 
 
 def _count(value: object) -> int:
     return values.or_none(values.integer(), value) or 1
 
 
-def smallest(service: RawMapping, per_host: int) -> Size:
+def smallest(service: RawMapping, per_host: int) -> ReplicaSize:
     """The size of one replica, or of one for each side."""
     sides = [service[side] for side in SIDES if side in service]
     sizes = [replica_size(level, per_host) for level in sides or [service]]
     together = max if _share_hosts(sides) else sum
-    return Size(together(size.nodes for size in sizes), sum(size.devices for size in sizes))
+    return ReplicaSize(together(size.nodes for size in sizes), sum(size.devices for size in sizes))
 
 
-def smallest_of(choice: Choice) -> Size:
+def smallest_of(choice: ChosenVariant) -> ReplicaSize:
     return smallest(definition(choice, {}, Findings()), FAMILIES[choice.variant.hardware].devices)
 
 

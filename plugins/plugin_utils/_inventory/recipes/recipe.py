@@ -70,7 +70,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenVariant:
     """The variant that a service got."""
 
     recipe: Recipe

@@ -15,11 +15,11 @@ from ..._state.observations import Observations
 from ..._state.questions import services_by_host
 from ..._words import listed
 from .. import health
-from ..stage import Answers, Context, End, Stage
+from ..stage import Answers, End, Stage, StageContext
 from .batches import Batch
-from .run import GO_ON, Maintenance, Outcome, Turn, end_of, note_call, order_call, reports_of
+from .run import GO_ON, Maintenance, Turn, TurnResult, end_of, note_call, order_call, reports_of
 from .survey import (
-    Survey,
+    FleetSurvey,
     broken_hosts,
     known_replicas,
     newly_placed,
@@ -56,7 +56,7 @@ class Round:
     checked: list[str]
 
 
-def begin_round(run: Maintenance, batch: Batch, survey: Survey, context: Context) -> Stage:
+def begin_round(run: Maintenance, batch: Batch, survey: FleetSurvey, context: StageContext) -> Stage:
     services = survey.services_of(batch.hosts)
     checked = [host for host in batch.hosts if survey.progress_of(host, run.work) == "checked"]
     one = Round(
@@ -79,7 +79,7 @@ class Noting(Stage):
     round: Round
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         reports_of(self.round.run, answers)
         if self.round.run.findings.errors():
             return end_of(self.round.run, context)
@@ -97,25 +97,25 @@ class Deploying(Stage):
     fails_back: bool = False
     deploy: Stage = field(default_factory=Stage)
 
-    def begin(self, context: Context) -> Stage:
+    def begin(self, context: StageContext) -> Stage:
         if not self.round.services:
             return self._after(context, has_failed=False)
         inner = self._inner(context)
         return self._at(self.round.run.deploy(inner.read_inventory(), inner.hosts), context)
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         return self._at(self.deploy.advance(answers, self._inner(context)), context)
 
     def steps_ahead(self) -> int:
         return self.deploy.steps_ahead()
 
-    def _inner(self, context: Context) -> Context:
+    def _inner(self, context: StageContext) -> StageContext:
         def wanted() -> Inventory:
             return with_empty_hosts(context.read_inventory(), self.empty, self.round.services, self.fails_back)
 
         return replace(context, read_inventory=wanted, hosts=self.round.fleet)
 
-    def _at(self, stage: Stage, context: Context) -> Stage:
+    def _at(self, stage: Stage, context: StageContext) -> Stage:
         if not isinstance(stage, End):
             self.deploy, self.calls, self.more_hosts = stage, stage.calls, stage.more_hosts
             return self
@@ -129,12 +129,12 @@ class Deploying(Stage):
             run.findings.refuse("maintain.failed", stage.problem, GO_ON)
         return self._after(context, has_failed=bool(errors or stage.problem))
 
-    def _after(self, context: Context, has_failed: bool) -> Stage:
+    def _after(self, context: StageContext, has_failed: bool) -> Stage:
         raise NotImplementedError
 
 
 class Emptying(Deploying):
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         planning: Observations | None = getattr(self.deploy, "observations", None)
         following = super().advance(answers, context)
         moving = self.round.batch.moving
@@ -147,7 +147,7 @@ class Emptying(Deploying):
                 return Finishing(self.round.run, [], erased)
         return following
 
-    def _after(self, context: Context, has_failed: bool) -> Stage:
+    def _after(self, context: StageContext, has_failed: bool) -> Stage:
         if has_failed:
             return Restoring(self.round, self.round.broken, self.round.fails_back).begin(context)
         # The lock keeps another run's deploy from starting replicas on the hosts during their tasks.
@@ -164,7 +164,7 @@ class ConfirmingEmpty(Stage):
     round: Round
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         run = self.round.run
         for host, report in reports_of(run, answers).items():
             if report["engines"]:
@@ -172,7 +172,7 @@ class ConfirmingEmpty(Stage):
         return _work_or_restore(self.round, context)
 
 
-def _work_or_restore(one: Round, context: Context) -> Stage:
+def _work_or_restore(one: Round, context: StageContext) -> Stage:
     if one.run.findings.errors() or not one.untouched:
         reached = (host for host in one.batch.hosts if host not in one.run.unreachable)
         return Unlocking(one, [order_call(context, host, "unlock", {"release": True}) for host in reached])
@@ -189,7 +189,7 @@ class Working(Turn):
     round: Round
     kind = "work"
 
-    def _next(self, good: Mapping[str, Outcome]) -> Stage:
+    def _next(self, good: Mapping[str, TurnResult]) -> Stage:
         return DrainingGateways(self.round, list(good), [host for host, own in good.items() if own.has_rebooted])
 
 
@@ -203,7 +203,7 @@ class DrainingGateways(Stage):
     rebooted: Sequence[str]
     calls: Sequence[Call] = ()
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         inventory = context.read_inventory()
         rebooting = [host for host in self.hosts if inventory.settings.reboot and host not in self.rebooted]
         gateways = [host for host in rebooting if host in inventory.gateway_hosts]
@@ -224,7 +224,7 @@ class Rebooting(Turn):
     others: Sequence[str]
     kind = "reboot"
 
-    def _next(self, good: Mapping[str, Outcome]) -> Stage:
+    def _next(self, good: Mapping[str, TurnResult]) -> Stage:
         return Checking(self.round, [*self.others, *good])
 
 
@@ -236,7 +236,7 @@ class Checking(Stage):
     hosts: Sequence[str]
     calls: Sequence[Call] = ()
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         run, snapshot = self.round.run, context.read_inventory().snapshot
         if self.hosts and not self.calls:
             settle: MaintenanceOrder = {"settle_seconds": _SETTLE_SECONDS}
@@ -245,12 +245,12 @@ class Checking(Stage):
                 for host in self.hosts
             ]
             return replace(self, calls=calls)
-        reports, evidence = reports_of(run, answers), health.Evidence()
+        reports, evidence = reports_of(run, answers), health.HealthReadings()
         evidence.add(answers)
         # The tasks themselves may have taken a link down several times.
         found = Findings(run.findings.ignored | {"fabric.flapping"})
         for host in evidence.health:
-            health.judge(health.Evidence({host: evidence.health[host]}), snapshot, found)
+            health.judge(health.HealthReadings({host: evidence.health[host]}), snapshot, found)
         run.add(found.errors())
         for host, report in reports.items():
             if report["unsettled"]:
@@ -268,7 +268,7 @@ class NotingChecked(Stage):
     round: Round
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         self.round.checked += reports_of(self.round.run, answers)
         return _work_or_restore(self.round, context)
 
@@ -278,12 +278,12 @@ class Unlocking(Stage):
     round: Round
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         """A host that does not answer has failed before, or the deploy will name it."""
         return _restore(self.round, context)
 
 
-def _restore(one: Round, context: Context) -> Stage:
+def _restore(one: Round, context: StageContext) -> Stage:
     """Also after a failure, since the other hosts of the batch are fit to serve."""
     failed = [host for host in one.batch.hosts if host not in (*one.checked, *one.untouched)]
     if len(failed) == len(one.batch.hosts):
@@ -292,7 +292,7 @@ def _restore(one: Round, context: Context) -> Stage:
 
 
 class Restoring(Deploying):
-    def _after(self, context: Context, has_failed: bool) -> Stage:
+    def _after(self, context: StageContext, has_failed: bool) -> Stage:
         run, done = self.round.run, [] if has_failed else self.round.checked
         # A host that shares a replica with one that failed still has to have that replica started.
         progress: Progress = "checked" if run.findings.errors() else "done"
@@ -305,7 +305,7 @@ class Finishing(Stage):
     done: Sequence[str]
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         run = self.run
         reports_of(run, answers)
         run.done += self.done

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from ....module_utils._findings import Finding, Findings
-from ....module_utils._host.maintenance import Entry, MaintenanceOrder, MaintenanceReport
+from ....module_utils._host.maintenance import MaintenanceOrder, MaintenanceReport, NoteEntry
 from ....module_utils._messages import Request
 from ..._inventory.snapshot import Inventory
 from ..._printing import report_of
 from ..._state.calls import Call, NoAnswer
 from ..._words import counted, listed
-from ..stage import Answers, Context, End, Stage
+from ..stage import Answers, End, Stage, StageContext
 
 if TYPE_CHECKING:
     from ....module_utils._host.maintenance import Progress
@@ -24,7 +24,7 @@ GO_ON = "mend that, and run the same command to go on from here"
 Deploy = Callable[[Inventory, Sequence[str]], Stage]
 
 
-class Outcome(NamedTuple):
+class TurnResult(NamedTuple):
     """How a host's turn at Ansible's tasks ended."""
 
     # Empty if it went well.
@@ -41,7 +41,7 @@ class Maintenance:
 
     deploy: Deploy
     # Makes the stage that chooses the next batch.
-    go_on: Callable[[Maintenance, Context], Stage]
+    go_on: Callable[[Maintenance, StageContext], Stage]
     installs_driver: bool
     # All hosts that the command is for, and those that are still to come.
     asked: Sequence[str]
@@ -69,14 +69,16 @@ class Maintenance:
             (about.refuse if finding.level == "error" else about.warning)(finding.code, finding.message, finding.fix)
 
 
-def order_call(context: Context, host: str, label: str, order: MaintenanceOrder, more: Request | None = None) -> Call:
+def order_call(
+    context: StageContext, host: str, label: str, order: MaintenanceOrder, more: Request | None = None
+) -> Call:
     return Call(host, {"maintenance": {"owner": context.lock["owner"], **order}, **(more or {})}, label)
 
 
 def note_call(
-    run: Maintenance, context: Context, host: str, progress: Progress, services: Collection[str] = ()
+    run: Maintenance, context: StageContext, host: str, progress: Progress, services: Collection[str] = ()
 ) -> Call:
-    entry = Entry(work=run.work, progress=progress, run=context.lock, services=sorted(services))
+    entry = NoteEntry(work=run.work, progress=progress, run=context.lock, services=sorted(services))
     return order_call(context, host, f"note: {progress}", {"write": entry})
 
 
@@ -100,7 +102,7 @@ class Turn(Stage):
     run: Maintenance
     hosts: Sequence[str]
 
-    def after(self, outcomes: Mapping[str, Outcome]) -> Stage:
+    def after(self, outcomes: Mapping[str, TurnResult]) -> Stage:
         """A host that has no outcome was lost on the way."""
         for host in self.hosts:
             if host not in outcomes:
@@ -109,11 +111,11 @@ class Turn(Stage):
                 self.run.fail(host, outcomes[host].problem)
         return self._next({host: own for host, own in outcomes.items() if host in self.hosts and not own.problem})
 
-    def _next(self, good: Mapping[str, Outcome]) -> Stage:
+    def _next(self, good: Mapping[str, TurnResult]) -> Stage:
         raise NotImplementedError
 
 
-def end_of(run: Maintenance, context: Context, remark: str = "No further host was taken.") -> End:
+def end_of(run: Maintenance, context: StageContext, remark: str = "No further host was taken.") -> End:
     verb = "Would be maintained" if context.check_mode else "Maintained"
     rows = {verb: run.done, "Not maintained": run.waiting}
     for host, reason in run.spared.items():

@@ -14,12 +14,12 @@ from ..._state import runs
 from ..._state.calls import Call
 from ..._state.situation import Situation
 from ..._words import listed, natural_order
-from ..stage import Answers, Context, Stage
+from ..stage import Answers, Stage, StageContext
 from .batches import Batch
 from .rounds import begin_round
-from .run import Deploy, Maintenance, Outcome, Turn, end_of, order_call, reports_of
+from .run import Deploy, Maintenance, Turn, TurnResult, end_of, order_call, reports_of
 from .survey import (
-    Survey,
+    FleetSurvey,
     broken_hosts,
     is_in_maintenance,
     known_replicas,
@@ -43,7 +43,7 @@ def first_stage(job: str, inventory: Inventory, hosts: Sequence[str], deploy: De
     return Surveying(run, survey_calls(inventory))
 
 
-def _go_on(run: Maintenance, context: Context) -> Stage:
+def _go_on(run: Maintenance, context: StageContext) -> Stage:
     return Choosing(run, survey_calls(context.read_inventory()))
 
 
@@ -54,8 +54,8 @@ class Surveying(Stage):
     run: Maintenance
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
-        run, survey = self.run, Survey(answers, context)
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
+        run, survey = self.run, FleetSurvey(answers, context)
         run.findings = Findings(survey.inventory.findings.ignored)
         _check_command(run, survey.inventory)
         _check_fleet(run, survey, context)
@@ -81,7 +81,7 @@ def _check_command(run: Maintenance, inventory: Inventory) -> None:
     run.work = hashlib.sha256(json.dumps(work).encode()).hexdigest()[:16]
 
 
-def _check_fleet(run: Maintenance, survey: Survey, context: Context) -> None:
+def _check_fleet(run: Maintenance, survey: FleetSurvey, context: StageContext) -> None:
     """Each batch begins with this, since hours may have passed."""
     situation = survey.situation
     for host in [host for host in run.waiting if host in survey.silent]:
@@ -109,7 +109,7 @@ class Preparing(Turn):
     answers: Answers
     kind = "prepare"
 
-    def _next(self, good: Mapping[str, Outcome]) -> Stage:
+    def _next(self, good: Mapping[str, TurnResult]) -> Stage:
         run = self.run
         run.drivers = {host: outcome.driver for host, outcome in good.items() if outcome.driver}
         run.work += "".join(sorted(set(run.drivers.values())))
@@ -124,7 +124,7 @@ class Beginning(Stage):
     current: Sequence[str]
     answers: Answers | None
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         if self.run.findings.errors():
             return end_of(self.run, context, "Nothing was drained.")
         if self.answers:
@@ -139,8 +139,8 @@ class Choosing(Stage):
     # The hosts that run the wanted driver already.
     current: Sequence[str] = ()
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
-        run, survey = self.run, Survey(answers, context)
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
+        run, survey = self.run, FleetSurvey(answers, context)
         self._spare_hosts(survey)
         _check_fleet(run, survey, context)
         _check_driver_partners(run, survey.situation)
@@ -159,7 +159,7 @@ class Choosing(Stage):
         context.say(f"\nTaking {listed(batch.hosts)}; {len(run.waiting) - len(batch.hosts)} more to come.\n")
         return begin_round(run, batch, survey, context)
 
-    def _spare_hosts(self, survey: Survey) -> None:
+    def _spare_hosts(self, survey: FleetSurvey) -> None:
         run = self.run
         for host in run.waiting:
             if host in self.current and not survey.is_unfinished(host):
@@ -169,7 +169,7 @@ class Choosing(Stage):
                 run.spared[host] = "done by an earlier run"
         run.waiting = [host for host in run.waiting if host not in run.spared]
 
-    def _choose(self, survey: Survey, context: Context) -> tuple[Batch | None, dict[str, str]]:
+    def _choose(self, survey: FleetSurvey, context: StageContext) -> tuple[Batch | None, dict[str, str]]:
         run, situation = self.run, survey.situation
 
         def movable(hosts: Sequence[str]) -> Mapping[str, int]:
@@ -200,7 +200,7 @@ def _check_driver_partners(run: Maintenance, situation: Situation) -> None:
         )
 
 
-def _pass_over(run: Maintenance, reasons: Mapping[str, str], survey: Survey) -> None:
+def _pass_over(run: Maintenance, reasons: Mapping[str, str], survey: FleetSurvey) -> None:
     snapshot = survey.inventory.snapshot
     has_all_hosts = len(run.asked) == len({*snapshot.hosts, *snapshot.gateway_hosts})
     for host, reason in reasons.items():
@@ -218,6 +218,6 @@ class Ending(Stage):
     run: Maintenance
     calls: Sequence[Call]
 
-    def advance(self, answers: Answers, context: Context) -> Stage:
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
         reports_of(self.run, answers)
         return end_of(self.run, context, "")

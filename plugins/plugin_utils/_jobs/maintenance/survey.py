@@ -12,7 +12,7 @@ from ....module_utils._messages import Request
 from ..._bringup.common import without_services
 from ..._engines import ENGINES
 from ..._inventory.hosts import read_variables
-from ..._inventory.service import Rollout
+from ..._inventory.service import RolloutSettings
 from ..._inventory.snapshot import Inventory, is_services_variable, read_inventory
 from ..._planner.layout import ReplicaKey
 from ..._reconciler.audiences import Audiences
@@ -23,7 +23,7 @@ from ..._state.questions import observation_calls
 from ..._state.situation import Situation
 from ..._words import listed
 from ..jobs import decide
-from ..stage import Answers, Context
+from ..stage import Answers, StageContext
 from .batches import Occupancy, Tenant
 
 if TYPE_CHECKING:
@@ -41,10 +41,10 @@ def survey_calls(inventory: Inventory) -> list[Call]:
     return [replace(call, request={**call.request, **note}) for call in calls]
 
 
-class Survey:
+class FleetSurvey:
     """What the fleet runs, and its hosts' notes."""
 
-    def __init__(self, answers: Answers, context: Context) -> None:
+    def __init__(self, answers: Answers, context: StageContext) -> None:
         self.observations = Observations()
         for call, reply in answers:
             self.observations.add(call, reply)
@@ -73,7 +73,7 @@ class Survey:
         return services_on(self.situation, hosts) | (taken_off & self.inventory.services.keys())
 
 
-def broken_hosts(survey: Survey) -> list[str]:
+def broken_hosts(survey: FleetSurvey) -> list[str]:
     """The hosts on which a run has failed, unless a deploy has put them to use again."""
     begun = (host for host, note in survey.notes.items() if note["progress"] == "begun")
     return [host for host in begun if host in survey.observations.hosts and not survey.reports[host]["engines"]]
@@ -148,7 +148,7 @@ def occupancy_of(situation: Situation, keeps_replicas_whole: bool) -> Occupancy:
     """A replica on a host that does not answer counts as down. A service that is stopped as a whole is left out."""
     observed, seen, audiences = situation.fleet.replicas, situation.observations, Audiences(situation)
     running = {replica.service for replica in observed.values() if replica.is_active}
-    tenants, rollouts = {}, defaultdict[str, dict[str, Rollout]](dict)
+    tenants, rollouts = {}, defaultdict[str, dict[str, RolloutSettings]](dict)
     for key, planned in situation.planned.items():
         if planned.in_service and planned.service.name in running:
             audience = audiences.of(planned.service.name, planned.role)

@@ -15,7 +15,7 @@ from ..._state.calls import NoAnswer
 from ..._state.situation import Situation
 from ..._words import listed, natural_order
 from ..health import CheckedHost
-from .replicas import ROLE_LETTERS, Share, Shown, worst_first
+from .replicas import ROLE_LETTERS, Share, ShownReplica, worst_first
 
 # Beyond this many hosts, each gets one line, and the lines go in columns.
 _MOST_ROOMY = 16
@@ -53,13 +53,13 @@ class Bar(NamedTuple):
 
 
 @dataclass
-class Row:
+class HostRow:
     name: str
     facts: str
     # unreachable, unreadable, maintenance, not asked, no NPU seen.
     conditions: Sequence[str] = ()
     devices: Sequence[int] = ()
-    members: Sequence[tuple[Shown, Share]] = ()
+    members: Sequence[tuple[ShownReplica, Share]] = ()
     marks: Sequence[Mark] = ()
     # By service, the port of its gateway.
     gateways: dict[str, int] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Row:
         return list(dict.fromkeys([*(replica.service for replica, __ in self.members), *self.gateways]))
 
     @property
-    def without_devices(self) -> list[tuple[Shown, Share]]:
+    def without_devices(self) -> list[tuple[ShownReplica, Share]]:
         return [(replica, share) for replica, share in self.members if replica.role in ("router", "controller", "pool")]
 
     @property
@@ -101,7 +101,7 @@ class Row:
 class HostMap:
     """All rows, how they are laid out, and the signs among them that the key must explain."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[HostRow]) -> None:
         self.rows, self.is_dense = rows, len(rows) > _MOST_ROOMY
         self.name_width = min(max((len(row.name) for row in rows), default=0), 24)
         self.troubled = sum(row.needs_attention for row in rows)
@@ -114,14 +114,16 @@ class HostMap:
         self.has_shared = any(row.shared for row in rows)
 
 
-def host_rows(job: str, situation: Situation, replicas: Iterable[Shown], findings: Iterable[Finding]) -> list[Row]:
+def host_rows(
+    job: str, situation: Situation, replicas: Iterable[ShownReplica], findings: Iterable[Finding]
+) -> list[HostRow]:
     members = defaultdict(list)
     for replica in replicas:
         for share in replica.shares:
             members[share.host].append((replica, share))
     inventory = situation.plan.inventory
     ports = {name: service.gateway.port for name, service in inventory.services.items() if service and service.gateway}
-    rows = {name: Row(name, host.address) for name, host in inventory.gateway_hosts.items()}
+    rows = {name: HostRow(name, host.address) for name, host in inventory.gateway_hosts.items()}
     rows.update({name: _row(job, situation, host, members[name]) for name, host in situation.plan.hosts.items()})
     for name in inventory.gateway_hosts:
         rows[name].gateways = ports
@@ -131,8 +133,10 @@ def host_rows(job: str, situation: Situation, replicas: Iterable[Shown], finding
 
 def health_rows(
     checked: Iterable[CheckedHost], silent: Mapping[str, NoAnswer], findings: Iterable[Finding]
-) -> list[Row]:
-    rows = {name: Row(name, "", ["unreachable" if why.unreachable else "unreadable"]) for name, why in silent.items()}
+) -> list[HostRow]:
+    rows = {
+        name: HostRow(name, "", ["unreachable" if why.unreachable else "unreadable"]) for name, why in silent.items()
+    }
     for one in checked:
         host, alike = one.host, defaultdict(list)
         for state, devices in one.states().items():
@@ -141,20 +145,20 @@ def health_rows(
                 alike["unchecked" if state == "not checked" else state, words].append(device)
         marks = [Mark(kind, words, devices) for (kind, words), devices in alike.items()]
         facts = f"{host.hardware.upper()} · driver {host.driver_version or 'not known'}"
-        rows[host.name] = Row(
+        rows[host.name] = HostRow(
             host.name, facts, ["maintenance"] if host.maintenance else [], list(one.problems), (), marks
         )
     return _with_findings({name: rows[name] for name in sorted(rows, key=natural_order)}, findings)
 
 
-def _with_findings(rows: Mapping[str, Row], findings: Iterable[Finding]) -> list[Row]:
+def _with_findings(rows: Mapping[str, HostRow], findings: Iterable[Finding]) -> list[HostRow]:
     for finding in findings:
         for name in rows.keys() & finding.hosts:
             rows[name].findings.append(finding)
     return list(rows.values())
 
 
-def _row(job: str, situation: Situation, host: Host, members: Sequence[tuple[Shown, Share]]) -> Row:
+def _row(job: str, situation: Situation, host: Host, members: Sequence[tuple[ShownReplica, Share]]) -> HostRow:
     silence = situation.observations.silent.get(host.name)
     holds = {
         "unreachable": silence is not None and silence.unreachable,
@@ -174,7 +178,7 @@ def _row(job: str, situation: Situation, host: Host, members: Sequence[tuple[Sho
     marks = [mark for mark in marks if mark.devices]
     devices = sorted({*used, *(device for mark in marks for device in mark.devices)})
     facts = [host.hardware.upper(), f"{host.memory_gib:.0f} GiB", *([host.address] if host.has_address else [])]
-    return Row(host.name, " · ".join(facts), conditions, devices, members, marks)
+    return HostRow(host.name, " · ".join(facts), conditions, devices, members, marks)
 
 
 def _seen_marks(situation: Situation, host: Host) -> Iterator[Mark]:

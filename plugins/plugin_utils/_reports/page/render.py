@@ -20,8 +20,8 @@ from ..._state.situation import Situation
 from ..._words import counted, id_ranges, listed, natural_order
 from ..console import Remarks
 from ..health import CheckedHost
-from .hosts import HostMap, Row, health_rows, host_rows
-from .replicas import Shown, shown_replicas
+from .hosts import HostMap, HostRow, health_rows, host_rows
+from .replicas import ShownReplica, shown_replicas
 from .services import service_cards
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -85,7 +85,7 @@ def _errors_first(findings: Iterable[Finding]) -> list[Finding]:
     )
 
 
-def _fill_in(rows: Sequence[Row], findings: Sequence[Finding], **values: object) -> str:
+def _fill_in(rows: Sequence[HostRow], findings: Sequence[Finding], **values: object) -> str:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES), autoescape=True, undefined=StrictUndefined, extensions=[_Unindented]
     )
@@ -104,7 +104,7 @@ def _fold(items: Sequence[object], most: int) -> tuple[Sequence[object], Sequenc
     return (items, ()) if len(items) <= most + 1 else (items[:most], items[most:])
 
 
-def _totals(rows: Sequence[Row], replicas: Sequence[Shown], findings: Sequence[Finding]) -> list[Tile]:
+def _totals(rows: Sequence[HostRow], replicas: Sequence[ShownReplica], findings: Sequence[Finding]) -> list[Tile]:
     free = sum(len(mark.devices) for row in rows for mark in row.marks if mark.kind == "free")
     silent, resting = sum(row.is_silent for row in rows), sum("maintenance" in row.conditions for row in rows)
     unused = sum(not (row.services or row.endpoint_port) for row in rows)

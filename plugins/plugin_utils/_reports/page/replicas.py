@@ -44,7 +44,7 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownReplica:
     service: str
     name: str
     # Empty for a replica that does both prefill and decode.
@@ -72,7 +72,7 @@ class Shown:
         return "\n".join(filter(None, (self.name, self.role, state, where, *self.endpoints[:1])))
 
 
-def shown_replicas(job: str, situation: Situation, remarks: Remarks) -> Iterator[Shown]:
+def shown_replicas(job: str, situation: Situation, remarks: Remarks) -> Iterator[ShownReplica]:
     notes = {**remarks.notes, **{key: f"to {action}" for key, action in remarks.actions.items()}}
     if job == "status":  # The state is shown anyway, and a model's answer differs from run to run.
         notes = dict.fromkeys(remarks.drifted, "drifted")
@@ -84,13 +84,15 @@ def shown_replicas(job: str, situation: Situation, remarks: Remarks) -> Iterator
         images = list(dict.fromkeys(member.service.image for member in replica.members))
         if job == "status":
             images = running.images if running and running.is_active else []
-        yield Shown(service, replica.name, role, shares, replica.endpoints, standing, note, replica, images)
+        yield ShownReplica(service, replica.name, role, shares, replica.endpoints, standing, note, replica, images)
     for key, found in situation.fleet.replicas.items():
         if key not in situation.planned:
             shares = _shares(found.hosts, {host: identity["devices"] for host, identity in found.identities.items()})
             standing = _standing(job, situation, None, found.hosts, found)
             role, note = _role(found.role), ", ".join(filter(None, ("not in the plan", notes.get(key))))
-            yield Shown(found.service, found.name, role, shares, found.endpoints, standing, note, None, found.images)
+            yield ShownReplica(
+                found.service, found.name, role, shares, found.endpoints, standing, note, None, found.images
+            )
 
 
 def worst_first(standing: Standing) -> tuple[int, str]:

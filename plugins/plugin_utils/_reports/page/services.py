@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..._planner import memory
 from ..._planner.plan import Plan, Replica
-from .replicas import Shown, worst_first
+from .replicas import ShownReplica, worst_first
 
 # No red or amber, which are kept for trouble.
 _HUES = (217, 158, 275, 188, 85, 305, 245, 55)
@@ -36,7 +36,7 @@ class Meter:
 class Card:
     """One service. It has a colour, and a letter for those who cannot tell the colours apart."""
 
-    def __init__(self, number: int, name: str, plan: Plan, replicas: Sequence[Shown]) -> None:
+    def __init__(self, number: int, name: str, plan: Plan, replicas: Sequence[ShownReplica]) -> None:
         lap, index = divmod(number, len(_LETTERS))
         self.letter = f"{_LETTERS[index]}{lap + 1 if lap else ''}"
         self.style, self.hue = f"s{number}", _HUES[number % len(_HUES)]
@@ -52,9 +52,9 @@ class Card:
         self.lacks_weights = bool(planned) and not self.meters
 
 
-def service_cards(plan: Plan, replicas: Iterable[Shown]) -> dict[str, Card]:
+def service_cards(plan: Plan, replicas: Iterable[ShownReplica]) -> dict[str, Card]:
     """Returns the inventory's services by name, and then those that only run."""
-    by_service: dict[str, list[Shown]] = {name: [] for name in plan.inventory.services}
+    by_service: dict[str, list[ShownReplica]] = {name: [] for name in plan.inventory.services}
     for replica in replicas:
         by_service.setdefault(replica.service, []).append(replica)
     return {name: Card(number, name, plan, own) for number, (name, own) in enumerate(by_service.items())}
