@@ -21,7 +21,7 @@ from typing import Any
 from caches import Caches
 
 import roster
-from children import Children, Failure
+from children import Children, MemberFailure
 from group import Group
 from journal import Journal, say
 from metrics import Metrics
@@ -70,18 +70,18 @@ class Launcher:
                 self._serve()
             finally:
                 self._on_interrupts(signal.SIG_IGN)
-        except (Failure, MemberLost, Stop) as ending:
+        except (MemberFailure, MemberLost, Stop) as ending:
             return self._finish(ending)
         raise AssertionError("serving ends only by an exception")
 
     def _finish(self, ending: Exception) -> int:
-        failed = isinstance(ending, Failure)
+        failed = isinstance(ending, MemberFailure)
         self._group.state = "stopping"
         say(f"failed: {ending}" if failed else f"stopping: {str(ending) or 'asked to'}")
         self._children.stop(STOP_SECONDS if isinstance(ending, Stop) else ABORT_SECONDS)
         self._caches.close()
         self._journal.close(str(ending) if failed else None)
-        return ending.status if isinstance(ending, Failure) else int(isinstance(ending, MemberLost))
+        return ending.status if isinstance(ending, MemberFailure) else int(isinstance(ending, MemberLost))
 
     def _serve(self) -> None:
         self._group.listen()
@@ -129,7 +129,7 @@ class Launcher:
         # A run that waits for this start has given up by then, and said so better.
         deadline = time.monotonic() + self._spec["verify"]["timeout"] + 60
         if not all(watchdog.wait_for_first_answer(deadline) for watchdog in watchdogs):
-            self._end_with(Failure("the engine did not become ready within verify.timeout"))
+            self._end_with(MemberFailure("the engine did not become ready within verify.timeout"))
             return
         self._group.state = "serving"
         for watchdog in watchdogs if self._spec["hung_after"] else ():
@@ -141,7 +141,7 @@ class Launcher:
         self._journal.note_stable()
 
     def _end_on_hang(self, watchdog: Watchdog) -> None:
-        self._end_with(Failure(watchdog.wait_for_hang()))
+        self._end_with(MemberFailure(watchdog.wait_for_hang()))
 
     def _end_with(self, ending: Exception) -> None:
         """For other threads: the main one is waiting for children, and only a signal reaches it."""
