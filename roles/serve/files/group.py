@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable
 
-from children import Failure
+from children import MemberFailure
 from journal import say
 from metrics import CONTENT_TYPE, Metrics
 from probe import ASLEEP
@@ -98,7 +98,7 @@ class Group:
             listener.bind((address, port))
         except OSError as error:
             listener.close()
-            raise Failure(f"cannot listen on {address} port {port}: {error.strerror}") from error
+            raise MemberFailure(f"cannot listen on {address} port {port}: {error.strerror}") from error
         listener.listen(128)
         threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
 
