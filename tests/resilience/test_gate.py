@@ -70,7 +70,7 @@ def test_a_version_that_breaks_a_third_of_its_tool_calls_is_stopped(lab):
 def test_fifty_equal_updates_of_a_model_that_fails_a_tenth_of_its_tool_calls_pass(tmp_path, monkeypatch, fault):
     """Without containers, which would only add time. Each version is held against the one before it."""
     monkeypatch.setattr(worker, "DIRECTORY", tmp_path / "jobs")
-    spec, baseline = {"max_slowdown": 100, "checks": []}, None
+    spec, baseline = {"max_slowdown": 100, "checks": [], "routing": None}, None
     for number in range(51):
         with replica(argv=PARSERS, faults=f"{fault}=0.1", seed=number) as member:
             result = until_over(partial(gate.judge, member, spec, baseline))

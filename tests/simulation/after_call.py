@@ -2,6 +2,7 @@
 
 from .inventory import uses_any
 from .rules import names_of, require
+from .view import ROUTER
 
 
 def judge(watch, before, view):
@@ -64,12 +65,21 @@ def _judge_versions_met(watch, view):
     is_proxied = bool(watch.inventory.addresses_of(service))
     old_ids, on_trial = {replica.ids for replica in watch.before}, []
     known_addresses = {(old.hosts[0], old.devices[0]) for old in watch.before if old.devices and old.answers}
+    routers = [replica for replica in watch.replicas(view) if replica.role == ROUTER and replica.answers]
+    sides = [replica for replica in watch.replicas(view) if replica.version]
+    has_old_router = any(
+        router.ids in old_ids and (not is_proxied or any(gateway.reaches(router) for gateway in gateways))
+        for router in routers
+    )
     for replica in (replica for replica in watch.replicas(view) if replica.answers):
         is_direct = not is_proxied or replica.role != service.front_role
         senders = [gateway.host for gateway in gateways if gateway.reaches(replica)]
         if watch.is_barred(replica.version):
             require(2, not senders, f"{names_of(senders)} sends clients to {replica}, which runs {replica.version}")
             is_called = is_direct and (replica.hosts[0], replica.devices[0]) in known_addresses
+            is_routed = is_called and has_old_router and replica.ids not in old_ids and not replica.is_draining
+            has_partner = any(other.answers and other.role not in (replica.role, ROUTER) for other in sides)
+            require(2, not (is_routed and has_partner), f"a router sends clients to {replica}, which runs {replica.version}")
             on_trial += [replica] if is_called and replica.ids not in old_ids else []
         elif is_direct or senders:
             watch.memory.has_served.add(replica.place)

@@ -84,6 +84,8 @@ class WrittenService:
         }
         if self.is_split:
             written.update({side: {"hosts": list(self.hosts_of(side))} for side in (PREFILL, DECODE)})
+            # With this option, prefill answers only through a router.
+            written[PREFILL]["args"] = {"additional-config": {"layer_sharding": ["o_proj"]}}
         return _stated(written)
 
     def __str__(self):

@@ -427,7 +427,7 @@ class SimulatedFleet(Hosts):
 
     def _baseline(self, host, order):
         container = self.containers.get((host, order["member"]["replica"]))
-        if container is None or not self.serves(container.identity):
+        if container is None or not self.serves(container.identity) or not self._can_be_asked(container, order):
             return {"problem": "it does not answer", "speed": {}}
         return {"problem": "", "speed": {"a token": self.token_ms(container.spec)}}
 
@@ -436,11 +436,21 @@ class SimulatedFleet(Hosts):
             raise OrderFails("its container stopped")
         files, most = self.generations[place][container.identity["generation"]], order["gate"]["max_slowdown"]
         before = (order["baseline"] or files.baseline or {"speed": {}})["speed"].get("a token")
+        if not self._can_be_asked(container, order):
+            return self._mark(place, container)
         if before and most is not None and self.token_ms(container.spec) > before * (1 + most / 100):
             raise OrderFails("it is too slow")
         if self.is_rejected(container.spec):
             raise OrderFails("its answers are garbled")
-        self._mark(place, container)
+        return self._mark(place, container)
+
+    def _can_be_asked(self, container, order):
+        """Some sides of a prefill/decode service answer only through a router."""
+        routing = order["gate"]["routing"]
+        if routing is None:
+            return container.spec["probes"][0]["task"] != "health"
+        is_private = routing["private"] and order["action"] == "judge"
+        return bool(is_private or (routing["shared"] and not container.draining))
 
     def _mark(self, place, container):
         files = self.generations[place][container.identity["generation"]]

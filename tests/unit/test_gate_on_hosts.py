@@ -14,8 +14,8 @@ from ..garbled_answers import GARBLED
 from .answering import KEY, PARSERS, replica, until_over
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
-ANSWERS = {"max_slowdown": None, "checks": []}
-DEFAULT = {"max_slowdown": 100, "checks": []}
+ANSWERS = {"max_slowdown": None, "checks": [], "routing": None}
+DEFAULT = {"max_slowdown": 100, "checks": [], "routing": None}
 
 
 @pytest.fixture(autouse=True)

@@ -160,6 +160,10 @@ class GenerationDirectory:
             (Path.touch if is_draining else Path.unlink)(self.directory / "draining")
         return was_draining
 
+    def hold_back(self) -> None:
+        """Keeps the member out of its routers until it is resumed. Unlike a drain's empty mark, this never runs out."""
+        self.write({"draining": FileState("at the gate", _FILE_MODE, self.owner())})
+
     def is_verified(self, container_id: str) -> bool:
         return read_text(self.directory / VERIFIED) == container_id
 

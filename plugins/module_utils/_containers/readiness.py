@@ -33,6 +33,8 @@ _DOUBTFUL = (probing.SILENT, probing.FAILING, probing.ASLEEP)
 
 
 def verify(member: LocalMember, check: Check, deadline: float, changes: Changes) -> OrderResult:
+    if check.get("is_held_back"):
+        member.generation.hold_back()
     watch = _Watch(member, check, deadline)
     result = watch.look()
     while result["state"] in ("waiting", "doubtful") and time.monotonic() < deadline:
@@ -55,8 +57,6 @@ class _Watch:
         self._member, self._check, self._deadline, self._spec = member, check, deadline, member.spec()
 
     def look(self) -> OrderResult:
-        if self._check.get("is_held_back"):  # The mark runs out, and a load may take longer.
-            self._member.generation.mark_draining(True)
         if not self._spec["probes"]:  # A follower only has to run. Its leader answers for the replica, and watches it.
             return order_result("done")
         trouble = self._trouble()

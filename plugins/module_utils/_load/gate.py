@@ -14,9 +14,10 @@ from typing import Callable, Iterator, NamedTuple, Sequence
 
 from .._containers import probing
 from .._containers.member import LocalMember, has_died
+from .._formats import ProbeSpec
 from .._host.commands import HostError
 from .._messages import OrderResult, order_result
-from . import checks, gate_speed, json_checks, samples, worker
+from . import checks, gate_speed, json_checks, private_router, samples, worker
 from .checks import Check, Outcome, ServedModel
 from .client import Server
 from .messages import CHAT, COMPLETIONS, PATHS_OF_TASKS, REASONING_PARSER, Baseline, Counts, GateCheck, GateSpec
@@ -42,6 +43,8 @@ _MOST_TIMES_THE_OLD = 4
 _CERTAIN, _NO_DOUBT = 0.00001, 0.2
 # What stands in for an old version that could not be asked. Wrong answers are not compared with it.
 _TOLERABLE: Counts = {"passed": 0, "wrong": 55, "degenerate": 40, "errors": 5}
+# Samples grow with the replicas that share the questions, up to this many times.
+_MOST_DILUTION = 8
 # Text is cut only after it is masked, so that no part of a key is left.
 _DETAIL_CHARACTERS = 400
 
@@ -98,12 +101,17 @@ def _no_baseline(problem: str) -> Baseline:
     return {"problem": problem, "path": "", "parsers": [], "counts": {}, "speed": {}}
 
 
-def _server_of(member: LocalMember, seconds: float) -> Server | None:
-    """None for a member that takes no questions of ours, such as a side of a prefill/decode service."""
-    probes = member.spec()["probes"]
-    if not probes or probes[0]["task"] not in PATHS_OF_TASKS:
-        return None
-    return Server(member.client(probes[0]), probes[0]["url"], seconds)
+def _usual_probe(member: LocalMember, gate: GateSpec) -> ProbeSpec | None:
+    """None for a member that takes no questions of ours, and that no router can ask for us."""
+    if gate["routing"]:
+        return gate["routing"]["shared"]
+    return next((probe for probe in member.spec()["probes"][:1] if probe["task"] in PATHS_OF_TASKS), None)
+
+
+def _dilution(gate: GateSpec) -> int:
+    """One in so many of the questions reaches the new replica."""
+    routing = gate["routing"]
+    return min(routing["replicas"], _MOST_DILUTION) if routing and not routing["private"] else 1
 
 
 def _find_model(member: LocalMember, server: Server) -> tuple[ServedModel, str]:
@@ -120,12 +128,12 @@ def _find_model(member: LocalMember, server: Server) -> tuple[ServedModel, str]:
     return checks.with_long_prompts(model, _LONG_PROMPT_TOKENS), ""
 
 
-def _samples_for(model: ServedModel) -> Iterator[_Sample]:
+def _samples_for(model: ServedModel, gate: GateSpec) -> Iterator[_Sample]:
     """Some faults show only with a prompt from the cache, or under load."""
     plain = [checks.plain_answer if model.generates else checks.ranking]
     yield _Sample("when first asked", plain)
     yield _Sample("when asked again", plain, is_repeated=True)
-    yield _Sample("under load", plain, is_under_load=True)
+    yield _Sample("under load", plain, is_under_load=True, fewest=_MANY * (_dilution(gate) - 1))
     if model.path == CHAT:
         calls = [json_checks.tool_call, json_checks.tool_call_streamed, json_checks.tool_calls_at_once]
         yield _Sample("in tool calls", calls, is_under_load=True, is_optional=True, fewest=_FEWEST_TOOL_CALLS)
@@ -186,16 +194,17 @@ class _Examiner:
 
 
 def _take_baseline(old: LocalMember, gate: GateSpec, tell: Tell) -> Baseline:
-    server = _server_of(old, _OLD_REPLY_SECONDS)
-    if server is None:
+    probe = _usual_probe(old, gate)
+    if probe is None:
         return _no_baseline("it takes no questions")
+    server = Server(old.client(probe), probe["url"], _OLD_REPLY_SECONDS)
     if probing.is_asleep(server.client):
         return _no_baseline("it has been put to sleep")
     model, problem = _find_model(old, server)
     if problem:
         return _no_baseline(old.generation.masked(problem)[:_DETAIL_CHARACTERS])
     examiner, counts = _Examiner(model, tell), {}
-    for sample in _samples_for(model):
+    for sample in _samples_for(model, gate):
         if sample.is_optional and examiner.is_late:
             break
         # The rate of a model that sometimes fails has to be known well, since this replica will soon be gone.
@@ -203,6 +212,8 @@ def _take_baseline(old: LocalMember, gate: GateSpec, tell: Tell) -> Baseline:
         if not (sample.is_optional and samples.shows_no_feature(model, outcomes)):
             counts[sample.name] = samples.count(outcomes)
     speed = {} if gate["max_slowdown"] is None else gate_speed.usual_speed(model, tell)
+    if gate["routing"]:
+        speed = gate_speed.of_one_stream(speed)
     return {"problem": "", "path": model.path, "parsers": list(model.parsers), "counts": counts, "speed": speed}
 
 
@@ -212,22 +223,29 @@ def _is_clear_cut(counts: Counts) -> bool:
 
 
 def _verdict(new: LocalMember, gate: GateSpec, baseline: Baseline | None, tell: Tell) -> tuple[bool, str]:
+    baseline, router = baseline or _no_baseline(""), gate["routing"] and gate["routing"]["private"]
     try:
-        return True, _examine(new, gate, baseline or _no_baseline(""), tell)
+        if not router:
+            return True, _examine(new, _usual_probe(new, gate), gate, baseline, tell)
+        tell("starting a router")
+        with private_router.running(new, router) as has_come_up:
+            if not has_come_up:
+                raise _Rejected(f"a router from its image did not answer within {private_router.START_SECONDS} s")
+            return True, _examine(new, router["probe"], gate, baseline, tell)
     except _Rejected as rejection:
         return False, new.generation.masked(str(rejection))[:_DETAIL_CHARACTERS]
 
 
-def _examine(new: LocalMember, gate: GateSpec, baseline: Baseline, tell: Tell) -> str:
+def _examine(new: LocalMember, probe: ProbeSpec | None, gate: GateSpec, baseline: Baseline, tell: Tell) -> str:
     """Returns what the replica passed with."""
-    server, verify = _server_of(new, _NEW_REPLY_SECONDS), new.spec()["verify"]
+    verify = new.spec()["verify"]
     # With `verify: false`, the operator says that the model may not take the usual requests.
-    if server is None or not (verify["request"] or gate["checks"] or baseline["counts"]):
+    if probe is None or not (verify["request"] or gate["checks"] or baseline["counts"]):
         verdict = new.ask(verify, _NEW_REPLY_SECONDS)
         if verdict.state != probing.SERVING:
             raise _Rejected(f"it does not answer: {verdict.detail}")
         return "its usual check only, since it takes no other questions"
-    model, problem = _find_model(new, server)
+    model, problem = _find_model(new, Server(new.client(probe), probe["url"], _NEW_REPLY_SECONDS))
     if problem:
         raise _Rejected(f"it does not answer: {problem}")
     # Where speed is compared, the model is meant to be the same. Other weights may well be those of a base model.
@@ -239,7 +257,7 @@ def _examine(new: LocalMember, gate: GateSpec, baseline: Baseline, tell: Tell) -
     examiner = _Examiner(model, tell)
     # An operator who takes a parser away means to lose what it did.
     has_lost_parser = not set(baseline["parsers"]) <= set(model.parsers)
-    for sample in _samples_for(model):
+    for sample in _samples_for(model, gate):
         old = baseline["counts"].get(sample.name)
         if gate["checks"] and model.generates and not sample.is_optional:
             examiner.ask_operators_checks(gate["checks"], sample)

@@ -64,6 +64,11 @@ def usual_speed(model: ServedModel, tell: Tell) -> dict[str, float]:
     return {what: round(statistics.median(figures[what] for figures in rounds), 3) for what in rounds[0]}
 
 
+def of_one_stream(speed: Mapping[str, float]) -> dict[str, float]:
+    """For figures that were taken through a router, which spreads several streams over its replicas."""
+    return {what: figure for what, figure in speed.items() if what != _TOKEN_IN_STREAMS}
+
+
 def compare(model: ServedModel, usual: Mapping[str, float], max_slowdown: float, tell: Tell) -> tuple[bool, str]:
     """Whether the replica is fast enough, and the figures that show it."""
     allowed = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from .._formats import Command, ProbeSpec
 from .._messages import MemberRef
 from .._typing import TypedDict
 
@@ -35,10 +36,26 @@ class GateCheck(TypedDict):
     expect: str | None
 
 
+class PrivateRouter(TypedDict):
+    command: Command
+    probe: ProbeSpec
+
+
+class Routing(TypedDict):
+    """For a prefill or decode replica that can be asked only through a router."""
+
+    # The service's own router, if it serves, and among how many replicas of this side it chooses.
+    shared: ProbeSpec | None
+    replicas: int
+    # A router that has only the new replica on this side. Without it, the new replica is asked through `shared`.
+    private: PrivateRouter | None
+
+
 class GateSpec(TypedDict):
     # In percent. None where speed is not to be compared.
     max_slowdown: float | None
     checks: list[GateCheck]
+    routing: Routing | None
 
 
 class Counts(TypedDict):

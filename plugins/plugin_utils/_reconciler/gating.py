@@ -15,6 +15,7 @@ from .._planner.planner import model_directory
 from .._rollout.change import BaselineSource, Change
 from .._state.fleet import ObservedReplica
 from .._state.situation import Situation
+from . import side_gates
 from .audiences import Audiences
 
 # In percent: without a word from the operator, a version may be twice as slow as the one before.
@@ -59,12 +60,13 @@ def gating_for(
             # A change that another one needs could wait for itself.
             can_wait = (change.disrupts and not change.is_unhealthy) or needs.get(change.key)
             if change is first or change.key in needed or not can_wait:
-                result.gates[change.key] = gate
+                result.gates[change.key] = _routed(situation, change, gate)
             else:
                 result.follows[change.key] = first.key
         is_measured = any(changes[key].audience == audience for key in result.measurements)
         if sample and not is_measured:
-            measurement = BaselineSource(sample.hosts[0], situation.fleet.reference(sample, sample.hosts[0]), gate)
+            member = situation.fleet.reference(sample, sample.hosts[0])
+            measurement = BaselineSource(sample.hosts[0], member, result.gates[first.key])
             # A replica that leaves with the first change is measured when it is drained, and before it stops.
             result.measurements[sample.key if sample.key in needs.get(first.key, ()) else first.key] = measurement
     return result
@@ -121,11 +123,16 @@ def _gate_of(situation: Situation, change: Change, sample: ObservedReplica | Non
     if gate is None or planned is None or (gate.max_slowdown is None and not planned.service.verify.request):
         return None
     if change.service in situation.pins:  # It has passed once, and today's checks and speed were meant for another.
-        return {"max_slowdown": None, "checks": []}
+        return {"max_slowdown": None, "checks": [], "routing": None}
     slowdown = gate.max_slowdown
     if slowdown is None and _is_comparable(situation, planned, sample):
         slowdown = _USUAL_SLOWDOWN
-    return {"max_slowdown": slowdown, "checks": list(gate.checks)}
+    return {"max_slowdown": slowdown, "checks": list(gate.checks), "routing": None}
+
+
+def _routed(situation: Situation, change: Change, gate: GateSpec) -> GateSpec:
+    planned = situation.planned.get(change.key)
+    return {**gate, "routing": side_gates.routing_for(situation, planned) if planned else None}
 
 
 def _is_comparable(situation: Situation, planned: Replica, sample: ObservedReplica | None) -> bool:

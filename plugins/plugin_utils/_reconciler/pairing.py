@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import cast
 
+from ...module_utils._formats import ProbeSpec
 from ...module_utils._orders import Check
 from .._inventory import addresses
 from .._inventory.service import POOL, SIDES
@@ -20,10 +21,11 @@ from .._words import listed
 
 # A router picks the replica, so a few requests make it likely that one reaches the new one.
 _MOST_ROUTED_REQUESTS = 8
+_ALL_AT_ONCE = "deploy the whole service at once"
 
 
 def routers_drain(situation: Situation, service: str) -> bool:
-    return any(member.launch.backends for replica in _planned(situation, service) for member in replica.members)
+    return any(member.launch.backends for replica in planned_of(situation, service) for member in replica.members)
 
 
 def reliance(situation: Situation, key: ReplicaKey) -> Check:
@@ -31,14 +33,20 @@ def reliance(situation: Situation, key: ReplicaKey) -> Check:
     own = situation.planned.get(key)
     if own is None or own.layout.split is None:
         return {}
-    others = [replica for replica in _planned(situation, own.service.name) if replica is not own]
+    others = [replica for replica in planned_of(situation, own.service.name) if replica is not own]
     result: Check = {"relies_on": [r.layout.launcher for r in others if not r.service.is_front]}
-    router = next((r for r in others if r.role == "router" and _answers_as_planned(situation, r)), None)
-    if router and own.role in SIDES and _stays_in_place(own, situation.observed(own)):
-        probe = router.members[0].launch.probes[0].as_data()
-        probe["health_url"] = probe["metrics_url"] = None
+    probe = probe_of_router(situation, own.service.name)
+    if probe and own.role in SIDES and _stays_in_place(own, situation.observed(own)):
         result["through"] = [probe] * min(sum(r.role == own.role for r in others) + 1, _MOST_ROUTED_REQUESTS)
     return result
+
+
+def probe_of_router(situation: Situation, service: str) -> ProbeSpec | None:
+    """How another host asks a router of the service, if a router serves and listens beyond its own host."""
+    for router in (replica for replica in planned_of(situation, service) if replica.role == "router"):
+        if answers_as_planned(situation, router) and not addresses.is_loopback(router.service.listen or ""):
+            return {**router.members[0].launch.probes[0].as_data(), "health_url": None, "metrics_url": None}
+    return None
 
 
 def suffers_from_others(situation: Situation, replica: Replica, observed: ObservedReplica) -> bool:
@@ -49,7 +57,7 @@ def suffers_from_others(situation: Situation, replica: Replica, observed: Observ
     if replica.layout.split is None or not depends or not observed.is_up:
         return False
     others = (
-        situation.observed(other) for other in _planned(situation, observed.service) if other.role != replica.role
+        situation.observed(other) for other in planned_of(situation, observed.service) if other.role != replica.role
     )
     return any(other is None or not other.is_up for other in others)
 
@@ -59,13 +67,13 @@ def needs_of(
 ) -> Iterator[tuple[ReplicaKey, list[ReplicaKey]]]:
     """Each change with the changes that must begin with it or before it."""
     for service, starts in _starts_by_service(changes).items():
-        planned = _planned(situation, service)
+        planned = planned_of(situation, service)
         running = ((replica, situation.observed(replica)) for replica in planned if situation.intent.deploys)
         outdated = [own for own, observed in running if observed and observed.is_active and _is_outdated(own, observed)]
         keys = [change.key for change in starts]
         if left_out := [replica.name for replica in outdated if replica.key not in keys]:
             message = f"what prefill and decode agree on changes, and this run leaves out {listed(left_out)}"
-            situation.findings.about(service).error("split.partial", message, "deploy the whole service at once")
+            situation.findings.about(service).error("split.partial", message, _ALL_AT_ONCE)
         if outdated:
             yield from ((key, keys) for key in keys)
         elif planned and planned[0].layout.split:
@@ -76,10 +84,26 @@ def needs_of(
             yield from ((own.key, newcomers) for own in starts if own.role == "router" and not own.disrupts)
 
 
+def needs_after_a_rename(
+    situation: Situation, changes: Mapping[ReplicaKey, Change], needs: Mapping[ReplicaKey, Sequence[ReplicaKey]]
+) -> list[tuple[ReplicaKey, list[ReplicaKey]]]:
+    """A side that takes its old address under a new name waits for the old routers, which would send it clients."""
+    result = []
+    for change in (change for change in changes.values() if change.new and change.role in SIDES):
+        leaving = (changes[key] for key in needs.get(change.key, ()))
+        for old_name in {old.service for old in leaving if old.audience == change.audience} - {change.service}:
+            routers = [old for old in situation.fleet.of(old_name) if old.role == "router" and old.is_active]
+            result.append((change.key, [router.key for router in routers if router.key in changes]))
+            if any(old.key not in changes for old in routers):
+                message = f"{old_name} becomes {change.service}, and this run leaves out a router of {old_name}"
+                situation.findings.about(change.service).error("split.partial", message, _ALL_AT_ONCE)
+    return result
+
+
 def waits_for_others(situation: Situation, changes: Mapping[ReplicaKey, Change]) -> Iterator[tuple[ReplicaKey, Wait]]:
     """Each change that cannot become ready until another one runs."""
     for service, own in _starts_by_service(changes).items():
-        planned = _planned(situation, service)
+        planned = planned_of(situation, service)
         starts = [situation.planned[change.key] for change in own if change.key in situation.planned]
         members = [(replica.key, member) for replica in starts if replica.layout.split for member in replica.members]
         owners = {(member.host.address, port.number): key for key, member in members for port in member.launch.ports}
@@ -106,7 +130,7 @@ def check_masters(situation: Situation, changes: Collection[Change]) -> None:
             situation.findings.about(service).error("kv_pool.master", message, fix)
     for change in (change for change in changes if change.role == POOL):
         findings, host = situation.findings.about(change.service, change.key[1]), change.key[1][0]
-        if change.kind is Kind.STOP and _planned(situation, change.service):
+        if change.kind is Kind.STOP and planned_of(situation, change.service):
             message = f"the KV cache pool's master would stop with {host}, and an engine that then starts waits for it"
             findings.error("kv_pool.master", message, "give kv_pool.host another host, or leave it out")
         elif change.new and change.new.predecessor:
@@ -139,7 +163,8 @@ def _starts_by_service(changes: Mapping[ReplicaKey, Change]) -> dict[str, Sequen
     return dict(by_service)
 
 
-def _planned(situation: Situation, service: str) -> list[Replica]:
+def planned_of(situation: Situation, service: str) -> list[Replica]:
+    """The service's replicas that are in service, without a KV cache pool's master."""
     return [
         replica for replica in situation.plan.services.get(service, ()) if replica.in_service and replica.role != POOL
     ]
@@ -154,12 +179,6 @@ def _stays_in_place(replica: Replica, observed: ObservedReplica | None) -> bool:
     return observed is not None and observed.endpoints == replica.endpoints and not _is_outdated(replica, observed)
 
 
-def _answers_as_planned(situation: Situation, router: Replica) -> bool:
-    observed = situation.observed(router)
-    reachable = not addresses.is_loopback(router.service.listen or "")
-    return (
-        reachable
-        and observed is not None
-        and observed.health()[0] is State.SERVING
-        and _stays_in_place(router, observed)
-    )
+def answers_as_planned(situation: Situation, replica: Replica) -> bool:
+    observed = situation.observed(replica)
+    return observed is not None and observed.health()[0] is State.SERVING and _stays_in_place(replica, observed)

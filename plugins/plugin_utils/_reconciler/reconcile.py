@@ -52,11 +52,8 @@ def reconcile(situation: Situation, checks_everything: bool = False) -> Reconcil
     changes = {want.key: change for want in wants if (change := comparison.change_for(want))}
     together = take_overs.add_to(situation, changes)
     keeps_serving = intent.goal in (Goal.DEPLOY, Goal.RESTART)
-    if (
-        keeps_serving
-        and intent.surging is None
-        and (surging := Budgets(situation, audiences, changes.values()).surging())
-    ):
+    may_surge = keeps_serving and intent.surging is None
+    if may_surge and (surging := Budgets(situation, audiences, changes.values()).surging()):
         return Reconciled(again_with=replace(intent, surging=surging))
 
     admitted = [want.planned for want in wants if want.planned and want.condition is Condition.PLANNED]
@@ -69,21 +66,18 @@ def reconcile(situation: Situation, checks_everything: bool = False) -> Reconcil
     if keeps_serving:
         pairing.check_masters(situation, changes.values())
     needs = room.needs
-    for key, others in (*together, *pairing.needs_of(situation, changes)):
+    after_renames = pairing.needs_after_a_rename(situation, changes, needs)
+    for key, others in (*together, *after_renames, *pairing.needs_of(situation, changes)):
         needs[key] += [other for other in others if other != key and other not in needs[key]]
 
     changes = _completed(situation, audiences, comparison, changes, needs)
     if situation.settings.read_ahead:
         changes = {key: with_reading(change, comparison.starting.get(key)) for key, change in changes.items()}
-    budgets: dict[str, int] = {}
+    budgets: Mapping[str, int] = {}
     if keeps_serving:
-        counted = Budgets(situation, audiences, changes.values())
-        budgets = counted.by_audience()
-        waves = schedule.waves(list(changes.values()), budgets)
-        if protected := counted.report_downtime(waves):
-            changes = _without_takings(changes, protected, notes)
+        changes, budgets, waves = _within_budgets(situation, audiences, changes, notes)
         host_work.warn_of_old_secrets(situation, changes)
-    if not keeps_serving or protected:
+    else:
         waves = schedule.waves(list(changes.values()), budgets)
 
     gateways = plan_gateways(situation, {key for key, change in changes.items() if change.kind is Kind.REMOVE})
@@ -131,6 +125,19 @@ def _completed(
         )
         for key, change in changes.items()
     }
+
+
+def _within_budgets(
+    situation: Situation, audiences: Audiences, changes: dict[ReplicaKey, Change], notes: dict[ReplicaKey, str]
+) -> tuple[dict[ReplicaKey, Change], Mapping[str, int], list[list[Change]]]:
+    """Returns the changes that may be made, the budgets, and the waves."""
+    counted = Budgets(situation, audiences, changes.values())
+    budgets = counted.by_audience()
+    waves = schedule.waves(list(changes.values()), budgets)
+    if protected := counted.report_downtime(waves):
+        changes = _without_takings(changes, protected, notes)
+        waves = schedule.waves(list(changes.values()), budgets)
+    return changes, budgets, waves
 
 
 def _without_takings(

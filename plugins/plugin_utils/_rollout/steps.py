@@ -67,6 +67,8 @@ def forward(task: Task, gateways: Sequence[str], is_needed: bool, keeps_the_old:
         host, member, gate = change.measurement
         measure = [(host, {"service": change.service, "action": "measure", "member": member, "gate": gate})]
     first = [Step(Phase.DRAINING, _drain(change, gateways)), Step(Phase.MEASURING, measure)]
+    if change.measurement and change.measurement.gate["routing"]:
+        first.reverse()  # It is measured through the service's router, which may have no other replica to ask.
     if change.new is None:
         if not is_needed:
             return _without_empty(*first, Step(Phase.STOPPING, _leave(change, leaving.items())))
@@ -168,7 +170,11 @@ def _prove(change: Change, new: Incoming) -> tuple[list[HostOrder], list[HostOrd
     if new.gate is None:
         return [*start, *_verify(change, generation, generation.check)], [], []
     check, join = generation.check.copy(), []
-    if check.pop("through", None):  # The routers would send it clients' requests as soon as it answers.
+    routing = new.gate["routing"]
+    is_asked_with_clients = routing is not None and routing["private"] is None
+    # The routers would send it clients' requests as soon as it answers.
+    if "through" in check and not is_asked_with_clients:
+        del check["through"]
         check["is_held_back"] = True
         join = [*for_members(change, generation, "resume"), *_verify(change, generation, generation.check)]
     verify = [

@@ -151,10 +151,12 @@ class Group:
             )
 
     def _is_draining(self) -> bool:
+        """A mark with text is on a member that has not passed its gate, so only an empty mark runs out."""
         try:
-            return time.time() - (self._directory / "draining").stat().st_mtime < _DRAINING_SECONDS
+            mark = (self._directory / "draining").stat()
         except OSError:
             return False
+        return mark.st_size > 0 or time.time() - mark.st_mtime < _DRAINING_SECONDS
 
     def _proof(self, role: str, host: str, challenge: str) -> str:
         """The token is read each time: a run that was killed halfway may replace it while we wait."""

@@ -20,6 +20,7 @@ from typing import Any
 
 from caches import Caches
 
+import private_router
 import roster
 from children import Children, MemberFailure
 from group import Group
@@ -53,7 +54,7 @@ class Launcher:
     def __init__(self, directory: Path) -> None:
         self._spec = spec = json.loads((directory / "spec.json").read_bytes())
         self._secrets = json.loads((directory / "secrets.json").read_bytes()) if spec["secret_names"] else {}
-        self._children, self._journal = Children(), Journal()
+        self._directory, self._children, self._journal = directory, Children(), Journal()
         self._caches = Caches(spec.get("caches", {}), self._secrets)
         # A probe's conditions are about other replicas, and restarting this one would not mend them.
         self._clients = [Client(dict(probe, conditions=()), directory, self._secrets) for probe in spec["probes"]]
@@ -94,6 +95,8 @@ class Launcher:
         self._group.gather()
         self._group.state = "loading"
         threading.Thread(target=self._watch, daemon=True).start()
+        if self._spec["identity"].get("role") in ("prefill", "decode"):
+            threading.Thread(target=private_router.follow, args=(self._directory, env, self._secrets), daemon=True).start()
         for process in self._spec["processes"]:
             # Ours come last: the vendor's set_env.sh overwrites some of them.
             self._start(process, {**env, **process["env"], **self._secrets})

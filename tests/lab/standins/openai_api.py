@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import email
 import io
+import itertools
 import json
 import os
 import re
@@ -35,6 +36,23 @@ COUNTERS = {
 }
 
 
+class _Slots:
+    """First come, first served, as the engines schedule. A semaphore would let a newcomer pass the queue."""
+
+    def __init__(self, count: int) -> None:
+        self._tickets, self._admitted, self._change = itertools.count(), count, threading.Condition()
+
+    def __enter__(self) -> None:
+        with self._change:
+            ticket = next(self._tickets)
+            self._change.wait_for(lambda: ticket < self._admitted)
+
+    def __exit__(self, *__: object) -> None:
+        with self._change:
+            self._admitted += 1
+            self._change.notify_all()
+
+
 class Handover(NamedTuple):
     """What came of a request's dealings with the other side of a prefill/decode pair."""
 
@@ -59,7 +77,7 @@ class OpenAiApi:
         self._names = names
         self._group = group
         self.running: set[Request] = set()
-        self._slots = threading.Semaphore(int(env.get("STANDIN_MOST_RUNNING", 256)))
+        self._slots = _Slots(int(env.get("STANDIN_MOST_RUNNING", 256)))
         self._moments: Counter[str] = Counter()
         self._has_compiled = False
         self._prompts: set[str] = set()

@@ -1,0 +1,67 @@
+"""Says how the gate asks a prefill or decode replica that answers only together with the other side.
+
+The best way is a private router, which runs in the new replica's container while the gate asks. No client knows it.
+Where the service's router cannot be told to leave a replica out, clients meet the new replica anyway. The gate then
+asks through that router, so that a bad version stops at its first replica.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...module_utils._findings import Findings
+from ...module_utils._load.messages import PATHS_OF_TASKS, PrivateRouter, Routing
+from .._inventory.service import SIDES
+from .._planner.layout import Slot, Split
+from .._planner.plan import Replica
+from .._state.situation import Situation
+from . import pairing
+
+# Below the ephemeral ports, and above those that the plan gives out by itself.
+_PRIVATE_PORTS = range(29980, 30000)
+
+
+def routing_for(situation: Situation, side: Replica) -> Routing | None:
+    """None for a replica that takes questions itself, or that no router can reach."""
+    probes = side.members[0].launch.probes
+    if side.role not in SIDES or not probes or probes[0].task in PATHS_OF_TASKS:
+        return None
+    replicas = pairing.planned_of(situation, side.service.name)
+    routers = [replica for replica in replicas if replica.role == "router"]
+    other_side = (replica for replica in replicas if replica.role in SIDES and replica.role != side.role)
+    partners = [replica for replica in other_side if pairing.answers_as_planned(situation, replica)]
+    private = _private_router(situation, side, partners, routers[0]) if routers and partners else None
+    if private is None and "through" not in pairing.reliance(situation, side.key):
+        return None
+    return {
+        "shared": pairing.probe_of_router(situation, side.service.name),
+        "replicas": sum(replica.role == side.role for replica in replicas),
+        "private": private,
+    }
+
+
+def _private_router(
+    situation: Situation, side: Replica, partners: Sequence[Replica], router: Replica
+) -> PrivateRouter | None:
+    leader = side.members[0]
+    is_in_its_image = router.service.image == leader.service.image and not router.service.setup
+    if not is_in_its_image or not router.members[0].launch.backends:
+        return None
+    own, others = [side.layout], [partner.layout for partner in partners]
+    split = Split(prefill=own, decode=others) if side.role == "prefill" else Split(prefill=others, decode=own)
+    taken = _ports_in_use(situation, leader.host.name)
+    for port in _PRIVATE_PORTS:
+        service = router.service.changed(listen="127.0.0.1", port=port)
+        layout = replace(router.layout, service=service, slots=(Slot(leader.host, ()),), split=split)
+        (launch,) = router.engine.launch(layout, Findings())
+        if taken.isdisjoint(own.number for own in launch.ports):
+            (process,) = launch.processes
+            return {"command": {"argv": process.argv, "env": process.env}, "probe": launch.probes[0].as_data()}
+    return None
+
+
+def _ports_in_use(situation: Situation, host: str) -> set[int]:
+    members = (member for replica in situation.planned.values() for member in replica.members)
+    planned = {port.number for member in members if member.host.name == host for port in member.ports}
+    return planned.union(situation.fleet.observations[host]["listening_ports"])
