@@ -289,6 +289,8 @@ class OrdersResult(TypedDict):
     # By service, why none of its orders was tried; and the locks that were in the way.
     refused: dict[str, str]
     other_locks: list[Lock]
+    # Why records could not be written, although the orders were carried out.
+    unwritten: list[str]
 
 
 class Request(TypedDict, total=False):

@@ -25,13 +25,11 @@ EXAMPLES = r"""
 
 import base64
 import json
-import os
 import signal
-import warnings
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host.changes import Changes, HostWarning
+from ..module_utils._host.changes import Changes
 from ..module_utils._host.commands import HostError
 from ..module_utils._host.requests import answer
 
@@ -56,14 +54,10 @@ def main() -> None:
             from ..module_utils._host.sealing import unsealed  # Only here, since a host compiles it on every call.
 
             secrets = unsealed(secrets, module.params["seal_file"])
-        with warnings.catch_warnings(record=True) as raised:
-            warnings.simplefilter("always", HostWarning)
-            request = json.loads(module.params["request"])
-            result = answer(request, json.loads(base64.b64decode(secrets) or _NO_SECRETS), changes)
+        request = json.loads(module.params["request"])
+        result = answer(request, json.loads(base64.b64decode(secrets) or _NO_SECRETS), changes)
     except (HostError, OSError) as error:
         module.fail_json(msg=str(error), changed=bool(changes.diffs), diff=changes.diffs)
-    for warning in (warning for warning in raised if warning.category is HostWarning):
-        module.warn(f"{os.uname().nodename}: {warning.message}")
     # As one string, since Ansible would walk every value in it.
     module.exit_json(changed=bool(changes.diffs), diff=changes.diffs, result=json.dumps(result))
 

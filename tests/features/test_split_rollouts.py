@@ -28,7 +28,13 @@ def test_the_sides_roll_without_losing_a_request_and_heal(lab):
     ("engine", "side", "args", "flaw", "why"),
     [
         ("sglang", "decode", {}, {"STANDIN_BAD_ANSWER": "!" * 40}, "when first asked"),
-        ("vllm", "prefill", {"additional-config": {"layer_sharding": ["o_proj"]}}, {"STANDIN_TOKEN_SECONDS": 2}, "slower"),
+        (
+            "vllm",
+            "prefill",
+            {"additional-config": {"layer_sharding": ["o_proj"]}},
+            {"STANDIN_TOKEN_SECONDS": 2},
+            "slower",
+        ),
     ],
     ids=["sglang", "vllm"],
 )

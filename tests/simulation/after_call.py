@@ -66,7 +66,7 @@ def _judge_versions_met(watch, view):
     old_ids, on_trial = {replica.ids for replica in watch.before}, []
     known_addresses = {(old.hosts[0], old.devices[0]) for old in watch.before if old.devices and old.answers}
     routers = [replica for replica in watch.replicas(view) if replica.role == ROUTER and replica.answers]
-    sides = [replica for replica in watch.replicas(view) if replica.version]
+    sides = [replica for replica in watch.replicas(view) if replica.version and watch.may_stay(replica)]
     has_old_router = any(
         router.ids in old_ids and (not is_proxied or any(gateway.reaches(router) for gateway in gateways))
         for router in routers
@@ -79,7 +79,9 @@ def _judge_versions_met(watch, view):
             is_called = is_direct and (replica.hosts[0], replica.devices[0]) in known_addresses
             is_routed = is_called and has_old_router and replica.ids not in old_ids and not replica.is_draining
             has_partner = any(other.answers and other.role not in (replica.role, ROUTER) for other in sides)
-            require(2, not (is_routed and has_partner), f"a router sends clients to {replica}, which runs {replica.version}")
+            require(
+                2, not (is_routed and has_partner), f"a router sends clients to {replica}, which runs {replica.version}"
+            )
             on_trial += [replica] if is_called and replica.ids not in old_ids else []
         elif is_direct or senders:
             watch.memory.has_served.add(replica.place)

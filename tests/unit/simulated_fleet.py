@@ -374,7 +374,7 @@ class SimulatedFleet(Hosts):
         self.locks.pop((host, lock["id"]), None)
         if kept and not check_mode:
             self.locks[host, lock["id"]] = {**lock, "services": kept}, self.now
-        return {"results": results, "refused": refused, "other_locks": others}
+        return {"results": results, "refused": refused, "other_locks": others, "unwritten": []}
 
     def _try(self, host, order, step, earlier):
         try:

@@ -4,7 +4,6 @@ import errno
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._containers import probing, reserve
-from ansible_collections.npufleet.ascend.plugins.module_utils._host.changes import HostWarning
 
 
 @pytest.mark.parametrize(
@@ -53,6 +52,6 @@ def test_a_full_disk_takes_only_the_pieces_that_it_needs_and_staging_replaces_th
 
 @pytest.mark.parametrize(("number", "keeps_the_reserve"), [(errno.ENOSPC, False), (errno.EROFS, True)])
 def test_a_record_that_cannot_be_written_is_a_warning(pieces, number, keeps_the_reserve):
-    with pytest.warns(HostWarning, match="cannot write the mark: it failed"):
+    with pytest.warns(reserve.NotWritten, match="cannot write the mark: it failed"):
         reserve.write_or_warn("the mark", failing(*[number] * 100))
     assert bool(pieces()) == keeps_the_reserve

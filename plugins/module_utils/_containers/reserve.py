@@ -12,7 +12,6 @@ import os
 import warnings
 from typing import Callable
 
-from .._host.changes import HostWarning
 from .generations import ROOT
 
 _DIRECTORY = ".reserve"
@@ -20,6 +19,10 @@ _DIRECTORY = ".reserve"
 # a piece before the next of these is written, so there is a piece for each, and a second one.
 _PIECES = 8
 _PIECE_BYTES = 32 << 10
+
+
+class NotWritten(UserWarning):
+    """The work goes on, and the run fails at its end."""
 
 
 def set_aside(container: str) -> None:
@@ -40,8 +43,7 @@ def write_or_warn(what: str, write: Callable[[], object]) -> None:
             return
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT) or not pieces:
-                message = f"cannot write {what}: {error.strerror or error}; mend that, and run deploy.yml again"
-                warnings.warn(message, HostWarning, stacklevel=2)
+                warnings.warn(f"cannot write {what}: {error.strerror or error}", NotWritten, stacklevel=2)
                 return
         with contextlib.suppress(FileNotFoundError):  # Another member's thread has used it.
             pieces.pop().unlink()

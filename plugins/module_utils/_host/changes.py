@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 
-class HostWarning(UserWarning):
-    """A change could not be made, and the call went on without it. Ansible shows the message."""
-
-
 class Changes:
     def __init__(self, check_mode: bool) -> None:
         # In check mode a change is noted, but not made.

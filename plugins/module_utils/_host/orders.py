@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING, cast
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
 
 def carry_out(step: Orders, secrets: Secrets, changes: Changes) -> OrdersResult:
     if changes.check_mode:
-        return {"results": _results(step, {}, secrets, changes), "refused": {}, "other_locks": []}
-    with locks.Taken(step["lock"], step["dead_locks"]) as lock:
+        return {"results": _results(step, {}, secrets, changes), "refused": {}, "other_locks": [], "unwritten": []}
+    with warnings.catch_warnings(record=True) as raised, locks.Taken(step["lock"], step["dead_locks"]) as lock:
+        warnings.simplefilter("always", reserve.NotWritten)
         refused = {service: locks.describe(other, service) for service, other in lock.conflicts.items()}
         refused = {**_changed_since_the_plan(step), **refused}
         for service in step["history"].keys() - refused.keys():
@@ -32,7 +34,13 @@ def carry_out(step: Orders, secrets: Secrets, changes: Changes) -> OrdersResult:
         results = _results(step, refused, secrets, changes)
         waiting = (order for order, result in zip(step["orders"], results) if result and result["state"] == "waiting")
         lock.keep = {*step["keep_locked"], *(order["service"] for order in waiting)}
-    return {"results": results, "refused": refused, "other_locks": list(lock.conflicts.values())}
+    unwritten = [str(warning.message) for warning in raised if warning.category is reserve.NotWritten]
+    return {
+        "results": results,
+        "refused": refused,
+        "other_locks": list(lock.conflicts.values()),
+        "unwritten": unwritten,
+    }
 
 
 def _changed_since_the_plan(step: Orders) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Has a member's launcher run a router that only the gate knows. roles/serve/files/private_router.py is the other end."""
+"""Has a member's launcher run a router that only the gate knows. The launcher has a file of the same name."""
 
 from __future__ import annotations
 

@@ -35,18 +35,31 @@ def reliance(situation: Situation, key: ReplicaKey) -> Check:
         return {}
     others = [replica for replica in planned_of(situation, own.service.name) if replica is not own]
     result: Check = {"relies_on": [r.layout.launcher for r in others if not r.service.is_front]}
-    probe = probe_of_router(situation, own.service.name)
-    if probe and own.role in SIDES and _stays_in_place(own, situation.observed(own)):
-        result["through"] = [probe] * min(sum(r.role == own.role for r in others) + 1, _MOST_ROUTED_REQUESTS)
+    router = router_of(situation, own.service.name)
+    if router and own.role in SIDES and _stays_in_place(own, situation.observed(own)):
+        # A router outside --limit may be down, and that must not keep this replica from being repaired.
+        count = sum(r.role == own.role for r in others) + 1 if _is_seen(situation, router) else 0
+        result["through"] = [probe_from_afar(router)] * min(count, _MOST_ROUTED_REQUESTS)
     return result
 
 
-def probe_of_router(situation: Situation, service: str) -> ProbeSpec | None:
-    """How another host asks a router of the service, if a router serves and listens beyond its own host."""
-    for router in (replica for replica in planned_of(situation, service) if replica.role == "router"):
-        if answers_as_planned(situation, router) and not addresses.is_loopback(router.service.listen or ""):
-            return {**router.members[0].launch.probes[0].as_data(), "health_url": None, "metrics_url": None}
-    return None
+def router_of(situation: Situation, service: str) -> Replica | None:
+    """A router of the service that other hosts can ask."""
+    routers = (replica for replica in planned_of(situation, service) if replica.role == "router")
+    reachable = [router for router in routers if not addresses.is_loopback(router.service.listen or "")]
+    return next(iter(serving_among(situation, reachable)), None)
+
+
+def serving_among(situation: Situation, replicas: Sequence[Replica]) -> list[Replica]:
+    """Those that serve as they are planned. If there are none, those that --limit hides are taken to do so."""
+    hidden = [own for own in replicas if any(map(situation.scope.is_outside_limit, own.hosts))]
+    return [own for own in replicas if _answers_as_planned(situation, own)] or [
+        own for own in hidden if own.layout.leader.has_address
+    ]
+
+
+def probe_from_afar(router: Replica) -> ProbeSpec:
+    return {**router.members[0].launch.probes[0].as_data(), "health_url": None, "metrics_url": None}
 
 
 def suffers_from_others(situation: Situation, replica: Replica, observed: ObservedReplica) -> bool:
@@ -87,16 +100,22 @@ def needs_of(
 def needs_after_a_rename(
     situation: Situation, changes: Mapping[ReplicaKey, Change], needs: Mapping[ReplicaKey, Sequence[ReplicaKey]]
 ) -> list[tuple[ReplicaKey, list[ReplicaKey]]]:
-    """A side that takes its old address under a new name waits for the old routers, which would send it clients."""
+    """Sides that take their old addresses under a new name start together, once the old routers have stopped.
+
+    An old router would send them clients, and a side may be beyond judging until the new router runs.
+    """
     result = []
-    for change in (change for change in changes.values() if change.new and change.role in SIDES):
-        leaving = (changes[key] for key in needs.get(change.key, ()))
-        for old_name in {old.service for old in leaving if old.audience == change.audience} - {change.service}:
-            routers = [old for old in situation.fleet.of(old_name) if old.role == "router" and old.is_active]
-            result.append((change.key, [router.key for router in routers if router.key in changes]))
-            if any(old.key not in changes for old in routers):
-                message = f"{old_name} becomes {change.service}, and this run leaves out a router of {old_name}"
-                situation.findings.about(change.service).error("split.partial", message, _ALL_AT_ONCE)
+    for service, starts in _starts_by_service(changes).items():
+        taken = ((side, changes[key]) for side in starts if side.role in SIDES for key in needs.get(side.key, ()))
+        for old_name in sorted({old.service for side, old in taken if old.audience == side.audience} - {service}):
+            routers = [old.key for old in situation.fleet.of(old_name) if old.role == "router" and old.is_active]
+            if not changes.keys() >= set(routers) or not all(
+                _is_seen(situation, own) for own in planned_of(situation, service)
+            ):
+                message = f"{old_name} becomes {service}, and this run leaves out some of its replicas"
+                situation.findings.about(service).error("split.partial", message, _ALL_AT_ONCE)
+            group = [*(change.key for change in starts), *(key for key in routers if key in changes)]
+            result += [(change.key, group) for change in starts]
     return result
 
 
@@ -179,6 +198,10 @@ def _stays_in_place(replica: Replica, observed: ObservedReplica | None) -> bool:
     return observed is not None and observed.endpoints == replica.endpoints and not _is_outdated(replica, observed)
 
 
-def answers_as_planned(situation: Situation, replica: Replica) -> bool:
+def _is_seen(situation: Situation, replica: Replica) -> bool:
+    return situation.scope.sees(replica.hosts)
+
+
+def _answers_as_planned(situation: Situation, replica: Replica) -> bool:
     observed = situation.observed(replica)
     return observed is not None and observed.health()[0] is State.SERVING and _stays_in_place(replica, observed)

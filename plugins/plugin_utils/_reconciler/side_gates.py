@@ -29,13 +29,13 @@ def routing_for(situation: Situation, side: Replica) -> Routing | None:
         return None
     replicas = pairing.planned_of(situation, side.service.name)
     routers = [replica for replica in replicas if replica.role == "router"]
-    other_side = (replica for replica in replicas if replica.role in SIDES and replica.role != side.role)
-    partners = [replica for replica in other_side if pairing.answers_as_planned(situation, replica)]
+    other_side = [replica for replica in replicas if replica.role in SIDES and replica.role != side.role]
+    partners, shared = pairing.serving_among(situation, other_side), pairing.router_of(situation, side.service.name)
     private = _private_router(situation, side, partners, routers[0]) if routers and partners else None
     if private is None and "through" not in pairing.reliance(situation, side.key):
         return None
     return {
-        "shared": pairing.probe_of_router(situation, side.service.name),
+        "shared": pairing.probe_from_afar(shared) if shared else None,
         "replicas": sum(replica.role == side.role for replica in replicas),
         "private": private,
     }

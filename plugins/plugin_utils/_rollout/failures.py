@@ -109,11 +109,20 @@ def _overtaken(state: Rollout, record: Record, waits_in_vain: bool) -> Record | 
         return _come_back(state, record, change)
     if blocker:
         return _give_up(state, record, change, "replica.in_the_way", f"{blocker} failed and keeps what it needs")
+    rejected = next((key[0] for key in change.needs if _is_rejected(state.records[key], change)), None)
+    if rejected and record.is_touched:
+        return _give_up(state, record, change, "gate.failed", f"it is updated together with {rejected}")
     awaited = (wait.keys for wait in change.waits if wait.until is Until.ONE_RUNS)
     lacking = next((keys[0][0] for keys in awaited if all(state.records[k].status is Status.DOWN for k in keys)), None)
     if lacking and record.is_touched and record.has_ahead(Phase.STARTING):
         return _give_up(state, record, change, "replica.failed", f"{lacking} failed and must run first")
     return None
+
+
+def _is_rejected(record: Record, together_with: Change) -> bool:
+    """Replicas of a service that must start together share their verdict, since some cannot be judged alone."""
+    is_of_its_service = record.task.service == together_with.service
+    return is_of_its_service and any(failure.finding.code == "gate.failed" for failure in record.failures)
 
 
 def _has_lost_its_purpose(record: Record, dependants: Sequence[Record]) -> bool:

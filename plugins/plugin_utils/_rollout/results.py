@@ -20,6 +20,7 @@ from .verbs import verb_of
 
 # How long an engine that is up may fail requests, or a host or member be out of reach, while we wait for it.
 _DOUBT_SECONDS = 30
+_UNWRITTEN_FIX = "mend that, and run deploy.yml: it writes what is missing, and restarts nothing"
 _DRAINS = (Phase.DRAINING, Phase.CONFIGURING)
 
 
@@ -85,11 +86,12 @@ def _note_host(
     kept = {*sent.keep_locked, *(state.records[key].task.service for key in waiting)} - reply["refused"].keys()
     locked = {**state.locked, host: dict.fromkeys(kept, now)}
     refusals = (Finding(ERROR, "run.held", service, (), why, LOCKED_FIX) for service, why in reply["refused"].items())
+    unwritten = (Finding(ERROR, "state.damaged", None, (host,), why, _UNWRITTEN_FIX) for why in reply["unwritten"])
     return replace(
         state,
         locked={name: services for name, services in locked.items() if services},
         stopped=state.stopped.union(reply["refused"]),
-        findings=list(dict.fromkeys([*state.findings, *refusals])),
+        findings=list(dict.fromkeys([*state.findings, *refusals, *unwritten])),
     )
 
 

@@ -96,7 +96,9 @@ class Launcher:
         self._group.state = "loading"
         threading.Thread(target=self._watch, daemon=True).start()
         if self._spec["identity"].get("role") in ("prefill", "decode"):
-            threading.Thread(target=private_router.follow, args=(self._directory, env, self._secrets), daemon=True).start()
+            threading.Thread(
+                target=private_router.follow, args=(self._directory, env, self._secrets), daemon=True
+            ).start()
         for process in self._spec["processes"]:
             # Ours come last: the vendor's set_env.sh overwrites some of them.
             self._start(process, {**env, **process["env"], **self._secrets})

@@ -36,7 +36,7 @@ class Connection(ConnectionBase):
         if "orders" in request:
             one = {"state": "done", "detail": "", "changes": [], "logs": None, "baseline": None}
             done = [one] * len(request["orders"]["orders"])
-            result = {"orders": {"results": done, "refused": {}, "other_locks": []}}
+            result = {"orders": {"results": done, "refused": {}, "other_locks": [], "unwritten": []}}
             return {"changed": bool(done), "result": json.dumps(result)}
         answers = json.loads(Path(os.environ["SIMULATED_HOSTS"], f"{self.get_option('host')}.json").read_text())
         if "ping" in request:
