@@ -71,6 +71,21 @@ class Secrets(TypedDict):
     logins: dict[str, list[str]]
 
 
+class QueueMetrics(TypedDict):
+    """Where an engine's metrics count its requests."""
+
+    # Regular expressions for the names of gauges, without groups that capture.
+    waiting: str
+    running: str
+    # The label that tells a server's schedulers apart, if it can have several.
+    scheduler_label: str | None
+
+
+class RequestQueue(TypedDict):
+    waiting: int
+    running: int
+
+
 class Questions(TypedDict):
     """What to find out about an NPU host."""
 
@@ -79,6 +94,8 @@ class Questions(TypedDict):
     # Whether to send each running replica a real request; with `only`, just those services and replicas.
     ask: bool
     only: list[str]
+    # Those of all engines, since a replica may run another engine than the inventory now names.
+    queue_metrics: list[QueueMetrics]
     # Whether a host that has been deployed to may leave out what matters only to a start. See `is_partial`.
     is_quick: bool
     # By pool.
@@ -168,6 +185,8 @@ class MemberReport(Container):
     verified: bool
     launcher: LauncherStatus | None
     verdict: Answer | None
+    # Just before our request. None if it was not asked, or if its metrics do not tell.
+    queue: RequestQueue | None
     pairing: str | None
     # The adapters that it would start with, and those that it serves.
     adapters: list[dict[str, str]]

@@ -267,6 +267,7 @@ def member_of(spec):
         "pairing": spec["pairing"],
         "adapters": [spec["adapters"]],
         "verdict": dict(SERVING),
+        "queue": None,
         "image": spec["container"]["image"],
         "started_at": "2026-01-02T03:04:05.678Z",
         "damage": None,

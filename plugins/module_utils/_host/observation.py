@@ -10,10 +10,11 @@ from pathlib import Path
 from .._containers import boot, builds, history, labels, lora, probing
 from .._containers.generations import ROOT, newer_formats, stored_generations
 from .._containers.member import LocalMember, launcher_status, reference_to
+from .._containers.queues import QueueReading
 from .._containers.runtime import Runtime, all_containers, default_runtime
 from .._facts import AdapterFiles, CopyState, Npu
 from .._formats import Identity, newer_format
-from .._messages import Answer, Container, MemberReport, Observation, Questions, Replaced, ShelvedSpec
+from .._messages import Answer, Container, MemberReport, Observation, Questions, Replaced, RequestQueue, ShelvedSpec
 from .._npu import driver
 from .._npu.hardware import ROOT_INFO
 from .._weights.model_files import read_model_files
@@ -135,11 +136,13 @@ def _report(container: Container, identity: Identity, questions: Questions) -> M
     is_up = container["running"] and (launcher is None or launcher["state"] == probing.SERVING)
     is_selected = not questions["only"] or not {identity["service"], identity["replica"]}.isdisjoint(questions["only"])
     answer: Answer | None = None
+    queue: RequestQueue | None = None
     adapters = [spec["adapters"]] if spec else []
     # With a damaged key or certificate our request would fail, although the engine is well.
     if verify and is_up and questions["ask"] and is_selected and (not damage or damage["can_repair"]):
-        began = time.monotonic()
-        verdict = probing.confirmed(lambda: member.ask(verify, _ANSWER_SECONDS))
+        reading = QueueReading(member, questions["queue_metrics"])
+        queue, began = reading.queue, time.monotonic()
+        verdict = reading.excuse(probing.confirmed(lambda: member.ask(verify, _ANSWER_SECONDS)))
         answer = {"state": verdict.state, "detail": verdict.detail, "seconds": time.monotonic() - began}
         adapters += [served for served in [lora.served(member)] if served is not None]
     return {
@@ -150,6 +153,7 @@ def _report(container: Container, identity: Identity, questions: Questions) -> M
         "verified": member.generation.is_verified(container["id"]),
         "launcher": launcher,
         "verdict": answer,
+        "queue": queue,
         "pairing": spec["pairing"] if spec else None,
         "adapters": adapters,
         "damage": damage,

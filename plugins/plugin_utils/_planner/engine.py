@@ -13,6 +13,7 @@ from ...module_utils._containers.survey import FoundProcess, ProcessSearch
 from ...module_utils._facts import ImageSearch
 from ...module_utils._findings import Findings
 from ...module_utils._formats import AdapterCallsSpec, ConditionSpec, ProbeSpec
+from ...module_utils._messages import QueueMetrics
 from .._inventory.engine import EngineInfo
 from .._inventory.service import Service
 from .._inventory.values import Version
@@ -180,6 +181,7 @@ class Engine(EngineInfo):
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
     image_searches: Mapping[str, ImageSearch] = MappingProxyType({})
     parser: Parser | None = None
+    queue_metrics: QueueMetrics | None = None
     # By the variable that names it, each directory of compiled code that is worth keeping from one start to the next.
     caches: Mapping[str, str] = MappingProxyType({})
     # For import_services.yml: how to find its processes, and the variables that its image's scripts set.

@@ -10,10 +10,16 @@ from ...module_utils._containers import probing
 from ...module_utils._containers.generations import SPEC, VERIFIED
 from ...module_utils._containers.labels import name_for, pool_name
 from ...module_utils._containers.member import reference_to
+from ...module_utils._containers.queues import total_of
 from ...module_utils._formats import Identity
-from ...module_utils._messages import Answer, MemberRef, MemberReport, Observation, StoredGeneration
+from ...module_utils._messages import Answer, MemberRef, MemberReport, Observation, RequestQueue, StoredGeneration
 from .._planner.layout import ReplicaKey
 from .._words import listed, natural_order
+
+# A few requests wait in any engine: for its next step, or for their KV cache to arrive. That is not an overload.
+_FEWEST_WAITING_IN_OVERLOAD = 4
+# With this share of the running requests in the queue, a request waits for about that share of an answer's time.
+_WAITING_SHARE_IN_OVERLOAD = 0.25
 
 
 class State(Enum):
@@ -115,6 +121,23 @@ class ObservedReplica:
     @property
     def answers(self) -> list[Answer]:
         return [member["verdict"] for member in self.containers.values() if member["verdict"]]
+
+    @property
+    def queue(self) -> RequestQueue | None:
+        return total_of([member["queue"] for member in self.containers.values() if member["queue"]])
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it works for others, but refused our request or did not answer it in time."""
+        return any(answer["state"] == probing.BUSY for answer in self.answers)
+
+    @property
+    def is_overloaded(self) -> bool:
+        queue = self.queue
+        if not queue or not queue["waiting"] or self.health()[0] is not State.SERVING:
+            return False
+        long_queue = max(_FEWEST_WAITING_IN_OVERLOAD, _WAITING_SHARE_IN_OVERLOAD * queue["running"])
+        return queue["waiting"] >= long_queue or self.is_busy
 
     @property
     def images(self) -> list[str]:

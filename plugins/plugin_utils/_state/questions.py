@@ -10,6 +10,7 @@ from ...module_utils._findings import Findings
 from ...module_utils._formats import GatewaySpec
 from ...module_utils._gateway.messages import Floating, GatewayProbe, GatewayQuestions
 from ...module_utils._messages import Questions, Request
+from .._engines import ENGINES
 from .._inventory.endpoint import names_of
 from .._inventory.gateways import GatewayHost, in_service
 from .._inventory.hosts import read_variables
@@ -106,6 +107,7 @@ def _questions(inventory: Inventory, host: str, here: list[Service], ask: bool, 
         "owner": inventory.settings.owner,
         "only": list(inventory.settings.only),
         "ask": ask,
+        "queue_metrics": [engine.queue_metrics for engine in ENGINES if engine.queue_metrics],
         "is_quick": is_quick,
         "shelf": False,
         "verify": {service.pool: verify_spec(service.verify) for service in here},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._findings import Findings
+from ....module_utils._messages import QueueMetrics
 from ..._planner.engine import Engine, Launch, Parser
 from ..._planner.layout import Layout, Split
 from . import flags, launch, rules, splitwise
@@ -22,6 +23,12 @@ class FastDeploy(Engine):
     driver_paths = DRIVER_PATHS
     dialect = flags.DIALECT
     parser = Parser(("python",))
+    # Newer releases count a request as enqueued until the engine fetches it from the scheduler.
+    queue_metrics = QueueMetrics(
+        waiting="fastdeploy:num_requests_(?:waiting|enqueued)",
+        running="fastdeploy:num_requests_running",
+        scheduler_label=None,
+    )
     name_options = staticmethod(flags.name_options)
     read_options = staticmethod(flags.read_options)
     check_sizes = staticmethod(rules.check_sizes)

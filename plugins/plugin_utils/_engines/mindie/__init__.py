@@ -9,6 +9,7 @@ from types import MappingProxyType
 
 from ....module_utils._facts import ImageSearch
 from ....module_utils._findings import Findings
+from ....module_utils._messages import QueueMetrics
 from ..._inventory import values
 from ..._planner.engine import Engine, Launch, Parser
 from ..._planner.layout import Layout, Split
@@ -42,6 +43,9 @@ class MindIE(Engine):
     script_variables = running.SCRIPT_VARIABLES
     image_searches = _IMAGE_SEARCHES
     read_process = running.read
+    queue_metrics = QueueMetrics(
+        waiting="num_requests_(?:waiting|swapped)", running="num_requests_running", scheduler_label=None
+    )
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.read_options)
     usual_sizes = staticmethod(usual_sizes)

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from ....module_utils._findings import Findings
+from ....module_utils._messages import QueueMetrics
 from ..._inventory.command_line import Options, as_switch
 from ..._inventory.values import RawMapping
 from ..._planner import habits
@@ -28,6 +29,12 @@ class Sglang(Engine):
     parser = Parser(("python3",), Path(__file__).with_name("dry_run.py"))
     process_search = running.SEARCH
     read_process = running.read
+    # Decode's prealloc queue waits for room in its cache. Prefill's bootstrap queue only mirrors that, and is left out.
+    queue_metrics = QueueMetrics(
+        waiting="sglang[:_]num_(?:decode_prealloc_)?queue_reqs",
+        running="sglang[:_]num_running_reqs",
+        scheduler_label="dp_rank",
+    )
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.READER.read)
     check_split = staticmethod(sides.check)

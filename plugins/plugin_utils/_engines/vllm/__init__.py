@@ -7,6 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from ....module_utils._facts import ImageSearch
+from ....module_utils._messages import QueueMetrics
 from ..._inventory.command_line import Options
 from ..._inventory.values import RawMapping, Version
 from ..._planner.engine import Engine, Parser
@@ -56,6 +57,9 @@ class Vllm(Engine):
     process_search = running.SEARCH
     image_searches = _IMAGE_SEARCHES
     read_process = running.read
+    queue_metrics = QueueMetrics(
+        waiting="vllm:num_requests_waiting", running="vllm:num_requests_running", scheduler_label="engine"
+    )
     name_options = staticmethod(options.name_options)
     read_options = staticmethod(options.READER.read)
     check_sizes = staticmethod(rules.check_sizes)
