@@ -130,6 +130,9 @@ def _judge(situation: Situation, place: Entrance, report: GatewayReport) -> str:
         return "damaged"
     if answer and report["is_current"] and _sleeps(situation, place.service):
         return "its replicas are asleep"
+    is_late = answer and answer["state"] == probing.SILENT
+    if is_late and report["is_current"] and situation.fleet.keeps_requests_waiting(place.service):
+        return "its replicas are too busy to answer in time"
     absent = "it does not have this service" if place.at_endpoint else "it is not on the host"
     message = f"the {kind} does not serve: {answer['detail'] if answer else absent}"
     findings.refuse("gateway.not_serving", message, "deploy.yml starts it, and the replicas that are down")

@@ -221,6 +221,10 @@ class Fleet:
     def on(self, host: str) -> list[ObservedReplica]:
         return self._by_host.get(host, [])
 
+    def keeps_requests_waiting(self, service: str) -> bool:
+        """Whether a request through the service's router or gateway may run out of time although both are well."""
+        return any(replica.is_overloaded or replica.is_busy for replica in self.of(service))
+
     def last_verified(self, key: ReplicaKey) -> dict[str, StoredGeneration] | None:
         """By host, the generation to go back to: the last one that is verified on every member."""
         name, hosts = key
