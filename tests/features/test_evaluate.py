@@ -56,4 +56,4 @@ def test_the_questions_of_a_killed_run_end(lab):
         seconds_until(is_asking, 120)
     seconds_until(lambda: not is_asking(), 240)
     running = "curl -s 192.0.2.11:8000/metrics | grep ^vllm:num_requests_running"
-    seconds_until(lambda: lab.call("run", "sh", "-c", running).text.strip().endswith(" 0"), 30)
+    seconds_until(lambda: lab.call("run", "sh", "-c", running).text.strip().endswith(" 0.0"), 30)

@@ -20,7 +20,19 @@ def asleep(*names, told_by="launcher"):
     return hosts
 
 
+def queued(waiting, running=8, verdict="serving"):
+    """Two replicas behind a gateway, of which the first has this queue."""
+    hosts = Hosts(2).deployed(ROUTED, groups=GATEWAYS)
+    hosts.container("npu-1")["queue"] = {"waiting": waiting, "running": running}
+    hosts.container("npu-1")["verdict"]["state"] = verdict
+    return hosts
+
+
 CASES = {
+    "replica.overloaded": (
+        lambda: queued(4).run("status", ROUTED, groups=GATEWAYS),
+        lambda: queued(3).run("status", ROUTED, groups=GATEWAYS),
+    ),
     "value.slow_pattern": v({"verify": {"expect": "^(.*.*)*X$"}}, {"verify": {"expect": r"(?is)^(\w+ )*.*paris"}}),
     "vllm.cpu_binding": v({"args": BINDS}, {"args": BINDS, "parallel": {"tp": 8}}, parallel={"tp": 4}),
     "task.model": v({}, {"task": "transcription"}, model_config=WHISPER, devices=[0]),

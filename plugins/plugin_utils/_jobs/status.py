@@ -4,30 +4,47 @@ from __future__ import annotations
 
 from .._checks import host_checks, image_needs
 from .._gateway import checks as gateway_checks
-from .._inventory.service import DEFAULTS
+from .._inventory.service import DEFAULTS, SIDES
 from .._reconciler import pairing
+from .._reports.console import Row
 from .._state.fleet import ObservedReplica, State
 from .._state.situation import Situation
-from .._words import listed
+from .._words import counted, listed
 from .work import Work
+
+# Enough of an answer to see that it makes sense, and little enough for a row of the table.
+_QUOTED_CHARACTERS = 60
 
 
 def decide(situation: Situation) -> Work:
     situation.refuse_unknown_names()
     situation.warn_of_pins()
-    work, scope = Work(), situation.scope
+    work = Work()
+    _report_absent_replicas(situation, work)
+    _report_observed_replicas(situation, work)
+    _report_unplanned_services(situation)
+    for name in filter(situation.scope.includes, situation.plan.services):
+        pairing.warn_of_absent_master(situation, name)
+        image_needs.warn_of_moved_tags(situation, situation.plan.services[name])
+    host_checks.name_faulty_devices(situation.plan.hosts.values(), situation.findings, needed=_held_devices(situation))
+    work.remarks.gateways = gateway_checks.judge_answers(situation)
+    return work
+
+
+def _report_absent_replicas(situation: Situation, work: Work) -> None:
+    scope = situation.scope
     for key, planned in situation.planned.items():
         service = planned.service.name
-        if (
-            planned.in_service
-            and not situation.observed(planned)
-            and scope.selects(service, planned.name)
-            and scope.sees(planned.hosts)
-        ):
+        was_looked_for = scope.selects(service, planned.name) and scope.sees(planned.hosts)
+        if was_looked_for and planned.in_service and not situation.observed(planned):
             work.remarks.notes[key] = "absent"
             message = f"{planned.name} is in the inventory, but not on the hosts"
             situation.findings.about(service, planned.hosts).refuse("replica.not_serving", message, "run deploy.yml")
-    outdated: dict[str, list[str]] = {}
+
+
+def _report_observed_replicas(situation: Situation, work: Work) -> None:
+    scope = situation.scope
+    outdated_by_service: dict[str, list[str]] = {}
     for key, replica in situation.fleet.replicas.items():
         in_service = key not in situation.planned or situation.planned[key].in_service
         if key in situation.superseded:
@@ -35,38 +52,60 @@ def decide(situation: Situation) -> Work:
         elif scope.selects(replica.service, replica.name) and scope.sees(replica.hosts) and in_service:
             _describe(situation, replica, work)
             if replica.is_active and replica.defaults < DEFAULTS:
-                outdated.setdefault(replica.service, []).append(replica.name)
-    for service, names in outdated.items():
+                outdated_by_service.setdefault(replica.service, []).append(replica.name)
+    for service, names in outdated_by_service.items():
         message = f"better defaults and a newer launcher are waiting for the next change of {listed(names, most=3)}"
         fix = "to get them now, change the service's revision and run deploy.yml"
         situation.findings.about(service).warning("replica.old_defaults", message, fix)
+
+
+def _report_unplanned_services(situation: Situation) -> None:
     for name in situation.plan.inventory.services.keys() - situation.plan.services.keys() - situation.fleet.services:
-        if scope.selects(name, name):
+        if situation.scope.selects(name, name):
             message = "the service cannot be planned, and nothing of it runs"
-            situation.findings.about(name).refuse(
-                "replica.not_serving", message, "mend its errors, then run deploy.yml"
-            )
-    for name in filter(scope.includes, situation.plan.services):
-        pairing.warn_of_absent_master(situation, name)
-        image_needs.warn_of_moved_tags(situation, situation.plan.services[name])
-    selected = (
-        replica for replica in situation.fleet.replicas.values() if scope.selects(replica.service, replica.name)
-    )
-    held = {
+            fix = "mend its errors, then run deploy.yml"
+            situation.findings.about(name).refuse("replica.not_serving", message, fix)
+
+
+def _held_devices(situation: Situation) -> set[tuple[str, int]]:
+    """The host and id of each device that a selected replica holds."""
+    return {
         (host, device)
-        for replica in selected
+        for replica in situation.fleet.replicas.values()
+        if replica.is_active and situation.scope.selects(replica.service, replica.name)
         for host, identity in replica.identities.items()
         for device in identity["devices"]
-        if replica.is_active
     }
-    host_checks.name_faulty_devices(situation.plan.hosts.values(), situation.findings, needed=held)
-    work.remarks.gateways = gateway_checks.judge_answers(situation)
-    return work
 
 
 def _describe(situation: Situation, replica: ObservedReplica, work: Work) -> None:
-    (state, detail), drift = replica.health(), situation.drift_of(replica)
     findings = situation.findings.about(replica.service, replica.hosts)
+    note = [_judge_state(situation, replica)]
+    if replica.damaged_files:
+        message = f"{replica.name} has damaged files: {listed(replica.damaged_files, most=4)}"
+        findings.warning("state.damaged", message, "deploy.yml writes them again, and restarts nothing that serves")
+    if drift := situation.drift_of(replica):
+        message = f"{replica.name} has drifted: {drift}"
+        findings.warning("replica.drift", message, "deploy.yml --check --diff shows more")
+        work.remarks.drifted.add(replica.key)
+        note.append("drifted")
+    state, detail = replica.health()
+    # The detail of a busy replica is why it gave no answer.
+    if state is State.SERVING and detail and not replica.is_busy:
+        note.append(f"answers {detail[:_QUOTED_CHARACTERS]!r}")
+    work.remarks.notes[replica.key] = ", ".join(note)
+    work.remarks.columns[replica.key] = _columns(replica)
+
+
+def _judge_state(situation: Situation, replica: ObservedReplica) -> str:
+    """Reports a replica that does not serve as it should. Returns its state, as the table shows it."""
+    state, detail = replica.health()
+    findings = situation.findings.about(replica.service, replica.hosts)
+    if replica.is_overloaded:
+        _warn_of_overload(situation, replica)
+        return "serving, overloaded"
+    if (state is State.SERVING and replica.is_busy) or situation.fleet.waits_for_busy_replicas(replica):
+        return "serving, busy"
     if state is State.ASLEEP:
         message = f"{replica.name} has been put to sleep, and answers no request"
         findings.warning("replica.asleep", message, "wake it through the engine's API, or run restart.yml")
@@ -76,26 +115,37 @@ def _describe(situation: Situation, replica: ObservedReplica, work: Work) -> Non
         places = [(hosts[host], own["devices"]) for host, own in replica.identities.items() if host in hosts]
         fix = host_checks.fix_for_faulty_place(places) or "logs.yml names the cause; deploy.yml starts it anew"
         findings.refuse("replica.not_serving", message, fix)
-    if replica.damaged_files:
-        message = f"{replica.name} has damaged files: {listed(replica.damaged_files, most=4)}"
-        findings.warning("state.damaged", message, "deploy.yml writes them again, and restarts nothing that serves")
-    if drift:
-        findings.warning(
-            "replica.drift", f"{replica.name} has drifted: {drift}", "deploy.yml --check --diff shows more"
-        )
-        work.remarks.drifted.add(replica.key)
-    answer = f", answers {detail[:60]!r}" if state is State.SERVING and detail else ""
-    work.remarks.notes[replica.key] = state.value + (", drifted" if drift else "") + answer
+    return state.value
+
+
+def _warn_of_overload(situation: Situation, replica: ObservedReplica) -> None:
+    queue = replica.queue
+    assert queue
+    message = f"{replica.name} is overloaded: it has {counted(queue['waiting'], 'request')} waiting"
+    message += f" and {queue['running']} running"
+    if replica.is_busy:
+        message += ", and was too busy to answer ours"
+    replicas = f"{replica.role} replicas" if replica.role in SIDES else "replicas"
+    fix = f"if this lasts, add {replicas} or send less; benchmark.yml measures how much the service can take"
+    situation.findings.about(replica.service, replica.hosts).warning("replica.overloaded", message, fix)
+
+
+def _columns(replica: ObservedReplica) -> Row:
     members = replica.containers.values()
     started = max((member["started_at"] for member in members if member["running"]), default="")
-    work.remarks.columns[replica.key] = {
+    queue = replica.queue
+    return {
+        "QUEUE": str(queue["waiting"]) if queue else "",
+        "RUNNING": str(queue["running"]) if queue else "",
         "IMAGE": ",".join(replica.images),
-        "SINCE": _as_time(started),
+        "SINCE": _as_time(started) if started else "",
         "RESTARTS": str(max((member["restarts"] for member in members), default="")),
         "ANSWER": f"{max(answer['seconds'] for answer in replica.answers):.2f} s" if replica.answers else "",
     }
 
 
 def _as_time(stamp: str) -> str:
-    """Docker gives the time in UTC, and Podman with the host's offset."""
-    return stamp and f"{stamp[:10]} {stamp[11:19]} {'UTC' if stamp.endswith('Z') else stamp[-6:]}"
+    """Shortens an RFC 3339 time. Docker gives it in UTC, and Podman with the host's offset."""
+    date, __, time = stamp.partition("T")
+    zone = "UTC" if stamp.endswith("Z") else stamp[-len("+08:00") :]
+    return f"{date} {time[: len('12:00:00')]} {zone}"

@@ -22,7 +22,20 @@ from .benchmark import BenchmarkResult
 # By column, the cell's text.
 Row = Mapping[str, str]
 
-_COLUMNS = ("REPLICA", "STATE", "HOSTS", "DEVICES", "SIZES", "URL", "IMAGE", "SINCE", "RESTARTS", "ANSWER")
+_COLUMNS = (
+    "REPLICA",
+    "STATE",
+    "QUEUE",
+    "RUNNING",
+    "HOSTS",
+    "DEVICES",
+    "SIZES",
+    "URL",
+    "IMAGE",
+    "SINCE",
+    "RESTARTS",
+    "ANSWER",
+)
 # A state without its details, such as "wave 2: update" or "updated" of "updated: image a -> b; answers 'Hello'".
 _BARE_STATE = re.compile(r"(wave \d+: )?.*?(?=: |; |, answers |$)", re.DOTALL)
 # The states that do not explain themselves. A table is followed by those that it has.
@@ -31,6 +44,8 @@ _MEANINGS = {
     "out of service": "its host is in maintenance, or one of its devices is disabled",
     "absent": "the inventory has the replica, and the hosts do not; deploy.yml starts it",
     "drifted": "what runs is not what the inventory describes; deploy.yml applies the inventory",
+    "overloaded": "many requests wait in its queue; QUEUE counts those that wait, and RUNNING those at work",
+    "busy": "it works for others, and did not get to our request",
     "asleep": "the engine was put to sleep through its API, and answers no request",
     "healing": "its launchers are starting the engine again by themselves",
     "crash loop": "the engine has failed again and again; logs.yml names the cause",

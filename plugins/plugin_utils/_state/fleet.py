@@ -225,6 +225,12 @@ class Fleet:
         """Whether a request through the service's router or gateway may run out of time although both are well."""
         return any(replica.is_overloaded or replica.is_busy for replica in self.of(service))
 
+    def waits_for_busy_replicas(self, replica: ObservedReplica) -> bool:
+        """In a prefill/decode service, our request to the front also waits in the queues of the replicas behind it."""
+        is_late = any(answer["state"] == probing.SILENT for answer in replica.answers)
+        is_front_of_split = replica.is_front and replica.role != "mixed"
+        return is_late and is_front_of_split and replica.is_up and self.keeps_requests_waiting(replica.service)
+
     def last_verified(self, key: ReplicaKey) -> dict[str, StoredGeneration] | None:
         """By host, the generation to go back to: the last one that is verified on every member."""
         name, hosts = key

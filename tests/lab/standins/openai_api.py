@@ -33,6 +33,13 @@ COUNTERS = {
     "SGLang": {"prompt_tokens_total": "end", "generation_tokens_total": "end", "realtime_tokens_total": "token"},
     "FastDeploy": {"prompt_tokens_total": "arrival", "generation_tokens_total": "token"},
 }
+# By engine, the gauge of the running requests, and the gauges of those that wait. The first of these has them.
+GAUGES = {
+    "vLLM": ("num_requests_running", "num_requests_waiting"),
+    "MindIE": ("num_requests_running", "num_requests_waiting", "num_requests_swapped"),
+    "SGLang": ("num_running_reqs", "num_queue_reqs", "num_decode_prealloc_queue_reqs"),
+    "FastDeploy": ("num_requests_running", "num_requests_enqueued", "num_requests_waiting"),
+}
 
 
 class Handover(NamedTuple):
@@ -59,7 +66,8 @@ class OpenAiApi:
         self._names = names
         self._group = group
         self.running: set[Request] = set()
-        self._slots = threading.Semaphore(int(env.get("STANDIN_MOST_RUNNING", 256)))
+        self._most_running = int(env.get("STANDIN_MOST_RUNNING", 256))
+        self._slots = threading.Semaphore(self._most_running)
         self._moments: Counter[str] = Counter()
         self._has_compiled = False
         self._prompts: set[str] = set()
@@ -119,14 +127,36 @@ class OpenAiApi:
         request.reply_json(200, {"model": body["model"], **result(body)})
 
     def metrics(self, prefix: str) -> str:
-        figures = {
-            "num_requests_running": ("gauge", len(self.running)),
-            **{name: ("counter", self._moments[moment]) for name, moment in COUNTERS[self._engine].items()},
-        }
-        label = f'{{model_name="{self._names[0]}"}}'
-        return "".join(
-            f"# TYPE {prefix}{name} {kind}\n{prefix}{name}{label} {value}\n" for name, (kind, value) in figures.items()
-        )
+        model = f'model_name="{self._names[0]}"'
+        families = [
+            (name, "counter", {model: self._moments[moment]}) for name, moment in COUNTERS[self._engine].items()
+        ]
+        families += [(name, "gauge", samples) for name, samples in self._gauges(model).items()]
+        lines = []
+        for name, kind, samples in families:
+            lines.append(f"# TYPE {prefix}{name} {kind}")
+            lines += [f"{prefix}{name}{labels and f'{{{labels}}}'} {value}" for labels, value in samples.items()]
+        return "".join(f"{line}\n" for line in lines)
+
+    def _gauges(self, model: str) -> dict[str, dict[str, float]]:
+        """By name and labels. As in the real engines, a request may be counted in more than one sample."""
+        taken = len(self.running)
+        running = min(taken, self._most_running)
+        counts = dict(zip(GAUGES[self._engine], (float(running), float(taken - running), 0.0)))
+        label_sets = {
+            "vLLM": [f'engine="0",{model}'],
+            "MindIE": [model],
+            # With --enable-metrics-for-all-schedulers, each tp rank reports the same figures.
+            "SGLang": [f'{model},pp_rank="0",tp_rank="{rank}"' for rank in range(2)],
+            "FastDeploy": [""],
+        }[self._engine]
+        gauges = {name: dict.fromkeys(label_sets, count) for name, count in counts.items()}
+        if self._engine == "vLLM":
+            by_reason = {"capacity": counts["num_requests_waiting"], "deferred": 0.0}
+            gauges["num_requests_waiting_by_reason"] = {
+                f'{label_sets[0]},reason="{reason}"': count for reason, count in by_reason.items()
+            }
+        return gauges
 
     def generate_token(self, position: int) -> None:
         self.awake.wait()

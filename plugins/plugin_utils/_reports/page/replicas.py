@@ -75,7 +75,7 @@ class ShownReplica:
 def shown_replicas(job: str, situation: Situation, remarks: Remarks) -> Iterator[ShownReplica]:
     notes = {**remarks.notes, **{key: f"to {action}" for key, action in remarks.actions.items()}}
     if job == "status":  # The state is shown anyway, and a model's answer differs from run to run.
-        notes = dict.fromkeys(remarks.drifted, "drifted")
+        notes = {key: _status_note(found, key in remarks.drifted) for key, found in situation.fleet.replicas.items()}
     for key, replica in situation.planned.items():
         running = situation.observed(replica)
         shares = _shares(replica.hosts, {member.host.name: member.devices for member in replica.members})
@@ -97,6 +97,13 @@ def shown_replicas(job: str, situation: Situation, remarks: Remarks) -> Iterator
 
 def worst_first(standing: Standing) -> tuple[int, str]:
     return list(_SIGNS).index(standing.tone), standing.words
+
+
+def _status_note(replica: ObservedReplica, has_drifted: bool) -> str:
+    notes = ["drifted"] if has_drifted else []
+    if queue := replica.queue:
+        notes.append(f"{queue['waiting']} waiting, {queue['running']} running")
+    return ", ".join(notes)
 
 
 def _role(role: str) -> str:
@@ -125,6 +132,10 @@ def _standing(
     state = observed.health()[0]
     if state is State.SERVING and not scope.selects(observed.service, observed.name):
         return Standing("planned", "running, not asked")
+    if job == "status" and observed.is_overloaded:
+        return Standing("busy", "overloaded")
+    if job == "status" and situation.fleet.waits_for_busy_replicas(observed):
+        return Standing("busy", "busy")
     if state is State.STOPPED and job != "status":
         return Standing("off", state.value)
     return Standing(_TONES.get(state, "bad"), state.value)
