@@ -10,6 +10,7 @@ from ..planning import ROOT
 FAULTS = {
     ("npu-01", 1): ("device-alarm", "device.health"),
     ("npu-01", 4): ("ecc-error", "device.ecc"),
+    ("npu-01", 6): ("bad-packets", "fabric.bad_packets"),
     ("npu-02", 0): ("link-flap", "fabric.flapping"),
     ("npu-02", 2): ("weak-optics", "fabric.optics"),
     ("npu-02", 5): ("slow-link", "fabric.slow_link"),

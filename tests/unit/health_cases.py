@@ -16,9 +16,10 @@ CHIP = {
     "firmware": "7.8.0.6.201",
     "running_driver": "25.5.1",
     "compatibility": "OK",
+    "pcie": {"lanes": 16, "most_lanes": 16},
     "unread": {},
 }
-PORT = {"failures": 0, "optics": {"Rx Power0": 1.0}, "megabits": 200000, "unread": {}}
+PORT = {"failures": 0, "optics": {"Rx Power0": 1.0}, "megabits": 200000, "new_bad_packets": 0, "unread": {}}
 
 
 class Rack(Racked):
@@ -107,6 +108,8 @@ def _case(make):
 CASES = {
     "device.ecc": _case(lambda: Rack().chip(memory_errors={"Error Count": 1})),
     "device.missing": _case(lambda: without_device(3)),
+    "device.pcie": _case(lambda: Rack().chip(pcie={"lanes": 8, "most_lanes": 16})),
+    "fabric.bad_packets": _case(lambda: Rack().port(new_bad_packets=40)),
     "driver.firmware": _case(lambda: Rack().chip(firmware="7.5.0.2.220")),
     "driver.not_loaded": _case(lambda: Rack().chip(running_driver="24.1.0")),
     "fabric.flapping": _case(lambda: Rack().port(failures=5)),

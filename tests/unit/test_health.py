@@ -156,6 +156,21 @@ def test_what_differs_from_most_hosts_is_named():
     assert without_device(7).health(limit=["npu-2"]).brief == [("error", "device.missing", "npu-2")]
 
 
+def test_cards_that_are_all_in_narrow_slots_are_not_named():
+    rack = Rack()
+    rack.chips = {(host, device): {"pcie": {"lanes": 8, "most_lanes": 16}} for host in rack.seen for device in range(8)}
+    assert rack.chip(pcie={"lanes": 4, "most_lanes": 4}).health().brief == []
+
+
+def test_the_width_of_a_pcie_link_is_read_from_the_kernel(tmp_path, monkeypatch):
+    monkeypatch.setattr(health, "_PCI_DEVICES", tmp_path)
+    (tmp_path / "0000:c1:00.0").mkdir()
+    for name, width in (("current", 4), ("max", 16)):
+        (tmp_path / f"0000:c1:00.0/{name}_link_width").write_text(f"{width}\n")
+    assert health.read_pcie_link("0000:C1:00.0") == {"lanes": 4, "most_lanes": 16}
+    assert health.read_pcie_link("0000:C2:00.0") is None
+
+
 def test_the_files_have_the_findings_and_keep_text_as_text(tmp_path):
     rack = Rack().chip(unread={"HCCS": "<script>"}).port("npu-1", failures=9)
     rack.silent["npu-3"] = UNREACHABLE
@@ -210,6 +225,8 @@ BANDWIDTH = " #bytes #iterations BW peak[MB/sec] BW average[MB/sec] MsgRate[Mpps
             {"Error Count": 3},
         ),
         (health.parse_memory_errors, "HBM Single Bit Error Count : 9", None),
+        (health.parse_bad_packets, "packet statistics:\nroce_rx_err_pkt_num:5\nroce_tx_err_pkt_num:2", 7),
+        (health.parse_bad_packets, "packet statistics:\nroce_rx_err_pkt_num:5", None),
         (load_test.parse_bandwidth, BANDWIDTH, 9000.5),
         *((parse, "Cmd execute failed!", None) for parse in (health.parse_optics, load_test.parse_bandwidth)),
     ],

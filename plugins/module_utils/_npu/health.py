@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from glob import glob
@@ -14,12 +15,16 @@ from . import driver
 from .device_network import observe_devices
 from .hardware import FAMILIES, has_ports
 from .hccn import Tool
-from .messages import ChipHealth, DevicePing, HostHealth, PingAnswer, PortHealth
+from .messages import ChipHealth, DevicePing, HostHealth, PcieLink, PingAnswer, PortHealth
 from .npu_smi import parse_fields
 
 # The vendor counts a link's failures over this time.
 FLAP_HOURS = 24
 _QUOTED_CHARACTERS = 200
+_BAD_PACKET_COUNTERS = ("roce_rx_err_pkt_num", "roce_tx_err_pkt_num")
+# The least time between the two readings of those counters. Reading the rest of a host usually takes longer.
+_COUNTING_SECONDS = 2
+_PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NOT_SUPPORTED = re.compile(r"does not support|not supported on", re.IGNORECASE)
 _TIME = r"\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \d{4}"
 # The settings that the engines' tuning guides name, with the files that hold them.
@@ -40,7 +45,7 @@ def read_health() -> HostHealth:
     # hccn_tool takes one call at a time, but npu-smi can be asked meanwhile.
     with ThreadPoolExecutor(1) as pool:
         chips = pool.submit(lambda: {str(device["id"]): _chip(device, has_hccs) for device in devices})
-        ports = {str(device["id"]): _port(tool, device["id"]) for device in devices if has_ports(hardware)}
+        ports = _ports(tool, [device["id"] for device in devices]) if has_ports(hardware) else {}
         return {"seen": seen, "chips": chips.result(), "ports": ports, "settings": _settings()}
 
 
@@ -90,6 +95,21 @@ def parse_optics(text: str) -> dict[str, float] | None:
     return {} if fields.get("present") == "not present" or fields.get("Rx Power") == "NA" else None
 
 
+def parse_bad_packets(text: str) -> int | None:
+    """The RoCE packets with errors that `hccn_tool -stat` has counted, in both directions."""
+    fields = parse_fields(text)
+    counts = [fields.get(name, "") for name in _BAD_PACKET_COUNTERS]
+    return sum(map(int, counts)) if all(map(str.isdecimal, counts)) else None
+
+
+def read_pcie_link(bus_address: str) -> PcieLink | None:
+    """The widths that lspci shows as LnkSta and LnkCap. None where the kernel does not tell, as in a virtual machine."""
+    directory = _PCI_DEVICES / bus_address.lower()
+    lanes, most_lanes = (_first_line(str(directory / name)) for name in ("current_link_width", "max_link_width"))
+    is_known = lanes.isdecimal() and most_lanes.isdecimal() and int(lanes) > 0
+    return {"lanes": int(lanes), "most_lanes": int(most_lanes)} if is_known else None
+
+
 def _as_time(text: str) -> datetime:
     return datetime.strptime(text, "%a %b %d %H:%M:%S %Y")
 
@@ -98,13 +118,14 @@ def _chip(device: Device, has_hccs: bool) -> ChipHealth:
     card, chip = f"-i {device['card']}", f"-c {device['chip']}"
     ecc, hccs = driver.query(device, "ecc"), driver.query(device, "hccs") if has_hccs else None
     board = driver.describe_board(device["card"])
-    versions = {name: value for name, value in parse_fields(board).items() if value != "NA"}
+    board_fields = {name: value for name, value in parse_fields(board).items() if value != "NA"}
     health: ChipHealth = {
         "memory_errors": parse_memory_errors(ecc),
         "is_hccs_well": {"OK": True, "NOK": False}.get(parse_fields(hccs or "").get("hccs health status", "")),
-        "firmware": versions.get("Firmware Version"),
-        "running_driver": versions.get("Software Version"),
-        "compatibility": versions.get("Compatibility"),
+        "firmware": board_fields.get("Firmware Version"),
+        "running_driver": board_fields.get("Software Version"),
+        "compatibility": board_fields.get("Compatibility"),
+        "pcie": read_pcie_link(board_fields["PCIe Bus Info"]) if "PCIe Bus Info" in board_fields else None,
         "unread": {},
     }
     if health["memory_errors"] is None:
@@ -116,6 +137,24 @@ def _chip(device: Device, has_hccs: bool) -> ChipHealth:
     return health
 
 
+def _ports(tool: Tool, devices: list[int]) -> dict[str, PortHealth]:
+    """Bad packets from long ago say nothing about a link today, so their counters are read twice."""
+    earlier = {device: tool.query(device, "-stat") for device in devices}
+    earliest_end = time.monotonic() + _COUNTING_SECONDS
+    ports = {device: _port(tool, device) for device in devices}
+    time.sleep(max(earliest_end - time.monotonic(), 0))
+    for device, port in ports.items():
+        later = tool.query(device, "-stat")
+        before, after = parse_bad_packets(earlier[device]), parse_bad_packets(later)
+        if before is None or after is None:
+            said = earlier[device] if before is None else later
+            port["unread"]["bad packets"] = _quoted(f"hccn_tool -i {device} -stat -g", said)
+        else:
+            # Somebody may have cleared the counters meanwhile.
+            port["new_bad_packets"] = max(after - before, 0)
+    return {str(device): port for device, port in ports.items()}
+
+
 def _port(tool: Tool, device: int) -> PortHealth:
     history, optics, speed = (tool.query(device, subject) for subject in ("-link_stat", "-optical", "-speed"))
     megabits = re.search(r"Speed: *(\d+) Mb/s", speed)
@@ -123,6 +162,7 @@ def _port(tool: Tool, device: int) -> PortHealth:
         "failures": parse_link_failures(history),
         "optics": {} if _NOT_SUPPORTED.search(optics) else parse_optics(optics),
         "megabits": int(megabits.group(1)) if megabits else None,
+        "new_bad_packets": None,
         "unread": {},
     }
     if health["failures"] is None:

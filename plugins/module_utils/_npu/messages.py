@@ -57,6 +57,12 @@ class SettingsResult(TypedDict):
     settings: dict[int, DeviceSettings]
 
 
+class PcieLink(TypedDict):
+    lanes: int
+    # What the card itself can do. Its slot may have fewer.
+    most_lanes: int
+
+
 class ChipHealth(TypedDict):
     """None stands for what could not be read, or for what this hardware does not have."""
 
@@ -67,6 +73,7 @@ class ChipHealth(TypedDict):
     running_driver: str | None
     # Whether the two suit each other, in npu-smi's word.
     compatibility: str | None
+    pcie: PcieLink | None
     # By what was not checked: the command, and what it said.
     unread: dict[str, str]
 
@@ -78,6 +85,8 @@ class PortHealth(TypedDict):
     optics: dict[str, float] | None
     # The speed that the port has agreed on with the switch.
     megabits: int | None
+    # By how much the counters of bad RoCE packets grew while the host was read.
+    new_bad_packets: int | None
     unread: dict[str, str]
 
 

@@ -141,6 +141,10 @@ def _port_problems(port: PortHealth, is_down: bool) -> Iterator[Problem]:
         words = f"has a flapping link, which went down {failures} times in {FLAP_HOURS} hours"
         fix = "unless somebody worked on it, clean and reseat its cable; then try another module and switch port"
         yield Problem("fabric.flapping", failures >= _TOO_MANY_FAILURES, words, fix)
+    if port["new_bad_packets"]:
+        words = f"counted {counted(port['new_bad_packets'], 'bad RoCE packet')} within a few seconds"
+        fix = "clean and reseat its cable, and look at the error counters of its switch port"
+        yield Problem("fabric.bad_packets", False, words, fix)
     optics = port["optics"] or {}
     received = [power for __, power in _lanes(optics, "Rx Power")]
     for problem in worst_first(list(_optics_problems(optics)))[:1]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from statistics import median_high
 from typing import TypeVar
 
 from ...module_utils._findings import Findings
@@ -12,7 +13,7 @@ from .._inventory.hosts import Host
 from .._inventory.values import version_at_start
 from .._planner.device_faults import REBOOT
 from .._words import counted, id_ranges, listed
-from .device_health import ports_of
+from .device_health import Problem, ports_of
 
 T = TypeVar("T")
 
@@ -58,6 +59,26 @@ def compare_tls_switches(hosts: Sequence[Host], findings: Findings) -> None:
             message = f"the TLS switch of device {id_ranges(odd)} is {'off' if usual else 'on'}, unlike the others'"
             fix = f"set `ascend_device_tls: {'true' if usual else 'false'}` for the host, and run network.yml"
             findings.about(hosts=[host.name]).error("fabric.tls", message, fix)
+
+
+def narrow_pcie_links(health: Mapping[str, HostHealth]) -> Iterator[tuple[str, int, Problem]]:
+    """A server may give all its cards fewer lanes than they can use, so a card is compared with cards like it."""
+    links = {
+        (host, int(device)): chip["pcie"]
+        for host, own in health.items()
+        for device, chip in own["chips"].items()
+        if chip["pcie"]
+    }
+    lanes_by_most = defaultdict(list)
+    for link in links.values():
+        lanes_by_most[link["most_lanes"]].append(link["lanes"])
+    usual_by_most = {most: median_high(lanes) for most, lanes in lanes_by_most.items()}
+    fix = "it loads weights more slowly; unless its slot is narrower than the others, have the card reseated"
+    for (host, device), link in links.items():
+        usual = usual_by_most[link["most_lanes"]]
+        if link["lanes"] < usual:
+            words = f"has a PCIe link of x{link['lanes']}, where the others have x{usual}"
+            yield host, device, Problem("device.pcie", False, words, fix)
 
 
 def _most_common(values: Iterable[T]) -> T | None:

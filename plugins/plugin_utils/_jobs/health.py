@@ -140,7 +140,7 @@ def judge(
     for group in fleet_health.by_hardware(hosts):
         health = {host.name: evidence.health[host.name] for host in group}
         speeds = {host.name: checked[host.name].speeds for host in group}
-        for name, device, problem in link_tests.slow_links(health, speeds):
+        for name, device, problem in (*link_tests.slow_links(health, speeds), *fleet_health.narrow_pcie_links(health)):
             checked[name].problems[device].append(problem)
         fleet_health.compare(group, health, findings)
     for one in checked.values():

@@ -15,7 +15,7 @@ from .weights import MODELS
 
 NETWORK_KINDS = (
     *("link-down", "wrong-device-ip", "no-device-ip", "tls-mismatch"),
-    *("link-flap", "weak-optics", "slow-link", "port-blocked", "hccs-fault"),
+    *("link-flap", "weak-optics", "slow-link", "port-blocked", "hccs-fault", "bad-packets"),
 )
 KINDS = (
     *NETWORK_KINDS,
@@ -88,6 +88,7 @@ def _broken_settings(kind: str, node: Node, device: Device) -> dict[str, object]
         "ecc-error": {"double_bit_errors": 2},
         "hccs-fault": {"is_hccs_well": False},
         "link-flap": {"link_flaps": 6},
+        "bad-packets": {"bad_packets_a_second": 20},
         "weak-optics": {"rx_power_mw": 0.1012},
         "slow-link": {"link_share": 0.4},
         "port-blocked": {"is_forwarded": False},

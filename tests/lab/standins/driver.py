@@ -31,6 +31,7 @@ class Device:
         self.double_bit_errors = 0
         self.is_hccs_well = True
         self.link_flaps = 0
+        self.bad_packets_a_second = 0
         self.rx_power_mw = 1.0245
         # The share of the line rate that the link carries, and whether the switch forwards its traffic at all.
         self.link_share = 1.0

@@ -1,4 +1,4 @@
-"""What hccn_tool prints of a port's history and optics, and its RoCE test. The formats are those of its source."""
+"""What hccn_tool prints of a port's history, optics and packets, and its RoCE test. The formats are those of its source."""
 
 from __future__ import annotations
 
@@ -60,6 +60,20 @@ def optics(device: Device) -> str:
         *((f"Media SNR Lane{lane}", f"{23.1 if device.link_up else 0:.4f} dB") for lane in range(4)),
     ]
     return "\n".join(["optical info:", *(f"{name:<21}: {value}" for name, value in fields)])
+
+
+def packet_statistics(device: Device) -> str:
+    """Some of the counters. A sound port also has bad packets from long ago, such as when it was plugged in."""
+    counters = {
+        "mac_rx_total_pkt_num": 81_204_377,
+        "mac_rx_bad_pkt_num": 12,
+        "roce_rx_all_pkt_num": 81_190_051,
+        "roce_rx_err_pkt_num": 3 + int(device.bad_packets_a_second * time.monotonic()),
+        "roce_tx_all_pkt_num": 80_977_412,
+        "roce_tx_err_pkt_num": 0,
+        "roce_new_pkt_rty_num": 7,
+    }
+    return "\n".join(["packet statistics:", *(f"{name}:{count}" for name, count in counters.items())])
 
 
 class RoceFailure(Exception):

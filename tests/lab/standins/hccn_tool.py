@@ -40,6 +40,9 @@ class Tool:
     def get_optical(self) -> str:
         return hccn_reports.optics(self.device)
 
+    def get_stat(self) -> str:
+        return hccn_reports.packet_statistics(self.device)
+
     def get_speed(self) -> str:
         return "Speed: 200000 Mb/s" if self.device.link_up else "Speed: Unknown!"
 
