@@ -5,6 +5,7 @@ import random
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._npu import health, load_test
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._checks import link_tests
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.values import device_ids
 
 from ..planning import vllm
@@ -79,6 +80,42 @@ def test_a_large_fleet_takes_three_calls_a_host_and_a_short_table():
     run = rack.health(ascend_load_test=True)
     assert max(run.calls.values()) == 3 and blamed(run) == [(["npu-500"], "device 1")]
     assert len(run.end.summary.splitlines()) < 15
+
+
+@pytest.fixture
+def few_hosts_ping(monkeypatch):
+    """A rack of 14 is pinged as a large fleet is: by npu-1, npu-5, npu-9 and npu-13."""
+    monkeypatch.setattr(link_tests, "_FEWEST_PINGING_HOSTS", 3)
+    return Rack(14)
+
+
+def test_in_a_large_fleet_few_hosts_are_called_again_and_every_port_is_pinged(few_hosts_ping):
+    rack, pinged = few_hosts_ping, []
+    rack.reaches = lambda one, other: not pinged.append(other)
+    run = rack.health()
+    assert (run.brief, sum(run.calls.values())) == ([], 14 + 4)
+    assert sorted(pinged) == sorted((host, device) for host in rack.seen for device in range(8))
+
+
+@pytest.mark.parametrize("host", ["npu-5", "npu-6", "npu-8", "npu-14"])
+@pytest.mark.parametrize("fault", ["blocked port", "link down", "cut off", "dies"])
+def test_in_a_large_fleet_a_fault_is_one_finding_wherever_it_is(few_hosts_ping, host, fault):
+    rack = few_hosts_ping
+    bad = {(host, device) for device in (range(8) if fault in ("cut off", "dies") else [3])}
+    rack.reaches = lambda one, other: not bad & {one, other}
+    if fault == "link down":
+        rack.device(host, 3)["link"] = "DOWN"
+    if fault == "dies":
+        rack.silent[host], rack.dies_at[host] = UNREACHABLE, 2
+    code = {"link down": "fabric.link_down", "dies": "host.unreachable"}.get(fault, "fabric.unreachable")
+    assert rack.health().brief == [("error", code, host)]
+
+
+@pytest.mark.parametrize("first", range(4, 9))
+def test_in_a_large_fleet_two_hosts_with_their_own_network_are_a_warning(few_hosts_ping, first):
+    rack, apart = few_hosts_ping, (f"npu-{first}", f"npu-{first + 1}")
+    rack.reaches = lambda one, other: (one[0] in apart) == (other[0] in apart)
+    assert {found[:2] for found in rack.health().brief} == {("warning", "fabric.unreachable")}
 
 
 def test_all_that_is_wrong_with_a_device_is_one_finding():

@@ -103,7 +103,7 @@ def parse_bad_packets(text: str) -> int | None:
 
 
 def read_pcie_link(bus_address: str) -> PcieLink | None:
-    """The widths that lspci shows as LnkSta and LnkCap. None where the kernel does not tell, as in a virtual machine."""
+    """The widths that lspci shows as LnkSta and LnkCap. None where the kernel does not tell them."""
     directory = _PCI_DEVICES / bus_address.lower()
     lanes, most_lanes = (_first_line(str(directory / name)) for name in ("current_link_width", "max_link_width"))
     is_known = lanes.isdecimal() and most_lanes.isdecimal() and int(lanes) > 0

@@ -1,7 +1,8 @@
 """Chooses the pings and load tests of the NPU network, and finds which device is to blame when one fails.
 
-Every device pings one on the next host, so the cost grows only with the number of devices. A ping that fails has two
-suspects. A device is cleared by any ping that it sends or answers, and a second round gives the rest another chance.
+The hosts form a ring, and each device is pinged once from an earlier host, so the cost grows only with the number of
+devices. A ping that fails has two suspects. A device is cleared by any ping that it sends or answers, and a second
+round gives the other devices another chance.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import ipaddress
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from statistics import median_high
 from typing import NamedTuple
 
@@ -20,8 +22,15 @@ from .._inventory.hosts import Host
 from .._words import counted, listed
 from .device_health import Problem, ports_of
 
-# How many other hosts a suspect tries, and among how many neighbours it looks for them.
-_SECOND_CHANCES, _NEIGHBOURS = 2, 16
+# A ping tests both ends, and each call to a host costs the controller time. So in a large fleet, one host pings
+# several others. Fewer hosts than the forks that we advise would leave forks idle, and make the run longer.
+_FEWEST_PINGING_HOSTS = 50
+# A host sends its pings one after another, so this keeps its call short.
+_MOST_HOSTS_TO_PING = 8
+# How many other hosts a suspect tries. With two, a second bad device does not get the suspect blamed.
+_SECOND_CHANCES = 2
+# Among how many following hosts a suspect looks for cleared ports. The limit keeps the search quick in a large fleet.
+_NEIGHBOURS = 16
 # A link is slow below this share of the median. Healthy links are within 1% of each other.
 _SLOW_SHARE = 0.8
 
@@ -45,7 +54,7 @@ class DevicePort(NamedTuple):
         return self.card != other.card and self.has_route_to(other)
 
 
-class _PortToPort(NamedTuple):
+class _PingResult(NamedTuple):
     source: DevicePort
     target: DevicePort
     reached: bool | None
@@ -82,9 +91,11 @@ class Network:
     ports: dict[str, list[DevicePort]]
     # The ports that share an address. They are left out, since a ping could not tell which of them answered.
     duplicates: list[list[DevicePort]]
-    pings: list[_PortToPort] = field(default_factory=list)
+    pings: list[_PingResult] = field(default_factory=list)
     # By host, device and address: the port that it was told to ping.
     _targets: dict[tuple[str, int, str], DevicePort] = field(default_factory=dict)
+    # The hosts that sent the pings of the first round.
+    _has_pinged: set[str] = field(default_factory=set)
 
     @classmethod
     def of(cls, hosts: Iterable[Host]) -> Network:
@@ -97,35 +108,41 @@ class Network:
         return cls(dict(by_host), [sharing for sharing in owners.values() if len(sharing) > 1])
 
     def first_round(self) -> dict[str, list[DevicePing]]:
-        """A device pings the one after its twin, since twins also answer without a switch. Then it tries the twin."""
-        names, orders = list(self.ports), defaultdict[str, list[DevicePing]](list)
-        for host, following in zip(names, [*names[1:], *names[:1]]):
+        """By host. Each host is pinged once, by the last host before it in the ring that is called."""
+        names, reach = list(self.ports), self._hosts_per_pinging_host()
+        orders = defaultdict[str, list[DevicePing]](list)
+        for position in range(len(names)):
+            host, pinged_host = names[position - position % reach], names[(position + 1) % len(names)]
             for port in self.ports[host]:
-                peers = self._in_order(port, self.ports[following])
-                twins = [peer for peer in peers[1:] if peer.device == port.device]
-                orders[host] += self._order(port, [*peers[:1], *twins])
-        return {host: own for host, own in orders.items() if own}
+                orders[host] += self._order(port, self._first_peers(port, pinged_host))
+        self._has_pinged.update(orders)
+        return {host: pings for host, pings in orders.items() if pings}
 
     def second_round(self) -> dict[str, list[DevicePing]]:
-        """Each suspect pings devices that it has not yet met, those that are cleared first."""
-        cleared, suspects = self._cleared(), self._suspects()
+        """By host. Each port that is not yet cleared pings ports that it has not met, the cleared ports first."""
+        cleared = self._cleared()
         met = {pair for ping in self.pings for pair in ((ping.source, ping.target), (ping.target, ping.source))}
         names, orders = list(self.ports), defaultdict[str, list[DevicePing]](list)
         for position, host in enumerate(names):
+            in_doubt = [port for port in self.ports[host] if port not in cleared]
             neighbours = [names[(position + step) % len(names)] for step in range(1, min(len(names), _NEIGHBOURS))]
-            for port in (port for port in self.ports[host] if port in suspects):
+            for port in in_doubt:
+                # Some adjacent hosts may have a network of their own, which the first round has not yet tried.
+                is_first_try = neighbours and host not in self._has_pinged
+                adjacent = self._first_peers(port, neighbours[0]) if is_first_try else []
                 far = [peer for other in neighbours for peer in self._new_peer(port, other, met, cleared)]
                 far.sort(key=lambda peer: (peer not in cleared, not port.has_route_to(peer)))
                 # Where no other host is known to be well, reaching the switch tells which side is at fault.
                 near = [] if cleared.intersection(far) else self._new_peer(port, host, met, cleared)
-                orders[host] += self._order(port, [*far[:_SECOND_CHANCES], *near])
-        return {host: own for host, own in orders.items() if own}
+                targets = dict.fromkeys([*adjacent, *far[:_SECOND_CHANCES], *near])
+                orders[host] += self._order(port, list(targets))
+        return {host: pings for host, pings in orders.items() if pings}
 
     def add(self, host: str, answers: Iterable[PingAnswer]) -> None:
         sources = {port.device: port for port in self.ports[host]}
         for answer in answers:
             target = self._targets[host, answer["device"], answer["address"]]
-            self.pings.append(_PortToPort(sources[answer["device"]], target, answer["reached"], answer["said"]))
+            self.pings.append(_PingResult(sources[answer["device"]], target, answer["reached"], answer["said"]))
 
     def forget(self, host: str) -> None:
         """For a host that has stopped answering. It may be switched off, so no ping to it counts."""
@@ -152,7 +169,9 @@ class Network:
         cleared, tests = self._cleared(), dict[str, LoadTest]()
         for host, ports in self.ports.items():
             idle = [port for port in ports if port.is_idle and port in cleared and ":" not in port.address]
-            if allowed := [(one.device, other.device) for one in idle for other in idle if one.can_test_with(other)]:
+            pairs = product(idle, repeat=2)
+            allowed = [(sender.device, receiver.device) for sender, receiver in pairs if sender.can_test_with(receiver)]
+            if allowed:
                 tests[host] = {"addresses": {str(port.device): port.address for port in idle}, "allowed": allowed}
         return tests
 
@@ -186,8 +205,17 @@ class Network:
             fix = "both reach other devices, so check the switches between them, unless they are meant to be apart"
             (about.warning if connected.issuperset(hosts) else about.error)("fabric.unreachable", message, fix)
 
+    def _hosts_per_pinging_host(self) -> int:
+        return max(1, min(len(self.ports) // _FEWEST_PINGING_HOSTS, _MOST_HOSTS_TO_PING))
+
+    def _first_peers(self, port: DevicePort, host: str) -> list[DevicePort]:
+        """The device after the port's twin, and then the twin, which would also answer without a switch."""
+        peers = self._in_order(port, self.ports[host])
+        twins = [peer for peer in peers[1:] if peer.device == port.device]
+        return [*peers[:1], *twins]
+
     def _in_order(self, port: DevicePort, peers: Sequence[DevicePort]) -> list[DevicePort]:
-        """Those that it has a route to come first, from the device after its own."""
+        """The peers that the port has a route to come first, beginning with the device after its twin."""
         peers = [peer for peer in peers if peer.host != port.host or port.can_test_with(peer)]
         return sorted(peers, key=lambda peer: (not port.has_route_to(peer), peer.device <= port.device))
 
@@ -217,7 +245,10 @@ def link_speeds(results: Iterable[Bandwidth]) -> dict[int, float]:
         for end in ((result["sender"], "sending"), (result["receiver"], "receiving")):
             if speed := result["megabytes_per_second"]:
                 best[end] = max(best[end], speed)
-    return {device: min(speed for (own, __), speed in best.items() if own == device) for device, __ in best}
+    speeds: dict[int, float] = {}
+    for (device, __), speed in best.items():
+        speeds[device] = min(speed, speeds.get(device, speed))
+    return speeds
 
 
 def slow_links(

@@ -1,4 +1,4 @@
-"""What hccn_tool prints of a port's history, optics and packets, and its RoCE test. The formats are those of its source."""
+"""What hccn_tool prints of a port's history, optics and packets, and its RoCE test, in the formats of its source."""
 
 from __future__ import annotations
 
