@@ -244,7 +244,7 @@ class HostFacts(TypedDict):
     driver_prefix: str
     missing_paths: list[str]
     missing_driver_paths: list[str]
-    # That of /etc/hccl_rootinfo.json, if it has one.
+    # The version in /etc/hccl_rootinfo.json, or empty if the file has none.
     fabric_version: str
     runtime: str
     # By reference, the id of the image if the host has it.

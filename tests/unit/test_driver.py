@@ -35,7 +35,7 @@ def test_a_package_is_known_by_its_name(part, name, expected):
         ({"hardware": set()}, "no NPU"),
         ({"holders": ["process 7 (npu-exporter)"]}, "npu-exporter"),
         ({"free_mib": 300}, "300 are free"),
-        ({"not_roots": ["/usr/local"]}, "/usr/local"),
+        ({"not_owned_by_root": ["/usr/local"]}, "/usr/local"),
         ({"missing_user": "npu"}, "npu does not exist"),
         ({"firmware": "6.11.0.1.220"}, "refuses cards"),
     ],

@@ -27,7 +27,7 @@ def read_text(path: str | Path) -> str:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """The JSON object in the file, or an empty one if it is missing or damaged."""
+    """The JSON object in the file, or an empty object if the file is missing or damaged."""
     try:
         found = json.loads(read_text(path))
     except ValueError:
@@ -50,7 +50,7 @@ def file_state(path: Path) -> FileState | None:
 
 
 def write_file(path: Path, wanted: FileState) -> None:
-    """Replaces the file in one step, so that a killed run or a power cut leaves the old one or the new one."""
+    """Replaces the file in one step, so that a killed run or a power cut leaves the old file or the new file."""
     descriptor, temporary = tempfile.mkstemp(dir=str(path.parent), prefix=f".{path.name}.")
     try:
         with os.fdopen(descriptor, "wb") as file:

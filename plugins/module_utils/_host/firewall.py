@@ -51,7 +51,7 @@ def _services_in(block: str) -> list[str]:
 
 def _openings(zone: str, block: str, services: Mapping[str, str]) -> Iterator[Opening]:
     ports = [port for text in (block, *(services[name] for name in _words(block, "services"))) for port in _ports(text)]
-    # A port that another one is forwarded to on this host.
+    # A port is also open if another port is forwarded to it on this host.
     ports += re.findall(r"proto=tcp:toport=([\d-]+):toaddr=$", block, re.MULTILINE)
     by_source: list[tuple[str | None, list[str]]] = [(None, ports)]
     for rule in re.findall(r"^\s+rule (.*) accept\b", block, re.MULTILINE):
@@ -63,7 +63,7 @@ def _openings(zone: str, block: str, services: Mapping[str, str]) -> Iterator[Op
 
 
 def _ports(block: str) -> list[str]:
-    """Of a zone or a service."""
+    """The TCP ports and ranges that a zone or a service opens."""
     if "ACCEPT" in _words(block, "target") or "tcp" in _words(block, "protocols"):
         return [_EVERY_PORT]
     return re.findall(r"\b(\d+(?:-\d+)?)/tcp", " ".join(_words(block, "ports")))

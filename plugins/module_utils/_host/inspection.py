@@ -19,10 +19,12 @@ from .._weights.shards import inspect_weights
 from . import firewall
 
 _CONNECT_SECONDS = 3
+# Most threads only wait for a peer that a firewall hides, so there can be many.
+_THREADS = 32
 
 
 def inspect(order: InspectionOrder) -> Inspection:
-    with ThreadPoolExecutor(32) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         fabric = pool.submit(_fabric, order["pings"], order["links"], order["tls"])
         connections = [pool.submit(_connect, target) for target in order["tcp"]]
         runtime = Runtime(order["runtime"])
@@ -58,7 +60,8 @@ def _fabric(
         # Where only the device with the same position answers, the servers are cabled back to back.
         twin_reached = tool.ping(ping["device"], ping["twin"])[0] if reached is False and ping["twin"] else None
         results.append({**ping, "reached": reached, "twin_reached": twin_reached, "said": said})
-    return results, {str(n): tool.link(n) for n in links}, {str(n): tool.tls(n) for n in tls}
+    link_states = {str(device): tool.link(device) for device in links}
+    return results, link_states, {str(device): tool.tls(device) for device in tls}
 
 
 def _connect(target: PeerConnection) -> ConnectionResult:

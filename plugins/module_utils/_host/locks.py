@@ -13,6 +13,7 @@ from typing import Collection, Iterator
 from .._messages import Lock
 from .files import FileState, locked, read_text, write_file
 
+# A lock lasts this long after its last renewal.
 SECONDS = 90
 
 _DIRECTORY = Path("/run/npufleet-ascend")
@@ -68,7 +69,7 @@ class Taken:
         self._done.set()
         self._renewing.join()
         with locked(_DIRECTORY.parent), contextlib.suppress(OSError):
-            # The file is gone if the run was killed and the next one has taken over.
+            # The file is gone if the run was killed and the next run has taken over.
             if set(self.keep) - set(self.conflicts) and _path(self._lock).exists():
                 self._write(self.keep)
             else:
@@ -89,7 +90,7 @@ class Taken:
 
 @contextlib.contextmanager
 def alone() -> Iterator[None]:
-    """Waits until no other call is changing the host, such as one that a killed run left running."""
+    """Waits until no other call is changing the host, such as a call that a killed run left running."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(FileNotFoundError):  # With no lock on the host, nothing is being changed.
             stack.enter_context(locked(_DIRECTORY))
@@ -98,7 +99,7 @@ def alone() -> Iterator[None]:
 
 def _controller_listens() -> bool:
     watch = select.poll()
-    watch.register(1, 0)  # Errors and hang-ups are always reported.
+    watch.register(1, 0)  # Our standard output, with no events: errors and hang-ups are always reported.
     return not watch.poll(0)
 
 

@@ -25,7 +25,7 @@ from .files import FileState, locked, read_json, write_file
 if TYPE_CHECKING:
     from typing import Literal
 
-    # Its replicas may be away; its tasks are done and it is healthy; its replicas are back.
+    # begun: the host's replicas may be away. checked: its tasks are done and it is well. done: its replicas are back.
     Progress = Literal["begun", "checked", "done"]
 
 FORMAT = 1
@@ -100,7 +100,9 @@ def answer(order: MaintenanceOrder, changes: Changes) -> MaintenanceReport:
     if order.get("drain_gateways") and not changes.check_mode:
         _drain_gateways(order["owner"])
     unsettled = _settle(note, order["settle_seconds"]) if note and "settle_seconds" in order else []
-    ours = (one for one in ([] if unsettled else list_containers()) if one["owner"] == order["owner"])
+    # On a host that has not settled, the runtime may not answer.
+    containers = [] if unsettled else list_containers()
+    ours = (container for container in containers if container["owner"] == order["owner"])
     return {
         "note": note,
         "age_seconds": time.time() - note["time"] if note else 0,
@@ -142,7 +144,8 @@ def _drain_gateways(owner: str) -> None:
     def drain(gateway: Container) -> None:
         Runtime(gateway["runtime"]).call("stop", "-t", str(_DRAIN_SECONDS), gateway["id"], timeout=2 * _DRAIN_SECONDS)
 
-    gateways = [one for one in list_containers() if one["owner"] == owner and one["active"] and not one["identity"]]
+    ours = (container for container in list_containers() if container["owner"] == owner)
+    gateways = [container for container in ours if container["active"] and not container["identity"]]
     with ThreadPoolExecutor(len(gateways) or 1) as pool:
         list(pool.map(drain, gateways))
 
@@ -162,7 +165,8 @@ def _settle(note: Note, seconds: float) -> list[str]:
     while True:
         devices, links = _hardware()
         unsettled = [f"device {device} is missing" for device in note["devices"] if device not in devices]
-        unsettled += [f"the link of device {n} is not up" for n in note["links"] if n in devices and n not in links]
+        down = (device for device in note["links"] if device in devices and device not in links)
+        unsettled += [f"the link of device {device} is not up" for device in down]
         try:
             list_containers()
         except HostError as error:

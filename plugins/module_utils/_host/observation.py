@@ -24,28 +24,27 @@ from .commands import HostError
 from .files import read_json
 
 _ANSWER_SECONDS = 30
+# A thread for the devices, and a thread for each member on the largest host, which has 16 devices.
+_THREADS = 17
 
 
 def observe(questions: Questions) -> Observation:
     addresses, prefix = sockets.interfaces_by_address(), driver.driver_prefix()
     runtime, owner = Runtime(questions["runtime"] or default_runtime()), questions["owner"]
-    with ThreadPoolExecutor(17) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         with locks.alone():
             stored = stored_generations()
             in_use = {generation["runtime"] for generations in stored.values() for generation in generations}
             is_partial = questions["is_quick"] and not questions["replaces"] and in_use == {runtime.name}
             devices = pool.submit(_devices, questions, is_partial)
             containers = runtime.containers() if is_partial else all_containers(runtime.name)
-        ours = [(c, identity) for c in containers for identity in [c["identity"]] if identity and c["owner"] == owner]
-        members = list(pool.map(lambda pair: _report(pair[0], pair[1], questions), ours))
+        ours = [container for container in containers if container["owner"] == owner]
+        reports = [pool.submit(_report, own, own["identity"], questions) for own in ours if own["identity"]]
+        members = [report.result() for report in reports]
         npu, npu_error = devices.result()
     copies = {path: _copy(path) for path in questions["copies"]}
     newer = [
-        *(
-            newer_format(f"the container {c['name']}", c["format"], labels.FORMAT)
-            for c in containers
-            if c["owner"] == owner
-        ),
+        *(newer_format(f"the container {own['name']}", own["format"], labels.FORMAT) for own in ours),
         *newer_formats(owner),
         *history.newer_formats(owner),
         *(newer for __, newer in copies.values()),
@@ -72,7 +71,7 @@ def observe(questions: Questions) -> Observation:
         "driver_prefix": prefix,
         "missing_paths": [path for path in questions["paths"] if not os.path.exists(path)],
         "missing_driver_paths": [
-            p for p in questions["driver_paths"] if not os.path.exists(driver.relocated(p, prefix))
+            path for path in questions["driver_paths"] if not os.path.exists(driver.relocated(path, prefix))
         ],
         "fabric_version": str(read_json(Path(ROOT_INFO)).get("version", ""))[:20],
         "runtime": runtime.name,
@@ -85,8 +84,10 @@ def observe(questions: Questions) -> Observation:
         "is_partial": is_partial,
         "has_stale_files": bool(boot.stale_files() or history.surplus_files(owner)),
         "members": members,
-        "others": [c for c in containers if not c["identity"] or c["owner"] != owner],
-        "replaced": [_replaced(c, npu) for c in containers if c["name"] in questions["replaces"] and not c["owner"]],
+        "others": [other for other in containers if not other["identity"] or other["owner"] != owner],
+        "replaced": [
+            _replaced(old, npu) for old in containers if old["name"] in questions["replaces"] and not old["owner"]
+        ],
         "stored": stored,
         "history": histories,
         "shelf": shelf,
@@ -96,7 +97,7 @@ def observe(questions: Questions) -> Observation:
 
 
 def _copy(path: str) -> tuple[CopyState, str | None]:
-    from .._weights import manifest  # Like the next one, only where it is needed: a host compiles it on every call.
+    from .._weights import manifest  # A host compiles each import on every call, so these functions import late.
 
     return manifest.state_of(path), manifest.newer_format(path)
 
@@ -130,7 +131,7 @@ def _devices(questions: Questions, is_partial: bool) -> tuple[Npu | None, HostEr
 def _report(container: Container, identity: Identity, questions: Questions) -> MemberReport:
     member = LocalMember(reference_to(identity, container["runtime"]))
     spec, damage = member.generation.spec(), member.damage(container)
-    # The inventory's way of asking, or else the one that it was deployed with.
+    # The inventory's way of asking, or else the way that the member was deployed with.
     verify = questions["verify"].get(labels.pool_of(identity), spec["verify"]) if spec else None
     launcher = launcher_status(identity) if container["running"] else None
     is_up = container["running"] and (launcher is None or launcher["state"] == probing.SERVING)
@@ -144,7 +145,9 @@ def _report(container: Container, identity: Identity, questions: Questions) -> M
         queue, began = reading.queue, time.monotonic()
         verdict = reading.excuse(probing.confirmed(lambda: member.ask(verify, _ANSWER_SECONDS)))
         answer = {"state": verdict.state, "detail": verdict.detail, "seconds": time.monotonic() - began}
-        adapters += [served for served in [lora.served(member)] if served is not None]
+        served = lora.served(member)
+        if served is not None:
+            adapters.append(served)
     return {
         **container,
         # The runtime names the image by its id where the tag had moved.

@@ -11,7 +11,10 @@ from typing import Iterable, Iterator, NamedTuple
 from . import sockets
 from .files import read_text
 
+# Linux follows no more links in one path.
 _MOST_LINKS = 40
+# Positions in /proc/PID/stat, counted from the field after the program's name.
+_PARENT, _SESSION, _START_TIME = 1, 3, 19
 
 
 class HostProcess(NamedTuple):
@@ -38,7 +41,7 @@ class HostProcess(NamedTuple):
         return sorted(int(name[len("davinci") :]) for name in names if re.fullmatch(r"davinci\d+", name))
 
     def real_path(self, path: str) -> str | None:
-        """Follows links as the process would. The kernel would take an absolute one to the host's own root."""
+        """Follows links as the process would. The kernel would take an absolute link to the host's own root."""
         root, done, links = f"/proc/{self.pid}/root", PurePosixPath("/"), 0
         ahead = list(PurePosixPath(self.directory, path).parts)
         while ahead and links < _MOST_LINKS:
@@ -51,15 +54,15 @@ class HostProcess(NamedTuple):
 
 
 def in_container(main_pid: int) -> dict[int, HostProcess]:
-    """By id, the processes that share their mounts with the container's first one, as those of `docker exec` do."""
+    """By id, the processes that share their mounts with the container's first process, as those of `docker exec` do."""
     namespace = _link(f"/proc/{main_pid}/ns/mnt")
     pids = (int(name) for name in os.listdir("/proc") if namespace and name.isdecimal())
     found = {}
     for pid in sorted(pid for pid in pids if _link(f"/proc/{pid}/ns/mnt") == namespace):
         fields = read_text(f"/proc/{pid}/stat").rpartition(") ")[2].split()
-        if fields:  # Or it has just ended.
+        if fields:  # A process that has just ended has none.
             argv = re.sub("\0$", "", read_text(f"/proc/{pid}/cmdline")).split("\0")
-            found[pid] = HostProcess(pid, int(fields[1]), int(fields[3]), int(fields[19]), argv)
+            found[pid] = HostProcess(pid, int(fields[_PARENT]), int(fields[_SESSION]), int(fields[_START_TIME]), argv)
     return found
 
 

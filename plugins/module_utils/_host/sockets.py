@@ -11,6 +11,8 @@ from typing import Iterator
 from .commands import run
 from .files import read_text
 
+# The columns of /proc/net/tcp, and two of its states.
+_LOCAL, _REMOTE, _STATE, _INODE = 1, 2, 3, 9
 _ESTABLISHED, _LISTENING = "01", "0A"
 
 
@@ -21,7 +23,7 @@ def interfaces_by_address() -> dict[str, str]:
 
 
 def main_address(addresses: dict[str, str]) -> str | None:
-    """The address that we logged in on, else the one on the default route, else the only one."""
+    """The address that we logged in on, or else the address on the default route, or else the only address."""
     routable = [address for address, interface in addresses.items() if interface != "lo"]
     logged_in_on = os.environ.get("SSH_CONNECTION", "").split()[2:3]
     default_nics = re.findall(r"\bdev (\S+)", run(["ip", "route", "show", "default"]).stdout)
@@ -34,20 +36,22 @@ def main_address(addresses: dict[str, str]) -> str | None:
 
 
 def listening_ports() -> list[int]:
-    return sorted({_endpoint(row[1])[1] for row in _tcp_sockets() if row[3] == _LISTENING})
+    return sorted({_endpoint(row[_LOCAL])[1] for row in _tcp_sockets() if row[_STATE] == _LISTENING})
 
 
 def listening_sockets(pid: int) -> dict[str, int]:
     """In the network of that process: by the name that /proc gives a listening socket, its port."""
-    return {f"socket:[{row[9]}]": _endpoint(row[1])[1] for row in _tcp_sockets(pid) if row[3] == _LISTENING}
+    return {
+        f"socket:[{row[_INODE]}]": _endpoint(row[_LOCAL])[1] for row in _tcp_sockets(pid) if row[_STATE] == _LISTENING
+    }
 
 
 def connected_peers() -> set[tuple[str, int]]:
-    return {_endpoint(row[2]) for row in _tcp_sockets() if row[3] == _ESTABLISHED}
+    return {_endpoint(row[_REMOTE]) for row in _tcp_sockets() if row[_STATE] == _ESTABLISHED}
 
 
 def connected_ports() -> set[int]:
-    return {_endpoint(row[1])[1] for row in _tcp_sockets() if row[3] == _ESTABLISHED}
+    return {_endpoint(row[_LOCAL])[1] for row in _tcp_sockets() if row[_STATE] == _ESTABLISHED}
 
 
 def _tcp_sockets(pid: int | str = "self") -> Iterator[list[str]]:

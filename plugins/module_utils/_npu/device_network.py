@@ -52,7 +52,7 @@ def set_devices(by_id: Mapping[str, DeviceSettings], changes: Changes) -> None:
 
 
 def configure(wanted: Mapping[int, DeviceSettings], check_mode: bool, result: SettingsResult) -> None:
-    """Applies the settings once all pass the checks. It fills in `result` as it goes, so that outlasts an error."""
+    """Applies the settings once all pass the checks. `result` is filled in step by step, to outlast an error."""
     # Keeps a second run on this host from setting the same devices meanwhile.
     with locked(Path("/dev")):
         npu, tool, findings = _gather(super_pod=False), Tool(driver.driver_prefix()), Findings()
@@ -97,7 +97,9 @@ def holders_of(npu: Npu) -> dict[int, str]:
         active = [container for container in list_containers() if container["active"]]
     except HostError as error:
         return {**{device["id"]: f"a container may hold it, since {error}" for device in npu["devices"]}, **holders}
-    return {**holders, **{device: f"the container {c['name']} holds it" for c in active for device in c["devices"]}}
+    for container in active:
+        holders.update(dict.fromkeys(container["devices"], f"the container {container['name']} holds it"))
+    return holders
 
 
 def list_containers() -> list[Container]:
@@ -142,7 +144,7 @@ def _target(wanted: DeviceSettings, now: CurrentSettings) -> DeviceSettings:
 
 
 def _in_turn(pending: Mapping[int, DeviceSettings], now: Mapping[int, CurrentSettings], tool: Tool) -> Iterator[int]:
-    """Yields each device once no other has its new address. In a swap, one gets a link-local address meanwhile."""
+    """Yields each device once its new address is free. In a swap, a device gets a link-local address meanwhile."""
     waiting = list(pending)
     held = {device: now[device]["live"]["address"] for device in pending if now[device]["live"]["address"]}
 
@@ -162,20 +164,20 @@ def _in_turn(pending: Mapping[int, DeviceSettings], now: Mapping[int, CurrentSet
 
 
 def _set(device: int, target: DeviceSettings, tool: Tool) -> None:
-    def left() -> Sequence[str]:
+    def still_differing() -> Sequence[str]:
         return differing(target, tool.settings(device, "tls" in target, read_only=False))
 
-    names = left()
+    names = still_differing()
     if "address" in names or "netmask" in names:
         tool.change(device, "-ip", "address", target["address"], "netmask", target["netmask"])
-        names = left()  # A new address may have taken the gateway with it.
+        names = still_differing()  # A new address may have taken the gateway with it.
     if "gateway" in names:
         tool.change(device, "-gateway", "gateway", target["gateway"])
     if "netdetect" in names:
         tool.change(device, "-netdetect", "address", target["netdetect"])
     if "tls" in names:
         tool.change(device, "-tls", "enable", "1" if target["tls"] else "0")
-    names = left() if names else []
+    names = still_differing() if names else []
     if names:
         raise HostError(f"hccn_tool reported no error, but did not set the {' and '.join(names)} of device {device}")
 

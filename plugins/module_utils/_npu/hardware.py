@@ -28,7 +28,7 @@ class Family(NamedTuple):
     # Whether npu-smi knows the links between the chips of a host as HCCS.
     has_hccs: bool = True
     control_devices: tuple[str, ...] = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")
-    # These are given to a container where the host has them. A plan without a host expects the usual ones.
+    # These are given to a container where the host has them. A plan without a host expects the usual devices.
     usual_devices: tuple[str, ...] = ()
     rare_devices: tuple[str, ...] = ()
     # The files in which the operator describes a fabric that we can neither read nor set.

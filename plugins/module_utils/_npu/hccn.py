@@ -11,7 +11,11 @@ from .._host.commands import HostError, Output, find_program, run
 from .._host.files import read_settings
 from .messages import CurrentSettings, DeviceSettings
 
+# How much of a tool's output a finding quotes.
+QUOTED_CHARACTERS = 200
+# Another program, such as an exporter, may be using the tool. These give it five seconds.
 _BUSY_RETRIES = 20
+_BUSY_PAUSE_SECONDS = 0.25
 _NO_ADDRESS = "no ip was preset"
 SAVED_FILE = "/etc/hccn.conf"
 NO_NETDETECT = "0.0.0.0"
@@ -23,7 +27,7 @@ _PARSERS: dict[str, Callable[[str], DeviceSettings]] = {
 
 
 class Tool:
-    """Runs hccn_tool. It refuses concurrent calls, so use one of these at a time on a host."""
+    """Runs hccn_tool. It refuses concurrent calls, so use one Tool at a time on a host."""
 
     def __init__(self, driver_prefix: str) -> None:
         self.program = find_program(f"{driver_prefix}/driver/tools/hccn_tool") or "hccn_tool"
@@ -36,8 +40,8 @@ class Tool:
         address = saved if trusts_file and saved else _field(ip_answer, "ipaddr")
         if address is None and _NO_ADDRESS not in ip_answer:
             # The file says what the device gets at boot, which is the best that is known.
-            address, unread["-ip"] = saved, ip_answer[:200]
-        # The link tells a device that has no address from one that was not asked.
+            address, unread["-ip"] = saved, ip_answer[:QUOTED_CHARACTERS]
+        # The link's state shows the controller that a device without an address was really asked.
         link: Link = self.link(device) if with_link or address is None else {"link": None, "unread": {}}
         return {
             "ip": address,
@@ -52,10 +56,10 @@ class Tool:
         answer = self.query(device, "-link")
         link = _field(answer, "link status")
         is_known = link in ("UP", "DOWN")
-        return {"link": link if is_known else None, "unread": {} if is_known else {"-link": answer[:200]}}
+        return {"link": link if is_known else None, "unread": {} if is_known else {"-link": answer[:QUOTED_CHARACTERS]}}
 
     def settings(self, device: int, tls: bool, read_only: bool) -> CurrentSettings:
-        """Reads a device's live and saved settings. A saved one stands in where an answer is not understood."""
+        """Reads a device's live and saved settings. A saved setting stands in where an answer is not understood."""
         file = read_settings(SAVED_FILE)
         saved: DeviceSettings = {
             "address": file.get(f"address_{device}"),
@@ -71,7 +75,7 @@ class Tool:
             if all(found.values()) or re.search(r"no \w+ was preset", answer):
                 live.update(found)
             else:
-                unread[subject] = answer[:200]
+                unread[subject] = answer[:QUOTED_CHARACTERS]
         live["netdetect"] = live["netdetect"] or NO_NETDETECT
         # The first query of the switch writes it to the file.
         if tls and not (read_only and saved["tls"] is None):
@@ -91,14 +95,17 @@ class Tool:
     def tls(self, device: int) -> TlsSwitch:
         answer = self.query(device, "-tls")
         switch = re.search(r"tls switch\[(\d)\]", answer)
-        return {"switch": int(switch.group(1)) if switch else None, "said": answer[:200]}
+        return {"switch": int(switch.group(1)) if switch else None, "said": answer[:QUOTED_CHARACTERS]}
 
     def ping(self, device: int, address: str) -> tuple[bool | None, str]:
         """Returns whether the address answered (None if that is unclear), and the end of the tool's output."""
         answer = self.query(device, "-ping", "address", address, ipv6=":" in address)
         received = re.search(r"\d+ packets transmitted, (\d+) received", answer)
         failed = re.search(f"recv time out|Unreachable|{_NO_ADDRESS}", answer)
-        return int(received.group(1)) > 0 if received else False if failed else None, answer[-200:]
+        said = answer[-QUOTED_CHARACTERS:]
+        if received:
+            return int(received.group(1)) > 0, said
+        return (False if failed else None), said
 
     def roce_test(self, device: int, *arguments: str) -> str:
         return self._call(["-i", str(device), "-roce_test", *arguments]).text
@@ -111,7 +118,7 @@ class Tool:
             output = run([self.program, *arguments], timeout=30)
             if "is busy" not in output.text:
                 break
-            time.sleep(0.25)
+            time.sleep(_BUSY_PAUSE_SECONDS)
         return output
 
 

@@ -14,13 +14,12 @@ from .._facts import Device
 from . import driver
 from .device_network import observe_devices
 from .hardware import FAMILIES, has_ports
-from .hccn import Tool
+from .hccn import QUOTED_CHARACTERS, Tool
 from .messages import ChipHealth, DevicePing, HostHealth, PcieLink, PingAnswer, PortHealth
 from .npu_smi import parse_fields
 
 # The vendor counts a link's failures over this time.
 FLAP_HOURS = 24
-_QUOTED_CHARACTERS = 200
 _BAD_PACKET_COUNTERS = ("roce_rx_err_pkt_num", "roce_tx_err_pkt_num")
 # The least time between the two readings of those counters. Reading the rest of a host usually takes longer.
 _COUNTING_SECONDS = 2
@@ -175,14 +174,14 @@ def _port(tool: Tool, device: int) -> PortHealth:
 
 
 def _quoted(command: str, said: str) -> str:
-    return f"`{command}` said {said[:_QUOTED_CHARACTERS]!r}"
+    return f"`{command}` said {said[:QUOTED_CHARACTERS]!r}"
 
 
 def _settings() -> dict[str, str]:
     """A setting that this kernel does not have is left out."""
     settings = {"the kernel": platform.release()}
     for name, pattern in _SETTING_FILES.items():
-        # A file that lists its choices has the present one in brackets.
+        # A file that lists its choices has the present choice in brackets.
         values = {re.sub(r".*\[(\w+)\].*", r"\1", _first_line(path)) for path in glob(pattern)} - {""}
         if values:
             settings[name] = " and ".join(sorted(values))

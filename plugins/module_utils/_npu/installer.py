@@ -22,9 +22,12 @@ from .npu_smi import parse_fields
 DIRECTORY = Path("/var/cache/npufleet-ascend/driver")
 # This file does not outlast the reboot that it asks for.
 _REBOOT_WANTED = Path("/run/npufleet-ascend-driver.reboot")
-_INSTALLED, _INSTALLED_BUT_NOT_LOADED = 0, 2
+# The installer's exit codes that mean success.
+_INSTALLED = 0
+_INSTALLED_BUT_NOT_LOADED = 2
 # After a boot the chips take about a minute to answer.
-_BOOT_SECONDS, _POLL_SECONDS = 180, 3
+_BOOT_SECONDS = 180
+_POLL_SECONDS = 3
 _FIELD_OF_PART = {"driver": "Software Version", "firmware": "Firmware Version"}
 
 
@@ -62,7 +65,7 @@ def bring_to(
     check_mode: bool,
     outcome: InstallResult,
 ) -> None:
-    """`names` has the packages' file names by part. It fills in `outcome` as it goes, so that outlasts an error."""
+    """`names` has the packages' file names by part. `outcome` is filled in step by step, to outlast an error."""
     require_root()
     read = (installer_needs.read_package(part, str(DIRECTORY / name), findings) for part, name in names.items())
     packages = [package for package in read if package]
@@ -88,7 +91,8 @@ def bring_to(
                 _install(package)
     is_loaded = not _not_running([package for package in packages if _is_installed(package)])
     outcome["reboot_required"] = _REBOOT_WANTED.exists() or not is_loaded
-    outcome["version"], outcome["is_current"] = packages[0].version, not pending and not outcome["reboot_required"]
+    outcome["version"] = packages[0].version
+    outcome["is_current"] = not pending and not outcome["reboot_required"]
     if outcome["reboot_required"] and not pending:  # An earlier run did not get as far as the reboot.
         installer_needs.check_idle(installer_needs.read_host(owner), findings)
         _raise_errors(findings)

@@ -46,7 +46,7 @@ class Package(NamedTuple):
     path: str
     version: str
     hardware: str
-    # Firmware suits any.
+    # The CPU that the package is for. None for firmware, which suits any CPU.
     machine: str | None
 
 
@@ -60,7 +60,7 @@ class HostState(NamedTuple):
     newer_kernels: list[str]
     free_mib: int
     # The directories of the install path that root does not own.
-    not_roots: list[str]
+    not_owned_by_root: list[str]
     missing_user: str | None
     firmware: str | None
     # What has a device open, each as a phrase.
@@ -116,9 +116,9 @@ def _check_for_driver(hardware: str, host: HostState, findings: Findings) -> Non
     if host.newer_kernels:
         message = f"a reboot may start the kernel {host.newer_kernels[-1]}, for which the driver may not be built"
         findings.warning("driver.kernel", message, "boot the kernel that you want to keep, and then install")
-    if host.not_roots:
-        findings.error("driver.needs", f"root does not own {', '.join(host.not_roots)}", "give it to root")
-    if host.missing_user not in (None, DEFAULT_USER):  # The role creates the default one.
+    if host.not_owned_by_root:
+        findings.error("driver.needs", f"root does not own {', '.join(host.not_owned_by_root)}", "give it to root")
+    if host.missing_user not in (None, DEFAULT_USER):  # The role creates the default user.
         findings.error("driver.needs", f"the driver's user {host.missing_user} does not exist", "create it again")
     if hardware == "a2" and (host.firmware or "").split(".")[1:2] == ["11"]:
         message = f"the installer refuses cards with the firmware {host.firmware}"
@@ -145,7 +145,9 @@ def read_host(leaving_owner: str | None) -> HostState:
         newer_kernels=[other for other in kernels if _numbers(other) > _numbers(kernel)],
         free_mib=shutil.disk_usage(str(directories[0])).free >> 20,
         # An upgrade lets this pass.
-        not_roots=[] if installed_version("driver") else [str(path) for path in directories if path.stat().st_uid],
+        not_owned_by_root=[]
+        if installed_version("driver")
+        else [str(path) for path in directories if path.stat().st_uid],
         missing_user=missing_user(),
         firmware=installed_version("firmware"),
         holders=_holders(leaving_owner),

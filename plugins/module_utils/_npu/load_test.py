@@ -12,13 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from . import driver
 from .device_network import holders_of
-from .hccn import Tool
+from .hccn import QUOTED_CHARACTERS, Tool
 from .messages import Bandwidth, LoadTest
 
 # 2 GiB in all, which fills a port of 200 Gb/s for a tenth of a second.
 _TEST = ("ib_send_bw", "-s", "2097152", "-n", "1000")
 # A sender fails until the receiver listens, and the tool does not say when that is.
-_TRIES, _PAUSE_SECONDS = 5, 0.2
+_TRIES = 5
+_PAUSE_SECONDS = 0.2
 # Healthy pairs are within 1% of each other. Below this share of the fastest, the two ends are measured apart.
 _DOUBTFUL_SHARE = 0.9
 
@@ -26,7 +27,7 @@ _DOUBTFUL_SHARE = 0.9
 def measure(order: LoadTest) -> list[Bandwidth]:
     # A device may have been taken since the controller chose it.
     busy = holders_of(driver.gather(network=False, super_pod=False))
-    pairs = [(one, other) for one, other in order["allowed"] if one not in busy and other not in busy]
+    pairs = [(sender, receiver) for sender, receiver in order["allowed"] if sender not in busy and receiver not in busy]
     tool = Tool(driver.driver_prefix())
     results: dict[tuple[int, int], Bandwidth] = {}
 
@@ -35,7 +36,7 @@ def measure(order: LoadTest) -> list[Bandwidth]:
             if (sender, receiver) not in results:
                 results[sender, receiver] = _send(tool, sender, receiver, order["addresses"][str(receiver)])
 
-    # Each device sends once, to the next one that it may. Then each that has not yet received does so.
+    # Each device sends once, to the next device that it can reach. Then the devices that have not received do so.
     devices = sorted({sender for sender, __ in pairs})
     for device in devices:
         run_first_of(sorted((pair for pair in pairs if pair[0] == device), key=lambda pair: pair[1] < pair[0]))
@@ -44,6 +45,7 @@ def measure(order: LoadTest) -> list[Bandwidth]:
 
     speeds = {pair: result["megabytes_per_second"] or 0 for pair, result in results.items()}
     fast = [pair for pair, speed in speeds.items() if speed and speed >= _DOUBTFUL_SHARE * max(speeds.values())]
+    # Either end may have made a pair slow, so each end is measured again with a fast partner.
     for sender, receiver in (pair for pair in speeds if pair not in fast):
         run_first_of([(sender, good) for __, good in fast if (sender, good) in pairs])
         run_first_of([(good, receiver) for good, __ in fast if (good, receiver) in pairs])
@@ -73,4 +75,9 @@ def _send(tool: Tool, sender: int, receiver: int, address: str) -> Bandwidth:
                     break
         finally:
             reset()
-    return {"sender": sender, "receiver": receiver, "megabytes_per_second": parse_bandwidth(said), "said": said[-200:]}
+    return {
+        "sender": sender,
+        "receiver": receiver,
+        "megabytes_per_second": parse_bandwidth(said),
+        "said": said[-QUOTED_CHARACTERS:],
+    }

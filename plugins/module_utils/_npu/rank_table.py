@@ -12,7 +12,10 @@ from typing import Any, Iterable, Iterator
 from .._findings import Findings
 from . import rank_table_2
 
+# HCCL's own limits.
 _HIGHEST_DEVICE_ID = 31
+_LONGEST_SERVER_ID = 64
+_LONGEST_POD_ID = 127
 _DEVICE_PORTS = ("device_port", "host_port", "backup_device_port")
 
 
@@ -99,8 +102,8 @@ def _keys_without_strings(table: dict[str, Any]) -> Iterator[str]:
 
 def _check_servers(servers: list[dict[str, Any]], findings: Findings) -> None:
     names = [_text(server, "server_id") for server in servers]
-    for name in [*_repeated(names), *(name for name in names if not 0 < len(name.encode(errors="replace")) <= 64)]:
-        message = f"server_id {name!r} is empty, repeated or longer than 64 bytes"
+    for name in [*_repeated(names), *(name for name in names if not _fits(name, _LONGEST_SERVER_ID))]:
+        message = f"server_id {name!r} is empty, repeated or longer than {_LONGEST_SERVER_ID} bytes"
         findings.error("rank_table.server_id", message, "give each server its own address or name")
     for name, server in zip(names, servers):
         ids = [_number(device.get("device_id")) for device in server["device"]]
@@ -125,18 +128,22 @@ def _check_backups(server: dict[str, Any], findings: Findings) -> None:
     by_id = {_number(device.get("device_id")): device for device in server["device"]}
     for number, device in by_id.items():
         where = f"device {number} of server {_text(server, 'server_id')}"
-        partner, backup = by_id.get(number ^ 1, {}), _text(device, "backup_device_ip")
+        # The two chips of a card are devices 0 and 1, 2 and 3, and so on.
+        partner_id = number ^ 1
+        partner, backup = by_id.get(partner_id, {}), _text(device, "backup_device_ip")
         partner_ip = _text(partner, "device_ip") or backup
         if backup and (backup != partner_ip or backup == _text(device, "device_ip")):
             message = f"{where} has backup_device_ip {backup}, which is not the other chip of its card"
-            findings.warning("rank_table.address", message, f"use the address of device {number ^ 1}")
+            findings.warning("rank_table.address", message, f"use the address of device {partner_id}")
         if "backup_device_port" in device and device["backup_device_port"] == partner.get("device_port"):
             message = f"the backup_device_port of {where} is the device_port of the other chip of its card"
             findings.warning("rank_table.port", message, "use another, such as 16667")
 
 
 def _check_ranks(servers: list[dict[str, Any]], findings: Findings) -> None:
-    owners = sorted((_number(d.get("rank_id")), index) for index, s in enumerate(servers) for d in s["device"])
+    owners = sorted(
+        (_number(device.get("rank_id")), index) for index, server in enumerate(servers) for device in server["device"]
+    )
     ranks = [rank for rank, __ in owners]
     fix = f"number the devices 0 to {len(ranks) - 1}, server by server"
     missing = sorted(set(range(len(ranks))) - set(ranks))
@@ -149,7 +156,9 @@ def _check_ranks(servers: list[dict[str, Any]], findings: Findings) -> None:
 
 def _check_addresses(table: dict[str, Any], findings: Findings) -> None:
     servers = table["server_list"]
-    device_ips = [ip.strip() for d in _devices(servers) for ip in _text(d, "device_ip").split(",") if ip.strip()]
+    # A device may have several addresses, with commas between them.
+    ip_lists = [_text(device, "device_ip") for device in _devices(servers) if _text(device, "device_ip")]
+    device_ips = [ip.strip() for ip_list in ip_lists for ip in ip_list.split(",") if ip.strip()]
     host_ips = [_text(server, "host_ip") for server in servers if _text(server, "host_ip")]
     for key, texts in (("device_ip", device_ips), ("host_ip", host_ips)):
         parsed = []
@@ -162,15 +171,19 @@ def _check_addresses(table: dict[str, Any], findings: Findings) -> None:
             findings.error("rank_table.address_family", f"{key} mixes IPv4 and IPv6", "use one family on all servers")
         for address in _repeated(parsed) if key == "device_ip" else ():
             findings.error("rank_table.duplicate_ip", f"device_ip {address} is given twice", "give each device its own")
-    if len({_text(d, "device_ip").count(",") for d in _devices(servers) if _text(d, "device_ip")}) > 1:
+    if len({ip_list.count(",") for ip_list in ip_lists}) > 1:
         findings.error("rank_table.address", "the device_ip lists differ in length", "give every device as many")
     _check_devices_can_be_reached(table, findings)
 
 
 def _check_devices_can_be_reached(table: dict[str, Any], findings: Findings) -> None:
     servers, pods = table["server_list"], table.get("super_pod_list", [])
-    silent = [_text(s, "server_id") for s in servers if not all(_text(d, "device_ip") for d in s["device"])]
-    if len(servers) == 1 or not silent:
+    without_addresses = [
+        _text(server, "server_id")
+        for server in servers
+        if not all(_text(device, "device_ip") for device in server["device"])
+    ]
+    if len(servers) == 1 or not without_addresses:
         return
     inside_one_pod = table.get("version") == "1.2" and isinstance(pods, list) and len(pods) <= 1
     uses_host_nics = any(
@@ -185,7 +198,7 @@ def _check_devices_can_be_reached(table: dict[str, Any], findings: Findings) -> 
         message = "rank 0 has host_ip but no device_ip, so HCCL uses the host NICs, and a server has no host_ip"
         findings.error("rank_table.device_ip", message, fix)
     elif not inside_one_pod:
-        findings.error("rank_table.device_ip", f"devices of {', '.join(silent)} have no device_ip", fix)
+        findings.error("rank_table.device_ip", f"devices of {', '.join(without_addresses)} have no device_ip", fix)
 
 
 def _check_super_pods(pods: Any, servers: list[dict[str, Any]], findings: Findings) -> None:
@@ -197,8 +210,8 @@ def _check_super_pods(pods: Any, servers: list[dict[str, Any]], findings: Findin
         fault("super_pod_list needs pods, and each pod a server_list")
         return
     pod_ids = [_text(pod, "super_pod_id") for pod in pods]
-    if _repeated(pod_ids) or not all(0 < len(pod_id.encode(errors="replace")) <= 127 for pod_id in pod_ids):
-        fault(f"the super_pod_id values {pod_ids} are empty, repeated or longer than 127 bytes")
+    if _repeated(pod_ids) or not all(_fits(pod_id, _LONGEST_POD_ID) for pod_id in pod_ids):
+        fault(f"the super_pod_id values {pod_ids} are empty, repeated or longer than {_LONGEST_POD_ID} bytes")
     listed = [(_text(entry, "server_id"), index) for index, pod in enumerate(pods) for entry in pod["server_list"]]
     names = [_text(server, "server_id") for server in servers]
     if sorted(name for name, __ in listed) != sorted(names):
@@ -208,7 +221,11 @@ def _check_super_pods(pods: Any, servers: list[dict[str, Any]], findings: Findin
     if _is_interleaved(pod_of[name] for name in names):
         message = "the servers of one super pod are not next to each other"
         findings.error("rank_table.interleaved", message, "order the hosts pod by pod")
-    ids = [(pod_of[n], _number(d.get("super_device_id"))) for n, s in zip(names, servers) for d in s["device"]]
+    ids = [
+        (pod_of[name], _number(device.get("super_device_id")))
+        for name, server in zip(names, servers)
+        for device in server["device"]
+    ]
     if _repeated(ids) or any(number < 0 for __, number in ids):
         fault("every device needs a super_device_id that is unique in its pod")
 
@@ -228,6 +245,10 @@ def _text(entry: dict[str, Any], key: str) -> str:
 def _number(value: Any) -> int:
     """-1 for anything but a decimal number."""
     return int(value) if re.fullmatch(r"[0-9]{1,18}", str(value)) else -1
+
+
+def _fits(name: str, most_bytes: int) -> bool:
+    return 0 < len(name.encode(errors="replace")) <= most_bytes
 
 
 def _repeated(values: Iterable[Any]) -> list[Any]:

@@ -35,7 +35,7 @@ def check(table: dict[str, Any], findings: Findings) -> None:
 
 
 def _check_rank(rank: dict[str, Any], name: str, findings: Findings) -> list[str]:
-    """Returns its addresses, each with the network that it is in."""
+    """Returns the rank's addresses, each with its network."""
     for key in (key for key in ("device_id", "local_id") if not str(rank.get(key)).isdecimal()):
         findings.error("rank_table.device_id", f"{name} has {key} {rank.get(key)!r}", "give a number from 0")
     layers, addresses = Counter(str(level.get("net_layer")) for level in rank["level_list"]), []

@@ -45,7 +45,7 @@ def discover(
         stated = snapshot.hosts.get(name, snapshot.gateway_hosts.get(name, {}))
         about, seen = findings.about(hosts=[name]), readings.seen.get(name)
         if seen and seen["npu"]:
-            entry = _read(name, stated, seen, seen["npu"], about)
+            entry = _entry_of(name, stated, seen, seen["npu"], about)
         else:
             note = "Not read: these are the values that were stated." if name in snapshot.hosts else ""
             entry = InventoryEntry(note, _as_stated(stated, list(VARIABLES), about))
@@ -55,14 +55,14 @@ def discover(
         for group, members in sorted(snapshot.groups.items())
         if group != "all" and (members or group != "ungrouped")
     }
-    first = {group: groups.pop(group) for group in (FLEET_GROUP, GATEWAY_GROUP) if group in groups}
+    main_groups = {group: groups.pop(group) for group in (FLEET_GROUP, GATEWAY_GROUP) if group in groups}
     settings = {name: snapshot.shared[name][0]["value"] for name in _FLEET_SETTINGS if name in snapshot.shared}
     withheld = sorted({name for connection in connections.values() for name in connection.withheld})
-    return inventory_text(entries, first, groups, settings, withheld)
+    return inventory_text(entries, main_groups, groups, settings, withheld)
 
 
 def _warn_of_faults(snapshot: Snapshot, readings: common.DeviceReadings, findings: Findings) -> None:
-    """The file describes the hosts as they are, so it is written all the same."""
+    """A fault is only a warning here, since the file describes the hosts as they are."""
     findings = replace(findings, ignored=findings.ignored.union(_FAULTS))
     # What the inventory states of the devices is about to be replaced.
     choices = {name: _as_stated(snapshot.hosts[name], _CHOICES, Findings()) for name in readings.seen}
@@ -81,7 +81,7 @@ def _as_stated(variables: Mapping[str, Any], names: Sequence[str], findings: Fin
     return {name: value for name, value in given.items() if name in understood}
 
 
-def _read(name: str, stated: Mapping[str, Any], seen: HostFacts, npu: Npu, findings: Findings) -> InventoryEntry:
+def _entry_of(name: str, stated: Mapping[str, Any], seen: HostFacts, npu: Npu, findings: Findings) -> InventoryEntry:
     kept = _as_stated(stated, _CHOICES, findings)
     if not seen["addresses"]:  # The host lacks `ip`.
         kept.update(_as_stated(stated, ["ascend_address", "ascend_interface"], findings))
@@ -119,27 +119,29 @@ def _network(host: Host, devices: Mapping[int, NetworkedDevice], findings: Findi
             message = f"device {number} has the address {now['address'] or 'none'}, but /etc/hccn.conf says {saved}"
             fix = "the inventory has the first; correct it if need be, and run network.yml"
             findings.warning("fabric.stale_address", message, fix)
-    bare = devices.keys() - host.device_ips.keys()
-    if bare:
+    without_address = devices.keys() - host.device_ips.keys()
+    if without_address:
         fix = "to use them across hosts, add ascend_device_ips and ascend_device_netmask, and run network.yml"
-        findings.warning("fabric.no_address", f"devices {id_ranges(bare)} have no address", fix)
+        findings.warning("fabric.no_address", f"devices {id_ranges(without_address)} have no address", fix)
     variables = {"ascend_device_ips": _addresses(host)}
     for setting in ("netmask", "gateway", "netdetect", "tls"):
         found = {number: now[setting] for number, now in live.items() if now["address"] and now[setting] is not None}
         # network.yml has a device probe its gateway, unless it is told otherwise.
         if setting != "netdetect" or any(now["gateway"] not in (None, now[setting]) for now in live.values()):
             is_uniform = len(set(found.values())) == 1 and len(found) == len(host.devices)
-            variables[NETWORK_VARIABLES[setting]] = next(iter(found.values())) if is_uniform else _each(host, found)
+            variables[NETWORK_VARIABLES[setting]] = (
+                next(iter(found.values())) if is_uniform else _by_device(host, found)
+            )
     return variables
 
 
 def _addresses(host: Host) -> Any:
-    each = _each(host, host.device_ips)
-    if isinstance(each, list) and len(each) > 1:
-        numbers = [int(ipaddress.ip_address(address)) for address in each]
+    addresses = _by_device(host, host.device_ips)
+    if isinstance(addresses, list) and len(addresses) > 1:
+        numbers = [int(ipaddress.ip_address(address)) for address in addresses]
         if numbers == list(range(numbers[0], numbers[0] + len(numbers))):
-            return f"{each[0]}-{each[-1]}"
-    return each
+            return f"{addresses[0]}-{addresses[-1]}"
+    return addresses
 
 
 def _super_pod(host: Host) -> dict[str, Any]:
@@ -147,10 +149,10 @@ def _super_pod(host: Host) -> dict[str, Any]:
     if host.super_pod_id is None or not ids:
         return {}
     # A disabled device that has vanished has no id to read.
-    return {"ascend_super_pod_id": host.super_pod_id, "ascend_super_device_ids": _each(host, ids)}
+    return {"ascend_super_pod_id": host.super_pod_id, "ascend_super_device_ids": _by_device(host, ids)}
 
 
-def _each(host: Host, by_device: Mapping[int, Any]) -> Any:
+def _by_device(host: Host, by_device: Mapping[int, Any]) -> Any:
     """Returns the values as a list in device order, or as a mapping by id if some devices lack one."""
     if by_device.keys() == set(host.devices):
         return [by_device[device] for device in host.devices]

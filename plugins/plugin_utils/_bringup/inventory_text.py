@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +17,14 @@ _HEADER = f"""\
 # and network.yml gives the devices the ascend_device_* values. Services go in group_vars, or in a file for -e.
 """
 # These stay host variables, even where all hosts have the same value.
-_OWN = ("ansible_host", "ascend_address", "ascend_device_ips", "ascend_super_device_ids", "ascend_maintenance")
+_HOST_VARIABLES = (
+    "ansible_host",
+    "ascend_address",
+    "ascend_device_ips",
+    "ascend_super_device_ids",
+    "ascend_maintenance",
+)
+# Text that YAML reads as text without quotes: a name or path, an IPv4 address or range, or a range of devices.
 _BARE = re.compile(r"[A-Za-z_/][\w./-]*|\d+(\.\d+){3}(-[\d.]+)?|\d\d?-\d\d?", re.ASCII)
 _KEYWORDS = ("y", "n", "yes", "no", "true", "false", "on", "off", "null")
 _WIDTH = 120
@@ -46,12 +52,15 @@ def inventory_text(
     header = _HEADER + (
         f"# Not copied, since they may hold secrets: {listed(withheld, most=99)}.\n" if withheld else ""
     )
-    blocks, left = list[str](), dict(entries)
+    blocks: list[str] = []
+    unwritten = dict(entries)
     for group, members in {**main_groups, **other_groups}.items():
-        own = {host: left.pop(host) for host in members if host in left}
+        own = {host: unwritten.pop(host) for host in members if host in unwritten}
         # The group's variables would also reach a member that is described elsewhere.
         shared = _shared(list(own.values())) if group in main_groups and len(own) == len(members) else {}
-        blocks.append("".join(_group(group, members, own, {**shared, **({} if blocks else settings)})))
+        if not blocks:
+            shared.update(settings)
+        blocks.append("".join(_group(group, members, own, shared)))
     return "\n".join([header, *blocks])
 
 
@@ -60,7 +69,7 @@ def _shared(entries: Sequence[InventoryEntry]) -> dict[str, Any]:
     return {
         name: value
         for name, value in candidates
-        if name not in _OWN and all(entry.variables.get(name) == value for entry in entries)
+        if name not in _HOST_VARIABLES and all(entry.variables.get(name) == value for entry in entries)
     }
 
 
@@ -82,9 +91,10 @@ def _variables(variables: Mapping[str, Any], indent: str) -> Iterator[str]:
     for name, value in variables.items():
         line = f"{indent}{name}: {_value(value)}\n"
         if len(line) > _WIDTH and isinstance(value, dict):
-            line = f"{indent}{name}:\n" + "".join(f"{indent}  {_value(k)}: {_value(v)}\n" for k, v in value.items())
+            entries = (f"{indent}  {_value(key)}: {_value(entry)}\n" for key, entry in value.items())
+            line = f"{indent}{name}:\n" + "".join(entries)
         elif len(line) > _WIDTH and isinstance(value, list):
-            line = f"{indent}{name}:\n" + textwrap.indent("".join(f"- {_value(v)}\n" for v in value), f"{indent}  ")
+            line = f"{indent}{name}:\n" + "".join(f"{indent}  - {_value(entry)}\n" for entry in value)
         yield line
 
 

@@ -28,7 +28,7 @@ class NetworkDecision:
     report: str
 
 
-class _AddressChange(NamedTuple):
+class _DeviceToSet(NamedTuple):
     host: str
     id: int
     wanted: DeviceSettings
@@ -44,7 +44,7 @@ class _AddressChange(NamedTuple):
 
     @property
     def addresses(self) -> set[str]:
-        """The address that the inventory gives the device, and its present one if that will stay."""
+        """The address that the inventory gives the device, and its present address if that will stay."""
         given = self.wanted.get("address")
         kept = self.now["live"]["address"] if self.now and (self.holder or not given) else None
         return {address for address in (given, kept) if address}
@@ -57,7 +57,7 @@ def decide_network(snapshot: Snapshot, readings: common.DeviceReadings) -> Netwo
         message = "ascend_only picks services, and the network is set by host"
         findings.refuse("value.invalid", message, "remove it, and pick hosts with --limit")
     asked = {*readings.seen, *readings.silent}
-    devices: list[_AddressChange] = []
+    devices: list[_DeviceToSet] = []
     # A host outside --limit matters only for the addresses that it claims.
     about = {name: (findings if name in asked else Findings()).about(hosts=[name]) for name in snapshot.hosts}
     seen = {**readings.neighbours, **readings.seen}
@@ -78,7 +78,7 @@ def decide_network(snapshot: Snapshot, readings: common.DeviceReadings) -> Netwo
 
 
 def _from_pools(hosts: dict[str, Host], readings: common.DeviceReadings, findings: Findings) -> dict[str, Host]:
-    """Only the hosts of this run get addresses, and only if it knows those of all others in a pool."""
+    """Only the hosts of this run get addresses, and only if the addresses of the pool's other hosts are known."""
     ports = (device for host in hosts.values() for device in common.networked_devices(host.npu, Findings()).values())
     live = [
         str(value)
@@ -94,39 +94,44 @@ def _from_pools(hosts: dict[str, Host], readings: common.DeviceReadings, finding
     return given
 
 
-def _devices_of(host: Host, findings: Findings) -> Iterator[_AddressChange]:
+def _devices_of(host: Host, findings: Findings) -> Iterator[_DeviceToSet]:
     wanted = cast("dict[int, DeviceSettings]", stated_network(host, findings))
     for number, address in host.from_pool.items():
         wanted[number] = {"netmask": device_pool.netmask_of(host), **wanted[number], "address": address}
     if host.seen:
-        # The addresses are about to be made equal.
+        # The devices' addresses are not compared, since this run is about to set them.
         compare_with_inventory(replace(host, device_ips={}), host.seen, findings)
     if not host.family.has_ports:
         common.refuse_unknown_fabric(host, "set", findings)
         if "ascend_device_ips" in host.stated and not host.family.fabric_files:
             findings.warning("fabric.no_ports", "310P devices have no network port to set", "remove ascend_device_ips")
         return
-    seen, bare = common.networked_devices(host.seen["npu"], findings) if host.seen and host.seen["npu"] else {}, []
+    seen = common.networked_devices(host.seen["npu"], findings) if host.seen and host.seen["npu"] else {}
+    without_address = []
     for number in sorted(seen or wanted):
-        now, given = seen[number]["settings"] if seen else None, wanted.get(number, {})
+        now = seen[number]["settings"] if seen else None
+        given = wanted.get(number, {})
         if now and now["ipv6"] and given.get("address") == as_address(now["ipv6"]):
             given = _only_tls(given)
         elif now and not now["live"]["address"] and "address" not in given:
             given = _only_tls(given)
-            bare += [] if now["ipv6"] else [number]
+            if not now["ipv6"]:
+                without_address.append(number)
         if not host.stated.bad and (now or ":" not in (given.get("address") or "")):
             device_settings.check(number, given, now, findings)
-        yield _AddressChange(host.name, number, given, now, seen[number]["holder"] if seen else None)
-    if bare and not host.stated.bad:
+        yield _DeviceToSet(host.name, number, given, now, seen[number]["holder"] if seen else None)
+    if without_address and not host.stated.bad:
         fix = "set ascend_device_ips, unless the host works alone"
-        findings.warning("fabric.no_address", f"devices {id_ranges(bare)} have no address, and are given none", fix)
+        findings.warning(
+            "fabric.no_address", f"devices {id_ranges(without_address)} have no address, and are given none", fix
+        )
 
 
 def _only_tls(settings: DeviceSettings) -> DeviceSettings:
     return {"tls": settings["tls"]} if "tls" in settings else {}
 
 
-def _check_duplicates(devices: list[_AddressChange], asked: set[str], findings: Findings) -> None:
+def _check_duplicates(devices: list[_DeviceToSet], asked: set[str], findings: Findings) -> None:
     users = defaultdict(list)
     for device in devices:
         for address in device.addresses:
@@ -135,15 +140,15 @@ def _check_duplicates(devices: list[_AddressChange], asked: set[str], findings: 
         about = findings.about(hosts=[device.host for device in sharing])
         is_given = any(device.host in asked and device.wanted.get("address") == address for device in sharing)
         if len(sharing) > 1 and any(device.host in asked for device in sharing):
-            names = (
-                f"device {d.id} of {d.host}{'' if d.wanted.get('address') == address else ' (which keeps it)'}"
-                for d in sharing
-            )
+            names = []
+            for device in sharing:
+                remark = "" if device.wanted.get("address") == address else " (which keeps it)"
+                names.append(f"device {device.id} of {device.host}{remark}")
             report = about.error if is_given else about.warning
             report("fabric.duplicate", f"{address} is the address of {listed(names, most=4)}", "give each its own")
 
 
-def _report_busy(devices: list[_AddressChange], findings: Findings) -> None:
+def _report_busy(devices: list[_DeviceToSet], findings: Findings) -> None:
     groups = defaultdict(list)
     for device in devices:
         groups[device.host, device.holder, listed(device.differing)].append(device.id)
@@ -153,7 +158,7 @@ def _report_busy(devices: list[_AddressChange], findings: Findings) -> None:
         findings.about(hosts=[host]).refuse("device.busy", message, fix)
 
 
-def _lines(changing: list[_AddressChange]) -> list[str]:
+def _lines(changing: list[_DeviceToSet]) -> list[str]:
     groups = defaultdict(list)
     for device in changing:
         groups[device.host, listed(device.differing)].append(device.id)

@@ -48,7 +48,7 @@ _DEVICE_QUERIES = ("torch_npu._C:_npu_init", "torch_npu._C:_npu_getDeviceCount",
 
 
 def report(outcome: str, words: str = "") -> None:
-    """The last report counts, so an early one stands if the time runs out."""
+    """The last report counts, so an early report stands if the time runs out."""
     answer = json.dumps({"outcome": outcome, "words": " ".join(words.split())[:_LONGEST_WORDS]})
     os.write(1, f"\n{MARK}{answer}\n".encode())
 

@@ -20,9 +20,11 @@ from .._planner.device_faults import REBOOT, fault_of
 from .._words import counted, id_ranges
 
 # The vendor's driver warns at the first count of retired rows of memory, and asks for a repair at the second.
-_MANY_RETIRED, _TOO_MANY_RETIRED = 16, 64
+_MANY_RETIRED = 16
+_TOO_MANY_RETIRED = 64
 # A boot takes a link down once or twice. At the second count in a day, the vendor's scheduler gives a device up.
-_SOME_FAILURES, _TOO_MANY_FAILURES = 3, 5
+_SOME_FAILURES = 3
+_TOO_MANY_FAILURES = 5
 # The vendor's range of laser currents is that of short-reach modules, which have this wavelength.
 _SHORT_REACH_NM = 850
 # A module without a fibre shows a little more than 0.
@@ -38,10 +40,11 @@ class Problem(NamedTuple):
 
 
 class _Limits(NamedTuple):
-    """Of one figure of an optical module. A limit that the module itself states takes the place of the vendor's."""
+    """The limits of one figure of an optical module. Limits that the module states replace the vendor's."""
 
-    # The figure's name in hccn_tool, without the lane's number; and that of the module's own limits.
+    # The figure's name in hccn_tool, without the lane's number.
     name: str
+    # How hccn_tool's names for the module's own limits begin.
     own_limits: str
     words: str
     unit: str
@@ -98,7 +101,8 @@ def report(host: Host, problems: Mapping[int, Sequence[Problem]], findings: Find
         if is_disabled:
             findings.warning(found[0].code, f"{message}; it is disabled", found[0].fix)
         else:
-            (findings.error if found[0].is_error else findings.warning)(found[0].code, message, found[0].fix)
+            add = findings.error if found[0].is_error else findings.warning
+            add(found[0].code, message, found[0].fix)
 
 
 def _network_problems(host: Host, device: NetworkedDevice, all_ports: Sequence[NetworkedDevice]) -> Iterator[Problem]:
@@ -150,7 +154,7 @@ def _port_problems(port: PortHealth, is_down: bool) -> Iterator[Problem]:
     for problem in worst_first(list(_optics_problems(optics)))[:1]:
         if is_down and received and max(received) < _DARK_MW:
             problem = problem._replace(words="has an optical module that receives no light")
-        # Of a link that is down the optics only tell the cause.
+        # A link that is down has its own finding, and the optics only add its cause.
         yield problem._replace(is_error=problem.is_error and not is_down)
 
 
@@ -181,4 +185,5 @@ def _lanes(optics: Mapping[str, float], figure: str) -> Iterator[tuple[str, floa
     """Yields each value of a figure, after a phrase such as " on lane 2" if it has lanes."""
     for name, value in optics.items():
         if match := re.fullmatch(rf"{figure}(\d*)", name):
-            yield match.group(1) and f" on lane {match.group(1)}", value
+            lane = match.group(1)
+            yield (f" on lane {lane}" if lane else ""), value

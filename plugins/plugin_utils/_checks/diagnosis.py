@@ -13,16 +13,19 @@ import yaml  # type: ignore[import-untyped, unused-ignore]
 from ...module_utils._messages import Logs
 from .._engines import SIGNATURE_FILES
 from .log_text import LogLine, LogText, squeezed
-from .tracebacks import scene_of
+from .tracebacks import origin_of
 
 _SHOWN_LINES = 20
+_LONGEST_SHOWN_LINE = 400
 _LONGEST_QUOTE = 200
 # The lowest rank is the best answer. _engines/signatures.yml says what each kind is.
 _RANKS = {"cause": 0, "symptom": 1, "general": 2, "aftermath": 4, "harmless": 5}
-_UNKNOWN_EXCEPTION, _UNKNOWN_ERROR = 3, _RANKS["aftermath"]
+# The ranks of lines that no signature knows. An exception says more than the aftermath, and a logged error as much.
+_UNKNOWN_EXCEPTION = 3
+_UNKNOWN_ERROR = _RANKS["aftermath"]
 _EXCEPTION = re.compile(r"\w(?:error|exception)(?:: |:?$)", re.IGNORECASE)
 _ERROR = re.compile(r"\bERROR\b|\[error\]")
-# A gap is made lazy, so that it does not run on into the next message.
+# A repeat such as {0,80} is made lazy, so that it does not run on into the next message.
 _GAP = re.compile(r"\{\d+,\d+\}")
 
 
@@ -96,7 +99,7 @@ def last_lines(logs: Mapping[str, Logs]) -> list[str]:
     lines = []
     for host in sorted(logs, key=lambda host: not logs[host]["died"]):
         lines.append(f"  Last log lines on {host}{', where it died' if logs[host]['died'] else ''}:")
-        lines += [f"    | {text[:400]}" for __, text in logs[host]["output"][-_SHOWN_LINES:]]
+        lines += [f"    | {text[:_LONGEST_SHOWN_LINE]}" for __, text in logs[host]["output"][-_SHOWN_LINES:]]
     return lines
 
 
@@ -119,21 +122,21 @@ def _earliest(log: LogText) -> Cause | None:
     first = min(matches, key=lambda match: (match.rank, match.line, match.order))
     rivals = (match for match in matches if match.rank == first.rank and match.touched.start in first.touched)
     best = min(rivals, key=lambda match: (match.order, match.line))
-    return Cause(_with_scene(best, log), best.line.host, best.line.source, best.line.shown)
+    return Cause(_with_origin(best, log), best.line.host, best.line.source, best.line.shown)
 
 
-def _with_scene(match: _Match, log: LogText) -> Signature:
+def _with_origin(match: _Match, log: LogText) -> Signature:
     """Where no signature says why the engine failed, adds what the traceback says that it was doing."""
     signature = match.signature
     if signature is not _UNKNOWN and signature.kind != "general":
         return signature
-    scene = scene_of(log.lines, match.touched.start)
+    origin = origin_of(log.lines, match.touched.start)
     cause = signature.cause
     if match.rank == _UNKNOWN_EXCEPTION:
         cause = f"no known signature; the earliest exception is `{match.line.message.strip()[:_LONGEST_QUOTE]}`"
     return signature._replace(
-        cause="; ".join(filter(None, [cause, scene.description])),
-        remedy="; ".join([*scene.remedies, signature.remedy]),
+        cause="; ".join(filter(None, [cause, origin.description])),
+        remedy="; ".join([*origin.remedies, signature.remedy]),
     )
 
 
@@ -158,10 +161,10 @@ def _unknown(log: LogText, known: list[_Match]) -> Iterator[_Match]:
 
 @cache
 def _patterns() -> list[tuple[re.Pattern[str], Signature]]:
-    """Each pattern is searched alone: one that begins with plain words is many times faster than a choice of them."""
+    """Each pattern is searched alone, which is many times faster than searching for all as alternatives."""
     signatures = (signature for path in SIGNATURE_FILES for signature in read_signatures(path))
-    patterns = ((squeezed(line), one) for one in signatures for line in one.pattern.splitlines())
-    return [(re.compile(_GAP.sub(r"\g<0>?", pattern)), one) for pattern, one in patterns]
+    patterns = ((squeezed(line), signature) for signature in signatures for line in signature.pattern.splitlines())
+    return [(re.compile(_GAP.sub(r"\g<0>?", pattern)), signature) for pattern, signature in patterns]
 
 
 def _lines(logs: Mapping[str, Logs]) -> Iterator[tuple[str, str, str, str]]:

@@ -32,7 +32,7 @@ _ASK_PARSER = Path(__file__).with_name("ask_parser.py")
 _IN_PLACE_OF_A_SECRET = "1"
 # With one of these errors the start is already known to fail, and that should be said without a wait.
 _KNOWN_FAILURES = ("args.", "value.", "model.", "image.", "host.path_missing")
-# A line of `setup` that only sets variables. Any other may need the network, or change what is outside the container.
+# A line of `setup` that only sets variables. Other lines may need the network, or change the host's files.
 _PLAIN_SETUP = re.compile(r"\s*(#.*|(export|unset)\s(?!.*\$\()[^;&|<>`\\]*|(source|\.)\s+[\w./-]+/set_env\.sh\s*)?")
 # Flags of `docker run` that give the engine other files or variables.
 _OTHER_SURROUNDINGS = re.compile(r"-[veuw]|--(volume|mount|tmpfs|env|user|workdir|entrypoint|group-add|runtime)")
@@ -48,7 +48,7 @@ class _JudgedProcess(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Equal for commands that differ only in their place: addresses, ports and ranks. A leader is no follower."""
+        """Equal for commands that differ only in addresses, ports and ranks, unless one leads and one follows."""
         service, leads = self.member.service, self.member is self.replica.members[0]
         what = [service.pool, service.image, service.model, service.options, service.env, service.setup]
         where = [leads, self.replica.layout.sizes, self.member.host.hardware, self.member.container["mounts"]]
@@ -75,28 +75,32 @@ def check(
     others = (replica for replica in admitted if replica.key not in keys and replica.service.pull == "always")
     possible = [command for command in _commands(others, failures) if command.place in pending]
 
-    # A version has one build on all hosts, so any of them may be asked. One that has the image answers before a pull.
+    # A version has the same build on all hosts, so any host may be asked. Hosts that already have the image come first.
     certain.sort(key=lambda command: command.place in pending)
     asked: set[str] = set()
-    for command, may_stay in [*((command, False) for command in certain), *((command, True) for command in possible)]:
+    for command in (*certain, *possible):
         # What the name means now says nothing about an image that is still to be pulled.
         query = pending.get(command.place) or _image_query(command, inspections)
         if query and command.key not in asked and not command.member.service.tls:
             asked.add(command.key)
-            query["dry_runs"] = [*query.get("dry_runs", ()), _dry_run(command, may_stay)]
+            query["dry_runs"] = [
+                *query.get("dry_runs", ()),
+                _dry_run(command, only_if_new=command.replica.key not in keys),
+            ]
     if situation.observations.inspected or situation.observations.pulls:
         _report(situation, [command for command in certain if command.place not in pending])
 
 
 def _commands(replicas: Iterable[Replica], failures: Collection[Finding]) -> Iterator[_JudgedProcess]:
-    """Weights that are still to come are part of the question, so it waits for the inspection after their copy."""
+    """A dry run reads the weights, so a member whose weights are still to come is judged after their copy."""
     for replica in replicas:
         failed = [error.hosts for error in failures if error.service == replica.service.name]
         for member in replica.members:
             parser = engine_of(member.service).parser
             is_doomed = any(not hosts or member.host.name in hosts for hosts in failed)
-            process = parser and not is_doomed and not awaits_weights(member) and _process_for(parser, member)
-            if parser and process:
+            if not parser or is_doomed or awaits_weights(member):
+                continue
+            if process := _process_for(parser, member):
                 yield _JudgedProcess(replica, member, process, parser)
 
 
@@ -112,7 +116,7 @@ def _image_query(command: _JudgedProcess, inspections: Mapping[str, InspectionOr
     return next((query for query in queries if query["name"] == image), None)
 
 
-def _dry_run(command: _JudgedProcess, may_stay: bool) -> DryRun:
+def _dry_run(command: _JudgedProcess, only_if_new: bool) -> DryRun:
     member, checks = command.member, command.parser.checks
     own_files = {_ASK_PARSER.name: _ASK_PARSER, **({"engine_checks.py": checks} if checks else {})}
     mounts = (mount.split(":") for mount in member.container["mounts"])
@@ -127,7 +131,7 @@ def _dry_run(command: _JudgedProcess, may_stay: bool) -> DryRun:
         # /dev has the devices, and the shared memory of engines that serve.
         "mounts": [(source, target) for source, target, *__ in mounts if not f"{source}/".startswith("/dev/")],
         "user": member.container["user"],
-        "unless_image": member.image_id if may_stay else None,
+        "unless_image": member.image_id if only_if_new else None,
     }
 
 

@@ -36,12 +36,13 @@ def check_tls_switches(replicas: Iterable[Replica], findings: Findings) -> None:
 def uses_npu_network(replica: Replica, member: Member) -> bool:
     inside_a_host = member.service.env.get("HCCL_INTRA_ROCE_ENABLE") == "1" and len(member.devices) > 1
     split = replica.layout.split
-    across = split and {host for layout in split.opposite(replica.role) for host in layout.hosts} - {member.host.name}
+    other_side = split.opposite(replica.role) if split else ()
+    sends_kv_across = any(host != member.host.name for layout in other_side for host in layout.hosts)
     in_a_pool = replica.layout.master and len(replica.service.hosts.names) > 1
     return bool(
         member.devices
         and member.host.family.has_ports
-        and (len(replica.members) > 1 or inside_a_host or across or in_a_pool)
+        and (len(replica.members) > 1 or inside_a_host or sends_kv_across or in_a_pool)
     )
 
 
@@ -64,7 +65,7 @@ def _check_devices(member: Member, findings: Findings) -> list[int]:
     for device in _with_links(member):
         number, live, saved = device["id"], as_address(device["ip"]), as_address(device["saved_ip"])
         for query, said in device["unread"].items():
-            _unread(f"hccn_tool -i {number} {query} -g", said, findings)
+            _warn_of_unread(f"hccn_tool -i {number} {query} -g", said, findings)
         tools = f"network.yml or `hccn_tool -i {number} -ip -s address A netmask M`"
         if device["link"] == "DOWN":
             fix = "check its cable, optics and switch port"
@@ -82,9 +83,9 @@ def _check_devices(member: Member, findings: Findings) -> list[int]:
 
 def _check_pings(member: Member, pings: list[PingResult], broken: set[tuple[str, int]], findings: Findings) -> None:
     host = member.host.name
-    pings = [p for p in pings if (host, p["device"]) not in broken and (p["peer"], p["peer_device"]) not in broken]
+    pings = [ping for ping in pings if broken.isdisjoint([(host, ping["device"]), (ping["peer"], ping["peer_device"])])]
     for ping in (ping for ping in pings if ping["reached"] is None):
-        _unread(f"hccn_tool -i {ping['device']} -ping", ping["said"], findings)
+        _warn_of_unread(f"hccn_tool -i {ping['device']} -ping", ping["said"], findings)
     failed = [ping for ping in pings if ping["reached"] is False]
     # If every device reaches only the peer's device at its own position, there is no switch.
     if {ping["device"] for ping in failed if ping.get("twin_reached")} == set(member.devices):
@@ -92,12 +93,11 @@ def _check_pings(member: Member, pings: list[PingResult], broken: set[tuple[str,
         findings.warning("fabric.no_switch", message, "expert parallelism across hosts needs a switch between them")
     elif failed:
         pairs = (
-            f"device {p['device']} cannot reach device {p['peer_device']} of {p['peer']} ({p['address']})"
-            for p in failed
+            f"device {ping['device']} cannot reach device {ping['peer_device']} of {ping['peer']} ({ping['address']})"
+            for ping in failed
         )
-        _reporter(member, findings)(
-            "fabric.unreachable", listed(pairs, most=4), "check their netmasks, gateways and the switch"
-        )
+        report = _reporter(member, findings)
+        report("fabric.unreachable", listed(pairs, most=4), "check their netmasks, gateways and the switch")
 
 
 def _check_tls(members: list[Member], findings: Findings) -> None:
@@ -109,9 +109,9 @@ def _check_tls(members: list[Member], findings: Findings) -> None:
             if answer and answer["switch"] is not None:
                 switches[host, device] = answer["switch"]
             elif answer:
-                _unread(f"hccn_tool -i {device} -tls -g", answer["said"], findings.about(hosts=[host]))
+                _warn_of_unread(f"hccn_tool -i {device} -tls -g", answer["said"], findings.about(hosts=[host]))
     counts = Counter(switches.values())
-    # On a tie, off: MindIE advises it.
+    # On a tie, off counts as usual, since MindIE advises that.
     usual = min(counts, key=lambda switch: (-counts[switch], switch), default=0)
     for member in members:
         odd = [device for device in member.devices if switches.get((member.host.name, device), usual) != usual]
@@ -131,5 +131,5 @@ def _check_drivers(replica: Replica, findings: Findings) -> None:
         findings.about(hosts=versions).error("driver.differs", message, fix)
 
 
-def _unread(command: str, said: str, findings: Findings) -> None:
+def _warn_of_unread(command: str, said: str, findings: Findings) -> None:
     findings.warning("host.unread_output", f"cannot read what `{command}` said: {said!r}", "check this by hand")

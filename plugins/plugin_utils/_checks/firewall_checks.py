@@ -44,7 +44,8 @@ def check_clients(
 
     zone = _zone_of(firewall, address)
     zones = {zone, *(name for source, name in firewall["sources"].items() if is_foreign(source))}
-    ranges = [(o["first"], o["last"]) for o in firewall["openings"] if o["zone"] in zones and is_foreign(o["source"])]
+    in_zones = (opening for opening in firewall["openings"] if opening["zone"] in zones)
+    ranges = [(opening["first"], opening["last"]) for opening in in_zones if is_foreign(opening["source"])]
     if blocked := _outside(ports, ranges):
         fix = _command(zone, map(_option_for, blocked))
         findings.warning("host.firewall", f"firewalld keeps clients from {what} {listed(blocked)}", fix)
@@ -63,7 +64,7 @@ def _peers(situation: Situation, replica: Replica) -> list[Host]:
     return list({host.name: host for host in hosts if host.has_address}.values())
 
 
-def _trust(peers: Iterable[Host]) -> str:
+def _command_to_trust(peers: Iterable[Host]) -> str:
     """The fix for a host that keeps its peers out. It is the same on each of them."""
     return _command("trusted", dict.fromkeys(f"--add-source={host.address}" for host in peers))
 
@@ -82,7 +83,7 @@ def _check_connections(situation: Situation, replica: Replica, member: Member) -
         message = f"{member.host.name} cannot connect to {peer} on {address} port {ports}: {problem}"
         fix = "open the firewall between these hosts, or correct ascend_address"
         if _firewall_of(situation.plan.hosts[peer]):
-            fix = f"firewalld is on at {peer}; {_trust(_peers(situation, replica))}"
+            fix = f"firewalld is on at {peer}; {_command_to_trust(_peers(situation, replica))}"
         situation.findings.about(replica.service.name, [member.host.name, peer]).error("fabric.tcp", message, fix)
 
 
@@ -91,12 +92,12 @@ def _check_peers(
 ) -> None:
     peers = _peers(situation, replica)
     if any(tcp["peer"] == member.host.name for peer in peers for tcp in _failed_connections(peer)):
-        return  # fabric.tcp says so.
+        return  # The finding fabric.tcp already reports this host.
     ports = [port.number for port in member.ports if port.for_peers or not replica.service.is_front]
     ports += _RANDOM_PORTS if member.devices else ()
     if any(_blocked(firewall, member.host.address, peer.address, ports) for peer in peers):
         message = "firewalld keeps out other hosts that the engine works with; they also connect to random ports"
-        findings.warning("host.firewall", message, _trust(peers))
+        findings.warning("host.firewall", message, _command_to_trust(peers))
 
 
 def _check_callers(
@@ -110,7 +111,7 @@ def _check_callers(
         return
     ports.append(member.launcher_port)
     for gateway in situation.plan.inventory.gateway_hosts.values():
-        # Of a gateway that has only a name, the address is not known.
+        # The address is not known where the inventory gives a gateway host only a name.
         source = addresses.as_address(gateway.address)
         blocked = [] if gateway.name == member.host.name else _blocked(firewall, address, source, ports)
         if blocked:
@@ -125,7 +126,8 @@ def _blocked(firewall: Firewall, address: str, source: str | None, ports: Collec
     if source in firewall["zones"]:  # The host itself.
         return []
     zones = {_zone_of(firewall, address), *_zones_by_source(firewall, source)}
-    openings = (o for o in firewall["openings"] if o["zone"] in zones and _may_hold(o["source"], source))
+    in_zones = (opening for opening in firewall["openings"] if opening["zone"] in zones)
+    openings = (opening for opening in in_zones if _may_contain(opening["source"], source))
     return _outside(ports, [(opening["first"], opening["last"]) for opening in openings])
 
 
@@ -134,10 +136,10 @@ def _zone_of(firewall: Firewall, address: str) -> str:
 
 
 def _zones_by_source(firewall: Firewall, source: str | None) -> list[str]:
-    return [zone for network, zone in firewall["sources"].items() if _may_hold(network, source)]
+    return [zone for network, zone in firewall["sources"].items() if _may_contain(network, source)]
 
 
-def _may_hold(network: str | None, source: str | None) -> bool:
+def _may_contain(network: str | None, source: str | None) -> bool:
     """What cannot be told, such as the content of an ipset, counts as a yes."""
     try:
         return not network or not source or ipaddress.ip_address(source) in ipaddress.ip_network(network, strict=False)

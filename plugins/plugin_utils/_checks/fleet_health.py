@@ -26,6 +26,7 @@ ADVISED_SETTINGS = {
     "kernel.sched_migration_cost_ns": "50000",
     "irqbalance": "off",
 }
+# Servers are sold with these numbers of devices. Any other number suggests a lost card.
 _USUAL_DEVICE_COUNTS = (1, 2, 4, 8, 16)
 
 
@@ -52,7 +53,7 @@ def compare_tls_switches(hosts: Sequence[Host], findings: Findings) -> None:
         for number, port in ports_of(host.npu).items()
         if (switch := port["settings"]["live"]["tls"]) is not None and number not in host.disabled
     }
-    # On a tie, off: MindIE advises it.
+    # On a tie, off counts as usual, since MindIE advises that.
     usual = _most_common(sorted(switches.values()))
     for host in hosts:
         if odd := [number for number in host.devices if switches.get((host.name, number), usual) != usual]:
@@ -102,7 +103,8 @@ def _compare_devices(hosts: Sequence[Host], findings: Findings) -> None:
             message = f"npu-smi does not list device {id_ranges(missing)}, which such a host should have"
             fix = f"look for it with `lspci -d 19e5:`, and {REBOOT}; if the host never had it, state ascend_devices"
             about = findings.about(hosts=[host.name])
-            (about.error if has_gaps else about.warning)("device.missing", message, fix)
+            report = about.error if has_gaps else about.warning
+            report("device.missing", message, fix)
 
 
 def _compare_drivers(hosts: Sequence[Host], findings: Findings) -> None:
@@ -136,7 +138,9 @@ def _compare_firmware(hosts: Sequence[Host], health: Mapping[str, HostHealth], f
 
 def _compare_settings(settings: Mapping[str, Mapping[str, str]], findings: Findings) -> None:
     for name in dict.fromkeys(name for own in settings.values() for name in own):
-        values, advised = {host: own[name] for host, own in settings.items() if name in own}, ADVISED_SETTINGS.get(name)
+        values = {host: own[name] for host, own in settings.items() if name in own}
+        advised = ADVISED_SETTINGS.get(name)
+        # On a tie, the advised value counts as usual.
         usual = _most_common(sorted(values.values(), key=lambda value: value != advised))
         others = counted(list(values.values()).count(usual or ""), "other host")
         fix = "make them alike, since a replica is as slow as its slowest host"

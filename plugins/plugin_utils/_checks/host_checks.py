@@ -19,9 +19,14 @@ from .._planner.weights_size import GIB
 from .._weights.needs import awaits_weights
 from .._words import device_set, listed
 
+# With less, a container cannot even write its first logs.
 _LEAST_FREE_BYTES = 64 << 20
 _USUAL_IMAGE_BYTES = 20 * GIB
-_MOST_LENT = 0.8
+# The share of a host's memory that KV cache pools may take before the engines may run short.
+_MOST_LENT_SHARE = 0.8
+# npu-smi shows less memory than a card is sold with, so a stated size may be off by this share.
+_MEMORY_TOLERANCE = 0.15
+_FIRST_DRIVER_THAT_SHARES = (25, 0, 0)
 
 _ARCHITECTURES = {"aarch64": "arm64", "x86_64": "amd64"}
 
@@ -35,10 +40,10 @@ def compare_with_inventory(host: Host, seen: HostFacts, findings: Findings) -> N
         else:
             findings.error("host.npu_smi", error, "check the Ascend driver with `npu-smi info`")
         return
-    first = seen["npu"]["devices"][0]["name"]
+    chip = seen["npu"]["devices"][0]["name"]
     if seen["npu"]["hardware"] is None and "ascend_hardware" not in host.stated:
         fix = f"only {CHOICES} are supported; if it is one of them, state ascend_hardware"
-        findings.error("host.hardware", f"the chip {first} is not known", fix)
+        findings.error("host.hardware", f"the chip {chip} is not known", fix)
     for variable, stated, actual in _differences(host, seen["npu"], seen):
         message = f"{variable} is {stated}, but the host has {actual}"
         findings.error("host.mismatch", message, "correct the inventory or the host; what is left out is read from it")
@@ -59,7 +64,7 @@ def _differences(host: Host, npu: Npu, seen: HostFacts) -> Iterator[tuple[str, o
     # A device that was taken out of service may well have vanished.
     if set(host.devices) - host.disabled != devices.keys() - host.disabled:
         yield "ascend_devices", device_set(host.devices), device_set(devices)
-    if abs(stated.get("ascend_memory_gib", host.memory_gib) - host.memory_gib) > host.memory_gib * 0.15:
+    if abs(stated.get("ascend_memory_gib", host.memory_gib) - host.memory_gib) > host.memory_gib * _MEMORY_TOLERANCE:
         yield "ascend_memory_gib", f"{stated['ascend_memory_gib']:g}", f"{host.memory_gib:.0f}"
     if seen["addresses"] and stated.get("ascend_address") not in (None, *seen["addresses"]):
         yield "ascend_address", host.address, listed(seen["addresses"])
@@ -134,17 +139,21 @@ def check_member(replica: Replica, member: Member, seen: HostFacts, findings: Fi
 
 
 def check_lent_memory(members: Iterable[Member], findings: Findings) -> None:
-    """Of all members that the plan has for KV cache pools, by host."""
+    """Checks that each host can spare the memory that its members lend to KV cache pools."""
     by_host: dict[str, list[Member]] = {}
     for member in (member for member in members if member.launch.lent_gib):
         by_host.setdefault(member.host.name, []).append(member)
     for host, own in by_host.items():
-        inspection, lent = own[0].host.facts["inspection"], sum(member.launch.lent_gib for member in own)
+        inspection = own[0].host.facts["inspection"]
+        lent = sum(member.launch.lent_gib for member in own)
         total = inspection["memory_bytes"] / GIB if inspection else float("inf")
-        for member in own if lent > total * _MOST_LENT else ():
+        if lent <= total * _MOST_LENT_SHARE:
+            continue
+        for member in own:
             message = f"KV cache pools take {lent} GiB of the host's {total:.0f} GiB, and the engines need some too"
-            report = findings.about(member.service.name, [host])
-            (report.error if lent > total else report.warning)("kv_pool.memory", message, "lower kv_pool.memory_gib")
+            about = findings.about(member.service.name, [host])
+            report = about.error if lent > total else about.warning
+            report("kv_pool.memory", message, "lower kv_pool.memory_gib")
 
 
 def check_docker(old_version: str | None, findings: Findings) -> None:
@@ -193,7 +202,7 @@ def _check_driver(member: Member, findings: Findings) -> None:
         advised, why = member.launch.advised_driver
         fix = f"the vendor advises {version_text(advised)} or later: {why}; driver.yml upgrades it"
         findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
-    if version and version < (25, 0, 0) and member.devices and member.service.share_devices:
+    if version and version < _FIRST_DRIVER_THAT_SHARES and member.devices and member.service.share_devices:
         fix = "the vendor asks for 25.0.RC1 or later where several processes use one device; driver.yml upgrades it"
         findings.warning("driver.old", f"the driver is {member.host.driver_version}", fix)
 
@@ -220,20 +229,21 @@ def _check_image(replica: Replica, member: Member, inspection: Inspection, findi
         message = f"{name} is built for {image['architecture']}, and the host is {machine}"
         findings.error("image.architecture", message, f"pull or save it with --platform linux/{machine}")
     found = image["found"]
-    # What the build recorded is better evidence than a variable, and that than a tag.
+    # The best evidence is what the build recorded, then the image's variable, and last its tag.
     recorded = (family_of(word.strip("_")) for word in (*found.get("chip", ()), image["soc_version"] or ""))
     built_for = next(filter(None, recorded), None) or replica.engine.hardware_in(name)
     if member.devices and built_for not in (None, member.host.hardware):
         message = f"{name} is built for {built_for}, and the host has {member.host.hardware}"
         findings.error("image.chip", message, "use the image's variant for this hardware")
     model_names = replica.engine.names_in_images(replica.layout.model)
-    is_known = not {_normalised(known) for known in found.get("models", ())}.isdisjoint(map(_normalised, model_names))
+    known_models = {_normalised(known) for known in found.get("models", ())}
+    is_known = any(_normalised(model_name) in known_models for model_name in model_names)
     if "models" in found and model_names and not is_known and not member.service.setup:
         message = f"{name} does not seem to know the model {model_names[0]}"
         findings.warning("image.model", message, "use an image that is newer than the model")
     user = (member.service.container.user or "0").partition(":")[0]
     users = [entry.split(":") for entry in found.get("users", ())]
-    if users and user != "0" and not any(user in (entry[0], entry[2]) for entry in users):
+    if users and user != "0" and not any(user in (login, uid) for login, __, uid in users):
         report = findings.warning if user.isdecimal() else findings.error
         message = f"{name} has no user {user}, and engines look theirs up"
         report("image.user", message, "add it to the image, or use another")

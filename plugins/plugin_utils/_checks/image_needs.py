@@ -56,12 +56,12 @@ class ImageSource(NamedTuple):
 
 
 def source_of(inventory: Inventory, service: Service, image: str) -> ImageSource:
-    """An archive stands in for the registry. Another image than the service's own comes from it only if it is there."""
+    """An archive replaces the registry. Other images than the service's own come from it only if it has them."""
     archive = inventory.snapshot.archives.get(service.image_archive or "")
     is_own = any(image == pool.image for pool in service.pools if pool.has_devices)
     if archive and not is_own and service.pull != "never" and images.lacks(archive, image):
         archive = None
-    # Of a compressed archive that is not known, so the registry is the next to try.
+    # What a compressed archive holds is not known, so for another image the registry is tried next.
     return ImageSource(image, service.pull, archive, may_pull=service.pull != "never" and not (archive and is_own))
 
 
@@ -73,7 +73,7 @@ def check_archives(inventory: Inventory) -> None:
 
 
 def pulls_for(situation: Situation, replicas: Iterable[Replica]) -> dict[PullKey, Pull]:
-    """The pulls that are still to be tried. Those that have failed are reported."""
+    """Returns the pulls that are still to be tried, and reports the pulls that have failed."""
     pulls: dict[PullKey, Pull] = {}
     for replica in replicas:
         for member in replica.members:
@@ -81,8 +81,8 @@ def pulls_for(situation: Situation, replicas: Iterable[Replica]) -> dict[PullKey
             source = source_of(situation.plan.inventory, replica.service, member.service.image)
             follows_tag = source.policy == "always" and situation.intent.deploys
             # With `pull: always` the tag is asked first. A host that then lags behind the others gets their build.
-            has_the_tag = situation.observations.pulls.get((host, source.name, ""), "not tried") is None
-            takes_the_tag = follows_tag and not has_the_tag
+            has_pulled_the_tag = situation.observations.pulls.get((host, source.name, ""), "not tried") is None
+            takes_the_tag = follows_tag and not has_pulled_the_tag
             pull = source.pull_of(inspection.image_order(member), None if takes_the_tag else member.build)
             key = pull_key(host, pull)
             if key in situation.observations.pulls:
@@ -108,7 +108,9 @@ def warn_of_moved_tags(situation: Situation, replicas: Iterable[Replica]) -> Non
             for member in replica.members
             if member.build and member.host.seen and not member.launch.outlasts_its_image
         }
-        for member in replica.members if builds else ():
+        if not builds:
+            continue
+        for member in replica.members:
             if (tagged := tagged_build(member)) and tagged["content"] not in builds:
                 message = (
                     f"{member.service.image} now stands for another build there than the one that the service runs"
@@ -135,8 +137,10 @@ def _refuse_as_gone(source: ImageSource, why: str, findings: Findings) -> None:
 def _is_wanted(member: Member, source: ImageSource, takes_the_tag: bool, findings: Findings, is_pinned: bool) -> bool:
     archive, tagged = source.archive, tagged_build(member)
     present = member.host.facts["images"].get(source.name) if takes_the_tag else member.image_id
-    is_the_archives = present and archive and images.holds(archive, source.name, present, tagged and tagged["content"])
-    if present and (not takes_the_tag or is_the_archives):
+    is_same_as_in_archive = (
+        present and archive and images.holds(archive, source.name, present, tagged and tagged["content"])
+    )
+    if present and (not takes_the_tag or is_same_as_in_archive):
         return False
     # Under a pin the host is asked all the same: it may have the build without its tag.
     if not archive and source.policy == "never" and not is_pinned:

@@ -27,11 +27,13 @@ def orders(replicas: Iterable[Replica], ping_matrix: bool) -> dict[str, Inspecti
                 order["weights"].append(directory)
             if (image := image_order(member)) not in order["images"]:
                 order["images"].append(image)
-            order["links"] += member.devices if uses_npu_network(replica, member) else ()
+            if uses_npu_network(replica, member):
+                order["links"] += member.devices
             if member.devices and replica.layout.leaves_its_host:
                 order["tcp"] += _connections(replica, index)
-                order["tls"] += member.devices if member.host.family.has_ports else ()
-                order["pings"] += _pings(replica, index, ping_matrix) if member.host.family.has_ports else ()
+                if member.host.family.has_ports:
+                    order["tls"] += member.devices
+                    order["pings"] += _pings(replica, index, ping_matrix)
     return by_host
 
 
@@ -47,7 +49,7 @@ def image_order(member: Member) -> ImageQuery:
 
 
 def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[Ping]:
-    """Lists a member's pings. Without `matrix`, each device pings one on the next host, so the cost is linear.
+    """Lists a member's pings. Without `matrix`, each device sends one ping to the next host, so the cost is linear.
 
     The target is not its twin (the device at the same position), since twins also answer without a switch.
     """
@@ -61,7 +63,8 @@ def _pings(replica: Replica, index: int, matrix: bool) -> Iterator[Ping]:
             for other in (range(len(peer.devices)) if matrix else [(position + 1) % len(peer.devices)])
         ]
         for peer, other in targets:
-            address, twin = (peer.host.device_ips.get(peer.devices[at % len(peer.devices)]) for at in (other, position))
+            address = peer.host.device_ips.get(peer.devices[other])
+            twin = peer.host.device_ips.get(peer.devices[position % len(peer.devices)])
             if address and device in member.host.device_ips:
                 yield Ping(
                     replica=replica.name,
@@ -90,6 +93,9 @@ def _connections(replica: Replica, index: int) -> Iterator[PeerConnection]:
     if master and master.in_service and master.leader.seen and master.leader.name != replica.hosts[index]:
         peers.append((master.leader, list(replica.engine.launch(master, Findings())[0].ports)))
     for host, ports in peers:
+        if not host.has_address:
+            continue
+        # One port of each purpose is enough to find a firewall.
         by_purpose = {port.purpose: port.number for port in ports if port.for_peers}
-        for port in by_purpose.values() if host.has_address else ():
+        for port in by_purpose.values():
             yield {"replica": replica.name, "peer": host.name, "address": host.address, "port": port}

@@ -145,7 +145,7 @@ class Network:
             self.pings.append(_PingResult(sources[answer["device"]], target, answer["reached"], answer["said"]))
 
     def forget(self, host: str) -> None:
-        """For a host that has stopped answering. It may be switched off, so no ping to it counts."""
+        """A host that has stopped answering may be switched off, so its failed pings do not count."""
         self.ports.pop(host, None)
         self.pings = [ping for ping in self.pings if ping.reached or host not in (ping.source.host, ping.target.host)]
 
@@ -185,7 +185,7 @@ class Network:
         self._report_partitions(findings)
 
     def _report_partitions(self, findings: Findings) -> None:
-        """These are the pings that failed although both ends reach other devices."""
+        """Reports the pings that failed although both ends reach other devices."""
         cleared, by_hosts = self._cleared(), defaultdict(list)
         across = [ping for ping in self.pings if ping.reached and ping.source.host != ping.target.host]
         connected = {port.host for ping in across for port in (ping.source, ping.target)}
@@ -203,7 +203,8 @@ class Network:
             message = f"device {source.device} of {source.host} cannot reach device {target.device} of {target.host}"
             message += f", and {counted(len(failed) - 1, 'more ping')} between them failed" if failed[1:] else ""
             fix = "both reach other devices, so check the switches between them, unless they are meant to be apart"
-            (about.warning if connected.issuperset(hosts) else about.error)("fabric.unreachable", message, fix)
+            report = about.warning if connected.issuperset(hosts) else about.error
+            report("fabric.unreachable", message, fix)
 
     def _hosts_per_pinging_host(self) -> int:
         return max(1, min(len(self.ports) // _FEWEST_PINGING_HOSTS, _MOST_HOSTS_TO_PING))
@@ -254,7 +255,7 @@ def link_speeds(results: Iterable[Bandwidth]) -> dict[int, float]:
 def slow_links(
     health: Mapping[str, HostHealth], speeds: Mapping[str, Mapping[int, float]]
 ) -> Iterator[tuple[str, int, Problem]]:
-    """Of hosts with the same hardware: each link that is slower than the others, as agreed or as measured."""
+    """Yields each link whose agreed or measured speed is below the others'. The hosts have the same hardware."""
     fix = "check its cable and optics, and the speed and flow control of its switch port"
     agreed = {
         (host, int(device)): port["megabits"]

@@ -28,6 +28,7 @@ _LEVELS = re.compile(rf"\b{_LEVEL}\b")
 # A traceback quotes source code, which holds the words of errors.
 _SOURCE_CODE = re.compile(r"\s*(?:raise [\w.]{1,80}\(|assert )")
 _EXCEPTION = re.compile(r"\s*[\w.]{1,80}(?:error|exception):", re.IGNORECASE)
+# No terminal is wider, so a log with longer lines was not wrapped.
 _WIDEST_WINDOW = 250
 _IGNORED = re.compile("[\\s'\"`\u2018\u2019\u201c\u201d]+")
 
@@ -65,7 +66,7 @@ class LogText:
         for line in _read(entries):
             processes.setdefault(line.process, []).append(line)
         self.lines = [line for lines in processes.values() for line in lines]
-        # A line break parts the processes, since no pattern matches one.
+        # No pattern matches a line break, so that keeps a match within one process.
         ends = {lines[-1].position for lines in processes.values()}
         parts = [squeezed(line.message) + "\n" * (line.position in ends) for line in self.lines]
         self.text = "".join(parts)
@@ -82,9 +83,14 @@ def _read(entries: Iterable[tuple[str, str, str, str]]) -> Iterator[LogLine]:
     wrapped = _wrapped(texts)
     process, level = "", "error"
     for position, ((time, host, source, __), (prefix, message)) in enumerate(zip(entries, texts)):
-        # A line that names no process goes on with the one before it, and the rest of a wrapped warning is a warning.
-        process = [*_PROCESS.findall(prefix.lower()), process][0]
-        level = [level if position in wrapped else "error", *_LEVELS.findall(prefix.lower())][-1]
+        # A line that names no process belongs to the process of the line before.
+        if named_process := _PROCESS.search(prefix.lower()):
+            process = named_process[0]
+        # The rest of a wrapped line keeps that line's level. Any other line without a level may report a failure.
+        if named_levels := _LEVELS.findall(prefix.lower()):
+            level = named_levels[-1]
+        elif position not in wrapped:
+            level = "error"
         if not _SOURCE_CODE.match(message):
             is_quiet = level not in ("error", "critical", "fatal")
             shown = prefix + message
@@ -99,7 +105,10 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _wrapped(texts: list[tuple[str, str]]) -> set[int]:
-    """Finds the lines whose first word had no room on the line before. One alone may just follow the longest line."""
+    """Finds the lines whose first word had no room on the line before.
+
+    A single such line proves nothing, since the line after the longest line always looks so.
+    """
     lengths = [len(prefix) + len(message) for prefix, message in texts]
     width = max(lengths, default=0)
     found = {

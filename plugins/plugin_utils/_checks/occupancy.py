@@ -18,6 +18,8 @@ _TAKE_OVER = "end it or choose other devices; import_services.yml takes over an 
 
 
 class Claim(NamedTuple):
+    """What a member needs of its host."""
+
     service: str
     replica: str
     host: str
@@ -38,7 +40,8 @@ def ours_in_the_way(claim: Claim, fleet: Fleet) -> Iterator[tuple[ObservedReplic
     """Our replicas that are in the way, each with what it holds."""
     for observed in fleet.on(claim.host):
         identity = observed.identities[claim.host]
-        devices, ports = claim.devices.intersection(identity["devices"]), claim.ports.intersection(identity["ports"])
+        devices = claim.devices.intersection(identity["devices"])
+        ports = claim.ports.intersection(identity["ports"])
         if claim.shared and identity["shared"] and observed.service != claim.service:
             devices = frozenset()
         # A replica that is down on this host but alive on another may come back at any moment.
@@ -49,17 +52,18 @@ def ours_in_the_way(claim: Claim, fleet: Fleet) -> Iterator[tuple[ObservedReplic
 
 
 def check_strangers(claim: Claim, fleet: Fleet, findings: Findings, replaced: Sequence[Replaced] = ()) -> None:
-    """What containers and processes that are not ours hold is busy, but for the `replaced`, which are stopped first."""
+    """Reports what foreign containers and processes hold. The `replaced` do not count, since they are stopped first."""
     findings = findings.about(claim.service, [claim.host])
     seen = fleet.observations[claim.host]
     ours = [observed.identities[claim.host] for observed in fleet.on(claim.host) if _is_active_on(observed, claim.host)]
+    # The devices whose holder is known, and which therefore get no finding about an unknown process.
     explained = _union(identity["devices"] for identity in ours)
-    devices, leaving = seen["npu"]["devices"] if seen["npu"] else [], [old for old in replaced if old["active"]]
+    devices = seen["npu"]["devices"] if seen["npu"] else []
+    leaving = [old for old in replaced if old["active"]]
     explained |= _union(old["devices"] for old in leaving)
     # Old drivers list no processes, so memory in use may be that of any container that sees the device.
-    explained |= _union(old["given_devices"] for old in leaving) - {
-        device["id"] for device in devices if device["pids"]
-    }
+    with_processes = {device["id"] for device in devices if device["pids"]}
+    explained |= _union(old["given_devices"] for old in leaving) - with_processes
     in_use = {device["id"] for device in devices if device["pids"] or device["memory_used_mb"] > IDLE_MB} - explained
     names = {(old["runtime"], old["name"]) for old in replaced}
     for container in (other for other in seen["others"] if (other["runtime"], other["name"]) not in names):

@@ -27,7 +27,7 @@ class Activity(NamedTuple):
     remedy: str
 
 
-class Scene(NamedTuple):
+class ExceptionOrigin(NamedTuple):
     """Where an exception was raised. Either part may be unknown."""
 
     phase: Activity | None
@@ -44,10 +44,10 @@ class Scene(NamedTuple):
         return [activity.remedy for activity in (self.feature, self.phase) if activity]
 
 
-def scene_of(lines: Sequence[LogLine], index: int) -> Scene:
+def origin_of(lines: Sequence[LogLine], index: int) -> ExceptionOrigin:
     """Reads the traceback that ends at `lines[index]`. The lines are those of a LogText."""
     frames = _frames_before(lines, index)
-    return Scene(*(_innermost(_activities()[kind], frames) for kind in ("phases", "features")))
+    return ExceptionOrigin(*(_innermost(_activities()[kind], frames) for kind in ("phases", "features")))
 
 
 def _frames_before(lines: Sequence[LogLine], index: int) -> list[str]:
@@ -59,7 +59,7 @@ def _frames_before(lines: Sequence[LogLine], index: int) -> list[str]:
             break
         if frame := _FRAME.search(text):
             frames.append(f"{frame[1]}:{frame[2]}")
-        elif line.is_exception:  # The traceback before it is its own.
+        elif line.is_exception:  # The frames above this line belong to an earlier exception.
             break
     return frames
 

@@ -12,7 +12,10 @@ from .._inventory import addresses
 from .._inventory.values import RawMapping
 from .._planner.container import size_in_bytes
 from .._planner.running import NotUnderstood
-from .replicas import Found
+from .._planner.weights_size import GIB
+from .replicas import EngineProcess
+
+_MIB = 1 << 20
 
 # The vendors' guides mount these, and the plan mounts as many of them as the engine needs.
 _DRIVER = re.compile(
@@ -21,7 +24,7 @@ _DRIVER = re.compile(
 )
 
 
-def model_on_host(found: Found) -> str:
+def model_on_host(found: EngineProcess) -> str:
     given = found.reading.keys["model"]
     for path in (path for path in (given, found.process["paths"].get(given, "")) if path.startswith("/")):
         if mount := _mount_of(path, found.settings["mounts"]):
@@ -29,7 +32,7 @@ def model_on_host(found: Found) -> str:
     raise NotUnderstood(f"serves {given}, which is not a directory that it mounts from the host")
 
 
-def address_on_host(found: Found) -> tuple[str, int]:
+def address_on_host(found: EngineProcess) -> tuple[str, int]:
     """Returns the address and the port at which clients call the engine."""
     keys, published = found.reading.keys, found.settings["published"]
     if published is None:
@@ -40,15 +43,16 @@ def address_on_host(found: Found) -> tuple[str, int]:
     return address, port
 
 
-def container_key(found: Found, planned: ContainerSpec, texts: Sequence[str], notes: list[str]) -> RawMapping:
+def container_key(found: EngineProcess, planned: ContainerSpec, texts: Sequence[str], notes: list[str]) -> RawMapping:
     """Returns the key `container`. `texts` are the options and variables, which may name files in a mount."""
-    settings, key = found.settings, dict[str, object]()
+    settings = found.settings
+    key: dict[str, object] = {}
     if mounts := sorted(_mounts(found, "\n".join(texts))):
         key["mounts"] = mounts
     if settings["shm_bytes"] is None and "--ipc=host" not in planned["extra_args"]:
         notes.append(f"it had the host's shared memory, and gets {planned['shm_size']} of its own (container.shm_size)")
     elif (size := settings["shm_bytes"] or 0) > size_in_bytes(planned["shm_size"]):
-        key["shm_size"] = f"{size >> 30}g" if size % (1 << 30) == 0 else f"{size >> 20}m"
+        key["shm_size"] = f"{size // GIB}g" if size % GIB == 0 else f"{size // _MIB}m"
     if settings["privileged"] or planned["privileged"]:
         key["privileged"] = settings["privileged"]
     if settings["user"]:
@@ -58,7 +62,7 @@ def container_key(found: Found, planned: ContainerSpec, texts: Sequence[str], no
     return key
 
 
-def unmounted_files(found: Found) -> list[str]:
+def unmounted_files(found: EngineProcess) -> list[str]:
     """Returns the paths among the options that lead into the container's own files."""
     given = (
         word
@@ -69,7 +73,7 @@ def unmounted_files(found: Found) -> list[str]:
     return [path for path in paths if path and not _mount_of(path, found.settings["mounts"])]
 
 
-def _mounts(found: Found, text: str) -> Iterator[str]:
+def _mounts(found: EngineProcess, text: str) -> Iterator[str]:
     # The plan mounts the weights, and writes anew the files that the engine read its settings from.
     model: str = found.reading.keys["model"]
     read = [file["path"] for file in found.process["files"].values()]

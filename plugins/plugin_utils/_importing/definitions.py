@@ -15,9 +15,10 @@ from .._planner.planner import make_plan
 from .._planner.running import NotUnderstood
 from .._words import device_set
 from . import containers, variables
-from .replicas import Found, FoundReplica
+from .replicas import EngineProcess, FoundReplica
 from .secrets import is_secret
 
+# The keys that an entry of host_overrides may set.
 _BY_HOST = ("image", "model", "args", "env")
 
 
@@ -25,7 +26,7 @@ _BY_HOST = ("image", "model", "args", "env")
 class Definition:
     replica: FoundReplica
     port: int
-    # All keys but those that place it, with its secrets as they are.
+    # All keys but hosts, devices and port. The secrets are not yet replaced by references.
     keys: RawMapping
     notes: Sequence[str]
 
@@ -40,10 +41,10 @@ def define(replica: FoundReplica, snapshot: Snapshot) -> Definition:
     elif len(replica.hosts) > 1 and listen in leader.host.facts["addresses"] and not listen.startswith("127."):
         notes.append(f"it listened on {keys.pop('listen')}; make that the ascend_address of {leader.host.name}")
     secrets = _take_secrets(leader, keys["args"], notes)
-    planned, __ = _trial(replica, port, keys, snapshot)
+    planned, __ = _plan_alone(replica, port, keys, snapshot)
     if leader.reading.more_keys:
         keys.update(leader.reading.more_keys(planned.members[0].launch.files))
-        planned, __ = _trial(replica, port, keys, snapshot)
+        planned, __ = _plan_alone(replica, port, keys, snapshot)
     by_host = {}
     for found, member in zip(replica.members, planned.members):
         own = by_host[found.host.name] = {**keys, **_own_keys(found), "env": _env(found, member, replica, notes)}
@@ -52,17 +53,18 @@ def define(replica: FoundReplica, snapshot: Snapshot) -> Definition:
                 secrets.setdefault(name, value)
         own["env"] = {name: value for name, value in own["env"].items() if name not in secrets}
     keys.update(env=by_host[leader.host.name]["env"], secret_env=secrets, setup=variables.setup_lines(leader))
-    # Its callers use its own port, and one that needed its key must not be offered to every team.
-    keys.update(
-        allow_from="any", **({"endpoint": False} if secrets.keys() & leader.engine.secret_flags.values() else {})
-    )
-    keys["host_overrides"] = {host: differs for host, own in by_host.items() if (differs := _beyond(own, keys))}
+    # The engine's clients call its own port, which must stay open to them.
+    keys["allow_from"] = "any"
+    # An engine that needed a key must not be offered to every team of the endpoint.
+    if secrets.keys() & leader.engine.secret_flags.values():
+        keys["endpoint"] = False
+    keys["host_overrides"] = {host: differs for host, own in by_host.items() if (differs := _override(own, keys))}
     texts = [
         json.dumps(value, ensure_ascii=False) for key, value in keys.items() if key not in ("model", "served_name")
     ]
     keys["container"] = containers.container_key(leader, planned.members[0].container, texts, notes)
     keys = {key: value for key, value in keys.items() if value not in ({}, [])}
-    findings = _trial(replica, port, keys, snapshot)[1]
+    findings = _plan_alone(replica, port, keys, snapshot)[1]
     notes += [f"the plan will refuse it: {error.message} ({error.fix})" for error in findings.errors()]
     return Definition(replica, port, keys, notes)
 
@@ -73,14 +75,14 @@ def placing_keys(groups: Sequence[Sequence[str]], devices: Sequence[int], port: 
     return {"hosts": hosts, "devices": device_set(devices) if len(devices) > 1 else list(devices), "port": port}
 
 
-def _own_keys(found: Found) -> RawMapping:
+def _own_keys(found: EngineProcess) -> RawMapping:
     """Returns the keys that may differ between the hosts of a replica. A mere worker has only its image."""
     keys = found.reading.keys
     own = {"model": containers.model_on_host(found), "args": dict(keys["args"])} if keys else {}
     return {"image": found.settings["image"], **own}
 
 
-def _take_secrets(found: Found, args: RawMapping, notes: list[str]) -> dict[str, str]:
+def _take_secrets(found: EngineProcess, args: RawMapping, notes: list[str]) -> dict[str, str]:
     """Moves the values of flags such as --api-key into the variables that do the same."""
     secrets = {}
     for flag, variable in found.engine.secret_flags.items():
@@ -92,14 +94,14 @@ def _take_secrets(found: Found, args: RawMapping, notes: list[str]) -> dict[str,
     return secrets
 
 
-def _env(found: Found, member: Member, replica: FoundReplica, notes: list[str]) -> dict[str, str]:
+def _env(found: EngineProcess, member: Member, replica: FoundReplica, notes: list[str]) -> dict[str, str]:
     planned = member.launch.processes[-1].env
     env, more = variables.own_variables(found, planned, len(replica.hosts) > 1)
     notes += more
     return env
 
 
-def _beyond(own: RawMapping, common: RawMapping) -> RawMapping:
+def _override(own: RawMapping, common: RawMapping) -> RawMapping:
     """Returns what one host has and the leader has not, as an entry of host_overrides."""
     differences = {
         key: {name: value for name, value in own[key].items() if common[key].get(name) != value}
@@ -108,7 +110,7 @@ def _beyond(own: RawMapping, common: RawMapping) -> RawMapping:
         for key in _BY_HOST
         if own[key] != common[key]
     }
-    # These hold for the whole service, and only the leader answers to a name.
+    # The served name holds for the whole service, and only the leader answers to it.
     differences.get("args", {}).pop("served-model-name", None)
     return {key: value for key, value in differences.items() if value}
 
@@ -131,7 +133,7 @@ def _notes(replica: FoundReplica) -> list[str]:
     return notes
 
 
-def _trial(replica: FoundReplica, port: int, keys: RawMapping, snapshot: Snapshot) -> tuple[Replica, Findings]:
+def _plan_alone(replica: FoundReplica, port: int, keys: RawMapping, snapshot: Snapshot) -> tuple[Replica, Findings]:
     """Plans the replica alone, on its hosts as they are."""
     hosts = list(replica.hosts)
     service = {**keys, **placing_keys([hosts], replica.devices, port)}

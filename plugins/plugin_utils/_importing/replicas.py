@@ -21,7 +21,7 @@ LeaveOut = Callable[[str, str, str], None]
 
 
 @dataclass(frozen=True)
-class Found:
+class EngineProcess:
     """One process of an engine."""
 
     host: Host
@@ -40,12 +40,12 @@ class Found:
 @dataclass(frozen=True)
 class FoundReplica:
     # In the order of their ranks. A host may have several.
-    processes: Sequence[Found]
+    processes: Sequence[EngineProcess]
     # The same on each host.
     devices: tuple[int, ...]
 
     @property
-    def members(self) -> list[Found]:
+    def members(self) -> list[EngineProcess]:
         """The first process of each host, the leader first."""
         return [next(found for found in self.processes if found.host.name == host) for host in self.hosts]
 
@@ -56,7 +56,7 @@ class FoundReplica:
 
 @contextmanager
 def leaving_out(places: Sequence[tuple[str, str]], leave_out: LeaveOut) -> Iterator[None]:
-    """Whatever is wrong with these containers, each given with its host, it must not hide the others."""
+    """Leaves out the containers that cannot be read, so that the others are still imported. Each has its host."""
     try:
         yield
     except NotUnderstood as reason:
@@ -71,7 +71,7 @@ def leaving_out(places: Sequence[tuple[str, str]], leave_out: LeaveOut) -> Itera
         leave_out(host, name, why)
 
 
-def places_of(processes: Sequence[Found]) -> list[tuple[str, str]]:
+def places_of(processes: Sequence[EngineProcess]) -> list[tuple[str, str]]:
     return [(found.host.name, found.container["name"]) for found in processes]
 
 
@@ -90,7 +90,7 @@ def find_replicas(
     for found in processes:
         if found.reading.meets_at and found.reading.rank == 0:
             by_address.setdefault(found.reading.meets_at[0], found.host.name)
-    groups: dict[object, list[Found]] = {}
+    groups: dict[object, list[EngineProcess]] = {}
     for found in processes:
         groups.setdefault(_meeting_place(found, by_address), []).append(found)
     replicas = []
@@ -100,7 +100,7 @@ def find_replicas(
     return replicas
 
 
-def _read(host: Host, found: FoundContainer, leave_out: LeaveOut) -> Iterator[Found]:
+def _read(host: Host, found: FoundContainer, leave_out: LeaveOut) -> Iterator[EngineProcess]:
     container, settings, engines = found["container"], found["settings"], found["engines"]
     if found["problem"]:
         leave_out(host.name, container["name"], f"cannot be read: {found['problem']}")
@@ -113,10 +113,10 @@ def _read(host: Host, found: FoundContainer, leave_out: LeaveOut) -> Iterator[Fo
         with leaving_out([(host.name, container["name"])], leave_out):
             beside = [other for other in engines if other["engine"] == process["engine"]]
             if (reading := engine_named(process["engine"]).read_process(process, beside)) and settings:
-                yield Found(host, container, settings, process, reading, found["no_way_back"])
+                yield EngineProcess(host, container, settings, process, reading, found["no_way_back"])
 
 
-def _meeting_place(found: Found, hosts_by_address: Mapping[str, str]) -> object:
+def _meeting_place(found: EngineProcess, hosts_by_address: Mapping[str, str]) -> object:
     if found.reading.meets_at is None:
         return id(found)
     address, port = found.reading.meets_at
@@ -124,7 +124,7 @@ def _meeting_place(found: Found, hosts_by_address: Mapping[str, str]) -> object:
     return found.engine.name, found.host.name if is_here else hosts_by_address.get(address, address), port
 
 
-def _replica(group: Sequence[Found]) -> FoundReplica:
+def _replica(group: Sequence[EngineProcess]) -> FoundReplica:
     leader = group[0].reading
     if leader.rank or not leader.devices:
         where = addresses.endpoint(*leader.meets_at) if leader.meets_at else "another host"
@@ -143,11 +143,13 @@ def _replica(group: Sequence[Found]) -> FoundReplica:
     return FoundReplica(group, different.pop())
 
 
-def _devices(found: Found, count: int) -> Sequence[int]:
-    """The driver knows best. It lists no processes while the engine starts, and an old one never does."""
+def _devices(found: EngineProcess, count: int) -> Sequence[int]:
+    """The driver knows best, but lists no processes while the engine starts. An old driver never lists them."""
     used, reading = _used(found.host, found.process["pids"]), found.reading
-    if len(used) == count or reading.device_ids:
-        return used if len(used) == count else reading.device_ids or ()
+    if len(used) == count:
+        return used
+    if reading.device_ids:
+        return reading.device_ids
     visible, chosen = found.process["visible_devices"], found.process["env"].get("ASCEND_RT_VISIBLE_DEVICES")
     try:
         visible = [visible[int(position)] for position in chosen.split(",")] if chosen else visible

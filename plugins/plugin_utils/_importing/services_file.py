@@ -11,10 +11,14 @@ import yaml  # type: ignore[import-untyped, unused-ignore]
 
 from .._printing import printable
 from .secrets import Reference
-from .services import Imported
+from .services import ImportedService
 
 FORMAT = 1
 VARIABLE = "ascend_services_imported"
+_LONGEST_INLINE_LIST = 80
+_NEVER_FOLD = 1 << 30
+# With a service's indentation, a comment fills 120 columns.
+_COMMENT_WIDTH = 118
 _HEADER = f"""\
 ---
 # npufleet.ascend imported services, format {FORMAT}
@@ -33,13 +37,13 @@ class _Dumper(yaml.SafeDumper):  # type: ignore[misc, unused-ignore]
         if isinstance(data, str) and re.search(r"\{[{%#]", data):
             return self.represent_scalar("!unsafe", data, '"')
         if isinstance(data, list):
-            is_short = len(str(data)) < 80
+            is_short = len(str(data)) < _LONGEST_INLINE_LIST
             return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=is_short)
         node: yaml.Node = super().represent_data(data)
         return node
 
 
-def services_text(services: Sequence[Imported], remarks: Sequence[str]) -> str:
+def services_text(services: Sequence[ImportedService], remarks: Sequence[str]) -> str:
     """`remarks` are about what is in no service."""
     blocks = (
         textwrap.indent(_comments(service.notes) + _as_yaml({service.name: _with_numbers(service.keys)}), "  ")
@@ -49,7 +53,7 @@ def services_text(services: Sequence[Imported], remarks: Sequence[str]) -> str:
 
 
 def _as_yaml(data: object) -> str:
-    return str(yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30))
+    return str(yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_NEVER_FOLD))
 
 
 def _with_numbers(keys: dict[str, Any]) -> dict[str, Any]:
@@ -65,5 +69,6 @@ def _comments(sentences: Sequence[str]) -> str:
     texts = (printable(" ".join(sentence.split())) for sentence in sentences)
     options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
     return "".join(
-        textwrap.fill(text, 118, initial_indent="# - ", subsequent_indent="#   ", **options) + "\n" for text in texts
+        textwrap.fill(text, _COMMENT_WIDTH, initial_indent="# - ", subsequent_indent="#   ", **options) + "\n"
+        for text in texts
     )

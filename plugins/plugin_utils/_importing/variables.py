@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from .replicas import Found
+from .replicas import EngineProcess
 
 # Set by shells, the runtimes and Ascend Docker Runtime, or only there to place the process.
 _NOT_THE_OPERATORS = re.compile(
@@ -37,7 +37,9 @@ _SEARCH_PATHS = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PATH", "PYTHONPATH")
 _SYSTEM_DIRECTORY = re.compile(r"(/usr(/local)?)?/s?bin/?|/usr/local/lib/?|")
 
 
-def own_variables(found: Found, planned: Mapping[str, str], spans_hosts: bool) -> tuple[dict[str, str], list[str]]:
+def own_variables(
+    found: EngineProcess, planned: Mapping[str, str], spans_hosts: bool
+) -> tuple[dict[str, str], list[str]]:
     """Returns what `env` has to say for the engine to see the same, and notes. `planned` is what the plan sets."""
     anyway = {**_SCRIPTS_VALUES, **found.engine.script_variables, **found.settings["image_env"], **planned}
     host, env, notes = found.host, {}, []
@@ -49,18 +51,19 @@ def own_variables(found: Found, planned: Mapping[str, str], spans_hosts: bool) -
         if name.endswith(("_IF_IP", "_SOCKET_IFNAME")) and (name in planned or value in (*nics, *nics.values())):
             if value not in (host.address, host.interface):
                 notes.append(f"{name} was {value} on {host.name}; ascend_address decides it, and is {host.address}")
-        elif re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):  # Exported functions are not.
+        elif re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):  # This leaves out the functions that bash exports.
             env[name] = value
     return env, notes
 
 
-def setup_lines(found: Found) -> list[str]:
+def setup_lines(found: EngineProcess) -> list[str]:
     """Returns the exports that add the operator's own entries to the search paths."""
     lines = []
     for name in _SEARCH_PATHS:
         known = found.settings["image_env"].get(name, "").split(":")
         entries = dict.fromkeys(found.reading.env.get(name, "").split(":"))
-        own = [e for e in entries if e not in known and not _INSTALLED.match(e) and not _SYSTEM_DIRECTORY.fullmatch(e)]
+        added = (entry for entry in entries if entry not in known)
+        own = [entry for entry in added if not _INSTALLED.match(entry) and not _SYSTEM_DIRECTORY.fullmatch(entry)]
         if own:
             lines.append(f"export {name}={shlex.quote(':'.join(own))}${{{name}:+:${name}}}")
     return lines

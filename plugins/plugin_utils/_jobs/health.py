@@ -40,7 +40,7 @@ class HealthReadings:
 
     health: dict[str, HostHealth] = field(default_factory=dict)
     silent: dict[str, NoAnswer] = field(default_factory=dict)
-    # One for each kind of hardware.
+    # A network for each kind of hardware.
     networks: list[Network] = field(default_factory=list)
     bandwidths: dict[str, list[Bandwidth]] = field(default_factory=dict)
 
@@ -52,7 +52,8 @@ class HealthReadings:
             if "health" in reply:
                 self.health[call.host] = reply["health"]
             if "ping" in reply:
-                next(one for one in self.networks if call.host in one.ports).add(call.host, reply["ping"])
+                network = next(network for network in self.networks if call.host in network.ports)
+                network.add(call.host, reply["ping"])
             if "load_test" in reply:
                 self.bandwidths[call.host] = reply["load_test"]
         for network in self.networks:
@@ -71,46 +72,47 @@ class ReadingHealth(Stage):
     calls: Sequence[Call]
 
     def advance(self, answers: Answers, context: StageContext) -> Stage:
-        evidence = HealthReadings()
-        evidence.add(answers)
-        hosts = evidence.hosts(context.read_inventory().snapshot, Findings())
-        evidence.networks = [Network.of(group) for group in fleet_health.by_hardware(hosts)]
-        orders = (order for network in evidence.networks for order in network.first_round().items())
-        return Pinging(evidence, [Call(host, {"ping": pings}, "ping") for host, pings in orders])
+        readings = HealthReadings()
+        readings.add(answers)
+        hosts = readings.hosts(context.read_inventory().snapshot, Findings())
+        readings.networks = [Network.of(group) for group in fleet_health.by_hardware(hosts)]
+        orders = (order for network in readings.networks for order in network.first_round().items())
+        return Pinging(readings, [Call(host, {"ping": pings}, "ping") for host, pings in orders])
 
 
 @dataclass
 class Pinging(Stage):
-    evidence: HealthReadings
+    readings: HealthReadings
     calls: Sequence[Call]
 
     def advance(self, answers: Answers, context: StageContext) -> Stage:
-        self.evidence.add(answers)
+        self.readings.add(answers)
         requests: dict[str, Request] = defaultdict(Request)
         tests_load = context.read_inventory().settings.load_test and not context.check_mode
-        for network in self.evidence.networks:
+        for network in self.readings.networks:
             for host, pings in network.second_round().items():
                 requests[host]["ping"] = pings
-            for host, test in network.load_tests().items() if tests_load else ():
-                requests[host]["load_test"] = test
-        return Judging(self.evidence, [Call(host, request, "test the links") for host, request in requests.items()])
+            if tests_load:
+                for host, test in network.load_tests().items():
+                    requests[host]["load_test"] = test
+        return Judging(self.readings, [Call(host, request, "test the links") for host, request in requests.items()])
 
 
 @dataclass
 class Judging(Stage):
-    evidence: HealthReadings
+    readings: HealthReadings
     calls: Sequence[Call]
 
     def advance(self, answers: Answers, context: StageContext) -> Stage:
-        evidence, inventory = self.evidence, without_services(context.read_inventory().snapshot)
-        evidence.add(answers)
+        readings, inventory = self.readings, without_services(context.read_inventory().snapshot)
+        readings.add(answers)
         findings, settings = inventory.findings, inventory.settings
-        DeviceReadings({}, evidence.silent).report_silent(inventory.snapshot, "it was not checked", findings)
-        if not evidence.health and not evidence.silent and not findings.errors():
+        DeviceReadings({}, readings.silent).report_silent(inventory.snapshot, "it was not checked", findings)
+        if not readings.health and not readings.silent and not findings.errors():
             findings.refuse("inventory.no_hosts", "no host of the group ascend was read", "check --limit and the hosts")
-        checked = judge(evidence, inventory.snapshot, findings, settings.load_test and not context.check_mode)
+        checked = judge(readings, inventory.snapshot, findings, settings.load_test and not context.check_mode)
         context.publish({}, list(findings))
-        unread = {host: silence for host, silence in evidence.silent.items() if host not in evidence.health}
+        unread = {host: silence for host, silence in readings.silent.items() if host not in readings.health}
         problems = []
         if settings.health_file:
             problems.append(write_output("ascend_health_file", settings.health_file, health_file(findings)))
@@ -121,39 +123,40 @@ class Judging(Stage):
         return End(
             console_text(checked, unread, findings),
             findings.errors(),
-            [host for host, silence in evidence.silent.items() if silence.unreachable],
+            [host for host, silence in readings.silent.items() if silence.unreachable],
             problem=listed(filter(None, problems)),
         )
 
 
 def judge(
-    evidence: HealthReadings, snapshot: Snapshot, findings: Findings, tested_load: bool = False
+    readings: HealthReadings, snapshot: Snapshot, findings: Findings, tested_load: bool = False
 ) -> list[CheckedHost]:
-    hosts = evidence.hosts(snapshot, findings)
-    checked = {host.name: _check_alone(host, evidence, len(hosts) > 1, tested_load) for host in hosts}
-    for network in evidence.networks:
+    hosts = readings.hosts(snapshot, findings)
+    checked = {host.name: _check_alone(host, readings, len(hosts) > 1, tested_load) for host in hosts}
+    for network in readings.networks:
         network.report(findings)
         for port, problem in network.problems():
             checked[port.host].problems[port.device].append(problem)
         for port, reason in network.untested().items():
             checked[port.host].unchecked[port.device]["pings"] = reason
     for group in fleet_health.by_hardware(hosts):
-        health = {host.name: evidence.health[host.name] for host in group}
+        health = {host.name: readings.health[host.name] for host in group}
         speeds = {host.name: checked[host.name].speeds for host in group}
         for name, device, problem in (*link_tests.slow_links(health, speeds), *fleet_health.narrow_pcie_links(health)):
             checked[name].problems[device].append(problem)
         fleet_health.compare(group, health, findings)
-    for one in checked.values():
-        # A device with a problem of its own is not also named for an address that differs from the stated one.
-        stated = {device: ip for device, ip in one.host.device_ips.items() if not one.problems.get(device)}
-        compare_with_inventory(replace(one.host, device_ips=stated), one.host.facts, findings)
-        device_health.report(one.host, one.problems, findings)
-        _report_unchecked(one, findings.about(hosts=[one.host.name]))
+    for host in hosts:
+        problems = checked[host.name].problems
+        # A device with a problem of its own is not also named for an address that differs from the inventory.
+        stated = {device: ip for device, ip in host.device_ips.items() if not problems.get(device)}
+        compare_with_inventory(replace(host, device_ips=stated), host.facts, findings)
+        device_health.report(host, problems, findings)
+        _report_unchecked(checked[host.name], findings.about(hosts=[host.name]))
     return list(checked.values())
 
 
-def _check_alone(host: Host, evidence: HealthReadings, has_peers: bool, tested_load: bool) -> CheckedHost:
-    health, bandwidths = evidence.health[host.name], evidence.bandwidths.get(host.name, [])
+def _check_alone(host: Host, readings: HealthReadings, has_peers: bool, tested_load: bool) -> CheckedHost:
+    health, bandwidths = readings.health[host.name], readings.bandwidths.get(host.name, [])
     problems, speeds = device_health.problems_of(host, health), link_tests.link_speeds(bandwidths)
     unchecked = {int(device): dict(chip["unread"]) for device, chip in health["chips"].items()}
     for number, port in device_health.ports_of(host.npu).items():
@@ -165,22 +168,26 @@ def _check_alone(host: Host, evidence: HealthReadings, has_peers: bool, tested_l
                 "it is not in /etc/hccn.conf, and `hccn_tool -tls -g` would write it there"
             )
         if tested_load and number not in speeds and not port["holder"] and not problems[number]:
-            failures = (f"`hccn_tool -roce_test` said {one['said']!r}" for one in bandwidths if one["sender"] == number)
+            tests = (test for test in bandwidths if test["sender"] == number)
+            failures = (f"`hccn_tool -roce_test` said {test['said']!r}" for test in tests)
             unchecked[number]["bandwidth"] = next(failures, "it has no idle partner on this host")
-    for number in unchecked if host.family.fabric_files else ():
-        unchecked[number]["links"] = f"nothing is published on how to read the fabric of Ascend {host.hardware}"
+    if host.family.fabric_files:
+        for reasons in unchecked.values():
+            reasons["links"] = f"nothing is published on how to read the fabric of Ascend {host.hardware}"
     return CheckedHost(host, health, problems, unchecked, speeds)
 
 
-def _report_unchecked(one: CheckedHost, findings: Findings) -> None:
+def _report_unchecked(checked: CheckedHost, findings: Findings) -> None:
     """Checks that are missing for the same devices share a finding, which gives the first reason."""
     devices_by_check, checks_by_devices = defaultdict(list), defaultdict(list)
-    for device, unchecked in one.unchecked.items():
-        for check in unchecked if not any(problem.is_error for problem in one.problems[device]) else ():
+    for device, unchecked in checked.unchecked.items():
+        if any(problem.is_error for problem in checked.problems[device]):
+            continue
+        for check in unchecked:
             devices_by_check[check].append(device)
     for check, devices in devices_by_check.items():
         checks_by_devices[tuple(devices)].append(check)
     for numbers, checks in checks_by_devices.items():
-        reason = one.unchecked[numbers[0]][checks[0]]
+        reason = checked.unchecked[numbers[0]][checks[0]]
         message = f"not checked: the {listed(checks)} of device {id_ranges(numbers)}; {reason}"
         findings.warning("host.unread_output", message, "check this by hand")

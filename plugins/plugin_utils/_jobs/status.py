@@ -6,14 +6,11 @@ from .._checks import host_checks, image_needs
 from .._gateway import checks as gateway_checks
 from .._inventory.service import DEFAULTS, SIDES
 from .._reconciler import pairing
-from .._reports.console import Row
+from .._reports.console import QUOTED_CHARACTERS, Row
 from .._state.fleet import ObservedReplica, State
 from .._state.situation import Situation
 from .._words import counted, listed
 from .work import Work
-
-# Enough of an answer to see that it makes sense, and little enough for a row of the table.
-_QUOTED_CHARACTERS = 60
 
 
 def decide(situation: Situation) -> Work:
@@ -92,7 +89,7 @@ def _describe(situation: Situation, replica: ObservedReplica, work: Work) -> Non
     state, detail = replica.health()
     # The detail of a busy replica is why it gave no answer.
     if state is State.SERVING and detail and not replica.is_busy:
-        note.append(f"answers {detail[:_QUOTED_CHARACTERS]!r}")
+        note.append(f"answers {detail[:QUOTED_CHARACTERS]!r}")
     work.remarks.notes[replica.key] = ", ".join(note)
     work.remarks.columns[replica.key] = _columns(replica)
 

@@ -24,7 +24,7 @@ _FOR_POOLING = ("REQUESTS/S", None, "LATENCY P50", "LATENCY P99", None, None)
 
 
 class Capacity(TypedDict):
-    """Of one replica. The concurrency is 0 if even one stream misses the target."""
+    """What one replica carries. The concurrency is 0 if even one stream misses the target."""
 
     concurrency: int
     requests_per_second: float
@@ -113,11 +113,13 @@ class BenchmarkResult:
     def report_doubts(self, findings: Findings) -> None:
         if self.capacity and not self.capacity["concurrency"]:
             row = self.rows[0]
-            times = f"TTFT {row['ttft_ms']['p95']:g} ms" + f" and TPOT {row['tpot_ms']['p95']:g} ms" * self.generates
+            times = f"TTFT {row['ttft_ms']['p95']:g} ms"
+            if self.generates:
+                times += f" and TPOT {row['tpot_ms']['p95']:g} ms"
             message = f"even one stream misses the target of {self._limits()}: its P95 is {times}"
             fix = "more replicas do not help; loosen the target, or make a replica faster, as with a larger tp"
             findings.warning("benchmark.target", message, fix)
-        if self.earlier_file and (differences := list(self._unlike(self.earlier_file))):
+        if self.earlier_file and (differences := list(self._differences_from(self.earlier_file))):
             message = f"the comparison is not of like with like, since {self.earlier_file.path} {listed(differences)}"
             findings.warning("benchmark.compare", message, "use the same load and replicas; ascend_only can name one")
 
@@ -126,7 +128,7 @@ class BenchmarkResult:
         target: Mapping[str, Any] = self.target or {}
         return listed(f"{name} {target[key]:g} ms" for key, name in limits.items() if key in target)
 
-    def _unlike(self, earlier: Earlier) -> Iterator[str]:
+    def _differences_from(self, earlier: Earlier) -> Iterator[str]:
         then, now, workload = earlier.measured.get(self.service), self.measured, asdict(self.workload)
         if self.service not in earlier.rows:
             yield "has no figures of this service"
@@ -222,10 +224,10 @@ def progress(service: str, row: Figures, position: str) -> str:
 
 
 def render(results: Sequence[BenchmarkResult], findings: Findings) -> str:
-    parts = [
-        [f"{result.heading}; times in ms:", *columns(result.table(), indent=2), *(f"  {n}" for n in result.notes())]
-        for result in results
-    ]
+    parts = []
+    for result in results:
+        notes = [f"  {note}" for note in result.notes()]
+        parts.append([f"{result.heading}; times in ms:", *columns(result.table(), indent=2), *notes])
     return report_of(parts, findings, counted(len(results), "service"))
 
 

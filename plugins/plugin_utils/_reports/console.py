@@ -22,6 +22,10 @@ from .benchmark import BenchmarkResult
 # By column, the cell's text.
 Row = Mapping[str, str]
 
+# Enough of a model's answer to see that it makes sense, and little enough for a row of the table.
+QUOTED_CHARACTERS = 60
+# A replica with more hosts is shown by its first and its last host.
+_MOST_LISTED_HOSTS = 4
 _COLUMNS = (
     "REPLICA",
     "STATE",
@@ -158,10 +162,11 @@ def rows(situation: Situation, remarks: Remarks) -> dict[ReplicaKey, Row]:
         }
         result[key] = {**cells, **remarks.columns.get(key, {}), "STATE": remarks.notes.get(key, state)}
 
-    for key, replica in situation.planned.items():
-        if situation.scope.selects(replica.service.name, replica.name):
-            idle = "out of service" if not replica.in_service else "frozen" if situation.scope.is_frozen(key[1]) else ""
-            add(key, [member.devices for member in replica.members], sizes_of(replica), replica.endpoints, idle)
+    for replica in _selected(situation):
+        state = "frozen" if situation.scope.is_frozen(replica.hosts) else ""
+        if not replica.in_service:
+            state = "out of service"
+        add(replica.key, [member.devices for member in replica.members], sizes_of(replica), replica.endpoints, state)
     for key, other in situation.fleet.replicas.items():
         if key not in situation.planned and situation.scope.selects(other.service, other.name):
             add(key, [identity["devices"] for identity in other.identities.values()], "-", other.endpoints, "")
@@ -219,10 +224,17 @@ def sizes_of(replica: Replica) -> str:
 
 
 def _stand_ins(situation: Situation) -> list[str]:
-    chosen = (r for r in situation.planned.values() if situation.scope.selects(r.service.name, r.name))
     return [
-        f"  {r.name}: {spare} for {own}" for r in chosen for spare, own in zip(r.hosts, r.layout.home) if spare != own
+        f"  {replica.name}: {host} for {home}"
+        for replica in _selected(situation)
+        for host, home in zip(replica.hosts, replica.layout.home)
+        if host != home
     ]
+
+
+def _selected(situation: Situation) -> list[Replica]:
+    replicas = situation.planned.values()
+    return [replica for replica in replicas if situation.scope.selects(replica.service.name, replica.name)]
 
 
 def _free(situation: Situation) -> list[str]:
@@ -238,7 +250,7 @@ def _addresses(by_device: Mapping[int, str]) -> str:
 
 
 def _choices(situation: Situation) -> list[str]:
-    selected = {r.service.pool for r in situation.planned.values() if situation.scope.selects(r.service.name, r.name)}
+    selected = {replica.service.pool for replica in _selected(situation)}
     lines = []
     for pool, choice in situation.plan.choices.items():
         if pool in selected:
@@ -250,8 +262,8 @@ def _choices(situation: Situation) -> list[str]:
 def _budgets(situation: Situation, services: Collection[str]) -> list[str]:
     """One line for each service, unless its replicas differ."""
     lines: dict[str, None] = {}
-    for replica in (replica for replica in situation.planned.values() if replica.service.name in services):
-        if replica.memory and situation.scope.selects(replica.service.name, replica.name):
+    for replica in _selected(situation):
+        if replica.memory and replica.service.name in services:
             data = replica.memory.as_data()
             cache = f" + {data['cache_gib']} KV cache for {data['context']} tokens" if data["cache_gib"] else ""
             longest = data["longest_context"]
@@ -262,7 +274,7 @@ def _budgets(situation: Situation, services: Collection[str]) -> list[str]:
 
 
 def _hosts(hosts: Sequence[str]) -> str:
-    return ",".join(hosts) if len(hosts) <= 4 else f"{hosts[0]},...,{hosts[-1]} ({len(hosts)})"
+    return ",".join(hosts) if len(hosts) <= _MOST_LISTED_HOSTS else f"{hosts[0]},...,{hosts[-1]} ({len(hosts)})"
 
 
 def _devices(by_member: Sequence[Sequence[int]]) -> str:

@@ -16,6 +16,7 @@ from .._words import counted, listed
 FORMAT = 1
 # A bound holds with a confidence of 95%.
 _DOUBT = 0.05
+# Each step halves the interval, so the bound is far more exact than it is shown.
 _BISECTIONS = 30
 
 
@@ -65,8 +66,12 @@ class ServiceAnswers:
 
     def left_out(self) -> dict[str, str]:
         """By check, why. What only some replicas lack is not left out: those replicas fail it."""
-        lacking = {check: parts for check, parts in self._parts.items() if all(p.result["left_out"] for p in parts)}
-        return {**{check: parts[0].result["left_out"] for check, parts in lacking.items()}, **self._not_asked}
+        reasons = {
+            check: parts[0].result["left_out"]
+            for check, parts in self._parts.items()
+            if all(part.result["left_out"] for part in parts)
+        }
+        return {**reasons, **self._not_asked}
 
     def rows(self) -> list[_CheckRow]:
         left_out = self.left_out()
@@ -109,9 +114,9 @@ def _row(check: str, parts: Sequence[_ServerResult]) -> _CheckRow:
     with_errors = [part for part in parts if part.result["counts"]["errors"]]
     return _CheckRow(
         check,
-        passed=sum(one["passed"] for one in counts),
-        wrong=sum(one["wrong"] + one["degenerate"] for one in counts),
-        errors=sum(one["errors"] for one in counts),
+        passed=sum(count["passed"] for count in counts),
+        wrong=sum(count["wrong"] + count["degenerate"] for count in counts),
+        errors=sum(count["errors"] for count in counts),
         example=next((part for part in (*with_errors, *parts) if part.result["example"]), None),
         with_errors=with_errors,
     )
@@ -123,12 +128,19 @@ def _one_line(part: _ServerResult) -> str:
 
 def upper_bound(failed: int, asked: int) -> float:
     """The highest rate of failure that could well have given so few: the exact bound of Clopper and Pearson."""
+    if failed == asked:
+        return 1.0
     low, high = failed / asked, 1.0
+    # The binomial coefficients are too large for floats, so these are their logarithms.
     ways = [math.lgamma(asked + 1) - math.lgamma(k + 1) - math.lgamma(asked - k + 1) for k in range(failed + 1)]
-    for __ in range(_BISECTIONS if failed < asked else 0):
+    for __ in range(_BISECTIONS):
         rate = (low + high) / 2
         logs = (log_ways + k * math.log(rate) + (asked - k) * math.log1p(-rate) for k, log_ways in enumerate(ways))
-        low, high = (rate, high) if sum(map(math.exp, logs)) > _DOUBT else (low, rate)
+        chance_of_so_few = sum(map(math.exp, logs))
+        if chance_of_so_few > _DOUBT:
+            low = rate
+        else:
+            high = rate
     return high
 
 
@@ -137,7 +149,7 @@ def render(results: Sequence[ServiceAnswers], findings: Findings) -> str:
 
 
 def as_file(results: Sequence[ServiceAnswers]) -> str:
-    """It has counts only, and no answer."""
+    """The file has counts only, and no answer."""
     services = {
         result.service: [
             {"check": row.check, "passed": row.passed, "failed": row.failed, "errors": row.errors}

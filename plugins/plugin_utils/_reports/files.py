@@ -16,7 +16,7 @@ def write_output(
 ) -> str:
     """Returns what went wrong, if anything. `variable` is the setting that chose the place.
 
-    `in_one_step` is for a file that people edit: a full disk or a killed run must not cost them the old one.
+    `in_one_step` is for a file that people edit: a full disk or a killed run must not cost them the old file.
     `private` is for a file with an engine's log, which may hold prompts: other users of the controller cannot read it.
     """
     try:

@@ -30,7 +30,7 @@ class CheckedHost:
     speeds: Mapping[int, float] = field(default_factory=dict)
 
     def states(self) -> dict[str, list[int]]:
-        """The devices by their state. Only one that has passed every check is healthy."""
+        """The devices by their state. Only a device that has passed every check is healthy."""
         states: dict[str, list[int]] = {"healthy": [], "faulty": [], "doubtful": [], "not checked": []}
         for device, problems in self.problems.items():
             if problems:
@@ -41,15 +41,15 @@ class CheckedHost:
 
 
 def console_text(checked: Sequence[CheckedHost], silent: Iterable[str], findings: Iterable[Finding]) -> str:
-    """Hosts whose rows would be equal share one, so that a large fleet's table shows what differs."""
+    """Hosts whose rows would be equal share a row, so that a large fleet's table shows what differs."""
     rows: dict[tuple[str, ...], list[str]] = {}
-    for one in checked:
-        rows.setdefault(_cells(one), []).append(one.host.name)
+    for checked_host in checked:
+        rows.setdefault(_cells(checked_host), []).append(checked_host.host.name)
     for name in silent:
         rows.setdefault(("-", "-", "-", "-", "not checked"), []).append(name)
     table: list[tuple[str, ...]] = [("HOSTS", "HARDWARE", "DRIVER", "FIRMWARE", "LINKS", "DEVICES")]
     table += [(listed(names, most=3), *cells) for cells, names in rows.items()]
-    devices = sum(len(one.problems) for one in checked)
+    devices = sum(len(checked_host.problems) for checked_host in checked)
     summary = f"{counted(len(checked), 'host')} and {counted(devices, 'device')} read"
     return report_of([columns(table) if rows else [], _advice(checked)], findings, summary)
 
@@ -58,25 +58,25 @@ def health_file(findings: Iterable[Finding]) -> str:
     return json.dumps({"format": FORMAT, "findings": [finding.as_data() for finding in findings]}, indent=1) + "\n"
 
 
-def _cells(one: CheckedHost) -> tuple[str, ...]:
-    devices = one.host.npu["devices"]
+def _cells(checked: CheckedHost) -> tuple[str, ...]:
+    devices = checked.host.npu["devices"]
     hardware = f"{len(devices)} x {listed(sorted({device['name'] for device in devices}))}"
-    firmware = ",".join(sorted({chip["firmware"] or "?" for chip in one.health["chips"].values()}))
-    links = f"{sum(device['link'] == 'UP' for device in devices)} up" if one.health["ports"] else "-"
-    if unknown := sum("link" in unchecked for unchecked in one.unchecked.values()):
+    firmware = ",".join(sorted({chip["firmware"] or "?" for chip in checked.health["chips"].values()}))
+    links = f"{sum(device['link'] == 'UP' for device in devices)} up" if checked.health["ports"] else "-"
+    if unknown := sum("link" in unchecked for unchecked in checked.unchecked.values()):
         links += f", {unknown} not known"
-    if one.speeds:
-        links += f", {len(one.speeds)} measured at {median(one.speeds.values()) / 1000:.1f} GB/s"
-    states = ", ".join(f"{id_ranges(numbers)} {state}" for state, numbers in one.states().items())
-    return hardware, one.host.driver_version or "?", firmware, links, states
+    if checked.speeds:
+        links += f", {len(checked.speeds)} measured at {median(checked.speeds.values()) / 1000:.1f} GB/s"
+    states = ", ".join(f"{id_ranges(numbers)} {state}" for state, numbers in checked.states().items())
+    return hardware, checked.host.driver_version or "?", firmware, links, states
 
 
 def _advice(checked: Sequence[CheckedHost]) -> list[str]:
-    """These gain a few percent at most, so a fleet that is set up alike gets no warning for them."""
+    """The advised settings gain a few percent at most, so a fleet that is set up alike gets no warning for them."""
     differing = Counter(
         (name, value)
-        for one in checked
-        for name, value in one.health["settings"].items()
+        for checked_host in checked
+        for name, value in checked_host.health["settings"].items()
         if ADVISED_SETTINGS.get(name, value) != value
     )
     lines = [

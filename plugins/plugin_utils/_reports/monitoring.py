@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from ...module_utils._formats import ENDPOINT
 from .._inventory import addresses
 from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE, in_service
+from .._inventory.hosts import Host
 from .._inventory.settings import Settings
 from .._planner.plan import Member, Replica
 from .._state.situation import Situation
@@ -29,10 +30,11 @@ class MonitoringFiles(TypedDict):
 
 
 def files(situation: Situation) -> MonitoringFiles:
-    """Always of the whole fleet, since whatever a run left out would no longer be watched."""
+    """The files always cover the whole fleet, since whatever a run left out would no longer be watched."""
     _check_view(situation)
     owner = situation.settings.owner
-    targets = [*(one for name in situation.plan.services for one in _replicas(situation, name)), *_gateways(situation)]
+    targets = [target for name in situation.plan.services for target in _replicas(situation, name)]
+    targets += _gateways(situation)
     targets += _npu_exporters(situation)
     groups = [{"targets": [address], "labels": {**labels, "owner": owner}} for address, labels in targets]
     return {
@@ -70,7 +72,7 @@ def _check_view(situation: Situation) -> None:
 
 
 def _replicas(situation: Situation, service: str) -> Iterator[Target]:
-    # By name, whether something of the replica can be scraped all the same.
+    # For each replica with the launcher of an earlier release: whether its engine can be scraped directly.
     earlier: dict[str, bool] = {}
     for replica in (replica for replica in situation.plan.services[service] if replica.in_service):
         observed = situation.observed(replica)
@@ -86,12 +88,17 @@ def _replicas(situation: Situation, service: str) -> Iterator[Target]:
 
 
 def _launcher(situation: Situation, replica: Replica, member: Member) -> str:
-    """Where it listens now, else where it will."""
+    """Where the member's launcher listens now, or else where it will listen."""
     observed, host = situation.observed(replica), member.host
     if observed and host.name in observed.identities:
         return addresses.endpoint(*observed.identities[host.name]["launcher"])
+    return addresses.endpoint(_address_of(situation, host), member.launcher_port)
+
+
+def _address_of(situation: Situation, host: Host) -> str:
+    """A host whose address is not known is scraped by the name under which Ansible reaches it."""
     login = situation.plan.inventory.snapshot.hosts[host.name].get("ansible_host") or host.name
-    return addresses.endpoint(host.address if host.has_address else str(login), member.launcher_port)
+    return host.address if host.has_address else str(login)
 
 
 def _engines(replica: Replica, running: list[str]) -> Iterator[Target]:
@@ -104,7 +111,8 @@ def _engines(replica: Replica, running: list[str]) -> Iterator[Target]:
 
 
 def _explain_earlier_launchers(situation: Situation, service: str, is_scraped: dict[str, bool]) -> None:
-    direct, unwatched = ([name for name, value in is_scraped.items() if value is wanted] for wanted in (True, False))
+    direct = [name for name in is_scraped if is_scraped[name]]
+    unwatched = [name for name in is_scraped if not is_scraped[name]]
     parts = [
         f"an earlier release started {counted(len(is_scraped), 'replica')} with a launcher that has no metrics",
         *([f"only the engine's own metrics are scraped of {listed(direct, most=4)}"] if direct else []),
@@ -128,7 +136,7 @@ def _labels(replica: Replica, member: Member) -> dict[str, str]:
 
 
 def _gateways(situation: Situation) -> Iterator[Target]:
-    """One whose replicas are all out of service is not expected to serve."""
+    """A gateway whose replicas are all out of service is not expected to serve."""
     inventory = situation.plan.inventory
     for name, gateway in inventory.gateways().items():
         replicas = situation.plan.services.get(name, ())
@@ -148,6 +156,5 @@ def _npu_exporters(situation: Situation) -> Iterator[Target]:
     port = situation.settings.npu_exporter_port
     for host in situation.plan.hosts.values():
         if port and not host.maintenance:
-            login = situation.plan.inventory.snapshot.hosts[host.name].get("ansible_host") or host.name
-            address = addresses.endpoint(host.address if host.has_address else str(login), port)
+            address = addresses.endpoint(_address_of(situation, host), port)
             yield address, {"job": "ascend-devices", "host": host.name}

@@ -29,7 +29,7 @@ class PlanSummary:
     # The errors that fail the run when the work is done.
     deferred: Sequence[Finding]
     # The services that are down when the run has ended, since all their replicas of some role are out of service.
-    resting: Collection[str]
+    staying_down: Collection[str]
     # The findings that were printed with the plan.
     shown: Collection[Finding]
     is_monitored: bool
@@ -42,14 +42,14 @@ def of_plan(
     plan, kept = situation.plan, ("REPLICA", "URL", "STATE")
     rows = {key: {column: row[column] for column in kept} for key, row in console.rows(situation, remarks).items()}
     endpoints = {name: plan.endpoints(name) for name in plan.services}
-    resting = {name for name in plan.services if roles_out_of_service(plan, name)}
+    staying_down = {name for name in plan.services if roles_out_of_service(plan, name)}
     return PlanSummary(
         rows,
         console.gateways(situation, remarks),
         endpoints,
         list(plan.findings),
         deferred,
-        resting,
+        staying_down,
         shown,
         monitoring.is_in_use(situation),
         situation.intent.deploys,
@@ -76,36 +76,58 @@ def of_failure(record: Record) -> str:
 
 def of_rollout(plan: PlanSummary, state: Rollout, check_mode: bool) -> tuple[str, list[Finding], list[Finding]]:
     """The text, the errors that fail the run, and all findings of the run."""
-    rows, outcomes = dict(plan.rows), Counter[str]()
-    retired, work_by_outcome = set[str](), dict[str, list[str]]()
-    for key, record in state.records.items():
-        task, outcome = record.task, _outcome(record, check_mode)
-        if isinstance(task, HostWork):
-            is_gone = any(order["action"] == "retire" and not order["at_endpoint"] for __, order in task.orders)
-            retired |= {task.service} if is_gone else set()
-            if task.kind is not Kind.CLEAN_UP:
-                work_by_outcome.setdefault(record.answer or outcome, []).append(task.name)
-            continue
-        outcomes[outcome] += 1
-        has_left = record.status is Status.FORWARD and task.kind in (Kind.STOP, Kind.REMOVE)
-        url = "" if record.status is Status.DOWN or has_left or key not in rows else rows[key]["URL"]
-        rows[key] = {"REPLICA": task.name, "URL": url, "STATE": outcome + _details(record)}
-    met = [*state.findings, *(finding for record in state.records.values() for finding in _findings(state, record))]
-    met += _secrets_in_force(state)
-    errors = [*plan.deferred, *(finding for finding in met if finding.level == ERROR)]
-    totals = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
-    notes = [f"  {listed(names)}: {outcome}" for outcome, names in work_by_outcome.items()]
-    gateways = [*(line for line in plan.gateways if line.strip().partition(":")[0] not in retired), *notes]
-    parts = [console.table(list(rows.values())), ["Gateways:", *gateways] if gateways else []]
-    parts.append([] if check_mode else phase_times.lines(state.records.values()))
+    rows, outcomes = _rows_with_outcomes(plan, state, check_mode)
+    parts = [console.table(rows), _gateway_lines(plan, state, check_mode)]
+    if not check_mode:
+        parts.append(phase_times.lines(state.records.values()))
     if plan.is_monitored and not check_mode and any(_changes_targets(plan, *own) for own in state.changes()):
         parts.append(["Replicas were added, moved or removed, so monitoring.yml is due: it tells Prometheus of them."])
-    # The warning of downtime was about what is now over.
-    over = (own for own in plan.findings if own.code == "rollout.downtime" and own.level == WARNING)
-    passed = [finding for finding in over if finding.service not in plan.resting]
-    findings = [*(finding for finding in plan.findings if finding not in passed), *met]
-    text = report_of([chain(*parts)], findings, counted(len(rows), "replica") + (totals and f" ({totals})"), plan.shown)
-    return text, errors, [*plan.findings, *met]
+
+    of_records = (finding for record in state.records.values() for finding in _findings(state, record))
+    new_findings = [*state.findings, *of_records, *_secrets_in_force(state)]
+    errors = [*plan.deferred, *(finding for finding in new_findings if finding.level == ERROR)]
+    current = [*(finding for finding in plan.findings if not _is_over(plan, finding)), *new_findings]
+
+    totals = counted(len(rows), "replica")
+    if outcomes:
+        totals += f" ({', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())})"
+    return report_of([chain(*parts)], current, totals, plan.shown), errors, [*plan.findings, *new_findings]
+
+
+def _rows_with_outcomes(plan: PlanSummary, state: Rollout, check_mode: bool) -> tuple[list[console.Row], Counter[str]]:
+    """The rows of the table, and how many replicas had each outcome."""
+    rows, outcomes = dict(plan.rows), Counter[str]()
+    for key, record in state.records.items():
+        if isinstance(record.task, HostWork):
+            continue
+        outcome = _outcome(record, check_mode)
+        outcomes[outcome] += 1
+        has_left = record.status is Status.FORWARD and record.task.kind in (Kind.STOP, Kind.REMOVE)
+        url = "" if record.status is Status.DOWN or has_left or key not in rows else rows[key]["URL"]
+        rows[key] = {"REPLICA": record.task.name, "URL": url, "STATE": outcome + _details(record)}
+    return list(rows.values()), outcomes
+
+
+def _gateway_lines(plan: PlanSummary, state: Rollout, check_mode: bool) -> list[str]:
+    """The URLs of the gateways that remain, and what was done to gateways."""
+    retired: set[str] = set()
+    names_by_outcome: dict[str, list[str]] = {}
+    for record in state.records.values():
+        task = record.task
+        if not isinstance(task, HostWork):
+            continue
+        if any(order["action"] == "retire" and not order["at_endpoint"] for __, order in task.orders):
+            retired.add(task.service)
+        if task.kind is not Kind.CLEAN_UP:
+            names_by_outcome.setdefault(record.answer or _outcome(record, check_mode), []).append(task.name)
+    lines = [line for line in plan.gateways if line.strip().partition(":")[0] not in retired]
+    lines += [f"  {listed(names)}: {outcome}" for outcome, names in names_by_outcome.items()]
+    return ["Gateways:", *lines] if lines else []
+
+
+def _is_over(plan: PlanSummary, finding: Finding) -> bool:
+    """A warning of downtime no longer holds when the run has ended, unless the service stays down."""
+    return finding.code == "rollout.downtime" and finding.level == WARNING and finding.service not in plan.staying_down
 
 
 def _changes_targets(plan: PlanSummary, record: Record, change: Change) -> bool:
@@ -148,14 +170,15 @@ def _details(record: Record) -> str:
     if record.status is not Status.FORWARD:
         return ""
     verdict = record.verdict and f"; passed the gate with {record.verdict}"
-    answer = record.answer and f"; answers {record.answer[:60]!r}"
+    answer = record.answer and f"; answers {record.answer[: console.QUOTED_CHARACTERS]!r}"
     return (f": {listed(record.differences, most=4)}" if record.differences else "") + answer + verdict
 
 
 def _findings(state: Rollout, record: Record) -> list[Finding]:
     """A refusal by another run's lock is reported once, for the service."""
     refusals = [finding.message for finding in state.findings if finding.code == "run.held"]
-    findings = [f.finding for f in record.failures if not any(refusal in f.finding.message for refusal in refusals)]
+    failures = (failure.finding for failure in record.failures)
+    findings = [finding for finding in failures if not any(refusal in finding.message for refusal in refusals)]
     if findings and record.change and record.status is Status.GOING_BACK:
         names = listed(dict.fromkeys(old["name"] for __, old in record.change.replaced))
         now = "runs its last verified generation" if record.change.fallback else f"{names} runs again"

@@ -33,7 +33,8 @@ class Children:
 
     def start(self, name: str, argv: list[str], env: dict[str, str], **options: Any) -> int:
         try:
-            # A group of its own but no session: MindIE calls setpgrp(), which Linux refuses a session leader.
+            # The child gets a process group of its own, but no session.
+            # MindIE calls setpgrp(), which Linux refuses a session leader.
             child = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, preexec_fn=os.setpgrp, **options)
         except OSError as error:
             raise MemberFailure(f"cannot start {argv[0]}: {error.strerror}", 127) from error

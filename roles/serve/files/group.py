@@ -27,6 +27,7 @@ _SILENCE_SECONDS = 8
 _GREETING_SECONDS = 3
 _HEARTBEAT_SECONDS = 0.5
 _LONGEST_LINE = 4096
+_MOST_HEADER_LINES = 100
 # The mark of a run that was killed runs out, so that the replica is used again.
 _DRAINING_SECONDS = 600
 
@@ -50,7 +51,7 @@ class Channel:
         self.connection.sendall(json.dumps(message).encode() + b"\n")
 
     def reply(self, status: str, content_type: str, text: str) -> None:
-        """To a caller that speaks HTTP."""
+        """Answers a caller that speaks HTTP."""
         body = text.encode()
         head = f"HTTP/1.0 {status}\r\nContent-Type: {content_type}\r\nContent-Length: {len(body)}\r\n\r\n"
         self.connection.sendall(head.encode() + body)
@@ -60,7 +61,8 @@ class Channel:
         self.connection.close()
 
 
-_BROKEN_LINE = (OSError, ValueError, TypeError, KeyError, RecursionError)
+# What a connection that breaks, or a caller that sends nonsense, can raise.
+_CHANNEL_ERRORS = (OSError, ValueError, TypeError, KeyError, RecursionError)
 
 
 class Group:
@@ -124,16 +126,16 @@ class Group:
 
     def _greet(self, connection: socket.socket) -> None:
         connection.settimeout(_GREETING_SECONDS)
-        with contextlib.suppress(*_BROKEN_LINE), contextlib.closing(Channel(connection)) as line:
-            first = line.read()
+        with contextlib.suppress(*_CHANNEL_ERRORS), contextlib.closing(Channel(connection)) as channel:
+            first = channel.read()
             if first.startswith(b"GET "):
-                self._answer(line, first.split(b" ")[1].partition(b"?")[0].strip())
+                self._answer(channel, first.split(b" ")[1].partition(b"?")[0].strip())
             elif self._leads:
-                self._admit(line, json.loads(first))
+                self._admit(channel, json.loads(first))
 
-    def _answer(self, line: Channel, path: bytes) -> None:
-        for __ in range(100):
-            if not line.read().strip():
+    def _answer(self, channel: Channel, path: bytes) -> None:
+        for __ in range(_MOST_HEADER_LINES):
+            if not channel.read().strip():
                 break
         whole = self.is_whole
         state = "waiting for the other members" if self.state == "serving" and not whole else self.state
@@ -141,12 +143,12 @@ class Group:
             state = "draining"
         elif whole and self.is_asleep():  # Gateways and routers then send their requests to other replicas.
             state = ASLEEP
-        # By `metrics` the controller tells this launcher from an earlier one, which has none.
+        # By `metrics` the controller tells this launcher from that of an earlier release, which has no metrics.
         status = {**self._record, "generation": self._spec["identity"]["generation"], "state": state, "metrics": True}
         if path == b"/metrics":
-            line.reply("200 OK", CONTENT_TYPE, self._metrics.page(status, whole, self.state == "serving"))
+            channel.reply("200 OK", CONTENT_TYPE, self._metrics.page(status, whole, self.state == "serving"))
         else:
-            line.reply(
+            channel.reply(
                 "200 OK" if state == "serving" else "503 Service Unavailable", "application/json", json.dumps(status)
             )
 
@@ -162,56 +164,56 @@ class Group:
         message = json.dumps([role, host, challenge, identity["replica"], identity["generation"]]).encode()
         return hmac.new((self._directory / "token").read_bytes(), message, "sha256").hexdigest()
 
-    def _admit(self, line: Channel, hello: dict[str, Any]) -> None:
+    def _admit(self, channel: Channel, hello: dict[str, Any]) -> None:
         host, challenge = hello["host"], os.urandom(16).hex()
-        line.send(challenge=challenge)
+        channel.send(challenge=challenge)
         if host not in self._members[1:] or not hmac.compare_digest(
-            line.receive()["proof"], self._proof("follower", host, challenge)
+            channel.receive()["proof"], self._proof("follower", host, challenge)
         ):
             return
-        line.send(proof=self._proof("leader", host, hello["challenge"]))
+        channel.send(proof=self._proof("leader", host, hello["challenge"]))
         with self._lock:
-            if self._go.is_set():  # It has rebooted faster than we could miss it.
+            if self._go.is_set():  # The follower has rebooted before its silence was noticed.
                 self._leave(f"the member on {host} has started again")
                 return
-            self._followers[host] = line
+            self._followers[host] = channel
         try:
-            self._lead(line, host)
+            self._lead(channel, host)
         finally:
             with self._lock:
                 if self._go.is_set():
                     self._leave(f"the member on {host} is gone")
-                elif self._followers.get(host) is line:
+                elif self._followers.get(host) is channel:
                     del self._followers[host]
 
-    def _lead(self, line: Channel, host: str) -> None:
-        line.connection.settimeout(_SILENCE_SECONDS)
+    def _lead(self, channel: Channel, host: str) -> None:
+        channel.connection.settimeout(_SILENCE_SECONDS)
         while True:
-            line.send(go=self._go.is_set(), whole=self.is_whole)
-            if line.receive()["ready"]:
+            channel.send(go=self._go.is_set(), whole=self.is_whole)
+            if channel.receive()["ready"]:
                 self._ready_followers.add(host)
             time.sleep(_HEARTBEAT_SECONDS)
 
     def _follow(self) -> None:
         leader = next(peer for peer in self._spec["peers"] if peer["host"] == self._members[0])
         while not self._go.is_set():
-            with contextlib.suppress(*_BROKEN_LINE):
+            with contextlib.suppress(*_CHANNEL_ERRORS):
                 connection = socket.create_connection((leader["address"], leader["port"]), _GREETING_SECONDS)
-                with contextlib.closing(Channel(connection)) as line:
-                    self._keep_up(line)
+                with contextlib.closing(Channel(connection)) as channel:
+                    self._join_and_send_heartbeats(channel)
             time.sleep(0.2)
         self._leave(f"the leader on {leader['host']} is gone")
 
-    def _keep_up(self, line: Channel) -> None:
+    def _join_and_send_heartbeats(self, channel: Channel) -> None:
         host, challenge = self._spec["host"], os.urandom(16).hex()
-        line.send(host=host, challenge=challenge)
-        line.send(proof=self._proof("follower", host, line.receive()["challenge"]))
-        if not hmac.compare_digest(line.receive()["proof"], self._proof("leader", host, challenge)):
+        channel.send(host=host, challenge=challenge)
+        channel.send(proof=self._proof("follower", host, channel.receive()["challenge"]))
+        if not hmac.compare_digest(channel.receive()["proof"], self._proof("leader", host, challenge)):
             return
-        line.connection.settimeout(_SILENCE_SECONDS)
+        channel.connection.settimeout(_SILENCE_SECONDS)
         while True:
-            heartbeat = line.receive()
+            heartbeat = channel.receive()
             self._leader_says_whole = heartbeat["whole"]
             if heartbeat["go"]:
                 self._go.set()
-            line.send(ready=self.state == "serving")
+            channel.send(ready=self.state == "serving")

@@ -14,6 +14,9 @@ from typing import Any
 FIRST_FAILURE = "ascend-serve-first-failure.log"
 
 _LONGEST_BACK_OFF_SECONDS = 120
+# The output that is kept of a first failure: at most 8 MB.
+_KEPT_CHUNKS = 2000
+_CHUNK_BYTES = 4096
 _LAST_WORDS = b"[launcher] exiting\n"
 
 
@@ -28,14 +31,14 @@ class Journal:
         with contextlib.suppress(OSError, ValueError):  # The first start, or a power cut in the middle of a write.
             self.record.update(json.loads(self._path.read_bytes()))
         self._save(starts=self.record["starts"] + 1)
-        self._recent: deque[bytes] = deque(maxlen=2000)
+        self._recent: deque[bytes] = deque(maxlen=_KEPT_CHUNKS)
         self._copied_all = threading.Event()
 
     @property
     def back_off_seconds(self) -> int:
-        """None after one failure; then it doubles, so that a crash loop does not keep reading the weights."""
+        """There is no pause after one failure. Then it doubles, so a crash loop does not keep reading the weights."""
         failures: int = self.record["failures"]
-        return min(1 << min(failures - 1, 10), _LONGEST_BACK_OFF_SECONDS) if failures > 1 else 0
+        return min(1 << (failures - 1), _LONGEST_BACK_OFF_SECONDS) if failures > 1 else 0
 
     def keep_output(self) -> None:
         """From here on our output and our children's passes through us. The runtime's own log is capped."""
@@ -46,7 +49,7 @@ class Journal:
         def copy() -> None:
             with open(original, "wb", buffering=0) as output:
                 while True:
-                    chunk = os.read(source, 4096)
+                    chunk = os.read(source, _CHUNK_BYTES)
                     self._recent.append(chunk)
                     with contextlib.suppress(OSError):
                         output.write(chunk)

@@ -36,7 +36,10 @@ DIRECTORY_VARIABLE = "ASCEND_SERVE_DIRECTORY"
 STOP_SECONDS = 27
 # An engine that is broken has no request left to finish.
 ABORT_SECONDS = 2
+# After serving for this long, a member's earlier failures no longer count.
 STABLE_SECONDS = 60
+# A run that waits for a start gives up at verify.timeout. The launcher waits longer, since the run explains more.
+_READY_MARGIN_SECONDS = 60
 
 _INTERRUPTS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1)
 
@@ -46,7 +49,7 @@ class Stop(Exception):
 
 
 class MemberLost(Exception):
-    """Another member has gone, so this one must start again with it."""
+    """Another member has gone, so this member must start again with it."""
 
 
 class Launcher:
@@ -55,7 +58,7 @@ class Launcher:
         self._secrets = json.loads((directory / "secrets.json").read_bytes()) if spec["secret_names"] else {}
         self._children, self._journal = Children(), Journal()
         self._caches = Caches(spec.get("caches", {}), self._secrets)
-        # A probe's conditions are about other replicas, and restarting this one would not mend them.
+        # A probe's conditions are about other replicas, and restarting this member would not mend them.
         self._clients = [Client(dict(probe, conditions=()), directory, self._secrets) for probe in spec["probes"]]
         self._group = Group(
             spec, directory, self._journal.record, lambda why: self._end_with(MemberLost(why)), Metrics(self._clients)
@@ -81,7 +84,9 @@ class Launcher:
         self._children.stop(STOP_SECONDS if isinstance(ending, Stop) else ABORT_SECONDS)
         self._caches.close()
         self._journal.close(str(ending) if failed else None)
-        return ending.status if isinstance(ending, MemberFailure) else int(isinstance(ending, MemberLost))
+        if isinstance(ending, MemberFailure):
+            return ending.status
+        return 1 if isinstance(ending, MemberLost) else 0
 
     def _serve(self) -> None:
         self._group.listen()
@@ -95,7 +100,7 @@ class Launcher:
         self._group.state = "loading"
         threading.Thread(target=self._watch, daemon=True).start()
         for process in self._spec["processes"]:
-            # Ours come last: the vendor's set_env.sh overwrites some of them.
+            # The plan's variables come last: the vendor's set_env.sh overwrites some of them.
             self._start(process, {**env, **process["env"], **self._secrets})
         self._children.wait()
 
@@ -126,14 +131,14 @@ class Launcher:
         self._group.is_asleep = lambda: any(watchdog.is_asleep for watchdog in watchdogs)
         for backend in self._spec.get("backends", ()):
             threading.Thread(target=roster.follow, args=(self._clients[0], backend), daemon=True).start()
-        # A run that waits for this start has given up by then, and said so better.
-        deadline = time.monotonic() + self._spec["verify"]["timeout"] + 60
+        deadline = time.monotonic() + self._spec["verify"]["timeout"] + _READY_MARGIN_SECONDS
         if not all(watchdog.wait_for_first_answer(deadline) for watchdog in watchdogs):
             self._end_with(MemberFailure("the engine did not become ready within verify.timeout"))
             return
         self._group.state = "serving"
-        for watchdog in watchdogs if self._spec["hung_after"] else ():
-            threading.Thread(target=self._end_on_hang, args=(watchdog,), daemon=True).start()
+        if self._spec["hung_after"]:
+            for watchdog in watchdogs:
+                threading.Thread(target=self._end_on_hang, args=(watchdog,), daemon=True).start()
         while not self._group.is_whole:
             time.sleep(1)
         self._caches.note_serving()
@@ -144,7 +149,7 @@ class Launcher:
         self._end_with(MemberFailure(watchdog.wait_for_hang()))
 
     def _end_with(self, ending: Exception) -> None:
-        """For other threads: the main one is waiting for children, and only a signal reaches it."""
+        """For other threads: the main thread is waiting for children, and only a signal reaches it."""
         self._ending, self._group.state = ending, "stopping"
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
 

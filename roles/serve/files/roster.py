@@ -15,6 +15,8 @@ from journal import say
 
 _ROUND_SECONDS = 0.5
 _CALL_SECONDS = 30
+# A call may be repeated, so a refusal such as "already there" is a success. Only a server error is a failure.
+_SERVER_ERROR = 500
 
 
 def follow(router: probes.Client, backend: dict[str, Any]) -> NoReturn:
@@ -24,8 +26,10 @@ def follow(router: probes.Client, backend: dict[str, Any]) -> NoReturn:
         serves = _serves(backend)
         is_due = serves != is_listed or (serves and backend["repeats_join"])
         calls = backend["join" if serves else "leave"]
-        if is_due and all(_make(router, call, alias) for call in calls) and serves != is_listed:
-            alias, is_listed = alias if serves else next(aliases), serves
+        if is_due and all(_call(router, call, alias) for call in calls) and serves != is_listed:
+            is_listed = serves
+            if not serves:  # The router may refuse the name that it has just removed.
+                alias = next(aliases)
             say(f"{backend['name']} is {'in' if serves else 'out of'} rotation")
         time.sleep(_ROUND_SECONDS)
 
@@ -37,16 +41,16 @@ def _serves(backend: dict[str, Any]) -> bool:
         return False
 
 
-def _make(router: probes.Client, call: dict[str, Any], alias: str) -> bool:
+def _call(router: probes.Client, call: dict[str, Any], alias: str) -> bool:
     body = json.loads(json.dumps(call["body"]).replace("{alias}", alias))
     try:
         url = call["url"]
         if call["lookup"]:
             status, listing = router.request(call["lookup"][0], None, _CALL_SECONDS)
             found = re.search(call["lookup"][1], listing)
-            if not found:  # The router does not have it.
-                return status < 500
+            if not found:  # The router does not list the replica.
+                return status < _SERVER_ERROR
             url = url.replace("{id}", quote(found.group(1), safe=""))
-        return router.request(url, body, _CALL_SECONDS, call["method"])[0] < 500
+        return router.request(url, body, _CALL_SECONDS, call["method"])[0] < _SERVER_ERROR
     except (OSError, http.client.HTTPException):
         return False

@@ -1,4 +1,4 @@
-"""Tells a hung engine from a busy one: a busy one may not answer us either, but its counters move."""
+"""Tells a hung engine from a busy engine, which may not answer us either, but whose counters move."""
 
 from __future__ import annotations
 
@@ -52,14 +52,14 @@ class Watchdog:
                 if (
                     verdict.state in _ANSWERS
                     or (verdict.state == probes.SILENT and current == [])
-                    or self._is_let_down()
+                    or self._is_dependency_down()
                     or self._has_just_recovered()
                 ):
                     last_sign = time.monotonic()
                 elif self._is_hung(verdict, counters, time.monotonic() - last_sign):
                     return f"the engine has neither answered nor worked for {time.monotonic() - last_sign:.0f} s"
 
-    def _is_let_down(self) -> bool:
+    def _is_dependency_down(self) -> bool:
         try:
             return self._depends_on is not None and self._client.request(self._depends_on, None, 5)[0] != 200
         except (OSError, http.client.HTTPException):

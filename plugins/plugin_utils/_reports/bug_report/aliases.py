@@ -73,7 +73,7 @@ def _replace_words(text: str, aliases: Mapping[str, str]) -> str:
 
 
 def _mask_ipv6(text: str) -> str:
-    """Into 100::/64, which is reserved for traffic that is to be discarded."""
+    """Maps addresses into 100::/64, which is reserved for traffic that is to be discarded."""
     number = _numbering()
 
     def alias(match: re.Match[str]) -> str:
@@ -91,15 +91,18 @@ def _mask_ipv6(text: str) -> str:
 
 
 def _mask_ipv4(text: str) -> str:
-    """Into the reserved 240.0.0.0/4. The last part stays, and so does which addresses share a /16 or a /24."""
-    of_16, of_24, seen = _numbering(), dict[int, Callable[[object], int]](), dict[int, str]()
+    """Maps addresses into the reserved 240.0.0.0/4. Each keeps its last part, and its neighbours in a /16 or /24."""
+    number_of_16 = _numbering()
+    numberings_of_24: dict[int, Callable[[object], int]] = {}
+    # By an address as a number, its alias.
+    seen: dict[int, str] = {}
 
     def alias(match: re.Match[str]) -> str:
         parts = [] if match["version"] else [int(part) for part in match[0].split(".")]
         if not parts or max(parts) > 255 or parts[0] in (0, 127, 255):
             return match[0]
-        wide = of_16((parts[0], parts[1]))
-        narrow = of_24.setdefault(wide, _numbering())(parts[2]) - 1
+        wide = number_of_16((parts[0], parts[1]))
+        narrow = numberings_of_24.setdefault(wide, _numbering())(parts[2]) - 1
         return seen.setdefault(int(IPv4Address(bytes(parts))), f"{240 + wide // 256}.{wide % 256}.{narrow}.{parts[3]}")
 
     text = _IPV4.sub(alias, text)

@@ -26,7 +26,7 @@ _IN_TEXT = [
         rf"(?:(?:{_NAME})[\"']|(?:password|secret|[_-]key|[_-]token)):[ \t]*(?![{{*]|None|null|true|false){_VALUE}",
     )
 ]
-# A shorter one is masked only as a word of its own, or nothing would be left to read.
+# A shorter secret is masked only as a word of its own, or nothing would be left to read.
 _DISTINCT_LENGTH = 6
 
 

@@ -19,6 +19,8 @@ from .replicas import ROLE_LETTERS, Share, ShownReplica, worst_first
 
 # Beyond this many hosts, each gets one line, and the lines go in columns.
 _MOST_ROOMY = 16
+# In characters. A longer name does not widen the column of all hosts.
+_WIDEST_NAME = 24
 # By kind of mark, its sign and what the key calls it.
 _MARKS = {
     "free": ("", "free"),
@@ -103,11 +105,12 @@ class HostMap:
 
     def __init__(self, rows: Sequence[HostRow]) -> None:
         self.rows, self.is_dense = rows, len(rows) > _MOST_ROOMY
-        self.name_width = min(max((len(row.name) for row in rows), default=0), 24)
+        self.name_width = min(max((len(row.name) for row in rows), default=0), _WIDEST_NAME)
         self.troubled = sum(row.needs_attention for row in rows)
         replicas = [replica for row in rows for replica, __ in row.members]
         kinds, roles = {mark.kind for row in rows for mark in row.marks}, {replica.role for replica in replicas}
-        self.standings = sorted({one.standing for one in replicas if one.standing.is_notable}, key=worst_first)
+        notable = {replica.standing for replica in replicas if replica.standing.is_notable}
+        self.standings = sorted(notable, key=worst_first)
         self.marks = {kind: meaning for kind, meaning in _MARKS.items() if kind in kinds}
         self.roles = {role: letter for role, letter in ROLE_LETTERS.items() if role in roles}
         self.has_ranks = bool(replicas)
@@ -137,16 +140,16 @@ def health_rows(
     rows = {
         name: HostRow(name, "", ["unreachable" if why.unreachable else "unreadable"]) for name, why in silent.items()
     }
-    for one in checked:
-        host, alike = one.host, defaultdict(list)
-        for state, devices in one.states().items():
+    for checked_host in checked:
+        host, alike = checked_host.host, defaultdict(list)
+        for state, devices in checked_host.states().items():
             for device in devices:
-                words = "; ".join(problem.words for problem in one.problems[device]) or state
+                words = "; ".join(problem.words for problem in checked_host.problems[device]) or state
                 alike["unchecked" if state == "not checked" else state, words].append(device)
         marks = [Mark(kind, words, devices) for (kind, words), devices in alike.items()]
         facts = f"{host.hardware.upper()} · driver {host.driver_version or 'not known'}"
         rows[host.name] = HostRow(
-            host.name, facts, ["maintenance"] if host.maintenance else [], list(one.problems), (), marks
+            host.name, facts, ["maintenance"] if host.maintenance else [], list(checked_host.problems), (), marks
         )
     return _with_findings({name: rows[name] for name in sorted(rows, key=natural_order)}, findings)
 

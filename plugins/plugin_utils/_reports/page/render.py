@@ -21,7 +21,7 @@ from ..._words import counted, id_ranges, listed, natural_order
 from ..console import Remarks
 from ..health import CheckedHost
 from .hosts import HostMap, HostRow, health_rows, host_rows
-from .replicas import ShownReplica, shown_replicas
+from .replicas import UNDER_LOAD, ShownReplica, shown_replicas
 from .services import service_cards
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -70,7 +70,7 @@ def render(job: str, subtitle: str, situation: Situation, remarks: Remarks) -> s
 def render_rack(checked: Sequence[CheckedHost], silent: Mapping[str, NoAnswer], found: Iterable[Finding]) -> str:
     findings = _errors_first(found)
     rows = health_rows(checked, silent, findings)
-    states = Counter(state for one in checked for state, devices in one.states().items() for __ in devices)
+    states = Counter(state for host in checked for state, devices in host.states().items() for __ in devices)
     tiles = [
         Tile("hosts", len(rows), "host", _tally({"not answering": len(silent)}) or "all read", "bad" if silent else ""),
         Tile("hosts", sum(states.values()), "device", _tally(states), "bad" if states["faulty"] else ""),
@@ -80,9 +80,11 @@ def render_rack(checked: Sequence[CheckedHost], silent: Mapping[str, NoAnswer], 
 
 
 def _errors_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(
-        findings, key=lambda f: (f.level != ERROR, f.code, f.service or "", natural_order(f.message), f.fix, f.hosts)
-    )
+    def order(finding: Finding) -> tuple[object, ...]:
+        kind = finding.level != ERROR, finding.code
+        return *kind, finding.service or "", natural_order(finding.message), finding.fix, finding.hosts
+
+    return sorted(findings, key=order)
 
 
 def _fill_in(rows: Sequence[HostRow], findings: Sequence[Finding], **values: object) -> str:
@@ -90,17 +92,18 @@ def _fill_in(rows: Sequence[HostRow], findings: Sequence[Finding], **values: obj
         loader=FileSystemLoader(_TEMPLATES), autoescape=True, undefined=StrictUndefined, extensions=[_Unindented]
     )
     environment.filters.update(counted=counted, fold=_fold, id_ranges=id_ranges, listed=listed, subject=subject)
+    by_kind = groupby(findings, key=lambda finding: (finding.level, finding.code))
     page = environment.get_template("page.html.j2").render(
         {**_NO_SECTIONS, **values},
         style=(_TEMPLATES / "page.css").read_text(encoding="utf-8"),
         map=HostMap(rows),
-        findings={kind: list(alike) for kind, alike in groupby(findings, key=lambda f: (f.level, f.code))},
+        findings={kind: list(alike) for kind, alike in by_kind},
     )
     return f"<!DOCTYPE html>\n{printable(page)}\n"
 
 
 def _fold(items: Sequence[object], most: int) -> tuple[Sequence[object], Sequence[object]]:
-    """Returns the items to show, and those to put behind a click. A single one is not worth hiding."""
+    """Returns the items to show, and those to put behind a click. A single item is not worth hiding."""
     return (items, ()) if len(items) <= most + 1 else (items[:most], items[most:])
 
 
@@ -108,7 +111,7 @@ def _totals(rows: Sequence[HostRow], replicas: Sequence[ShownReplica], findings:
     free = sum(len(mark.devices) for row in rows for mark in row.marks if mark.kind == "free")
     silent, resting = sum(row.is_silent for row in rows), sum("maintenance" in row.conditions for row in rows)
     unused = sum(not (row.services or row.endpoint_port) for row in rows)
-    tones = Counter(replica.standing.tone for replica in replicas)
+    tones = Counter("good" if replica.standing in UNDER_LOAD else replica.standing.tone for replica in replicas)
     of_hosts = _tally({"not answering": silent, "in maintenance": resting})
     of_replicas = _tally({words: tones[tone] for tone, words in _TALLIED.items()})
     services = counted(len({replica.service for replica in replicas}), "service")

@@ -33,6 +33,10 @@ class Standing(NamedTuple):
 
 
 _PLANNED = Standing("planned", "planned")
+_OVERLOADED = Standing("busy", "overloaded")
+_BUSY = Standing("busy", "busy")
+# These replicas serve, although they look like replicas that are starting.
+UNDER_LOAD = (_OVERLOADED, _BUSY)
 
 
 class Share(NamedTuple):
@@ -53,7 +57,7 @@ class ShownReplica:
     endpoints: Sequence[str]
     standing: Standing
     note: str
-    # None for one that the plan does not have.
+    # None for a replica that the plan does not have.
     planned: Replica | None
     # For `status` the images that run, and else those of the plan.
     images: Sequence[str]
@@ -111,7 +115,7 @@ def _role(role: str) -> str:
 
 
 def _shares(hosts: Sequence[str], devices: Mapping[str, Sequence[int]]) -> list[Share]:
-    """All members have as many devices, so one that was not seen leaves a gap of that size in the ranks."""
+    """All members have as many devices, so a member that was not seen leaves a gap of that size in the ranks."""
     each = max(map(len, devices.values()))
     own = [devices.get(host, ()) for host in hosts]
     return [Share(host, own[n], range(n * each, n * each + len(own[n]))) for n, host in enumerate(hosts)]
@@ -133,9 +137,9 @@ def _standing(
     if state is State.SERVING and not scope.selects(observed.service, observed.name):
         return Standing("planned", "running, not asked")
     if job == "status" and observed.is_overloaded:
-        return Standing("busy", "overloaded")
+        return _OVERLOADED
     if job == "status" and situation.fleet.waits_for_busy_replicas(observed):
-        return Standing("busy", "busy")
+        return _BUSY
     if state is State.STOPPED and job != "status":
         return Standing("off", state.value)
     return Standing(_TONES.get(state, "bad"), state.value)

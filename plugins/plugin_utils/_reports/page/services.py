@@ -62,10 +62,11 @@ def service_cards(plan: Plan, replicas: Iterable[ShownReplica]) -> dict[str, Car
 
 def _meters(planned: Sequence[Replica]) -> list[Meter]:
     """Returns one meter for each role, unless its replicas differ."""
-    known = {(one.role, *one.memory.as_data().values()): (one.role, one.memory) for one in planned if one.memory}
+    budgets = [(replica.role, replica.memory) for replica in planned if replica.memory]
+    known = {(role, *budget.as_data().values()): (role, budget) for role, budget in budgets}
     if known:
         return [Meter(role, budget, is_judged=True) for role, budget in known.values()]
-    estimates = {one.role: budget for one in reversed(planned) if (budget := _estimate(one))}
+    estimates = {replica.role: budget for replica in reversed(planned) if (budget := _estimate(replica))}
     return [Meter(role, budget, is_judged=False) for role, budget in reversed(estimates.items())]
 
 
