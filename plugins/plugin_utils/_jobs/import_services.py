@@ -11,7 +11,7 @@ from ...module_utils._findings import Findings
 from .._bringup.common import DeviceReadings, without_services
 from .._engines import ENGINES
 from .._importing import definitions, replicas
-from .._importing.services import Imported, as_services
+from .._importing.services import ImportedService, as_services
 from .._importing.services_file import VARIABLE, services_text
 from .._inventory.hosts import resolve_host
 from .._inventory.snapshot import Inventory, Snapshot, is_services_variable
@@ -51,7 +51,7 @@ class Importing(Stage):
         silent = {call.host: reply for call, reply in answers if isinstance(reply, NoAnswer)}
         readings = DeviceReadings({host: reply["observe"] for host, reply in replies.items()}, silent)
         readings.report_silent(inventory.snapshot, "its engines are not imported", findings)
-        services, done = list[Imported](), ""
+        services, done = list[ImportedService](), ""
         if settings.services_file and settings.understood and replies:
             found = {host: reply["survey"] for host, reply in replies.items()}
             services, remarks = _import(snapshot, readings, found, findings)
@@ -67,7 +67,7 @@ class Importing(Stage):
 
 def _import(
     snapshot: Snapshot, readings: DeviceReadings, found: Mapping[str, Sequence[FoundContainer]], findings: Findings
-) -> tuple[list[Imported], list[str]]:
+) -> tuple[list[ImportedService], list[str]]:
     """Returns the services, and a remark on each container that is in none."""
     secrets, remarks = set[str](), list[str]()
     for process in (process for own in found.values() for container in own for process in container["engines"]):
