@@ -54,7 +54,7 @@ class DevicePort(NamedTuple):
         return self.card != other.card and self.has_route_to(other)
 
 
-class _PingResult(NamedTuple):
+class _SentPing(NamedTuple):
     source: DevicePort
     target: DevicePort
     reached: bool | None
@@ -91,7 +91,7 @@ class Network:
     ports: dict[str, list[DevicePort]]
     # The ports that share an address. They are left out, since a ping could not tell which of them answered.
     duplicates: list[list[DevicePort]]
-    pings: list[_PingResult] = field(default_factory=list)
+    pings: list[_SentPing] = field(default_factory=list)
     # By host, device and address: the port that it was told to ping.
     _targets: dict[tuple[str, int, str], DevicePort] = field(default_factory=dict)
     # The hosts that sent the pings of the first round.
@@ -142,7 +142,7 @@ class Network:
         sources = {port.device: port for port in self.ports[host]}
         for answer in answers:
             target = self._targets[host, answer["device"], answer["address"]]
-            self.pings.append(_PingResult(sources[answer["device"]], target, answer["reached"], answer["said"]))
+            self.pings.append(_SentPing(sources[answer["device"]], target, answer["reached"], answer["said"]))
 
     def forget(self, host: str) -> None:
         """A host that has stopped answering may be switched off, so its failed pings do not count."""
