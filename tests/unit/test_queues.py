@@ -85,6 +85,7 @@ def test_the_table_has_the_queue_and_the_state(waiting, running, verdict, state,
     assert run.errors + run.warnings == codes
     assert lines[0].split()[:4] == ["REPLICA", "STATE", "QUEUE", "RUNNING"]
     assert state in lines[1] and f" {waiting} {running} npu-1 " in " ".join(lines[1].split())
+    assert (" none" in run.decision.report) == (verdict in ("busy", "silent"))
     assert all(len(line) <= 120 for line in lines if not line.startswith(("ERROR", "WARNING")))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._containers import probing
 from .._checks import host_checks, image_needs
 from .._gateway import checks as gateway_checks
 from .._inventory.service import DEFAULTS, SIDES
@@ -137,8 +138,14 @@ def _columns(replica: ObservedReplica) -> Row:
         "IMAGE": ",".join(replica.images),
         "SINCE": _as_time(started) if started else "",
         "RESTARTS": str(max((member["restarts"] for member in members), default="")),
-        "ANSWER": f"{max(answer['seconds'] for answer in replica.answers):.2f} s" if replica.answers else "",
+        "ANSWER": _answer_time(replica),
     }
+
+
+def _answer_time(replica: ObservedReplica) -> str:
+    if any(answer["state"] in (probing.BUSY, probing.SILENT) for answer in replica.answers):
+        return "none"
+    return f"{max(answer['seconds'] for answer in replica.answers):.2f} s" if replica.answers else ""
 
 
 def _as_time(stamp: str) -> str:
