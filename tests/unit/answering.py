@@ -108,7 +108,7 @@ class _Connection:
         if member is None:
             return NoAnswer("timed out", unreachable=True)
         order["urls"] = [member.stored["probes"][0]["url"] for _ in order["urls"]]
-        with patch.object(measurements, "Member", lambda _: member):
+        with patch.object(measurements, "LocalMember", lambda _: member):
             return {"measurement": json.loads(json.dumps(measurements.follow(order)))}
 
     def upload(self, local, name):
