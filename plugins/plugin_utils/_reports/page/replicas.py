@@ -33,6 +33,10 @@ class Standing(NamedTuple):
 
 
 _PLANNED = Standing("planned", "planned")
+_OVERLOADED = Standing("busy", "overloaded")
+_BUSY = Standing("busy", "busy")
+# These replicas serve, although they look like replicas that are starting.
+UNDER_LOAD = (_OVERLOADED, _BUSY)
 
 
 class Share(NamedTuple):
@@ -53,7 +57,7 @@ class ShownReplica:
     endpoints: Sequence[str]
     standing: Standing
     note: str
-    # None for one that the plan does not have.
+    # None for a replica that the plan does not have.
     planned: Replica | None
     # For `status` the images that run, and else those of the plan.
     images: Sequence[str]
@@ -75,7 +79,7 @@ class ShownReplica:
 def shown_replicas(job: str, situation: Situation, remarks: Remarks) -> Iterator[ShownReplica]:
     notes = {**remarks.notes, **{key: f"to {action}" for key, action in remarks.actions.items()}}
     if job == "status":  # The state is shown anyway, and a model's answer differs from run to run.
-        notes = dict.fromkeys(remarks.drifted, "drifted")
+        notes = {key: _status_note(found, key in remarks.drifted) for key, found in situation.fleet.replicas.items()}
     for key, replica in situation.planned.items():
         running = situation.observed(replica)
         shares = _shares(replica.hosts, {member.host.name: member.devices for member in replica.members})
@@ -99,12 +103,19 @@ def worst_first(standing: Standing) -> tuple[int, str]:
     return list(_SIGNS).index(standing.tone), standing.words
 
 
+def _status_note(replica: ObservedReplica, has_drifted: bool) -> str:
+    notes = ["drifted"] if has_drifted else []
+    if queue := replica.queue:
+        notes.append(f"{queue['waiting']} waiting, {queue['running']} running")
+    return ", ".join(notes)
+
+
 def _role(role: str) -> str:
     return "" if role == "mixed" else role
 
 
 def _shares(hosts: Sequence[str], devices: Mapping[str, Sequence[int]]) -> list[Share]:
-    """All members have as many devices, so one that was not seen leaves a gap of that size in the ranks."""
+    """All members have as many devices, so a member that was not seen leaves a gap of that size in the ranks."""
     each = max(map(len, devices.values()))
     own = [devices.get(host, ()) for host in hosts]
     return [Share(host, own[n], range(n * each, n * each + len(own[n]))) for n, host in enumerate(hosts)]
@@ -125,6 +136,10 @@ def _standing(
     state = observed.health()[0]
     if state is State.SERVING and not scope.selects(observed.service, observed.name):
         return Standing("planned", "running, not asked")
+    if job == "status" and observed.is_overloaded:
+        return _OVERLOADED
+    if job == "status" and situation.fleet.waits_for_busy_replicas(observed):
+        return _BUSY
     if state is State.STOPPED and job != "status":
         return Standing("off", state.value)
     return Standing(_TONES.get(state, "bad"), state.value)
