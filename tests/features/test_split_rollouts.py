@@ -46,6 +46,7 @@ def test_no_client_meets_a_bad_side_that_answers_only_through_a_router(lab, engi
 
     runtime, second = {"ascend_container_runtime": "podman"}, ("npu-03", "ascend-s-npu-03-0")
     lab.deploy(service({}), **runtime)
+    assert status_of(lab, f"{GATEWAY}/health") == "200"
     before = lab.containers("podman")
     with streaming(lab) as traffic:
         lab.play("deploy", service(flaw), **runtime).failed_with("the gate stops s-npu-02-0", why)

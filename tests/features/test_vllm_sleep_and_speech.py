@@ -11,6 +11,7 @@ sed -i s/Qwen3ForCausalLM/WhisperForConditionalGeneration/ /data/whisper/config.
 def test_a_speech_model_is_verified_and_may_sleep(lab):
     lab.shell("npu-01", MAKE_WHISPER)
     keys = {"model": "/data/whisper", "env": {"VLLM_SERVER_DEV_MODE": 1}, "verify": {"hung_after": 8}}
+    keys["allow_from"] = "any"
     services = {"s": vllm(hosts="npu-01", task="transcription", gateway={"api_keys": ["lab-key"]}, **keys)}
     lab.deploy(services)
     running = lab.containers()

@@ -75,9 +75,9 @@ def test_a_disk_that_fills_while_the_new_engine_loads_stops_nothing(lab, is_rese
             seconds_until(lambda: lab.containers() not in ({}, before), 120)
             lab.shell("npu-01", f"rm -rf {ROOT}/*/.reserve; {FILL}" if is_reserve_lost else FILL)
             loading = lab.containers()
-            said = lab.outcome_of(run).succeeded().text
+            outcome = lab.outcome_of(run)
         assert lab.containers() == loading and "stand-in" in lab.chat("npu-01", "s")
-        assert ("No space left" in said) == is_reserve_lost
+        assert ("No space left" in outcome.text) == bool(outcome.status) == is_reserve_lost
 
         lab.shell("npu-01", f"rm {ROOT}/.filler")
         assert bool(lab.deploy(revision(2), *LIMIT).changed) == is_reserve_lost

@@ -89,8 +89,8 @@ def test_a_killed_controller(nodes, chore):
     nodes.deploy(SERVICES)
     nodes.shell("npu-02", "touch /root/wait")
     with streaming(nodes) as traffic:
-        with nodes.playing("maintain", SERVICES, *arguments) as run:
-            assert any("drain" in line and "item=" in line for line in run.stdout)
+        with nodes.playing("maintain", SERVICES, *arguments, "-v") as run:
+            assert any("] drain " in line for line in run.stdout)
         with nodes.playing("maintain", SERVICES, *arguments) as run:
             assert any("Taking npu-02" in line for line in run.stdout)
             seconds_until(lambda: "npu-02" in chore.hosts, 120)

@@ -47,7 +47,9 @@ def _can_surge(watch):
 def _note_rollback(watch, outcome, view):
     running = {r.version for r in watch.replicas(view) if r.version and r.answers and watch.reaches(r)}
     shown = (running if outcome.is_success else watch.started_versions - watch.present) & watch.rollback_targets
-    reached = next(iter(shown)) if len(shown) == 1 else None
+    # A rollback whose first replica fails, and goes back, has come to nothing.
+    is_taken_back = not outcome.was_killed and running.isdisjoint(shown)
+    reached = next(iter(shown)) if len(shown) == 1 and not is_taken_back else None
     watch.versions.note_rollback(watch.service, watch.present, reached, watch.rollback_targets, outcome.is_success)
 
 
