@@ -134,7 +134,7 @@ class Container(TypedDict):
 
 
 class Replaced(TypedDict):
-    """A foreign container that a service names in `replaces`. Of one that a run has stopped, as it was before."""
+    """A foreign container that a service names in `replaces`. If a run has stopped it, this is how it was before."""
 
     runtime: str
     id: str
@@ -221,7 +221,7 @@ class Observation(HostFacts):
     # Foreign containers, and those of other owners.
     others: list[Container]
     replaced: list[Replaced]
-    # By container name, whether or not that container exists. The last one was verified last.
+    # By container name, whether or not that container exists. The last generation of a list was verified last.
     stored: dict[str, list[StoredGeneration]]
     # By service.
     history: dict[str, list[Deployment]]
@@ -303,7 +303,7 @@ class OrderResult(TypedDict):
 
 
 class OrdersResult(TypedDict):
-    # One for each order. None for one that was not tried, since an earlier one for that member is not done.
+    # A result for each order. None where an earlier order for that member is not done, so it was not tried.
     results: list[OrderResult | None]
     # By service, why none of its orders was tried; and the locks that were in the way.
     refused: dict[str, str]

@@ -90,7 +90,7 @@ def test_a_killed_controller(nodes, chore):
     nodes.shell("npu-02", "touch /root/wait")
     with streaming(nodes) as traffic:
         with nodes.playing("maintain", SERVICES, *arguments, "-v") as run:
-            assert any("] drain " in line for line in run.stdout)
+            assert any("Next step:" in line and "drain" in line for line in run.stdout)
         with nodes.playing("maintain", SERVICES, *arguments) as run:
             assert any("Taking npu-02" in line for line in run.stdout)
             seconds_until(lambda: "npu-02" in chore.hosts, 120)

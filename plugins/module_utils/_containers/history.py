@@ -90,7 +90,7 @@ def write(owner: str, service: str, update: HistoryUpdate | None) -> None:
 
 
 def clear_generations(container: str, but: str | None = None) -> bool:
-    """Deletes a container's generations. One that no recorded version describes leaves its spec on the shelf."""
+    """Deletes a container's generations. A generation without a recorded version leaves its spec on the shelf."""
     paths = [path for path in (ROOT / container).glob("[!.]*") if path.name != but]
     for path in paths:
         spec = GenerationDirectory(container, path.name).spec()

@@ -141,7 +141,7 @@ class LocalMember:
         return active
 
     def _discard(self, container: Container | None) -> bool:
-        # One that was run with --rm goes when it stops.
+        # A container that was run with --rm goes when it stops.
         exists = bool(self.container() if self._stop(container) else container)
         if exists and not self.check_mode:
             self.runtime.remove(self.name)

@@ -71,7 +71,7 @@ class MemberOrders:
         if order["action"] == "stage":
             result["changes"] = staging.stage(order["spec"], self._launcher, self._secrets, self._changes)
         elif order["action"] == "abandon":
-            # Where the start got nowhere, the container is still the old one, and may be serving.
+            # Where the start got nowhere, the old container is still there, and may be serving.
             if member.runs_this_generation(member.container()):
                 result["logs"] = log_files.collect(member)
                 self._note(member, member.stop(), "stopped")

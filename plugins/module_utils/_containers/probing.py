@@ -33,7 +33,7 @@ NOT_READY = "not ready"
 
 _QUICK_SECONDS = 5
 _HEALTH_SECONDS = 20
-# The pauses before a server that seems to be down is asked again. One that takes long to fail is not asked so often.
+# The pauses before a server that seems to be down is asked again. A server that fails slowly is asked less.
 _PAUSE_SECONDS = (0.5, 1, 1.5)
 _MOST_SECONDS_TO_CONFIRM = 10
 _LARGEST_REPLY = 8 << 20

@@ -43,7 +43,7 @@ def pull(order: Pull, secrets: Secrets, changes: Changes) -> Pulled:
 
 
 def _describe(order: Pull, image_id: str | None, check_mode: bool) -> ImageFacts | None:
-    """In check mode the image that has the name now is not the one that would start, so it is not asked."""
+    """In check mode nothing is pulled, so the image that has the name now would not start, and is not asked."""
     dry_runs = order.get("dry_runs", [])
     query: ImageQuery = {
         "name": order["name"],

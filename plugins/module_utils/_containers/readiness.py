@@ -157,7 +157,7 @@ class _Watch:
 
 
 def _any_loads(launchers: Sequence[tuple[str, int]]) -> bool:
-    """Whether another replica is still in its first load. One that is down or has failed is not waited for."""
+    """Whether another replica is still in its first load. A replica that is down or has failed does not count."""
     # Side by side, since each host that is down takes seconds to show it.
     with ThreadPoolExecutor(len(launchers) or 1) as pool:
         return any(pool.map(_loads, launchers))

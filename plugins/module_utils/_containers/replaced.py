@@ -76,7 +76,7 @@ def _stop(old: Replaced) -> None:
     try:
         Runtime(old["runtime"]).stop(old["id"])
     except HostError:
-        if _exists(old):  # One that was run with --rm goes as soon as another replica has stopped it.
+        if _exists(old):  # With --rm, a container goes as soon as another replica has stopped it.
             raise
 
 
@@ -96,7 +96,7 @@ def _forget(old: Replaced) -> None:
 
 
 def _wait_for(old: Replaced, deadline: float) -> OrderResult:
-    """An engine opens its port when it has loaded. We know too little of this one to send it a request."""
+    """An engine opens its port when it has loaded. We know too little of a foreign engine to send it a request."""
     if old["no_way_back"]:
         return order_result("failed", f"the container {old['name']} does not serve again: {old['no_way_back']}")
     while True:

@@ -17,7 +17,7 @@ from .member import LocalMember, reference_to
 
 
 def stage(spec: Spec, launcher: Mapping[str, str], secrets: Secrets, changes: Changes) -> list[str]:
-    """Returns how the generation differs from the one that the member has now."""
+    """Returns how the generation differs from the member's present generation."""
     identity, container = spec["identity"], spec["container"]
     member = LocalMember(reference_to(identity, spec["runtime"]))
     # A pinned version may have a role that the inventory no longer has.

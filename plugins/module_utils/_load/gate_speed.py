@@ -1,4 +1,4 @@
-"""The gate's test of speed. Noise only ever adds time, so the new version's best round meets the old one's median."""
+"""The gate's test of speed. Noise only ever adds time, so the new version's best round meets the old median."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ def _time_round(model: ServedModel) -> _Timing:
     threading.Thread(target=nap, daemon=True).start()
     (alone,), together = run(1), run(_STREAMS)
     is_over.set()
-    # An engine that limits its requests is timed by those that it takes. How often requests fail is judged apart.
+    # An engine that limits its requests is timed by the requests that it takes. Failures are judged apart.
     together = [reply for reply in together if not reply.problem] or together
     failed = next((reply for reply in (alone, *together) if reply.problem), None)
     if failed:

@@ -16,7 +16,7 @@ _CONTROLLER = "localhost"
 
 
 def hosts_to_mark(end: End, hosts: Sequence[str], task_vars: Mapping[str, Any]) -> list[str]:
-    """The hosts for the last play. It needs one that --limit does not take away."""
+    """The hosts for the last play. The play needs a host that --limit does not take away."""
     known = set(map(str, task_vars["groups"]["all"]))
     blamed = {host if host in known else _CONTROLLER for error in end.errors for host in error.hosts or [_CONTROLLER]}
     changed = store.CHANGED.keys(known)

@@ -162,7 +162,7 @@ def _carriers(stage: Stage, hosts: Sequence[str], task_vars: Variables) -> list[
 
 
 def _crew_for(stage: Stage, room: int) -> list[str]:
-    """The hosts that the stage calls, and then those that it will call soonest. No crew if the first are too many."""
+    """The hosts that the stage calls now, and then the next hosts. There is no crew if it calls too many now."""
     called = dict.fromkeys(call.host for call in stage.calls)
     return list(dict.fromkeys([*called, *stage.more_hosts]))[:room] if len(called) <= room else []
 

@@ -14,7 +14,7 @@ def command(interpreter: str) -> str:
 
 
 def shortfall(python_said: str, core_version: str) -> tuple[str, str] | None:
-    """If the output of `command` shows a version that is too old: that version, and the one that is needed."""
+    """If the output of `command` shows a version that is too old: that version, and the needed version."""
     found = re.search(r"^Python ((\d+)\.(\d+)\S*)", python_said, re.MULTILINE)
     core = tuple(map(int, re.findall(r"\d+", core_version)[:2]))
     needed = next(python for since, python in _FLOORS if core >= since)

@@ -77,7 +77,7 @@ class Planning(Stage):
             inventory.findings.about(warning.service, warning.hosts).warning(warning.code, warning.message, warning.fix)
         decision = decide(self.job, inventory, self.observations)
         plan, work = decision.plan, decision.work
-        # Also for a decision that is not final, since the roles register only the first one as plan_result.
+        # Also for a decision that is not final, since the roles register only the first decision as plan_result.
         context.publish({name: plan.endpoints(name) for name in plan.services}, list(plan.findings))
         # Nothing is said before the hosts have told all, so that all findings come at once.
         if decision.questions:

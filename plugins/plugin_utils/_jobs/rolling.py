@@ -184,7 +184,7 @@ def _calls(state: Rollout, orders: Mapping[str, Orders], now: float) -> list[Cal
         )
         for host, step in orders.items()
     ]
-    # Where hosts take turns, those go first that others may wait for.
+    # Where hosts take turns, followers go before the leaders that wait for them.
     return sorted(calls, key=lambda call: any(_leads(record, call.host) for record in records[call.host]))
 
 

@@ -17,7 +17,7 @@ from .._state.situation import Situation
 
 class Audiences:
     def __init__(self, situation: Situation) -> None:
-        # By service, another service of its group. The one that points to itself names the group.
+        # By service, another service of its group. The service that points to itself names the group.
         self._next: dict[str, str] = {}
         first_with: dict[Hashable, str] = {}
         for service, address in _addresses(situation):

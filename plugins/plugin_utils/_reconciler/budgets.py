@@ -73,7 +73,7 @@ class Budgets:
         return protected
 
     def _stays_away(self, replica: Replica) -> bool:
-        """Whether the replica is one that clients count on, and this run cannot bring it back."""
+        """Whether clients count on the replica, and this run cannot bring it back."""
         situation, change, observed = self._situation, self._changes.get(replica.key), self._situation.observed(replica)
         if (change and change.arrives) or (observed and observed.may_serve):
             return False

@@ -29,7 +29,7 @@ _Members = Mapping[str, "Spec | StoredGeneration"]
 
 # How long a serving replica that has refused or failed one request gets to answer another.
 _SECOND_LOOK_SECONDS = 30
-# One that is silent may be compiling. It gets as long as its watchdog gives it, or else this long.
+# A silent replica may be compiling. It gets as long as its watchdog gives it, or else this long.
 _COMPILING_SECONDS = 600
 
 
@@ -37,7 +37,7 @@ class Comparison:
     def __init__(self, situation: Situation, audiences: Audiences, notes: dict[ReplicaKey, str]) -> None:
         self._situation, self._audiences, self._notes = situation, audiences, notes
         self._fleet, self._owner = situation.fleet, situation.settings.owner
-        # By replica at a new place, the copy that it comes from. A copy that is there counts before one that is not.
+        # By replica at a new place, the copy that it comes from. A copy that runs is preferred.
         copies = sorted(
             (key for key in situation.superseded if not self._is_a_failed_start(key)),
             key=lambda key: key in self._fleet.replicas and self._fleet.replicas[key].is_active,
@@ -208,7 +208,7 @@ class Comparison:
         return replace(change, new=new, fallback=fallback if fallback and fallback.id != generation.id else None)
 
     def _changes_secrets(self, change: Change, before: ObservedReplica | None) -> bool:
-        """A replica that takes the place of none that serves is compared with those that its clients have now."""
+        """Without a serving predecessor, the comparison is with a replica that the same clients call now."""
         serving = (own for own in self._audiences.observed(change.audience) if own.may_serve)
         former = before if before and before.may_serve else next(serving, before)
         return former is not None and has_other_secrets(self._situation, former)

@@ -18,9 +18,9 @@ from .._state.situation import Situation
 from . import side_gates
 from .audiences import Audiences
 
-# In percent: without a word from the operator, a version may be twice as slow as the one before.
+# In percent: without a word from the operator, a version may be twice as slow as the version before.
 _USUAL_SLOWDOWN = 100
-# The others answer no request.
+# A controller and a KV cache pool's master answer no request.
 _GATED_ROLES = ("mixed", "prefill", "decode", "router")
 
 
@@ -47,7 +47,7 @@ def gating_for(
     for (audience, __, label), arrivals in by_version.items():
         if not _is_new_to_clients(situation, audiences, label, arrivals):
             continue
-        # The best one to try first takes nothing away, or else something that is of little use.
+        # The best replica to try first takes nothing away, or else only a replica that is of little use.
         first = min(
             arrivals,
             key=lambda own: (own.key in needed, own.disrupts, not own.is_unhealthy, len(needs.get(own.key, ()))),
@@ -57,7 +57,7 @@ def gating_for(
         if gate is None:
             continue
         for change in arrivals:
-            # A change that another one needs could wait for itself.
+            # If a change that makes room for another change waited, the two could wait for each other.
             can_wait = (change.disrupts and not change.is_unhealthy) or needs.get(change.key)
             if change is first or change.key in needed or not can_wait:
                 result.gates[change.key] = _routed(situation, change, gate)
@@ -108,7 +108,7 @@ def _old_sample(
     first: Change,
     needs: Sequence[ReplicaKey],
 ) -> ObservedReplica | None:
-    """A healthy replica of the old version. The best is one that is drained anyway, since clients spoil the figures."""
+    """A healthy replica of the old version. Clients spoil the figures, so a drained replica is best."""
     serving = [other for other in audiences.observed(first.audience) if other.may_serve and not other.is_unhealthy]
     return min(
         serving,

@@ -37,7 +37,7 @@ def host_work_for(
 
 
 def warn_of_old_secrets(situation: Situation, changes: Mapping[ReplicaKey, Change]) -> None:
-    """Of the replicas that go on running with them, while this run gives others the new ones."""
+    """Names the replicas that keep their old secrets, while this run gives new secrets to other replicas."""
     renewed = {change.service for change in changes.values() if change.new and change.new.changes_secrets}
     for replica in situation.fleet.replicas.values():
         is_stray = (

@@ -19,7 +19,7 @@ from .._state.generation import pairing_of
 from .._state.situation import Situation
 from .._words import listed
 
-# A router picks the replica, so a few requests make it likely that one reaches the new one.
+# A router picks the replica, so a few requests make it likely that a request reaches the new replica.
 _MOST_ROUTED_REQUESTS = 8
 _ALL_AT_ONCE = "deploy the whole service at once"
 
@@ -51,7 +51,7 @@ def router_of(situation: Situation, service: str) -> Replica | None:
 
 
 def serving_among(situation: Situation, replicas: Sequence[Replica]) -> list[Replica]:
-    """Those that serve as they are planned. If there are none, those that --limit hides are taken to do so."""
+    """The replicas that serve as planned. If there is none, the replicas that --limit hides are taken to serve."""
     hidden = [own for own in replicas if any(map(situation.scope.is_outside_limit, own.hosts))]
     return [own for own in replicas if _answers_as_planned(situation, own)] or [
         own for own in hidden if own.layout.leader.has_address
@@ -120,7 +120,7 @@ def needs_after_a_rename(
 
 
 def waits_for_others(situation: Situation, changes: Mapping[ReplicaKey, Change]) -> Iterator[tuple[ReplicaKey, Wait]]:
-    """Each change that cannot become ready until another one runs."""
+    """Each change that cannot become ready until another replica runs."""
     for service, own in _starts_by_service(changes).items():
         planned = planned_of(situation, service)
         starts = [situation.planned[change.key] for change in own if change.key in situation.planned]

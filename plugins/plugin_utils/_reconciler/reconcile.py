@@ -4,8 +4,8 @@ inventory, pins --> wanted --+
                              +--> place --> compare --> checks --> waits, gate, budgets --> the agenda of a rollout
 hosts ----------> observed --+
 
-A `Situation` has placed the replicas already. Where this file finds that it needs another one, for a rollback's pins or
-for a surge, it returns the `Intent` with which to make that.
+A `Situation` has placed the replicas already. A surge needs further places. This file then decides nothing, and returns
+the `Intent` for a new `Situation`.
 """
 
 from __future__ import annotations
@@ -92,7 +92,7 @@ def reconcile(situation: Situation, checks_everything: bool = False) -> Reconcil
 
 
 def services_to_pin(situation: Situation) -> list[str]:
-    """For rollback.yml. A pin that has not yet reached every replica is seen through before the next one is set."""
+    """For rollback.yml. A pin that has not yet reached every replica is seen through before the next pin is set."""
     names = filter(situation.scope.includes, situation.described)
     return [name for name in names if situation.settings.to or not _is_on_its_way_back(situation, name)]
 

@@ -24,7 +24,7 @@ def waits_for(
         waits[key] += [Wait(Until.MADE_ROOM, tuple(own))] if own and key in changes else []
     for key, wait in pairing.waits_for_others(situation, changes):
         waits[key].append(wait)
-    # A change that another one needs begins with that other one. Any wait of its own could be a wait for itself.
+    # A change that makes room begins with the change that takes the room. A further wait could close a circle.
     needed = {key for own in needs.values() for key in own}
     for key, wait in _orderings(situation, changes, needs, follows):
         waits[key] += [wait] if key not in needed and wait.keys else []

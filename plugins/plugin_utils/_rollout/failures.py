@@ -24,7 +24,7 @@ def react(state: Rollout, record: Record, errors: Sequence[Error]) -> Record:
     change, rules = record.change, state.services[record.task.service]
     if record.phase is Phase.CHECKING:  # The doubt was right, so the change goes ahead.
         return record.at(record.steps[1:])
-    if record.phase is Phase.ABANDONING:  # The failure before it is the one to report.
+    if record.phase is Phase.ABANDONING:  # The failure that led here is reported, and no other.
         return replace(record, is_stuck=True)
     is_refused = all(host not in state.lost for host, *__ in errors)
     if record.status is Status.KEPT and is_refused:  # The old replica cannot be put back, since it serves no more.

@@ -109,7 +109,7 @@ def _may_go_on(state: Rollout, record: Record, now: float) -> bool:
     if record.phase is Phase.JUDGING:
         return not _awaits_a_baseline(state, change)
     if record.phase is Phase.ADMITTING and change.needs:
-        # Until those that it needs are verified, one of them may go back and take its devices away.
+        # A needed replica that is not yet verified may still go back, and take this replica's devices again.
         group = schedule.with_needs(change, {other.key: other for __, other in state.changes()})
         records = (state.records[other.key] for other in group)
         return not any(other.status is Status.FORWARD and other.has_ahead(*PROVING) for other in records)
@@ -119,7 +119,7 @@ def _may_go_on(state: Rollout, record: Record, now: float) -> bool:
 
 
 def _awaits_an_admission(state: Rollout, change: Change) -> bool:
-    """Whether a replica that this run took away, and that does not wait for this one, is not yet back in rotation."""
+    """Whether another replica of the audience is on its way back into rotation, and waits for no change."""
     return any(
         other.audience == change.audience
         and record.phase is Phase.ADMITTING

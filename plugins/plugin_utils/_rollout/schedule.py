@@ -18,7 +18,7 @@ def may_begin(
     admitting: Collection[Change],
     budgets: Mapping[str, int],
 ) -> list[Change]:
-    """`free` are those that wait for nothing but room. An audience that `budgets` lacks has no limit."""
+    """`free` are the changes that wait for nothing but room. An audience that `budgets` lacks has no limit."""
     pending = {change.key: change for change in waiting}
     needed = {key for change in waiting for key in change.needs}
     # A replica that leaves to make room goes only together with a replica that takes the room.
@@ -79,7 +79,7 @@ class _Choice:
             self._admitting[change.audience].append(change.service)
         for change in under_way:
             self._loading_on |= change.new.shared_devices if change.new else set()
-            # Where a replica takes another's place, the one that leaves is counted.
+            # Where a replica takes another replica's place, only the replica that leaves is counted.
             if change.disrupts or (change.new and not change.needs):
                 self._away[change.audience] += 1
             is_budgeted = change.audience in self._budgets and change.disrupts
@@ -122,7 +122,7 @@ class _Choice:
 
 
 def _urgency(change: Change, pending: _Waiting) -> tuple[bool, bool, int]:
-    """Routers go last. Before them go the unhealthy replicas, and then the one that takes the fewest others away."""
+    """Unhealthy replicas go first, and routers last. Between them, a change that takes fewer replicas goes sooner."""
     taken = sum(other.disrupts for other in with_needs(change, pending)) if change.waits else change.disrupts
     return _is_router(change), not change.is_unhealthy, taken
 

@@ -27,7 +27,7 @@ class Status(Enum):
     FORWARD = "done"
     # It answered when it was asked again, so nothing was done to it.
     SPARED = "up to date; it answered a second request"
-    # Another task failed first, so this one was never begun, or only drained and put back.
+    # Another task failed first, so this task was never begun, or only drained and put back.
     SKIPPED = "not touched"
     # It failed before anything had left, and the old replica was put back.
     KEPT = "failed, and was left as it was"
@@ -121,10 +121,10 @@ class Recording(NamedTuple):
     # None has those hosts forget the service.
     update: HistoryUpdate | None
     more_hosts: Sequence[str] = ()
-    # The replicas as they are without this run, and the places of those that it brings.
+    # The replicas as they are without this run, and the places of the replicas that the run brings.
     before: Mapping[str, str] = {}
     places: Mapping[str, RecordedPlace] = {}
-    # Whether the deployment is one that an earlier run has begun to roll out.
+    # Whether an earlier run has begun to roll this deployment out.
     is_resumed: bool = False
 
     @property
@@ -170,14 +170,14 @@ class Rollout:
     locked: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     # The services in which no further task begins.
     stopped: frozenset[str] = frozenset()
-    # Those for which `undoing` has had its turn.
+    # The services for which `undoing` has had its turn.
     undone: frozenset[str] = frozenset()
     # By audience, what the gate has found of the old version.
     baselines: Mapping[str, Baseline] = field(default_factory=dict)
     # By service; and by host and service that has been written to, whether that was at the end.
     history: Mapping[str, Recording] = field(default_factory=dict)
     recorded: Mapping[tuple[str, str], bool] = field(default_factory=dict)
-    # Those that are not about one task.
+    # The findings that are not about a single task.
     findings: Sequence[Finding] = ()
     # By host, the last call.
     sent: Mapping[str, Sent] = field(default_factory=dict)

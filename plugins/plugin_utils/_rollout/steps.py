@@ -57,7 +57,7 @@ def before_beginning(task: Task) -> list[Step]:
 
 
 def forward(task: Task, gateways: Sequence[str], is_needed: bool, keeps_the_old: bool) -> list[Step]:
-    """`is_needed` says that another change waits for this one's devices, and `keeps_the_old` that it may be undone."""
+    """`is_needed` says that another change waits for the task's devices; `keeps_the_old` that it may be undone."""
     if isinstance(task, HostWork):
         return [Step(Phase.CONFIGURING, task.orders)]
     change = cast(Change, task)

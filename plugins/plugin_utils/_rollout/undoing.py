@@ -24,7 +24,7 @@ def begin(state: Rollout) -> Rollout:
 
 
 def _undo(state: Rollout, service: str) -> Rollout:
-    """A replica that is down uses the budget up, and one that has swapped devices with another cannot go back alone."""
+    """A replica that is down uses the budget up. A replica that has swapped devices cannot go back alone."""
     own = [(record, change) for record, change in state.changes() if change.service == service]
     budgets, reversals = dict(state.budgets), {}
     for record, change in own:
@@ -45,7 +45,7 @@ def _reverse(state: Rollout, change: Change) -> Change | None:
     if change.new is None or not change.arrives:
         return None
     new, before = change.new.generation, state.records.get(change.new.predecessor or ("", ()))
-    # A replica that started beside the one that it was to replace is simply removed.
+    # A replica that started beside its predecessor is simply removed.
     is_surplus = change.fallback is None and before is not None and before.status is Status.SKIPPED
     if not is_surplus and change.fallback is None:
         return None

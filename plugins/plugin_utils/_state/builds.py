@@ -69,7 +69,7 @@ def _versioned_members(replica: Replica) -> Iterator[Member]:
 
 
 def _newest_tagged(replicas: Sequence[Replica]) -> dict[str, Build]:
-    """Where hosts have different builds under one name, the newest is the one that the operator has brought last."""
+    """Where hosts have different builds under one name, the operator has brought the newest build last."""
     members = (member for replica in replicas if replica.in_service for member in replica.members)
     found = [(member.service.image, build) for member in members if (build := tagged_build(member))]
     return dict(sorted(found, key=lambda entry: (entry[1]["created"], entry[1]["digest"] is not None)))

@@ -63,7 +63,7 @@ class NoAnswer:
     reason: str
     # False where the host was reached, and the module failed there.
     unreachable: bool = False
-    # Where the host's Python is too old: its version, and the one that is needed.
+    # Where the host's Python is too old: its version, and the version that is needed.
     old_python: tuple[str, str] | None = None
 
     def report(self, findings: Findings, consequence: str, is_excused: bool = False, needs: str = HOST_NEEDS) -> None:

@@ -232,7 +232,7 @@ class Fleet:
         return is_late and is_front_of_split and replica.is_up and self.keeps_requests_waiting(replica.service)
 
     def last_verified(self, key: ReplicaKey) -> dict[str, StoredGeneration] | None:
-        """By host, the generation to go back to: the last one that is verified on every member."""
+        """By host, the generation to go back to: the last generation that is verified on every member."""
         name, hosts = key
         by_generation: dict[str, dict[str, StoredGeneration]] = {}
         for host in (host for host in hosts if host in self.observations):

@@ -74,7 +74,7 @@ class Situation:
             for name in inventory.unsettled
         }
         planner = Planner(inventory, observations.hosts if observations else None, runs_on)
-        # By name, the services as the inventory has them. The plan has those that are pinned at their earlier versions.
+        # By name, the services as the inventory has them. In the plan, a pinned service has its earlier version.
         self.described = planner.inventory.services
         self.pins = self._pins(planner)
         wanted = self._with_pins(planner.inventory)
@@ -208,7 +208,7 @@ class Situation:
         # The plan has the hosts in their natural order.
         hosts = [host for among in (described, further) for host in self.plan.hosts if host in among]
         in_service = [host for host in hosts if host not in self.in_maintenance]
-        # A host in maintenance may be switched off. One that has answered keeps the lock when no other is left.
+        # A host in maintenance may be switched off. If it has answered, it keeps the lock as a last resort.
         answered = running & self.observations.hosts.keys()
         return [*in_service, *(host for host in hosts if host in answered and host in self.in_maintenance)]
 

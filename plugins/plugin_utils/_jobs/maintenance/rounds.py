@@ -294,7 +294,7 @@ def _restore(one: Round, context: StageContext) -> Stage:
 class Restoring(Deploying):
     def _after(self, context: StageContext, has_failed: bool) -> Stage:
         run, done = self.round.run, [] if has_failed else self.round.checked
-        # A host that shares a replica with one that failed still has to have that replica started.
+        # A host that shares a replica with a failed host still has to have that replica started.
         progress: Progress = "checked" if run.findings.errors() else "done"
         return Finishing(run, done, [note_call(run, context, host, progress, self.round.services) for host in done])
 

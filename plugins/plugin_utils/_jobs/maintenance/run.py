@@ -46,7 +46,7 @@ class Maintenance:
     # All hosts that the command is for, and those that are still to come.
     asked: Sequence[str]
     waiting: list[str]
-    # What the same command has in common with this one.
+    # It is equal for runs of the same command.
     work: str = ""
     # By host, the version of the driver that it is to get.
     drivers: dict[str, str] = field(default_factory=dict)

@@ -68,7 +68,7 @@ class FleetSurvey:
         return host in self.notes and self.notes[host]["progress"] != "done"
 
     def services_of(self, hosts: Collection[str]) -> set[str]:
-        """With those that an earlier run has taken off these hosts, if the inventory still has them."""
+        """Includes the services that an earlier run has taken off these hosts, if the inventory still has them."""
         taken_off = {name for host in filter(self.is_unfinished, hosts) for name in self.notes[host]["services"]}
         return services_on(self.situation, hosts) | (taken_off & self.inventory.services.keys())
 
