@@ -42,7 +42,7 @@ def as_opaque_text(value: object) -> str:
 
 
 class TaskConnection:
-    """The `Connection` of `_state.calls`, which says what each method does."""
+    """The `CallContext` of `_state.calls`, which says what each method does."""
 
     def __init__(self, action: ActionBase, task_vars: dict[str, Any], secrets: str | None) -> None:
         self._action, self._task_vars, self._secrets = action, task_vars, secrets

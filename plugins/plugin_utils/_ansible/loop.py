@@ -28,7 +28,7 @@ from .._jobs.secrets import secrets_by_host
 from .._jobs.stage import End, Stage, StageContext
 from .._printing import printable
 from .._state.calls import Call, NoAnswer
-from .._state.runs import new_lock
+from .._state.runs import has_ended, new_lock
 from .._words import listed
 from . import awx, crew, store
 from .author import author_of
@@ -99,6 +99,8 @@ def carry(action: ActionBase, position: int, task_vars: dict[str, Any]) -> dict[
         store.REPLIES.put(connection.make(errand.call), errand.number)
     else:
         crew.work(errand.host, list(step.crew), connection.make, decide_for_the_crew)
+    if has_ended(store.LOCK.need()):
+        os._exit(1)  # The controller was killed, and this worker would wait for ever to hand it a large result.
     if connection.task_result["changed"] and errand.host != carrier:
         store.CHANGED.put(True, errand.host)
     return connection.task_result
