@@ -138,8 +138,9 @@ class Lab:
         clear += "; nft delete table inet npufleet_ascend 2>/dev/null || true"
         stored = "/var/lib/npufleet* /run/npufleet* /etc/systemd/system/npufleet* /etc/systemd/system/*/npufleet*"
         stored += " /var/log/npufleet*"
-        self.on_every_node(f"for runtime in docker podman; do {clear}; done; rm -rf {stored}")
-        self.shell("gw-01", f"runtime=docker; {clear}; rm -rf {stored}")
+        script = f"for runtime in docker podman; do {clear}; done; rm -rf {stored}"
+        self.on_every_node(script)
+        self.shell("gw-01", script)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from ..integration.test_without_pipelining import (
     deploy_and_look_for_secrets,
     files_with_secrets,
 )
-from ..traffic import seconds_until
+from ..traffic import GATEWAY, seconds_until, status_of
 
 LIMIT = ("--limit", "npu-01")
 ROOT = "/var/lib/npufleet-ascend"
@@ -172,3 +172,12 @@ def test_an_adapter_that_takes_several_calls_to_load_is_loaded(lab):
     assert lab.deploy({"s": {**with_adapters("b")["s"], "setup": SLOW_ADAPTER}}, *LIMIT).changed
     assert '"b"' in lab.call("run", "curl", "-s", "http://192.0.2.11:8000/v1/models").text
     assert lab.containers() == before
+
+
+@pytest.mark.parametrize("runtime", ["docker", "podman"])
+def test_a_gateway_whose_files_are_all_gone_follows_the_replicas_again(lab, runtime):
+    lab.deploy({"s": vllm(hosts="npu-01", gateway={})}, ascend_container_runtime=runtime)
+    lab.shell("npu-01", f"{runtime} rm -f ascend-s-npu-01-0; rm -rf {ROOT}")
+    lab.shell("gw-01", f"rm -rf {ROOT}")
+    lab.deploy({"s": vllm(hosts="npu-02", gateway={})}, ascend_container_runtime=runtime)
+    assert {status_of(lab, f"{GATEWAY}/health") for _ in range(8)} == {"200"}
