@@ -17,11 +17,11 @@ from .._inventory.service import Service
 from .._words import counted, listed
 from . import memory
 from .engine import engine_of
-from .habits import Sizes
 from .layout import Layout, Slot, device_count, written_sizes
 from .memory import Budget
 from .model import Model
 from .plan import ChosenSizes, Replica
+from .vendor_sizes import Sizes
 from .weights_size import lacking_dimensions, weights_size
 
 _REQUESTS = 4

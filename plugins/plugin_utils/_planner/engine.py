@@ -17,7 +17,7 @@ from .._inventory.engine import EngineInfo
 from .._inventory.service import Service
 from .._inventory.values import Version
 from .._words import counted, listed
-from . import habits
+from . import vendor_sizes
 from .layout import Layout, Split, describe_sizes, device_count
 from .model import Model, attention_suits, divisors
 from .running import ProcessReading
@@ -222,9 +222,9 @@ class Engine(EngineInfo):
 
     def usual_sizes(self, model: Model, hardware: str, nodes: int, per_node: int) -> list[dict[str, int]]:
         """Lists the ways to use all of these devices, for `parallel: auto`. Those of the vendor's guides come first."""
-        if not habits.spreads_experts(model, hardware, nodes * per_node):
-            return habits.with_tp(nodes, per_node, prefers_pp=True)
-        layouts = habits.with_dp(model, nodes, per_node)
+        if not vendor_sizes.spreads_experts(model, hardware, nodes * per_node):
+            return vendor_sizes.with_tp(nodes, per_node, prefers_pp=True)
+        layouts = vendor_sizes.with_dp(model, nodes, per_node)
         spread = [{**sizes, "ep": True} for sizes in layouts]
         # With MLA every device of a tp group has the whole cache, unless dcp divides it.
         long = [{**sizes, "dcp": sizes["tp"]} for sizes in spread if model.has_mla and 1 < sizes["tp"] <= per_node]

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from ....module_utils._findings import Findings
 from ..._inventory.command_line import Options, as_switch
 from ..._inventory.values import RawMapping
-from ..._planner import habits
+from ..._planner import vendor_sizes
 from ..._planner.engine import Engine, Launch, Parser
 from ..._planner.layout import Layout
 from ..._planner.model import Model
@@ -39,9 +39,9 @@ class Sglang(Engine):
 
     def usual_sizes(self, model: Model, hardware: str, nodes: int, per_node: int) -> list[dict[str, int]]:
         """The guides leave expert parallelism to --moe-a2a-backend, and use no pp."""
-        if habits.spreads_experts(model, hardware, nodes * per_node):
-            return habits.with_dp(model, nodes, per_node)
-        return habits.with_tp(nodes, per_node, prefers_pp=False)
+        if vendor_sizes.spreads_experts(model, hardware, nodes * per_node):
+            return vendor_sizes.with_dp(model, nodes, per_node)
+        return vendor_sizes.with_tp(nodes, per_node, prefers_pp=False)
 
     def needs_privilege(self, layout: Layout) -> str | None:
         return "SGLang documents no other way to run on Ascend"
