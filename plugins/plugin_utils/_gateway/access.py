@@ -15,7 +15,7 @@ from .._inventory import addresses
 from .._inventory.access import ANY_CALLER
 from .._inventory.fields import read_value, under
 from .._inventory.gateways import api_keys, read_gateway_host
-from .._inventory.service import POOL, Service
+from .._inventory.service import KV_MASTER, Service
 from .._inventory.snapshot import Inventory, is_services_variable
 from .._inventory.values import mapping, or_none
 from .._state.questions import wanted_floating, wanted_gateways
@@ -164,11 +164,13 @@ class _Wanted:
         for replica in situation.plan.replicas():
             name = replica.service.name
             for member in replica.members if replica.in_service or situation.observed(replica) else ():
-                own = [port.number for port in member.launch.ports] if replica.role == POOL else []
+                own = [port.number for port in member.launch.ports] if replica.role == KV_MASTER else []
                 self.planned_ports[member.host.name, name].update(own, _ports(p.url for p in member.launch.probes))
         for observed in situation.fleet.replicas.values():
             for host, identity in observed.identities.items():
-                own = [port for port in identity["ports"] if observed.role == POOL and port != identity["launcher"][1]]
+                own = [
+                    port for port in identity["ports"] if observed.role == KV_MASTER and port != identity["launcher"][1]
+                ]
                 self._running_ports[host, observed.service].update(own, _ports(identity["endpoints"]))
 
     def may_free(self, host: str, service: str) -> bool:

@@ -15,11 +15,11 @@ from .hosts import Host, stated_network
 if TYPE_CHECKING:
     import netaddr
 
-POOL = "ascend_device_pool"
+DEVICE_POOL = "ascend_device_pool"
 
 
 def takes_from_a_pool(host: Host) -> bool:
-    return POOL in host.stated and host.family.has_ports and "ascend_device_ips" not in host.stated.bad
+    return DEVICE_POOL in host.stated and host.family.has_ports and "ascend_device_ips" not in host.stated.bad
 
 
 def with_pool_addresses(
@@ -33,30 +33,30 @@ def with_pool_addresses(
         return {}
     import netaddr
 
-    pools = {pool: netaddr.IPNetwork(pool) for pool in (host.stated[POOL] for host in needy)}
+    pools = {pool: netaddr.IPNetwork(pool) for pool in (host.stated[DEVICE_POOL] for host in needy)}
     free = {pool: (ip for ip in network.iter_hosts() if ip not in taken) for pool, network in pools.items()}
     result = {}
     for host in needy:
-        bare, pool = [device for device in host.devices if device not in host.device_ips], host.stated[POOL]
+        bare, pool = [device for device in host.devices if device not in host.device_ips], host.stated[DEVICE_POOL]
         given = {device: str(address) for device, address in zip(bare, free[pool])}
         for address in given.values():  # Pools may overlap.
             taken.add(address)
         if len(given) < len(bare):
-            message = f"{POOL} {pool} has no address left for {counted(len(bare) - len(given), 'device')}"
+            message = f"{DEVICE_POOL} {pool} has no address left for {counted(len(bare) - len(given), 'device')}"
             findings.about(hosts=[host.name]).refuse("fabric.pool", message, "give a larger subnet")
         result[host.name] = replace(host, device_ips={**host.device_ips, **given}, from_pool=given)
     return result
 
 
 def netmask_of(host: Host) -> str:
-    return str(ipaddress.ip_network(host.stated[POOL]).netmask)
+    return str(ipaddress.ip_network(host.stated[DEVICE_POOL]).netmask)
 
 
 def _in_use(hosts: Collection[Host], more: Iterable[str], findings: Findings) -> netaddr.IPSet | None:
     try:
         import netaddr
     except ImportError:
-        message = f"{POOL} needs the Python package netaddr on the controller"
+        message = f"{DEVICE_POOL} needs the Python package netaddr on the controller"
         findings.refuse("fabric.pool", message, "pip install netaddr, or state ascend_device_ips")
         return None
     stated = (text for host in hosts for own in stated_network(host, Findings()).values() for text in own.values())

@@ -19,7 +19,7 @@ from .values import RawMapping, Version
 
 SIDES = ("prefill", "decode")
 # The role of a KV cache pool's master.
-POOL = "pool"
+KV_MASTER = "pool"
 DEFAULT_PORT = 8000
 # The version of our defaults. 1 is release 0.1.0. A default that changes what an engine sees needs a new version, and
 # must keep its old value under the old one: that is how a replica of an earlier release is known to be up to date.
@@ -146,7 +146,7 @@ class Service:
     loras: Mapping[str, str] = field(default_factory=dict)
     tls: Certificates | None = field(default=None, repr=False)
     kv_pool: KvPool | None = None
-    # mixed; or for a part of a prefill/decode service: prefill, decode, router or controller; or POOL.
+    # mixed; or for a part of a prefill/decode service: prefill, decode, router or controller; or KV_MASTER.
     role: str = "mixed"
     # With prefill and decode: one service for each role, those two first.
     parts: tuple[Service, ...] = ()
@@ -189,7 +189,7 @@ class Service:
             port=self.port or DEFAULT_PORT + min(engines.devices or [0]),
             env={name: value for name, value in engines.env.items() if name.startswith("ASCEND_")},
             verify=VerifySettings(request=False, timeout=300, hung_after=20),
-            role=POOL,
+            role=KV_MASTER,
         )
 
     @property

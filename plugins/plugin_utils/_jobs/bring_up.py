@@ -10,7 +10,7 @@ from ...module_utils._findings import Findings
 from .._bringup.common import DeviceReadings
 from .._bringup.inventory_file import write_inventory
 from .._bringup.network import decide_network
-from .._inventory.device_pool import POOL
+from .._inventory.device_pool import DEVICE_POOL
 from .._inventory.hosts import NO_FACTS
 from .._inventory.snapshot import Inventory
 from .._state.calls import Call, NoAnswer
@@ -23,7 +23,7 @@ def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
     if job == "discover":
         return Discovering([_read(host, discovering=True) for host in asked])
     # An address of a pool is free only if no host has it, so the hosts outside --limit are read too.
-    pooled = {host for host, variables in fleet.items() if variables.get(POOL)}
+    pooled = {host for host, variables in fleet.items() if variables.get(DEVICE_POOL)}
     neighbours = sorted(pooled.difference(asked)) if pooled.intersection(asked) else []
     calls = [*(_read(host, discovering=False) for host in asked), *(_read(h, discovering=True) for h in neighbours)]
     return CheckingNetwork(calls, frozenset(neighbours))

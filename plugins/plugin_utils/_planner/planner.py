@@ -12,7 +12,7 @@ from ...module_utils._findings import Findings
 from ...module_utils._weights.model_files import CONFIG
 from .._inventory.device_pool import with_pool_addresses
 from .._inventory.hosts import Host, resolve_host
-from .._inventory.service import POOL, SIDES, Service
+from .._inventory.service import KV_MASTER, SIDES, Service
 from .._inventory.snapshot import Inventory
 from .._words import natural_order
 from . import adjustments, checks, conflicts, container, exec_limits, gateways, memory, recipe_checks, updates
@@ -218,7 +218,7 @@ class Planner:
     ) -> list[Replica] | None:
         """None if the service cannot be placed."""
         pools = [pool.pool for pool in service.parts or [service]]
-        master = next(iter(placed.get(pool_name(service.name, POOL), ())), None)
+        master = next(iter(placed.get(pool_name(service.name, KV_MASTER), ())), None)
         if not all(pool in placed for pool in pools):
             return None
         split, layouts = Split() if service.parts else None, []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._findings import Findings
-from .._inventory.service import POOL, Service
+from .._inventory.service import KV_MASTER, Service
 from .._words import listed
 from .plan import Plan
 
@@ -27,7 +27,7 @@ def check(plan: Plan, findings: Findings) -> None:
 
 def roles_out_of_service(plan: Plan, service: str) -> list[str]:
     """The roles that clients cannot do without, and of which no replica is in service."""
-    replicas = [replica for replica in plan.services.get(service, ()) if replica.role not in ("controller", POOL)]
+    replicas = [replica for replica in plan.services.get(service, ()) if replica.role not in ("controller", KV_MASTER)]
     in_service = {replica.role for replica in replicas if replica.in_service}
     return list(dict.fromkeys(replica.role for replica in replicas if replica.role not in in_service))
 

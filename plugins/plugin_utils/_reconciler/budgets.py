@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from ...module_utils._containers.history import INTERRUPTED
-from .._inventory.service import POOL
+from .._inventory.service import KV_MASTER
 from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
 from .._rollout.change import Change
@@ -83,7 +83,7 @@ class Budgets:
         """Each change that clients notice: its wave, how many its service loses then, and whether none is left."""
         serving = Counter(self._serving)
         for number, wave in enumerate(waves, 1):
-            taken = [c for c in wave if c.disrupts and not c.second_look and c.role not in ("controller", POOL)]
+            taken = [c for c in wave if c.disrupts and not c.second_look and c.role not in ("controller", KV_MASTER)]
             serving.subtract(change.audience for change in taken)
             by_service = Counter(change.service for change in taken)
             yield from ((number, own, by_service[own.service], serving[own.audience] <= 0) for own in taken)

@@ -8,7 +8,7 @@ from typing import cast
 
 from ...module_utils._orders import Check
 from .._inventory import addresses
-from .._inventory.service import POOL, SIDES
+from .._inventory.service import KV_MASTER, SIDES
 from .._planner.engine import WaitForPort
 from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
@@ -97,14 +97,14 @@ def waits_for_others(situation: Situation, changes: Mapping[ReplicaKey, Change])
 
 def check_masters(situation: Situation, changes: Collection[Change]) -> None:
     """An engine that starts waits for its KV cache pool's master, for ever if need be."""
-    starting = {change.service for change in changes if change.starts and change.role != POOL}
-    arriving = {change.service for change in changes if change.new and change.role == POOL}
+    starting = {change.service for change in changes if change.starts and change.role != KV_MASTER}
+    arriving = {change.service for change in changes if change.new and change.role == KV_MASTER}
     for service in sorted(starting - arriving):
         if _is_master_away(situation, service):
             message = "no engine can start while the KV cache pool's master is away, and this run cannot start it"
             fix = "include its host in the run, or change kv_pool.host"
             situation.findings.about(service).error("kv_pool.master", message, fix)
-    for change in (change for change in changes if change.role == POOL):
+    for change in (change for change in changes if change.role == KV_MASTER):
         findings, host = situation.findings.about(change.service, change.key[1]), change.key[1][0]
         if change.kind is Kind.STOP and _planned(situation, change.service):
             message = f"the KV cache pool's master would stop with {host}, and an engine that then starts waits for it"
@@ -124,7 +124,7 @@ def warn_of_absent_master(situation: Situation, service: str) -> None:
 
 def _is_master_away(situation: Situation, service: str) -> bool:
     """Whether the master is known not to serve."""
-    master = next((replica for replica in situation.plan.services.get(service, ()) if replica.role == POOL), None)
+    master = next((replica for replica in situation.plan.services.get(service, ()) if replica.role == KV_MASTER), None)
     if master is None or not (situation.scope.sees(master.hosts) or situation.scope.is_frozen(master.hosts)):
         return False
     observed = situation.observed(master)
@@ -134,14 +134,16 @@ def _is_master_away(situation: Situation, service: str) -> bool:
 def _starts_by_service(changes: Mapping[ReplicaKey, Change]) -> dict[str, Sequence[Change]]:
     by_service = defaultdict(list)
     for change in changes.values():
-        if change.new and change.role != POOL:
+        if change.new and change.role != KV_MASTER:
             by_service[change.service].append(change)
     return dict(by_service)
 
 
 def _planned(situation: Situation, service: str) -> list[Replica]:
     return [
-        replica for replica in situation.plan.services.get(service, ()) if replica.in_service and replica.role != POOL
+        replica
+        for replica in situation.plan.services.get(service, ())
+        if replica.in_service and replica.role != KV_MASTER
     ]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from .._inventory.service import POOL
+from .._inventory.service import KV_MASTER
 from .._planner.layout import ReplicaKey
 from .._rollout.change import Change, Until, Wait
 from .._state.situation import Situation
@@ -63,7 +63,7 @@ def _orderings(
     for key, change in changes.items():
         if change.arrives:
             arrivals[change.audience].append(key)
-            if change.role == POOL:
+            if change.role == KV_MASTER:
                 masters[change.service] = key
             else:
                 engines[change.service].append(key)
@@ -77,13 +77,13 @@ def _orderings(
         if change.new is None and change.old:
             # Clients get what is new before they lose what is old. The engines need a master until they have the next.
             result += [(key, after_arrivals[change.audience])] if change.audience in after_arrivals else []
-            is_last = change.role == POOL or change.audience not in after_arrivals
+            is_last = change.role == KV_MASTER or change.audience not in after_arrivals
             result += [(key, Wait(Until.DONE, tuple(engines[change.service])))] if is_last else []
         elif change.disrupts and change.audience in after_surges:
             result.append((key, after_surges[change.audience]))
         if (
             change.starts
-            and change.role != POOL
+            and change.role != KV_MASTER
             and change.service in masters
             and not needs.get(masters[change.service])
         ):

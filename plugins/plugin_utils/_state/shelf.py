@@ -14,7 +14,7 @@ from ...module_utils._formats import Build, Deployment, Spec, Version
 from .._engines import ENGINES
 from .._inventory.engine import EngineInfo
 from .._inventory.patterns import HostChoice
-from .._inventory.service import POOL, KvPool, Service
+from .._inventory.service import KV_MASTER, KvPool, Service
 from .._inventory.snapshot import Inventory, is_services_variable
 from .._inventory.values import RawMapping, mapping, or_none
 from .._planner import adjustments
@@ -121,7 +121,7 @@ class Shelf:
         }
 
     def _builds(self, stored: _Stored) -> Iterator[tuple[str, Build]]:
-        specs = [spec for own in stored.values() for spec in own if spec["identity"]["role"] != POOL]
+        specs = [spec for own in stored.values() for spec in own if spec["identity"]["role"] != KV_MASTER]
         for image in {spec["container"]["image"] for spec in specs}:
             own = (spec for spec in specs if spec["container"]["image"] == image)
             builds = (self._seen.hosts[spec["host"]]["builds"].get(spec["image_id"] or "") for spec in own)
@@ -154,7 +154,7 @@ def _near_service(
     today: Service, engine: EngineInfo, executor: str | None, deployment: Deployment, stored: _Stored, planner: Planner
 ) -> Service:
     """Today's service with all that the specs say outright, at the places and with the names that they had."""
-    has_master = any(key_from(key)[0].endswith(f"-{POOL}") for key in deployment["replicas"])
+    has_master = any(key_from(key)[0].endswith(f"-{KV_MASTER}") for key in deployment["replicas"])
     pools = []
     for pool in today.parts or [today]:
         specs = next((own for own in stored.values() if own[0]["identity"]["role"] == pool.role), None)

@@ -11,7 +11,7 @@ from ....module_utils._findings import Findings
 from ....module_utils._npu.hardware import FAMILIES
 from ..._inventory.command_line import Options
 from ..._inventory.engine import Assumed
-from ..._inventory.service import POOL, Service
+from ..._inventory.service import KV_MASTER, Service
 from ..._inventory.values import Version
 from ..._planner.engine import Demand, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
@@ -89,7 +89,7 @@ _LAYOUT = "parallel, nodes and executor"
 def members(layout: Layout, findings: Findings) -> list[Launch]:
     if layout.split and layout.role == "router":
         return [router.launch(layout, layout.split, findings)]
-    if layout.role == POOL:  # The image's build of it is linked against CANN, and so against the driver.
+    if layout.role == KV_MASTER:  # The image's build of it is linked against CANN, and so against the driver.
         return [replace(pool.master(layout), driver_paths=_ON_310P[2:], prepare=_PREPARE)]
     completed = {host: _completed(layout, layout.service.on(host), findings) for host in layout.hosts}
     layout = replace(layout, service=replace(layout.service, overridden=completed))
