@@ -144,3 +144,105 @@ def test_prefill_and_decode_are_placed_apart_and_shared_devices_together():
     }
     planned = plan({"s": vllm(**sides), **shared}, 2)
     assert planned.errors == [] and sum(map(len, planned.data["free"].values())) == 6
+
+
+def mixed(a2, a3):
+    """The A2 hosts come first."""
+    return {**fleet(a2 + a3, 16), **fleet(a2, ascend_hardware="a2")}
+
+
+def recipe(replicas, **keys):
+    """A replica takes four devices on either hardware."""
+    return {"recipe": "qwen3-32b", "model": "/data/m", "replicas": replicas, **keys}
+
+
+def hosts_of(planned, service):
+    return {member["host"] for replica in planned.replicas(service) for member in replica["members"]}
+
+
+def with_a3(simulated, *hosts):
+    for host in hosts:
+        npu = simulated.seen[host]["npu"]
+        further = [{**device, "id": device["id"] + 8, "ip": None} for device in npu["devices"]]
+        npu.update(hardware="a3", devices=[*npu["devices"], *further])
+    return simulated
+
+
+def test_a_recipe_takes_the_rarer_hardware_if_only_that_has_room():
+    planned = plan({"full": sized(8, 2, hosts=["npu-1", "npu-2"]), "s": recipe(2)}, mixed(2, 1))
+    assert planned.errors == [] and hosts_of(planned, "s") == {"npu-3"}
+
+
+@pytest.mark.parametrize("counts", [(4, 6), (6, 4), (1, 3, 6), (2, 2, 3, 3), (5, 1, 2, 2), (1,) * 10])
+def test_recipes_that_fill_a_mixed_fleet_exactly_are_placed(counts):
+    planned = plan({f"s{number}": recipe(count) for number, count in enumerate(counts)}, mixed(3, 1))
+    assert planned.errors == [] and planned.data["free"] == {}
+
+
+def test_a_recipe_passes_over_hardware_that_is_in_maintenance_or_held_by_others():
+    simulated = with_a3(SimulatedFleet(3), "npu-3")
+    simulated.variables["npu-1"]["ascend_maintenance"] = True
+    simulated.start_by_hand("theirs", ["npu-2"], list(range(8)), [])
+    services = {"s": recipe(2, engine="vllm", model_config=QWEN3_32B)}
+    assert simulated.play("deploy", services).errors == []
+    assert {host for host, _ in running(simulated)} == {"npu-3"}
+    del simulated.variables["npu-1"]["ascend_maintenance"]
+    assert simulated.play("deploy", services).decision.work.agenda.changes == []
+
+
+def test_a_recipe_may_take_the_hardware_of_hosts_that_do_not_state_theirs():
+    planned = plan({"s": recipe(6)}, {**fleet(4, 16), **fleet(3)})
+    assert planned.errors == [] and hosts_of(planned, "s") == {"npu-1", "npu-2", "npu-3"}
+
+
+def test_in_a_mixed_fleet_an_error_names_the_true_cause_and_the_hardware_to_add():
+    assert plan({"s": recipe(1, profile="long-context")}, mixed(2, 1)).errors == ["recipe.no_variant"]
+    assert "add 1 host with a2" in plan({"s": recipe(7)}, mixed(3, 1)).said("placement.too_few")
+
+
+def test_in_a_mixed_fleet_the_replica_of_a_silent_host_is_not_started_twice():
+    simulated = with_a3(SimulatedFleet(4, gateways=1), "npu-4")
+    services = {"s": recipe(2, engine="vllm", gateway={})}
+    assert simulated.play("deploy", services).errors == []
+    before, simulated.silent["npu-1"] = running(simulated), UNREACHABLE
+    assert ("npu-1", "s-npu-1-0") in before
+    assert simulated.play("deploy", services).errors == ["host.unreachable"]
+    assert running(simulated) == before
+
+
+def test_the_sides_of_two_recipes_do_not_ask_for_the_same_hosts():
+    service = {"recipe": "deepseek-r1-w8a8@2", "engine": "vllm", "profile": "prefill-decode", "model": "/data/m"}
+    planned = plan({name: {**service, "replicas": 1} for name in "ab"}, fleet(6, 16))
+    assert planned.errors == [] and planned.data["free"] == {}
+
+
+def test_the_masters_of_two_kv_cache_pools_go_to_different_hosts():
+    assert plan({name: sized(2, 2, kv_pool=True) for name in "ab"}, 2).errors == []
+
+
+@pytest.mark.parametrize(
+    "service",
+    [
+        vllm(**{side: {"replicas": 1, "parallel": {"tp": 2}} for side in ("prefill", "decode")}),
+        sized(4, 2, share_devices=True, args="--gpu-memory-utilization 0.4"),
+    ],
+)
+def test_where_only_a_port_is_short_the_error_names_the_port(service):
+    planned = plan({"a": service, "b": service}, 1)
+    assert set(planned.errors) == {"port.conflict"} and "port 8000" in planned.said("port.conflict")
+
+
+@pytest.mark.parametrize("seed", SEEDS[:4])
+def test_a_large_fleet_that_can_be_packed_exactly_is_packed(seed):
+    planned = plan(cut_up(random.Random(seed), 50), 50)
+    assert planned.errors == [] and planned.data["free"] == {}
+    taken = [(host, device) for members in places(planned).values() for host, devices in members for device in devices]
+    assert len(set(taken)) == len(taken)
+
+
+def test_scaling_down_frees_a_whole_host_before_a_host_that_others_use():
+    simulated = SimulatedFleet(2)
+    simulated.start_by_hand("theirs", ["npu-1"], [6, 7], [])
+    assert simulated.play("deploy", {"s": sized(2, 7)}).errors == []
+    assert simulated.play("deploy", {"s": sized(2, 3)}, ascend_prune=True).errors == []
+    assert {host for host, _ in running(simulated)} == {"npu-1"}

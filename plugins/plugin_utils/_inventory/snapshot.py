@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
@@ -117,14 +117,11 @@ class Inventory:
         """Whether clients reach the service through its own gateway or the endpoint."""
         return bool(service.gateway or (self.endpoint and service.endpoint))
 
-    def on_hardware(self, seen: Mapping[str, str], runs_on: Mapping[str, Collection[str]]) -> Inventory:
-        """Gives each service with a recipe its variant, by the hardware of the hosts that do not state theirs.
-
-        `runs_on` has, by service, the hosts of the replicas that it has now.
-        """
+    def on_hardware(self, chosen: Mapping[str, str], seen: Mapping[str, str]) -> Inventory:
+        """Gives each service with a recipe its variant. `chosen` has the hardware by service, and `seen` by host."""
         settled = {
-            name: found.settle(seen, runs_on.get(name, ()), self.findings.about(name))
-            for name, found in self.unsettled.items()
+            name: readings.settle(chosen.get(name), seen, self.findings.about(name))
+            for name, readings in self.unsettled.items()
         }
         return replace(self, services={**self.services, **settled}, unsettled={})
 

@@ -11,11 +11,11 @@ from .._inventory.image_tags import is_vendors
 from .._inventory.service import Service
 from .._inventory.values import version_text
 from .._words import counted, id_ranges, listed
+from . import wiring
 from .engine import engine_of
 from .layout import Layout, Slot, Split
 from .model import Model
 
-_MODULE_SIZE = 8
 _MOST_ALL_TO_ALL_310P = 4
 
 
@@ -31,7 +31,7 @@ def check_hccl(layout: Layout, findings: Findings) -> None:
         seconds = layout.service.on(slot.host.name).env.get("HCCL_CONNECT_TIMEOUT")
         if seconds and not (seconds.isdecimal() and 120 <= int(seconds[:18]) <= 7200):
             on_host.error("value.range", f"HCCL refuses {seconds!r} as HCCL_CONNECT_TIMEOUT", "use 120 to 7200")
-        splits_a_card = any(n ^ 1 not in slot.devices for n in slot.devices)
+        splits_a_card = len(wiring.on_whole_cards(slot.devices)) < len(slot.devices)
         if slot.host.hardware == "a2" and layout.nodes == 1:
             _check_modules(layout, slot, on_host)
         elif slot.host.hardware == "a3" and len(slot.devices) > 1 and splits_a_card:
@@ -45,9 +45,8 @@ def check_hccl(layout: Layout, findings: Findings) -> None:
 
 def _check_modules(layout: Layout, slot: Slot, findings: Findings) -> None:
     """Checks devices on a 16-device A2 server, whose two modules are wired only between equal positions."""
-    first, second = ({n % _MODULE_SIZE for n in slot.devices if n // _MODULE_SIZE == module} for module in (0, 1))
     uses_roce = layout.service.on(slot.host.name).env.get("HCCL_INTRA_ROCE_ENABLE") == "1"
-    if first and second and first != second and not uses_roce:
+    if wiring.crosses_modules_unevenly(slot.devices) and not uses_roce:
         report = findings.error if layout.sizes["tp"] == layout.world else findings.warning
         message = f"devices {id_ranges(slot.devices)} take different positions in the modules 0-7 and 8-15"
         fix = "stay in one module, pair 0 with 8, 1 with 9 and so on, or set env.HCCL_INTRA_ROCE_ENABLE: 1"

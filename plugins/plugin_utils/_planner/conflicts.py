@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ...module_utils._findings import Findings
 from .._words import id_ranges, listed
+from .placement.rooms import FULL_DEVICE
 from .plan import Member, Replica
 
 
@@ -43,7 +44,7 @@ def _check_devices(members: Sequence[Member], shares: Mapping[int, float], findi
             continue
         if not all(member.service.share_devices for member in sharers):
             overlaps[tuple(dict.fromkeys(member.service.name for member in sharers))].append(device)
-        elif sum(shares[id(member)] for member in sharers) > 1.0001:
+        elif sum(shares[id(member)] for member in sharers) > FULL_DEVICE:
             overfull[tuple((member.service.name, shares[id(member)]) for member in sharers)].append(device)
     for names, devices in overlaps.items():
         whom = listed(names, most=4) if len(names) > 1 else "prefill and decode"

@@ -100,6 +100,10 @@ class Layout:
         return tuple(slot.host.name for slot in self.slots)
 
     @property
+    def key(self) -> ReplicaKey:
+        return self.name, self.hosts
+
+    @property
     def first_device(self) -> int:
         return self.slots[0].devices[0]
 

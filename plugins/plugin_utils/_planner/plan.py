@@ -72,7 +72,7 @@ class Replica:
 
     @property
     def key(self) -> ReplicaKey:
-        return self.name, self.hosts
+        return self.layout.key
 
     @property
     def endpoints(self) -> list[str]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from ...module_utils._containers.labels import pool_name
@@ -20,15 +22,21 @@ from .auto import Running, Sizer
 from .engine import engine_of
 from .layout import LAUNCHER_PORT, Layout, Slot, Split
 from .model import Model
-from .packing import WHOLE
-from .placement import Circumstances, PlacementRequest, place
+from .placement import Circumstances, PlacementRequest, place, replicas_without_room
+from .placement.hardware import Assignment, choose_hardware
+from .placement.rooms import UNSHARED
 from .plan import ChosenSizes, Member, Plan, Replica
 from .shapes import Shape, Territory, in_chunks, shape_of
+
+# Given the name of a pool: its replicas that are on the hosts already.
+RunningReplicas = Callable[[str], Sequence[Running]]
 
 
 def make_plan(inventory: Inventory, observations: Mapping[str, HostFacts] | None = None) -> Plan:
     """The plan for a fleet on which nothing runs."""
-    planner = Planner(inventory, observations, runs_on={})
+    planner = Planner(
+        inventory, observations, circumstances_for=lambda wanted: Circumstances(), running=lambda pool: ()
+    )
     return planner.plan(planner.inventory, Circumstances(), running=lambda pool: ())
 
 
@@ -75,26 +83,31 @@ class _Sized(NamedTuple):
 
 
 class Planner:
-    """Without observations, defaults fill in what the inventory leaves out."""
+    """Sizes, places and checks the services. Without observations, defaults fill in what the inventory leaves out."""
 
     def __init__(
-        self, inventory: Inventory, observations: Mapping[str, HostFacts] | None, runs_on: Mapping[str, Collection[str]]
+        self,
+        inventory: Inventory,
+        observations: Mapping[str, HostFacts] | None,
+        circumstances_for: Callable[[Inventory], Circumstances],
+        running: RunningReplicas,
     ) -> None:
-        self._live, self._seen = observations is not None, observations or {}
+        # Whether the hosts were asked, and the facts of the hosts that answered.
+        self._live = observations is not None
+        self._seen = observations or {}
+        self._territories: dict[object, Territory] = {}
+        self._choices: dict[str, ChosenSizes] = {}
         self.inventory = inventory
         names = sorted(inventory.snapshot.hosts, key=natural_order)
         self.hosts = {name: self._host(name) for name in names}
         if not self._live:
             self.hosts.update(with_pool_addresses(self.hosts.values(), self.hosts, (), inventory.findings))
-        known = (host for host in self.hosts.values() if observations is None or host.npu["hardware"])
-        # The inventory in which each recipe has its variant.
-        self.inventory = inventory.on_hardware({host.name: host.hardware for host in known}, runs_on)
-        self._territories: dict[object, Territory] = {}
-        self._choices: dict[str, ChosenSizes] = {}
+        known = {name: host.hardware for name, host in self.hosts.items() if not self._live or host.npu["hardware"]}
+        chosen = self._hardware_of_recipes(known, circumstances_for, running)
+        # From here on, each service with a recipe has its variant.
+        self.inventory = inventory.on_hardware(chosen, known)
 
-    def plan(
-        self, inventory: Inventory, circumstances: Circumstances, running: Callable[[str], Sequence[Running]]
-    ) -> Plan:
+    def plan(self, inventory: Inventory, circumstances: Circumstances, running: RunningReplicas) -> Plan:
         """Places and checks every service. `inventory` is this planner's own, or that with some versions pinned."""
         self.inventory, self._choices = inventory, {}
         services = [service for service in inventory.services.values() if service]
@@ -103,13 +116,9 @@ class Planner:
         for service in services:
             for pool in service.pools:
                 findings = by_side.get(service.name, {}).get(pool.role, self._about(service))
-                if found := self._sized(service, pool, running(pool.pool) if pool.is_auto else (), findings):
+                if found := self._sized(service, pool, running, findings):
                     sized[pool.pool] = found
-        assumed = {
-            name: s.host for own in self._territories.values() for name, s in own.slots.items() if not s.host.seen
-        }
-        hosts = {**self.hosts, **assumed} if self._live else self.hosts
-        placement = place([own.request for own in sized.values()], hosts, circumstances)
+        placement = place([own.request for own in sized.values()], self._hosts_as_assumed(), circumstances)
         placed = {}
         for service in services:
             replicas = self._replicas(service, sized, placement.layouts)
@@ -122,6 +131,50 @@ class Planner:
         gateways.check(plan, inventory.findings)
         updates.check(plan, inventory.findings)
         return plan
+
+    def _hardware_of_recipes(
+        self,
+        known: Mapping[str, str],
+        circumstances_for: Callable[[Inventory], Circumstances],
+        running: RunningReplicas,
+    ) -> Assignment:
+        """Chooses the hardware of each service with a recipe. `known` has the hardware of the hosts."""
+        unsettled = self.inventory.unsettled
+        is_mixed = len({*known.values(), *(host.hardware for host in self.hosts.values())}) > 1
+        circumstances = circumstances_for(self.inventory) if unsettled and is_mixed else Circumstances()
+        runs_on = defaultdict[str, set[str]](set)
+        for resident in circumstances.residents:
+            has_devices = resident.pool in (pool_name(resident.service, role) for role in ("mixed", *SIDES))
+            if resident.is_viable and has_devices:
+                runs_on[resident.service].update(resident.hosts)
+        options = {name: readings.hardware_options(known, runs_on[name]) for name, readings in unsettled.items()}
+
+        @cache
+        def requests_of(name: str, hardware: str | None) -> list[PlacementRequest | None]:
+            """Has None for a pool whose hosts cannot hold a single replica."""
+            service = unsettled[name].by_hardware[hardware].service if hardware else self.inventory.services[name]
+            pools = service.pools if service else ()
+            sized = (service and self._sized(service, pool, running, Findings()) for pool in pools)
+            return [own.request if own else None for own in sized]
+
+        def without_room(assignment: Assignment) -> Counter[str]:
+            by_service = {name: requests_of(name, assignment.get(name)) for name in self.inventory.services}
+            requests = [request for own in by_service.values() for request in own if request]
+            short = replicas_without_room(requests, self._hosts_as_assumed(), circumstances)
+            # Hardware that cannot hold one replica is a worse choice than hardware that is short of some.
+            most = sum(request.shape.service.replicas or 0 for request in requests) + 1
+            return short + Counter({name: most for name in assignment if None in by_service[name]})
+
+        chosen = choose_hardware({name: hardware for name, hardware in options.items() if hardware}, without_room)
+        self._territories.clear()
+        return chosen
+
+    def _hosts_as_assumed(self) -> Mapping[str, Host]:
+        """All hosts, and each host without facts as the services that may use it assume it to be."""
+        if not self._live:
+            return self.hosts
+        slots = (slot for territory in self._territories.values() for slot in territory.slots.values())
+        return {**self.hosts, **{slot.host.name: slot.host for slot in slots if not slot.host.seen}}
 
     def _about(self, service: Service) -> Findings:
         return self.inventory.findings.about(service.name)
@@ -142,14 +195,14 @@ class Planner:
             self._territories[key] = Territory(hosts, service.devices)
         return self._territories[key]
 
-    def _sized(self, whole: Service, pool: Service, running: Sequence[Running], findings: Findings) -> _Sized | None:
+    def _sized(self, whole: Service, pool: Service, running: RunningReplicas, findings: Findings) -> _Sized | None:
         stated = self._stated_model(pool, findings) if pool.has_devices else Model()
         territory = self._suitable(pool, self._territory(pool, pool.hosts.names))
         if self._live and not any(name in self._seen for name in (*territory.slots, *pool.spares)):
             findings = Findings()
         if pool.is_auto:
             sizer = Sizer(pool, [slot.host for slot in territory.slots.values()], self._trial)
-            choice = sizer.choose(stated, _glance(pool, self._seen), running, findings)
+            choice = sizer.choose(stated, _glance(pool, self._seen), running(pool.pool), findings)
             if choice is None:
                 return None
             self._choices[pool.pool] = choice
@@ -176,8 +229,14 @@ class Planner:
             has_devices = set(pool.devices or ()) <= set(host.devices)
             return built_for in (None, host.hardware) and host.hardware in engine_of(pool).hardware and has_devices
 
-        names = tuple(name for name, slot in territory.slots.items() if suits(slot.host))
-        return self._territory(pool, names) if names else territory
+        def is_unknown(host: Host) -> bool:
+            return self._live and not host.seen and "ascend_hardware" not in host.stated
+
+        hosts = [slot.host for slot in territory.slots.values()]
+        if not any(suits(host) for host in hosts if not is_unknown(host)):
+            return territory
+        # A host that has not told its hardware may well run a replica, which must not be started a second time.
+        return self._territory(pool, tuple(host.name for host in hosts if is_unknown(host) or suits(host)))
 
     def _sample(self, shape: Shape, stated: Model, slots: Sequence[Slot], findings: Findings) -> Replica | None:
         """A replica on the first of these hosts, whatever else is there."""
@@ -191,7 +250,7 @@ class Planner:
 
     def _share(self, shape: Shape, stated: Model) -> float:
         if not shape.service.share_devices:
-            return WHOLE
+            return UNSHARED
         sample = self._sample(shape, stated, list(shape.territory.slots.values()), Findings())
         return conflicts.share_of(sample, sample.members[0]) if sample else 0
 

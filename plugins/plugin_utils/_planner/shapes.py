@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from ...module_utils._findings import Findings
 from .._inventory.hosts import Host
@@ -13,7 +14,20 @@ from .._words import counted, device_set, id_ranges, listed
 from .engine import engine_of
 from .layout import DEVICE_SIZES, Layout, Place, Slot, describe_sizes, device_count
 
+# The hosts of one or more replicas, each host with all of the devices that the service may use there.
 Group = Sequence[Slot]
+
+# Equal devices report sizes that differ by some megabytes, so their memory is compared in steps.
+_MEMORY_STEP_GIB = 8
+
+
+class HostKind(NamedTuple):
+    """Hosts of one kind can hold a replica together."""
+
+    hardware: str
+    memory_steps: int
+    devices: int
+    super_pod: str | None
 
 
 class Territory:
@@ -37,8 +51,8 @@ class Territory:
         return self._chunks[nodes, like_with_like]
 
     @cached_property
-    def by_kind(self) -> dict[object, list[Slot]]:
-        kinds: dict[object, list[Slot]] = {}
+    def by_kind(self) -> dict[HostKind, list[Slot]]:
+        kinds: dict[HostKind, list[Slot]] = {}
         for slot in self.slots.values():
             kinds.setdefault(kind_of(slot.host), []).append(slot)
         return kinds
@@ -81,14 +95,12 @@ class Shape:
         return Layout(self.service, place, self.sizes, distance)
 
 
-def kind_of(host: Host) -> tuple[str, int, int, str | None]:
-    """Hosts of one kind can hold a replica together."""
-    # Equal devices report sizes that differ by some megabytes.
-    return (
-        host.hardware,
-        round(host.memory_gib / 8),
-        len(host.devices),
-        host.super_pod_id if host.in_super_pod else None,
+def kind_of(host: Host) -> HostKind:
+    return HostKind(
+        hardware=host.hardware,
+        memory_steps=round(host.memory_gib / _MEMORY_STEP_GIB),
+        devices=len(host.devices),
+        super_pod=host.super_pod_id if host.in_super_pod else None,
     )
 
 

@@ -23,7 +23,7 @@ from . import runs, versions
 from .builds import with_builds
 from .fleet import Fleet, ObservedReplica
 from .generation import generation_of, runs_version_of, unknown_hosts, version_label
-from .history import History, key_from
+from .history import History
 from .observations import Observations
 from .pins import Pin, Pins
 from .residents import circumstances_of, routes_in
@@ -69,20 +69,18 @@ class Situation:
         self.fleet = Fleet(self.observations.hosts, self.settings.owner)
         self.history = History(self.fleet, self.observations)
         self.routes = routes_in(self.observations)
-        runs_on = {
-            name: {host for key in self.history.running(name) for host in key_from(key)[1]}
-            for name in inventory.unsettled
-        }
-        planner = Planner(inventory, observations.hosts if observations else None, runs_on)
+
+        def circumstances_for(wanted: Inventory) -> Circumstances:
+            return circumstances_of(wanted, self.fleet, self.history, observations) if observations else Circumstances()
+
+        running = partial(running_in, self.fleet)
+        planner = Planner(inventory, observations.hosts if observations else None, circumstances_for, running)
         # By name, the services as the inventory has them. The plan has those that are pinned at their earlier versions.
         self.described = planner.inventory.services
         self.pins = self._pins(planner)
         wanted = self._with_pins(planner.inventory)
-        circumstances = (
-            circumstances_of(wanted, self.fleet, self.history, observations) if observations else Circumstances()
-        )
-        circumstances = replace(circumstances, moves=self.intent.deploys, surging=self.intent.surging or ())
-        plan = planner.plan(wanted, circumstances, partial(running_in, self.fleet))
+        circumstances = replace(circumstances_for(wanted), moves=self.intent.deploys, surging=self.intent.surging or ())
+        plan = planner.plan(wanted, circumstances, running)
         self.plan, self.findings = self._with_builds(plan) if observations else plan, wanted.findings
         self.scope = Scope(self.plan, self.fleet, self.observations)
         self.planned = {replica.key: replica for replica in self.plan.replicas()}

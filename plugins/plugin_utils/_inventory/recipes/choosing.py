@@ -41,34 +41,44 @@ class ServiceReadings:
         readings = list(self.by_hardware.values())
         return next((reading for reading in readings if reading.service), readings[0])
 
-    def settle(self, seen: Mapping[str, str], runs_on: Collection[str], findings: Findings) -> Service | None:
-        """Picks by the hardware of the hosts. If none of them answered, nothing is done to the service anyway."""
+    def hardware_options(self, seen: Mapping[str, str], runs_on: Collection[str]) -> list[str]:
+        """Lists the hardware that the service may take, the commonest first. `runs_on` has its replicas' hosts.
+
+        Among hosts of mixed hardware, only a service with `replicas` has any option. It stays on the hardware that it
+        runs on.
+        """
+        hosts = self._hosts_by_hardware(seen)
+        if len(hosts) < 2:
+            return list(hosts)
+        commonest_first = sorted(hosts, key=lambda hardware: (-len(hosts[hardware]), hardware))
+        services = {hardware: self.by_hardware[hardware].service for hardware in commonest_first}
+        if any(pool.replicas is None for service in filter(None, services.values()) for pool in service.pools):
+            return []
+        in_use = {hardware: len(set(hosts[hardware]).intersection(runs_on)) for hardware in commonest_first}
+        if any(in_use.values()):
+            return [max(in_use, key=in_use.__getitem__)]
+        # If no hardware gives a service, the findings of the commonest say why.
+        return [hardware for hardware, service in services.items() if service] or commonest_first[:1]
+
+    def settle(self, hardware: str | None, seen: Mapping[str, str], findings: Findings) -> Service | None:
+        """Returns the service on the chosen hardware, and reports the findings of that reading."""
+        hosts = self._hosts_by_hardware(seen)
+        if hardware is None and hosts:
+            kinds = listed(f"{kind} ({listed(names, most=2)})" for kind, names in hosts.items())
+            fix = "state replicas, define one service for each kind, or correct ascend_hardware"
+            findings.refuse("recipe.mixed_hardware", f"a recipe is for one hardware, and the hosts are {kinds}", fix)
+            return None
+        # If no host has answered, nothing is done to the service, so any reading will do.
+        reading = self.by_hardware[hardware] if hardware else self.likeliest
+        findings.gather({"": reading.findings})
+        return reading.service
+
+    def _hosts_by_hardware(self, seen: Mapping[str, str]) -> dict[str, list[str]]:
         hosts: dict[str, list[str]] = {}
         for host, stated in self.stated.items():
             if hardware := stated or seen.get(host):
                 hosts.setdefault(hardware, []).append(host)
-        if len(hosts) > 1 and (chosen := self._choice_among(hosts, runs_on)):
-            hosts = {chosen: hosts[chosen]}
-        if len(hosts) > 1:
-            kinds = listed(f"{hardware} ({listed(names, most=2)})" for hardware, names in hosts.items())
-            fix = "state replicas, define one service for each kind, or correct ascend_hardware"
-            findings.refuse("recipe.mixed_hardware", f"a recipe is for one hardware, and the hosts are {kinds}", fix)
-            return None
-        reading = self.by_hardware[next(iter(hosts))] if hosts else self.likeliest
-        findings.gather({"": reading.findings})
-        return reading.service
-
-    def _choice_among(self, hosts: Mapping[str, Sequence[str]], runs_on: Collection[str]) -> str | None:
-        """A service that leaves its places to us stays on its hardware. A new service takes the commonest that fits."""
-        services = {hardware: reading.service for hardware, reading in self.by_hardware.items() if hardware in hosts}
-        fitting = [
-            hardware
-            for hardware, service in services.items()
-            if service and all(pool.replicas is not None for pool in service.pools)
-        ]
-        if any(host in self.stated for host in runs_on):
-            fitting = [hardware for hardware in fitting if any(host in runs_on for host in hosts[hardware])]
-        return max(fitting, key=lambda hardware: len(hosts[hardware]), default=None)
+        return hosts
 
 
 def names_a_recipe(raw: Any) -> bool:
@@ -99,12 +109,15 @@ class RecipeReader(NamedTuple):
             return None
         names = dict.fromkeys(host for part in hosts.values() for host in part)
         stated = {host: self._stated_hardware(host) for host in names}
+        possible = sorted(set(filter(None, stated.values())))
+        if not all(stated.values()):
+            possible += [hardware for hardware in FAMILIES if hardware not in possible]
         by_hardware = {}
-        for hardware in sorted(set(filter(None, stated.values()))) or FAMILIES:
+        for hardware in possible:
+            suitable = [host for host in names if stated[host] in (None, hardware)]
+            per_host = self._devices(suitable[0], hardware)
+            request = _RecipeRequest(name, recipe, asked, own, hosts, hardware, frozenset(suitable), per_host)
             apart = findings.apart()
-            request = _RecipeRequest(
-                name, recipe, asked, own, hosts, hardware, self._devices(next(iter(names)), hardware)
-            )
             by_hardware[hardware] = ServiceReading(self._service(request, apart), apart)
         return ServiceReadings(by_hardware, stated)
 
@@ -156,10 +169,14 @@ class RecipeReader(NamedTuple):
 class _RecipeRequest(NamedTuple):
     name: str
     recipe: Recipe
+    # The keys that choose the variant, and the service's other keys.
     asked: Fields
     own: RawMapping
+    # See `RecipeReader._hosts_of`.
     hosts: Mapping[str, Sequence[str]]
     hardware: str
+    # The service's hosts that have this hardware, or may have it.
+    suitable_hosts: Collection[str]
     devices_per_host: int
 
 
@@ -192,11 +209,11 @@ def _choose(request: _RecipeRequest, findings: Findings) -> Variant | None:
         return None
     if any(key_name(key) in SIDES for key in request.own):
         candidates = [variant for variant in candidates if SIDES[0] in variant.service] or candidates
-    hosts, nodes = len({host for part in request.hosts.values() for host in part}), []
+    nodes = []
     for variant in candidates:
         definition = merging.definition(ChosenVariant(recipe, variant), request.own, Findings())
         nodes.append(merging.smallest(definition, request.devices_per_host).nodes)
-        if nodes[-1] <= hosts:
+        if nodes[-1] <= len(request.suitable_hosts):
             return variant
     return candidates[nodes.index(min(nodes))]
 
@@ -229,11 +246,12 @@ def _give_hosts_to_sides(definition: RawMapping, request: _RecipeRequest, varian
         findings.refuse("placement.no_replica", message, "add hosts, or choose another profile")
         return False
     unused = set(free).difference(*dealt.values())
-    if unused and not all("replicas" in definition[side] for side in SIDES):
-        message, fix = (
-            "they are left over: they do not make the next replica",
-            "narrow hosts, or give each side its own",
-        )
+    if all(definition[side].get("replicas") is not None for side in SIDES):
+        # A side prefers the hosts that it was dealt. Where other services have those, it may run on any other host.
+        dealt = {side: list(dict.fromkeys([*hosts, *free])) for side, hosts in dealt.items()}
+    elif unused:
+        message = "they are left over: they do not make the next replica"
+        fix = "narrow hosts, or give each side its own"
         findings.about(hosts=[host for host in free if host in unused]).warning("placement.leftover", message, fix)
     for side, hosts in dealt.items():
         definition[side]["hosts"] = hosts
