@@ -1,11 +1,11 @@
-"""Writes schemas/*.json and the manual's table of a service's keys, from the tables that declare the keys."""
+"""Writes schemas/*.json and the manual's tables of keys and settings, from the code that declares them."""
 
 from __future__ import annotations
 
 import inspect
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +30,10 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service
 
 Schema = dict[str, Any]
 ROOT = Path(__file__).parents[1]
-MANUAL = ROOT / "docs/inventory.md"
-_TABLE_HEAD = "| Key | Meaning | Default | Part | Also in |\n| --- | --- | --- | --- | --- |\n"
+_KEYS_HEAD = "| Key | Meaning | Default | Part | Also in |\n| --- | --- | --- | --- | --- |\n"
+_SETTINGS_HEAD = "| Variable | Meaning | Default |\n| --- | --- | --- |\n"
 _PLACES = {"side": SetBy.SIDE, "override": SetBy.OVERRIDE, "router": SetBy.ROUTER, "recipe": SetBy.RECIPE}
-# It stands where the operator chooses the key.
+# In a path, this word stands for a key that the operator chooses.
 _ANY = "NAME"
 # Any value may be a template, a vault value or left out.
 _LATER: list[Schema] = [{"type": "null"}, {"type": "string", "pattern": r"\{[{%]|^\$ANSIBLE_VAULT|^\s*$"}]
@@ -87,16 +87,47 @@ def _described_keys() -> dict[str, tuple[Key, str]]:
     return described
 
 
-def manual() -> str:
-    """The text of docs/inventory.md, with a current table of keys."""
-    rows = []
+def pages() -> dict[Path, str]:
+    """By page of the manual, its text with a current table."""
+    generated = (
+        (ROOT / "docs/inventory.md", _KEYS_HEAD, _key_rows()),
+        (ROOT / "docs/playbooks.md", _SETTINGS_HEAD, _setting_rows()),
+    )
+    return {page: _with_table(page.read_text(), head, rows) for page, head, rows in generated}
+
+
+def _key_rows() -> Iterator[Sequence[str]]:
     for name, (key, meaning) in _described_keys().items():
-        default = key.left_out if key.default is None else f"`{str(key.default).lower()}`"
+        default = key.left_out if key.default is None else _as_typed(key.default)
         places = ", ".join(word for word, place in _PLACES.items() if place in key.set_by)
-        cells = (f"`{name}`", meaning, default, key.part.value if key.part else "", places)
-        rows.append(f"| {' | '.join(cells)} |\n")
-    before, table_and_rest = MANUAL.read_text().split(_TABLE_HEAD)
-    return before + _TABLE_HEAD + "".join(rows) + table_and_rest[table_and_rest.index("\n\n") + 1 :]
+        yield f"`{name}`", meaning, default, key.part.value if key.part else "", places
+
+
+def _setting_rows() -> Iterator[Sequence[str]]:
+    for name, setting in settings.DECLARED.items():
+        is_single_value = isinstance(setting.default, (bool, int, str))
+        yield f"`{name}`", setting.meaning, _as_typed(setting.default) if is_single_value else ""
+
+
+def _as_typed(default: object) -> str:
+    return f"`{json.dumps(default) if isinstance(default, bool) else default}`"
+
+
+def _with_table(text: str, head: str, rows: Iterable[Sequence[str]]) -> str:
+    """Replaces the rows of the table that has this head. The table ends at the next empty line."""
+    before, table_and_rest = text.split(head)
+    after = table_and_rest[table_and_rest.index("\n\n") + 1 :]
+    return before + head + "".join(f"| {' | '.join(cells)} |\n" for cells in rows) + after
+
+
+def _meanings() -> dict[str, str]:
+    """By key or variable, its line in the manual without the links. The host variables' lines are read from there."""
+    rows = re.findall(r"^\| ((?:`\w+`(?:, )?)+) \| (.+?) \|", (ROOT / "docs/inventory.md").read_text(), re.M)
+    meanings = {name: text for names, text in reversed(rows) for name in re.findall(r"ascend_\w+", names)}
+    meanings["ascend_endpoint"] = "One URL for all services"
+    meanings.update({name: setting.meaning for name, setting in settings.DECLARED.items()})
+    meanings.update({name: meaning for name, (_, meaning) in _described_keys().items()})
+    return {name: re.sub(r"\[(.*?)\]\(.*?\)", r"\1", text) for name, text in meanings.items()}
 
 
 def _in_any_spelling(word: str) -> str:
@@ -131,11 +162,7 @@ class _Builder:
     def __init__(self) -> None:
         self._tables = tables()
         self.definitions: Schema = {"later": {"anyOf": _LATER}}
-        pages = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("inventory", "playbooks"))
-        rows = re.findall(r"^\| ((?:`\w+`(?:, )?)+) \| (.+?) \|", pages, re.M)
-        meanings = {key: text for keys, text in reversed(rows) for key in re.findall(r"ascend_\w+", keys)}
-        meanings.update({name: meaning for name, (_, meaning) in _described_keys().items()})
-        self._meanings = {key: re.sub(r"\[(.*?)\]\(.*?\)", r"\1", text) for key, text in meanings.items()}
+        self._meanings = _meanings()
         self.definitions["service"] = self._mapping("")
         own = {**settings.SETTINGS, **hosts.VARIABLES, "ascend_endpoint": service_keys.mapping_or_switch}
         services = _either({"type": "object", "additionalProperties": _either(_to("service"), _AS_JSON)}, _AS_JSON)
@@ -160,8 +187,12 @@ class _Builder:
         elif path in self._tables or f"{path}.{_ANY}" in self._tables:
             # Where the parser takes more than a mapping, that is a switch, a word such as auto, or a list of mappings.
             inner = self._mapping(path)
-            more = [{"type": ["string", "boolean", "integer"]}, {"type": "array", "items": _either(inner, _AS_JSON)}]
-            forms = [inner, _AS_JSON, *(more[: 1 + path.endswith("s")] if forms == [{}] else ())]
+            takes_more = forms == [{}]
+            forms = [inner, _AS_JSON]
+            if takes_more:
+                forms.append({"type": ["string", "boolean", "integer"]})
+            if takes_more and path.endswith("s"):
+                forms.append({"type": "array", "items": _either(inner, _AS_JSON)})
         meaning = {"description": self._meanings[path]} if path in self._meanings else {}
         self.definitions[f"key.{path}"] = {**meaning, **({} if forms == [{}] else _either(*forms))}
         return _to(f"key.{path}")
@@ -205,6 +236,7 @@ def schemas() -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    MANUAL.write_text(manual())
+    for page, text in pages().items():
+        page.write_text(text)
     for file_name, text in schemas().items():
         (ROOT / "schemas" / file_name).write_text(text)

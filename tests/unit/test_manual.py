@@ -5,7 +5,7 @@ import pytest
 import yaml
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.hosts import VARIABLES
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.service_keys import KEYS
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS, Settings
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.settings import SETTINGS
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._planner.engine import Engine
 
 from tools.mindie_options import table
@@ -31,11 +31,6 @@ def test_the_table_of_mindie_options_is_current():
 def test_every_key_and_variable_is_described():
     text = page("docs/inventory.md") + page("docs/playbooks.md")
     assert [name for name in (*KEYS, *VARIABLES, *SETTINGS) if f"`{name}`" not in text] == []
-
-
-def test_the_table_of_settings_has_the_defaults_of_the_code():
-    stated = dict(re.findall(r"^\| `ascend_(\w+)` \|.*\(default `(.*?)`\)", page("docs/playbooks.md"), re.M))
-    assert stated == {name: value for name, value in vars(Settings()).items() if isinstance(value, str)}
 
 
 @pytest.mark.parametrize(("engine", "name"), [(mindie, "docs/mindie.md"), (vllm, "docs/vllm.md")])

@@ -1,10 +1,11 @@
 import json
+import re
 
 import jsonschema
 import pytest
 import yaml
 
-from tools.schemas import MANUAL, manual, schemas
+from tools.schemas import pages, schemas
 
 from ..planning import ROOT, plan, vllm
 from .test_manual import EXAMPLES
@@ -21,8 +22,15 @@ def test_the_files_are_current_and_sound():
         assert (ROOT / "schemas" / name).read_text() == text, "run tools/schemas.py"
 
 
-def test_the_table_of_keys_in_the_manual_is_current():
-    assert MANUAL.read_text() == manual(), "run tools/schemas.py"
+def test_the_tables_of_keys_and_settings_in_the_manual_are_current():
+    assert [page.name for page, text in pages().items() if page.read_text() != text] == [], "run tools/schemas.py"
+
+
+def test_the_table_of_settings_gives_the_defaults():
+    text = pages()[ROOT / "docs/playbooks.md"]
+    defaults = dict(re.findall(r"^\| `ascend_(\w+)` \|.*\| `(.*)` \|$", text, re.M))
+    assert (defaults["prune"], defaults["read_ahead"], defaults["reboot_timeout"]) == ("false", "true", "1800")
+    assert defaults["owner"] == "default" and "plan_file" not in defaults
 
 
 def test_every_example_and_recipe_fits():

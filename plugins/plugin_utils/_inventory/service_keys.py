@@ -277,7 +277,7 @@ KEYS: dict[str, Key] = {
     ),
     # With prefill and decode, the port at the top of the service is the router's.
     "port": Key(
-        values.integer(1, 65535),
+        values.port,
         Part.PLACEMENT,
         "The API port of the first replica on a host. "
         "Later ones count on by device id: with tp 4 they get 8000 and 8004",

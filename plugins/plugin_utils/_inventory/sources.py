@@ -141,5 +141,5 @@ _PARSERS: dict[str, values.Parser] = {
     "endpoint": _endpoint,
     "token": _token,
     "exclude": _patterns,
-    "port": values.integer(1, 65535),
+    "port": values.port,
 }

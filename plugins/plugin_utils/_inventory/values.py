@@ -22,6 +22,7 @@ RawMapping = dict[str, Any]
 Variables = Mapping[str, Any]
 
 HIGHEST_DEVICE_ID = 63
+HIGHEST_PORT = 65535
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -97,6 +98,9 @@ def integer(lowest: int = 1, highest: int = 2**31 - 1) -> Callable[[Any], int]:
         return int(match[1])
 
     return parse
+
+
+port = integer(1, HIGHEST_PORT)
 
 
 def positive_number(highest: float = math.inf) -> Callable[[Any], float]:
