@@ -37,3 +37,18 @@ def test_a_value_that_yaml_cannot_make_is_a_finding_with_the_file(value, tmp_pat
     (tmp_path / "team.yml").write_text(f"name: team\nsource: {value}\n", encoding="utf-8")
     planned = plan_one({"recipe": "team", "model": "/data/m"}, ascend_recipe_paths=str(tmp_path))
     assert str(tmp_path / "team.yml") in planned.said("recipe.invalid")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name: team\nmodel:\n\tids: [a/b]\n", "line 3 is indented with a tab"),
+        ("```yaml\nname: team\n```\n", "line 1 is the fence"),
+        ("name:\u00a0team\nsource: x\n", "line 1 has a no-break"),
+        ("", "it is empty"),
+    ],
+)
+def test_a_mistake_that_an_editor_hides_is_named(text, cause, tmp_path):
+    (tmp_path / "team.yml").write_text(text, encoding="utf-8")
+    planned = plan_one({"recipe": "team", "model": "/data/m"}, ascend_recipe_paths=str(tmp_path))
+    assert cause in planned.said("recipe.invalid")

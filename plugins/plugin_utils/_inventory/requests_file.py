@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...module_utils._load.messages import CHAT, COMPLETIONS, EMBEDDINGS, PATHS_OF_TASKS, RERANK, OwnRequest
-from .._words import listed
+from .._words import listed, nearest
 from .values import BadValue, integer, or_none, tidy
 
 _LARGEST_FILE = 64 << 20
 _MOST_REQUESTS = 100_000
 _MOST_NAMED_LINES = 5
 _FORM = 'give one request on each line, such as {"messages": [{"role": "user", "content": "Hello"}]}'
+_USUAL_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+# A role that is this like a usual role is a typing error. Any other word may be a role of the model's own template.
+_MISSPELT_FROM = 0.8
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 # What logs and data sets keep beside a request. An engine may refuse a field that it does not know.
 _NOT_OF_THE_REQUEST = ("model", "id", "custom_id", "conversations", "completion", "output_tokens")
 _TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
+_SAMPLING_NUMBERS = {"temperature", "top_p", "presence_penalty", "frequency_penalty", "repetition_penalty"}
+# Space, commas, byte order marks, comments and the fences of Markdown.
 _BETWEEN_REQUESTS = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```)[^\n]*)*")
 _OPENS_A_LIST = re.compile(r"\[(?=\s*[{\"\]])")
 
@@ -80,11 +86,21 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
         line += text.count("\n", position, start)
         try:
             value, position = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
             line_end = text.find("\n", start)
-            value, position = _BadLine("is not JSON"), len(text) if line_end < 0 else line_end
+            value, position = _BadLine(_why_not_json(error)), len(text) if line_end < 0 else line_end
         yield line, value
         line += text.count("\n", start, position)
+
+
+def _why_not_json(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        has_last_comma = (
+            error.doc[: error.pos + 1].replace(" ", "").endswith((",}", ",]")) or "trailing comma" in error.msg
+        )
+        if has_last_comma:
+            return "is not JSON, which allows no comma before } or ]"
+    return "is not JSON"
 
 
 def _is_one_list_of_requests(text: str) -> bool:
@@ -111,12 +127,25 @@ def _as_request(value: Any) -> tuple[str, dict[str, Any]]:
         body[key] = or_none(integer(1), body[key])
         if body[key] is None:
             raise _BadLine(f"has a {key} that is no whole number above 0")
+    for key in body.keys() & _SAMPLING_NUMBERS:
+        body[key] = _number(key, body[key])
     if "messages" in body or "conversations" in value:
         return CHAT, {**body, "messages": _messages(body.get("messages", value.get("conversations")))}
     for path, keys in ((COMPLETIONS, ["prompt"]), (RERANK, ["query", "documents"]), (EMBEDDINGS, ["input"])):
         if all(isinstance(body.get(key), (str, list)) and body[key] for key in keys):
             return path, body
     raise _BadLine("has no messages, prompt, input, or query with documents")
+
+
+def _number(key: str, value: Any) -> float:
+    """Spreadsheets and logs store numbers as text, and write NaN or n/a for a number that they lack."""
+    try:
+        number = float(tidy(str(value)))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise _BadLine(f"has a {key} that is no number")
+    return number
 
 
 def _messages(given: Any) -> list[dict[str, Any]]:
@@ -137,6 +166,8 @@ def _message(given: dict[str, Any]) -> dict[str, Any]:
         raise _BadLine("has a message without a role")
     role = tidy(message["role"]).lower()
     role = _SHAREGPT_ROLES.get(role, role)
+    if role not in _USUAL_ROLES and (meant := nearest(role, _USUAL_ROLES, cutoff=_MISSPELT_FROM)):
+        raise _BadLine(f"has a misspelt role, which should be {meant}")
     # An assistant's message may hold only tool calls.
     if role != "assistant" and message.get("content") is None:
         raise _BadLine("has a message without content")

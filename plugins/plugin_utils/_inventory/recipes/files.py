@@ -19,6 +19,12 @@ SHIPPED = Path(__file__).resolve().parents[4] / "recipes"
 _LARGEST_FILE = 64 << 10
 _DEEPEST = 32
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# By how a line starts: mistakes that an editor does not show, and that YAML's own message does not name.
+_PASTING_MISTAKES = {
+    r" *\t": "is indented with a tab, and YAML takes only spaces",
+    r" *```": "is the fence of a Markdown code block",
+    r"[ -]*([\w.-]+:)?[\u00a0\u3000]": "has a no-break or full-width space, and YAML takes only plain spaces",
+}
 
 
 class RecipeFile(TypedDict):
@@ -49,8 +55,9 @@ def recipe_files(own: Sequence[str], words: Iterable[str] | None = None) -> list
                 if wanted is not None and wanted.isdisjoint(_words_in(path, content)):
                     continue
                 data = to_plain(_parsed(content))
+                problem = "it is empty" if data is None else None
             except (OSError, ValueError, yaml.YAMLError) as error:
-                problem = _described(error)
+                problem = _described(error, content)
             found.append({"path": str(path), "name": _name(path, content, data), "data": data, "problem": problem})
     return found
 
@@ -97,7 +104,13 @@ def _words_in(path: Path, content: bytes) -> set[str]:
     return {path.stem.partition("@")[0].lower(), *(word.decode() for word in words)}
 
 
-def _described(error: Exception) -> str:
+def _described(error: Exception, content: bytes) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        lines = content.decode(errors="replace").splitlines()[: error.problem_mark.line + 1]
+        # YAML may notice such a mistake only on the next line.
+        for number, line in list(enumerate(lines, 1))[-2:]:
+            for pattern, cause in _PASTING_MISTAKES.items():
+                if re.match(pattern, line):
+                    return f"line {number} {cause}"
         return f"line {error.problem_mark.line + 1}: {error.problem}"
     return getattr(error, "strerror", None) or str(error).partition("\n")[0]
