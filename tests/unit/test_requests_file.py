@@ -1,7 +1,6 @@
 """Requests as spreadsheets and logs export them."""
 
 import pytest
-
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.requests_file import read_requests
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.values import BadValue
 

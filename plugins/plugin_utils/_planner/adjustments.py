@@ -1,8 +1,11 @@
 """Plans a version that is known only by the specs which an earlier release stored.
 
-Such a version is a service that comes close, and some adjustments. Each adjustment has what the planner made of one
-member, and what was stored for it. For any other member, and for today's access, the two are merged with what the
-planner makes of that: its addresses, ports and names stay its own, and all else is as it was stored.
+Such a version is a service that comes close to those specs, and a list of adjustments. An adjustment is about one
+member, and has two forms of it: `planned`, which the planner made of the close service, and `stored`.
+
+Today the planner may make a third form, `now`: the member may run elsewhere, or have other secrets. The three forms are
+merged as git merges a file. What differs between `planned` and `now`, such as addresses, ports and names, is taken from
+`now`. All else is taken from `stored`.
 """
 
 from __future__ import annotations
@@ -39,6 +42,7 @@ def facets(
 
 
 def applied(layout: Layout, members: Sequence[Member]) -> list[Member]:
+    """A member takes the adjustment of its own replica, or else that of the same member of another replica."""
     own = [adjustment for adjustment in layout.service.adjustments if adjustment["role"] == layout.role]
     result = []
     for position, member in enumerate(members):
@@ -50,17 +54,17 @@ def applied(layout: Layout, members: Sequence[Member]) -> list[Member]:
 
 def _adjusted(member: Member, adjustment: RawMapping) -> Member:
     planned, stored, now = adjustment["planned"], adjustment["stored"], facets_of(member)
-    sides = (planned, stored, now)
-    container = _merged(*({**side["container"], "mounts": dict(side["container"]["mounts"])} for side in sides))
+    forms = (planned, stored, now)
+    container = _merged(*({**form["container"], "mounts": dict(form["container"]["mounts"])} for form in forms))
     processes = []
     for position, process in enumerate(member.launch.processes):
-        commands = [side["processes"][position] for side in sides]
+        commands = [form["processes"][position] for form in forms]
         flags = _merged(*(dict(command["argv"]) for command in commands))
         argv = [word for words in flags.values() for word in words]
         processes.append(process._replace(argv=argv, env=_merged(*(command["env"] for command in commands))))
-    files = _merged(*(side["files"] for side in sides))
+    files = _merged(*(form["files"] for form in forms))
     for path in files.keys() & planned["files"].keys() & stored["files"].keys() & now["files"].keys():
-        files[path] = _merged_text(*(side["files"][path] for side in sides))
+        files[path] = _merged_text(*(form["files"][path] for form in forms))
     return replace(
         member,
         container=cast(ContainerSpec, {**container, "mounts": list(container["mounts"].values())}),
@@ -69,16 +73,16 @@ def _adjusted(member: Member, adjustment: RawMapping) -> Member:
 
 
 def _merged(planned: Any, stored: Any, now: Any) -> Any:
-    """A merge of three. Where the member's own value and the stored one both differ, the member's own wins."""
-    if all(isinstance(side, dict) for side in (planned, stored, now)):
+    """Where both `now` and `stored` differ from `planned`, `now` wins."""
+    if all(isinstance(form, dict) for form in (planned, stored, now)):
         keys = dict.fromkeys([*stored, *now])
-        merged = {key: _merged(*(side.get(key, _ABSENT) for side in (planned, stored, now))) for key in keys}
+        merged = {key: _merged(*(form.get(key, _ABSENT) for form in (planned, stored, now))) for key in keys}
         return {key: value for key, value in merged.items() if value is not _ABSENT}
     if now == planned:
         return stored
-    are_lists = all(isinstance(side, list) for side in (planned, stored, now))
+    are_lists = all(isinstance(form, list) for form in (planned, stored, now))
     if are_lists and len(planned) == len(stored) == len(now):
-        return [_merged(*sides) for sides in zip(planned, stored, now)]
+        return [_merged(*forms) for forms in zip(planned, stored, now)]
     return now
 
 
@@ -92,7 +96,7 @@ def _merged_text(planned: str, stored: str, now: str) -> str:
 
 
 def _by_flag(argv: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """The words of each flag under its name, and those before the first flag under no name."""
+    """Splits a command line by flag. The words before the first flag are under the empty name."""
     parts: dict[str, list[str]] = {"": []}
     current = ""
     for word in argv:

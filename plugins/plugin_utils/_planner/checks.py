@@ -16,7 +16,10 @@ from .engine import engine_of
 from .layout import Layout, Slot, Split
 from .model import Model
 
+# HCCL's all-to-all, which experts on several devices need, takes at most so many 310P devices.
 _MOST_ALL_TO_ALL_310P = 4
+# What HCCL accepts as HCCL_CONNECT_TIMEOUT, in seconds.
+_CONNECT_TIMEOUTS = range(120, 7200 + 1)
 
 
 def check_hccl(layout: Layout, findings: Findings) -> None:
@@ -29,8 +32,9 @@ def check_hccl(layout: Layout, findings: Findings) -> None:
     for slot in layout.slots:
         on_host = findings.about(hosts=[slot.host.name])
         seconds = layout.service.on(slot.host.name).env.get("HCCL_CONNECT_TIMEOUT")
-        if seconds and not (seconds.isdecimal() and 120 <= int(seconds[:18]) <= 7200):
-            on_host.error("value.range", f"HCCL refuses {seconds!r} as HCCL_CONNECT_TIMEOUT", "use 120 to 7200")
+        if seconds and not (seconds.isdecimal() and float(seconds) in _CONNECT_TIMEOUTS):
+            fix = f"use {_CONNECT_TIMEOUTS[0]} to {_CONNECT_TIMEOUTS[-1]}"
+            on_host.error("value.range", f"HCCL refuses {seconds!r} as HCCL_CONNECT_TIMEOUT", fix)
         splits_a_card = len(wiring.on_whole_cards(slot.devices)) < len(slot.devices)
         if slot.host.hardware == "a2" and layout.nodes == 1:
             _check_modules(layout, slot, on_host)
@@ -56,12 +60,13 @@ def _check_modules(layout: Layout, slot: Slot, findings: Findings) -> None:
 def check_hardware(layout: Layout, findings: Findings) -> None:
     engine = engine_of(layout.service)
     for host in (slot.host for slot in layout.slots if slot.devices):
-        first, on_host = engine.hardware.get(host.hardware), findings.about(hosts=[host.name])
-        if first is None:
+        first_release = engine.hardware.get(host.hardware)
+        on_host = findings.about(hosts=[host.name])
+        if first_release is None:
             message = f"nothing is published on how {engine.dialect.title} runs on Ascend {host.hardware}"
             on_host.refuse("host.hardware", message, "use an engine that has it; the README's limits name them")
-        elif layout.service.on(host.name).version < first:
-            message = f"{engine.dialect.title} runs on Ascend {host.hardware} from {version_text(first)}"
+        elif layout.service.on(host.name).version < first_release:
+            message = f"{engine.dialect.title} runs on Ascend {host.hardware} from {version_text(first_release)}"
             on_host.error("host.hardware", message, "use a newer image")
 
 
@@ -90,7 +95,9 @@ def check_hosts(layout: Layout, findings: Findings) -> None:
             message = f"host_overrides gives one replica more than one {key}: {listed(given)}"
             findings.refuse("replica.mixed_overrides", message, "override it for all hosts of the replica")
     known = [host.address for host in hosts if host.has_address]
-    if len(set(known)) < len(known) or any(map(addresses.is_loopback, known)) or len({":" in a for a in known}) > 1:
+    has_duplicates = len(set(known)) < len(known)
+    mixes_ipv4_and_ipv6 = len({":" in address for address in known}) > 1
+    if has_duplicates or mixes_ipv4_and_ipv6 or any(map(addresses.is_loopback, known)):
         message = f"the hosts of one replica cannot reach each other on {listed(known)}"
         findings.error("host.address", message, "give each its own ascend_address, all IPv4 or all IPv6, not loopback")
 
@@ -120,8 +127,9 @@ def check_weights(service: Service, model: Model, findings: Findings) -> None:
     if not weights or (not model.from_host and not weights["shards"]):  # A controller may hold only the small files.
         return
     where = service.model if model.from_host else f"model_config ({service.model_config})"
-    # The controller's copy is not the one that is served, so its faults are only warnings.
-    report, again = (findings.error if model.from_host else findings.warning), "copy the weights again"
+    # The controller's copy is not the copy that is served, so its faults are only warnings.
+    report = findings.error if model.from_host else findings.warning
+    again = "copy the weights again"
     if weights["missing"]:
         message = f"{where} lacks {counted(len(weights['missing']), 'shard')}: {listed(weights['missing'], most=3)}"
         report("model.shard_missing", message, again)
@@ -136,9 +144,12 @@ def check_weights(service: Service, model: Model, findings: Findings) -> None:
         _check_links(service, weights, findings)
     classes = model.config.get("auto_map") if service.options.get("trust-remote-code") else None
     named = classes.get("AutoConfig") if isinstance(classes, dict) else None
-    if isinstance(named, str) and "--" not in named and f"{named.partition('.')[0]}.py" not in weights["files"]:
-        message = f"config.json names {named.partition('.')[0]}.py, which {where} lacks"
-        report("model.code_missing", message, "copy the Python files from the original model")
+    # The class is written as MODULE.CLASS. With -- in front of that, it is in another repository.
+    if isinstance(named, str) and "--" not in named:
+        module = f"{named.partition('.')[0]}.py"
+        if module not in weights["files"]:
+            message = f"config.json names {module}, which {where} lacks"
+            report("model.code_missing", message, "copy the Python files from the original model")
 
 
 def _check_links(service: Service, weights: Weights, findings: Findings) -> None:

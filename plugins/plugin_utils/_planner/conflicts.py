@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ...module_utils._findings import Findings
+from .._inventory.values import HIGHEST_PORT
 from .._words import id_ranges, listed
 from .placement.rooms import FULL_DEVICE
 from .plan import Member, Replica
@@ -13,6 +14,7 @@ from .plan import Member, Replica
 
 def check(replicas: Iterable[Replica], findings: Findings) -> None:
     by_host: dict[str, list[Member]] = defaultdict(list)
+    # By the id() of a member, since members cannot be hashed.
     shares: dict[int, float] = {}
     for replica in replicas:
         for member in replica.members:
@@ -20,15 +22,17 @@ def check(replicas: Iterable[Replica], findings: Findings) -> None:
             shares[id(member)] = share_of(replica, member)
     for host, members in by_host.items():
         on_host = findings.about(hosts=[host])
-        _check_ports(members, _check_devices(members, shares, on_host), on_host)
+        overlaps = _check_devices(members, shares, on_host)
+        _check_ports(members, overlaps, on_host)
 
 
 def share_of(replica: Replica, member: Member) -> float:
     """The part of each device's memory that a member takes."""
+    if replica.memory:
+        return round(replica.memory.share, 2)
     # With a cache of fixed size and weights of unknown size, there is nothing to add up.
     demand = member.launch.demand
-    fraction = demand.fraction if demand and not demand.fixed_cache_gib else 0
-    return round(replica.memory.share, 2) if replica.memory else fraction
+    return demand.fraction if demand and not demand.fixed_cache_gib else 0
 
 
 def _check_devices(members: Sequence[Member], shares: Mapping[int, float], findings: Findings) -> list[set[str]]:
@@ -65,10 +69,10 @@ def _check_ports(members: Sequence[Member], overlaps: Sequence[set[str]], findin
     for member in members:
         for port in member.ports:
             claims[port.number].append((member.service.name, port.purpose))
-            if port.number > 65535:
-                message = f"port {port.number} ({port.purpose}) is beyond 65535"
+            if port.number > HIGHEST_PORT:
+                message = f"port {port.number} ({port.purpose}) is beyond {HIGHEST_PORT}"
                 findings.about(member.service.name).refuse("port.range", message, "choose a lower port")
-    # One mistake in `port` makes many ports clash, so the first of them stands for the others.
+    # One mistake in `port` makes many ports clash, so the first port stands for the others.
     clashes: dict[frozenset[str], list[int]] = defaultdict(list)
     for number, claimants in claims.items():
         names = frozenset(name for name, __ in claimants)

@@ -23,6 +23,8 @@ CONTROL_DEVICES = {
 # No engine starts without these. The other paths hold tools, which some installs keep elsewhere.
 ESSENTIAL_PATHS = tuple(f"{STANDARD_PREFIX}/{path}" for path in ("driver", "driver/lib64", "driver/version.info"))
 
+_UNITS = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+
 
 def device_nodes(host: Host, devices: tuple[int, ...]) -> list[str]:
     optional = (*host.family.usual_devices, *(host.family.rare_devices if host.seen else ()))
@@ -31,7 +33,8 @@ def device_nodes(host: Host, devices: tuple[int, ...]) -> list[str]:
 
 
 def size_in_bytes(size: str) -> int:
-    return int(size[:-1]) << 10 * " kmg".index(size[-1])
+    """Converts a size such as 16g."""
+    return int(size[:-1]) * _UNITS[size[-1]]
 
 
 def with_privilege(layout: Layout, findings: Findings) -> Layout:
@@ -68,7 +71,7 @@ def build(layout: Layout, slot: Slot, launch: Launch, owner: str, findings: Find
 
 
 def _mounts(slot: Slot, launch: Launch, service: Service, findings: Findings) -> list[str]:
-    """Lists a container's mounts. One in container.mounts replaces a default one with the same target."""
+    """Lists a container's mounts. A mount in container.mounts replaces a default mount with the same target."""
     facts, model, given = slot.host.facts, service.model, service.container.mounts
     absent = set(facts["missing_driver_paths"]) - set(ESSENTIAL_PATHS)
     prefix = facts["driver_prefix"]
@@ -83,13 +86,15 @@ def _mounts(slot: Slot, launch: Launch, service: Service, findings: Findings) ->
 
 
 def _adapter_directories(service: Service) -> list[str]:
-    """Lists the directories to mount for adapters: each one's parent, so that siblings can be loaded later.
+    """Lists the directories to mount for adapters: each adapter's parent, so that others in it can be loaded later.
 
     A parent as wide as /data, or a system directory, is not mounted; the adapter itself is.
     """
-    paths = map(PurePosixPath, service.loras.values())
-    homes = {path.parent if len(path.parts) > 3 and not _is_system_directory(path.parent) else path for path in paths}
-    return sorted(map(str, homes))
+    directories = set()
+    for adapter in map(PurePosixPath, service.loras.values()):
+        is_too_wide = adapter.parent.parent == PurePosixPath("/") or _is_system_directory(adapter.parent)
+        directories.add(str(adapter if is_too_wide else adapter.parent))
+    return sorted(directories)
 
 
 def _is_system_directory(path: PurePosixPath) -> bool:

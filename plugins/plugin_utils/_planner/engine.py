@@ -67,7 +67,7 @@ class RouterBackend(NamedTuple):
     leave: Sequence[RouterRequest]
     # For a router that may drop a replica long after it was told to.
     repeats_join: bool = False
-    # For a router that refuses a name it has just removed: the values of {alias}, the next one after each leave.
+    # For a router that refuses a name it has just removed: the values of {alias}, of which the next is used after each leave.
     aliases: Sequence[str] = ("",)
 
 
@@ -111,12 +111,14 @@ class Probe(NamedTuple):
 class Demand(NamedTuple):
     """The memory that an engine's options ask of each device."""
 
+    # The part of the device's memory that the engine may take.
     fraction: float
     # The longest sequence that the cache must hold; None where the engine fits it to the memory.
     context: int | None
     # Over how many devices one sequence's cache is divided, besides tp and pp.
     cache_split: int = 1
     cache_bytes_per_value: float = 2
+    # By how much the weights grow or shrink when they are loaded.
     weights_factor: float = 1
     # A cache whose size the operator gave.
     fixed_cache_gib: int = 0
@@ -152,11 +154,11 @@ class Launch:
     run_flags: Sequence[str] = ()
     # For a router that can change backends while it runs: its launcher adds those that serve and removes the rest.
     backends: Sequence[RouterBackend] = ()
-    # The host's memory that it lends to a KV cache pool.
+    # The host's memory that the member lends to a KV cache pool.
     lent_gib: int = 0
     # While this URL does not answer, the engine may hang through no fault of its own, and is not restarted for that.
     depends_on: str | None = None
-    # Whether it goes on running when only its image changes.
+    # Whether the member goes on running when only its image changes.
     outlasts_its_image: bool = False
 
 
@@ -175,7 +177,7 @@ class Engine(EngineInfo):
 
     # The defaults of the keys of `parallel` other than tp, dp, pp and cp.
     default_sizes: Mapping[str, int] = MappingProxyType({"ep": False})
-    # The families whose use with this engine is published, each with its first release. Rules may say that one fails.
+    # The families whose use with this engine is published, each with its first release. Rules may still refuse a family.
     hardware: Mapping[str, Version] = MappingProxyType(dict.fromkeys(("a2", "a3", "310p"), (0, 0, 0)))
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
     image_searches: Mapping[str, ImageSearch] = MappingProxyType({})
@@ -202,7 +204,7 @@ class Engine(EngineInfo):
         return ()
 
     def read_process(self, process: FoundProcess, beside: Sequence[FoundProcess]) -> ProcessReading | None:
-        """Reads a process that `process_search` found. `beside` are all in its container, one of which may cover it."""
+        """Reads a process that `process_search` found. `beside` has all processes of its container."""
         return None
 
     def pairing(self, split: Split) -> object:
@@ -227,8 +229,10 @@ class Engine(EngineInfo):
         layouts = vendor_sizes.with_dp(model, nodes, per_node)
         spread = [{**sizes, "ep": True} for sizes in layouts]
         # With MLA every device of a tp group has the whole cache, unless dcp divides it.
-        long = [{**sizes, "dcp": sizes["tp"]} for sizes in spread if model.has_mla and 1 < sizes["tp"] <= per_node]
-        return [*spread, *layouts, *long]
+        for_long_contexts = [
+            {**sizes, "dcp": sizes["tp"]} for sizes in spread if model.has_mla and 1 < sizes["tp"] <= per_node
+        ]
+        return [*spread, *layouts, *for_long_contexts]
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         """Returns the fewest devices that a replica with these sizes needs, when tp is not given."""

@@ -8,9 +8,12 @@ from collections.abc import Mapping, Sequence
 from ...module_utils._findings import Findings
 from .plan import Member
 
-# MAX_ARG_STRLEN with pages of 4 KiB, and a quarter of the usual stack limit. Each text ends with a NUL.
+# The limit of one argument or variable: MAX_ARG_STRLEN, with pages of 4 KiB.
 _LONGEST = 128 << 10
+# The limit of all together: a quarter of the usual size of the stack.
 _MOST_IN_ALL = 2 << 20
+# A finding shows no more of a name than this.
+_LONGEST_NAME_SHOWN = 80
 _FIX = "put the text in a file, mount it with container.mounts, and give its path"
 
 
@@ -27,9 +30,9 @@ def check(member: Member, findings: Findings) -> None:
 def _check(whose: str, argv: Sequence[str], env: Mapping[str, str], findings: Findings) -> None:
     sizes, flag = [], "an argument"
     for word in argv:
-        flag = word.partition("=")[0][:80] if word.startswith("-") else flag
+        flag = word.partition("=")[0][:_LONGEST_NAME_SHOWN] if word.startswith("-") else flag
         sizes.append((flag, _size(word)))
-    sizes += [(name[:80], _size(f"{name}={value}")) for name, value in env.items()]
+    sizes += [(name[:_LONGEST_NAME_SHOWN], _size(f"{name}={value}")) for name, value in env.items()]
     too_long = [(name, size) for name, size in sizes if size > _LONGEST]
     for name, size in too_long:
         message = f"{name} of {whose} takes {size} bytes, and Linux allows one argument or variable 128 KiB"
@@ -40,4 +43,5 @@ def _check(whose: str, argv: Sequence[str], env: Mapping[str, str], findings: Fi
 
 
 def _size(text: str) -> int:
+    """Counts the NUL that ends each text too."""
     return len(text.encode(errors="replace")) + 1

@@ -12,7 +12,7 @@ from .._inventory.snapshot import Inventory
 from .._words import listed, shown, suggestion
 from .plan import Plan
 
-# The search for a near name goes through every model, so only the first mistakes get one.
+# The search for a near name goes through every model, so only the first mistakes get a suggestion.
 _MOST_SUGGESTIONS = 20
 
 
@@ -42,15 +42,18 @@ def _check_ports(plan: Plan, findings: Findings) -> None:
             message = f"the group {GATEWAY_GROUP} is missing or empty"
             findings.about(name).refuse("gateway.no_hosts", message, "put a host in it")
         port = gateway.port
-        for mine, theirs in ((name, taken[port]), (taken[port], name)) if port in taken else ():
-            message = f"port {port} is needed on the gateway's hosts, and also by {theirs}"
-            findings.about(mine, hosts).error("port.conflict", message, "give each gateway a port of its own")
+        if port in taken:
+            for service, other in ((name, taken[port]), (taken[port], name)):
+                message = f"port {port} is needed on the gateway's hosts, and also by {other}"
+                findings.about(service, hosts).error("port.conflict", message, "give each gateway a port of its own")
         taken[port] = name
 
 
 def _check_service(plan: Plan, service: Service, findings: Findings) -> None:
-    front, endpoint = next(pool for pool in service.pools if pool.is_front), plan.inventory.endpoint
-    if addresses.is_loopback(service.listen or "") and set(plan.inventory.gateway_hosts) != set(front.hosts.names[:1]):
+    endpoint = plan.inventory.endpoint
+    front = next(pool for pool in service.pools if pool.is_front)
+    is_on_the_gateways_host = set(plan.inventory.gateway_hosts) == set(front.hosts.names[:1])
+    if addresses.is_loopback(service.listen or "") and not is_on_the_gateways_host:
         fix = "remove listen" if service.gateway else "remove listen, or set endpoint: false"
         findings.error("gateway.listen", f"the gateway cannot reach replicas that listen on {service.listen}", fix)
     if service.tls and service.gateway and not service.gateway.api_keys:
@@ -87,7 +90,9 @@ def _check_traffic(inventory: Inventory, findings: Findings) -> None:
     for service in (own for own in inventory.services.values() if own and own.traffic is not None):
         sharing = [other for other in offered if other.served_name == service.served_name]
         shares = {other.name: other.traffic for other in sharing if other.traffic is not None}
-        total, about = round(sum(shares.values()), 6), findings.about(service.name)
+        # Decimal fractions that should add up to 100 may miss it by a rounding error.
+        total = round(sum(shares.values()), 6)
+        about = findings.about(service.name)
         if service.name not in shares or len(sharing) == 1:
             message = (
                 f"traffic has no effect: {service.name} shares {service.served_name} with no service at the endpoint"

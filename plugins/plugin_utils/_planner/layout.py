@@ -12,7 +12,7 @@ from .._inventory.service import Service
 from .model import Model, ModelJson
 
 DEVICE_SIZES = ("tp", "dp", "pp", "cp")
-# Among the internal ports, the launcher has the one before those of the engine.
+# The engine's internal ports are numbered from 0. The launcher's port comes before them.
 LAUNCHER_PORT = -1
 
 # Each range holds one port for every device id. They lie below the API ports, Ray's workers and ephemeral ports.
@@ -20,8 +20,11 @@ _PORT_RANGES = range(7100, 8000, 100)
 # Services that share devices have the same ids, so theirs follow the API port, in blocks of ten.
 _SHARED_PORT_BLOCKS = range(20000, 29970, 10)
 # A router has no device, so its block follows the API port too.
-# A controller or a pool's master takes the block's second half.
+# A controller or a KV cache pool's master takes the block's second half.
 _ROUTER_PORT_BLOCKS = range(4000, 4940, 20)
+# The vendor's prefill/decode recipes serve on 7100 and up. The internal ports then move up, out of the way.
+_VENDORS_API_PORTS = range(7000, 8000)
+_OUT_OF_THE_WAY = 10000
 
 
 @dataclass(frozen=True)
@@ -40,17 +43,19 @@ Place = tuple[Slot, ...]
 
 @dataclass(frozen=True)
 class Layout:
+    """One replica with its place and sizes, before an engine has said what its containers run."""
+
     service: Service
     slots: Place
     sizes: Mapping[str, int]
     # How far the replica's first device is from the service's first; the operator's ports move by as much.
     distance: int = 0
     model: Model = field(default_factory=Model)
-    # All replicas of a prefill/decode service, including this one.
+    # All replicas of a prefill/decode service, including this replica.
     split: Split | None = field(default=None, compare=False, repr=False)
     # Where a spare stands in: the hosts that the inventory gives the replica.
     home: tuple[str, ...] = ()
-    # Only where it is not the name that follows from the place: on a spare, a replica keeps the name that it had.
+    # Set only if the name does not follow from the place. On a spare, a replica keeps the name that it had.
     given_name: str = ""
     # The name under which the replica was first started, and how often it has moved since. See `placement`.
     origin: str = ""
@@ -82,9 +87,10 @@ class Layout:
         if self.given_name:
             return self.given_name
         name = f"{self.service.name}-{self.leader.name}-{self.first_device if self.service.has_devices else self.role}"
-        # Where the sides share devices, two replicas would otherwise be one container.
-        rivals = self.split.prefill if self.split and self.role == "decode" and self.service.share_devices else ()
-        return f"{name}-decode" if any(rival.name == name for rival in rivals) else name
+        # Where the sides share devices, a prefill and a decode replica would otherwise have the same name.
+        if self.split and self.role == "decode" and self.service.share_devices:
+            return f"{name}-decode" if any(prefill.name == name for prefill in self.split.prefill) else name
+        return name
 
     @property
     def leader(self) -> Host:
@@ -117,6 +123,7 @@ class Layout:
 
     @property
     def world(self) -> int:
+        """The number of devices of the whole replica, which engines call the world size."""
         return self.nodes * self.per_node
 
     @property
@@ -130,14 +137,14 @@ class Layout:
 
     def internal_port(self, number: int, slot: Slot | None = None) -> int:
         """Returns the engine's n-th internal port on a slot, by default the leader's."""
+        position = number - LAUNCHER_PORT
         if not self.service.has_devices:
             block = _ROUTER_PORT_BLOCKS[self.port % len(_ROUTER_PORT_BLOCKS)]
-            return block + (0 if self.role == "router" else 10) + number + 1
+            return block + (0 if self.role == "router" else _ROUTER_PORT_BLOCKS.step // 2) + position
         if self.service.share_devices:
-            return _SHARED_PORT_BLOCKS[self.port % len(_SHARED_PORT_BLOCKS)] + number + 1
-        # The vendor's prefill/decode recipes serve on 7100 and up, so the internal ports move out of that range.
-        aside = 10000 if self.split and 7000 <= (self.service.port or 0) < 8000 else 0
-        return _PORT_RANGES[number + 1] + aside + (slot or self.slots[0]).devices[0]
+            return _SHARED_PORT_BLOCKS[self.port % len(_SHARED_PORT_BLOCKS)] + position
+        shift = _OUT_OF_THE_WAY if self.split and (self.service.port or 0) in _VENDORS_API_PORTS else 0
+        return _PORT_RANGES[position] + shift + (slot or self.slots[0]).devices[0]
 
     def flag_port(self, flag: str, number: int) -> int:
         """Returns the port in `--flag`, shifted for this replica as `port` is, or else the n-th internal port."""

@@ -18,6 +18,13 @@ from .weights_size import GIB, WeightsSize, lacking_dimensions, weights_size
 
 # Activations, graphs and HCCL's buffers.
 _WORKSPACE_GIB = 2.0
+# The KV cache is given out in blocks of this many tokens.
+_BLOCK_TOKENS = 128
+# A fix advises no shorter context than this, and the lowest of these fractions that is enough.
+_SHORTEST_USEFUL_CONTEXT = 1024
+_ADVISED_FRACTIONS = (0.9, 0.92, 0.95, 0.96)
+# A fix advises at most so many hosts for one replica.
+_MOST_HOSTS = 16
 
 
 class BudgetData(TypedDict):
@@ -32,6 +39,8 @@ class BudgetData(TypedDict):
 
 @dataclass(frozen=True)
 class Budget:
+    """The memory of one device. With `least`, a figure is a lower bound, and otherwise the likely value."""
+
     demand: Demand
     device_gib: float
     usable_gib: float
@@ -41,6 +50,7 @@ class Budget:
 
     @property
     def gib(self) -> float:
+        """What the engine may take."""
         return self.demand.fraction * self.usable_gib
 
     def weights_gib(self, least: bool = False) -> float:
@@ -52,8 +62,8 @@ class Budget:
 
     def gib_per_token(self, least: bool = False) -> float:
         values = self.model.cache_values_per_token(self.sizes["tp"], least) or 0
-        width = min(self.demand.cache_bytes_per_value, 1 if self.model.has_int8_cache else 4)
-        return values * width / self.sizes["pp"] / self.demand.cache_split / GIB
+        bytes_per_value = min(self.demand.cache_bytes_per_value, 1 if self.model.has_int8_cache else 4)
+        return values * bytes_per_value / self.sizes["pp"] / self.demand.cache_split / GIB
 
     @property
     def cache_gib(self) -> float:
@@ -62,7 +72,7 @@ class Budget:
     @property
     def longest_context(self) -> int | None:
         room = max(self.gib - self.weights_gib() - _WORKSPACE_GIB, 0)
-        return int(room / self.gib_per_token()) // 128 * 128 if self.gib_per_token() else None
+        return int(room / self.gib_per_token()) // _BLOCK_TOKENS * _BLOCK_TOKENS if self.gib_per_token() else None
 
     @property
     def spare_gib(self) -> float:
@@ -79,6 +89,7 @@ class Budget:
 
     @property
     def cannot_fit(self) -> bool:
+        """Whether a failure is certain. A budget that neither fits nor cannot fit is only tight."""
         cache = self.demand.fixed_cache_gib or self.gib_per_token(least=True) * (self.demand.context or 0)
         return self.demand.is_binding and self.weights_gib(least=True) + cache > self.gib
 
@@ -152,8 +163,12 @@ def _fixes(layout: Layout, budget: Budget) -> Iterator[str]:
     if sizes:
         devices = sizes["tp"] * sizes["dp"] * sizes["pp"]
         given = layout.service.parallel
-        experts = {"ep": True} if given.get("ep") else {"moe_ep": devices} if given.get("moe_ep", 1) > 1 else {}
-        written = {**{key: size for key, size in sizes.items() if size > 1 or key == "tp"}, **experts}
+        written = {key: size for key, size in sizes.items() if size > 1 or key == "tp"}
+        # The advice spreads the experts in the way that the service does now.
+        if given.get("ep"):
+            written["ep"] = True
+        elif given.get("moe_ep", 1) > 1:
+            written["moe_ep"] = devices
         if layout.service.is_auto:
             on_a_host = min(devices, *(len(slot.host.devices) for slot in layout.slots))
             yield f"give the service {counted(devices, 'device')}, on {counted(devices // on_a_host, 'host')}"
@@ -161,9 +176,9 @@ def _fixes(layout: Layout, budget: Budget) -> Iterator[str]:
             yield f"use parallel: {written_sizes(written)}, on {counted(devices, 'device')}"
     else:
         yield "use quantised weights, or devices with more memory"
-    if budget.longest_context and budget.longest_context >= 1024:
+    if budget.longest_context and budget.longest_context >= _SHORTEST_USEFUL_CONTEXT:
         yield f"set {flags['context']} {budget.longest_context}"
-    for fraction in (0.9, 0.92, 0.95, 0.96):
+    for fraction in _ADVISED_FRACTIONS:
         if replace(budget, demand=budget.demand._replace(fraction=fraction)).fits:
             yield f"set {flags['memory']} {fraction}"
             break
@@ -179,8 +194,9 @@ def _smallest_layout(layout: Layout, budget: Budget) -> dict[str, int] | None:
     ] or [1]
     single = dict.fromkeys(DEVICE_SIZES, 1)
     candidates = [{**single, "tp": tp} for tp in degrees]
-    divide_the_experts = (n for n in range(2, 17) if (budget.model.experts or 0) % (n * degrees[-1]) == 0)
-    factors = [] if layout.leader.hardware == "310p" else list(divide_the_experts) or [2, 4, 8, 16]
-    candidates += [{**single, "tp": degrees[-1], "dp" if budget.model.experts else "pp": factor} for factor in factors]
+    if layout.leader.hardware != "310p":  # Those cards cannot work across hosts.
+        tp, experts = degrees[-1], budget.model.experts
+        host_counts = [hosts for hosts in range(2, _MOST_HOSTS + 1) if (experts or 0) % (hosts * tp) == 0]
+        candidates += [{**single, "tp": tp, "dp" if experts else "pp": hosts} for hosts in host_counts or (2, 4, 8, 16)]
     plain = budget.demand._replace(cache_split=1)
     return next((sizes for sizes in candidates if replace(budget, sizes=sizes, demand=plain).fits), None)

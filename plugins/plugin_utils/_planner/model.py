@@ -26,6 +26,7 @@ _KV_HEADS = ("num_key_value_heads", "multi_query_group_num", "num_kv_heads", "n_
 _LAYERS = ("num_hidden_layers", "num_layers", "n_layer")
 _EXPERTS = ("n_routed_experts", "num_experts", "num_local_experts", "moe_num_experts")
 _HEAD_WIDTHS = ("head_dim", "kv_channels")
+# Where a config has these, they must be sizes. The optional dimensions may also be null or 0.
 _NEEDED = ("hidden_size", "vocab_size", _HEADS[0], _LAYERS[0], "max_position_embeddings")
 _OPTIONAL = (*_KV_HEADS, *_EXPERTS, *_HEAD_WIDTHS, "intermediate_size", "moe_intermediate_size", "kv_lora_rank")
 _LENGTHS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length", "seq_len")
@@ -41,6 +42,14 @@ _THINNER_CACHES = (
     "attn_type",
     "kv_shared",
 )
+
+# A size or a factor of RoPE from here on is taken for a mistake in the config.
+_IMPOSSIBLE_SIZE = 2**31
+_IMPOSSIBLE_FACTOR = 2**20
+# DeepSeek's width of the part of an MLA key that has the position, for a config that leaves it out.
+USUAL_ROPE_WIDTH = 64
+# Only the layers with this ratio of compression have an indexer.
+_RATIO_WITH_INDEXER = 4
 
 # The code and the message of each rule that a tp breaks.
 Faults = Iterator[tuple[str, str]]
@@ -64,7 +73,7 @@ def _tidied(value: Any) -> Any:
 
 def as_size(value: Any) -> int | None:
     number = _tidied(value)
-    return number if values.is_int(number) and 0 < number < 2**31 else None
+    return number if values.is_int(number) and 0 < number < _IMPOSSIBLE_SIZE else None
 
 
 def _section(config: ModelJson, *names: str) -> ModelJson:
@@ -97,13 +106,13 @@ class Model:
         if self.is_literal:
             return {**self.config, **_section(self.config, *_LANGUAGE_SECTIONS)}
         merged: dict[str, Any] = {}
-        for section in (self.config, self._whole, _section(self._whole, *_LANGUAGE_SECTIONS)):
+        for section in (self.config, self._served_part, _section(self._served_part, *_LANGUAGE_SECTIONS)):
             tidy = {key: _tidied(value) for key, value in section.items()}
             merged.update({key: value for key, value in tidy.items() if value is not None or key not in merged})
         return merged
 
     @property
-    def _whole(self) -> ModelJson:
+    def _served_part(self) -> ModelJson:
         """Of an Omni model only the thinker is served."""
         return _section(self.config, "thinker_config") or self.config
 
@@ -113,7 +122,7 @@ class Model:
     def size(self, *names: str) -> int | None:
         """Returns the first of these config fields that holds a size. Model families name them differently."""
         found = (self._language[name] for name in names if name in self._language)
-        return next((value for value in found if values.is_int(value) and 0 < value < 2**31), None)
+        return next((value for value in found if values.is_int(value) and 0 < value < _IMPOSSIBLE_SIZE), None)
 
     @cached_property
     def unreadable(self) -> dict[str, Any]:
@@ -123,7 +132,7 @@ class Model:
         optional = [name for name in _OPTIONAL if self.value(name) and not isinstance(self.value(name), list)]
         found = {name: self.value(name) for name in (*needed, *optional) if not self.size(name)}
         factor = _tidied(_section(self._language, "rope_parameters", "rope_scaling").get("factor"))
-        is_factor = factor is None or (isinstance(factor, (int, float)) and 0 < factor < 2**20)
+        is_factor = factor is None or (isinstance(factor, (int, float)) and 0 < factor < _IMPOSSIBLE_FACTOR)
         return found if is_factor else {**found, "the factor of RoPE": factor}
 
     @property
@@ -172,14 +181,16 @@ class Model:
 
     @property
     def vision_heads(self) -> int | None:
-        vision = _section(self._whole, "vision_config")
+        vision = _section(self._served_part, "vision_config")
         return as_size(vision.get("num_heads")) or as_size(vision.get("num_attention_heads"))
 
     @cached_property
     def vision_parameters(self) -> int:
-        vision = Model({CONFIG: _section(self._whole, "vision_config")})
+        vision = Model({CONFIG: _section(self._served_part, "vision_config")})
         width, layers = vision.size("embed_dim", "hidden_size") or 0, vision.size("depth") or vision.layers or 0
-        return layers * width * (4 * width + 2 * (vision.size("intermediate_size") or 4 * width))
+        # Attention has four square matrices, and the feed-forward network has two matrices.
+        inner = vision.size("intermediate_size") or 4 * width
+        return layers * (4 * width * width + 2 * width * inner)
 
     @property
     def dtype(self) -> str:
@@ -220,7 +231,11 @@ class Model:
         if not isinstance(rope, dict) or not self.context_length or "gemma3" in str(self.config.get("model_type")):
             return self.context_length
         kind, factor = rope.get("rope_type") or rope.get("type"), _tidied(rope.get("factor"))
-        if kind in ("su", "longrope", "llama3") or not isinstance(factor, (int, float)) or not 0 < factor < 2**20:
+        if (
+            kind in ("su", "longrope", "llama3")
+            or not isinstance(factor, (int, float))
+            or not 0 < factor < _IMPOSSIBLE_FACTOR
+        ):
             return self.context_length
         original = as_size(rope.get("original_max_position_embeddings")) if kind == "yarn" else None
         return int((original or self.context_length) * factor)
@@ -257,12 +272,17 @@ class Model:
         share = kinds.count("full") / len(kinds) if kinds and isinstance(kinds, list) else 1
         indexer = 0 if least else share * (self.size("index_head_dim") or 0)
         if self.compress_ratios and self.head_width:
-            return sum((self.head_width + indexer * (ratio == 4)) / ratio for ratio in self.compress_ratios if ratio)
+            return sum(
+                (self.head_width + (indexer if ratio == _RATIO_WITH_INDEXER else 0)) / ratio
+                for ratio in self.compress_ratios
+                if ratio
+            )
         latent = self.size("kv_lora_rank")
-        if latent and self.cached_layers:  # Each device has the whole of it.
-            return self.cached_layers * (latent + (self.size("qk_rope_head_dim") or 64) + indexer)
+        if latent and self.cached_layers:  # With MLA, each device has the whole cache.
+            return self.cached_layers * (latent + (self.size("qk_rope_head_dim") or USUAL_ROPE_WIDTH) + indexer)
         if self.cached_layers and self.kv_heads and self.head_width:
-            return self.cached_layers * 2 * self.head_width * -(-self.kv_heads // tp)
+            # Each head has a key and a value.
+            return self.cached_layers * 2 * self.head_width * math.ceil(self.kv_heads / tp)
         return None
 
 
@@ -270,7 +290,7 @@ def attention_faults(tp: int, model: Model) -> Faults:
     kv_heads = 1 if model.has_mla else model.kv_heads or 1
     if model.heads and model.heads % tp:
         yield "parallel.heads", f"tp {tp} does not divide the {model.heads} attention heads"
-    # With fewer KV heads than devices, each is copied to the same number of them.
+    # With fewer KV heads than devices, each head is copied to the same number of devices.
     elif kv_heads % tp and tp % kv_heads:
         yield "parallel.kv_heads", f"tp {tp} is neither a divisor nor a multiple of the {kv_heads} KV heads"
 

@@ -26,6 +26,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Member:
+    """One container of a replica."""
+
     host: Host
     devices: tuple[int, ...]
     # With this host's overrides applied.
@@ -33,7 +35,7 @@ class Member:
     launch: Launch
     container: ContainerSpec
     launcher_port: int
-    # The build of its image, and the id that this has on its host. Each is None until it is known.
+    # The build of its image, and the id of that build on its host. Both are None until they are known.
     build: Build | None = None
     image_id: str | None = None
 
@@ -101,9 +103,9 @@ class ChosenSizes(NamedTuple):
 class Plan:
     inventory: Inventory
     hosts: Mapping[str, Host]
-    # By service. One that could not be placed is left out.
+    # By service. A service that could not be placed is left out.
     services: Mapping[str, Sequence[Replica]]
-    # By pool, for those with `parallel: auto`.
+    # By pool, for the pools with `parallel: auto`.
     choices: Mapping[str, ChosenSizes]
     # By host, the devices that a further replica could have.
     free: Mapping[str, Sequence[int]]
@@ -154,18 +156,30 @@ def plan_file(plan: Plan) -> str:
             "engine": service.engine.name,
             "recipe": service.recipe and service.recipe.as_data(),
             "endpoints": plan.endpoints(name),
-            "auto": {p.role: plan.choices[p.pool]._asdict() for p in service.pools if p.pool in plan.choices} or None,
+            "auto": _chosen_sizes(plan, service),
             "replicas": [_replica(replica) for replica in plan.services[name] if replica.in_service],
             "out_of_service": [replica.name for replica in plan.services[name] if not replica.in_service],
         }
         for name, service in plan.inventory.services.items()
         if service and name in plan.services
     }
-    findings = [finding.as_data() for finding in plan.findings]
-    whole = {"format": FORMAT, "findings": findings, "images": plan.images(), "services": services}
-    whole["free"] = plan.free
-    described = plan.inventory.endpoint
-    return _as_text({**whole, "endpoint": described and {"urls": plan.urls_of(described), "models": plan.models()}})
+    fleet_endpoint = plan.inventory.endpoint
+    return _as_text(
+        {
+            "format": FORMAT,
+            "findings": [finding.as_data() for finding in plan.findings],
+            "images": plan.images(),
+            "services": services,
+            "free": plan.free,
+            "endpoint": fleet_endpoint and {"urls": plan.urls_of(fleet_endpoint), "models": plan.models()},
+        }
+    )
+
+
+def _chosen_sizes(plan: Plan, service: Service) -> dict[str, object] | None:
+    """By role, what `parallel: auto` chose."""
+    with_auto = (pool for pool in service.pools if pool.pool in plan.choices)
+    return {pool.role: plan.choices[pool.pool]._asdict() for pool in with_auto} or None
 
 
 def with_more_findings(text: str, findings: Sequence[Mapping[str, object]]) -> str:

@@ -22,7 +22,7 @@ from .auto import Running, Sizer
 from .engine import engine_of
 from .layout import LAUNCHER_PORT, Layout, Slot, Split
 from .model import Model
-from .placement import Circumstances, PlacementRequest, place, replicas_without_room
+from .placement import Circumstances, PlacementRequest, Resident, place, replicas_without_room
 from .placement.hardware import Assignment, choose_hardware
 from .placement.rooms import UNSHARED
 from .plan import ChosenSizes, Member, Plan, Replica
@@ -30,6 +30,9 @@ from .shapes import Shape, Territory, in_chunks, shape_of
 
 # Given the name of a pool: its replicas that are on the hosts already.
 RunningReplicas = Callable[[str], Sequence[Running]]
+
+# Hardware that cannot hold a single replica counts as so many replicas without room, which is worse than any shortage.
+_NO_REPLICA_FITS = 1_000_000
 
 
 def make_plan(inventory: Inventory, observations: Mapping[str, HostFacts] | None = None) -> Plan:
@@ -70,7 +73,7 @@ def _members(layout: Layout, owner: str, findings: Findings) -> list[Member]:
 
 
 def _budget(layout: Layout, members: Sequence[Member]) -> memory.Budget | None:
-    """The member with the least room decides."""
+    """Returns the memory budget of the member that has the least room."""
     budgets = (memory.budget(layout, member.launch.demand) for member in members if member.launch.demand)
     return max(filter(None, budgets), key=lambda found: found.cache_gib - found.gib, default=None)
 
@@ -79,6 +82,7 @@ class _Sized(NamedTuple):
     """A pool whose replicas have their size, and as yet no place."""
 
     request: PlacementRequest
+    # The model as `model_config` describes it.
     stated_model: Model
 
 
@@ -111,7 +115,12 @@ class Planner:
         """Places and checks every service. `inventory` is this planner's own, or that with some versions pinned."""
         self.inventory, self._choices = inventory, {}
         services = [service for service in inventory.services.values() if service]
-        by_side = {s.name: {side: self._about(s).apart() for side in SIDES} for s in services if s.parts}
+        # A finding that only one side has is reported with that side's name.
+        by_side = {
+            service.name: {side: self._about(service).apart() for side in SIDES}
+            for service in services
+            if service.parts
+        }
         sized: dict[str, _Sized] = {}
         for service in services:
             for pool in service.pools:
@@ -140,30 +149,26 @@ class Planner:
     ) -> Assignment:
         """Chooses the hardware of each service with a recipe. `known` has the hardware of the hosts."""
         unsettled = self.inventory.unsettled
-        is_mixed = len({*known.values(), *(host.hardware for host in self.hosts.values())}) > 1
-        circumstances = circumstances_for(self.inventory) if unsettled and is_mixed else Circumstances()
-        runs_on = defaultdict[str, set[str]](set)
-        for resident in circumstances.residents:
-            has_devices = resident.pool in (pool_name(resident.service, role) for role in ("mixed", *SIDES))
-            if resident.is_viable and has_devices:
-                runs_on[resident.service].update(resident.hosts)
+        has_a_choice = unsettled and len({host.hardware for host in self.hosts.values()}) > 1
+        circumstances = circumstances_for(self.inventory) if has_a_choice else Circumstances()
+        runs_on = _hosts_with_engines(circumstances.residents)
         options = {name: readings.hardware_options(known, runs_on[name]) for name, readings in unsettled.items()}
 
         @cache
         def requests_of(name: str, hardware: str | None) -> list[PlacementRequest | None]:
             """Has None for a pool whose hosts cannot hold a single replica."""
             service = unsettled[name].by_hardware[hardware].service if hardware else self.inventory.services[name]
-            pools = service.pools if service else ()
-            sized = (service and self._sized(service, pool, running, Findings()) for pool in pools)
+            if service is None:
+                return []
+            sized = (self._sized(service, pool, running, Findings()) for pool in service.pools)
             return [own.request if own else None for own in sized]
 
         def without_room(assignment: Assignment) -> Counter[str]:
             by_service = {name: requests_of(name, assignment.get(name)) for name in self.inventory.services}
             requests = [request for own in by_service.values() for request in own if request]
             short = replicas_without_room(requests, self._hosts_as_assumed(), circumstances)
-            # Hardware that cannot hold one replica is a worse choice than hardware that is short of some.
-            most = sum(request.shape.service.replicas or 0 for request in requests) + 1
-            return short + Counter({name: most for name in assignment if None in by_service[name]})
+            short.update({name: _NO_REPLICA_FITS for name in assignment if None in by_service[name]})
+            return short
 
         chosen = choose_hardware({name: hardware for name, hardware in options.items() if hardware}, without_room)
         self._territories.clear()
@@ -185,24 +190,29 @@ class Planner:
         return resolve_host(name, self.inventory.snapshot.hosts[name], findings, self._seen.get(name), similar)
 
     def _territory(self, service: Service, names: tuple[str, ...]) -> Territory:
-        """A host without facts is assumed to be like the others, so that no replica moves."""
+        """A host without facts is assumed to be like the service's largest host, so that no replica moves."""
         key = names, service.spares, service.devices
         if key not in self._territories:
             reports = (self._seen[name]["npu"] for name in (*names, *service.spares) if name in self._seen)
             similar = max(filter(None, reports), key=lambda report: len(report["devices"]), default=None)
             is_assumed = self._live and service.has_devices
-            hosts = (self._host(n, similar) if is_assumed and n not in self._seen else self.hosts[n] for n in names)
+            hosts = (
+                self._host(name, similar) if is_assumed and name not in self._seen else self.hosts[name]
+                for name in names
+            )
             self._territories[key] = Territory(hosts, service.devices)
         return self._territories[key]
 
     def _sized(self, whole: Service, pool: Service, running: RunningReplicas, findings: Findings) -> _Sized | None:
+        """Works out the size of a pool's replicas. None if its hosts cannot hold a single replica."""
         stated = self._stated_model(pool, findings) if pool.has_devices else Model()
         territory = self._suitable(pool, self._territory(pool, pool.hosts.names))
         if self._live and not any(name in self._seen for name in (*territory.slots, *pool.spares)):
+            # Findings about hosts of which none has answered would rest on guesses.
             findings = Findings()
         if pool.is_auto:
             sizer = Sizer(pool, [slot.host for slot in territory.slots.values()], self._trial)
-            choice = sizer.choose(stated, _glance(pool, self._seen), running(pool.pool), findings)
+            choice = sizer.choose(stated, _model_at_a_glance(pool, self._seen), running(pool.pool), findings)
             if choice is None:
                 return None
             self._choices[pool.pool] = choice
@@ -218,7 +228,7 @@ class Planner:
         return _Sized(request, stated)
 
     def _suitable(self, pool: Service, territory: Territory) -> Territory:
-        """In a mixed fleet, a service that leaves its places to us goes to the hardware that its image is for."""
+        """In a mixed fleet, a service with `replicas` goes to the hardware that its image is for."""
         if pool.replicas is None or pool.hosts.groups or len(territory.by_kind) == 1 or not pool.has_devices:
             return territory
 
@@ -249,6 +259,7 @@ class Planner:
         return self._trial(replace(shape.layout_at(found), service=service, model=model), findings)
 
     def _share(self, shape: Shape, stated: Model) -> float:
+        """Returns the part of each device's memory that a replica takes."""
         if not shape.service.share_devices:
             return UNSHARED
         sample = self._sample(shape, stated, list(shape.territory.slots.values()), Findings())
@@ -264,10 +275,12 @@ class Planner:
         for name in (*shape.territory.slots, *pool.spares) if self._live else ():
             if name in self._seen and not (own := pool.on(name)).model_source:
                 found = self._seen[name]["models"].get(model_directory(own))
-                unfit.update([name] if found and found["problem"] else ())
+                if found and found["problem"]:
+                    unfit.add(name)
         return unfit
 
     def _trial(self, layout: Layout, findings: Findings) -> Replica:
+        """Plans a replica only to learn whether its sizes work, and how much memory it needs."""
         checks.check_hccl(layout, findings)
         members = _members(container.with_privilege(layout, findings), self.inventory.settings.owner, findings)
         return Replica(layout, members, _budget(layout, members))
@@ -307,7 +320,8 @@ class Planner:
         return container.with_privilege(replace(layout, model=model, split=split, master=master), findings)
 
     def _replica(self, layout: Layout, findings: Findings) -> Replica:
-        # A replica that is out of service or lacks facts is not started. An adjusted one does not run what is checked.
+        # A replica that is out of service or lacks facts is not started, so its findings would only mislead.
+        # So would those of a replica with adjustments, which does not run what is checked here.
         lacks_facts = self._live and not all(slot.host.seen for slot in layout.slots)
         if not layout.in_service or lacks_facts or layout.service.adjustments:
             findings = Findings()
@@ -350,6 +364,16 @@ class Planner:
         return Model.from_texts(found["files"], from_host=False, weights=found["weights"])
 
 
+def _hosts_with_engines(residents: Sequence[Resident]) -> defaultdict[str, set[str]]:
+    """By service, the hosts on which its replicas use devices. What a failed start has left does not count."""
+    hosts = defaultdict[str, set[str]](set)
+    for resident in residents:
+        pools_with_devices = (pool_name(resident.service, role) for role in ("mixed", *SIDES))
+        if resident.is_viable and resident.pool in pools_with_devices:
+            hosts[resident.service].update(resident.hosts)
+    return hosts
+
+
 def _model_on(host: Host, service: Service) -> Model | None:
     directory = model_directory(service.on(host.name))
     model, inspection = host.facts["models"].get(directory), host.facts["inspection"]
@@ -357,17 +381,17 @@ def _model_on(host: Host, service: Service) -> Model | None:
     return Model.from_texts(model["files"], from_host=True, weights=weights) if model and model["files"] else None
 
 
-def _glance(service: Service, seen: Mapping[str, HostFacts]) -> Model:
+def _model_at_a_glance(service: Service, seen: Mapping[str, HostFacts]) -> Model:
     """Returns the model as every run sees it, without an inspection: the largest whole copy on the service's hosts."""
     names = [name for name in service.hosts.names if name in seen] or [name for name in service.spares if name in seen]
-    places = ((seen[name], model_directory(service.on(name))) for name in names)
-    copies = (
-        (not (path in facts["copies"] and facts["copies"][path]["lacks"]), facts["models"][path])
-        for facts, path in places
-        if path in facts["models"] and facts["models"][path]["files"]
-    )
-    sized = ((found.get("weights", {}) if is_whole else Weights(), found["files"]) for is_whole, found in copies)
-    weights, files = max(sized, key=lambda copy: copy[0].get("listed_bytes", 0), default=(Weights(), {}))
+    copies = []
+    for name in names:
+        facts, directory = seen[name], model_directory(service.on(name))
+        found = facts["models"].get(directory)
+        if found and found["files"]:
+            is_partial = directory in facts["copies"] and facts["copies"][directory]["lacks"]
+            copies.append((Weights() if is_partial else found.get("weights", {}), found["files"]))
+    weights, files = max(copies, key=lambda copy: copy[0].get("listed_bytes", 0), default=(Weights(), {}))
     return Model.from_texts(files, from_host=False, weights=weights)
 
 

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from ...module_utils._npu.hardware import FAMILIES
 from .model import Model, ModelJson, as_size
 
-# These compute in 16-bit floats and in integers. FP8, FP4 and the MX formats came with Ascend 950.
+# These families compute in 16-bit floats and in integers. FP8, FP4 and the MX formats came with Ascend 950.
 WITHOUT_FP8 = [name for name, family in FAMILIES.items() if not family.has_fp8]
 
+# The MX formats have one scale for this many weights.
+_MX_GROUP_SIZE = 32
 # Methods that directories are named after, as in Qwen3-32B-AWQ.
 _METHODS_IN_NAMES = r"(?<![a-z0-9])(awq|gptq|gguf|nvfp4|fp8|bnb)(?![a-z])"
 
@@ -53,11 +55,19 @@ def is_from_modelslim(model: Model) -> bool:
 def schemes(model: Model) -> list[Scheme]:
     """Lists the ways in which the model's files say that its layers are quantised."""
     described = model.description
-    found = [Scheme(name, True) for name in described["experts"]] + [Scheme(n, False) for n in described["others"]]
-    # A group's targets are patterns of layers' names. In a MoE model the one sure target is the experts.
+    if described["experts"] or described["others"]:
+        return [
+            *(Scheme(name, of_experts=True) for name in described["experts"]),
+            *(Scheme(name, of_experts=False) for name in described["others"]),
+        ]
     groups = [group for group in _groups(model) if "input_activations" in group]
-    layers = False if model.is_dense else True if model.experts and len(groups) == 1 else None
-    return found or [Scheme(name, layers) for name in map(_scheme_of, groups) if name]
+    # A group's targets are patterns of layers' names. Only a MoE model's sole group is sure to cover the experts.
+    of_experts = None
+    if model.is_dense:
+        of_experts = False
+    elif model.experts and len(groups) == 1:
+        of_experts = True
+    return [Scheme(name, of_experts) for name in map(_scheme_of, groups) if name]
 
 
 def group_bits(model: Model) -> list[int]:
@@ -77,6 +87,7 @@ def _groups(model: Model) -> list[ModelJson]:
 
 
 def _scheme_of(group: ModelJson) -> str | None:
+    """Returns ModelSlim's name for a group of a compressed-tensors config."""
     weights, inputs = group["weights"], group["input_activations"]
     inputs = inputs if isinstance(inputs, dict) else {}
     bits, input_bits = as_size(weights.get("num_bits")), as_size(inputs.get("num_bits")) or 16
@@ -85,8 +96,10 @@ def _scheme_of(group: ModelJson) -> str | None:
     if weights.get("type") != "float":
         is_dynamic = input_bits < 16 and (inputs.get("dynamic") or bits < 8)
         return f"W{bits}A{input_bits}{'_DYNAMIC' if is_dynamic else ''}"
-    if as_size(weights.get("group_size")) == 32:
-        return "W8A8_MXFP8" if bits == 8 else "W4A4_MXFP4" if input_bits == 4 else "W4A8_MXFP"
+    if as_size(weights.get("group_size")) == _MX_GROUP_SIZE:
+        if bits == 8:
+            return "W8A8_MXFP8"
+        return "W4A4_MXFP4" if input_bits == 4 else "W4A8_MXFP"
     return "W8A8FP8_DYNAMIC" if bits == 8 else "NVFP4"
 
 

@@ -36,9 +36,8 @@ def build(slots: Sequence[Slot], findings: Findings, with_every_address: bool = 
     """Builds the table, with ranks in slot order. Reports and returns None if an address or id is not known."""
     if unknown := [slot.host for slot in slots if slot.host.family.fabric_files]:
         message = f"too little is published to write a rank table for Ascend {unknown[0].hardware}"
-        findings.about(hosts=[host.name for host in unknown]).refuse(
-            "host.hardware", message, "use vLLM, which needs none"
-        )
+        on_hosts = findings.about(hosts=[host.name for host in unknown])
+        on_hosts.refuse("host.hardware", message, "use vLLM, which needs none")
         return None
     super_pod = any(slot.host.in_super_pod for slot in slots)
     # HCCL needs no NPU address on one server, nor inside one super pod.
@@ -80,9 +79,8 @@ def _is_complete(slot: Slot, needs_ips: bool, super_pod: bool, findings: Finding
     if super_pod and (host.super_pod_id is None or not set(slot.devices) <= host.super_device_ids.keys()):
         if host.stated.bad.isdisjoint(("ascend_super_pod_id", "ascend_super_device_ids")):
             message = "a super pod's rank table needs ascend_super_pod_id and ascend_super_device_ids on every host"
-            findings.refuse(
-                "rank_table.super_pod", message, "copy them from `npu-smi info -t spod-info -i CARD -c CHIP`"
-            )
+            fix = "copy them from `npu-smi info -t spod-info -i CARD -c CHIP`"
+            findings.refuse("rank_table.super_pod", message, fix)
         return False
     return complete
 
@@ -91,7 +89,7 @@ def _server(slot: Slot, ranks: count[int], super_pod: bool) -> TableServer:
     host = slot.host
     server: TableServer = {"server_id": host.name}
     if host.has_address:
-        # MindIE finds its own entry by these two, and wants an address in both.
+        # MindIE finds its own entry by server_id and container_ip, and wants an address in both.
         server = {"server_id": host.address, "container_ip": host.address}
         # With host_ip but no device_ip, HCCL would go over to the host NICs.
         if super_pod and ":" not in host.address and slot.devices[0] in host.device_ips:

@@ -13,7 +13,7 @@ from . import quantisation
 from .model import Model
 from .weights_size import GIB
 
-# One type of quantisation is about twice the size of the next.
+# Each type of quantisation is about twice the size of the next, so this ratio lies halfway between two types.
 _MOST_SIZE_RATIO = 1.45
 # An export of Huawei's ModelSlim that does not name its type.
 _UNNAMED = "ascend"
@@ -30,7 +30,8 @@ def check(service: Service, model: Model, findings: Findings) -> None:
         differences = [f"the quantisation {found} in place of {facts.quantisation}"]
     named = quantisation.named_in(service.model).lower()
     measured = model.weights.get("bytes", 0) / GIB if not model.weights.get("missing") else 0
-    is_compressed = (facts.quantisation or "").endswith("sc")  # By how much depends on the weights.
+    # How far a sparse export is compressed depends on the weights, so its size tells nothing.
+    is_compressed = (facts.quantisation or "").endswith("sc")
     ratio = measured / facts.weights_gib if measured and facts.weights_gib and not is_compressed else 1
     if differences:
         findings.error("recipe.model", f"{where} is not the model of {title}: it has {listed(differences)}", fix)
@@ -60,6 +61,7 @@ def _shape(model: Model) -> dict[str, int | None]:
 
 
 def _is_other(found: str | None, facts: ModelFacts) -> bool:
+    """Whether a quantisation is certainly not the recipe's. An unnamed export may be of any quantised type."""
     wanted = facts.quantisation
     return bool(found and wanted and found != wanted and (found != _UNNAMED or wanted == UNQUANTISED))
 
@@ -70,6 +72,7 @@ def _quantisation(model: Model) -> str | None:
     names += [str(model.config.get(key)) for key in ("quantize", "moe_quantize")]
     types = re.findall(r"(w(\d+)a(\d+)(?:sc|s(?![a-z]))?)", str(names).lower())
     if types:
+        # Each has its name, its weights' bits and its inputs' bits. With equal bits, the longer name says more.
         return str(min(types, key=lambda found: (float(found[1]), float(found[2]), -len(found[0])))[0])
     if quantisation.is_from_modelslim(model):
         return _UNNAMED

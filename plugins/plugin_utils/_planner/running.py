@@ -16,17 +16,17 @@ class NotUnderstood(Exception):
 class ProcessReading:
     # Keys of a service. `model`, `listen` and `port` are as the container sees them. Empty for a mere worker.
     keys: RawMapping
-    # The variables, less those that say where the process runs and who its peers are.
+    # The variables, without those that say where the process runs and who its peers are.
     env: dict[str, str]
-    # The devices of the whole replica, and how many processes share them. Either is None where it does not say.
+    # The devices of the whole replica, and how many processes share them. None where the process does not say.
     devices: int | None
     processes: int | None = 1
-    # Where the processes of a replica meet, and this one's place among them. The leader has 0.
+    # Where the processes of a replica meet, and this process's place among them. The leader has 0.
     meets_at: tuple[str, int] | None = None
     rank: int = 0
-    # Which of the devices that it can see it takes, counted from 0. By default the first ones.
+    # The devices that the process takes, as positions among the devices that it can see. None for the first devices.
     positions: Sequence[int] | None = None
-    # The same as physical ids, where it states those.
+    # The same devices as physical ids, where the process states those.
     device_ids: Sequence[int] | None = None
     # What could not be carried over, each as a sentence.
     notes: list[str] = field(default_factory=list)

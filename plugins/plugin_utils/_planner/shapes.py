@@ -44,7 +44,7 @@ class Territory:
         return Slot(host, tuple(device for device in self._devices if device in host.devices))
 
     def chunks(self, nodes: int, like_with_like: bool = False) -> list[Group]:
-        """The hosts, `nodes` at a time: in their own order, or each with hosts of its kind."""
+        """The hosts, `nodes` at a time: in their own order, or only with hosts of the same kind."""
         if (nodes, like_with_like) not in self._chunks:
             runs = self.by_kind.values() if like_with_like else [list(self.slots.values())]
             self._chunks[nodes, like_with_like] = [group for run in runs for group in in_chunks(run, nodes)]
@@ -69,6 +69,8 @@ class Territory:
 
 @dataclass(frozen=True)
 class Shape:
+    """What each replica of a pool takes: `nodes` hosts, and `per_node` devices on each."""
+
     service: Service
     territory: Territory
     sizes: Mapping[str, int]
@@ -143,10 +145,9 @@ def _refuse_missing_devices(service: Service, territory: Territory, findings: Fi
 
 
 def _groups(service: Service, territory: Territory, findings: Findings) -> Sequence[Group]:
+    """Groups the hosts as the service says: by the inner lists of `hosts`, by `nodes`, or else by `parallel`."""
     if service.hosts.groups:
-        lengths = sorted(
-            {len(group) for group in service.hosts.groups} | {service.nodes or len(service.hosts.groups[0])}
-        )
+        lengths = sorted({*map(len, service.hosts.groups), *filter(None, [service.nodes])})
         if len(lengths) > 1:
             message = f"the inner lists of hosts, and nodes if it is given, disagree: {listed(lengths)} hosts a replica"
             findings.refuse("placement.uneven_groups", message, "give every replica the same number of hosts")
@@ -156,9 +157,9 @@ def _groups(service: Service, territory: Territory, findings: Findings) -> Seque
         if service.nodes > len(territory.slots):
             message = f"nodes is {service.nodes}, but hosts names {counted(len(territory.slots), 'host')}"
             # A stated tp fixes the size of a replica, and so the hosts that it can be spread over.
-            most = [list(territory.slots.values())]
-            fewer = _fewest_nodes(service, territory, Findings()) if "tp" in service.parallel else most
-            fix = f"add hosts, or use nodes: {len(fewer[0])}" if fewer else "add hosts"
+            all_hosts = [list(territory.slots.values())]
+            possible = _fewest_nodes(service, territory, Findings()) if "tp" in service.parallel else all_hosts
+            fix = f"add hosts, or use nodes: {len(possible[0])}" if possible else "add hosts"
             findings.refuse("placement.no_replica", message, fix)
         return _chunks(service, territory, service.nodes)
     return _fewest_nodes(service, territory, findings)
@@ -166,11 +167,13 @@ def _groups(service: Service, territory: Territory, findings: Findings) -> Seque
 
 def _chunks(service: Service, territory: Territory, nodes: int) -> list[Group]:
     """With `replicas`, placement is free to put together hosts that are not neighbours."""
-    is_placed_freely = service.replicas is not None
-    return (is_placed_freely and territory.chunks(nodes, like_with_like=True)) or territory.chunks(nodes)
+    if service.replicas is not None and (alike := territory.chunks(nodes, like_with_like=True)):
+        return alike
+    return territory.chunks(nodes)
 
 
 def _fewest_nodes(service: Service, territory: Territory, findings: Findings) -> list[Group]:
+    """Groups the hosts by the fewest that hold a replica. Without tp, the replica may grow to fill those hosts."""
     exact, hosts = "tp" in service.parallel, len(territory.slots)
     world = device_count(service.parallel) if exact else engine_of(service).fewest_devices(service.parallel)
     for nodes in range(1, min(hosts, world) + 1):
@@ -202,4 +205,5 @@ def _devices_per_node(service: Service, nodes: int, capacity: int, findings: Fin
 
 
 def _capacity(group: Group) -> int:
+    """The devices that every host of the group can give."""
     return min(len(slot.devices) for slot in group)

@@ -19,7 +19,9 @@ def check(plan: Plan, findings: Findings) -> None:
             message = f"downtime: every {kind}replica is on a host or a device that is out of service"
             about.warning("rollout.downtime", message, "give the service free devices to move to, or a spare")
         spares = {name for pool in service.pools for name in pool.spares}
-        for other in filling if spares else ():
+        if not spares:
+            continue
+        for other in filling:
             if busy := sorted(spares.intersection(other.hosts.names)):
                 message = f"the spare {listed(busy, most=4)} is among the hosts of {other.name}, so it may not be idle"
                 about.warning("spare.busy", message, f"leave it out of the hosts of {other.name}")
@@ -33,6 +35,7 @@ def roles_out_of_service(plan: Plan, service: str) -> list[str]:
 
 
 def _check_gate(plan: Plan, service: Service, findings: Findings) -> None:
+    """Warns of a strict gate that lengthens an outage: the service's only replica has to be updated in place."""
     is_asked_for = any(pool.rollout.gate and pool.rollout.gate.max_slowdown is not None for pool in service.pools)
     fronts = [replica for replica in plan.services.get(service.name, ()) if replica.service.is_front]
     may_surge = plan.inventory.is_behind_gateway(service) and service.replicas is not None and plan.free

@@ -16,9 +16,12 @@ _TP_WITH_MLA = 4
 
 def with_tp(nodes: int, per_node: int, prefers_pp: bool) -> list[Sizes]:
     """Lists the layouts without dp, the most usual first."""
-    whole = [{"tp": nodes * per_node}]
-    staged = [_sizes(tp, "pp", nodes * per_node) for tp in reversed(divisors(per_node)) if tp < nodes * per_node]
-    return [*staged[:1], *whole, *staged[1:]] if prefers_pp and nodes > 1 else [*whole, *staged]
+    world = nodes * per_node
+    tp_alone = {"tp": world}
+    with_pp = [_sizes(tp, "pp", world) for tp in reversed(divisors(per_node)) if tp < world]
+    if prefers_pp and nodes > 1:
+        return [*with_pp[:1], tp_alone, *with_pp[1:]]
+    return [tp_alone, *with_pp]
 
 
 def with_dp(model: Model, nodes: int, per_node: int) -> list[Sizes]:
@@ -27,7 +30,8 @@ def with_dp(model: Model, nodes: int, per_node: int) -> list[Sizes]:
     usual = _TP_WITH_MLA if model.has_mla and world >= _MANY_DEVICES else USUAL_TP
     larger = [tp for tp in divisors(per_node) if tp >= usual]
     smaller = [tp for tp in reversed(divisors(per_node)) if tp < usual]
-    return [_sizes(tp, "dp", world) for tp in (*larger, *smaller, *([world] if nodes == 2 else []))]
+    across_two_hosts = [world] if nodes == 2 else []
+    return [_sizes(tp, "dp", world) for tp in (*larger, *smaller, *across_two_hosts)]
 
 
 def spreads_experts(model: Model, hardware: str, world: int) -> bool:
