@@ -12,6 +12,7 @@ from ._engines import engine_named
 from ._inventory import values
 from ._inventory.fields import read_fields
 from ._inventory.hosts import NO_FACTS, resolve_host
+from ._inventory.limits import MOST_NODES
 from ._inventory.values import RawMapping, Variables
 from ._planner import rank_tables
 from ._planner.engine import Engine
@@ -47,7 +48,11 @@ def rank_table_findings(table: Any) -> Sequence[Mapping[str, object]]:
 
 def parallelism(sizes: Any, arguments: RawMapping) -> dict[str, int]:
     findings = Findings()
-    parsers = {"engine": engine_named, "nodes": values.integer(1, 4096), "devices_per_node": values.integer(1, 64)}
+    parsers = {
+        "engine": engine_named,
+        "nodes": values.integer(1, MOST_NODES),
+        "devices_per_node": values.integer(1, values.MOST_DEVICES),
+    }
     given = read_fields(arguments, parsers, findings)
     if len(given) == len(parsers):
         engine: Engine = given["engine"]

@@ -13,21 +13,27 @@ from itertools import groupby
 from ..module_utils._findings import ERROR, Finding
 from ._words import counted, listed
 
+# Past this many findings of one code, the findings are summed up.
 _MOST_OF_A_CODE = 20
+# The hosts or services that one finding names. The rest are counted.
+_MOST_NAMES = 8
 # What a wide terminal and AWX's job view show without wrapping.
 WIDTH = 120
 _GAP = "  "
 # A column is not wrapped to less than this, even beside very long names.
 _NARROWEST = 30
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+# Control characters other than tab and newline, and the halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Users' text and engines' logs must not steer the terminal."""
-    return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", re.sub(r"\x1b\[[0-9;]*m", "", text))
+    return _UNPRINTABLE.sub("?", _COLOUR_CODE.sub("", text))
 
 
 def subject(finding: Finding) -> str:
-    return " on ".join(filter(None, (finding.service, listed(finding.hosts, most=8))))
+    return " on ".join(filter(None, (finding.service, listed(finding.hosts, most=_MOST_NAMES))))
 
 
 def headline(finding: Finding) -> str:
@@ -36,7 +42,7 @@ def headline(finding: Finding) -> str:
 
 
 def finding_lines(findings: Iterable[Finding]) -> list[str]:
-    """The errors first, each finding with its fix. Those of a code that has very many come last, and are summed up."""
+    """Lists the findings with their fixes, the errors first. Very many of one code are summed up after the rest."""
     ordered = sorted(findings, key=lambda finding: finding.level != ERROR)
     lines = []
     for __, of_level in groupby(ordered, key=lambda finding: finding.level):
@@ -68,13 +74,13 @@ def _summed_up(findings: list[Finding]) -> list[str]:
 def _as_one(findings: list[Finding]) -> Finding:
     services = dict.fromkeys(finding.service for finding in findings if finding.service)
     hosts = dict.fromkeys(host for finding in findings for host in finding.hosts)
-    return replace(findings[0], service=listed(services, most=8), hosts=tuple(hosts))
+    return replace(findings[0], service=listed(services, most=_MOST_NAMES), hosts=tuple(hosts))
 
 
 def report_of(
     paragraphs: Iterable[Iterable[str]], findings: Iterable[Finding], summary: str, shown: Collection[Finding] = ()
 ) -> str:
-    """A job's own paragraphs, then the findings, then one line of totals. Those already `shown` are only counted."""
+    """A job's own paragraphs, then the findings, then one line of totals. Findings in `shown` are only counted."""
     found = list(findings)
     errors = sum(finding.level == ERROR for finding in found)
     totals = f"{summary}, {counted(errors, 'error')}, {counted(len(found) - errors, 'warning')}"
@@ -91,22 +97,30 @@ def columns(rows: Sequence[Sequence[str]], indent: int = 0) -> list[str]:
     if not widths:
         return []
     room = max(WIDTH - indent - widths[0] - len(_GAP), _NARROWEST)
-    parts, used = [[0]], 0
+    lines: list[str] = []
+    for indexes in _columns_of_each_table(widths, room):
+        if lines:
+            lines.append("")
+        for row in rows:
+            cells = [row[index] + " " * (widths[index] - _width(row[index])) for index in indexes[:-1]]
+            start, last = "".join(cell + _GAP for cell in cells), row[indexes[-1]]
+            # Only a column that is alone beside the first column can be too wide.
+            first_line, *more_lines = [last] if _width(last) <= room or not cells else _wrapped(last, room)
+            lines.append((start + first_line).rstrip())
+            lines += [" " * _width(start) + line for line in more_lines]
+    return [" " * indent + line if line else "" for line in lines]
+
+
+def _columns_of_each_table(widths: Sequence[int], room: int) -> list[list[int]]:
+    """Returns the indexes of each table's columns. `room` is the width that the first column leaves."""
+    tables, used = [[0]], 0
     for index, width in enumerate(widths[1:], 1):
         if used and used + width > room:
-            parts, used = [*parts, [0]], 0
-        parts[-1].append(index)
+            tables.append([0])
+            used = 0
+        tables[-1].append(index)
         used += width + len(_GAP)
-    lines: list[str] = []
-    for part in parts:
-        lines += [""] if lines else []
-        for row in rows:
-            cells = [row[index] + " " * (widths[index] - _width(row[index])) for index in part[:-1]]
-            start, last = "".join(cell + _GAP for cell in cells), row[part[-1]]
-            # Only a column that is alone beside the first can be too wide.
-            first, *more = [last] if _width(last) <= room or not cells else _wrapped(last, room)
-            lines += [(start + first).rstrip(), *(" " * _width(start) + line for line in more)]
-    return [line and " " * indent + line for line in lines]
+    return tables
 
 
 def _width(text: str) -> int:

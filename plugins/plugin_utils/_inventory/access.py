@@ -19,7 +19,7 @@ def callers(value: Any) -> tuple[str, ...]:
     if [word.lower() for word in words] == [ANY_CALLER]:
         return (ANY_CALLER,)
     try:
-        # An IPv6 zone can hold any text, and a packet filter has no use for one.
+        # An IPv6 zone, after the %, can hold any text and must not reach a packet filter. So it is made invalid.
         return tuple(str(ipaddress.ip_network(word.replace("%", "?"), strict=False)) for word in words)
     except ValueError:
         fix = "use any, or addresses and networks such as [192.0.2.0/28]"

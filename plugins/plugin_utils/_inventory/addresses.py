@@ -7,18 +7,18 @@ import re
 from typing import Any
 
 from .._words import shown
-from .values import HIGHEST_DEVICE_ID, BadValue, integer, items, text, tidy
+from .values import HIGHEST_DEVICE_ID, MOST_DEVICES, BadValue, integer, items, text, tidy
 
-_MOST_ADDRESSES = HIGHEST_DEVICE_ID + 1
+# A subnet with a longer prefix has no addresses besides those of the network and of broadcasts.
+_LONGEST_PREFIX = 30
 
 
 def address(value: Any) -> str:
     """Parses an IP address into its canonical spelling, since engines compare addresses as text."""
     result = as_address(text(value))
     if result is None:
-        raise BadValue(
-            f"holds {shown(value)}, which is not an IP address", "give an IPv4 or IPv6 address, with no mask"
-        )
+        fix = "give an IPv4 or IPv6 address, with no mask"
+        raise BadValue(f"holds {shown(value)}, which is not an IP address", fix)
     return result
 
 
@@ -63,7 +63,7 @@ def subnet(value: Any) -> str:
         network = ipaddress.IPv4Network(word, strict=False)
     except ValueError:
         network = None
-    if network is None or "/" not in word or network.prefixlen > 30:
+    if network is None or "/" not in word or network.prefixlen > _LONGEST_PREFIX:
         raise BadValue(f"is {shown(value)}", "give an IPv4 subnet, such as 198.51.100.0/24")
     return str(network)
 
@@ -73,12 +73,13 @@ def device_addresses(value: Any) -> list[str] | dict[int, str]:
     if isinstance(value, dict) and value:
         return {integer(0, HIGHEST_DEVICE_ID)(device): host_address(ip) for device, ip in value.items()}
     result = [ip for item in items(value) for ip in _expand(text(item))]
-    if not 0 < len(result) <= _MOST_ADDRESSES:
-        raise BadValue(f"holds {len(result)} addresses", f"give one for each device, {_MOST_ADDRESSES} at most")
+    if not 0 < len(result) <= MOST_DEVICES:
+        raise BadValue(f"holds {len(result)} addresses", f"give one for each device, {MOST_DEVICES} at most")
     return result
 
 
 def _expand(item: str) -> list[str]:
+    """Returns the addresses of a range such as 198.51.100.11-18, or a single address."""
     start, dash, end = item.partition("-")
     first = ipaddress.ip_address(host_address(start))
     if not dash:
@@ -89,7 +90,7 @@ def _expand(item: str) -> list[str]:
     count = int(last) - int(first) + 1
     if first.version != last.version or count < 1:
         raise BadValue(f"holds the range {item}, which does not ascend", "write first-last, as in 198.51.100.11-18")
-    if count > _MOST_ADDRESSES:
-        fix = f"a host has at most {_MOST_ADDRESSES} devices; give one address for each"
+    if count > MOST_DEVICES:
+        fix = f"a host has at most {MOST_DEVICES} devices; give one address for each"
         raise BadValue(f"holds the range {item} of {count} addresses", fix, "value.range")
     return [str(first + offset) for offset in range(count)]

@@ -13,6 +13,9 @@ from .engine import EngineInfo
 from .fields import Fields, read_value
 from .values import Version
 
+# Printable ASCII, with no space at either end.
+_FITS_A_HEADER = re.compile(r"([!-~]([ -~]*[!-~])?)?")
+
 
 def named_options(line: CommandLine, engine: EngineInfo, env: Mapping[str, str], findings: Findings) -> Options:
     """Returns the options of a command line by long name. A value such as $NAME is looked up in `env`."""
@@ -68,12 +71,12 @@ def take_keys(options: Options, engine: EngineInfo, keys: Fields, findings: Find
 
 
 def is_unfilled(key: str, value: object) -> bool:
-    """Whether the value of a flag that means this key is waiting for a shell. Only a name may hold a $."""
+    """Whether the value of a flag that means this key is waiting for a shell. Only served_name may hold a $."""
     return bool(shell_variable(value) or (key != "served_name" and re.search(r"\$[\w{(]", str(value))))
 
 
 def is_model_name(key: str, value: object) -> bool:
-    """Whether it is a hub's id or a placeholder, which guides write where the path of the weights goes."""
+    """Whether a flag's value is a hub's id or a placeholder, which guides write where the path of the weights goes."""
     return key == "model" and isinstance(value, str) and not value.strip().startswith("/")
 
 
@@ -93,7 +96,7 @@ def take_secrets(options: Options, engine: EngineInfo, secrets: dict[str, str], 
         if secrets.setdefault(variable, given) != given:
             findings.refuse("args.conflict", f"--{flag} in args differs from secret_env.{variable}", "keep one of them")
     for variable in engine.secret_flags.values():
-        if not re.fullmatch(r"([!-~]([ -~]*[!-~])?)?", secrets.get(variable, "")):
+        if not _FITS_A_HEADER.fullmatch(secrets.get(variable, "")):
             message = f"{variable} holds a line break, outer spaces or a character that no HTTP header can carry"
             findings.refuse("value.invalid", message, "remove it; a YAML block and `echo` both add a line break")
 

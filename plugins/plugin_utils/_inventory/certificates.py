@@ -49,6 +49,8 @@ class Certificates:
 
 
 def pem(kind: str, files: Mapping[str, str | None], code: str) -> values.Parser:
+    """Returns a parser for PEM text of this kind, or for a path among `files`. `code` is that of its finding."""
+
     def parse(value: Any) -> str:
         given = values.text(value)
         text = given if PEM_START in given else files.get(given)

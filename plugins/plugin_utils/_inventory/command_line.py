@@ -55,15 +55,18 @@ def _parse(value: Any) -> CommandLine:
     words: list[Any] = []
     options = []
     for entry in value:
-        if isinstance(entry, dict) and not (
-            words and _is_flag(words[-1]) and entry and not _is_flag(next(iter(entry)))
-        ):
+        if isinstance(entry, dict) and not _is_value_of_last_flag(entry, words):
             options += _from_mapping(entry)
         else:
             words += _split_entry(entry, starts_the_list=not words)
     result = _from_words(words)
     result.options += options
     return result
+
+
+def _is_value_of_last_flag(entry: RawMapping, words: list[Any]) -> bool:
+    """In a list, a mapping after a flag is that flag's JSON, unless the mapping's own keys are flags."""
+    return bool(words and entry) and _is_flag(words[-1]) and not _is_flag(next(iter(entry)))
 
 
 def as_words(value: Any) -> list[str]:
@@ -73,9 +76,12 @@ def as_words(value: Any) -> list[str]:
         raise BadValue("holds more than flags", "leave out the program and its variables", "args.syntax")
     words = []
     for name, given in line.options:
-        operands = [] if given is True else given if isinstance(given, list) else [given]
-        texts = (literal(word) if isinstance(word, str) else json.dumps(word) for word in operands)
-        words += [] if given is False else [f"--{name}", *texts]
+        if given is False:
+            continue
+        words.append(f"--{name}")
+        if given is not True:
+            operands = given if isinstance(given, list) else [given]
+            words += [literal(operand) if isinstance(operand, str) else json.dumps(operand) for operand in operands]
     return words
 
 
@@ -86,7 +92,7 @@ def shell_variable(value: object) -> str | None:
 
 
 def _option_name(flag: str) -> str:
-    """Returns a flag's name in lower case with hyphens. A JSON key after a dot keeps its spelling."""
+    """Returns a flag's name in lower case with hyphens. -O and a JSON key after a dot keep their spelling."""
     name, dot, keys = flag.strip().lstrip("-").partition(".")
     return (name if re.fullmatch(r"O[0-9]?", name) else name.lower().replace("_", "-")) + dot + keys
 
@@ -99,7 +105,7 @@ def _from_mapping(options: RawMapping) -> list[tuple[str, Any]]:
 
 
 def _split_entry(entry: Any, starts_the_list: bool) -> list[Any]:
-    """Splits a list entry into words if it is the command or a flag with its value. Any other is one word."""
+    """Splits a list entry into words if it is the command or a flag with its value. Any other entry is one word."""
     if not isinstance(entry, str):
         return [entry]
     if not _is_flag(entry.lstrip()):
@@ -120,7 +126,8 @@ def _from_words(words: list[Any]) -> CommandLine:
     result = CommandLine(variables=command.variables, left_out=command.left_out)
     flags: list[tuple[str, list[Any]]] = []
     for word in command.words:
-        if _is_flag(word) and not (word == "-m" and not flags):
+        is_pythons_option = word == "-m" and not flags
+        if _is_flag(word) and not is_pythons_option:
             flag, equals, value = word.partition("=")
             flags.append((_option_name(flag), [value] if equals else []))
         elif flags:
@@ -144,5 +151,5 @@ def _with_secrets_joined(words: list[Any]) -> list[Any]:
 
 
 def as_switch(value: Any) -> bool | None:
-    """Returns the value as a boolean, or None if it is not one in any spelling."""
+    """Returns the value as a boolean, or None if it is no boolean in any spelling."""
     return or_none(boolean, value)

@@ -25,7 +25,10 @@ def takes_from_a_pool(host: Host) -> bool:
 def with_pool_addresses(
     hosts: Collection[Host], takers: Collection[str], also_taken: Iterable[str], findings: Findings
 ) -> dict[str, Host]:
-    """Returns each of `takers` that gets some. The lowest free addresses go out in the order of hosts and devices."""
+    """Returns, by name, the hosts among `takers` that get addresses.
+
+    The lowest free addresses go out in the order of hosts and devices.
+    """
     pooled = (host for host in hosts if host.name in takers and takes_from_a_pool(host))
     needy = [host for host in pooled if not host.device_ips.keys() >= set(host.devices)]
     taken = _in_use(hosts, also_taken, findings) if needy else None
@@ -33,16 +36,17 @@ def with_pool_addresses(
         return {}
     import netaddr
 
-    pools = {pool: netaddr.IPNetwork(pool) for pool in (host.stated[DEVICE_POOL] for host in needy)}
-    free = {pool: (ip for ip in network.iter_hosts() if ip not in taken) for pool, network in pools.items()}
+    subnets = {subnet: netaddr.IPNetwork(subnet) for subnet in (host.stated[DEVICE_POOL] for host in needy)}
+    free = {subnet: (ip for ip in network.iter_hosts() if ip not in taken) for subnet, network in subnets.items()}
     result = {}
     for host in needy:
-        bare, pool = [device for device in host.devices if device not in host.device_ips], host.stated[DEVICE_POOL]
-        given = {device: str(address) for device, address in zip(bare, free[pool])}
-        for address in given.values():  # Pools may overlap.
+        subnet = host.stated[DEVICE_POOL]
+        without_address = [device for device in host.devices if device not in host.device_ips]
+        given = {device: str(address) for device, address in zip(without_address, free[subnet])}
+        for address in given.values():  # The subnets of different hosts may overlap.
             taken.add(address)
-        if len(given) < len(bare):
-            message = f"{DEVICE_POOL} {pool} has no address left for {counted(len(bare) - len(given), 'device')}"
+        if left_over := len(without_address) - len(given):
+            message = f"{DEVICE_POOL} {subnet} has no address left for {counted(left_over, 'device')}"
             findings.about(hosts=[host.name]).refuse("fabric.pool", message, "give a larger subnet")
         result[host.name] = replace(host, device_ips={**host.device_ips, **given}, from_pool=given)
     return result
@@ -59,6 +63,10 @@ def _in_use(hosts: Collection[Host], more: Iterable[str], findings: Findings) ->
         message = f"{DEVICE_POOL} needs the Python package netaddr on the controller"
         findings.refuse("fabric.pool", message, "pip install netaddr, or state ascend_device_ips")
         return None
-    stated = (text for host in hosts for own in stated_network(host, Findings()).values() for text in own.values())
-    own = (address for host in hosts for address in (host.address, *host.device_ips.values()))
-    return netaddr.IPSet(filter(None, map(as_address, {*more, *stated, *own})))
+    used = set[object](more)
+    for host in hosts:
+        used.update([host.address, *host.device_ips.values()])
+        # The devices' gateways and the addresses that they probe are taken too.
+        for settings in stated_network(host, Findings()).values():
+            used.update(settings.values())
+    return netaddr.IPSet(filter(None, map(as_address, used)))

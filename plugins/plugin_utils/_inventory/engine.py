@@ -13,7 +13,7 @@ from . import image_tags
 from .command_line import CommandLine, Options
 from .values import Parser, RawMapping, Version, choice, version_at_start, version_text
 
-# These follow from the model, the addresses or the inventory itself, so no release can change them.
+# These errors follow from the model, the addresses or the inventory itself, so no release can change them.
 _LASTING_ERRORS = (
     *("parallel.heads", "parallel.kv_heads", "parallel.vocabulary", "parallel.intermediate", "model.presharded"),
     *("args.computed", "args.conflict", "host.address", "port.conflict", "port.range", "tls.certificate"),
@@ -22,11 +22,11 @@ _LASTING_ERRORS = (
 
 
 class Assumed(Version):
-    """The version that stands in for that of an image whose tag names none."""
+    """The engine's version as it is assumed for an image whose tag names no version."""
 
 
 class Doubts(Findings):
-    """The same findings, for a release newer than the rules: what the last known one refuses is only a warning."""
+    """The findings about a release that is newer than the rules. What the last known release refuses is a warning."""
 
     def error(self, code: str, message: str, fix: str) -> None:
         if code in _LASTING_ERRORS:
@@ -36,6 +36,8 @@ class Doubts(Findings):
 
 
 class Dialect(NamedTuple):
+    """An engine's flags, so that a flag of another engine can be recognised and translated."""
+
     title: str
     flags: Collection[str]
     # By meaning: the flag, perhaps with a value, or else the key of a service that says it.
@@ -65,13 +67,14 @@ class EngineInfo(ABC):
     sizes: Mapping[str, Parser]
     # Keys of a service that only this engine has.
     own_keys: Mapping[str, Parser] = MappingProxyType({})
-    # Which of `loras`, `tls` and `kv_pool` it supports.
+    # Which of `loras`, `tls` and `kv_pool` the engine supports.
     optional_keys: Collection[str] = ()
     # The containers to run on each of router.hosts. Without a router, clients call the prefill replicas.
     pairing_roles: Sequence[str] = ("router",)
     # Flags that mean the same as a key, such as `port` or `parallel.tp`.
     flag_keys: Mapping[str, str]
-    # Such a flag, a value of it, and another value of its key: these do not conflict, and the flag is passed on.
+    # Exceptions to that, each as the flag, the flag's value and the key's value.
+    # These two values differ but do not conflict, and the flag is passed on to the engine.
     flags_beside_keys: Collection[tuple[str, str, str]] = ()
     # Flags that hold a secret, and the variable that does the same.
     secret_flags: Mapping[str, str] = MappingProxyType({})
@@ -81,7 +84,7 @@ class EngineInfo(ABC):
 
     @property
     def key_variable(self) -> str | None:
-        """The name of the secret that clients send as their bearer token, if the engine has one."""
+        """The name of the secret that clients send as their bearer token, if the engine takes a key."""
         return self.secret_flags.get("api-key")
 
     @abstractmethod
@@ -122,6 +125,6 @@ class EngineInfo(ABC):
 
 
 def engine_parser(engines: Iterable[EngineInfo]) -> Parser:
-    """Returns a parser that turns any name of one of these engines into the engine."""
+    """Returns a parser that turns any name of these engines into its engine."""
     by_name = {name: engine for engine in engines for name in (engine.name, *engine.other_names)}
     return lambda value: by_name[choice(by_name)(value)]

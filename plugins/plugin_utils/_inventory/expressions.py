@@ -1,4 +1,4 @@
-"""Runs the operator's regular expressions with a time limit, since a short one can take years on a short text."""
+"""Runs the operator's regular expressions with a time limit, since even a short expression can take years."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _TRIAL_ANSWER = "Hello and welcome I am a language model and I can answer questi
 
 
 def names_matching(term: str, names: tuple[str, ...]) -> set[str]:
-    """For a term of `hosts` that starts with ~."""
+    """Returns the names that match a term of `hosts` that starts with ~."""
     found = _outcome(term[1:], names, "match")
     if isinstance(found, BadPattern):
         raise BadValue(f"has the term {shown(term)}, which {found}", "use a simpler regular expression")
@@ -22,7 +22,7 @@ def names_matching(term: str, names: tuple[str, ...]) -> set[str]:
 
 
 def check_expect(pattern: str, findings: Findings, key: str = "verify.expect") -> None:
-    """Only a warning, since the real answer may match at once."""
+    """Tries a pattern that has repetitions. A slow pattern is only a warning: the real answer may match at once."""
     problem = _outcome(pattern, (_TRIAL_ANSWER,), "search") if set(pattern) & set("*+{") else None
     if isinstance(problem, BadPattern):
         message = f"on a trial answer, {key} {problem}"

@@ -1,4 +1,4 @@
-"""Reads a mapping against a table of its keys, reporting every bad one."""
+"""Reads a mapping against a table of its keys, reporting every bad key."""
 
 from __future__ import annotations
 
@@ -14,6 +14,10 @@ from .values import BadValue, Parser, RawMapping, mapping, tidy
 # A template or vault value that Ansible could not evaluate is replaced by {UNRESOLVED: reason}.
 UNRESOLVED = "<unresolved>"
 
+_LONGEST_KEY_SHOWN = 200
+# From this likeness to a known key on, an unknown key is a typing error, and no secret.
+_MISSPELT_FROM = 0.8
+
 
 class Fields(dict[str, Any]):
     """The parsed values of a mapping, by key. `bad` holds the keys whose values were refused."""
@@ -28,8 +32,9 @@ class Fields(dict[str, Any]):
             self[key] = parser(raw)
         except BadValue as problem:
             self.bad.add(key)
-            quotes_it = re.match(r"""(is|holds) (['"]|-?[0-9])""", problem.message)
-            message = "is not valid" if quotes_it and is_private(name or key) else problem.message
+            # Most messages quote the value, which in a private place may be a secret.
+            quotes_value = re.match(r"""(is|holds) (['"]|-?[0-9])""", problem.message)
+            message = "is not valid" if quotes_value and is_private(name or key) else problem.message
             findings.refuse(problem.code, f"{name or key} {message}", problem.fix)
 
     def require(self, keys: Iterable[str], fix: str, findings: Findings, within: str = "") -> list[str]:
@@ -41,7 +46,7 @@ class Fields(dict[str, Any]):
 
 
 def read_value(raw: Any, parser: Parser, findings: Findings, name: str) -> Any:
-    """Returns the parsed value. A bad one is reported under `name`, and gives None."""
+    """Returns the parsed value. A bad value is reported under `name`, and gives None."""
     fields = Fields()
     fields.read(name, raw, parser, findings)
     return fields.get(name)
@@ -57,10 +62,12 @@ def read_fields(raw: Any, parsers: Mapping[str, Parser], findings: Findings, wit
         key = key_name(spelling)
         name = f"{within}.{spelling}" if within else spelling
         if key not in parsers:
-            # In {api_keys: a, b} the second secret is a key without a value.
-            is_word = value is not None and re.fullmatch("[a-z_]{1,24}", key)
-            is_hidden = is_private(within) and not is_word and not nearest(key, parsers, cutoff=0.8)
-            message = f"{within} has a key that is not known" if is_hidden else f"{name[:200]} is not a known key"
+            is_hidden = is_private(within) and _may_be_a_secret(key, value, parsers)
+            message = (
+                f"{within} has a key that is not known"
+                if is_hidden
+                else f"{name[:_LONGEST_KEY_SHOWN]} is not a known key"
+            )
             findings.error("key.unknown", message, suggestion(key, parsers))
         elif key in fields:
             findings.refuse("key.duplicate", f"{name} is given twice, in different spellings", "keep one")
@@ -69,7 +76,14 @@ def read_fields(raw: Any, parsers: Mapping[str, Parser], findings: Findings, wit
     return fields
 
 
+def _may_be_a_secret(key: str, value: Any, known: Iterable[str]) -> bool:
+    """In {api_keys: a, b}, YAML reads the second secret as a key without a value."""
+    is_word = value is not None and re.fullmatch("[a-z_]{1,24}", key)
+    return not is_word and not nearest(key, known, cutoff=_MISSPELT_FROM)
+
+
 def key_name(spelling: str) -> str:
+    """Returns a key as the code spells it: in lower case, with _ for -."""
     return tidy(spelling).lower().replace("-", "_")
 
 
@@ -92,18 +106,16 @@ def is_private(name: str) -> bool:
 
 
 def _refuse_unusable(raw: Any, parser: Parser) -> None:
+    """Raises BadValue for a value that is too long or could not be evaluated, or that holds such a value."""
     reason = str(raw[UNRESOLVED]) if isinstance(raw, dict) and UNRESOLVED in raw else None
     if reason == TOO_LONG or (isinstance(raw, str) and len(raw) > LONGEST_TEXT):
-        raise BadValue(
-            TOO_LONG, "shorten it; long text, such as a chat template, can go in a mounted file", "value.range"
-        )
+        fix = "shorten it; long text, such as a chat template, can go in a mounted file"
+        raise BadValue(TOO_LONG, fix, "value.range")
     if reason is not None:
         fix = "define the variable; mark text that only looks like Jinja with !unsafe"
-        raise BadValue(
-            f"cannot be evaluated: {reason}",
-            "make it smaller" if "holds more than" in reason else fix,
-            "value.template",
-        )
+        if "holds more than" in reason:
+            fix = "make it smaller"
+        raise BadValue(f"cannot be evaluated: {reason}", fix, "value.template")
     if isinstance(raw, (dict, list)) and parser is not section:
         for entry in raw.values() if isinstance(raw, dict) else raw:
             _refuse_unusable(entry, parser)

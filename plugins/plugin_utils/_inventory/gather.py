@@ -8,7 +8,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...module_utils._formats import ENDPOINT
 from ...module_utils._host.files import read_text
@@ -25,18 +25,22 @@ from .images import describe_archive
 from .limits import LONGEST_TEXT, TOO_LONG
 from .patterns import FLEET_GROUP
 from .recipes import files as recipe_files
-from .recipes.gathering import needed_files
+from .recipes.catalogue import needed_files
 from .service import SIDES
 from .settings import SETTINGS
 from .snapshot import LocalModel, Snapshot, is_services_variable
-from .values import Variables, mapping, or_none
+from .values import RawMapping, Variables, mapping, or_none
 
 # Evaluates one piece of text, or opens one vault value, with a host's variables. Raises CannotEvaluate.
 # If the third argument is true, a result that looks like JSON or a boolean must stay text.
 Evaluate = Callable[[Any, Variables, bool], Any]
 
+# The settings that count even in an inventory without hosts.
 _WITHOUT_HOSTS = ("ascend_plan_file", "ascend_only", "ascend_recipe_paths", "ascend_recipes_file")
 _JINJA = re.compile(r"\{[{%#]")
+# Besides the private keys, these keys may hold a secret.
+_MAY_HOLD_SECRETS = ("args", "password", "model_source", "teams")
+_LONGEST_REASON = 300
 
 
 class CannotEvaluate(Exception):
@@ -61,16 +65,18 @@ def take_snapshot(
                 snapshot.hosts[host][name] = reader.read(variables[name], variables)
             else:
                 others.add(name)
+
+    def as_a_gateway_host(variables: Variables) -> RawMapping:
+        return {name: reader.read(variables[name], variables) for name in GATEWAY_VARIABLES if name in variables}
+
     for host in sorted(snapshot.groups.get(GATEWAY_GROUP, ()), key=natural_order):
         variables = variables_of(host)
-        own = (name for name in GATEWAY_VARIABLES if name in variables)
-        snapshot.gateway_hosts[host] = {name: reader.read(variables[name], variables) for name in own}
+        snapshot.gateway_hosts[host] = as_a_gateway_host(variables)
+        # These two may also be set for the gateways' group alone.
         for name in (name for name in (ENDPOINT, FLOATING_ADDRESS) if name in variables and host not in snapshot.hosts):
             snapshot.share(name, reader.read(variables[name], variables), host)
     for host in sorted(snapshot.groups.get(MONITORING_GROUP, ()) if snapshot.gateway_hosts else ()):
-        variables = variables_of(host)
-        own = (name for name in GATEWAY_VARIABLES if name in variables)
-        snapshot.monitoring_hosts[host] = {name: reader.read(variables[name], variables) for name in own}
+        snapshot.monitoring_hosts[host] = as_a_gateway_host(variables_of(host))
     for name in (name for name in _WITHOUT_HOSTS if name in run_variables and not snapshot.hosts):
         snapshot.share(name, reader.read(run_variables[name], run_variables), "")
     snapshot.other_variables = sorted(others)
@@ -79,50 +85,72 @@ def take_snapshot(
 
 def add_files(snapshot: Snapshot, directories: Sequence[str]) -> None:
     """Reads the files on the controller that services name. A relative path is looked for in each directory in turn."""
-
-    def located(path: str) -> str:
-        candidates = (os.path.join(directory, os.path.expanduser(path)) for directory in directories)
-        return next(filter(os.path.exists, candidates), path)
-
-    def directory_at(path: str) -> str | None:
-        return os.path.abspath(located(path)) if os.path.isdir(located(path)) else None
-
-    mappings = (variant["value"] for name, found in snapshot.shared.items() if name != ENDPOINT for variant in found)
-    certificates = [under(or_none(mapping, variant["value"]), "tls") for variant in snapshot.shared.get(ENDPOINT, ())]
+    paths = _SearchPath(directories)
+    mappings = (entry["value"] for name, entries in snapshot.shared.items() if name != ENDPOINT for entry in entries)
     services = [service for value in mappings if isinstance(value, dict) for service in value.values()]
-    for definition in (*services, *(under(service, side) for service in services for side in SIDES)):
-        overrides = under(definition, "host_overrides")
-        for level in (definition, *(overrides.values() if isinstance(overrides, dict) else ())):
-            for key in (key for key in (level if isinstance(level, dict) else ()) if key_name(key) == "model_source"):
-                level[key] = sources.with_directory(level[key], directory_at)
+    definitions = [*services, *(under(service, side) for service in services for side in SIDES)]
+    for definition in definitions:
+        _locate_model_sources(definition, paths)
         _default_model_config(definition)
-        config = under(definition, "model_config")
-        if isinstance(config, str) and config.strip() not in snapshot.model_files:
-            found = located(config.strip())
-            files = read_model_files(found)
-            weights = inspect_weights(found if os.path.isdir(found) else os.path.dirname(found) or ".")
-            snapshot.model_files[config.strip()] = LocalModel(
-                files=files["files"], problem=files["problem"], weights=weights
-            )
-        archive = under(definition, "image_archive")
-        if isinstance(archive, str) and archive.strip() not in snapshot.archives:
-            snapshot.archives[archive.strip()] = describe_archive(located(archive.strip()))
-        certificates += [under(definition, "gateway", "tls"), under(definition, "tls")]
-    for pem in (text for place in certificates for text in _texts_in(place)):
-        if PEM_START not in pem and os.path.isfile(located(pem.strip())):
-            snapshot.pem_files[pem.strip()] = read_text(located(pem.strip()))
-    _add_recipes(snapshot, directory_at)
-    for variant in snapshot.shared.get("ascend_tasks", ())[:1]:
-        if os.path.isfile(tasks := os.path.abspath(located(str(variant["value"]).strip()))):
+        _add_model_and_archive(snapshot, definition, paths)
+    _add_pem_files(snapshot, definitions, paths)
+    _add_recipes(snapshot, paths)
+    if "ascend_tasks" in snapshot.shared:
+        tasks = os.path.abspath(paths.located(str(snapshot.shared["ascend_tasks"][0]["value"]).strip()))
+        if os.path.isfile(tasks):
             snapshot.tasks_file = {"path": tasks, "checksum": hashlib.sha256(read_text(tasks).encode()).hexdigest()}
 
 
-def _add_recipes(snapshot: Snapshot, directory_at: Callable[[str], str | None]) -> None:
-    for variant in snapshot.shared.get("ascend_recipe_paths", ())[:1]:
-        paths = or_none(recipe_files.directories, variant["value"]) or ()
-        snapshot.recipe_paths = {path: directory_at(path) for path in paths}
-    variants = (variant for name, found in snapshot.shared.items() if is_services_variable(name) for variant in found)
-    definitions = [one for variant in variants for one in (or_none(mapping, variant["value"]) or {}).values()]
+class _SearchPath(NamedTuple):
+    directories: Sequence[str]
+
+    def located(self, path: str) -> str:
+        """Returns where the path exists, or else the path as it is."""
+        candidates = (os.path.join(directory, os.path.expanduser(path)) for directory in self.directories)
+        return next(filter(os.path.exists, candidates), path)
+
+    def directory_at(self, path: str) -> str | None:
+        found = self.located(path)
+        return os.path.abspath(found) if os.path.isdir(found) else None
+
+
+def _locate_model_sources(definition: Any, paths: _SearchPath) -> None:
+    """Makes each model_source that is a directory on the controller absolute, also in `host_overrides`."""
+    overrides = under(definition, "host_overrides")
+    for level in (definition, *(overrides.values() if isinstance(overrides, dict) else ())):
+        for key in level if isinstance(level, dict) else ():
+            if key_name(key) == "model_source":
+                level[key] = sources.with_directory(level[key], paths.directory_at)
+
+
+def _add_model_and_archive(snapshot: Snapshot, definition: Any, paths: _SearchPath) -> None:
+    config = under(definition, "model_config")
+    if isinstance(config, str) and config.strip() not in snapshot.model_files:
+        found = paths.located(config.strip())
+        read = read_model_files(found)
+        weights = inspect_weights(found if os.path.isdir(found) else os.path.dirname(found) or ".")
+        snapshot.model_files[config.strip()] = LocalModel(files=read["files"], problem=read["problem"], weights=weights)
+    archive = under(definition, "image_archive")
+    if isinstance(archive, str) and archive.strip() not in snapshot.archives:
+        snapshot.archives[archive.strip()] = describe_archive(paths.located(archive.strip()))
+
+
+def _add_pem_files(snapshot: Snapshot, definitions: Sequence[Any], paths: _SearchPath) -> None:
+    """Each text under a `tls` key is either PEM itself, or the path of a PEM file."""
+    sections = [under(or_none(mapping, entry["value"]), "tls") for entry in snapshot.shared.get(ENDPOINT, ())]
+    for definition in definitions:
+        sections += [under(definition, "gateway", "tls"), under(definition, "tls")]
+    for text in (text for section in sections for text in _texts_in(section)):
+        if PEM_START not in text and os.path.isfile(paths.located(text.strip())):
+            snapshot.pem_files[text.strip()] = read_text(paths.located(text.strip()))
+
+
+def _add_recipes(snapshot: Snapshot, paths: _SearchPath) -> None:
+    if "ascend_recipe_paths" in snapshot.shared:
+        stated = or_none(recipe_files.directories, snapshot.shared["ascend_recipe_paths"][0]["value"]) or ()
+        snapshot.recipe_paths = {path: paths.directory_at(path) for path in stated}
+    entries = (entry for name, entries in snapshot.shared.items() if is_services_variable(name) for entry in entries)
+    definitions = [definition for entry in entries for definition in (or_none(mapping, entry["value"]) or {}).values()]
     snapshot.recipe_files = needed_files(definitions, snapshot.recipe_directories)
 
 
@@ -146,7 +174,7 @@ def with_byte_order_mark(sources: Iterable[str]) -> list[str]:
 
 def _texts_in(raw: Any) -> list[Any]:
     texts: list[Any] = []
-    with contextlib.suppress(TooComplexError):  # It is reported where the value is read.
+    with contextlib.suppress(TooComplexError):  # That error is reported where the value is read.
         to_plain(raw, lambda text, _: texts.append(text))
     return texts
 
@@ -156,7 +184,7 @@ class _Reader:
 
     def __init__(self, evaluate: Evaluate) -> None:
         self._evaluate = evaluate
-        # Both are keyed by id(), so they keep the objects alive.
+        # Both are keyed by id(). Each entry also holds its objects, or another object could get the same id.
         self._names: dict[int, tuple[Any, frozenset[str]]] = {}
         self._results: dict[tuple[int, ...], tuple[Any, Any]] = {}
 
@@ -180,9 +208,8 @@ class _Reader:
         except CannotEvaluate as error:
             # The message of a syntax error quotes the text, which may hold a secret.
             undefined = re.search(r"'[\w.]+' is undefined|has no attribute '[\w.]+'", str(error))
-            private = ("args", "password", "model_source", "teams")
-            may_quote = len(path) > 1 and not any(is_private(key) or key_name(key) in private for key in path)
-            reason = str(error)[:300] if may_quote else "its template or vault value fails"
+            may_quote = len(path) > 1 and not any(is_private(key) or key_name(key) in _MAY_HOLD_SECRETS for key in path)
+            reason = str(error)[:_LONGEST_REASON] if may_quote else "its template or vault value fails"
             return {UNRESOLVED: undefined[0] if undefined else reason}
 
     def _inputs(self, raw: Any, variables: Variables) -> list[Any]:
@@ -204,6 +231,7 @@ class _Reader:
 
 
 def _is_literal(path: tuple[str, ...]) -> bool:
+    """Whether the value at these keys is a variable or a secret, which must stay text whatever it looks like."""
     return len(path) > 1 and (
         key_name(path[-2]) in ("env", "secret_env") or key_name(path[-1]) in ("password", "token")
     )

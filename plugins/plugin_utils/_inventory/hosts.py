@@ -119,12 +119,12 @@ class Host:
     stated: Fields
     # The host's facts. None if it was not asked or did not answer.
     seen: HostFacts | None
-    # Those of `device_ips` that it does not have yet, and would get from its pool.
+    # The entries of `device_ips` that the host does not have yet, and would get from ascend_device_pool.
     from_pool: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def facts(self) -> HostFacts:
-        """The same as `seen`, but empty instead of None."""
+        """The same as `seen`, but with empty facts in place of None."""
         return self.seen or NO_FACTS
 
     @property
@@ -145,6 +145,7 @@ class Host:
 
     @property
     def present_devices(self) -> tuple[int, ...]:
+        """The devices, without the disabled devices that have vanished from the host."""
         vanished = self.disabled - {device["id"] for device in self.npu["devices"]} if self.facts["npu"] else ()
         return tuple(device for device in self.devices if device not in vanished)
 
@@ -172,7 +173,8 @@ def resolve_host(
     facts: HostFacts = {**NO_FACTS, **(seen or NO_FACTS)}
     npu: Npu = {**_NO_NPU, **(facts["npu"] or _NO_NPU)}
     found = {device["id"]: device for device in npu["devices"]}
-    hardware = stated.get("ascend_hardware") or (npu if facts["npu"] else similar or npu)["hardware"] or "a2"
+    likely_npu = npu if facts["npu"] or not similar else similar
+    hardware = stated.get("ascend_hardware") or likely_npu["hardware"] or "a2"
     # A disabled device that has vanished keeps its place, or the replicas after it would move.
     known = tuple(sorted({*found, *stated.get("ascend_devices_disabled", ())})) if found else ()
     devices = stated.get("ascend_devices") or known or _assumed_devices(stated, hardware, similar)
@@ -182,23 +184,24 @@ def resolve_host(
     if in_super_pod and hardware != "a3" and "ascend_hardware" not in stated.bad:
         fix = "set ascend_hardware: a3, or remove the super pod ids"
         findings.error("host.super_pod", f"super pod ids are stated, but the hardware is {hardware}", fix)
-    memory_mb = min((device["memory_total_mb"] for device in found.values()), default=0)
+    reported_gib = min((device["memory_total_mb"] for device in found.values()), default=0) / 1024
+    usual_gib = memory_gib(FAMILIES[hardware], str(variables.get("ascend_hardware")))
+    reported_ips = {number: addresses.as_address(device["ip"] or device["ipv6"]) for number, device in found.items()}
     return Host(
         name=name,
         hardware=hardware,
         devices=devices,
         device_ips={
-            **{i: ip for i, device in found.items() if (ip := addresses.as_address(device["ip"] or device["ipv6"]))},
+            **{number: ip for number, ip in reported_ips.items() if ip},
             **_by_device(stated, "ascend_device_ips", devices, findings),
         },
-        memory_gib=memory_mb / 1024
-        or stated.get("ascend_memory_gib", memory_gib(FAMILIES[hardware], str(variables.get("ascend_hardware")))),
+        memory_gib=reported_gib or stated.get("ascend_memory_gib", usual_gib),
         address=address,
         interface=stated.get("ascend_interface") or facts["addresses"].get(address, INTERFACE_PLACEHOLDER),
         in_super_pod=in_super_pod,
         super_pod_id=stated.get("ascend_super_pod_id", npu["super_pod_id"]),
         super_device_ids={
-            **{i: device["super_device_id"] for i, device in found.items() if device["super_device_id"]},
+            **{number: device["super_device_id"] for number, device in found.items() if device["super_device_id"]},
             **_by_device(stated, "ascend_super_device_ids", devices, findings),
         },
         runtime=stated.get("ascend_container_runtime") or facts["runtime"],
@@ -220,6 +223,7 @@ class StatedNetwork(TypedDict, total=False):
 def stated_network(host: Host, findings: Findings) -> dict[int, StatedNetwork]:
     """Returns, by device id, the network settings that the inventory gives."""
     given = {key: _by_device(host.stated, name, host.devices, findings) for key, name in NETWORK_VARIABLES.items()}
+    # By default a device probes its gateway.
     given["netdetect"] = {**given["gateway"], **given["netdetect"]}
     return {
         device: cast(StatedNetwork, {key: by_id[device] for key, by_id in given.items() if device in by_id})
@@ -248,6 +252,7 @@ def _check_device_ids(stated: Fields, devices: tuple[int, ...], hardware: str, f
 
 
 def _by_device(stated: Fields, variable: str, devices: tuple[int, ...], findings: Findings) -> dict[int, str]:
+    """Returns a variable's value for each device. The operator may give one value, a list, or a mapping by id."""
     given = stated.get(variable, {})
     if "ascend_devices" in stated.bad:
         stated.bad.add(variable)
@@ -269,7 +274,7 @@ def _by_device(stated: Fields, variable: str, devices: tuple[int, ...], findings
 
 def _address(name: str, stated: Fields, ansible_host: object, facts: HostFacts) -> str:
     login = addresses.as_address(ansible_host or name)
-    # Behind NAT or a jump host, the address that we log in to is not one that the host can listen on.
+    # Behind NAT or a jump host, the address that we log in to is not an address of the host itself.
     if facts["addresses"] and login not in facts["addresses"] and not addresses.is_loopback(login or ""):
         login = facts["main_address"]
     return stated.get("ascend_address") or login or f"<address of {name}>"

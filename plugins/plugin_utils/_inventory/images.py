@@ -15,6 +15,7 @@ from .fields import read_fields
 from .values import RawMapping
 
 _HUB = "docker.io"
+# How the files of gzip, bzip2, xz and zstd begin.
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
@@ -44,6 +45,7 @@ def registry_of(reference: str) -> str:
 
 
 def _full_name(reference: str) -> str:
+    """Returns one spelling for the names that Docker and Podman give the same image, always with a tag."""
     name = re.sub(rf"^(localhost/|({re.escape(_HUB)}/)?(library/)?)", "", reference)
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
@@ -87,14 +89,15 @@ def _images_in(path: str) -> tuple[dict[str, str] | None, dict[str, str]]:
 
         ids, contents = {}, {}
         for image in read("manifest.json"):
-            id_ = os.path.basename(image["Config"]).removesuffix(".json").rpartition(":")[2]
+            image_id = os.path.basename(image["Config"]).removesuffix(".json").rpartition(":")[2]
             config = read(image["Config"])
-            ids.update(dict.fromkeys(map(_full_name, image["RepoTags"] or ()), id_))
-            contents[id_] = content_of(config["rootfs"]["diff_ids"], config.get("config") or {})
+            ids.update(dict.fromkeys(map(_full_name, image["RepoTags"] or ()), image_id))
+            contents[image_id] = content_of(config["rootfs"]["diff_ids"], config.get("config") or {})
     return ids, contents
 
 
 def lacks(archive: Archive, reference: str) -> bool:
+    """Whether the archive is known not to hold the image."""
     return archive["ids"] is not None and _full_name(reference) not in archive["ids"]
 
 

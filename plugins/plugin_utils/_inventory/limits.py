@@ -8,12 +8,16 @@ from .values import BadValue
 
 LONGEST_TEXT = 1 << 20
 TOO_LONG = "is longer than 1 MiB, the limit for one piece of text"
+# The limit of a flag's name.
 LONGEST_NAME = 256
-# Of a wildcard or regular expression in `hosts`.
+# The limit of a wildcard or regular expression in `hosts`.
 LONGEST_PATTERN = 4096
-# Of the flags, the variables and the mounts of one service.
+# The limit of the flags, of the variables and of the mounts of one service.
 MOST_ENTRIES = 1000
 MOST_SERVICES_ON_A_HOST = 64
+# The limits of one replica. No real model comes near them.
+MOST_NODES = 4096
+MOST_WEIGHTS_GIB = 1 << 20
 
 
 def refuse_too_many(entries: Sized, noun: str) -> None:

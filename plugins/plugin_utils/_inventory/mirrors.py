@@ -12,6 +12,7 @@ from . import values
 from .images import registry_of
 from .service import Service
 
+# A registry, perhaps with a port, and perhaps with a path.
 _START = r"(\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9._-]*)(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*"
 
 

@@ -16,6 +16,9 @@ from .values import BadValue, label, tidy
 
 FLEET_GROUP = "ascend"
 
+# The search for a near name goes through the whole fleet, so only the first mistakes get a suggestion.
+_MOST_SUGGESTIONS = 20
+
 
 @dataclass(frozen=True)
 class HostChoice:
@@ -30,10 +33,10 @@ class Patterns:
         self._hosts = {host for members in groups.values() for host in members}
         self._fleet = set(groups.get(FLEET_GROUP, ()))
         self._matches: dict[str, tuple[str, ...]] = {}
-        # The search for a near name goes through the whole fleet, so only the first mistakes get one.
-        self._hints_left = 20
+        self._hints_left = _MOST_SUGGESTIONS
 
     def choose(self, value: Any) -> HostChoice:
+        """Parses `hosts`: a pattern, a list of patterns, or a list of such lists."""
         if not isinstance(value, list):
             choice = HostChoice(self.match(value))
         elif any(isinstance(entry, list) for entry in value):
@@ -75,11 +78,13 @@ class Patterns:
         return tuple(host for hosts in _each_once(map(self.match, entries)) for host in hosts)
 
     def _terms(self, pattern: str) -> list[str]:
+        """Splits a pattern at its commas. Without any, it is split at colons outside brackets and addresses."""
         if "," in pattern or pattern in self._hosts or as_address(pattern.lstrip("!&")):
             return [term.strip() for term in pattern.split(",") if term.strip()]
         return re.findall(r"(?:\[[^\][]*\]|[^\s:])+", pattern)
 
     def _term(self, term: str) -> list[str]:
+        """Returns the hosts of one term, which may end with a subscript such as [0] or [2:5]."""
         subscript = re.fullmatch(r"([^~].*)\[(-?[0-9]{1,9})(?:([:-])([0-9]{0,9}))?\]", term)
         hosts = self._named(subscript[1] if subscript else term)
         if subscript:
@@ -113,8 +118,8 @@ class Patterns:
 def _each_once(groups: Iterable[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
     result, seen = [], set[str]()
     for group in groups:
-        for host in (host for host in group if host in seen):
-            raise BadValue(f"names {host} twice", "name each host once", "hosts.duplicate")
+        if repeated := [host for host in group if host in seen]:
+            raise BadValue(f"names {repeated[0]} twice", "name each host once", "hosts.duplicate")
         seen.update(group)
         result.append(group)
     return tuple(result)

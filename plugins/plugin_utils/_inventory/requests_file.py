@@ -18,7 +18,7 @@ _MOST_REQUESTS = 100_000
 _MOST_NAMED_LINES = 5
 _FORM = 'give one request on each line, such as {"messages": [{"role": "user", "content": "Hello"}]}'
 _USUAL_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-# A role that is this like a usual role is a typing error. Any other word may be a role of the model's own template.
+# From this likeness to a usual role on, a role is a typing error. Other words may be roles of the model's template.
 _MISSPELT_FROM = 0.8
 _SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
 # What logs and data sets keep beside a request. An engine may refuse a field that it does not know.
@@ -60,7 +60,7 @@ def for_task(requests: Sequence[OwnRequest], task: str) -> list[OwnRequest]:
 def _text_of(location: str) -> str:
     try:
         path = Path(location).expanduser()
-        if not path.is_file():  # It is read once for each call, so a pipe would not do.
+        if not path.is_file():  # The file is read once for each call, so a pipe would not do.
             raise BadValue("is no file on the controller", "give its full path")
         if path.stat().st_size > _LARGEST_FILE:
             raise BadValue(f"is larger than {_LARGEST_FILE >> 20} MiB", "give a part of it")
@@ -96,8 +96,8 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
 def _why_not_json(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         has_last_comma = (
-            error.doc[: error.pos + 1].replace(" ", "").endswith((",}", ",]")) or "trailing comma" in error.msg
-        )
+            error.doc[: error.pos].rstrip().endswith(",") and error.doc[error.pos :].startswith(("}", "]"))
+        ) or "trailing comma" in error.msg
         if has_last_comma:
             return "is not JSON, which allows no comma before } or ]"
     return "is not JSON"

@@ -18,6 +18,9 @@ from .values import RawMapping
 _MOST_CHECKS = 16
 # In percent, for a gate that the operator asked for.
 _MAX_SLOWDOWN = 20
+# A bare number up to this may be meant as a factor or a fraction, so it needs its percent sign.
+_LARGEST_FACTOR = 2
+_DAY_SECONDS = 86400
 
 
 def _count_or_percentage(value: Any) -> str:
@@ -28,7 +31,7 @@ def _count_or_percentage(value: Any) -> str:
 
 
 def _seconds(value: Any) -> int:
-    return values.integer(0, 86400)(value.strip().removesuffix("s") if isinstance(value, str) else value)
+    return values.integer(0, _DAY_SECONDS)(value.strip().removesuffix("s") if isinstance(value, str) else value)
 
 
 def _rollback(value: Any) -> bool | str:
@@ -43,7 +46,7 @@ def _rollback(value: Any) -> bool | str:
 def _percentage(value: Any) -> float:
     """A bare 0.2 could mean a fifth, or a fifth of a percent."""
     match = re.fullmatch(r"([0-9]{1,4}(?:\.[0-9]{1,4})?) ?(%?)", values.tidy(str(value)))
-    if not match or not (match[2] or (match[1].isdecimal() and int(match[1]) > 2)):
+    if not match or not (match[2] or (match[1].isdecimal() and int(match[1]) > _LARGEST_FACTOR)):
         raise values.BadValue(f"is {shown(value)}", "give a percentage with its sign, such as 20%")
     return float(match[1])
 

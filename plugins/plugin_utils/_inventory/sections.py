@@ -32,10 +32,9 @@ def read_variables(raw: RawMapping, key: str, findings: Findings) -> dict[str, s
     for name, value in raw.items():
         is_name = re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII)
         if key == "secret_env" and not (is_name and (value is not None or re.fullmatch("[A-Z_]+", name))):
-            # It may be a secret that has lost its name.
-            findings.refuse(
-                "value.invalid", f"{key} has an entry that is not a name with a value", "write `NAME: value`"
-            )
+            # The entry is not shown: it may be a secret that has lost its name.
+            message = f"{key} has an entry that is not a name with a value"
+            findings.refuse("value.invalid", message, "write `NAME: value`")
         elif not is_name:
             # In NAME=value, the value may be the secret.
             message = f"{key} has {shown(re.split('[=: ]', name)[0] or name)}, which is not the name of a variable"
@@ -110,7 +109,9 @@ def _run_arguments(value: Any) -> tuple[str, ...]:
     words: list[str] = []
     for entry in value if isinstance(value, list) else [value]:
         word = values.label(entry)
-        words += shell.split(word) if re.match(r"-[^=\s]*\s", word) or entry is value else [word]
+        # One text is a whole command line. An entry of a list is split only if it is a flag with its value.
+        has_several_words = entry is value or re.match(r"-[^=\s]*\s", word)
+        words += shell.split(word) if has_several_words else [word]
     for flag in (word.partition("=")[0] for word in words):
         if flag in _RESERVED_RUN_FLAGS:
             raise values.BadValue(f"holds {flag}", _RESERVED_RUN_FLAGS[flag], "container.reserved_flag")

@@ -18,12 +18,16 @@ from .sources import Source
 from .values import RawMapping, Version
 
 SIDES = ("prefill", "decode")
-# The role of a KV cache pool's master.
+# The role of a KV cache pool's master. Labels store this word.
 KV_MASTER = "pool"
 DEFAULT_PORT = 8000
 # The version of our defaults. 1 is release 0.1.0. A default that changes what an engine sees needs a new version, and
-# must keep its old value under the old one: that is how a replica of an earlier release is known to be up to date.
+# must keep its old value under the old version. That is how a replica of an earlier release is known to be up to date.
 DEFAULTS = 3
+
+# A master loads no model, so it starts and answers far sooner than an engine.
+_MASTER_START_SECONDS = 300
+_MASTER_HUNG_AFTER_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class RolloutSettings:
     # None: 1 where nothing else would serve during an update, and otherwise 0.
     max_surge: int | None = None
     drain_timeout: int = 300
-    # Or "service".
+    # True, False or "service".
     rollback: bool | str = True
     # None with `gate: false`.
     gate: Gate | None = Gate()
@@ -100,7 +104,7 @@ class Service:
     model: str
     served_name: str
     hosts: HostChoice
-    # Further hosts, for when those have no room.
+    # Further hosts, for when `hosts` have no room.
     spares: tuple[str, ...] = ()
     pull: str = KEYS["pull"].default
     image_archive: str | None = None
@@ -118,7 +122,7 @@ class Service:
     is_auto: bool = False
     executor: str | None = None
     port: int | None = None
-    # Without `port`, a replica's is this plus its first device id.
+    # Without `port`, a replica's port is this plus its first device id.
     port_base: int = DEFAULT_PORT
     listen: str | None = None
     # The engine's own options from `args`, as the engine read them.
@@ -135,7 +139,7 @@ class Service:
     verify: VerifySettings = VerifySettings()
     rollout: RolloutSettings = RolloutSettings()
     gateway: GatewaySettings | None = None
-    # Whether the fleet's endpoint offers it, and sends requests that begin alike to one replica.
+    # Whether the fleet's endpoint offers the service, and whether it sends requests that begin alike to one replica.
     endpoint: bool = KEYS["endpoint"].default
     affinity: bool = KEYS["affinity"].default
     # Its percentage of the requests for its served name.
@@ -148,9 +152,9 @@ class Service:
     kv_pool: KvPool | None = None
     # mixed; or for a part of a prefill/decode service: prefill, decode, router or controller; or KV_MASTER.
     role: str = "mixed"
-    # With prefill and decode: one service for each role, those two first.
+    # With prefill and decode: one service for each role, the two sides first.
     parts: tuple[Service, ...] = ()
-    # As the operator wrote it; the engine checks it.
+    # The connector as the operator wrote it. The engine checks it.
     connector: str | None = None
     # The words of router.args.
     router_args: tuple[str, ...] = ()
@@ -166,16 +170,20 @@ class Service:
     overridden: Mapping[str, Service] = field(default_factory=dict)
 
     def on(self, host: str) -> Service:
+        """Returns the service with this host's `host_overrides` applied."""
         return self.overridden.get(host, self)
 
     @property
     def pools(self) -> tuple[Service, ...]:
-        """The services whose replicas are placed: one for each role with prefill and decode, else this one."""
+        """One service for each pool. A pool is the replicas that can stand in for each other: those of one role.
+
+        A plain service is its own only pool. The word has nothing to do with `kv_pool` or ascend_device_pool.
+        """
         return (*(self.parts or (self,)), *filter(None, [self.master]))
 
     @property
     def master(self) -> Service | None:
-        """The master of the KV cache pool. It takes as little as it can from the engines, so that it outlasts them."""
+        """The master of the KV cache pool. It inherits few keys, so that a change of the engines seldom restarts it."""
         engines = next((part for part in self.parts or (self,) if part.kv_pool), None)
         if engines is None or engines.kv_pool is None:
             return None
@@ -188,12 +196,13 @@ class Service:
             adjustments=engines.adjustments,
             port=self.port or DEFAULT_PORT + min(engines.devices or [0]),
             env={name: value for name, value in engines.env.items() if name.startswith("ASCEND_")},
-            verify=VerifySettings(request=False, timeout=300, hung_after=20),
+            verify=VerifySettings(request=False, timeout=_MASTER_START_SECONDS, hung_after=_MASTER_HUNG_AFTER_SECONDS),
             role=KV_MASTER,
         )
 
     @property
     def pool(self) -> str:
+        """The name of this service's pool."""
         return pool_name(self.name, self.role)
 
     @property

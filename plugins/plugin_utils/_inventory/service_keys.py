@@ -15,6 +15,7 @@ from . import addresses, command_line, sources, values
 from .access import callers, percentage
 from .engine import EngineInfo, engine_parser
 from .fields import section
+from .limits import MOST_NODES, MOST_WEIGHTS_GIB
 from .patterns import FLEET_GROUP, Patterns
 from .values import RawMapping
 
@@ -127,7 +128,7 @@ def mapping_or_switch(value: Any) -> RawMapping | bool:
 
 
 def misplaced(value: Any) -> None:
-    """`recipes.choosing` reads `recipe` and `profile` at the top of a service, and takes both keys away."""
+    """Refuses `recipe` and `profile`. At the top of a service, `recipes.choosing` has taken both keys away before."""
     raise values.BadValue("has no meaning here", "give recipe, and profile beside it, at the top of the service")
 
 
@@ -203,7 +204,7 @@ KEYS: dict[str, Key] = {
         left_out="read from the hosts",
     ),
     "weights_gib": Key(
-        values.positive_number(1 << 20),
+        values.positive_number(MOST_WEIGHTS_GIB),
         Part.OPERATION,
         "For `plan.yml`: the size of the weights",
         left_out="measured on the hosts, else estimated",
@@ -252,7 +253,7 @@ KEYS: dict[str, Key] = {
         inherited_by=InheritedBy.ALL,
     ),
     "nodes": Key(
-        values.integer(1, 4096),
+        values.integer(1, MOST_NODES),
         Part.VERSION,
         "Hosts of one replica",
         left_out="the fewest that hold `parallel`",
@@ -470,20 +471,20 @@ ENGINE_KEY = Key(
 )
 
 
-def _fields(*, part: Part | None = None, heir: InheritedBy = InheritedBy.NONE) -> tuple[str, ...]:
-    """The fields of `Service` that hold the keys of this part, or the keys that this heir inherits."""
+def _fields(*, part: Part | None = None, inherited_by: InheritedBy = InheritedBy.NONE) -> tuple[str, ...]:
+    """The fields of `Service` that hold the keys of this part, or the keys that a router or a master inherits."""
     return tuple(
         field
         for name, key in (*KEYS.items(), ("", ENGINE_KEY))
-        if part in (None, key.part) and heir in key.inherited_by
+        if part in (None, key.part) and inherited_by in key.inherited_by
         for field in ((name,) if key.fields is None else key.fields)
     )
 
 
 # `overridden` and `parts` are not among them: they hold whole services, each with a version of its own.
 VERSION_FIELDS: tuple[str, ...] = _fields(part=Part.VERSION)
-ROUTER_FIELDS = _fields(heir=InheritedBy.ROUTER)
-MASTER_FIELDS = _fields(heir=InheritedBy.MASTER)
+ROUTER_FIELDS = _fields(inherited_by=InheritedBy.ROUTER)
+MASTER_FIELDS = _fields(inherited_by=InheritedBy.MASTER)
 # The parsers that need to know neither hosts nor engines.
 PARSERS = {name: key.parser for name, key in KEYS.items() if not isinstance(key.parser, Lookup)}
 

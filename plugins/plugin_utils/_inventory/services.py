@@ -22,6 +22,8 @@ from .values import Version
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 _PARALLEL = "parallel."
+# A shorter secret would be found by chance in other text.
+_SHORTEST_TRACED_SECRET = 8
 
 
 class ServiceContext(NamedTuple):
@@ -53,8 +55,9 @@ def read_service(name: str, raw: Any, context: ServiceContext, findings: Finding
     if keys.get("tls") and "hosts" in keys:
         for host in sorted(keys["tls"].by_host.keys() - set(keys["hosts"].names)):
             findings.warning("hosts.override_unused", f"tls.hosts.{host} is no host of the service", "correct the name")
-    for key in (key for key in ("connector", "router") if keys.pop(key, None) is not None):
-        findings.refuse("split.incomplete", f"{key} is given without prefill and decode", "add both, or remove it")
+    for key in ("connector", "router"):
+        if keys.pop(key, None) is not None:
+            findings.refuse("split.incomplete", f"{key} is given without prefill and decode", "add both, or remove it")
     engine: EngineInfo | None = keys.get("engine")
     options = _read_engine_parts(engine, engines, keys, findings) if engine else {}
     missing = keys.require(("engine", "image", "model"), "give model, and either recipe or engine and image", findings)
@@ -70,7 +73,7 @@ def read_service(name: str, raw: Any, context: ServiceContext, findings: Finding
 
 
 def _set_spares_aside(keys: Fields, findings: Findings) -> None:
-    """A pattern such as the whole group may match the spares too."""
+    """Takes the spares out of `hosts`, since a pattern such as the whole group matches them too."""
     keys["spares"], hosts = keys["spares"].names, keys.get("hosts")
     if hosts and not set(hosts.names).isdisjoint(keys["spares"]):
         keys["hosts"] = HostChoice(tuple(name for name in hosts.names if name not in keys["spares"]))
@@ -124,8 +127,8 @@ def _read_engine_parts(engine: EngineInfo, engines: Sequence[EngineInfo], keys: 
 
 
 def _keep_secrets_apart(keys: Fields, options: Options, findings: Findings) -> None:
-    """Keeps secrets out of `env`, `args` and `setup`. Short ones are skipped, since they would match anywhere."""
-    secrets = {name: value for name, value in keys["secret_env"].items() if len(value) >= 8}
+    """Keeps secrets out of `env`, `args` and `setup`."""
+    secrets = {name: value for name, value in keys["secret_env"].items() if len(value) >= _SHORTEST_TRACED_SECRET}
     for name, secret in secrets.items():
         for variable in [variable for variable, value in keys["env"].items() if secret in value]:
             keys["secret_env"][variable] = keys["env"].pop(variable)
@@ -153,7 +156,7 @@ def _build(name: str, keys: Fields, version: Version, options: Options) -> Servi
 def _read_overrides(
     service: Service, keys: Fields, options: Options, context: ServiceContext, findings: Findings
 ) -> dict[str, Service]:
-    """Returns, by host, the service with `host_overrides` applied. Later patterns win over earlier ones."""
+    """Returns, by host, the service with `host_overrides` applied. Later patterns win over earlier patterns."""
     engine, overridden = service.engine, dict[str, Service]()
     options_by_host: dict[str, Options] = {}
     parsers = service_keys.parsers(context.patterns, context.engines, SetBy.OVERRIDE)
@@ -166,9 +169,8 @@ def _read_overrides(
         more = args.named_options(line, engine, {**service.env, **env}, findings)
         for flag in [flag for flag in more if flag in engine.flag_keys or flag in engine.secret_flags]:
             del more[flag]
-            findings.refuse(
-                "args.conflict", f"{within} gives --{flag}, which holds for the whole service", "move it up"
-            )
+            message = f"{within} gives --{flag}, which holds for the whole service"
+            findings.refuse("args.conflict", message, "move it up")
         for variable in sorted(env.keys() & {*service.secret_env, *engine.secret_flags.values()}):
             del env[variable]
             findings.refuse("args.conflict", f"{within} sets the secret {variable}", "set it in secret_env")

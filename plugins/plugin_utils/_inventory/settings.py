@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields
 from datetime import date
 from typing import Any, NamedTuple
 
-from . import addresses, days, mirrors, service_keys, values
+from . import addresses, mirrors, service_keys, values
 from .fields import section
 from .recipes.files import directories
 from .workload import Questionnaire, Workload
@@ -104,8 +104,8 @@ class Settings:
     benchmark: Workload = setting(section, "[The load](benchmark.md) of `benchmark`", default=Workload())
     benchmark_compare: str | None = setting(values.text, "An earlier file of `benchmark` to compare with")
     evaluate: Questionnaire = setting(section, "[The questions](evaluate.md) of `evaluate`", default=Questionnaire())
-    since: date | None = setting(days.first_day, "The first of [the days that `usage` sums](usage.md)")
-    until: date | None = setting(days.last_day, "The last of those days")
+    since: date | None = setting(values.first_day, "The first of [the days that `usage` sums](usage.md)")
+    until: date | None = setting(values.last_day, "The last of those days")
     npu_exporter_port: int | None = setting(
         values.port, "The port of [the vendor's npu-exporter](health.md#alerts), for `monitoring`"
     )

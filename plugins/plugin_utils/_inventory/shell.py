@@ -10,12 +10,14 @@ from typing import Any
 from .._words import shown
 from .values import BadValue, literal
 
+# Text in quotes, or one character after a backslash.
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\[\s\S])*"|\\."""
+# Quoted text is matched too, so that a # inside it starts no comment. A Markdown fence counts as a comment.
 _QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED})|(?<!\S)#(?=\s|-|$).*|(?<![^\n])[ \t]*(?:#|```).*")
 # A backslash that ends a line, or did so before YAML folded the lines.
 _CONTINUATION = re.compile(r"\\[ \t]*(?:\n|$)|(?<!\S)\\(?=\s)|\\(?=\s+--)")
 _SPACE = " \t\r\n\u00a0\u3000"
-# Inside a word these are text, as in a|b. So is the < of a guide's <placeholder>.
+# Redirections, pipes, & and ;. Inside a word they are text, as in a|b. So is the < of a guide's <placeholder>.
 _OPERATOR = re.compile(rf"[0-9]?>&[0-9-]|[0-9&]?>>?|<(?=/dev/)|(?:<|&&?|\|[|&]?|;)(?![^{_SPACE}])|\|(?=tee\b)")
 _TOKEN = re.compile(
     rf"(?P<operator>\n|{_OPERATOR.pattern})"
@@ -23,13 +25,15 @@ _TOKEN = re.compile(
     r"""|(?P<unclosed>['"\\])"""
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=", re.ASCII)
+# A shell's prompt that was copied with the command.
 _PROMPT = re.compile(r"\$|[\w.-]+@[\w.-]+:\S*[#$]")
 _PYTHON = re.compile(r"python[\d.]*")
 _PROGRAM = re.compile(rf"{_PYTHON.pattern}|(ba)?sh|docker|podman|kubectl|\w+_(daemon|server)")
+# The operands of wrappers: CPU lists and masks, priorities and durations.
 _NUMBERS = re.compile(r"[0-9][0-9a-fx.,-]*[smh]?")
-# Programs that only start another one. A container has no use for these,
+# A wrapper is a program that only starts another program. In a container, these wrappers make no difference.
 _NEEDLESS_WRAPPERS = ("export", "exec", "nohup", "setsid", "env", "stdbuf", "unbuffer", "time", "sudo", "uv", "run")
-# and these would have made a difference.
+# The further wrappers here would have made a difference, so a finding says that they are left out.
 _WRAPPERS = (*_NEEDLESS_WRAPPERS, "numactl", "taskset", "timeout", "nice", "ionice", "chrt")
 # What guides run around the server. Any other command is refused, since it may be the server that was meant.
 _NEEDLESS_COMMANDS = ("set", "echo", "tee", "cat", "tail", "grep", "sleep", "wait", "disown")
@@ -77,10 +81,12 @@ def as_token(entry: str) -> str:
 
 def find_command(words: list[Any]) -> ShellCommand:
     """Separates the engine's command from the variables, wrappers, redirections and commands around it."""
-    command, is_over = ShellCommand(), False
+    command = ShellCommand()
+    # Whether the engine's command has ended.
+    is_over = False
     for statement, operators in _statements(words):
         is_over = is_over or bool(command.words and statement[1:] and statement[0] in _COMMANDS)
-        if command.words and not is_over:  # Its lines need no backslashes.
+        if command.words and not is_over:  # The command goes on, even if its lines end without backslashes.
             if len(statement) > 1 and len(command.words) > 1 and _is_program(statement):
                 raise _second_command(statement)
             command.words += statement
@@ -103,6 +109,7 @@ def _statements(words: list[Any]) -> Iterator[tuple[list[Any], list[str]]]:
     """Yields the words of each line or command, and the operators that were among them or ended it."""
     statement: list[Any] = []
     operators: list[str] = []
+    # Whether the next word is the file of a redirection.
     is_target = False
     for word in words:
         if not isinstance(word, Operator):
@@ -145,6 +152,7 @@ def _is_program(words: list[Any]) -> bool:
 
 
 def _with_plain_program(command: ShellCommand) -> ShellCommand:
+    """Unpacks `bash -c`, and reduces Python's ways to start the engine to the plain way."""
     words = command.words
     program = str(words[0]).rpartition("/")[2] if words else ""
     if program in ("docker", "podman", "kubectl"):

@@ -22,11 +22,11 @@ VISIBLE_DEVICES = "ASCEND_RT_VISIBLE_DEVICES"
 _PLANNED = re.compile(r"\w+_SOCKET_IFNAME|HCCL_IF_IP|\w+_(HOST|CONTAINER)_IP")
 
 
-def filled(definition: Any, inherited: Mapping[str, str], is_placed: bool = False) -> Any:
+def filled(definition: Any, inherited: Mapping[str, str], has_devices_chosen: bool = False) -> Any:
     """Returns a service's definition with each pasted `args` that has variables parsed and filled in.
 
-    ASCEND_RT_VISIBLE_DEVICES is how people choose their cards, so it also fills in `devices`. `is_placed` says that an
-    outer level has chosen the devices, or that this level cannot.
+    People choose their cards with ASCEND_RT_VISIBLE_DEVICES, so that variable fills in `devices`. It does not with
+    `has_devices_chosen`: an outer level has chosen the devices, or this level cannot choose them.
     """
     if not isinstance(definition, dict):
         return definition
@@ -34,23 +34,19 @@ def filled(definition: Any, inherited: Mapping[str, str], is_placed: bool = Fals
     stated = values.or_none(values.mapping, definition.get(spellings.get("env"))) or {}
     known = {**inherited, **sections.read_variables(stated, "env", Findings())}
     written = definition.get(spellings.get("args"))
-    # A faulty one is left as it is, and reported when the service is read.
+    # A faulty command line is left as it is, and reported when the service is read.
     line = isinstance(written, (str, list)) and read_value(written, command_line.parse, Findings(), "args")
     if line and (complete := _Filler(known).line(line)) != line:
         result[spellings["args"]] = complete
-    is_placed = is_placed or "devices" in spellings
+    has_devices_chosen = has_devices_chosen or "devices" in spellings
     chosen = devices_in(known.get(VISIBLE_DEVICES, ""))
-    # Beside `replicas`, ids from 0 are those inside each replica's container.
+    # With `replicas`, ids that count from 0 mean the ids inside each replica's container.
     counts_in_container = "replicas" in spellings and chosen == list(range(len(chosen)))
-    if (
-        chosen
-        and not is_placed
-        and not counts_in_container
-        and known[VISIBLE_DEVICES] != inherited.get(VISIBLE_DEVICES)
-    ):
+    is_set_here = known.get(VISIBLE_DEVICES) != inherited.get(VISIBLE_DEVICES)
+    if chosen and is_set_here and not has_devices_chosen and not counts_in_container:
         result["devices"] = chosen
     for key in (key for name, key in spellings.items() if name in SIDES):
-        result[key] = filled(definition[key], known, is_placed)
+        result[key] = filled(definition[key], known, has_devices_chosen)
     if isinstance(overrides := definition.get(spellings.get("host_overrides")), dict):
         result[spellings["host_overrides"]] = {pattern: filled(own, known, True) for pattern, own in overrides.items()}
     return result
@@ -65,14 +61,15 @@ def devices_in(text: str) -> list[int]:
 class _Filler:
     def __init__(self, known: dict[str, str]) -> None:
         self._known = known
-        # Variables that each hold the one before twice would otherwise grow without end.
-        self._room = LONGEST_TEXT
+        # If each variable holds the previous variable twice, the text doubles each time. So there is a limit.
+        self._characters_left = LONGEST_TEXT
 
     def line(self, line: CommandLine) -> CommandLine:
         """Also adds the line's own variables to the known ones."""
-        variables, operands = {}, {shell_variable(value) for value in (*line.words, *dict(line.options).values())}
+        variables = {}
+        operands = {shell_variable(value) for value in (*line.words, *dict(line.options).values())}
         for name, value in line.variables.items():
-            # In `ADDRESS=$local_ip ... --host $ADDRESS` the value is one host's, so the key or the plan decides.
+            # In `ADDRESS=$local_ip ... --host $ADDRESS` the value fits only one host, so it is not filled in.
             text = value if name in operands and shell_variable(value) else self._value(value)
             # Such as local_ip=$(hostname -i), which only the script itself reads.
             is_helper = name.islower() and not name.endswith("proxy") and text.startswith("$")
@@ -93,8 +90,8 @@ class _Filler:
 
     def _replacement(self, match: re.Match[str]) -> str:
         text = self._known.get(match[1] or match[2], match[0] if match[3] is None else match[3])
-        self._room -= len(text)
-        return text if self._room >= 0 else match[0]
+        self._characters_left -= len(text)
+        return text if self._characters_left >= 0 else match[0]
 
 
 def names_in(value: object) -> list[str]:
@@ -102,7 +99,7 @@ def names_in(value: object) -> list[str]:
 
 
 def warn_of_options(options: Options, findings: Findings) -> None:
-    """Warns of variables inside values. A value that is nothing else is the engine's to judge: the plan may set it."""
+    """Warns of variables inside values. A value that is only a variable is left to the engine's own rules."""
     for name, value in options.items():
         if shell_variable(value) or _is_template(name):
             continue

@@ -21,14 +21,19 @@ from .values import RawMapping
 _SERVICE_WIDE_KEYS = [
     name for name, key in KEYS.items() if SetBy.SIDE not in key.set_by and key.parser is not misplaced
 ]
+# The sides' API ports count from the first of these, or from the second if the router's port is in the first range.
+_SIDE_PORTS = range(8100, 8200)
+_OTHER_SIDE_PORTS = range(8200, 8300)
 
 
 def read_whole_service(name: str, raw: Any, context: ServiceContext, findings: Findings) -> Service | None:
+    """Reads any service that has no recipe, with or without sides."""
     raw = values.or_none(values.mapping, raw) or raw
     complete = shell_variables.filled(raw, {})
     service = _read(name, complete, context, findings)
     if service is None:
         return None
+    # Version 1 of the defaults filled in no shell variables, and replicas of that version may still run.
     unfilled = _read(name, raw, context, Findings()) if complete != raw else None
     pools = [
         pool.changed(
@@ -40,24 +45,24 @@ def read_whole_service(name: str, raw: Any, context: ServiceContext, findings: F
 
 
 def _is_pasted(raw: RawMapping, role: str) -> bool:
+    """Whether the service's or the side's `args` start with a program, as in `vllm serve`."""
     lines = (values.or_none(command_line.parse, under(raw, *path, "args") or {}) for path in ((), (role,)))
     return any(line and len(line.words) > 1 for line in lines)
 
 
 def _read(name: str, raw: Any, context: ServiceContext, findings: Findings) -> Service | None:
-    sides = {key_name(key): value for key, value in raw.items()} if isinstance(raw, dict) else {}
-    if sides.keys().isdisjoint(SIDES):
+    keys = {key_name(key): value for key, value in raw.items()} if isinstance(raw, dict) else {}
+    if keys.keys().isdisjoint(SIDES):
         return read_service(name, raw, context, findings)
-    engine = values.or_none(engine_parser(context.engines), sides.get("engine"))
+    engine = values.or_none(engine_parser(context.engines), keys.get("engine"))
     if engine is None:
-        read_service(name, {**_without_sides(raw), "engine": sides.get("engine")}, context, findings)
+        read_service(name, {**_without_sides(raw), "engine": keys.get("engine")}, context, findings)
         return None
     common = normalised(raw, engine, findings)
     for flag in [flag for flag in common.get("args") or () if engine.flag_keys.get(flag) == "port"]:
         if not command_line.shell_variable(common["args"].pop(flag)):
-            findings.refuse(
-                "args.conflict", f"port and --{flag} in args differ", "they mean the same; keep one of them"
-            )
+            message = f"port and --{flag} in args differ"
+            findings.refuse("args.conflict", message, "they mean the same; keep one of them")
     not_inherited = {key: common.pop(key, None) for key in KEYS if not service_keys.sides_inherit(key)}
     whole = read_fields(not_inherited, service_keys.PARSERS, findings)
     by_side = {side: findings.apart() for side in SIDES}
@@ -84,6 +89,7 @@ def _side(
     context: ServiceContext,
     findings: Findings,
 ) -> Service | None:
+    """Reads one side over `common`, the keys that both sides inherit. `whole` has the keys of neither side."""
     if side not in common:
         findings.refuse("split.incomplete", f"the key {side} is missing", "give both prefill and decode, or neither")
         return None
@@ -93,11 +99,14 @@ def _side(
     own = normalised(given, engine, findings)
     if str(own.get("engine")).strip().lower() in (engine.name, *engine.other_names):
         del own["engine"]
-    for key in (key for key in _SERVICE_WIDE_KEYS if own.pop(key, None) not in (None, common.get(key))):
-        findings.refuse("split.shared_key", f"{key} holds for the whole service", f"move it out of {side}")
+    for key in _SERVICE_WIDE_KEYS:
+        if own.pop(key, None) not in (None, common.get(key)):
+            findings.refuse("split.shared_key", f"{key} holds for the whole service", f"move it out of {side}")
     # A side with its own model or model_source does not inherit the service's model_source.
-    is_other = "model_source" in own or ("model" in common and own.get("model", common["model"]) != common["model"])
-    left_out = (*SIDES, "model_source") if is_other else SIDES
+    has_own_model = "model_source" in own or (
+        "model" in common and own.get("model", common["model"]) != common["model"]
+    )
+    left_out = (*SIDES, "model_source") if has_own_model else SIDES
     definition = merged_over({key: value for key, value in common.items() if key not in left_out}, own)
     takes_the_port = side == "prefill" and not engine.pairing_roles
     if takes_the_port and "port" in whole:
@@ -105,9 +114,12 @@ def _side(
     service = read_service(name, definition, context, findings)
     if service is None:
         return None
-    # The API ports of the sides lie in a range that does not contain the router's.
-    base = DEFAULT_PORT if takes_the_port else 8200 if 8100 <= whole.get("port", DEFAULT_PORT) < 8200 else 8100
-    base += 64 if service.share_devices and side == "decode" else 0  # The sides may have the same device ids.
+    if takes_the_port:
+        base = DEFAULT_PORT
+    else:
+        base = (_OTHER_SIDE_PORTS if whole.get("port", DEFAULT_PORT) in _SIDE_PORTS else _SIDE_PORTS).start
+    if service.share_devices and side == "decode":  # The sides may have the same device ids.
+        base += values.MOST_DEVICES
     return service.changed(role=side, connector=whole.get("connector"), port_base=base)
 
 
@@ -168,6 +180,7 @@ def normalised(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMa
         if declared.has_loose_spelling and isinstance(level.get(key), dict):
             level[key] = _with_plain_keys(level[key], findings, f"{key}.")
     if level.get("args") is not None and (line := read_value(level.pop("args"), command_line.parse, findings, "args")):
+        # A flag with the value null deletes the flag that this level would inherit.
         written = next(value for key, value in raw.items() if key_name(key) == "args")
         nulls = {key: None for key, value in written.items() if value is None} if isinstance(written, dict) else {}
         deleted = {name: None for name, __ in engine.name_options(command_line.parse(nulls), Findings())}

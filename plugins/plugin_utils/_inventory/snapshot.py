@@ -32,6 +32,8 @@ from .workload import read_questionnaire, read_workload
 
 SERVICES = "ascend_services"
 _KNOWN_VARIABLES = (*SETTINGS, *VARIABLES, SERVICES, ENDPOINT)
+# From this likeness on, an unknown variable is taken for a typing error. It is high, since all names begin alike.
+_MISSPELT_FROM = 0.85
 
 
 class LocalModel(ModelFiles):
@@ -45,11 +47,11 @@ class Snapshot:
     groups: dict[str, list[str]] = field(default_factory=dict)
     # By host of the fleet: its own variables.
     hosts: dict[str, RawMapping] = field(default_factory=dict)
-    # By fleet-wide variable.
+    # By fleet-wide variable: its values. More than one value means that hosts disagree.
     shared: dict[str, list[ValueOnHosts]] = field(default_factory=dict)
     # Names that start with ascend_ and mean nothing to us.
     other_variables: list[str] = field(default_factory=list)
-    # These two are by the path that the service gives.
+    # Files on the controller, by the path that the service gives.
     model_files: dict[str, LocalModel] = field(default_factory=dict)
     archives: dict[str, Archive] = field(default_factory=dict)
     # By host of the gateways: its own variables.
@@ -62,8 +64,9 @@ class Snapshot:
     marked_sources: list[str] = field(default_factory=list)
     # In a sliced AWX job the inventory itself lacks the hosts of the other slices.
     is_slice: bool = False
-    # By entry of ascend_recipe_paths, the directory if there is one; and the recipes that the services may need.
+    # By entry of ascend_recipe_paths, the directory, or None if it does not exist.
     recipe_paths: dict[str, str | None] = field(default_factory=dict)
+    # The recipes that the services may need.
     recipe_files: list[RecipeFile] = field(default_factory=list)
     # The file that ascend_tasks names, if it is there: its `path` and its `checksum`.
     tasks_file: dict[str, str] | None = None
@@ -75,7 +78,7 @@ class Snapshot:
         return list(filter(None, self.recipe_paths.values()))
 
     def share(self, name: str, value: Any, host: str) -> None:
-        _add_variant(self.shared.setdefault(name, []), value, [host])
+        _add_value(self.shared.setdefault(name, []), value, [host])
 
     def as_text(self) -> str:
         """Returns the snapshot as one JSON string, which Ansible passes between tasks without templating it."""
@@ -135,14 +138,7 @@ def read_inventory(snapshot: Snapshot, engines: Sequence[EngineInfo]) -> Invento
     given["ascend_evaluate"] = read_questionnaire(given.get("ascend_evaluate", {}), findings)
     settings = Settings(**{name.removeprefix("ascend_"): value for name, value in given.items()})
     findings = replace(findings, ignored=frozenset(settings.ignore_findings))
-    for name in snapshot.other_variables:
-        close = nearest(name, _KNOWN_VARIABLES, cutoff=0.85)
-        # If one of these is misspelt, the run would change more than was meant.
-        narrows = close in ("ascend_only", "ascend_owner") and close not in given
-        narrows = narrows or name.lower() in _KNOWN_VARIABLES  # Ansible's variables are case-sensitive.
-        if close:
-            report = findings.error if narrows else findings.warning
-            report("key.misspelt", f"the variable {name} means nothing here", f"did you mean {close}?")
+    _report_misspelt(snapshot.other_variables, given, findings)
     for path in (path for path, directory in snapshot.recipe_paths.items() if not directory):
         message = f"ascend_recipe_paths names {path}, which is no directory on the controller"
         findings.refuse("value.invalid", message, "give a full path, or one from the inventory's directory")
@@ -161,18 +157,28 @@ def read_inventory(snapshot: Snapshot, engines: Sequence[EngineInfo]) -> Invento
     context = ServiceContext(Patterns(snapshot.groups), snapshot.pem_files, engines)
     recipes = RecipeReader(Catalogue(snapshot.recipe_files, engines), context, snapshot.hosts, settings.image_mirrors)
     services, unsettled = _read_services(snapshot.shared, recipes, findings)
-    described = next((variant["value"] for variant in snapshot.shared.get(ENDPOINT, ())), None)
+    described = next((entry["value"] for entry in snapshot.shared.get(ENDPOINT, ())), None)
     endpoint = read_endpoint(described, snapshot.pem_files, findings)
     return Inventory(snapshot, settings, services, findings, gateway_hosts, recipes.catalogue, unsettled, endpoint)
 
 
+def _report_misspelt(unknown: Iterable[str], given: Fields, findings: Findings) -> None:
+    for name in unknown:
+        if meant := nearest(name, _KNOWN_VARIABLES, cutoff=_MISSPELT_FROM):
+            # Without ascend_only or ascend_owner, the run would change more than was meant.
+            widens_the_run = meant in ("ascend_only", "ascend_owner") and meant not in given
+            differs_only_in_case = name.lower() in _KNOWN_VARIABLES
+            report = findings.error if widens_the_run or differs_only_in_case else findings.warning
+            report("key.misspelt", f"the variable {name} means nothing here", f"did you mean {meant}?")
+
+
 def _read_settings(snapshot: Snapshot, findings: Findings) -> Fields:
-    variants = {name: found for name, found in snapshot.shared.items() if not is_services_variable(name)}
-    raw = {name: found[0]["value"] for name, found in variants.items() if found[0]["value"] != "" and name != ENDPOINT}
+    entries = {name: found for name, found in snapshot.shared.items() if not is_services_variable(name)}
+    raw = {name: found[0]["value"] for name, found in entries.items() if found[0]["value"] != "" and name != ENDPOINT}
     given = read_fields(raw, SETTINGS, findings)
-    for name, found in variants.items():
+    for name, found in entries.items():
         if len(found) > 1:
-            _refuse_variants(name, found, findings)
+            _refuse_differences(name, found, findings)
     return given
 
 
@@ -183,12 +189,12 @@ class ValueOnHosts(TypedDict):
     hosts: list[str]
 
 
-def _add_variant(variants: list[ValueOnHosts], value: Any, hosts: Iterable[str]) -> None:
-    known = next((variant for variant in variants if variant["value"] is value or variant["value"] == value), None)
+def _add_value(entries: list[ValueOnHosts], value: Any, hosts: Iterable[str]) -> None:
+    known = next((entry for entry in entries if entry["value"] is value or entry["value"] == value), None)
     if known:
         known["hosts"].extend(hosts)
     else:
-        variants.append({"value": value, "hosts": list(hosts)})
+        entries.append({"value": value, "hosts": list(hosts)})
 
 
 def is_services_variable(name: str) -> bool:
@@ -203,17 +209,19 @@ def _read_services(
         fix = f"define {SERVICES} for the group {FLEET_GROUP}, or pass it with -e @FILE"
         findings.refuse("inventory.no_services", f"{SERVICES} is not defined", fix)
     services: dict[str, Service | None] = {}
-    origins, unsettled = dict[str, str](), dict[str, ServiceReadings]()
+    unsettled: dict[str, ServiceReadings] = {}
+    # By service, the first variable that defines it.
+    origins: dict[str, str] = {}
     for variable in variables:
-        for name, variants in _definitions(variable, shared[variable], findings).items():
+        for name, entries in _definitions(variable, shared[variable], findings).items():
             about = findings.about(service=name)
-            services[name], definition = None, variants[0]["value"]
+            services[name], definition = None, entries[0]["value"]
             if not names_a_recipe(definition):
                 services[name] = recipes.read_plain(name, definition, about)
             elif readings := recipes.read(name, definition, about):
                 services[name], unsettled[name] = readings.likeliest.service, readings
-            if len(differing := _with_undefined(variants, services[name], shared[variable])) > 1:
-                _refuse_variants(variable, differing, about)
+            if len(differing := _with_undefined(entries, services[name], shared[variable])) > 1:
+                _refuse_differences(variable, differing, about)
             if origins.setdefault(name, variable) != variable:
                 services[name] = None
                 unsettled.pop(name, None)
@@ -222,10 +230,12 @@ def _read_services(
 
 
 def _without_crowds(services: Mapping[str, Service | None], findings: Findings) -> dict[str, Service | None]:
-    """Refuses the services of a host that too many would fill. Planning each on each host would take very long."""
-    pools = {name: own.parts or [own] for name, own in services.items() if own}
-    filling = {name: [pool for pool in own if pool.replicas is None] for name, own in pools.items()}
-    hosts = {name: {host for pool in own for host in pool.hosts.names} for name, own in filling.items()}
+    """Refuses the services that fill a host, where there are too many of them. Planning them would take very long."""
+    hosts = {
+        name: {host for pool in service.parts or [service] if pool.replicas is None for host in pool.hosts.names}
+        for name, service in services.items()
+        if service
+    }
     counts = Counter(host for names in hosts.values() for host in names)
     crowded = {host for host, count in counts.items() if count > MOST_SERVICES_ON_A_HOST}
     where = listed(sorted(crowded, key=natural_order), most=3)
@@ -237,27 +247,30 @@ def _without_crowds(services: Mapping[str, Service | None], findings: Findings) 
     return {**services, **dict.fromkeys(refused)}
 
 
-def _definitions(variable: str, variants: list[ValueOnHosts], findings: Findings) -> dict[str, list[ValueOnHosts]]:
+def _definitions(variable: str, entries: list[ValueOnHosts], findings: Findings) -> dict[str, list[ValueOnHosts]]:
     """Groups a variable's values by service, so that a difference in one service is not blamed on the others."""
     by_service: dict[str, list[ValueOnHosts]] = {}
-    for variant in variants:
-        for name, definition in (read_value(variant["value"] or {}, section, findings, variable) or {}).items():
-            _add_variant(by_service.setdefault(name, []), definition, variant["hosts"])
+    for entry in entries:
+        for name, definition in (read_value(entry["value"] or {}, section, findings, variable) or {}).items():
+            _add_value(by_service.setdefault(name, []), definition, entry["hosts"])
     return by_service
 
 
 def _with_undefined(
-    variants: list[ValueOnHosts], service: Service | None, of_variable: list[ValueOnHosts]
+    entries: list[ValueOnHosts], service: Service | None, of_variable: list[ValueOnHosts]
 ) -> list[ValueOnHosts]:
-    """Adds to a sole definition the hosts that lack it, among the service's own and those that have the variable."""
-    concerned = {host for variant in of_variable for host in variant["hosts"]}
-    lacking = concerned.union(service.hosts.names if service else ()) - set(variants[0]["hosts"])
-    if len(variants) == 1 and lacking:
-        return [*variants, {"value": None, "hosts": sorted(lacking, key=natural_order)}]
-    return variants
+    """Adds an empty entry for the hosts that lack a service's only definition, although they should have it.
+
+    Those are the service's own hosts, and the hosts that have the variable.
+    """
+    concerned = {host for entry in of_variable for host in entry["hosts"]}
+    lacking = concerned.union(service.hosts.names if service else ()) - set(entries[0]["hosts"])
+    if len(entries) == 1 and lacking:
+        return [*entries, {"value": None, "hosts": sorted(lacking, key=natural_order)}]
+    return entries
 
 
-def _refuse_variants(variable: str, variants: list[ValueOnHosts], findings: Findings) -> None:
-    sides = listed((f"[{listed(variant['hosts'], most=3)}]" for variant in variants), most=3)
+def _refuse_differences(variable: str, entries: list[ValueOnHosts], findings: Findings) -> None:
+    groups = listed((f"[{listed(entry['hosts'], most=3)}]" for entry in entries), most=3)
     fix = f"define it once, for the group {FLEET_GROUP}; a service's host_overrides can vary it by host"
-    findings.refuse("inventory.differs", f"{variable} differs between {sides}", fix)
+    findings.refuse("inventory.differs", f"{variable} differs between {groups}", fix)

@@ -34,7 +34,7 @@ class Source:
     token: str | None = field(default=None, repr=False, compare=False)
     cache: str | None = None
     exclude: tuple[str, ...] = ()
-    # The port for transfers between hosts; 0 for any free one.
+    # The port for transfers between hosts; 0 for any free port.
     port: int = 0
 
     @property
@@ -47,7 +47,9 @@ class Source:
 
 def parse(value: Any) -> Source:
     given = _keys(value)
-    kinds = [kind for kind in (*HUBS, HOST) if kind in given] or [kind for kind in (CONTROLLER,) if kind in given]
+    kinds = [kind for kind in (*HUBS, HOST) if kind in given]
+    if not kinds and CONTROLLER in given:  # Beside `host`, the same key is the path on that host.
+        kinds = [CONTROLLER]
     if len(kinds) != 1 or (kinds[0] in HUBS and CONTROLLER in given):
         raise values.BadValue("does not name one source", "give huggingface, modelscope, path, or host with path")
     kind = kinds[0]
@@ -56,8 +58,8 @@ def parse(value: Any) -> Source:
         if not re.fullmatch(_REPOSITORY, location, re.ASCII):
             raise values.BadValue("does not hold the id of a model", "write it as org/name")
         return Source(kind, location, **given)
-    for key in sorted(given.keys() & {"revision", "endpoint", "token", "cache"}):
-        raise values.BadValue(f"has {key}, which only a hub takes", "remove it")
+    if of_a_hub := given.keys() & {"revision", "endpoint", "token", "cache"}:
+        raise values.BadValue(f"has {min(of_a_hub)}, which only a hub takes", "remove it")
     location = given.pop(CONTROLLER, "")
     if kind == HOST and not location.startswith("/"):
         raise values.BadValue("names a host without a full path", "write HOST:/path, or give host and path")
@@ -85,9 +87,11 @@ def _keys(value: Any) -> RawMapping:
         if key in given:
             raise values.BadValue(f"gives {key} twice, in different spellings", "keep one")
         try:
-            given.update({} if entry in (None, "") else {key: _PARSERS[key](entry)})
+            if entry not in (None, ""):
+                given[key] = _PARSERS[key](entry)
         except values.BadValue as problem:
             raise values.BadValue(f"has a {key} that {problem.message}", problem.fix, problem.code) from None
+    # A key may hold a short form itself, as in {huggingface: org/name@v1} or {host: npu-1:/data/m}.
     for key in (key for key in (*HUBS, HOST) if re.search("[:@]", given.get(key, ""))):
         inner = _from_text(given[key] if ":" in given[key] else f"{key}:{given[key]}")
         given = {**inner, **given, **({key: inner[key]} if key in inner else {})}
@@ -95,6 +99,7 @@ def _keys(value: Any) -> RawMapping:
 
 
 def _from_text(text: str) -> RawMapping:
+    """Turns the short forms into keys: a directory, the URL of a model's page, [hub://]org/name, or HOST:/path."""
     if text.startswith(("/", "./", "../", "~", "file:///")):
         return {CONTROLLER: text.removeprefix("file://")}
     page = re.fullmatch(
@@ -112,7 +117,7 @@ def _from_text(text: str) -> RawMapping:
         return {HOST: remote[1], CONTROLLER: remote[2]}
     if not re.search("[:@]", text):
         return {CONTROLLER: text}
-    # It is not shown, since a URL may hold a password.
+    # The value is not shown, since a URL may hold a password.
     raise values.BadValue(f"is in no known form; the hubs are {listed(HUBS)}", _FORMS)
 
 

@@ -39,12 +39,12 @@ def read(raw: RawMapping, files: Mapping[str, str | None], findings: Findings) -
         findings.refuse("tls.unreadable", "the controller's Python package cryptography is too old", "use 42 or later")
         return None
 
-    def other(within: str, definition: Any) -> KeyPair | None:
-        return _identity(read_fields(definition, identity_keys(files), findings, within), given["ca"], within, findings)
+    def further_pair(within: str, definition: Any) -> KeyPair | None:
+        return _key_pair(read_fields(definition, identity_keys(files), findings, within), given["ca"], within, findings)
 
-    server = _identity(given, given["ca"], "tls", findings)
-    client = other("tls.client", given["client"]) if "client" in given else server
-    by_host = {host: other(f"tls.hosts.{host}", own) for host, own in given.get("hosts", {}).items()}
+    server = _key_pair(given, given["ca"], "tls", findings)
+    client = further_pair("tls.client", given["client"]) if "client" in given else server
+    by_host = {host: further_pair(f"tls.hosts.{host}", own) for host, own in given.get("hosts", {}).items()}
     if server is None or client is None:
         return None
     if "client" not in client.uses:
@@ -53,7 +53,8 @@ def read(raw: RawMapping, files: Mapping[str, str | None], findings: Findings) -
     return Certificates(given["ca"], server, client, {host: own for host, own in by_host.items() if own})
 
 
-def _identity(given: Fields, ca: str, within: str, findings: Findings) -> KeyPair | None:
+def _key_pair(given: Fields, ca: str, within: str, findings: Findings) -> KeyPair | None:
+    """Reads a certificate with its key, and checks both against each other and against the CA."""
     from cryptography import x509
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization
@@ -78,7 +79,9 @@ def _identity(given: Fields, ca: str, within: str, findings: Findings) -> KeyPai
     if cert.not_valid_after_utc < datetime.now(timezone.utc):
         findings.error("tls.certificate", f"{within}.cert expired on {cert.not_valid_after_utc:%Y-%m-%d}", "renew it")
     known = {ExtendedKeyUsageOID.SERVER_AUTH: "server", ExtendedKeyUsageOID.CLIENT_AUTH: "client"}
-    names, uses = extensions.get(x509.SubjectAlternativeName), extensions.get(x509.ExtendedKeyUsage, known)
+    names = extensions.get(x509.SubjectAlternativeName)
+    # A certificate that names no uses is good for all.
+    uses = extensions.get(x509.ExtendedKeyUsage, known)
     return KeyPair(
         cert=given["cert"],
         key=given["key"],

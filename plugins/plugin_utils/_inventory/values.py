@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import calendar
+import contextlib
 import json
 import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from datetime import date
 from typing import Any, TypeVar
 
 from ...module_utils._weights.model_files import DEEPEST, is_too_deep
@@ -21,10 +24,15 @@ RawMapping = dict[str, Any]
 # The Ansible variables of one host.
 Variables = Mapping[str, Any]
 
-HIGHEST_DEVICE_ID = 63
+MOST_DEVICES = 64
+HIGHEST_DEVICE_ID = MOST_DEVICES - 1
 HIGHEST_PORT = 65535
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+# What Unicode's normalisation leaves as it is. The last is also the byte order mark.
+_TO_ASCII = str.maketrans(
+    {"\N{IDEOGRAPHIC COMMA}": ",", "\N{EN DASH}": "-", "\N{EM DASH}": "-", "\N{ZERO WIDTH NO-BREAK SPACE}": ""}
+)
 
 
 class BadValue(Exception):
@@ -45,7 +53,7 @@ def or_none(parser: Callable[[Any], _Value], value: Any) -> _Value | None:
 
 def tidy(value: str) -> str:
     """Strips surrounding space, and turns full-width punctuation and digits into ASCII."""
-    return unicodedata.normalize("NFKC", value).translate({0x3001: ",", 0x2013: "-", 0x2014: "-", 0xFEFF: ""}).strip()
+    return unicodedata.normalize("NFKC", value).translate(_TO_ASCII).strip()
 
 
 def literal(value: Any) -> str:
@@ -137,7 +145,7 @@ def choice(options: Iterable[str]) -> Callable[[Any], str]:
 
 
 def mapping(value: Any) -> RawMapping:
-    """Parses a mapping, or the JSON text of one, as command lines and `-e key=value` give it."""
+    """Parses a mapping, or its JSON text, as command lines and `-e key=value` give it."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
         try:
             value = json.loads(value)
@@ -173,17 +181,20 @@ def names(value: Any) -> list[str]:
 
 
 def lines(value: Any) -> list[str]:
-    if any(isinstance(entry, dict) for entry in (value if isinstance(value, list) else [value])):
+    entries = value if isinstance(value, list) else [value]
+    if any(isinstance(entry, dict) for entry in entries):
         raise BadValue("holds a mapping", "give a list of texts, and quote any that has a colon and a space in it")
-    return [literal(entry) for entry in (value if isinstance(value, list) else [value])]
+    return [literal(entry) for entry in entries]
 
 
 def device_ids(value: Any) -> tuple[int, ...]:
     if isinstance(value, (int, str)) and re.fullmatch(r"[0-9]{1,9}", tidy(str(value))):
         number = int(tidy(str(value)))
-        as_count = f", or 0-{number - 1} for the first {number}" if number > 1 else ""
-        as_count = ", or [0] for just the first" if number == 1 else as_count
-        fix = f"write [{number}] for the device with id {number}{as_count}"
+        fix = f"write [{number}] for the device with id {number}"
+        if number == 1:
+            fix += ", or [0] for just the first"
+        elif number > 1:
+            fix += f", or 0-{number - 1} for the first {number}"
         raise BadValue(f"is the bare number {number}, which could be a count or an id", fix, "devices.ambiguous")
     ids = [number for item in items(value) for number in _id_range(item)]
     repeated = sorted(number for number, count in Counter(ids).items() if count > 1)
@@ -207,10 +218,32 @@ def absolute_path(value: Any) -> str:
     if not path.startswith("/") or ".." in parts:
         raise BadValue(f"is {shown(path)}", "give a full path on the hosts, without ..")
     if re.search(r'[:,"\x00-\x1f]', path):
-        raise BadValue(
-            f"is {shown(path)}, which cannot be mounted", "use a path without a colon, comma or double quote"
-        )
+        fix = "use a path without a colon, comma or double quote"
+        raise BadValue(f"is {shown(path)}, which cannot be mounted", fix)
     return "/" + "/".join(parts)
+
+
+def first_day(value: Any) -> date:
+    return _days(value)[0]
+
+
+def last_day(value: Any) -> date:
+    return _days(value)[1]
+
+
+def _days(value: Any) -> tuple[date, date]:
+    """The first and last day of a day or a month. The year comes first, or 01/02 could be either of two days."""
+    text = unicodedata.normalize("NFKC", str(value)).strip()
+    separated = re.fullmatch(r"([0-9]{4})[-/]([0-9]{1,2})(?:[-/]([0-9]{1,2}))?", text)
+    if found := separated or re.fullmatch("([0-9]{4})([0-9]{2})([0-9]{2})", text):
+        year, month = int(found[1]), int(found[2])
+        with contextlib.suppress(ValueError):
+            if found[3]:
+                day = date(year, month, int(found[3]))
+                return day, day
+            __, days_in_month = calendar.monthrange(year, month)
+            return date(year, month, 1), date(year, month, days_in_month)
+    raise BadValue(f"is {shown(value)}", "give a day such as 2027-01-31, or a month such as 2027-01")
 
 
 def version(value: Any) -> Version:

@@ -12,10 +12,14 @@ from . import values
 from .fields import read_fields, section
 from .values import RawMapping
 
+# The limits are far above any real load. They catch a slip of the keyboard before it reaches a service.
 MOST_STREAMS = 2048
 _MOST_LEVELS = 32
 _MOST_REQUESTS = 100_000
 _LONGEST_PROMPT = 1 << 20
+_LONGEST_ANSWER = 1 << 17
+# The check of long prompts hides a number in filler, which needs some room.
+_SHORTEST_LONG_PROMPT = 256
 _HOUR_MS = 3_600_000
 
 
@@ -67,7 +71,7 @@ KEYS: dict[str, values.Parser] = {
     "concurrency": _levels,
     "requests": values.integer(1, _MOST_REQUESTS),
     "input_tokens": values.integer(1, _LONGEST_PROMPT),
-    "output_tokens": values.integer(1, 1 << 17),
+    "output_tokens": values.integer(1, _LONGEST_ANSWER),
     "target": section,
     "rate": values.positive_number(1e9),
     **_OWN_REQUESTS_KEYS,
@@ -77,7 +81,7 @@ EVALUATE_KEYS: dict[str, values.Parser] = {
     "samples": values.integer(1, _MOST_REQUESTS),
     "checks": _check_names,
     "concurrency": values.integer(1, MOST_STREAMS),
-    "input_tokens": values.integer(256, _LONGEST_PROMPT),
+    "input_tokens": values.integer(_SHORTEST_LONG_PROMPT, _LONGEST_PROMPT),
     "seed": values.integer(0),
     **_OWN_REQUESTS_KEYS,
 }

@@ -86,7 +86,7 @@ class _Trial:
 
     @cached_property
     def budget(self) -> Budget:
-        """The replica's budget, always with a context: even an engine that starts with any cache must hold a request."""
+        """The replica's budget, always with a context. Even an engine that takes any cache must hold a request."""
         found, service = cast(Budget, self.replica.memory), self.replica.service
         flag = service.engine.dialect.meanings["context"].lstrip("-")
         usual = min(found.model.context_length or _LONGEST_USUAL_REQUEST, _LONGEST_USUAL_REQUEST)

@@ -32,7 +32,7 @@ def check_hccl(layout: Layout, findings: Findings) -> None:
     for slot in layout.slots:
         on_host = findings.about(hosts=[slot.host.name])
         seconds = layout.service.on(slot.host.name).env.get("HCCL_CONNECT_TIMEOUT")
-        if seconds and not (seconds.isdecimal() and float(seconds) in _CONNECT_TIMEOUTS):
+        if seconds and not (seconds.isdecimal() and _CONNECT_TIMEOUTS[0] <= float(seconds) <= _CONNECT_TIMEOUTS[-1]):
             fix = f"use {_CONNECT_TIMEOUTS[0]} to {_CONNECT_TIMEOUTS[-1]}"
             on_host.error("value.range", f"HCCL refuses {seconds!r} as HCCL_CONNECT_TIMEOUT", fix)
         splits_a_card = len(wiring.on_whole_cards(slot.devices)) < len(slot.devices)

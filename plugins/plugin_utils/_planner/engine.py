@@ -67,7 +67,7 @@ class RouterBackend(NamedTuple):
     leave: Sequence[RouterRequest]
     # For a router that may drop a replica long after it was told to.
     repeats_join: bool = False
-    # For a router that refuses a name it has just removed: the values of {alias}, of which the next is used after each leave.
+    # For a router that refuses a name it has just removed: the values of {alias}. Each leave uses one up.
     aliases: Sequence[str] = ("",)
 
 
@@ -177,7 +177,7 @@ class Engine(EngineInfo):
 
     # The defaults of the keys of `parallel` other than tp, dp, pp and cp.
     default_sizes: Mapping[str, int] = MappingProxyType({"ep": False})
-    # The families whose use with this engine is published, each with its first release. Rules may still refuse a family.
+    # The families whose use with this engine is published, each with its first release. Rules may still refuse.
     hardware: Mapping[str, Version] = MappingProxyType(dict.fromkeys(("a2", "a3", "310p"), (0, 0, 0)))
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
     image_searches: Mapping[str, ImageSearch] = MappingProxyType({})

@@ -1,4 +1,4 @@
-"""Looks recipes up among the files that were read."""
+"""Picks the recipe files that an inventory needs, and looks recipes up among them."""
 
 from __future__ import annotations
 
@@ -10,9 +10,11 @@ from typing import Any
 
 from ....module_utils._findings import Findings
 from ..._words import listed, natural_order, nearest, shown
-from .. import values
+from .. import sources, values
 from ..engine import EngineInfo
-from .files import RecipeFile
+from ..fields import key_name
+from ..service import SIDES
+from .files import RecipeFile, recipe_files
 from .recipe import NAME, Recipe, read_recipe
 
 
@@ -27,6 +29,31 @@ def reference(value: Any) -> tuple[str, int | None]:
 def model_word(location: str) -> str:
     """The part of a directory or a hub id that names the model."""
     return location.strip().rstrip("/").rpartition("/")[2].lower()
+
+
+def needed_files(definitions: Sequence[Any], directories: Sequence[str]) -> list[RecipeFile]:
+    """Returns the recipe files that these services name, and the files of the recipes for their models."""
+    names, models = set[str](), set[str]()
+    for keys in map(_keys, definitions):
+        if keys.get("recipe") is None:
+            models.update(map(model_word, _model_names(keys)))
+        elif named := values.or_none(reference, keys["recipe"]):
+            names.add(named[0])
+    files = recipe_files(directories, names | models) if names or models else []
+    # To suggest the nearest name, all of them are needed.
+    return files if names <= {file["name"] for file in files} else recipe_files(directories)
+
+
+def _keys(definition: Any) -> values.RawMapping:
+    return {key_name(key): value for key, value in (values.or_none(values.mapping, definition) or {}).items()}
+
+
+def _model_names(keys: values.RawMapping) -> Iterator[str]:
+    for level in (keys, _keys(keys.get(SIDES[0]))):
+        if isinstance(level.get("model"), str):
+            yield level["model"]
+        if level.get("model_source") and (source := values.or_none(sources.parse, level["model_source"])):
+            yield source.location
 
 
 class Catalogue:
@@ -44,7 +71,7 @@ class Catalogue:
             return None
         revisions, mistakes = self._revisions(name)
         _repeat(mistakes, findings)
-        if mistakes.errors():  # The faulty file may be the one that is meant.
+        if mistakes.errors():  # The faulty file may be the revision that is meant.
             return None
         recipe = revisions.get(revision or 1)
         # A shipped revision does not follow on a team's own recipe of the same name.
@@ -66,7 +93,7 @@ class Catalogue:
             yield from (revisions[number] for number in sorted(revisions))
 
     def _revisions(self, name: str) -> tuple[dict[int, Recipe], Findings]:
-        """Of equal revisions the first directory's counts, so a newly shipped recipe cannot replace a team's own."""
+        """Among equal revisions the first directory wins, so a newly shipped recipe cannot replace a team's own."""
         if name not in self._read:
             revisions, mistakes, files = dict[int, Recipe](), Findings(), self._files[name]
             for file in files:
@@ -83,11 +110,12 @@ class Catalogue:
         close = listed(longer, "or", most=4) or nearest(name, self._files)
         fix = f"did you mean {close}?" if close else "recipes.yml lists them; ascend_recipe_paths adds your own"
         findings.refuse("recipe.unknown", f"there is no recipe {name}", fix)
-        # It may be in a file that has a mistake in its name.
+        # The recipe may be in a file that has a mistake in its name.
         for other in self._files:
             _repeat(self._revisions(other)[1], findings)
 
 
 def _repeat(mistakes: Findings, findings: Findings) -> None:
+    """A file is read once, and its mistakes are reported for each service that needs the file."""
     for mistake in mistakes:
         findings.refuse(mistake.code, mistake.message, mistake.fix)

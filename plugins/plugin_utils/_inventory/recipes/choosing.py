@@ -1,4 +1,7 @@
-"""Reads a service that names a recipe. Only its hosts may know their hardware, so it is read for each possible one."""
+"""Reads a service that names a recipe.
+
+The hardware may be known only after the hosts have been asked, so the service is read for each possible hardware.
+"""
 
 from __future__ import annotations
 
@@ -122,7 +125,7 @@ class RecipeReader(NamedTuple):
         return ServiceReadings(by_hardware, stated)
 
     def _hosts_of(self, own: RawMapping, findings: Findings) -> dict[str, Sequence[str]] | None:
-        """The hosts of each side that names some, and under "" those that are left for the rest of the service."""
+        """Returns the hosts of each side that names hosts. The key "" has the hosts for the rest of the service."""
         keys = {key_name(key): value for key, value in own.items()}
         given = Fields()
         for side in SIDES:
@@ -147,7 +150,7 @@ class RecipeReader(NamedTuple):
         return values.or_none(VARIABLES["ascend_hardware"], stated) if stated else None
 
     def _devices(self, host: str, hardware: str) -> int:
-        """The hosts' own count is not used: a device that dies must not change the variant."""
+        """Counts a host's devices by the inventory alone: a device that dies must not change the variant."""
         return len(resolve_host(host, {**self.hosts[host], "ascend_hardware": hardware}, Findings()).devices)
 
     def _service(self, request: _RecipeRequest, findings: Findings) -> Service | None:
@@ -158,12 +161,14 @@ class RecipeReader(NamedTuple):
         definition = merging.definition(choice, request.own, found)
         is_placed = _give_hosts_to_sides(definition, request, variant, found)
         service = self.read_plain(request.name, definition, found) if is_placed else None
+        # An error that the variant has by itself is the recipe's fault, and is reported under the recipe's path.
         if found.errors() and check_variant(choice, self.context, findings, among=found):
             return None
         findings.gather({"": found})
         if service is None:
             return None
-        return replace(service.changed(recipe=choice), parts=tuple(p.changed(recipe=choice) for p in service.parts))
+        parts = tuple(part.changed(recipe=choice) for part in service.parts)
+        return replace(service.changed(recipe=choice), parts=parts)
 
 
 class _RecipeRequest(NamedTuple):
@@ -183,7 +188,10 @@ class _RecipeRequest(NamedTuple):
 def check_variant(
     choice: ChosenVariant, context: ServiceContext, findings: Findings, among: Findings | None = None
 ) -> bool:
-    """Reports the errors that a variant has by itself, or only those `among` a service's. Tells if there were any."""
+    """Reports the errors that a variant has by itself, and returns whether there were any.
+
+    With `among`, the findings of a service, only the errors that the service has too are reported.
+    """
     alone = Findings()
     read_whole_service("recipe", merging.definition(choice, {"model": "/model"}, alone), context, alone)
     shared = None if among is None else {error.message for error in among.errors()}
@@ -195,7 +203,7 @@ def check_variant(
 
 
 def _choose(request: _RecipeRequest, findings: Findings) -> Variant | None:
-    """The first that the hosts are enough for, or else the smallest, whose placement then says what is short."""
+    """Returns the first variant that fits on the hosts, or else the smallest, so that placement says what is short."""
     recipe, asked = request.recipe, request.asked
     candidates = [
         variant
@@ -231,7 +239,7 @@ def _refuse_missing_variant(request: _RecipeRequest, findings: Findings) -> None
 
 
 def _give_hosts_to_sides(definition: RawMapping, request: _RecipeRequest, variant: Variant, findings: Findings) -> bool:
-    """Divides the service's hosts between the sides that name none. Tells whether each side has some."""
+    """Divides the service's hosts between the sides that name none. Returns whether each side has hosts."""
     lacking = [side for side in SIDES if side not in request.hosts]
     if not lacking or not all(side in definition for side in SIDES):
         return True
@@ -241,7 +249,8 @@ def _give_hosts_to_sides(definition: RawMapping, request: _RecipeRequest, varian
     if len(lacking) > 1:
         dealt = merging.deal_hosts(definition, free, per_host, variant.prefill_per_decode)
     if not all(dealt.values()):
-        needs = (f"{counted(merging.replica_size(definition[s], per_host).nodes, 'host')} for {s}" for s in SIDES)
+        nodes = {side: merging.replica_size(definition[side], per_host).nodes for side in SIDES}
+        needs = (f"{counted(nodes[side], 'host')} for {side}" for side in SIDES)
         message = f"{request.recipe.title} takes {listed(needs)}, and the service has {len(taken) + len(free)}"
         findings.refuse("placement.no_replica", message, "add hosts, or choose another profile")
         return False

@@ -41,9 +41,9 @@ def directories(value: Any) -> list[str]:
 
 
 def recipe_files(own: Sequence[str], words: Iterable[str] | None = None) -> list[RecipeFile]:
-    """Returns the files of the `own` directories, and then the shipped ones. With `words`, only those that hold one.
+    """Returns the files of the `own` directories, and then the shipped files.
 
-    A search of the text is many times faster than parsing it.
+    With `words`, a file is parsed only if it holds one of the words. Searching text is many times faster than parsing.
     """
     wanted = None if words is None else {word.lower() for word in words}
     found: list[RecipeFile] = []
@@ -63,7 +63,7 @@ def recipe_files(own: Sequence[str], words: Iterable[str] | None = None) -> list
 
 
 def _name(path: Path, content: bytes, data: Any) -> str:
-    """A file with a mistake gets its likely name, so that no recipe of that name is used in its place in silence."""
+    """Returns a recipe's name. A faulty file gets its likely name, or a shipped recipe would take its place."""
     keys = {key_name(key): value for key, value in data.items()} if isinstance(data, dict) else {}
     written = re.search(rb"""name["']?:[^\w\n]*([\w.-]+)""", content) if not keys else None
     likely = written[1].decode() if written else path.stem.partition("@")[0]
@@ -78,6 +78,7 @@ def _content(path: Path) -> bytes:
 
 def _parsed(content: bytes) -> Any:
     """The loader has no limit of depth, and would keep the last of two equal keys in silence. So both are checked."""
+    # For each open list or mapping: whether it is a mapping, and its entries so far. Keys and values take turns.
     levels: list[tuple[bool, list[str | None]]] = [(False, [])]
     for event in yaml.parse(content, _LOADER):
         is_mapping, entries = levels[-1]

@@ -49,7 +49,7 @@ def definition(choice: ChosenVariant, own: RawMapping, findings: Findings) -> Ra
 
 
 def _level(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMapping:
-    """Prepares keys for merging. Sizes that only follow from flags become keys too, so that they can win."""
+    """Prepares keys for merging. Sizes that follow from flags become keys, so that they win over earlier levels."""
     level = normalised(dict(raw), engine, findings)
     for key, size in engine.implied_keys(level.get("args") or {}).items():
         within, __, name = key.partition(".")
@@ -59,6 +59,7 @@ def _level(raw: RawMapping, engine: EngineInfo, findings: Findings) -> RawMappin
 
 
 def _layered(levels: Sequence[RawMapping]) -> RawMapping:
+    """Merges the levels. A later level wins."""
     whole_flags = {flag for level in levels for flag in level.get("args") or () if "." not in flag}
     result: RawMapping = {}
     for level in levels:
@@ -66,13 +67,13 @@ def _layered(levels: Sequence[RawMapping]) -> RawMapping:
         secrets = values.or_none(values.mapping, level.get("secret_env")) or {}
         result = merged_over(result, {"env": dict.fromkeys(secrets)} if secrets and "env" in result else {})
         result = reduce(merged_over, _without_dots(level, whole_flags), result)
-        if level.get("model_config"):  # It describes a model in full.
+        if level.get("model_config"):  # A config describes a model in full, so it is not merged.
             result["model_config"] = level["model_config"]
     return result
 
 
 def _without_dots(level: RawMapping, whole_flags: Collection[str]) -> Iterator[RawMapping]:
-    """Turns --name.key into a change of the JSON of --name, which the engine would otherwise drop for it."""
+    """Turns --name.key into a change of the JSON of --name. Given both flags, the engine would drop --name."""
     options = level.get("args") or {}
     dotted = [flag for flag in options if "." in flag and flag.partition(".")[0] in whole_flags and flag[-1] != "+"]
     yield {**level, "args": {flag: options[flag] for flag in options if flag not in dotted}} if dotted else level
@@ -99,7 +100,7 @@ def _count(value: object) -> int:
 
 
 def smallest(service: RawMapping, per_host: int) -> ReplicaSize:
-    """The size of one replica, or of one for each side."""
+    """The size of one replica, or of one replica for each side together."""
     sides = [service[side] for side in SIDES if side in service]
     sizes = [replica_size(level, per_host) for level in sides or [service]]
     together = max if _share_hosts(sides) else sum
@@ -131,11 +132,12 @@ def deal_hosts(service: RawMapping, hosts: Sequence[str], per_host: int, ratio: 
 
 
 def _turns(service: RawMapping, ratio: int) -> Iterator[str]:
+    """Yields the side of each next replica: `ratio` prefill replicas for each decode replica, up to `replicas`."""
     left = {side: values.or_none(values.integer(0), service[side].get("replicas")) for side in SIDES}
     for side in cycle([*SIDES, *[SIDES[0]] * (ratio - 1)]):
         if not any(count is None or count > 0 for count in left.values()):
             return
         count = left[side]
         if count != 0:
-            left[side] = count and count - 1
+            left[side] = None if count is None else count - 1
             yield side

@@ -11,6 +11,7 @@ from .. import values
 from ..engine import EngineInfo, engine_parser
 from ..fields import key_name, read_fields, section
 from ..hosts import VARIABLES
+from ..limits import MOST_WEIGHTS_GIB
 from ..service_keys import SetBy, may_set
 from ..values import RawMapping
 from .files import SHIPPED, RecipeFile
@@ -65,7 +66,7 @@ class Recipe:
 
     @property
     def title(self) -> str:
-        """How a service names it."""
+        """The recipe as a service names it."""
         return self.name if self.revision == 1 else f"{self.name}@{self.revision}"
 
 
@@ -133,12 +134,14 @@ def _model(raw: RawMapping, findings: Findings) -> ModelFacts:
         "ids": values.names,
         "quantised_from": values.text,
         "config": values.mapping,
-        "weights_gib": values.positive_number(1 << 20),
-        "quantisation": lambda value: values.matching(r"none|w\d+a\w+", "none, or a type such as w8a8")(
-            values.label(value).lower()
-        ),
+        "weights_gib": values.positive_number(MOST_WEIGHTS_GIB),
+        "quantisation": _quantisation,
     }
     return ModelFacts(**read_fields(raw, parsers, findings, "model"))
+
+
+def _quantisation(value: Any) -> Any:
+    return values.matching(r"none|w\d+a\w+", "none, or a type such as w8a8")(values.label(value).lower())
 
 
 def _variant(number: int, raw: Any, source: str, engines: Sequence[EngineInfo], findings: Findings) -> Variant | None:
