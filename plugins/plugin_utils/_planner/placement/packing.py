@@ -309,7 +309,7 @@ class _Search:
                 dead_ends.add(self._state(len(chosen)))
                 untried.pop()
                 if chosen:
-                    __, rooms_before = chosen.pop()
+                    _undone, rooms_before = chosen.pop()
                     self._rooms.update(rooms_before)
                 continue
             need = self._replicas[len(chosen)]
@@ -317,8 +317,8 @@ class _Search:
             take(self._rooms, need.size, spot)
             if len(chosen) == len(self._replicas):
                 packed = Packed()
-                for need, (spot, __) in zip(self._replicas, chosen):
-                    packed.setdefault(need, []).append(spot)
+                for need, (found, _rooms_before) in zip(self._replicas, chosen):
+                    packed.setdefault(need, []).append(found)
                 return packed
             is_dead_end = self._state(len(chosen)) in dead_ends
             untried.append(iter(()) if is_dead_end else self._spots(self._replicas[len(chosen)]))

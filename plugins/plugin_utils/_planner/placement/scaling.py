@@ -103,7 +103,8 @@ def _in_the_order_of_hosts(needs: Mapping[Pool, Need], rooms: Rooms) -> packing.
 
 
 def _share_a_leader(spots: Sequence[Spot]) -> bool:
-    return len({leader for (leader, __), *__ in spots}) < len(spots)
+    leaders = {spot[0][0] for spot in spots}
+    return len(leaders) < len(spots)
 
 
 def _packed(needs: Sequence[Need], rooms: Rooms) -> packing.Packed:
