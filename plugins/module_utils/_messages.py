@@ -71,6 +71,21 @@ class Secrets(TypedDict):
     logins: dict[str, list[str]]
 
 
+class QueueMetrics(TypedDict):
+    """Where an engine's metrics count its requests."""
+
+    # Regular expressions for the names of gauges, without groups that capture.
+    waiting: str
+    running: str
+    # The label that tells a server's schedulers apart, if it can have several.
+    scheduler_label: str | None
+
+
+class RequestQueue(TypedDict):
+    waiting: int
+    running: int
+
+
 class Questions(TypedDict):
     """What to find out about an NPU host."""
 
@@ -79,6 +94,8 @@ class Questions(TypedDict):
     # Whether to send each running replica a real request; with `only`, just those services and replicas.
     ask: bool
     only: list[str]
+    # Those of all engines, since a replica may run another engine than the inventory now names.
+    queue_metrics: list[QueueMetrics]
     # Whether a host that has been deployed to may leave out what matters only to a start. See `is_partial`.
     is_quick: bool
     # By pool.
@@ -117,7 +134,7 @@ class Container(TypedDict):
 
 
 class Replaced(TypedDict):
-    """A foreign container that a service names in `replaces`. Of one that a run has stopped, as it was before."""
+    """A foreign container that a service names in `replaces`. If a run has stopped it, this is how it was before."""
 
     runtime: str
     id: str
@@ -168,6 +185,8 @@ class MemberReport(Container):
     verified: bool
     launcher: LauncherStatus | None
     verdict: Answer | None
+    # Just before our request. None if it was not asked, or if its metrics do not tell.
+    queue: RequestQueue | None
     pairing: str | None
     # The adapters that it would start with, and those that it serves.
     adapters: list[dict[str, str]]
@@ -202,7 +221,7 @@ class Observation(HostFacts):
     # Foreign containers, and those of other owners.
     others: list[Container]
     replaced: list[Replaced]
-    # By container name, whether or not that container exists. The last one was verified last.
+    # By container name, whether or not that container exists. The last generation of a list was verified last.
     stored: dict[str, list[StoredGeneration]]
     # By service.
     history: dict[str, list[Deployment]]
@@ -284,11 +303,13 @@ class OrderResult(TypedDict):
 
 
 class OrdersResult(TypedDict):
-    # One for each order. None for one that was not tried, since an earlier one for that member is not done.
+    # A result for each order. None where an earlier order for that member is not done, so it was not tried.
     results: list[OrderResult | None]
     # By service, why none of its orders was tried; and the locks that were in the way.
     refused: dict[str, str]
     other_locks: list[Lock]
+    # Why records could not be written, although the orders were carried out.
+    unwritten: list[str]
 
 
 class Request(TypedDict, total=False):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from statistics import median_high
 from typing import TypeVar
 
 from ...module_utils._findings import Findings
@@ -12,7 +13,7 @@ from .._inventory.hosts import Host
 from .._inventory.values import version_at_start
 from .._planner.device_faults import REBOOT
 from .._words import counted, id_ranges, listed
-from .device_health import ports_of
+from .device_health import Problem, ports_of
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ ADVISED_SETTINGS = {
     "kernel.sched_migration_cost_ns": "50000",
     "irqbalance": "off",
 }
+# Servers are sold with these numbers of devices. Any other number suggests a lost card.
 _USUAL_DEVICE_COUNTS = (1, 2, 4, 8, 16)
 
 
@@ -51,13 +53,33 @@ def compare_tls_switches(hosts: Sequence[Host], findings: Findings) -> None:
         for number, port in ports_of(host.npu).items()
         if (switch := port["settings"]["live"]["tls"]) is not None and number not in host.disabled
     }
-    # On a tie, off: MindIE advises it.
+    # On a tie, off counts as usual, since MindIE advises that.
     usual = _most_common(sorted(switches.values()))
     for host in hosts:
         if odd := [number for number in host.devices if switches.get((host.name, number), usual) != usual]:
             message = f"the TLS switch of device {id_ranges(odd)} is {'off' if usual else 'on'}, unlike the others'"
             fix = f"set `ascend_device_tls: {'true' if usual else 'false'}` for the host, and run network.yml"
             findings.about(hosts=[host.name]).error("fabric.tls", message, fix)
+
+
+def narrow_pcie_links(health: Mapping[str, HostHealth]) -> Iterator[tuple[str, int, Problem]]:
+    """A server may give all its cards fewer lanes than they can use, so a card is compared with cards like it."""
+    links = {
+        (host, int(device)): chip["pcie"]
+        for host, own in health.items()
+        for device, chip in own["chips"].items()
+        if chip["pcie"]
+    }
+    lanes_by_most = defaultdict(list)
+    for link in links.values():
+        lanes_by_most[link["most_lanes"]].append(link["lanes"])
+    usual_by_most = {most: median_high(lanes) for most, lanes in lanes_by_most.items()}
+    fix = "it loads weights more slowly; unless its slot is narrower than the others, have the card reseated"
+    for (host, device), link in links.items():
+        usual = usual_by_most[link["most_lanes"]]
+        if link["lanes"] < usual:
+            words = f"has a PCIe link of x{link['lanes']}, where the others have x{usual}"
+            yield host, device, Problem("device.pcie", False, words, fix)
 
 
 def _most_common(values: Iterable[T]) -> T | None:
@@ -81,7 +103,8 @@ def _compare_devices(hosts: Sequence[Host], findings: Findings) -> None:
             message = f"npu-smi does not list device {id_ranges(missing)}, which such a host should have"
             fix = f"look for it with `lspci -d 19e5:`, and {REBOOT}; if the host never had it, state ascend_devices"
             about = findings.about(hosts=[host.name])
-            (about.error if has_gaps else about.warning)("device.missing", message, fix)
+            report = about.error if has_gaps else about.warning
+            report("device.missing", message, fix)
 
 
 def _compare_drivers(hosts: Sequence[Host], findings: Findings) -> None:
@@ -115,7 +138,9 @@ def _compare_firmware(hosts: Sequence[Host], health: Mapping[str, HostHealth], f
 
 def _compare_settings(settings: Mapping[str, Mapping[str, str]], findings: Findings) -> None:
     for name in dict.fromkeys(name for own in settings.values() for name in own):
-        values, advised = {host: own[name] for host, own in settings.items() if name in own}, ADVISED_SETTINGS.get(name)
+        values = {host: own[name] for host, own in settings.items() if name in own}
+        advised = ADVISED_SETTINGS.get(name)
+        # On a tie, the advised value counts as usual.
         usual = _most_common(sorted(values.values(), key=lambda value: value != advised))
         others = counted(list(values.values()).count(usual or ""), "other host")
         fix = "make them alike, since a replica is as slow as its slowest host"
