@@ -283,10 +283,10 @@ def test_a_file_as_people_save_it_gives_the_same_plan(file):
 @pytest.mark.parametrize(
     ("file", "words"),
     [
-        (TEXT.replace("  engine", "\tengine"), "team.yml: line 6: "),
+        (TEXT.replace("  engine", "\tengine"), "team.yml: line 6 is indented with a tab"),
         (TEXT + "revision: 2\n", "revision is given twice"),
         (TEXT + "---\n" + TEXT, "another document"),
-        ("", "is not a mapping"),
+        ("", "it is empty"),
         ("name: team\nx: " + "[" * 40, "nested more than 32"),
         ("name: team\n" + "# padding\n" * 9000, "limit of 64 KiB"),
         (

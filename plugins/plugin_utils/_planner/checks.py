@@ -11,12 +11,15 @@ from .._inventory.image_tags import is_vendors
 from .._inventory.service import Service
 from .._inventory.values import version_text
 from .._words import counted, id_ranges, listed
+from . import wiring
 from .engine import engine_of
 from .layout import Layout, Slot, Split
 from .model import Model
 
-_MODULE_SIZE = 8
+# HCCL's all-to-all, which experts on several devices need, takes at most so many 310P devices.
 _MOST_ALL_TO_ALL_310P = 4
+# What HCCL accepts as HCCL_CONNECT_TIMEOUT, in seconds.
+_CONNECT_TIMEOUTS = range(120, 7200 + 1)
 
 
 def check_hccl(layout: Layout, findings: Findings) -> None:
@@ -29,9 +32,10 @@ def check_hccl(layout: Layout, findings: Findings) -> None:
     for slot in layout.slots:
         on_host = findings.about(hosts=[slot.host.name])
         seconds = layout.service.on(slot.host.name).env.get("HCCL_CONNECT_TIMEOUT")
-        if seconds and not (seconds.isdecimal() and 120 <= int(seconds[:18]) <= 7200):
-            on_host.error("value.range", f"HCCL refuses {seconds!r} as HCCL_CONNECT_TIMEOUT", "use 120 to 7200")
-        splits_a_card = any(n ^ 1 not in slot.devices for n in slot.devices)
+        if seconds and not (seconds.isdecimal() and _CONNECT_TIMEOUTS[0] <= float(seconds) <= _CONNECT_TIMEOUTS[-1]):
+            fix = f"use {_CONNECT_TIMEOUTS[0]} to {_CONNECT_TIMEOUTS[-1]}"
+            on_host.error("value.range", f"HCCL refuses {seconds!r} as HCCL_CONNECT_TIMEOUT", fix)
+        splits_a_card = len(wiring.on_whole_cards(slot.devices)) < len(slot.devices)
         if slot.host.hardware == "a2" and layout.nodes == 1:
             _check_modules(layout, slot, on_host)
         elif slot.host.hardware == "a3" and len(slot.devices) > 1 and splits_a_card:
@@ -45,9 +49,8 @@ def check_hccl(layout: Layout, findings: Findings) -> None:
 
 def _check_modules(layout: Layout, slot: Slot, findings: Findings) -> None:
     """Checks devices on a 16-device A2 server, whose two modules are wired only between equal positions."""
-    first, second = ({n % _MODULE_SIZE for n in slot.devices if n // _MODULE_SIZE == module} for module in (0, 1))
     uses_roce = layout.service.on(slot.host.name).env.get("HCCL_INTRA_ROCE_ENABLE") == "1"
-    if first and second and first != second and not uses_roce:
+    if wiring.crosses_modules_unevenly(slot.devices) and not uses_roce:
         report = findings.error if layout.sizes["tp"] == layout.world else findings.warning
         message = f"devices {id_ranges(slot.devices)} take different positions in the modules 0-7 and 8-15"
         fix = "stay in one module, pair 0 with 8, 1 with 9 and so on, or set env.HCCL_INTRA_ROCE_ENABLE: 1"
@@ -57,12 +60,13 @@ def _check_modules(layout: Layout, slot: Slot, findings: Findings) -> None:
 def check_hardware(layout: Layout, findings: Findings) -> None:
     engine = engine_of(layout.service)
     for host in (slot.host for slot in layout.slots if slot.devices):
-        first, on_host = engine.hardware.get(host.hardware), findings.about(hosts=[host.name])
-        if first is None:
+        first_release = engine.hardware.get(host.hardware)
+        on_host = findings.about(hosts=[host.name])
+        if first_release is None:
             message = f"nothing is published on how {engine.dialect.title} runs on Ascend {host.hardware}"
             on_host.refuse("host.hardware", message, "use an engine that has it; the README's limits name them")
-        elif layout.service.on(host.name).version < first:
-            message = f"{engine.dialect.title} runs on Ascend {host.hardware} from {version_text(first)}"
+        elif layout.service.on(host.name).version < first_release:
+            message = f"{engine.dialect.title} runs on Ascend {host.hardware} from {version_text(first_release)}"
             on_host.error("host.hardware", message, "use a newer image")
 
 
@@ -91,7 +95,9 @@ def check_hosts(layout: Layout, findings: Findings) -> None:
             message = f"host_overrides gives one replica more than one {key}: {listed(given)}"
             findings.refuse("replica.mixed_overrides", message, "override it for all hosts of the replica")
     known = [host.address for host in hosts if host.has_address]
-    if len(set(known)) < len(known) or any(map(addresses.is_loopback, known)) or len({":" in a for a in known}) > 1:
+    has_duplicates = len(set(known)) < len(known)
+    mixes_ipv4_and_ipv6 = len({":" in address for address in known}) > 1
+    if has_duplicates or mixes_ipv4_and_ipv6 or any(map(addresses.is_loopback, known)):
         message = f"the hosts of one replica cannot reach each other on {listed(known)}"
         findings.error("host.address", message, "give each its own ascend_address, all IPv4 or all IPv6, not loopback")
 
@@ -121,8 +127,9 @@ def check_weights(service: Service, model: Model, findings: Findings) -> None:
     if not weights or (not model.from_host and not weights["shards"]):  # A controller may hold only the small files.
         return
     where = service.model if model.from_host else f"model_config ({service.model_config})"
-    # The controller's copy is not the one that is served, so its faults are only warnings.
-    report, again = (findings.error if model.from_host else findings.warning), "copy the weights again"
+    # The controller's copy is not the copy that is served, so its faults are only warnings.
+    report = findings.error if model.from_host else findings.warning
+    again = "copy the weights again"
     if weights["missing"]:
         message = f"{where} lacks {counted(len(weights['missing']), 'shard')}: {listed(weights['missing'], most=3)}"
         report("model.shard_missing", message, again)
@@ -137,9 +144,12 @@ def check_weights(service: Service, model: Model, findings: Findings) -> None:
         _check_links(service, weights, findings)
     classes = model.config.get("auto_map") if service.options.get("trust-remote-code") else None
     named = classes.get("AutoConfig") if isinstance(classes, dict) else None
-    if isinstance(named, str) and "--" not in named and f"{named.partition('.')[0]}.py" not in weights["files"]:
-        message = f"config.json names {named.partition('.')[0]}.py, which {where} lacks"
-        report("model.code_missing", message, "copy the Python files from the original model")
+    # The class is written as MODULE.CLASS. With -- in front of that, it is in another repository.
+    if isinstance(named, str) and "--" not in named:
+        module = f"{named.partition('.')[0]}.py"
+        if module not in weights["files"]:
+            message = f"config.json names {module}, which {where} lacks"
+            report("model.code_missing", message, "copy the Python files from the original model")
 
 
 def _check_links(service: Service, weights: Weights, findings: Findings) -> None:

@@ -18,7 +18,7 @@ from .._inventory.engine import EngineInfo
 from .._inventory.service import Service
 from .._inventory.values import Version
 from .._words import counted, listed
-from . import habits
+from . import vendor_sizes
 from .layout import Layout, Split, describe_sizes, device_count
 from .model import Model, attention_suits, divisors
 from .running import ProcessReading
@@ -68,7 +68,7 @@ class RouterBackend(NamedTuple):
     leave: Sequence[RouterRequest]
     # For a router that may drop a replica long after it was told to.
     repeats_join: bool = False
-    # For a router that refuses a name it has just removed: the values of {alias}, the next one after each leave.
+    # For a router that refuses a name it has just removed: the values of {alias}. Each leave uses one up.
     aliases: Sequence[str] = ("",)
 
 
@@ -112,12 +112,14 @@ class Probe(NamedTuple):
 class Demand(NamedTuple):
     """The memory that an engine's options ask of each device."""
 
+    # The part of the device's memory that the engine may take.
     fraction: float
     # The longest sequence that the cache must hold; None where the engine fits it to the memory.
     context: int | None
     # Over how many devices one sequence's cache is divided, besides tp and pp.
     cache_split: int = 1
     cache_bytes_per_value: float = 2
+    # By how much the weights grow or shrink when they are loaded.
     weights_factor: float = 1
     # A cache whose size the operator gave.
     fixed_cache_gib: int = 0
@@ -153,11 +155,11 @@ class Launch:
     run_flags: Sequence[str] = ()
     # For a router that can change backends while it runs: its launcher adds those that serve and removes the rest.
     backends: Sequence[RouterBackend] = ()
-    # The host's memory that it lends to a KV cache pool.
+    # The host's memory that the member lends to a KV cache pool.
     lent_gib: int = 0
     # While this URL does not answer, the engine may hang through no fault of its own, and is not restarted for that.
     depends_on: str | None = None
-    # Whether it goes on running when only its image changes.
+    # Whether the member goes on running when only its image changes.
     outlasts_its_image: bool = False
 
 
@@ -176,7 +178,7 @@ class Engine(EngineInfo):
 
     # The defaults of the keys of `parallel` other than tp, dp, pp and cp.
     default_sizes: Mapping[str, int] = MappingProxyType({"ep": False})
-    # The families whose use with this engine is published, each with its first release. Rules may say that one fails.
+    # The families whose use with this engine is published, each with its first release. Rules may still refuse.
     hardware: Mapping[str, Version] = MappingProxyType(dict.fromkeys(("a2", "a3", "310p"), (0, 0, 0)))
     # What to look for in an image's files: the `chip` that it was built for, and the `models` that it knows.
     image_searches: Mapping[str, ImageSearch] = MappingProxyType({})
@@ -204,7 +206,7 @@ class Engine(EngineInfo):
         return ()
 
     def read_process(self, process: FoundProcess, beside: Sequence[FoundProcess]) -> ProcessReading | None:
-        """Reads a process that `process_search` found. `beside` are all in its container, one of which may cover it."""
+        """Reads a process that `process_search` found. `beside` has all processes of its container."""
         return None
 
     def pairing(self, split: Split) -> object:
@@ -224,13 +226,15 @@ class Engine(EngineInfo):
 
     def usual_sizes(self, model: Model, hardware: str, nodes: int, per_node: int) -> list[dict[str, int]]:
         """Lists the ways to use all of these devices, for `parallel: auto`. Those of the vendor's guides come first."""
-        if not habits.spreads_experts(model, hardware, nodes * per_node):
-            return habits.with_tp(nodes, per_node, prefers_pp=True)
-        layouts = habits.with_dp(model, nodes, per_node)
+        if not vendor_sizes.spreads_experts(model, hardware, nodes * per_node):
+            return vendor_sizes.with_tp(nodes, per_node, prefers_pp=True)
+        layouts = vendor_sizes.with_dp(model, nodes, per_node)
         spread = [{**sizes, "ep": True} for sizes in layouts]
         # With MLA every device of a tp group has the whole cache, unless dcp divides it.
-        long = [{**sizes, "dcp": sizes["tp"]} for sizes in spread if model.has_mla and 1 < sizes["tp"] <= per_node]
-        return [*spread, *layouts, *long]
+        for_long_contexts = [
+            {**sizes, "dcp": sizes["tp"]} for sizes in spread if model.has_mla and 1 < sizes["tp"] <= per_node
+        ]
+        return [*spread, *layouts, *for_long_contexts]
 
     def fewest_devices(self, given: Mapping[str, int]) -> int:
         """Returns the fewest devices that a replica with these sizes needs, when tp is not given."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from ...module_utils._findings import Findings
 from .._inventory.hosts import Host
@@ -13,7 +14,20 @@ from .._words import counted, device_set, id_ranges, listed
 from .engine import engine_of
 from .layout import DEVICE_SIZES, Layout, Place, Slot, describe_sizes, device_count
 
+# The hosts of one or more replicas, each host with all of the devices that the service may use there.
 Group = Sequence[Slot]
+
+# Equal devices report sizes that differ by some megabytes, so their memory is compared in steps.
+_MEMORY_STEP_GIB = 8
+
+
+class HostKind(NamedTuple):
+    """Hosts of one kind can hold a replica together."""
+
+    hardware: str
+    memory_steps: int
+    devices: int
+    super_pod: str | None
 
 
 class Territory:
@@ -30,15 +44,15 @@ class Territory:
         return Slot(host, tuple(device for device in self._devices if device in host.devices))
 
     def chunks(self, nodes: int, like_with_like: bool = False) -> list[Group]:
-        """The hosts, `nodes` at a time: in their own order, or each with hosts of its kind."""
+        """The hosts, `nodes` at a time: in their own order, or only with hosts of the same kind."""
         if (nodes, like_with_like) not in self._chunks:
             runs = self.by_kind.values() if like_with_like else [list(self.slots.values())]
             self._chunks[nodes, like_with_like] = [group for run in runs for group in in_chunks(run, nodes)]
         return self._chunks[nodes, like_with_like]
 
     @cached_property
-    def by_kind(self) -> dict[object, list[Slot]]:
-        kinds: dict[object, list[Slot]] = {}
+    def by_kind(self) -> dict[HostKind, list[Slot]]:
+        kinds: dict[HostKind, list[Slot]] = {}
         for slot in self.slots.values():
             kinds.setdefault(kind_of(slot.host), []).append(slot)
         return kinds
@@ -55,6 +69,8 @@ class Territory:
 
 @dataclass(frozen=True)
 class Shape:
+    """What each replica of a pool takes: `nodes` hosts, and `per_node` devices on each."""
+
     service: Service
     territory: Territory
     sizes: Mapping[str, int]
@@ -81,14 +97,12 @@ class Shape:
         return Layout(self.service, place, self.sizes, distance)
 
 
-def kind_of(host: Host) -> tuple[str, int, int, str | None]:
-    """Hosts of one kind can hold a replica together."""
-    # Equal devices report sizes that differ by some megabytes.
-    return (
-        host.hardware,
-        round(host.memory_gib / 8),
-        len(host.devices),
-        host.super_pod_id if host.in_super_pod else None,
+def kind_of(host: Host) -> HostKind:
+    return HostKind(
+        hardware=host.hardware,
+        memory_steps=round(host.memory_gib / _MEMORY_STEP_GIB),
+        devices=len(host.devices),
+        super_pod=host.super_pod_id if host.in_super_pod else None,
     )
 
 
@@ -131,10 +145,9 @@ def _refuse_missing_devices(service: Service, territory: Territory, findings: Fi
 
 
 def _groups(service: Service, territory: Territory, findings: Findings) -> Sequence[Group]:
+    """Groups the hosts as the service says: by the inner lists of `hosts`, by `nodes`, or else by `parallel`."""
     if service.hosts.groups:
-        lengths = sorted(
-            {len(group) for group in service.hosts.groups} | {service.nodes or len(service.hosts.groups[0])}
-        )
+        lengths = sorted({*map(len, service.hosts.groups), *filter(None, [service.nodes])})
         if len(lengths) > 1:
             message = f"the inner lists of hosts, and nodes if it is given, disagree: {listed(lengths)} hosts a replica"
             findings.refuse("placement.uneven_groups", message, "give every replica the same number of hosts")
@@ -144,9 +157,9 @@ def _groups(service: Service, territory: Territory, findings: Findings) -> Seque
         if service.nodes > len(territory.slots):
             message = f"nodes is {service.nodes}, but hosts names {counted(len(territory.slots), 'host')}"
             # A stated tp fixes the size of a replica, and so the hosts that it can be spread over.
-            most = [list(territory.slots.values())]
-            fewer = _fewest_nodes(service, territory, Findings()) if "tp" in service.parallel else most
-            fix = f"add hosts, or use nodes: {len(fewer[0])}" if fewer else "add hosts"
+            all_hosts = [list(territory.slots.values())]
+            possible = _fewest_nodes(service, territory, Findings()) if "tp" in service.parallel else all_hosts
+            fix = f"add hosts, or use nodes: {len(possible[0])}" if possible else "add hosts"
             findings.refuse("placement.no_replica", message, fix)
         return _chunks(service, territory, service.nodes)
     return _fewest_nodes(service, territory, findings)
@@ -154,11 +167,13 @@ def _groups(service: Service, territory: Territory, findings: Findings) -> Seque
 
 def _chunks(service: Service, territory: Territory, nodes: int) -> list[Group]:
     """With `replicas`, placement is free to put together hosts that are not neighbours."""
-    is_placed_freely = service.replicas is not None
-    return (is_placed_freely and territory.chunks(nodes, like_with_like=True)) or territory.chunks(nodes)
+    if service.replicas is not None and (alike := territory.chunks(nodes, like_with_like=True)):
+        return alike
+    return territory.chunks(nodes)
 
 
 def _fewest_nodes(service: Service, territory: Territory, findings: Findings) -> list[Group]:
+    """Groups the hosts by the fewest that hold a replica. Without tp, the replica may grow to fill those hosts."""
     exact, hosts = "tp" in service.parallel, len(territory.slots)
     world = device_count(service.parallel) if exact else engine_of(service).fewest_devices(service.parallel)
     for nodes in range(1, min(hosts, world) + 1):
@@ -190,4 +205,5 @@ def _devices_per_node(service: Service, nodes: int, capacity: int, findings: Fin
 
 
 def _capacity(group: Group) -> int:
+    """The devices that every host of the group can give."""
     return min(len(slot.devices) for slot in group)

@@ -19,6 +19,12 @@ SHIPPED = Path(__file__).resolve().parents[4] / "recipes"
 _LARGEST_FILE = 64 << 10
 _DEEPEST = 32
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# By how a line starts: mistakes that an editor does not show, and that YAML's own message does not name.
+_PASTING_MISTAKES = {
+    r" *\t": "is indented with a tab, and YAML takes only spaces",
+    r" *```": "is the fence of a Markdown code block",
+    r"[ -]*([\w.-]+:)?[\u00a0\u3000]": "has a no-break or full-width space, and YAML takes only plain spaces",
+}
 
 
 class RecipeFile(TypedDict):
@@ -35,9 +41,9 @@ def directories(value: Any) -> list[str]:
 
 
 def recipe_files(own: Sequence[str], words: Iterable[str] | None = None) -> list[RecipeFile]:
-    """Returns the files of the `own` directories, and then the shipped ones. With `words`, only those that hold one.
+    """Returns the files of the `own` directories, and then the shipped files.
 
-    A search of the text is many times faster than parsing it.
+    With `words`, a file is parsed only if it holds one of the words. Searching text is many times faster than parsing.
     """
     wanted = None if words is None else {word.lower() for word in words}
     found: list[RecipeFile] = []
@@ -49,14 +55,15 @@ def recipe_files(own: Sequence[str], words: Iterable[str] | None = None) -> list
                 if wanted is not None and wanted.isdisjoint(_words_in(path, content)):
                     continue
                 data = to_plain(_parsed(content))
+                problem = "it is empty" if data is None else None
             except (OSError, ValueError, yaml.YAMLError) as error:
-                problem = _described(error)
+                problem = _described(error, content)
             found.append({"path": str(path), "name": _name(path, content, data), "data": data, "problem": problem})
     return found
 
 
 def _name(path: Path, content: bytes, data: Any) -> str:
-    """A file with a mistake gets its likely name, so that no recipe of that name is used in its place in silence."""
+    """Returns a recipe's name. A faulty file gets its likely name, or a shipped recipe would take its place."""
     keys = {key_name(key): value for key, value in data.items()} if isinstance(data, dict) else {}
     written = re.search(rb"""name["']?:[^\w\n]*([\w.-]+)""", content) if not keys else None
     likely = written[1].decode() if written else path.stem.partition("@")[0]
@@ -71,6 +78,7 @@ def _content(path: Path) -> bytes:
 
 def _parsed(content: bytes) -> Any:
     """The loader has no limit of depth, and would keep the last of two equal keys in silence. So both are checked."""
+    # For each open list or mapping: whether it is a mapping, and its entries so far. Keys and values take turns.
     levels: list[tuple[bool, list[str | None]]] = [(False, [])]
     for event in yaml.parse(content, _LOADER):
         is_mapping, entries = levels[-1]
@@ -97,7 +105,13 @@ def _words_in(path: Path, content: bytes) -> set[str]:
     return {path.stem.partition("@")[0].lower(), *(word.decode() for word in words)}
 
 
-def _described(error: Exception) -> str:
+def _described(error: Exception, content: bytes) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        lines = content.decode(errors="replace").splitlines()[: error.problem_mark.line + 1]
+        # YAML may notice such a mistake only on the next line.
+        for number, line in list(enumerate(lines, 1))[-2:]:
+            for pattern, cause in _PASTING_MISTAKES.items():
+                if re.match(pattern, line):
+                    return f"line {number} {cause}"
         return f"line {error.problem_mark.line + 1}: {error.problem}"
     return getattr(error, "strerror", None) or str(error).partition("\n")[0]
