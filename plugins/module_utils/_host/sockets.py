@@ -12,6 +12,8 @@ from .commands import run
 from .files import read_text
 
 _ESTABLISHED, _LISTENING = "01", "0A"
+# FIN_WAIT2 and TIME_WAIT: the other side has got all that this host had to send.
+_DELIVERED = ("05", "06")
 
 
 def interfaces_by_address() -> dict[str, str]:
@@ -48,6 +50,15 @@ def connected_peers() -> set[tuple[str, int]]:
 
 def connected_ports() -> set[int]:
     return {_endpoint(row[1])[1] for row in _tcp_sockets() if row[3] == _ESTABLISHED}
+
+
+def ports_in_use_at(address: str) -> set[int]:
+    """The local ports of the connections to that address on which this host may still send something."""
+    forms = {str(ipaddress.ip_address(address))}
+    if "." in address:  # A socket for both versions shows it as an IPv6 address.
+        forms.add(str(ipaddress.ip_address(f"::ffff:{address}")))
+    places = (_endpoint(row[1]) for row in _tcp_sockets() if row[3] not in (_LISTENING, *_DELIVERED))
+    return {port for local_address, port in places if local_address in forms}
 
 
 def _tcp_sockets(pid: int | str = "self") -> Iterator[list[str]]:
