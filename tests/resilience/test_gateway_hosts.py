@@ -1,10 +1,10 @@
-"""Two gateway hosts with a floating address, of which one loses its power."""
+"""Two gateway hosts with a floating address, of which one loses its power or is maintained."""
 
 import json
 
 from ..driving import running_lab, vllm
 from ..lab.fleet.packages import install_missing
-from ..traffic import seconds_until, status_of
+from ..traffic import SLOW, UNGATED, seconds_until, status_of, streaming
 
 FLOATING, HOSTS = "192.0.2.100", {"gw-01": "192.0.2.10", "npu-02": "192.0.2.12"}
 
@@ -42,3 +42,24 @@ def test_the_address_moves_and_a_gateway_that_missed_a_change_serves_nothing(tmp
 
         play("remove", "new", ascend_only="s").succeeded()
         assert [FLOATING in lab.shell(host, "ip -o addr") for host in HOSTS] == [False, False]
+
+
+def test_maintenance_of_the_host_with_the_address_loses_no_request(tmp_path):
+    install_missing({"keepalived": "keepalived"})
+    (tmp_path / "second.json").write_text(json.dumps({"ascend_gateway": {"hosts": {"npu-02": {}}}}))
+    services = {"s": vllm(hosts="npu-01", env=SLOW, gateway={}, rollout=UNGATED)}
+    with running_lab(2) as lab:
+        inventories, url = lab.inventories(tmp_path / "second.json"), f"http://{FLOATING}:9000"
+
+        def holders():
+            return [host for host in HOSTS if FLOATING in lab.shell(host, "ip -o addr")]
+
+        lab.deploy(services, *inventories, ascend_gateway_address=FLOATING)
+        seconds_until(lambda: status_of(lab, f"{url}/health") == "200" and len(holders()) == 1, 20)
+        (holder,) = holders()
+        with streaming(lab, url=url) as traffic:
+            settings = {"ascend_gateway_address": FLOATING, "ascend_reboot": True}
+            print(lab.play("maintain", services, *inventories, "--limit", holder, **settings).succeeded().text)
+        assert traffic.problems == []
+        assert holders() == [host for host in HOSTS if host != holder]
+        assert not any("moving" in lab.shell(host, "nft list tables") for host in HOSTS)

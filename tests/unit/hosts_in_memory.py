@@ -209,8 +209,8 @@ class Hosts:
 
     def _gateways(self, host, questions):
         differs = dict(self.gateways.get(host, {}))
-        whole = {name: differs.pop(name, []) for name in ("listening_ports", "locks", "newer_formats")}
-        whole.update({name: differs.pop(name, None) for name in ("firewall", "old_docker")})
+        whole = {name: differs.pop(name, []) for name in ("listening_ports", "locks", "newer_formats", "addresses")}
+        whole.update({name: differs.pop(name, None) for name in ("firewall", "old_docker", "floating")})
         return {
             **whole,
             "at_endpoint": dict.fromkeys(questions["at_endpoint"], NO_GATEWAY),

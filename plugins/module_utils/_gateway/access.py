@@ -22,6 +22,10 @@ def carry_out(order: AccessOrder, secrets: Secrets, changes: Changes) -> AccessR
     try:
         with locks.alone():
             _change(order, secrets, changes)
+        if "hand_over" in order:
+            from .floating import FloatingAddress
+
+            FloatingAddress(order["owner"]).hand_over(order["hand_over"], changes)
     except (HostError, OSError) as error:
         return {"unreached": unreached, "problem": str(error)}
     return {"unreached": unreached, "problem": ""}
@@ -41,6 +45,13 @@ def _change(order: AccessOrder, secrets: Secrets, changes: Changes) -> None:
         from .floating import FloatingAddress
 
         FloatingAddress(owner).apply(order["floating"], changes)
+    if not changes.check_mode and ("forward" in order or "stop_forwarding" in order):
+        from . import handover
+
+        if "forward" in order:
+            handover.forward(order["forward"])
+        else:
+            handover.undo(order["stop_forwarding"]["address"])
     for name, settings in order.get("keys", {}).items():
         from .gateway import Gateway
 

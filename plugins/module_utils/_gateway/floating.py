@@ -20,19 +20,24 @@ from pathlib import Path
 
 from .._containers import boot
 from .._containers.generations import ROOT, remove_root_if_empty
-from .._host import sockets
+from .._host import locks
 from .._host.changes import Changes
 from .._host.commands import HostError, find_program, run
 from .._host.files import FileState, file_state, read_text, write_file
+from . import handover
+from .gateway import Gateway, stored_names
 from .haproxy import DIRECTORY as GATEWAYS
 from .haproxy import name_of
-from .messages import Floating, FloatingReport
+from .messages import Floating, FloatingReport, Handover
 
 DIRECTORY = ROOT / ".floating"
 
 _STOP_SECONDS = 10
-# All hosts have one priority, so the address stays where it is when a host comes back. Each gateway that does not serve
-# lowers its host's. It never rules the host out, or one gateway that is down everywhere would take the others along.
+# By then another host has the address, and has told the neighbours.
+_TAKEOVER_SECONDS = 2
+# All hosts have the same priority, so the address stays where it is when a host comes back. Each gateway that does not
+# serve lowers its host's priority. It never rules the host out, or a gateway that is down on all hosts would take the
+# address away from the other gateways too.
 _PRIORITY, _WEIGHT = 250, -4
 
 
@@ -40,7 +45,7 @@ class FloatingAddress:
     def __init__(self, owner: str) -> None:
         self._owner, self._directory, self._at_boot = owner, DIRECTORY / owner, f"floating-address.{owner}"
         self._config, self._control = self._directory / "keepalived.conf", self._directory / "control"
-        # With the usual ones, it would take another keepalived for itself and not start.
+        # With the default pid files, keepalived would refuse to start beside another keepalived.
         self._pid_files = [Path(f"/run/npufleet-ascend.{owner}.{part}.pid") for part in ("keepalived", "vrrp")]
 
     def report(self, wanted: Floating | None) -> FloatingReport:
@@ -48,7 +53,7 @@ class FloatingAddress:
             is_current, problem = self._is_current(self._files(wanted)) if wanted else not self._directory.exists(), ""
         except HostError as error:
             is_current, problem = False, str(error)
-        holds = wanted is not None and wanted["address"] in sockets.interfaces_by_address()
+        holds = wanted is not None and handover.is_held(wanted["address"])
         return {"is_current": is_current, "problem": problem, "holds": holds, "exists": self._directory.exists()}
 
     def apply(self, wanted: Floating | None, changes: Changes) -> None:
@@ -58,10 +63,35 @@ class FloatingAddress:
         changes.compare("keepalived", read_text(self._config), files[self._config].text if files else "")
         if changes.check_mode:
             return
-        if files:
-            self._start(files)
+        if wanted:
+            self._start(wanted["address"], files)
         else:
             self._remove()
+
+    def hand_over(self, move: Handover, changes: Changes) -> None:
+        """Gives the address up, and waits for the connections that are open through it. Other calls may go on."""
+        if changes.check_mode or not handover.is_held(move["address"]):
+            self.apply(None, changes)
+            return
+        handover.keep_hidden(move)
+        try:
+            self.apply(None, changes)
+            time.sleep(_TAKEOVER_SECONDS)
+            handover.await_connections(move, self._end_keep_alive())
+        finally:
+            handover.undo(move["address"])
+
+    def _end_keep_alive(self) -> list[int]:
+        """After a reload, HAProxy closes each earlier connection when it has answered. Returns the gateways' ports."""
+        ports = []
+        with locks.alone():
+            for gateway in (Gateway(self._owner, name) for name in stored_names(self._owner)):
+                container = gateway.state and gateway.container(gateway.state["runtime"])
+                if gateway.state and container and container["running"]:
+                    ports.append(gateway.state["settings"]["port"])
+                    with contextlib.suppress(HostError):  # The open requests deserve their time all the same.
+                        gateway.haproxy.reload(gateway.runtime(None))
+        return ports
 
     def _is_current(self, files: dict[Path, FileState]) -> bool:
         is_written = all(file_state(path) == file for path, file in files.items())
@@ -76,15 +106,16 @@ class FloatingAddress:
         }
         return next((int(number) for number, parent in ours.items() if ours.keys().isdisjoint(parent)), None)
 
-    def _start(self, files: dict[Path, FileState]) -> None:
+    def _start(self, address: str, files: dict[Path, FileState]) -> None:
         for directory in (ROOT, DIRECTORY, self._directory):
             directory.mkdir(mode=0o700, exist_ok=True)
         for path, file in files.items():
             write_file(path, file)
         process = self._process()
-        if process:  # It reads its configuration again, and keeps the address meanwhile.
+        if process:  # keepalived reads its configuration again, and keeps the address meanwhile.
             os.kill(process, signal.SIGHUP)
         else:
+            handover.undo(address)  # A handover may have been killed.
             started = run([str(self._control), "start"])
             if started.status:
                 raise HostError(f"keepalived does not start: {started.text}")
@@ -156,7 +187,7 @@ def _block(name: str, lines: list[str]) -> str:
 
 
 def _own_place(wanted: Floating) -> tuple[str, str, int]:
-    """The address by which the other hosts know this one, and the interface and prefix length of the floating one."""
+    """The address by which the other hosts know this host, and the floating address's interface and prefix."""
     found = re.findall(r"^\d+:\s+([^\s@]+)\S*\s+inet6?\s+(\S+/\d+)", run(["ip", "-o", "addr", "show"]).stdout, re.M)
     places = [(ipaddress.ip_interface(address), interface) for interface, address in found]
     for own, interface in places:

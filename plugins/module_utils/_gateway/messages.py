@@ -36,6 +36,15 @@ class Floating(TypedDict):
     ports: dict[str, int]
 
 
+class Handover(TypedDict):
+    """A planned move of the floating address, during which the open connections end where they began."""
+
+    address: str
+    # The own address of the host that gives the floating address up.
+    holder: str
+    drain_seconds: int
+
+
 class FloatingReport(TypedDict):
     exists: bool
     is_current: bool
@@ -76,6 +85,10 @@ class AccessOrder(_OfAnOwner, total=False):
     reach: list[tuple[str, int]]
     floating: Floating | None
     keys: dict[str, GatewaySpec]
+    # The steps of a handover: for the hosts that stay, for the holder, and again for the hosts that stay.
+    forward: Handover
+    hand_over: Handover
+    stop_forwarding: Handover
 
 
 class AccessResult(TypedDict):

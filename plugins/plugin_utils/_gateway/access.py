@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils._findings import Findings
 from ...module_utils._formats import ENDPOINT, GatewaySpec
-from ...module_utils._gateway.messages import ClosedPorts, Closing, Floating
+from ...module_utils._gateway.messages import ClosedPorts, Closing, Floating, Handover
 from .._inventory import addresses
 from .._inventory.access import ANY_CALLER
 from .._inventory.fields import read_value, under
@@ -40,6 +40,10 @@ class AccessWork:
     # After the rollout: by host, its runtime and the services to settle; and by gateway host, its part in the address.
     settling: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     floating: dict[str, Floating | None] = field(default_factory=dict)
+    # If the host that has the address is to give it up: that host, the move, and the hosts that may get the address.
+    holder: str = ""
+    handover: Handover | None = None
+    successors: Sequence[str] = ()
 
     def __bool__(self) -> bool:
         return bool(self.closings or self.settling or self.floating)
@@ -56,7 +60,22 @@ def plan_access(situation: Situation) -> AccessWork:
         for host, gateways in seen.gateways.items():
             if (report := gateways.get("floating")) and not report["is_current"]:
                 work.floating[host] = wanted_floating(situation.plan.inventory, host)
+        _plan_handover(situation, work)
     return work
+
+
+def _plan_handover(situation: Situation, work: AccessWork) -> None:
+    inventory, seen, address = situation.plan.inventory, situation.observations, situation.settings.gateway_address
+    leaving = (host for host, wanted in work.floating.items() if wanted is None)
+    work.holder = next((host for host in leaving if address in seen.gateways[host]["addresses"]), "")
+    if not address or not work.holder:
+        return
+    work.successors = [host for host in seen.gateways if wanted_floating(inventory, host)]
+    if work.successors:
+        published = (own for own in inventory.services.values() if own and inventory.is_behind_gateway(own))
+        seconds = max((service.rollout.drain_timeout for service in published), default=0)
+        holder = inventory.gateway_hosts[work.holder].address
+        work.handover = {"address": address, "holder": holder, "drain_seconds": seconds}
 
 
 def warn_of_open_ports(situation: Situation) -> None:

@@ -1,6 +1,10 @@
 """The stages around a rollout that decide who can reach the fleet.
 
 close ports --> the gateways try them --> undo what cuts one off --> the rollout --> settle ports, float the address
+
+If the floating address is to leave its host, that host comes last:
+
+the other hosts forward --> the holder hands the address over, and drains --> the other hosts stop forwarding
 """
 
 from __future__ import annotations
@@ -9,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils._findings import Findings
-from ...module_utils._gateway.messages import AccessOrder
+from ...module_utils._gateway.messages import AccessOrder, Handover
 from .._gateway.access import AccessWork, changes_of_keys, plan_access
 from .._printing import finding_lines, printable
 from .._state.calls import Call, NoAnswer
@@ -117,11 +121,12 @@ def _during(work: AccessWork, rollout: Stage, findings: Findings) -> Stage:
         if host not in rollout.unreachable:
             orders[host] = {"owner": work.owner, "settle": services, "runtime": runtime}
     for host, floating in work.floating.items():
-        orders.setdefault(host, {"owner": work.owner})["floating"] = floating
+        if not work.handover or host != work.holder:
+            orders.setdefault(host, {"owner": work.owner})["floating"] = floating
     calls = [
         _call(host, own, "float the address" if "floating" in own else "settle ports") for host, own in orders.items()
     ]
-    return Settling(rollout, findings, calls, rollout.role)
+    return Settling(work, rollout, findings, calls, rollout.role)
 
 
 @dataclass
@@ -144,6 +149,7 @@ class AroundRollout(Stage):
 
 @dataclass
 class Settling(Stage):
+    work: AccessWork
     end: End
     findings: Findings
     calls: Sequence[Call]
@@ -158,6 +164,58 @@ class Settling(Stage):
                 )
             else:
                 about.refuse("replica.not_closed", f"the closed ports were not tidied up: {problem}", "run again")
+        work = self.work
+        if not work.handover:
+            return _with_findings(self.end, self.findings)
+        order: AccessOrder = {"owner": work.owner, "forward": work.handover}
+        calls = [_call(host, order, "forward open connections") for host in work.successors]
+        return Forwarding(work, work.handover, self.end, self.findings, calls, self.role)
+
+
+@dataclass
+class _HandoverStage(Stage):
+    work: AccessWork
+    handover: Handover
+    end: End
+    findings: Findings
+    calls: Sequence[Call]
+    role: str
+
+    def _refuse(self, answers: Answers) -> None:
+        for call, problem in _problems(answers):
+            message = f"the floating address cannot leave {self.work.holder} without breaking open requests: {problem}"
+            fix = "install nftables on each gateway host; or let the requests break, with -e ascend_allow_downtime=true"
+            self.findings.about(hosts=[call.host]).refuse("gateway.address", message, fix)
+
+    def _stop_forwarding(self) -> Stage:
+        order: AccessOrder = {"owner": self.work.owner, "stop_forwarding": self.handover}
+        calls = [_call(host, order, "stop forwarding") for host in self.work.successors]
+        return EndingHandover(self.work, self.handover, self.end, self.findings, calls, self.role)
+
+
+class Forwarding(_HandoverStage):
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
+        work = self.work
+        if any(_problems(answers)) and not context.read_inventory().settings.allow_downtime:
+            self._refuse(answers)
+            return self._stop_forwarding()
+        call = _call(work.holder, {"owner": work.owner, "hand_over": self.handover}, "hand the address over")
+        return HandingOver(work, self.handover, self.end, self.findings, [call], self.role)
+
+
+class HandingOver(_HandoverStage):
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
+        has_handover_failed = "hand_over" in self.calls[0].request["access"] and any(_problems(answers))
+        if has_handover_failed and context.read_inventory().settings.allow_downtime:
+            order: AccessOrder = {"owner": self.work.owner, "floating": None}
+            return replace(self, calls=[_call(self.work.holder, order, "give the address up")])
+        self._refuse(answers)
+        return self._stop_forwarding()
+
+
+class EndingHandover(_HandoverStage):
+    def advance(self, answers: Answers, context: StageContext) -> Stage:
+        """A host that has missed this call stops forwarding by itself."""
         return _with_findings(self.end, self.findings)
 
 
