@@ -7,21 +7,21 @@ local BEGINNING_BYTES, ENDING_BYTES = 128, 512
 local MOST_LOAD = 1.4
 local MOST_CONVERSATIONS = 100000
 
--- By conversation, its replica. When the newer table is full, the older one goes.
+-- By conversation, its replica. When the newer table is full, the older table is dropped.
 local newer, older, count = {}, {}, 0
 local turn = 0
 
 local balancing = {}
 
--- The finish of SplitMix64, which makes numbers that are alike look unrelated.
+-- The last steps of SplitMix64, which makes numbers that are alike look unrelated.
 local function mixed(number)
   number = (number ~ (number >> 30)) * 0xBF58476D1CE4E5B9
   number = (number ~ (number >> 27)) * 0x94D049BB133111EB
   return number ~ (number >> 31)
 end
 
--- Gives `asked` a number for its first bytes, and one for its conversation.
--- A request shorter than a block of the cache has no beginning, since there is nothing to hit.
+-- Gives `asked` a number for its first bytes, and another number for its conversation.
+-- A request shorter than a block of the cache has no beginning, since the cache cannot help it.
 function balancing.mark(converters, body, asked)
   local start, whole = "", {}
   for index, place in ipairs(asked.opening) do
@@ -112,7 +112,7 @@ local function by_beginning(candidates, beginning, most_open)
   return best
 end
 
--- Returns one of the candidates, or nil if there is none.
+-- Returns the best of the candidates, or nil if there is none.
 function balancing.choose(model, asked, candidates)
   if model.has_several_services and next(fleet.traffic) then
     candidates = on_its_side(model, asked, candidates)

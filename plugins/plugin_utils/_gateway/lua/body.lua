@@ -2,7 +2,7 @@
 -- or copied in one go, and whoever works on it pauses now and then to let the others' tokens pass.
 local find, sub = string.find, string.sub
 
--- About two milliseconds of work. A step is one turn of a loop in Lua, or the time that one takes.
+-- About two milliseconds of work. A step is one turn of a loop in Lua, or the time that such a turn takes.
 local STEPS_BETWEEN_PAUSES = 8000
 local BYTES_PER_STEP = 64
 
@@ -20,6 +20,7 @@ function Body:worked(steps)
   if self.steps >= STEPS_BETWEEN_PAUSES then
     self.steps = 0
     core.msleep(1) -- After core.yield, HAProxy would come back here before it looks at its sockets.
+    debug.sethook() -- As in requests.lua: after a pause, HAProxy counts instructions again.
   end
 end
 

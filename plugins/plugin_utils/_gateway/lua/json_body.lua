@@ -1,12 +1,18 @@
 -- Finds the model in a JSON body, and the texts that it begins with. It builds no tree, so depth and size cost little.
--- HAProxy's json_query cannot do it: it stops at 20 levels, and of two keys it takes the one that engines ignore.
-local find, byte, sub = string.find, string.byte, string.sub
+-- HAProxy's json_query cannot do it: it stops at 20 levels, and of two keys it takes the first, which engines ignore.
+local find, match, byte, sub = string.find, string.match, string.byte, string.sub
 local QUOTE, BACKSLASH, COMMA, COLON, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST = byte('"\\,:{}[]', 1, -1)
 local SPACE = byte(" ")
--- A long run of them is passed in blocks.
+local DEPTH_CHANGES = { [QUOTE] = 0, [OPEN_OBJECT] = 1, [OPEN_LIST] = 1, [CLOSE_OBJECT] = -1, [CLOSE_LIST] = -1 }
+-- A long run of backslashes is passed in blocks.
 local BACKSLASHES = ("\\"):rep(64)
 local ESCAPES = { b = "\b", f = "\f", n = "\n", r = "\r", t = "\t" }
 local SPACES, WORD, UP_TO_A_SIGN = "^[ \t\r\n]*", "^[%w+.-]*", '^[^"{}%[%]]*'
+-- Short cuts for what nearly all bodies have. Where they do not match, the longer way gives the same result.
+local PLAIN_KEY, PLAIN_NAME = '^[ \n]*"([%l_]+)": ?()', '^"([^"\\]*)"()'
+local PLAIN_MESSAGE_START = '^, ?{"role": ?"%l%l%l%l%l?%l?%l?%l?%l?", ?"content": ?()"'
+-- A pattern is slow for each byte, so a short cut sees no more than this.
+local SHORT_CUT_BYTES = 40
 local LONGEST_NAME, MOST_OPENING_MESSAGES, MOST_OPENING_TEXTS = 4096, 8, 16
 -- A string this long whose start looks like base64 is a picture or a sound, and says nothing about tokens.
 local SHORTEST_MEDIA, MEDIA_START = 4096, "^" .. ("[%w+/:;,=.-]"):rep(150)
@@ -22,7 +28,7 @@ local Cursor = {}
 Cursor.__index = Cursor
 
 function Cursor.new(body)
-  return setmetatable({ body = body, number = 1, text = body:piece(1), before = 0, at = 1, media_bytes = 0 }, Cursor)
+  return setmetatable({ body = body, number = 1, text = body.pieces[1], before = 0, at = 1, media_bytes = 0 }, Cursor)
 end
 
 function Cursor:position()
@@ -54,6 +60,15 @@ function Cursor:peek()
   return sign and sign > SPACE and sign or self:skip(SPACES)
 end
 
+-- If the pattern matches, moves over the match and returns its text.
+function Cursor:take_plain(pattern)
+  local text, after = match(sub(self.text, self.at, self.at + SHORT_CUT_BYTES), pattern)
+  if text then
+    self.at = self.at + after - 1
+  end
+  return text
+end
+
 function Cursor:take(sign)
   need(self:peek() == sign)
   self.at = self.at + 1
@@ -77,8 +92,13 @@ function Cursor:skip_string()
     local quote = find(text, '"', floor, true)
     -- Nearly every quote follows one backslash or none, which two bytes can tell.
     local second_last, last = BACKSLASH, BACKSLASH
-    if quote and quote - 2 >= floor then
+    while quote and quote - 2 >= floor do
       second_last, last = byte(text, quote - 2, quote - 1)
+      if last ~= BACKSLASH or second_last == BACKSLASH or steps > STEPS_IN_A_BATCH then
+        break
+      end
+      floor, steps, second_last = quote + 1, steps + 1, BACKSLASH
+      quote = find(text, '"', floor, true)
     end
     local escaped, looked_at = last == BACKSLASH, 1
     if escaped and second_last == BACKSLASH then
@@ -106,33 +126,46 @@ function Cursor:skip_string()
   self.body.steps = self.body.steps + steps
 end
 
+-- Moves past the end of the object or list that the cursor is in.
+function Cursor:skip_to_end()
+  local depth, steps = 1, 0
+  repeat
+    local content = match(self.text, PLAIN_MESSAGE_START, self.at)
+    if content then
+      depth, self.at = depth + 1, content
+    end
+    local sign = content and QUOTE or byte(self.text, self.at)
+    if not DEPTH_CHANGES[sign] then
+      sign = need(self:skip(UP_TO_A_SIGN))
+    end
+    if sign == QUOTE then
+      self:skip_string()
+    else
+      depth, self.at = depth + DEPTH_CHANGES[sign], self.at + 1
+    end
+    steps = steps + 2
+    if steps > STEPS_IN_A_BATCH then
+      self.body:worked(steps)
+      steps = 0
+    end
+  until depth == 0
+  self.body:worked(steps)
+end
+
 -- Moves over one value. Returns where it began and ended.
 function Cursor:skip_value()
   local sign = self:peek()
-  local first = self:position()
+  local first = self.before + self.at
   if sign == QUOTE then
     self:skip_string()
   elseif sign ~= OPEN_OBJECT and sign ~= OPEN_LIST then
     self:skip(WORD)
     need(self:position() > first)
   else
-    local depth, steps = 0, 0
-    repeat
-      if sign == QUOTE then
-        self:skip_string()
-      else
-        depth, self.at = depth + ((sign == OPEN_OBJECT or sign == OPEN_LIST) and 1 or -1), self.at + 1
-      end
-      steps = steps + 2
-      if steps > STEPS_IN_A_BATCH then
-        self.body:worked(steps)
-        steps = 0
-      end
-      sign = depth > 0 and need(self:skip(UP_TO_A_SIGN))
-    until not sign
-    self.body:worked(steps)
+    self.at = self.at + 1
+    self:skip_to_end()
   end
-  return first, self:position() - 1
+  return first, self.before + self.at - 1
 end
 
 local function unescaped(escape, digits)
@@ -149,6 +182,11 @@ end
 
 -- Moves over one value. Returns its text, or nil if it is no string or too long to be a name, and its place.
 function Cursor:read_name()
+  local plain = self:take_plain(PLAIN_NAME)
+  if plain then
+    local closing_quote = self.before + self.at - 1
+    return plain, closing_quote - #plain - 1, closing_quote
+  end
   local is_string = self:peek() == QUOTE
   local first, last = self:skip_value()
   local name = is_string and last - first <= LONGEST_NAME and self.body:slice(first + 1, last - 1) or nil
@@ -159,6 +197,18 @@ function Cursor:read_name()
   return name, first, last
 end
 
+-- Moves over a member's key and its colon.
+function Cursor:read_key()
+  local key = self:take_plain(PLAIN_KEY)
+  if key then
+    return key
+  end
+  need(self:peek() == QUOTE)
+  key = self:read_name() or ""
+  self:take(COLON)
+  return key
+end
+
 -- In an object or a list, moves to the next entry, or past the end. Returns whether there is an entry.
 function Cursor:has_entry(close, is_first)
   local sign = self:peek()
@@ -166,7 +216,8 @@ function Cursor:has_entry(close, is_first)
     self.at = self.at + 1
     return false
   elseif not is_first then
-    self:take(COMMA)
+    need(sign == COMMA)
+    self.at = self.at + 1
   end
   self.body:worked(4)
   return true
@@ -177,9 +228,7 @@ function Cursor:read_object(readers, found)
   self:take(OPEN_OBJECT)
   local is_first = true
   while self:has_entry(CLOSE_OBJECT, is_first) do
-    need(self:peek() == QUOTE)
-    local read = readers[self:read_name() or ""]
-    self:take(COLON)
+    local read = readers[self:read_key()]
     if read then
       read(self, found)
     else
@@ -240,10 +289,13 @@ local function read_prompt(cursor, found)
     cursor.number, cursor.text, cursor.before, cursor.at = table.unpack(start)
     return read_text(cursor, found.texts)
   end
-  local message, count = { texts = found.texts }, 0
+  local message, count = { texts = found.texts, role = nil }, 0
   while cursor:has_entry(CLOSE_LIST, count == 0) do
     count = count + 1
-    if message.role == "user" or count > MOST_OPENING_MESSAGES or cursor:peek() ~= OPEN_OBJECT then
+    if message.role == "user" or count > MOST_OPENING_MESSAGES then
+      found.goes_on = true
+      return cursor:skip_to_end()
+    elseif cursor:peek() ~= OPEN_OBJECT then
       found.goes_on = true
       cursor:skip_value()
     else
@@ -307,7 +359,8 @@ local json_body = {}
 -- Returns what the body asks for. `opening` has the places of the texts that open the conversation.
 -- Raises an error with a message for the client.
 function json_body.read(body)
-  local cursor, found = Cursor.new(body), {}
+  local cursor = Cursor.new(body)
+  local found = { model = nil, model_place = nil, texts = nil, opening = nil, prompt_bytes = nil, conversation = nil }
   cursor.at = sub(cursor.text, 1, 3) == "\xEF\xBB\xBF" and 4 or 1
   cursor:read_object(REQUEST, found)
   need(not cursor:peek())

@@ -5,9 +5,9 @@
 local fleet = require("fleet")
 
 local TICK_MILLISECONDS, SOON_SECONDS = 100, 0.05
--- A worker that has not shown itself for this long has been killed, so its requests are no longer open.
+-- A worker that has given no sign of life for this long has been killed, so its requests are no longer open.
 local SILENT_SECONDS = 3
--- Its slot is kept for much longer, in case the worker was only frozen.
+-- A silent worker's slot is kept for much longer, in case the worker was only frozen.
 local ABANDONED_SECONDS = 600
 local SERVING, ENDED = "serving", "ended"
 local BOOT = io.lines("/proc/sys/kernel/random/boot_id")()
@@ -15,7 +15,7 @@ local BOOT = io.lines("/proc/sys/kernel/random/boot_id")()
 local ledger = {
   -- Whether a newer worker takes the new connections, or HAProxy is being stopped.
   is_stopping = false,
-  -- It goes up whenever the numbers of the other slots are read again.
+  -- This number goes up whenever the numbers of the other slots are read again.
   readings = 0,
 }
 -- By slot, whether its worker runs.
@@ -38,11 +38,12 @@ function ledger.write(name, text)
   return file and file:write(text) and file:close() and os.rename(path .. ".new", path)
 end
 
+-- A book is a set of named numbers, with one file for each slot.
 local Book = {}
 Book.__index = Book
 
 -- Of the options, `save_seconds` says how soon a change is written. A book that `is_fleeting` ends with its worker.
--- One with `sync_seconds` also has a copy in synced/, where the kernel writes through to the disk.
+-- A book with `sync_seconds` also has a copy in synced/, where the kernel writes through to the disk.
 function ledger.book(name, options)
   local book = setmetatable({ name = name, options = options, own = {}, others = {}, saved = 0, synced = 0 }, Book)
   books[book] = true
@@ -104,7 +105,7 @@ function Book:refresh()
   end
 end
 
--- What was once shown is saved, so that a counter never goes back.
+-- Returns the sums of all slots. What is shown is saved first, so that a counter never goes back.
 function Book:all()
   self:save()
   self:refresh()
@@ -162,12 +163,12 @@ function Book:tick(now)
   end
 end
 
--- Only a worker that is stopping shows itself all the time, so that an idle gateway writes nothing.
+-- Only a worker that is stopping writes signs of life all the time, so that an idle gateway writes nothing.
 local function show_life()
   ledger.write("worker." .. own_slot, BOOT .. " " .. (ledger.is_stopping and ledger.now() or SERVING))
 end
 
--- Returns for how long the slot's worker has not shown itself, or nil if the slot was never taken.
+-- Returns for how long the slot's worker has given no sign of life, or nil if the slot was never taken.
 local function silence_of(slot)
   local text = ledger.read("worker." .. slot)
   if not text and not ledger.read("synced/worker." .. slot) then
@@ -177,7 +178,7 @@ local function silence_of(slot)
   if boot ~= BOOT then
     return math.huge
   end
-  -- A worker that still serves is told to stop as this one begins. If it does not show itself then, it was killed.
+  -- A worker that still serves is told to stop as this worker begins. If it shows no life then, it was killed.
   return shown == SERVING and math.min(ledger.now() - began, SILENT_SECONDS) or math.abs(ledger.now() - tonumber(shown))
 end
 
@@ -215,7 +216,7 @@ function ledger.save_all()
   end
 end
 
--- Has `chore` called with the time, once in so many seconds. It must not wait for anything.
+-- Has `chore` called with the time, once in so many seconds. A chore must not wait for anything.
 function ledger.every(seconds, chore)
   chores[#chores + 1] = { seconds = seconds, run = chore, done = 0 }
 end

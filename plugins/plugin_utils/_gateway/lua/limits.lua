@@ -85,11 +85,11 @@ function limits.has_spare_room(team)
 end
 
 -- A request that got nothing from an engine does not count against the minute's limit.
-function limits.release(request, counts)
+function limits.release(request, was_served)
   if request.held_bytes then
     limits.hold_body(request, 0)
   end
-  if request.minute_key and not counts and recent.own[request.minute_key] then
+  if request.minute_key and not was_served and recent.own[request.minute_key] then
     recent:add(request.minute_key, -1)
     request.team.minute = nil
   end

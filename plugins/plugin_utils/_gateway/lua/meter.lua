@@ -18,13 +18,13 @@ local LONGEST_KIND = 28
 -- The longest name of a count, with its number.
 local OVERLAP_BYTES = 48
 -- An unfinished event is held back only up to this size, or it could fill HAProxy's buffer and never end.
-local LONGEST_EVENT = 128 * 1024
+local LONGEST_EVENT = 96 * 1024
 -- For the estimate where an engine has told nothing. It is about right for English, and low for Chinese.
 local BYTES_PER_TOKEN = 4
 
 local meter = { ASK_FOR_COUNTS = '{"include_usage":true,"continuous_usage_stats":true}' }
 
--- The last count of each kind wins. A model's own words cannot pose as one, since their quotes are escaped.
+-- The last count of each kind wins. A model's own words cannot pose as a count, since their quotes are escaped.
 local function read_counts(text, counts)
   local at = find(text, '_tokens"', 1, true)
   while at do
@@ -39,10 +39,11 @@ end
 
 -- `wishes` are the client's own stream_options, where the proxy has asked for more than those.
 function meter.new(is_stream, wishes)
-  return { is_stream = is_stream, wishes = wishes, counts = {}, events = 0, overlap = "" }
+  local counts = { input = nil, output = nil, total = nil }
+  return { is_stream = is_stream, wishes = wishes, counts = counts, events = 0, overlap = "", has_stop = false }
 end
 
--- For an answer that goes on as it is.
+-- Reads a piece of an answer that the client gets unchanged.
 function meter.read(reading, piece)
   local text = reading.overlap .. piece
   read_counts(text, reading.counts)
@@ -65,7 +66,7 @@ local function cleaned(reading, event)
     reading.events = reading.events + (find(event, '"choices"', 1, true) and 1 or 0)
     return event
   end
-  -- They are parsed only when they are needed, which keeps the cost of a token low.
+  -- The counts are parsed only when they are needed, which keeps the cost of a token low.
   reading.unread = counts
   if find(event, '"choices":[]', 1, true) or find(event, '"choices": []', 1, true) then
     return reading.wishes.include_usage and event or ""

@@ -3,7 +3,7 @@ local fleet, json_body, ledger = require("fleet"), require("json_body"), require
 local relay, replicas = require("relay"), require("replicas")
 
 local ASK_SECONDS = 2
--- An answer holds until the next reload, since every update brings one. A pool that gave none is asked again.
+-- An answer holds until the next reload, since every update brings a reload. A pool that gave no answer is asked again.
 local AGAIN_SECONDS = 30
 
 local models = {}

@@ -1,7 +1,7 @@
 -- Whether this gateway has missed the removal of a key, as when its host was down during a deploy.
 --
--- HAProxy's checks tell each other gateway host when our keys last changed. One that has lost a key since then, and
--- has other keys than we do, answers 409. This gateway then serves nothing until a deploy gives it a later time.
+-- HAProxy's checks tell each other gateway host when our keys last changed. A host that has had a key removed since
+-- then, and has other keys than we do, answers 409. This gateway then serves nothing until a deploy reaches it.
 local fleet, ledger = require("fleet"), require("ledger")
 
 local BEHIND, MARK = 409, "stale"
@@ -14,13 +14,13 @@ local peers = { is_stale = false }
 local began, has_asked, behind_since = nil, false, nil
 
 -- The mark also tells keepalived and the next deploy, and it holds when the other host is gone.
-local function give_up()
+local function become_stale()
   peers.is_stale = true
   ledger.write(MARK, fleet.keys_changed)
   core.Alert("Another gateway host has newer keys, so this one serves nothing until a deploy reaches it.")
 end
 
-local function look(now)
+local function read_checks(now)
   if not began then
     began, peers.is_stale = now, ledger.read(MARK) == fleet.keys_changed
     if not peers.is_stale then
@@ -35,20 +35,20 @@ local function look(now)
   end
   behind_since = is_behind and (behind_since or now) or nil
   if is_behind and not peers.is_stale and (not has_asked or now - behind_since > GRACE_SECONDS) then
-    give_up()
+    become_stale()
   end
   has_asked = has_asked or have_all_answered or now - began > FIRST_ANSWER_SECONDS
 end
 
 ledger.every(1, function(now)
   if not ledger.is_stopping then
-    look(now)
+    read_checks(now)
   end
 end)
 
 function peers.may_serve()
   while not has_asked do
-    look(ledger.now())
+    read_checks(ledger.now())
     if not has_asked then
       core.msleep(5)
     end

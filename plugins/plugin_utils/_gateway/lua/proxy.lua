@@ -1,7 +1,7 @@
 -- What the configuration calls. A request is admitted by its headers, routed by its body, and followed to its end.
 --
 -- Most requests fit HAProxy's buffer. Lua then only chooses the replica, and HAProxy sends the request and tries
--- another replica of the pool if that one fails. The others are relayed: Lua holds the body and does the trying.
+-- another replica of the pool if the first fails. Other requests are relayed: Lua holds the body and does the trying.
 package.path = "./?.lua"
 local Body, balancing, fleet = require("body"), require("balancing"), require("fleet")
 local json_body, ledger, limits = require("json_body"), require("ledger"), require("limits")
@@ -20,10 +20,10 @@ local ERRORS = {
   [503] = { "api_error", "no_replica" },
 }
 local LARGEST_BODY = 32 * 1024 * 1024
--- Larger than HAProxy's buffers, so that glibc gives these back to the kernel and keeps those.
+-- Larger than HAProxy's buffers, so that glibc gives the pieces back to the kernel and keeps the buffers.
 local PIECE_BYTES = 512 * 1024
 -- As in the configuration: what HAProxy waits for of a body and for how long, its tries, and the longest silence.
-local BUFFERED_BYTES, UPLOAD_SECONDS, TRIES, ANSWER_SECONDS = 176 * 1024, 600, 3, 2 * 60 * 60
+local BUFFERED_BYTES, UPLOAD_SECONDS, TRIES, ANSWER_SECONDS = 104 * 1024, 600, 3, 2 * 60 * 60
 local RETRIED_STATUSES = { [500] = true, [502] = true, [503] = true, [504] = true }
 local EXPORTER_SECONDS = 5
 
@@ -73,7 +73,8 @@ core.register_action("health", { "http-req" }, function(txn)
   refuse(txn, { status = 503, message = "No replica serves." })
 end)
 
--- A gateway also gives the figures of HAProxy's own exporter, or the one that the alerts need if the build has none.
+-- A gateway also gives the figures of HAProxy's own exporter, or only the figure that the alerts need, if the
+-- build has no exporter.
 core.register_service("metrics", "http", function(applet)
   local text = metrics.text(applet.f)
   if fleet.only_model then
@@ -93,7 +94,8 @@ local function list_models(txn, request)
   answer(txn, 200, model and models.described(txn.f, model) or models.listed(txn.f, request.team))
 end
 
-local function limit_of(request)
+-- Takes the request's place within its team's limits, or returns a refusal.
+local function take_place(request)
   local message, seconds = usage.refusal(request.team, request.began)
   if message and request.is_use then
     return { status = 429, message = message, seconds = seconds, code = "insufficient_quota" }
@@ -102,7 +104,7 @@ local function limit_of(request)
   return message and { status = 429, message = message, seconds = seconds }
 end
 
--- HAProxy's own retries stay within one pool, since another may take another key or name.
+-- HAProxy's own retries stay within one pool, since another pool may take another key or name.
 local function has_other_in_pool(request, chosen)
   for _, replica in ipairs(request.candidates) do
     if replica ~= chosen and replica.pool == chosen.pool then
@@ -121,20 +123,21 @@ local function send_directly(txn, request, body, replica)
     end
   end
   requests.move_to(request, replica)
+  requests.follow(request, txn)
   txn:set_var("txn.server", replica.name)
   txn:set_var("txn.pool", replica.pool.backend)
-  requests.follow(request)
 end
 
-local function route(txn, request)
+local function route(txn, request, now)
   local text = txn.f:req_body() or ""
-  local is_whole = #text == request.length or not request.length and #text < BUFFERED_BYTES
+  -- HAProxy has waited for the end of a body in chunks, unless the body and the headers have filled the buffer.
+  local is_whole = #text == request.length or not request.length and #text + #txn.f:req_hdrs() < BUFFERED_BYTES
   -- A gateway passes on unread what may be too large to hold.
   if not is_whole and not (fleet.only_model and (request.length or math.huge) > LARGEST_BODY) then
     return txn:set_var("txn.is_relayed", 1)
   end
   local body = is_whole and Body.new({ text }) or nil
-  local refusal = routing.decide(request, txn, body)
+  local refusal = routing.decide(request, txn, body, now)
   txn:set_var("txn.model", request.model and request.model.name or "")
   if refusal then
     return refuse(txn, refusal)
@@ -154,10 +157,10 @@ local function route(txn, request)
 end
 
 core.register_action("route", { "http-req" }, function(txn)
-  route(txn, requests.of(txn))
+  route(txn, requests.of(txn), ledger.now())
 end)
 
--- It runs before the body is read, so a refused client costs little.
+-- This action runs before the body is read, so a refused client costs little.
 core.register_action("admit", { "http-req" }, function(txn)
   local request = requests.begin(txn)
   if not peers.may_serve() then
@@ -175,18 +178,18 @@ core.register_action("admit", { "http-req" }, function(txn)
     return list_models(txn, request)
   elseif kind == "response" then
     request.response_id = path:match("^/v1/responses/([^/]+)")
-  elseif kind == "form" then -- Of two such headers, the engine might read the other.
+  elseif kind == "form" then -- If a client sends two content types, the engine must read the same as we do.
     request.content_type = txn.f:req_fhdr("content-type") or ""
     txn.http:req_set_header("content-type", request.content_type)
   end
   request.length = tonumber(txn.f:req_fhdr("content-length") or "")
-  local refusal = not fleet.only_model and (request.length or 0) > LARGEST_BODY and TOO_LARGE or limit_of(request)
+  local refusal = not fleet.only_model and (request.length or 0) > LARGEST_BODY and TOO_LARGE or take_place(request)
   if refusal then
     return refuse(txn, refusal)
   end
   txn:set_var("txn.has_key", with_key and 1 or 0)
-  if request.length == txn.f:req_body_len() then -- Each call of Lua costs more than what it does.
-    route(txn, request)
+  if request.length == txn.f:req_body_len() then -- The body is here, which spares a second, costly call of Lua.
+    route(txn, request, request.began)
   end
 end)
 
@@ -206,6 +209,7 @@ local function receive_body(applet, request)
       return TOO_SLOW
     end
     size, piece = size + #more, piece .. more
+    requests.note_garbage(#piece) -- glibc cannot give the memory of small parts back once they have piled up.
     local is_last = size == request.length or more == "" and not is_first or size > LARGEST_BODY
     is_first = false
     if #piece == PIECE_BYTES or is_last then
@@ -273,14 +277,17 @@ local function pass_on(applet, request, status, headers)
     end
   until not piece or piece == ""
   request.is_whole, request.broke_off = piece ~= nil, not piece
-  if request.broke_off and exchange.is_stream then -- A service cannot cut its connection, so it says so.
+  if request.broke_off and exchange.is_stream then -- Lua cannot cut the client's connection, so it sends an error.
     applet:send("\n\nevent: error\ndata: " .. error_text(NO_ANSWER) .. "\n\n")
   end
 end
 
 core.register_service("relay", "http", function(applet)
   local request = requests.of(applet)
-  local refusal = not request.body and (receive_body(applet, request) or routing.decide(request, applet, request.body))
+  local refusal
+  if not request.body then
+    refusal = receive_body(applet, request) or routing.decide(request, applet, request.body, ledger.now())
+  end
   if request.has_ended then
     return
   end

@@ -3,17 +3,22 @@ local fleet, ledger = require("fleet"), require("ledger")
 
 -- Asking HAProxy for every request would cost more than all the rest of the choice.
 local STATE_SECONDS = 0.02
--- HAProxy's first check of a replica has ended by then, one way or the other.
+-- HAProxy's first check of a replica has passed or failed by then.
 local FIRST_CHECK_SECONDS = 4
+-- After a reload, the replica that holds a request's cache or response may answer its check a moment after another.
+-- A host that is down never answers, so this wait is short.
+local LATE_CHECK_SECONDS = 0.5
 local FAILURES_IN_A_ROW = 3
 -- A failing replica gets another chance after this time, which doubles while it goes on failing.
 local SHORTEST_REST_SECONDS, LONGEST_REST_SECONDS = 2, 30
 local CHECK_SECONDS = 3
 -- An engine that ends, or a host that is gone, closes its connections before this, and HAProxy then tries another
--- replica. It cannot do so for a connection that we cut.
+-- replica. HAProxy cannot retry a request whose connection we cut, so we wait that long first.
 local HUNG_SECONDS = 5
 
-local replicas, started = {}, nil
+local replicas = {}
+-- When this worker was first asked for replicas.
+local started
 
 local function server_of(replica)
   replica.server = replica.server or core.backends[replica.pool.backend].servers[replica.name]
@@ -47,6 +52,7 @@ local function refresh(fetches, pool, now)
   end
 end
 
+-- Returns the replicas in the list `which` of all the model's pools: those that are `up`, or also `well` (not resting).
 local function gathered(model, which)
   if #model.pools == 1 then
     return model.pools[1][which]
@@ -58,7 +64,7 @@ local function gathered(model, which)
   return found
 end
 
--- Returns the replicas that may get the model's requests. Failing ones are among them only if there is no other.
+-- Returns the replicas that may get the model's requests. Failing replicas are returned only if there is no other.
 function replicas.serving(fetches, model, now)
   local is_unchecked = false
   for _, pool in ipairs(model.pools) do
@@ -70,7 +76,7 @@ function replicas.serving(fetches, model, now)
   local well = gathered(model, "well")
   local found = well[1] and well or gathered(model, "up")
   started = started or now
-  if not found[1] and is_unchecked and now - started < FIRST_CHECK_SECONDS then
+  if is_unchecked and now - started < (found[1] and LATE_CHECK_SECONDS or FIRST_CHECK_SECONDS) then
     core.msleep(5)
     return replicas.serving(fetches, model, ledger.now())
   end
@@ -81,8 +87,8 @@ function replicas.note_success(replica)
   replica.failures, replica.rest_seconds = 0, nil
 end
 
--- A request that fails everywhere is no replica's fault, so this is only for one that another replica has answered,
--- or whose answer broke off.
+-- A request that fails everywhere is no replica's fault, so this is only for a request that another replica has
+-- answered, or whose answer broke off.
 function replicas.note_failure(replica, model, now)
   replica.failures = (replica.failures or 0) + 1
   if replica.rests_until or replica.failures < FAILURES_IN_A_ROW or #gathered(model, "well") < 2 then
@@ -90,7 +96,7 @@ function replicas.note_failure(replica, model, now)
   end
   replica.rest_seconds = math.min((replica.rest_seconds or SHORTEST_REST_SECONDS / 2) * 2, LONGEST_REST_SECONDS)
   replica.rests_until, replica.pool.refreshed = now + replica.rest_seconds, 0
-  -- That keeps HAProxy's own retries away too, and lets the open requests end.
+  -- Draining keeps HAProxy's own retries away from the replica too, and lets its open requests end.
   server_of(replica):set_drain()
   core.Warning(("%s fails requests, so it gets none for %.0f s."):format(replica.name, replica.rest_seconds))
 end

@@ -1,7 +1,7 @@
 -- Reads what a request asks for, and decides which replicas may answer it and what they are sent.
 -- A refusal is a table with the status and a message.
 local balancing, fleet, form_body = require("balancing"), require("fleet"), require("form_body")
-local json_body, ledger, meter = require("json_body"), require("ledger"), require("meter")
+local json_body, meter = require("json_body"), require("meter")
 local replicas, responses = require("replicas"), require("responses")
 
 -- The streams of these routes have counts only on request.
@@ -15,13 +15,17 @@ local routing = {
   },
   NO_REPLICA = { status = 503, message = "No replica of this model serves." },
 }
-local NO_RESPONSE = { status = 404, code = "not_found", message = "This response does not exist, or is another team's." }
+local NO_RESPONSE = {
+  status = 404,
+  code = "not_found",
+  message = "This response does not exist, or is another team's.",
+}
 
 local function nothing_read()
   return { opening = {}, prompt_bytes = 0 }
 end
 
--- A gateway needs nothing of a body, so it leaves the judgement of one that it cannot read to the engine.
+-- A gateway needs nothing of a body, so it leaves the judgement of an unreadable body to the engine.
 local function read(request, body)
   if not body or request.response_id then
     return nothing_read()
@@ -60,7 +64,7 @@ local function all_models_of(team)
 end
 
 -- Gives the request its model and its candidates, or returns a refusal. `owner` is a transaction or an applet.
-function routing.decide(request, owner, body)
+function routing.decide(request, owner, body, now)
   local asked, refusal = read(request, body)
   if not asked then
     return refusal
@@ -77,7 +81,7 @@ function routing.decide(request, owner, body)
   end
   request.model = request.model or all_models_of(request.team)
   balancing.mark(owner.c, body, asked)
-  local serving = replicas.serving(owner.f, request.model, ledger.now())
+  local serving = replicas.serving(owner.f, request.model, now)
   if request.holder and request.holder.is_up and request.model.engines_names[request.holder.pool] then
     request.candidates = { request.holder }
   else
