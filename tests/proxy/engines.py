@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 USAGE = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
 ANTHROPIC_USAGE = {"input_tokens": 7, "output_tokens": 3}
+# Longer than any test takes on a busy machine.
+_LONGEST_HOLD_SECONDS = 300
 
 
 class Seen(NamedTuple):
@@ -29,9 +31,11 @@ class Engine(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.models, self.key, self.hangs_up, self.port = models, key, hangs_up, self.server_port
         self.seen, self.is_healthy, self.status, self.responses = [], True, status, {}
-        self.generation = "0123abcd"
+        self.generation, self.check_seconds = "0123abcd", 0
         # vLLM, SGLang and FastDeploy do. MindIE always has its counts in the last chunk with a token.
         self.reads_stream_options, self.dies_in_streams = reads_stream_options, False
+        # Parsing many large bodies would hold Python's lock for so long that the checks fail.
+        self.assumed_data = None
         # A request with "hold" in its body is answered only when this is set.
         self.go_on = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -47,7 +51,7 @@ class Engine(ThreadingHTTPServer):
 
     def before_answer(self, data):
         if data.get("hold"):
-            self.go_on.wait(25)
+            self.go_on.wait(_LONGEST_HOLD_SECONDS)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -56,8 +60,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if self.path == "/":
+            time.sleep(self.server.check_seconds)
             return self._answer({"generation": self.server.generation}, 200 if self.server.is_healthy else 503)
-        data = self._parsed(self._body())
+        body = self._body()
+        data = self.server.assumed_data or self._parsed(body)
         self.server.seen.append(Seen(self.path, self.headers, data))
         if self.server.hangs_up:
             self.close_connection = True
@@ -142,7 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(text), text.encode()))
             time.sleep(0.002 if data.get("in_pieces") else 0)
             if number + 1 == data.get("pause"):
-                self.server.go_on.wait(60)
+                self.server.go_on.wait(_LONGEST_HOLD_SECONDS)
             if self.server.dies_in_streams:
                 self.close_connection = True
                 return

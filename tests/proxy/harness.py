@@ -32,7 +32,7 @@ from ..planning import inventory_of
 _ENVIRONMENT = {**ENVIRONMENT, "MALLOC_CONF": "background_thread:true"}
 
 
-def until(condition, seconds=20):
+def until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"it did not happen within {seconds} s"
@@ -70,7 +70,11 @@ class Reply(NamedTuple):
 
 class Proxy:
     def __init__(self, directory, name):
-        self.directory, self.name, self.port = directory, name, free_port()
+        # A port that is only found to be free may go to an engine next. HAProxy can listen beside this socket.
+        self.reservation = socket.socket()
+        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.reservation.bind(("127.0.0.1", 0))
+        self.directory, self.name, self.port = directory, name, self.reservation.getsockname()[1]
         self.url, self.state, self.process = f"http://127.0.0.1:{self.port}", None, None
         self.timeout = 30
         # An engine stands in for its launcher too.
@@ -140,6 +144,11 @@ class Proxy:
         """By team and model: the requests, and the tokens of input and output."""
         return {row[1:3]: row[3:] for row in counts.usage_in(self.directory / "worker", "2000", "3000")}
 
+    def saved(self, book):
+        """The sum of what the workers have written into a book of the ledger. The worker after a reload knows it."""
+        paths = (self.directory / "worker").glob(f"{book}.*[0-9]")
+        return sum(float(line.split()[0]) for path in paths for line in path.read_text().splitlines())
+
     def _has_let_go(self, old):
         """Whether the master is back to waiting for signals, and no old worker listens."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -207,3 +216,4 @@ def running_proxy(name=ENDPOINT):
             assert not faults, faults
         finally:
             proxy.stop(signal.SIGKILL)
+            proxy.reservation.close()

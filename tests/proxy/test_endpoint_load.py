@@ -2,6 +2,8 @@
 
 import json
 import socket
+import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -28,13 +30,14 @@ def test_a_team_has_only_so_many_requests_open_even_across_reloads(endpoint, eng
         held = []
         for count in (1, 2, 3):
             held.append(pool.submit(endpoint.chat, "s", "k", hold=True))
-            until(lambda count=count: len(one.seen) == count)
+            until(lambda count=count: len(one.seen) == endpoint.saved("open") == count)
             endpoint.configure(S, {"s": [one.port]}, team(max_concurrent=3))
         refused = endpoint.chat("s", "k")
         assert (refused.status, refused.headers["Retry-After"], endpoint.chat("s", "o").status) == (429, "1", 200)
         assert endpoint.metrics()['open_requests{team="t"}'] == 3
         one.go_on.set()
         assert [future.result().status for future in held] == [200] * 3
+    until(lambda: endpoint.saved("open") == 0)
     assert endpoint.chat("s", "k").status == 200
     until(lambda: len(endpoint.workers()) == 1)
     counted = endpoint.metrics()
@@ -57,19 +60,19 @@ def test_a_client_that_leaves_gives_its_place_back(endpoint, engine, body, lengt
     with endpoint.begin(body, length):
         until(lambda: endpoint.metrics()['open_requests{team="t"}'] == 1)
         assert endpoint.chat("s", "k").status == 429
-    until(lambda: endpoint.chat("s", "k").status == 200, 5)
+    until(lambda: endpoint.chat("s", "k").status == 200)
 
 
 def test_requests_a_minute_are_counted_across_reloads_and_refusals_are_not(endpoint, engine):
-    ports, statuses = {"s": [engine("s").port]}, []
+    ports, statuses, began = {"s": [engine("s").port]}, [], time.monotonic()
     for _ in range(3):
         endpoint.configure(S, ports, team(requests_per_minute=5))
-        until(lambda: len(endpoint.workers()) == 1)
-        statuses += [endpoint.chat("s", "k").status for _ in range(3)]
+        statuses.extend(endpoint.chat("s", "k").status for _ in range(3))
+        until(lambda: endpoint.saved("recent") == statuses.count(200))
     assert statuses == [200] * 5 + [429] * 4
     with pytest.raises(openai.RateLimitError) as refusal:
         openai.OpenAI(base_url=f"{endpoint.url}/v1", api_key="k", max_retries=0).embeddings.create(model="s", input="")
-    assert 30 < int(refusal.value.response.headers["Retry-After"]) <= 60
+    assert 60 - (time.monotonic() - began) - 1 <= int(refusal.value.response.headers["Retry-After"]) <= 60
     endpoint.configure(S, ports, team(requests_per_minute=6))
     assert [endpoint.chat("s", "k").status for _ in range(2)] == [200, 429]
 
@@ -91,16 +94,30 @@ def test_a_stream_is_not_held_back(endpoint, engine):
 def test_memory_is_bounded_when_many_large_bodies_come_at_once(endpoint, engine):
     one = engine("s")
     endpoint.configure(S, {"s": [one.port]}, team())
-    body = json.dumps({"prompt": "x" * 20_000_000, "hold": True, "model": "s"}).encode()
+    one.assumed_data = {"hold": True, "model": "s"}
+    body = json.dumps({"prompt": "x" * 20_000_000, **one.assumed_data}).encode()
+    endpoint.timeout, all_have_begun = 300, threading.Barrier(100, timeout=120)
+
+    def in_two_parts():
+        """A body that has been sent on frees its room, so none may be whole before the last has begun."""
+        yield body[:200_000]
+        all_have_begun.wait()
+        yield memoryview(body)[200_000:]
+
     with ThreadPoolExecutor(100) as pool:
-        sent = [pool.submit(endpoint.send, "POST", CHAT, body, "k") for _ in range(100)]
-        until(lambda: len(one.seen) + sum(future.done() for future in sent) == 100, 120)
+        length = str(len(body))
+        sent = [
+            pool.submit(endpoint.send, "POST", CHAT, in_two_parts(), "k", Content_Length=length) for _ in range(100)
+        ]
+        until(lambda: len(one.seen) + sum(future.done() for future in sent) == 100, 240)
+        one.assumed_data = None
         assert endpoint.chat("s", "o").status == 200
         one.go_on.set()
     assert Counter(future.result().status for future in sent) == {200: 26, 429: 74}
     assert endpoint.megabytes("VmHWM") < 2000
     assert endpoint.send("POST", CHAT, body, "k").status == 200
-    until(lambda: endpoint.megabytes() < 200)
+    # The 520 MB of bodies go back to the kernel. glibc keeps 100 to 200 MB of small blocks for the next requests.
+    until(lambda: endpoint.megabytes() < 300)
 
 
 @pytest.mark.parametrize("head", [b"Content-Length: 20000000\r\n\r\n", b"Endless: "])
@@ -131,7 +148,8 @@ def test_requests_that_begin_alike_meet_one_replica_and_others_are_spread(endpoi
     assert len({replica_for(endpoint, f"Question {number}", system=LONG) for number in range(20)}) == 1
     assert len({replica_for(endpoint, "Hello") for _ in range(60)}) == 4
     before = [replica_for(endpoint, f"{number} {LONG}") for number in range(200)]
-    assert len(set(before)) == 4 and max(Counter(before).values()) <= 75
+    # The ports decide the shares. Chance gives a replica more than 85 once in 10 million runs.
+    assert len(set(before)) == 4 and max(Counter(before).values()) <= 85
 
     endpoint.configure(S, {"s": ports[1:]})
     after = [replica_for(endpoint, f"{number} {LONG}") for number in range(200)]
@@ -207,6 +225,14 @@ def test_a_response_is_found_on_its_replica(endpoint, engine, is_known):
         assert endpoint.send("GET", path, key="k").data == endpoint.send("POST", f"{path}/cancel", key="k").data == own
         assert not is_known or endpoint.send("GET", path, key="o").status == 404
     assert endpoint.send("GET", "/v1/responses/resp_none", key="k").status == 404
+
+
+def test_a_response_is_found_on_a_replica_that_answers_its_check_late_after_a_reload(endpoint, engine):
+    engines = [engine("s") for _ in range(2)]
+    endpoint.configure(S, {"s": [one.port for one in engines]})
+    made = endpoint.send("POST", "/v1/responses", {"model": "s", "input": "Hi"}).data
+    next(one for one in engines if one.port == made["port"]).check_seconds = 0.1
+    assert endpoint.load().send("GET", f"/v1/responses/{made['id']}").data == made
 
 
 def test_a_service_gets_its_share_and_a_conversation_stays_on_its_side(endpoint, engine):

@@ -199,12 +199,13 @@ def test_a_large_form_with_the_model_last(fleet):
 
 
 def test_the_log_has_a_line_for_each_request_with_its_team_and_no_key(fleet):
+    fleet.send("GET", "/health")  # By its answer, the last test's line has been written.
     before = len(fleet.log)
     fleet.send("GET", "/health")
     fleet.send("POST", f"{CHAT}?key=s3arch", {"model": "sql"}, "s3arch")
     fleet.send("GET", "/s3arch", key="wr0ng")
     until(lambda: "status=404" in fleet.log[before:])
-    served, refused = fleet.log[before:].splitlines()[-2:]
+    served, refused = (line for line in fleet.log[before:].splitlines() if "client=" in line)
     assert f'team="search" model="sql" route={CHAT} status=200' in served and "status=404" in refused
     assert not any(key in fleet.log for key in ("s3arch", "wr0ng", "of-the-engine", ALL))
 

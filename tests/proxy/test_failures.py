@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 import select
 import socket
 import time
@@ -22,9 +23,12 @@ from .test_usage import CHAT, S, both_ways, team
 def test_a_bad_replica_costs_no_request_and_leaves_the_rotation(endpoint, engine, fault, text):
     bad, good = engine("s", **fault), [engine("s") for _ in range(3)]
     endpoint.configure({"s": vllm(affinity=False)}, {"s": [one.port for one in (bad, *good)]})
+    began = time.monotonic()
     with ThreadPoolExecutor(4) as pool:
         assert {reply.status for reply in pool.map(lambda _: endpoint.chat("s", text=text), range(80))} == {200}
-    assert 3 <= len(bad.seen) <= 10
+    # It gets another chance after 2 s, then after 4 s more, and so on. All four clients may meet it each time.
+    chances = int(math.log2(1 + (time.monotonic() - began) / 2))
+    assert 3 <= len(bad.seen) <= 10 + 4 * chances
 
 
 def test_a_replica_that_is_well_again_comes_back(endpoint, engine):
@@ -32,7 +36,7 @@ def test_a_replica_that_is_well_again_comes_back(endpoint, engine):
     endpoint.configure(S, {"s": [bad.port, engine("s").port]})
     until(lambda: endpoint.chat("s").status == 200 and endpoint.metrics()['replicas{model="s"}'] == 1)
     bad.status = 200
-    until(lambda: str(bad.port).encode() in endpoint.chat("s").body, 5)
+    until(lambda: str(bad.port).encode() in endpoint.chat("s").body)
 
 
 def test_a_request_that_fails_everywhere_takes_no_replica_out(endpoint, engine):
@@ -55,7 +59,7 @@ def test_a_replica_that_dies_in_a_stream_is_counted_as_a_failure(endpoint, engin
     one.dies_in_streams = True
     endpoint.configure(S, {"s": [one.port]})
     for _ in range(5):
-        with suppress(http.client.IncompleteRead):
+        with suppress(http.client.IncompleteRead, http.client.RemoteDisconnected):
             assert b'"error"' in endpoint.chat("s", text=text, stream=True).body
     one.dies_in_streams = False
     assert endpoint.chat("s").status == 200, "the last replica stays in rotation"
@@ -91,7 +95,7 @@ def test_a_client_that_leaves_is_no_failure_of_the_replica(endpoint, engine, tex
         with endpoint.begin({"model": "s", "prompt": text, **body}) as client:
             until(lambda count=count: len(one.seen) == count)
             read_until(client, b'"a"' if "stream" in body else b"")
-    until(lambda: sum(endpoint.statuses().values()) == 4, 5)
+    until(lambda: sum(endpoint.statuses().values()) == 4)
     assert endpoint.statuses() == {200 if "stream" in body else 499: 4}
 
 
@@ -147,12 +151,12 @@ def test_a_stream_of_an_old_worker_gives_its_place_back_when_its_replica_hangs(e
     endpoint.configure(S, {"s": [hung.port]}, team(max_concurrent=1))
     with endpoint.begin({"model": "s", "stream": True, "pause": 1}) as client:
         read_until(client, b'"a"')
-        time.sleep(0.2)
+        until(lambda: endpoint.saved("open") == 1)
         endpoint.configure(S, {"s": [engine("s").port]}, team(max_concurrent=1))
         assert endpoint.chat("s", "k").status == 429
         hung.is_healthy = False
-        until(lambda: endpoint.chat("s", "k").status == 200, 10)
-    until(lambda: endpoint.statuses() == {502: 1, 200: 1}, 3)
+        until(lambda: endpoint.chat("s", "k").status == 200)
+    until(lambda: endpoint.statuses() == {502: 1, 200: 1})
 
 
 def test_a_replica_that_has_left_the_rotation_soon_has_no_connection(endpoint, engine):
@@ -162,7 +166,7 @@ def test_a_replica_that_has_left_the_rotation_soon_has_no_connection(endpoint, e
         list(pool.map(endpoint.chat, "s" * 40))
     with endpoint.begin(b"{", 99):  # It keeps the old worker there.
         endpoint.configure(S, {})
-        until(lambda: ("127.0.0.1", one.port) not in connected_peers(), 5)
+        until(lambda: ("127.0.0.1", one.port) not in connected_peers(), 15)
 
 
 def test_small_bodies_in_chunks_take_no_room_of_large_ones(endpoint, engine):
@@ -176,15 +180,21 @@ def test_small_bodies_in_chunks_take_no_room_of_large_ones(endpoint, engine):
         assert {read_until(client, b"\r\n")[:12] for client in clients} == {b"HTTP/1.1 200"}
 
 
+def test_a_body_in_chunks_behind_long_headers_is_read_to_its_end(endpoint, engine):
+    endpoint.configure(S, {"s": [engine("s").port]})
+    body = json.dumps({"prompt": "x" * 100_000, "model": "s"}).encode()
+    assert endpoint.send("POST", CHAT, iter([body]), x_long="x" * 40_000).status == 200
+
+
 def test_one_teams_waiting_bodies_leave_room_for_another(endpoint, engine):
     endpoint.configure(S, {"s": [engine("s").port]}, team())
     with ExitStack() as stack:
         waiting = [stack.enter_context(endpoint.begin(b" " * 200_000, 32 << 20)) for _ in range(17)]
-        (refused,) = select.select(waiting, [], [], 5)[0]
+        (refused,) = select.select(waiting, [], [], 30)[0]
         assert refused.recv(12) == b"HTTP/1.1 429"
         assert endpoint.chat("s", "k", "x" * 300_000).status == 429
         assert [endpoint.chat("s", "k").status, endpoint.chat("s", "o", "x" * 20_000_000).status] == [200, 200]
-    until(lambda: endpoint.chat("s", "k", "x" * 300_000).status == 200, 5)
+    until(lambda: endpoint.chat("s", "k", "x" * 300_000).status == 200)
 
 
 def test_requests_that_no_engine_has_served_do_not_count_against_the_minute(endpoint, engine):

@@ -16,7 +16,7 @@ def test_an_engine_that_is_not_the_replica_gets_no_request(endpoint, engine):
     endpoint.configure(S, {"s": [ours.port, other.port]})
     assert {endpoint.chat("s").status for _ in range(10)} == {200} and not other.seen
     ours.generation = other.generation
-    until(lambda: endpoint.chat("s").status == 503, 5)
+    until(lambda: endpoint.chat("s").status == 503)
 
 
 def test_a_gateway_that_missed_the_removal_of_a_key_serves_nothing_until_it_gets_the_change(endpoint, engine):

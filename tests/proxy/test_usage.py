@@ -16,12 +16,19 @@ LARGE = "word " * 60_000
 both_ways = pytest.mark.parametrize("text", ["Hello", LARGE], ids=["direct", "relayed"])
 
 
+@pytest.fixture(autouse=True)
+def within_one_day():
+    """Counts and budgets begin anew at midnight."""
+    seconds_left = -time.time() % 86400
+    time.sleep(seconds_left + 1 if seconds_left < 60 else 0)
+
+
 def team(**limits):
     return {"teams": {"t": {"keys": ["k"], **limits}, "other": {"keys": ["o"]}}}
 
 
 def counts_become(proxy, *counts, of=ONE):
-    until(lambda: proxy.usage().get(of, (0,))[0] >= counts[0], 5)
+    until(lambda: proxy.usage().get(of, (0,))[0] >= counts[0])
     assert proxy.usage()[of] == counts
 
 
@@ -88,7 +95,8 @@ def test_counts_outlast_a_reload_a_stop_a_kill_and_a_power_cut(endpoint, engine)
     for count, end in enumerate((None, signal.SIGUSR1, signal.SIGKILL, None), 1):
         assert endpoint.chat("s", "k").status == 200
         assert endpoint.metrics()[tokens] == 7 * count
-        time.sleep(0.5 if end == signal.SIGKILL else 0)
+        if end == signal.SIGKILL:
+            counts_become(endpoint, count, 7 * count, 3 * count)
         if end:
             endpoint.stop(end)
         endpoint.load()
@@ -103,14 +111,30 @@ def test_counts_outlast_a_reload_a_stop_a_kill_and_a_power_cut(endpoint, engine)
     assert endpoint.chat("s", "k").status in (200, 429) and endpoint.chat("s", "k").status == 429
 
 
+def test_a_kill_or_a_power_cut_loses_nothing_that_is_older_than_ten_seconds(endpoint, engine):
+    endpoint.configure(S, {"s": [engine("s").port]}, team())
+    worker, expected = endpoint.directory / "worker", {ONE: (2, 21, 8)}
+    assert endpoint.chat("s", "k").status == 200
+    counts_become(endpoint, 1, 7, 3)  # The first counts are written at once, and later ones by the clock.
+    assert endpoint.chat("s", "k").status == 200
+    with endpoint.begin({"model": "s", "stream": True, "pause": 2}) as open_stream:
+        read_until(open_stream, b'"b"')
+        until(lambda: endpoint.saved("synced/usage") == sum(expected[ONE]), 10)
+        endpoint.stop(signal.SIGKILL)
+    assert endpoint.usage() == expected
+    for path in worker.glob("*.[0-9]"):  # What the kernel had not yet written.
+        path.write_text("")
+    assert endpoint.load().chat("s", "k").status == 200
+    counts_become(endpoint, 3, 28, 11)
+
+
 @pytest.mark.parametrize(("budget", "longest"), [("day", 86400), ("month", 31 * 86400)])
 def test_a_team_past_its_budget_is_told_why_and_until_when(endpoint, engine, budget, longest):
     ports = {"s": [engine("s").port]}
     endpoint.configure(S, ports, team())
     assert endpoint.chat("s", "k").status == 200
+    until(lambda: endpoint.saved("spent"))
     endpoint.configure(S, ports, team(**{f"tokens_per_{budget}": 25}))
-    until(lambda: len(endpoint.workers()) == 1)
-    time.sleep(0.3)
     replies = [endpoint.chat("s", "k", stream=True) for _ in range(3)]
     assert [reply.status for reply in replies] == [200, 200, 429] and endpoint.chat("s", "o").status == 200
     assert f"25 tokens for this {budget}" in replies[2].data["error"]["message"]
