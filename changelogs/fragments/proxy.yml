@@ -4,7 +4,8 @@ minor_changes:
     Gateways and the endpoint are one proxy. Both count every request's tokens, also of streams that ask for no
     ``usage`` or that the client leaves, and the counts outlast restarts and boots.
   - >-
-    The playbook ``usage.yml`` prints the requests and tokens of each team, and writes them as CSV or JSON.
+    The playbook ``usage.yml`` prints the requests and tokens of each team, and writes them as CSV or JSON. It
+    warns if a gateway host with counts of those days has left the inventory.
   - >-
     A team may have ``tokens_per_day`` and ``tokens_per_month``, and an empty list of ``keys`` shuts it out.
   - >-
@@ -15,7 +16,7 @@ minor_changes:
     ``/v1/detokenize`` and ``/v1/responses/ID``, and keep clients' connections alive.
   - >-
     With ``ascend_gateway_address``, one address floats between the gateway hosts. ``ascend_maintenance`` works on
-    those hosts too.
+    those hosts too, and moves the address without breaking open requests.
 breaking_changes:
   - >-
     Where a gateway or the endpoint asks for keys, the next deploy closes the replicas' own ports to all but the

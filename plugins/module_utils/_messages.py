@@ -323,6 +323,8 @@ class Result(TypedDict, total=False):
     observe_gateways: GatewayObservation
     access: AccessResult
     usage: list[UsageRow]
+    # With `usage`: the addresses of the gateway hosts that may have counts of those days.
+    gateway_hosts: list[str]
     inspect: Inspection
     pull: Pulled
     # By replica.

@@ -2,10 +2,10 @@
 
 from types import SimpleNamespace
 
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs import access
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs import access, usage
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.stage import End
 
-from ..planning import plan, vllm
+from ..planning import inventory_of, plan, vllm
 from .hosts_in_memory import Hosts
 from .stages import context_of, run_stages
 
@@ -38,8 +38,18 @@ def floating(address):
     return plan(KEYED, hosts, {"ascend_gateway": ["npu-1"]}, ascend_gateway_address=address)
 
 
+def usage_with(*known_hosts):
+    def read():
+        return inventory_of(KEYED, 1, GATEWAY["groups"])
+
+    context = context_of(read, [])
+    run_stages(usage.first_stage(read()), context, lambda _: {"usage": [], "gateway_hosts": known_hosts})
+    return SimpleNamespace(findings=context.results["findings"])
+
+
 OPEN = {"s": vllm(gateway={})}
 CASES = {
+    "usage.former_host": (lambda: usage_with("gw", "192.0.2.9"), lambda: usage_with("gw")),
     "replica.open": (lambda: status(KEYED), lambda: status(OPEN)),
     "replica.not_closed": (lambda: closing(Hosts(1), KEYED, problem="no nft"), lambda: closing(Hosts(1), KEYED)),
     "gateway.differs": (lambda: status(OPEN, differences=["keys"]), lambda: status(OPEN)),

@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._gateway import counts
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.planning import first_stage
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets import secrets_by_host
 
 from ..planning import inventory_of, vllm
 from .hosts_in_memory import UNREACHABLE
@@ -28,7 +29,9 @@ def usage(tmp_path, monkeypatch):
         monkeypatch.setattr(counts, "REMOVED", tmp_path / call.host / "removed")
         if not (tmp_path / call.host).exists():
             return UNREACHABLE
-        return json.loads(json.dumps({"usage": counts.usage_of(tmp_path / call.host, call.request["usage"])}))
+        asked = tmp_path / call.host, call.request["usage"]
+        reply = {"usage": counts.usage_of(*asked), "gateway_hosts": counts.hosts_known_since(*asked)}
+        return json.loads(json.dumps(reply))
 
     def run(file="usage.json", services=None, **settings):
         def read():
@@ -61,6 +64,24 @@ def test_the_sums_have_every_host_worker_and_removed_gateway_once(usage, tmp_pat
     row = {"day": TODAY, "team": "search", "model": "qwen", "requests": 30, "input_tokens": 3000, "output_tokens": 300}
     assert end.errors == [] and json.loads(end.written) == {"format": 1, "rows": [row]}
     assert ["search", "qwen", "30", "3000", "300"] in [line.split() for line in end.summary.splitlines()]
+
+
+def test_a_host_that_has_left_the_inventory_is_named_before_and_after_the_next_deploy(usage, tmp_path):
+    for host in ("gw-1", "gw-2"):
+        write(tmp_path / host / ENDPOINT / "worker", f"usage.{TODAY}.1", 1)
+    gateway = tmp_path / "gw-1" / ENDPOINT
+    earlier = inventory_of({"s": vllm()}, 1, {"ascend_gateway": ["gw-1", "gw-2", "gw-3"]}, ascend_endpoint={})
+    (gateway / "conf").mkdir()
+    config = gateway / "conf/haproxy.cfg"
+    config.write_text(secrets_by_host(earlier)["gw-1"]["gateways"]["ascend_endpoint"]["files"]["haproxy.cfg"])
+    assert json.loads(usage().written)["missing_hosts"] == ["gw-3"]
+
+    config.unlink()
+    (gateway / "worker/former-hosts").write_text("2020-01-01 gw-0\n")
+    counts.note_former_hosts(gateway / "worker", ["gw-1", "gw-3"])
+    end = usage()
+    assert json.loads(end.written)["missing_hosts"] == ["gw-3"] and "usage.former_host" in end.summary
+    assert json.loads(usage(since="2020-01-01").written)["missing_hosts"] == ["gw-0", "gw-3"]
 
 
 def test_a_host_that_cannot_be_read_is_named(usage, tmp_path):

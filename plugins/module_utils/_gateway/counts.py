@@ -4,6 +4,7 @@ worker/
     usage.DAY.SLOT  one worker's requests and tokens of that day, as lines of NUMBER KIND TEAM MODEL
     spent.SLOT      its tokens by day and month, for the budgets
     synced/         a copy of both, a few seconds older, that outlasts a power cut
+    former-hosts    the gateway hosts that have left the inventory, as lines of DAY ADDRESS
     responses/      which replica holds each response of the Responses API
 
 ledger.lua explains the slots. The other files are the workers' own.
@@ -17,17 +18,22 @@ import fcntl
 import os
 import re
 import shutil
+import time
 from collections import Counter
 from pathlib import Path
+from typing import Iterable
 from urllib.parse import unquote
 
-from .._host.files import read_text
+from .._host.files import FileState, read_text, write_file
 from .haproxy import WORKER_ID, name_of
 from .messages import UsageQuestions, UsageRow
+from .rotation import CONFIG, peers_in
 
-# Bills may be written long after a gateway is removed, so its counts wait here. It takes them up again if it returns.
+# Bills may be written long after a gateway is removed, so its counts wait here.
+# The gateway takes them up again if it returns.
 REMOVED = Path("/var/log/npufleet-ascend/usage")
 
+_FORMER_HOSTS = "former-hosts"
 _KINDS = ("requests", "input_tokens", "output_tokens")
 _LINE = re.compile(rf"^(\d+) ({'|'.join(_KINDS)}) (\S*) (\S*)\n", re.MULTILINE)
 # From linux/fs.h: the calls behind chattr, and its flags S and D.
@@ -57,10 +63,25 @@ def put_aside(directory: Path, gateway_name: str) -> None:
     shutil.move(str(directory), str(REMOVED / gateway_name))
 
 
+def note_former_hosts(directory: Path, addresses: Iterable[str]) -> None:
+    """Their counts stay with them, so usage.yml must be able to say that the sums lack those counts."""
+    lines = "".join(f"{time.strftime('%Y-%m-%d', time.gmtime())} {address}\n" for address in sorted(addresses))
+    if lines:
+        write_file(directory / _FORMER_HOSTS, FileState(read_text(directory / _FORMER_HOSTS) + lines, 0o600, 0))
+
+
+def hosts_known_since(gateways: Path, questions: UsageQuestions) -> list[str]:
+    """The addresses of the gateway hosts that this host knows now, and of those that have left since the first day."""
+    addresses = set()
+    for directory in _directories(gateways, questions["owner"]):
+        addresses.update(peers_in(read_text(directory.parent / "conf" / CONFIG)))
+        left = re.findall(r"^(\S+) (\S+)$", read_text(directory / _FORMER_HOSTS), re.MULTILINE)
+        addresses.update(address for day, address in left if day >= questions["since"])
+    return sorted(addresses)
+
+
 def usage_of(gateways: Path, questions: UsageQuestions) -> list[UsageRow]:
-    """Of all the owner's gateways in that directory, and of those that were removed."""
-    pattern = name_of(questions["owner"], "*")
-    directories = (*gateways.glob(f"{pattern}/worker"), *REMOVED.glob(pattern))
+    directories = _directories(gateways, questions["owner"])
     return [row for directory in directories for row in usage_in(directory, questions["since"], questions["until"])]
 
 
@@ -77,6 +98,12 @@ def usage_in(directory: Path, since: str, until: str) -> list[UsageRow]:
         (day, unquote(team), unquote(model), own["requests"], own["input_tokens"], own["output_tokens"])
         for (day, team, model), own in sums.items()
     ]
+
+
+def _directories(gateways: Path, owner: str) -> list[Path]:
+    """Of all the owner's gateways in that directory, and of those that were removed."""
+    pattern = name_of(owner, "*")
+    return [*gateways.glob(f"{pattern}/worker"), *REMOVED.glob(pattern)]
 
 
 def _latest(directory: Path, name: str) -> dict[tuple[str, str, str], int]:

@@ -29,7 +29,7 @@ from . import counts
 from . import state as states
 from .formats import GatewaySecrets, GatewayState
 from .haproxy import DIRECTORY, Haproxy, name_of
-from .rotation import CONFIG, TEAMS, files_of
+from .rotation import CONFIG, TEAMS, files_of, peers_in
 
 
 def stored_names(owner: str) -> list[str]:
@@ -47,20 +47,20 @@ class Gateway:
         self.state = states.read(self.directory)
 
     def container(self, runtime: str, name: str | None = None) -> Container | None:
-        """The one with the gateway's name, whoever started it. Without the state, any runtime may have it."""
+        """The container with the gateway's name, whoever started it. Without the state, any runtime may have it."""
         if self.state and not name:
             return Runtime(self.state["runtime"]).container(self.name)
         return next((found for found in all_containers(runtime) if found["name"] == (name or self.name)), None)
 
     def leaving(self) -> Container | None:
-        """The container that ran before the present one, if it is still there."""
+        """The container that ran before the present container, if it is still there."""
         is_there = (self.directory / "leaving").exists()
         return self.container(self.runtime(None).name, self.haproxy.leaving_name) if is_there else None
 
-    def see_off(self) -> bool:
-        """Returns whether the container that ran before is gone."""
+    def drain_old_container(self) -> bool:
+        """Lets the container that ran before finish its requests. Returns whether that container is gone."""
         leaving = self.leaving()
-        if leaving and not self.haproxy.see_off(leaving):
+        if leaving and not self.haproxy.drain(leaving):
             return False
         with contextlib.suppress(FileNotFoundError):
             (self.directory / "leaving").unlink()
@@ -70,7 +70,7 @@ class Gateway:
         return Runtime(stated or (self.state["runtime"] if self.state else default_runtime()))
 
     def configured(self, settings: GatewaySpec, given: GatewaySecrets) -> GatewayState:
-        """Its state with these settings. At the endpoint, each service is configured by an order of its own."""
+        """The gateway's state with these settings. At the endpoint, each service has an order of its own."""
         runtime = self.runtime(settings["runtime"]).name
         state = self._renewed(
             states.with_settings(self.state, self._owner, self._service, runtime, settings, given), given
@@ -80,7 +80,7 @@ class Gateway:
         return states.with_service(state, self._service, given["services"][self._service])
 
     def with_keys(self, settings: GatewaySpec, given: GatewaySecrets) -> GatewayState:
-        """Its state with these teams and keys, and all else as it is."""
+        """The gateway's state with these teams and keys, and all else as it is."""
         if self.state is None:
             raise HostError(f"{self.directory}/state.json is missing or damaged")
         state, own = self.state, self.state["settings"]
@@ -123,7 +123,7 @@ class Gateway:
             boot.unwant(old_name)
 
     def is_stale(self) -> bool:
-        """Whether it has learnt from another host that it missed the removal of a key, and so serves nothing."""
+        """Whether the gateway has learnt that it missed the removal of a key, and so serves nothing."""
         mark = read_text(self.directory / "worker" / "stale")
         return self.state is not None and mark == str(self.state["key_history"]["changed"])
 
@@ -135,10 +135,12 @@ class Gateway:
         return state
 
     def is_current(self, state: GatewayState, container: Container | None) -> bool:
-        """Whether it runs as `state` says, and all of its files are whole."""
-        is_loaded = state == self.state and not (self.directory / "pending").exists() and not self._stale(state)
+        """Whether the gateway runs as `state` says, and all of its files are whole."""
+        is_loaded = (
+            state == self.state and not (self.directory / "pending").exists() and not self._differing_files(state)
+        )
         will_boot = not boot.damaged_files(self.name, state["runtime"]) and not boot.stale_files()
-        return is_loaded and will_boot and self._runs(state, container)
+        return is_loaded and will_boot and self._is_reload_enough(state, container)
 
     def apply(self, state: GatewayState, changes: Changes) -> None:
         if not changes.check_mode:
@@ -148,8 +150,10 @@ class Gateway:
             raise HostError(f"the container {self.name} is not ours; rename or remove it")
         if self.is_current(state, container):
             return
-        before, runs = read_text(self.directory / "conf" / CONFIG), self._runs(state, container)
-        notes = [f"# new {name}\n" for name in self._stale(state) if name != CONFIG] + ([] if runs else ["# started\n"])
+        before, runs = read_text(self.directory / "conf" / CONFIG), self._is_reload_enough(state, container)
+        notes = [f"# new {name}\n" for name in self._differing_files(state) if name != CONFIG] + (
+            [] if runs else ["# started\n"]
+        )
         if not changes.check_mode:
             self._change(state, container, runs)
         changes.compare(self.name, before, files_of(state)[CONFIG] + "".join(notes))
@@ -168,12 +172,11 @@ class Gateway:
             FloatingAddress(self._owner).apply(None, Changes(check_mode=False))
         remove_root_if_empty()
 
-    def _stale(self, state: GatewayState) -> list[str]:
+    def _differing_files(self, state: GatewayState) -> list[str]:
         conf = self.directory / "conf"
         return [name for name, text in files_of(state).items() if file_state(conf / name) != _private(text)]
 
-    def _runs(self, state: GatewayState, container: Container | None) -> bool:
-        """Whether a reload is enough."""
+    def _is_reload_enough(self, state: GatewayState, container: Container | None) -> bool:
         if not container or not container["running"] or not self.haproxy.can_reload():
             return False
         image_id = Runtime(state["runtime"]).image_id(state["settings"]["image"])
@@ -189,7 +192,7 @@ class Gateway:
         is_first = container is None and self.state is None
         ROOT.mkdir(mode=0o700, exist_ok=True)
         (self.directory / "run").mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The workers must pass through it. They can list nothing there, and the host's own users stop at ROOT.
+        # The workers pass through this directory but can list nothing, and the host's own users stop at ROOT.
         self.directory.chmod(0o711)
         counts.prepare(self.directory / "worker", self.name)
         try:
@@ -202,6 +205,8 @@ class Gateway:
             raise HostError(message) from None
         finally:
             shutil.rmtree(self.directory / "next", ignore_errors=True)
+        earlier_peers = peers_in(read_text(self.directory / "conf" / CONFIG))
+        counts.note_former_hosts(self.directory / "worker", earlier_peers - peers_in(state["files"][CONFIG]))
         write_file(self.directory / "pending", _private(""))
         write_file(self.directory / "state.json", _private(json.dumps(state, indent=1, sort_keys=True)))
         self.state = state

@@ -26,7 +26,7 @@ WORKER_ID, WORKER_DIRECTORY = 65534, f"{_INSIDE}/worker"
 # cost no page faults, and the pieces of large bodies do not stay in memory.
 ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(384 << 10), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _LOAD_SECONDS = 30
-# HAProxy then takes no new connection, and ends with its last one.
+# HAProxy then takes no new connection, and ends when its last connection has ended.
 _SOFT_STOP = "SIGUSR1"
 
 
@@ -42,7 +42,7 @@ class Haproxy:
         self.leaving_name = name.replace("..", "-leaving..", 1)
 
     def can_reload(self) -> bool:
-        """A container whose directory was deleted cannot be told to."""
+        """A container whose directory was deleted cannot be told to reload."""
         return (self._directory / "run" / "master").exists()
 
     def forbid_reload(self) -> None:
@@ -50,7 +50,7 @@ class Haproxy:
             (self._directory / "run" / "master").unlink()
 
     def check(self, runtime: Runtime, image: str | None, directory: str) -> None:
-        """Has a configuration checked by the HAProxy of that image, or else by the one that runs."""
+        """Has a configuration checked by the HAProxy of that image, or else by the running HAProxy."""
         check = ["-c", "-f", f"{_INSIDE}/{directory}/{CONFIG}"]
         if image:
             runtime.call("run", "--rm", "--network", "none", *self._options(), image, *check)
@@ -64,7 +64,7 @@ class Haproxy:
         self._await_worker(runtime, old_worker)
 
     def start(self, runtime: Runtime, image: str, old: Container | None, leaving: Container | None) -> None:
-        """An old container serves until the new one does."""
+        """An old container serves until the new container does."""
         if old and old["running"]:
             self.discard(leaving)
             Runtime(old["runtime"]).call("rename", old["name"], self.leaving_name)
@@ -86,7 +86,7 @@ class Haproxy:
                 Runtime(leaving["runtime"]).call("rename", self.leaving_name, self._name)
             raise
 
-    def see_off(self, leaving: Container) -> bool:
+    def drain(self, leaving: Container) -> bool:
         """Lets a replaced container finish its requests. Returns whether it has, and is removed."""
         if leaving["running"]:
             with contextlib.suppress(HostError):  # It may have ended since.

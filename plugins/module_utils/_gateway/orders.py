@@ -1,4 +1,4 @@
-"""Carries out the orders for the gateways on a host. An order about a replica holds for each one that has its service.
+"""Carries out the orders for the gateways on a host. An order about a replica holds for each gateway of its service.
 
 configure         starts a gateway, or gives it new settings and routes
 admit             puts a replica into rotation, once the gateway can reach it
@@ -43,7 +43,7 @@ class GatewayOrders:
         self._take_over(gateways)
         by_gateway: dict[str, dict[int, Order]] = {}
         for position, order in self._orders.items():
-            for name in self._gateways_of(order, gateways) if self._stands(position) else ():
+            for name in self._gateways_of(order, gateways) if self._is_still_valid(position) else ():
                 by_gateway.setdefault(name, {})[position] = order
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(lambda name: self._act(name, gateways[name], by_gateway[name]), by_gateway))
@@ -55,14 +55,14 @@ class GatewayOrders:
                     self.results[position] = order_result("waiting", "it still has requests")
                 time.sleep(0.1 if order["action"] == "take out" else 0.5)
         if any(result["state"] == "doubtful" for result in self.results.values()):
-            time.sleep(1)  # Or the next try would come at once.
+            time.sleep(1)  # Without this pause the controller would try again at once.
 
     def _has_requests(self, order: Order) -> bool:
         """Idle connections close within seconds. The kernel also counts those of workers from before a reload."""
         if order["action"] == "take out":
             return not sockets.connected_peers().isdisjoint(map(api_address, order["route"]["servers"]))
         is_own = order["action"] == "configure" and not order["at_endpoint"]
-        return is_own and not Gateway(self._owner, order["service"]).see_off()
+        return is_own and not Gateway(self._owner, order["service"]).drain_old_container()
 
     def _judge_replicas(self) -> None:
         unready = set()
@@ -73,13 +73,13 @@ class GatewayOrders:
                     self.results[position] = order_result("doubtful", problem)
                     unready.add(order["service"])
         for position, order in self._orders.items():
-            # The next replica may leave only when the one before it is back.
+            # The next replica may leave only when the replica before it is back.
             if order["action"] == "take out" and order["service"] in unready:
                 self.results[position] = order_result("doubtful", "another replica cannot be admitted")
             elif order["action"] == "take out if dead" and not _why_unusable(order["route"], None):
                 self.results[position] = order_result("done", "it still serves, so it stays in rotation")
 
-    def _stands(self, position: int) -> bool:
+    def _is_still_valid(self, position: int) -> bool:
         return self.results[position] == order_result("done")
 
     def _take_over(self, gateways: dict[str, Gateway]) -> None:
@@ -91,7 +91,7 @@ class GatewayOrders:
                     self.results[position] = order_result("failed", str(error))
 
     def _gateways_of(self, order: Order, gateways: dict[str, Gateway]) -> list[str]:
-        """A renamed service's replicas are at the gateway that has taken over from its own."""
+        """A renamed service's replicas are at the gateway that has taken over from the old service's gateway."""
         service = order["service"]
         having = [name for name, own in gateways.items() if own.state and service in own.state["services"]]
         if order["action"] == "configure" or order["action"] == "retire":

@@ -17,7 +17,7 @@ from .formats import EngineAccess, GatewayState, Upstream
 
 CONFIG, NAMES, TEAMS = "haproxy.cfg", "names.tsv", "teams.tsv"
 ANYONE = "anyone"
-# The team under which status.yml asks. No team of the operator's has a name like it.
+# The team under which status.yml asks. No team of the operator's has such a name.
 _OWN_TEAM = "(status)"
 
 
@@ -69,6 +69,11 @@ def backends(config: str) -> list[str]:
     return re.findall(r"^    server \S+ (\S+)", config, re.MULTILINE)
 
 
+def peers_in(config: str) -> set[str]:
+    """The addresses of the gateway hosts in a configuration. It has none if there is only one such host."""
+    return set(re.findall(r"^  server host-\d+ (\S+):\d+$", config, re.MULTILINE))
+
+
 def api_address(server: ServerAddress) -> tuple[str, int]:
     parts = urlsplit(server["url"])
     return str(ipaddress.ip_address(parts.hostname or "")), parts.port or 80
@@ -76,7 +81,7 @@ def api_address(server: ServerAddress) -> tuple[str, int]:
 
 def _pools(state: GatewayState) -> Iterator[Backend]:
     """The largest pool comes first, and is there even without a replica. A gateway has several services only after
-    it has taken over from a renamed one, and they count as one."""
+    it has taken over from a renamed service, and they share its backends."""
     services = sorted(state["services"])
     backends = {_word(own): [own] for own in services} if state["service"] == ENDPOINT else {"replicas": services}
     for name, sharing in backends.items():
@@ -102,7 +107,7 @@ def _row(pool: Backend, upstream: Upstream) -> Sequence[object]:
 
 
 def _host_rows(state: GatewayState, pools: list[Backend]) -> Iterator[Sequence[object]]:
-    yield ("unbilled",)  # It is about the team with which pools.tsv ends.
+    yield ("unbilled",)  # This line belongs to our own team, with which pools.tsv ends.
     yield "keys", state["key_history"]["changed"], state["key_history"]["removed"], _fingerprint(state)
     for service, upstream in sorted(state["services"].items()):
         if upstream["traffic"] is not None:
@@ -114,7 +119,7 @@ def _host_rows(state: GatewayState, pools: list[Backend]) -> Iterator[Sequence[o
 
 
 def _fingerprint(state: GatewayState) -> str:
-    """The other gateway hosts get it in plain HTTP, so it is short, and many wrong guesses of a key fit it too."""
+    """The fingerprint travels in plain HTTP, so it is short enough that many wrong guesses of a key fit it too."""
     return digest(" ".join(sorted(callers_in(state["files"]))))[:6]
 
 

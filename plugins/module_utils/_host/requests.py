@@ -38,10 +38,11 @@ def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # n
 
         result["access"] = access.carry_out(request["access"], secrets, changes)
     if "usage" in request:
-        from .._gateway.counts import usage_of
+        from .._gateway.counts import hosts_known_since, usage_of
         from .._gateway.haproxy import DIRECTORY
 
         result["usage"] = usage_of(DIRECTORY, request["usage"])
+        result["gateway_hosts"] = hosts_known_since(DIRECTORY, request["usage"])
     if "inspect" in request:
         from .inspection import inspect
 

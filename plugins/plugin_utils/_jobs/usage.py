@@ -71,10 +71,18 @@ class SummingUsage(Stage):
                 about.refuse("host.unreachable", message, "run again when it is back; it keeps its counts")
             else:
                 about.refuse("host.unreadable", message, HOST_NEEDS)
-        rows = _summed(row for __, reply in answers if not isinstance(reply, NoAnswer) for row in reply["usage"])
+        replies = [reply for __, reply in answers if not isinstance(reply, NoAnswer)]
+        known = {address for reply in replies for address in reply["gateway_hosts"]}
+        former = sorted(known - {host.address for host in inventory.gateway_hosts.values()})
+        for address in former:
+            message = f"{address} has left {GATEWAY_GROUP}, so its counts are missing from the sums"
+            fix = "put it into the group for this run, with ascend_maintenance: true; it keeps its counts"
+            findings.warning("usage.former_host", message, fix)
+        missing = [*sorted(silent), *former]
+        rows = _summed(row for reply in replies for row in reply["usage"])
         path, problem = inventory.settings.usage_file, ""
         if path and len(silent) < len(answers):
-            text = _as_csv(rows) if path.lower().endswith(".csv") else _as_json(rows, sorted(silent))
+            text = _as_csv(rows) if path.lower().endswith(".csv") else _as_json(rows, missing)
             problem = write_output("ascend_usage_file", path, text)
         context.publish({}, list(findings))
         heading = f"Usage from {self.since} to {self.until} (UTC):"
