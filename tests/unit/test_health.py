@@ -5,6 +5,7 @@ import random
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.module_utils._npu import health, load_test
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._checks import link_tests
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._inventory.values import device_ids
 
 from ..planning import vllm
@@ -79,6 +80,42 @@ def test_a_large_fleet_takes_three_calls_a_host_and_a_short_table():
     run = rack.health(ascend_load_test=True)
     assert max(run.calls.values()) == 3 and blamed(run) == [(["npu-500"], "device 1")]
     assert len(run.end.summary.splitlines()) < 15
+
+
+@pytest.fixture
+def few_hosts_ping(monkeypatch):
+    """A rack of 14 is pinged as a large fleet is: by npu-1, npu-5, npu-9 and npu-13."""
+    monkeypatch.setattr(link_tests, "_FEWEST_PINGING_HOSTS", 3)
+    return Rack(14)
+
+
+def test_in_a_large_fleet_few_hosts_are_called_again_and_every_port_is_pinged(few_hosts_ping):
+    rack, pinged = few_hosts_ping, []
+    rack.reaches = lambda one, other: not pinged.append(other)
+    run = rack.health()
+    assert (run.brief, sum(run.calls.values())) == ([], 14 + 4)
+    assert sorted(pinged) == sorted((host, device) for host in rack.seen for device in range(8))
+
+
+@pytest.mark.parametrize("host", ["npu-5", "npu-6", "npu-8", "npu-14"])
+@pytest.mark.parametrize("fault", ["blocked port", "link down", "cut off", "dies"])
+def test_in_a_large_fleet_a_fault_is_one_finding_wherever_it_is(few_hosts_ping, host, fault):
+    rack = few_hosts_ping
+    bad = {(host, device) for device in (range(8) if fault in ("cut off", "dies") else [3])}
+    rack.reaches = lambda one, other: not bad & {one, other}
+    if fault == "link down":
+        rack.device(host, 3)["link"] = "DOWN"
+    if fault == "dies":
+        rack.silent[host], rack.dies_at[host] = UNREACHABLE, 2
+    code = {"link down": "fabric.link_down", "dies": "host.unreachable"}.get(fault, "fabric.unreachable")
+    assert rack.health().brief == [("error", code, host)]
+
+
+@pytest.mark.parametrize("first", range(4, 9))
+def test_in_a_large_fleet_two_hosts_with_their_own_network_are_a_warning(few_hosts_ping, first):
+    rack, apart = few_hosts_ping, (f"npu-{first}", f"npu-{first + 1}")
+    rack.reaches = lambda one, other: (one[0] in apart) == (other[0] in apart)
+    assert {found[:2] for found in rack.health().brief} == {("warning", "fabric.unreachable")}
 
 
 def test_all_that_is_wrong_with_a_device_is_one_finding():
@@ -156,6 +193,21 @@ def test_what_differs_from_most_hosts_is_named():
     assert without_device(7).health(limit=["npu-2"]).brief == [("error", "device.missing", "npu-2")]
 
 
+def test_cards_that_are_all_in_narrow_slots_are_not_named():
+    rack = Rack()
+    rack.chips = {(host, device): {"pcie": {"lanes": 8, "most_lanes": 16}} for host in rack.seen for device in range(8)}
+    assert rack.chip(pcie={"lanes": 4, "most_lanes": 4}).health().brief == []
+
+
+def test_the_width_of_a_pcie_link_is_read_from_the_kernel(tmp_path, monkeypatch):
+    monkeypatch.setattr(health, "_PCI_DEVICES", tmp_path)
+    (tmp_path / "0000:c1:00.0").mkdir()
+    for name, width in (("current", 4), ("max", 16)):
+        (tmp_path / f"0000:c1:00.0/{name}_link_width").write_text(f"{width}\n")
+    assert health.read_pcie_link("0000:C1:00.0") == {"lanes": 4, "most_lanes": 16}
+    assert health.read_pcie_link("0000:C2:00.0") is None
+
+
 def test_the_files_have_the_findings_and_keep_text_as_text(tmp_path):
     rack = Rack().chip(unread={"HCCS": "<script>"}).port("npu-1", failures=9)
     rack.silent["npu-3"] = UNREACHABLE
@@ -210,6 +262,8 @@ BANDWIDTH = " #bytes #iterations BW peak[MB/sec] BW average[MB/sec] MsgRate[Mpps
             {"Error Count": 3},
         ),
         (health.parse_memory_errors, "HBM Single Bit Error Count : 9", None),
+        (health.parse_bad_packets, "packet statistics:\nroce_rx_err_pkt_num:5\nroce_tx_err_pkt_num:2", 7),
+        (health.parse_bad_packets, "packet statistics:\nroce_rx_err_pkt_num:5", None),
         (load_test.parse_bandwidth, BANDWIDTH, 9000.5),
         *((parse, "Cmd execute failed!", None) for parse in (health.parse_optics, load_test.parse_bandwidth)),
     ],
