@@ -56,6 +56,12 @@ class Fleet:
         self.transfers = [[(None if by == "controller" else by, to) for by, to in moves] for moves in rounds]
         return self
 
+    def serving(self):
+        self.run()
+        self._look()
+        self.hosts.deployed(self._services())
+        return self
+
     @property
     def codes(self):
         return [finding["code"] for finding in self.findings]

@@ -1,10 +1,11 @@
-"""A deploy never changes which model a host has."""
+"""A deploy never changes which model a host has, and no run changes the model under a replica."""
 
 import shutil
 
 import pytest
 
 from ..models import checksums, write_model
+from .hosts_in_memory import UNREACHABLE
 from .local_copies import Fleet
 
 SHARD = "model-00002-of-00003.safetensors"
@@ -41,3 +42,48 @@ def test_the_operator_may_replace_a_model_that_no_run_put_there(tmp_path):
     fleet.run("weights")
     tuned = checksums(write_model(fleet.copy(1), seed=5))[SHARD]
     assert fleet.run().codes == [] and checksums(fleet.copy(1))[SHARD] == tuned
+
+
+@pytest.mark.parametrize("check_mode", [False, True])
+@pytest.mark.parametrize("change", ["other weights", "a file more", "a file less"])
+def test_no_host_gets_another_version_while_a_replica_runs(tmp_path, change, check_mode):
+    fleet = Fleet(3, tmp_path)
+    (fleet.source / "chat_template.jinja").write_text("hello")
+    before = checksums(fleet.serving().copy(1))
+    fleet.hosts.seen["npu-1"]["members"] = []
+    shutil.rmtree(fleet.copy(3))
+    if change == "other weights":
+        write_model(fleet.source, seed=1)
+    elif change == "a file more":
+        (fleet.source / "more.json").write_text("{}")
+    else:
+        (fleet.source / "chat_template.jinja").unlink()
+    assert {error.code for error in fleet.run("weights", check_mode).last.errors} == {"model.in_use"}
+    assert checksums(fleet.copy(1)) == checksums(fleet.copy(2)) == before and not (fleet.copy(3) / SHARD).exists()
+    assert fleet.decide("deploy").errors == []
+
+
+def test_a_host_that_does_not_answer_may_be_serving_from_shared_storage(tmp_path):
+    fleet = Fleet(2, tmp_path).run()
+    write_model(fleet.source, seed=1)
+    fleet.hosts.silent["npu-2"] = UNREACHABLE
+    fleet.hosts.variables["npu-2"]["ascend_hardware"] = "a2"
+    assert "model.in_use" in fleet.run("weights").codes
+    fleet.hosts.variables["npu-2"]["ascend_maintenance"] = True
+    assert "model.in_use" not in fleet.run("weights").codes and checksums(fleet.copy(1)) == checksums(fleet.source)
+
+
+@pytest.mark.parametrize("job", ["deploy", "weights"])
+def test_damage_is_mended_under_a_replica_and_an_edit_stays(tmp_path, job):
+    fleet = Fleet(2, tmp_path).serving()
+    config = fleet.copy(1) / "config.json"
+    edited = f"{config.read_text()} "
+    config.write_text(edited)
+    for _ in range(2):
+        (fleet.copy(1) / SHARD).unlink()
+        shutil.rmtree(fleet.copy(2))
+        assert fleet.run(job).codes == (["model.in_use"] if job == "weights" else [])
+        assert config.read_text() == edited and checksums(fleet.copy(1))[SHARD] == checksums(fleet.source)[SHARD]
+        assert checksums(fleet.copy(2)) == checksums(fleet.source) and "failed" not in str(fleet.said)
+    config.write_text(edited[:10])
+    assert fleet.run(job).codes == ["model.kept"] and checksums(fleet.copy(1)) == checksums(fleet.source)

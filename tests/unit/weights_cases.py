@@ -25,7 +25,13 @@ def without_the_client():
         return case(set_to(model_source="org/name"))[0]()
 
 
+def with_a_new_version(fleet):
+    write_model(fleet.source, seed=1)
+    return fleet.run("weights")
+
+
 CASES = {
+    "model.in_use": (lambda: with_a_new_version(Fleet(1).serving()), lambda: with_a_new_version(Fleet(1).run())),
     "model.source": case(lambda fleet: (fleet.source / "model-00002-of-00003.safetensors").unlink()),
     "model.client": (without_the_client, lambda: Fleet(1).run()),
     "model.unchecked": (lambda: Fleet(1).decide("preflight"), lambda: Fleet(1).run().decide("preflight")),

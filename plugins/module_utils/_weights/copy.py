@@ -36,6 +36,10 @@ if TYPE_CHECKING:
 
 # Left free, for the marker and for whatever else lives on the disk.
 _SPARE_BYTES = 1 << 20
+# The files of a model that operators edit on purpose: settings, chat templates and the model's own code.
+_EDITABLE_ENDINGS = (".json", ".jinja", ".py")
+# How long to wait for another host to write its name into the claim that it has just created.
+_CLAIM_LOOKS, _CLAIM_PAUSE_SECONDS = 50, 0.1
 
 
 class Busy(Exception):
@@ -74,10 +78,10 @@ class Copy:
         path = self.work / f"claim-{self._order['run']}"
         with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
             file.write(self._order["claimant"])
-        for __ in range(50):
+        for __ in range(_CLAIM_LOOKS):
             if read_text(path):
                 break
-            time.sleep(0.1)
+            time.sleep(_CLAIM_PAUSE_SECONDS)
         return read_text(path) or self._order["claimant"]
 
     def remove_claims(self) -> None:
@@ -114,7 +118,27 @@ class Copy:
             except OSError:
                 return False
 
-        return [name for name, right in in_parallel(is_right, self.manifest).items() if not right]
+        edited = self.edited()
+        return [name for name, right in in_parallel(is_right, self.manifest).items() if not (right or name in edited)]
+
+    def edited(self) -> list[str]:
+        """Lists the files of this version that the operator has edited, if the order says that edits stay."""
+        records = self._records() if self._order.get("keeps_edits") else {}
+        return [
+            name
+            for name, record in records.items()
+            if self.manifest.get(name, (0, ""))[1] == record["sha256"] and _is_edited(self.directory / name, record)
+        ]
+
+    def refuse_another_version(self, wanted: list[str]) -> None:
+        """A replica reads the directory again whenever it heals, and would then serve a model that nobody checked."""
+        records = self._records()
+        if not self._order.get("is_in_use") or not any(record["ours"] for record in records.values()):
+            return
+        changing = [name for name in wanted if name not in records or records[name]["sha256"] != self.manifest[name][1]]
+        changing += self._surplus(records)
+        if changing:
+            raise CopyError("in use", f"the source has another version, which differs in {', '.join(changing[:3])}")
 
     def refuse_foreign(self, wanted: list[str]) -> None:
         ours = {name for name, record in self._records().items() if record["ours"]}
@@ -167,7 +191,7 @@ class Copy:
         if bad:
             raise CopyError("checksum", f"{', '.join(bad[:3])} arrived with the wrong checksum")
         origin: Marker = {"source": self._order["source"], "commit": self._order["commit"]}
-        surplus = [name for name, record in records.items() if name not in self.manifest and record["ours"]]
+        surplus, edited = self._surplus(records), set(self.edited()).difference(wanted)
         kept = []
         if wanted or surplus:
             # Record the new version first, so that an interrupted run is finished with that one.
@@ -187,6 +211,8 @@ class Copy:
             elif os.path.lexists(path):
                 path.unlink()
         files = {name: self._record(name, name in wanted, records.get(name)) for name in self.manifest}
+        # An edited file keeps the record of its original, so that the next run knows of the edit too.
+        files.update({name: records[name] for name in edited})
         after: Marker = {**origin, "files": files, "complete": True}
         if after != before:
             self._write_marker(after)
@@ -194,6 +220,10 @@ class Copy:
 
     def _records(self) -> dict[str, FileRecord]:
         return read_marker(self.directory).get("files", {})
+
+    def _surplus(self, records: dict[str, FileRecord]) -> list[str]:
+        """Lists the files that a run has brought, and that this version no longer has."""
+        return [name for name, record in records.items() if name not in self.manifest and record["ours"]]
 
     def _record(self, name: str, is_new: bool, before: FileRecord | None) -> FileRecord:
         path, (size, digest) = self.directory / name, self.manifest[name]
@@ -238,6 +268,18 @@ def _size(path: Path) -> int:
         return path.stat().st_size
     except FileNotFoundError:
         return 0
+
+
+def _is_edited(path: Path, record: FileRecord) -> bool:
+    """Whether somebody has written other content into a file. A file that is empty, or no longer JSON, is damaged."""
+    if not path.name.endswith(_EDITABLE_ENDINGS) or not _size(path) or is_untouched(path, record):
+        return False
+    try:
+        if path.suffix == ".json":
+            json.loads(path.read_bytes())
+        return checksum(path) != record["sha256"]
+    except (OSError, ValueError, RecursionError):
+        return False
 
 
 def _is_broken(path: Path) -> bool:

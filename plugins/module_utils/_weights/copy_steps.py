@@ -30,7 +30,7 @@ def take_step(order: Order, key: str, check_mode: bool) -> WeightsResult:
     steps: dict[Step, Callable[[], WeightsResult]] = {
         "list": lambda: {"manifest": list_source(order["directory"], order["exclude"]), "commit": None},
         "read_marker": lambda: _recorded_manifest(copy),
-        "examine": lambda: _examine(copy, order, check_mode),
+        "examine": lambda: {**_examine(copy, order, check_mode), "edited": copy.edited()},
         "receive": lambda: peer_transfer.listen(copy, order, key),
         "send": lambda: peer_transfer.send(order, key),
         "wait": lambda: peer_transfer.wait(copy, order),
@@ -57,7 +57,9 @@ def _recorded_manifest(copy: Copy) -> WeightsResult:
 
 def _examine(copy: Copy, order: Order, check_mode: bool) -> WeightsResult:
     if check_mode or not order["may_write"]:
-        return {"wanted": copy.wanted(order["verify_all"])}
+        wanted = copy.wanted(order["verify_all"])
+        copy.refuse_another_version(wanted)
+        return {"wanted": wanted}
     try:
         writer = copy.claim()
     except OSError:
@@ -69,6 +71,7 @@ def _examine(copy: Copy, order: Order, check_mode: bool) -> WeightsResult:
         return {"writer": writer}
     with copy.lock():
         wanted = copy.wanted(order["verify_all"])
+        copy.refuse_another_version(wanted)
         if not wanted:
             return {**copy.finish([]), "wanted": []}
         copy.refuse_foreign(wanted)

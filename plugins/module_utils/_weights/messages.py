@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Literal
 
     Step = Literal["list", "read_marker", "examine", "receive", "send", "wait", "push", "clean_up"]
-    ProblemKind = Literal["host", "link", "space", "checksum", "foreign"]
+    ProblemKind = Literal["host", "link", "space", "checksum", "foreign", "in use"]
 
 # By a file's relative path, its size and SHA-256.
 Manifest = Dict[str, Tuple[int, str]]
@@ -39,6 +39,10 @@ class Order(TypedDict, total=False):
     claimant: str
     may_write: bool
     verify_all: bool
+    # Whether replicas may be running from the directory. Its version must then stay.
+    is_in_use: bool
+    # Whether the operator's edits of config.json and the like stay.
+    keeps_edits: bool
     # Where the receiver listens.
     address: str
     port: int
@@ -62,6 +66,8 @@ class WeightsResult(TypedDict, total=False):
     # The files that are absent or differ, and those of them that exist.
     wanted: list[str]
     differing: list[str]
+    # The files that differ because the operator has edited them, and that stay as they are.
+    edited: list[str]
     # The claimant that writes this directory, if it is another host.
     writer: str
     port: int

@@ -11,6 +11,7 @@ from .._inventory.sources import HUBS, Source
 from .._planner.plan import Member, Replica
 from .._planner.planner import model_directory
 from .._state.situation import Situation
+from .._words import listed
 from . import fetching
 from .state import Distribution, HostCopy
 
@@ -37,7 +38,7 @@ def plan(situation: Situation, replicas: Iterable[Replica], verify_all: bool = F
             targets.setdefault(source, {})[_place(member)] = member
         elif not is_of_this_source and (source.kind in HUBS or awaits_weights(member)):
             message = f"{_place(member)[1]} holds {copy['source']}, and model_source is {source.name}"
-            fix = "give model a new directory to roll it out, or replace the files with weights.yml"
+            fix = "give model a new directory to roll it out, or run stop.yml and replace the files with weights.yml"
             if awaits_weights(member):  # Repairing it from this source would replace the whole model.
                 findings.refuse("model.source", f"{copy['lacks']}, but {message}", fix)
             else:
@@ -80,6 +81,7 @@ def _distribution(
         findings.refuse("model.source", f"model_source names {source.host}, which the inventory lacks", fix)
     elif manifest_from is None:
         fetching.check(source, findings)
+    users = {directory: _users_of(situation, directory) for directory in {_place(member)[1] for member in members}}
     copies = [
         HostCopy(
             *_place(member),
@@ -87,10 +89,29 @@ def _distribution(
             uid=_container_uid(member),
             may_write=_place(member) in targets,
             verify_all=verify_all and _place(member) in targets,
+            users=users[_place(member)[1]],
         )
         for member in members
     ]
     return Distribution(first.service.name, source.name, verify_all, manifest_from, copies)
+
+
+def _users_of(situation: Situation, directory: str) -> str:
+    """Says which replicas may be running from a directory. Every host counts, since hosts may share their storage."""
+    running = [
+        replica.name
+        for replica in situation.fleet.replicas.values()
+        if any(member["active"] and directory in member["mounted"] for member in replica.containers.values())
+    ]
+    if running:
+        return f"{directory} is in use by {listed(running, most=3)}"
+    unseen = {
+        member.host.name: None
+        for replica in situation.planned.values()
+        for member in replica.members
+        if member.devices and _place(member)[1] == directory and not (member.host.seen or member.host.maintenance)
+    }
+    return f"{directory} may be in use on {listed(unseen, most=3)}, which this run does not see" if unseen else ""
 
 
 def _refuse_conflicts(members: list[Member], written: set[tuple[str, str]], findings: Findings) -> None:

@@ -32,6 +32,8 @@ class Scheduler:
                 return _assign_free([request.copy], busy, lambda __: request)
         if self._in("unknown"):
             return _assign_free(self._in("unknown"), busy, self._examination)
+        if any(copy.kind == "in use" for copy in self._state.copies):
+            self._give_up()  # The other hosts keep the old version too, or the fleet would serve two.
         if self._check_mode:
             return []
         if self._in("incomplete"):
@@ -62,11 +64,18 @@ class Scheduler:
                 findings.refuse("host.disk", problem, "make room there; what has arrived is kept, and the copy resumes")
             elif copy.kind == "foreign":
                 findings.refuse("model.foreign", problem, "move them away, or give model another directory")
+            elif copy.kind == "in use":
+                fix = "give model a new directory and run deploy.yml, or first run stop.yml on all of its hosts"
+                findings.refuse("model.in_use", f"{copy.users}, and {problem}", fix)
             else:
                 is_cut_off = copy.kind == "link" and _THE_CONTROLLER not in copy.failed_senders
                 advice = "let the hosts reach each other (see model_source.port)" if is_cut_off else "mend that"
                 message = f"the weights did not reach {copy.directory}: {problem}"
                 findings.refuse("model.copy", message, f"{advice} and run again; the copy resumes")
+        for copy in self._in("complete") if self._state.verify_all else ():
+            if copy.edited and copy.may_write:
+                message = f"your edits of {listed(copy.edited, most=3)} stay, since {copy.users}"
+                self._about(copy).warning("model.in_use", message, "to restore the source's files, first run stop.yml")
         undone = self._in("incomplete")
         for directory in sorted({copy.directory for copy in undone}):
             hosts = listed(copy.host for copy in undone if copy.directory == directory)
@@ -101,11 +110,11 @@ class Scheduler:
         keeps_its_version = self._in("complete") or not state.verify_all
         if found and state.manifest and state.manifest != found.manifest and keeps_its_version:
             message = f"{self._source.name} no longer holds the files that the hosts have"
-            self._findings.refuse("model.source", message, "give model a new directory, or run weights.yml")
+            self._findings.refuse("model.source", message, "give model a new directory, or run stop.yml and weights.yml")
         elif found:
             state.local_directory = found.directory
             self._use_version(found.manifest, found.commit)
-        if not state.local_directory and not self._in("complete"):
+        if not state.local_directory and not self._senders():
             self._give_up()
 
     def _use_version(self, manifest: Manifest, commit: str | None) -> None:
@@ -134,7 +143,7 @@ class Scheduler:
         return Assignment(copy, {"step": "examine", **options, **self._target(copy)})
 
     def _record_examination(self, copy: HostCopy, result: WeightsResult) -> None:
-        copy.needs_clean_up = copy.may_write
+        copy.needs_clean_up, copy.edited = copy.may_write, result.get("edited", [])
         if result.get("wanted") == []:
             copy.status = "complete"
         elif not copy.may_write:
@@ -159,7 +168,7 @@ class Scheduler:
         if copy.status != "incomplete":
             return None
         source, tried = self._source, copy.failed_senders
-        senders = [(other.host, other.directory) for other in self._in("complete")]
+        senders = [(other.host, other.directory) for other in self._senders()]
         senders += [(source.host, source.location)] if source.host else []
         # A sender gets a second chance only if there is no other way.
         fresh = [sender for sender in senders if sender[0] not in tried or source.host]
@@ -220,7 +229,18 @@ class Scheduler:
             copy.status, copy.problem, copy.kind = "failed", f"it shares {copy.writer}, which is not whole", "host"
 
     def _target(self, copy: HostCopy) -> Order:
-        return {"directory": copy.directory, "uid": copy.uid, "source": self._source.name, "commit": self._state.commit}
+        return {
+            "directory": copy.directory,
+            "uid": copy.uid,
+            "source": self._source.name,
+            "commit": self._state.commit,
+            "is_in_use": bool(copy.users),
+            # Only weights.yml is asked to restore the source's files.
+            "keeps_edits": bool(copy.users) or not self._state.verify_all,
+        }
+
+    def _senders(self) -> list[HostCopy]:
+        return [copy for copy in self._in("complete") if not copy.edited]
 
     def _in(self, *statuses: Status) -> list[HostCopy]:
         return [copy for copy in self._state.copies if copy.status in statuses]

@@ -26,7 +26,11 @@ class HostCopy:
     # False for a copy that only serves as a sender.
     may_write: bool
     verify_all: bool
+    # For people: which replicas may be running from the directory. Empty if none can be.
+    users: str = ""
     status: Status = "unknown"
+    # The operator's edits that stay. A copy with any cannot send.
+    edited: list[str] = field(default_factory=list)
     # Empty stands for all files, which keeps the state of a large fleet small.
     wanted: list[str] = field(default_factory=list)
     resumes: bool = False
