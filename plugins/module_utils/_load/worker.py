@@ -27,6 +27,7 @@ from typing import Any, Callable, NamedTuple
 
 from .._containers.member import LocalMember
 from .._host.commands import HostError
+from .._host.detaching import detach
 from .._host.files import FileState, locked, read_json, read_text, write_file
 from .._messages import Container
 
@@ -91,30 +92,12 @@ def _look(directory: Path, work: Callable[[], None]) -> News:
         if len(starts) >= _MOST_STARTS:
             return News(True, f"the process that asks it was killed {_MOST_STARTS} times on its host")
         (directory / "starts").write_text(starts + "x")
-        _detach(work, lock)
+        detach(work, keeping=[lock])
     except BlockingIOError:
         pass  # The worker lives.
     finally:
         os.close(lock)
     return News(False, read_json(directory / "progress.json").get("line", ""))
-
-
-def _detach(work: Callable[[], None], lock: int) -> None:
-    child = os.fork()
-    if child:
-        os.waitpid(child, 0)
-        return
-    try:
-        os.setsid()
-        os.chdir("/")
-        # Ansible waits for whoever has its pipes, and other threads of this call have pipes and locks open too.
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {lock, nowhere}:
-            os.dup2(nowhere, descriptor)
-        if not os.fork():
-            work()
-    finally:
-        os._exit(0)
 
 
 def _work(member: LocalMember, container: Container, job: WorkerJob, directory: Path) -> None:

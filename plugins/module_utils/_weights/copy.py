@@ -11,7 +11,7 @@ import shutil
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator, NamedTuple
 
 from .._host.files import FileState, read_text, write_file
 from .manifest import (
@@ -50,6 +50,13 @@ class CopyError(Exception):
     def __init__(self, kind: ProblemKind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
+
+
+class CopyLock(NamedTuple):
+    # A detached process that keeps this descriptor keeps the lock.
+    descriptor: int
+    # False on a file system that has no locks.
+    is_held: bool
 
 
 def as_problem(error: Exception) -> WeightsResult:
@@ -91,8 +98,8 @@ class Copy:
             self.work.rmdir()
 
     @contextmanager
-    def lock(self) -> Iterator[bool]:
-        """Locks the copy or raises Busy, and yields whether locks work here. A forked child keeps the lock."""
+    def lock(self) -> Iterator[CopyLock]:
+        """Locks the copy, or raises Busy."""
         # NFS locks only files that are open for writing.
         with (self.work / "lock").open("a") as file:
             is_locked = False
@@ -104,7 +111,7 @@ class Copy:
             except OSError as error:  # Some cluster file systems have no locks; the claim still holds there.
                 if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
                     raise
-            yield is_locked
+            yield CopyLock(file.fileno(), is_locked)
 
     def wanted(self, verify_all: bool) -> list[str]:
         """Lists the files that are absent or differ. Without `verify_all`, it trusts recorded sizes and times."""

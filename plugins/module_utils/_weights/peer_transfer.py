@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import http.client
 import json
-import os
 import socket
 import socketserver
 import ssl
@@ -18,10 +17,11 @@ import time
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import Callable, Iterator, cast
+from typing import Iterator, cast
 from urllib.parse import quote
 
 from .._host.commands import HostError
+from .._host.detaching import detach
 from .._host.files import read_text
 from .copy import Busy, Copy, CopyError, as_problem
 from .manifest import BLOCK_BYTES
@@ -33,7 +33,7 @@ _OUTCOME_BYTES = 1 << 16
 
 
 def listen(copy: Copy, order: Order, key: str) -> WeightsResult:
-    with copy.lock():
+    with copy.lock() as lock:
         copy.make_room(order["wanted"])
         try:
             receiver = _Receiver(copy, order, key)
@@ -42,7 +42,7 @@ def listen(copy: Copy, order: Order, key: str) -> WeightsResult:
         with receiver:
             # Reserved now, so that a full disk can still be reported.
             (copy.work / _OUTCOME).write_bytes(b" " * _OUTCOME_BYTES)
-            _detach(receiver.receive)
+            detach(receiver.receive, keeping=[receiver.fileno(), lock.descriptor])
             return {"port": receiver.socket.getsockname()[1]}
 
 
@@ -61,7 +61,7 @@ def send(order: Order, key: str) -> WeightsResult:
             connection.request("PUT", _path(order), _blocks(Path(order["directory"]), ranges), size)
             connection.getresponse()
 
-        _detach(put)
+        detach(put, keeping=[connection.sock.fileno()])
     return {"sending": True}
 
 
@@ -72,13 +72,13 @@ def wait(copy: Copy, order: Order) -> WeightsResult:
         with suppress(FileNotFoundError):
             outcome.unlink()
     while time.monotonic() < deadline:
-        with suppress(Busy), copy.lock() as is_locked:
+        with suppress(Busy), copy.lock() as lock:
             said = read_text(outcome).strip()
             if said:
                 outcome.unlink()
                 return cast(WeightsResult, json.loads(said))
             # Where the file system has no locks, only the outcome tells that the receiver has ended.
-            if is_locked or not outcome.exists():
+            if lock.is_held or not outcome.exists():
                 raise CopyError("link", "the receiving process was ended")
         time.sleep(0.1)
     return {"busy": True, "left": copy.bytes_left(order["wanted"])}
@@ -172,20 +172,3 @@ def _blocks(directory: Path, ranges: list[Range]) -> Iterator[bytes]:
                 if not block:
                     raise CopyError("host", f"{directory / name} became shorter")
                 yield block
-
-
-def _detach(work: Callable[[], None]) -> None:
-    child = os.fork()
-    if child:
-        os.waitpid(child, 0)
-        return
-    try:
-        os.setsid()
-        os.chdir("/")
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for stream in range(3):
-            os.dup2(nowhere, stream)
-        if not os.fork():
-            work()
-    finally:
-        os._exit(0)
