@@ -11,11 +11,11 @@ def test_two_nodes_serve_through_mutual_tls_and_show_no_key(lab, tmp_path):
     as_text = {part: Path(path).read_text() for part, path in follower.items()}
     tls = {"ca": authority, **leader, "client": client, "hosts": {"npu-02": as_text}}
     image = "{{ lab_images.mindie_wheel }}"
-    services = {"s": mindie(hosts="npu-01,npu-02", nodes=2, image=image, tls=tls, gateway={})}
+    services = {"s": mindie(hosts="npu-01,npu-02", nodes=2, image=image, tls=tls, gateway={"api_keys": "k3y"})}
 
     plan = tmp_path / "plan.json"
     shown = lab.deploy(services, "-vvv", "--diff", ascend_plan_file=str(plan)).text + plan.read_text()
-    question = ("--data", '{"model": "s", "prompt": "Who are you?"}')
+    question = ("--oauth2-bearer", "k3y", "--data", '{"model": "s", "prompt": "Who are you?"}')
     assert "2 nodes" in lab.call("run", "curl", "-s", f"{GATEWAY}/v1/completions", *question).text
     engine, trusting = "https://192.0.2.11:8000/v1/models", ("--cacert", authority)
     assert status_of(lab, engine, *trusting, "--cert", client["cert"], "--key", client["key"]) == "200"

@@ -4,9 +4,10 @@ import pytest
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._gateway.access import changes_of_keys
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets import secrets_by_host
 
-from ..planning import plan, vllm
+from ..planning import mindie, plan, vllm
 from .access_cases import GATEWAY, KEYED, closing, floating, status
 from .hosts_in_memory import UNREACHABLE, Hosts
+from .pairing_cases import TLS
 
 TEAMS = {"teams": {"t": {"keys": "k"}}}
 CLOSED = {"ports": [8000], "fleet": ["192.0.2.1/32", "192.0.2.2/32"], "others": [], "is_settled": False}
@@ -73,6 +74,20 @@ def test_a_kv_pools_master_is_closed_too():
 @pytest.mark.parametrize("value", ["everyone", ["any", "192.0.2.1"], "192.0.2.300", {"a": 1}])
 def test_a_wrong_caller_is_named(value):
     assert "allow_from" in plan({"s": vllm(allow_from=value)}).said("value.invalid")
+
+
+@pytest.mark.parametrize(
+    ("service", "endpoint", "errors"),
+    [
+        (mindie(tls=TLS, gateway={}), None, ["gateway.open"]),
+        (mindie(tls=TLS), {}, ["gateway.open"]),
+        (KEYED["s"], {}, ["gateway.open"]),
+        (mindie(tls=TLS, gateway={"api_keys": "k"}), TEAMS, []),
+        (mindie(tls=TLS, endpoint=False), {}, []),
+    ],
+)
+def test_no_proxy_lets_anybody_past_a_certificate_or_a_key(service, endpoint, errors):
+    assert plan({"s": service}, 1, GATEWAY["groups"], ascend_endpoint=endpoint).errors == errors
 
 
 def test_the_plans_urls_have_the_floating_address():

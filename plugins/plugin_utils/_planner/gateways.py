@@ -55,11 +55,11 @@ def _check_service(plan: Plan, service: Service, findings: Findings) -> None:
         findings.error("gateway.listen", f"the gateway cannot reach replicas that listen on {service.listen}", fix)
     if service.tls and service.gateway and not service.gateway.api_keys:
         message = "the gateway presents the client certificate for anyone who calls it"
-        findings.warning("gateway.open", message, "set gateway.api_keys")
+        findings.error("gateway.open", message, "set gateway.api_keys, or remove gateway")
     is_guarded = service.tls or (service.gateway and service.gateway.api_keys and not service.api_key)
     if is_guarded and service.endpoint and endpoint and endpoint.teams is None:
         message = "its clients need a key or a certificate, but the endpoint lets anyone call it"
-        findings.warning("gateway.open", message, f"give {ENDPOINT} teams, or set endpoint: false")
+        findings.error("gateway.open", message, f"give {ENDPOINT} teams, or set endpoint: false")
 
 
 def _check_floating_address(plan: Plan, address: str, findings: Findings) -> None:
