@@ -76,6 +76,14 @@ def wait_for(path):
     seconds_until(path.exists, 20)
 
 
+def test_a_key_that_the_engine_prints_reaches_no_log(launch, tmp_path):
+    in_two_writes = 'printf %s "api_key=${KEY:0:5}"; sleep 0.3; echo "${KEY:5}, sk-other"'
+    as_python_prints_it = f"{sys.executable} -c 'import os; print([os.environ[\"KEY\"]])'"
+    output = printed(launch(f"{in_two_writes}; {as_python_prints_it} >&2; exit 1", secrets={"KEY": "sk-12\\345"}))
+    assert output[:2] == ["api_key=********, sk-other", "['********']"]
+    assert "api_key=********" in (tmp_path / "a-t/ascend-serve-first-failure.log").read_text()
+
+
 def test_setup_exports_reach_the_engine_and_our_variables_come_last(launch):
     launcher = launch(
         'echo "$OURS|$VENDOR|$SETUP|$SECRET|${STALE-unset}"',

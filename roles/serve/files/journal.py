@@ -9,16 +9,39 @@ import tempfile
 import threading
 from collections import deque
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 FIRST_FAILURE = "ascend-serve-first-failure.log"
 
 _LONGEST_BACK_OFF_SECONDS = 120
 _LAST_WORDS = b"[launcher] exiting\n"
+_MASK = b"********"
+# A shorter value, such as 1 or yes, would be found all over the log.
+_SHORTEST_SECRET = 4
 
 
 def say(message: str) -> None:
     os.write(1, f"[launcher] {message}\n".encode(errors="replace"))
+
+
+class SecretFilter:
+    """Masks secrets in a stream of output. Some engines print all their options at start, and so their API key."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        forms = {form for own in secrets for form in (repr(own)[1:-1], json.dumps(own)[1:-1], *own.splitlines())}
+        long_enough = (form.encode(errors="replace") for form in forms if len(form.strip()) >= _SHORTEST_SECRET)
+        self._forms = sorted(long_enough, key=len, reverse=True)
+        self._held = b""
+
+    def passed(self, chunk: bytes) -> bytes:
+        """Returns what may be shown now. An end that may be the beginning of a secret waits for the next chunk."""
+        text = self._held + chunk
+        for form in self._forms:
+            text = text.replace(form, _MASK)
+        beginnings = (size for form in self._forms for size in range(len(form)) if text.endswith(form[:size]))
+        cut = len(text) - max(beginnings, default=0)
+        self._held = text[cut:]
+        return text[:cut]
 
 
 class Journal:
@@ -37,16 +60,17 @@ class Journal:
         failures: int = self.record["failures"]
         return min(1 << min(failures - 1, 10), _LONGEST_BACK_OFF_SECONDS) if failures > 1 else 0
 
-    def keep_output(self) -> None:
+    def keep_output(self, secrets: Iterable[str]) -> None:
         """From here on our output and our children's passes through us. The runtime's own log is capped."""
         (source, sink), original = os.pipe(), os.dup(1)
+        masking = SecretFilter(secrets)
         for descriptor in (1, 2):
             os.dup2(sink, descriptor)
 
         def copy() -> None:
             with open(original, "wb", buffering=0) as output:
                 while True:
-                    chunk = os.read(source, 4096)
+                    chunk = masking.passed(os.read(source, 4096))
                     self._recent.append(chunk)
                     with contextlib.suppress(OSError):
                         output.write(chunk)

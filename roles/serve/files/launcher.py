@@ -63,7 +63,7 @@ class Launcher:
         self._ending: Exception = Stop()
 
     def run(self) -> int:
-        self._journal.keep_output()
+        self._journal.keep_output(self._secrets.values())
         try:
             try:
                 self._on_interrupts(self._raise_ending)
