@@ -16,6 +16,7 @@ from tools import flag_tables
 from ..planning import QWEN3_32B, ROOT, fleet, plan, plan_one
 from ..traffic import seconds_until
 from ..unit.sglang_cases import sglang, split
+from ..unit.test_route_guards import with_modules
 from .environments import sglang_python, unpacked_sources
 
 VERSIONS = flag_tables.VERSIONS["sglang"]
@@ -126,7 +127,9 @@ def test_the_real_router_runs_and_obeys_our_calls_to_leave_and_join(monkeypatch,
         keys = [{"hosts": "npu-1", "devices": [n], "port": side.server_port} for n, side in enumerate(sides)]
         planned = plan_one(split(*keys, port=port), fleet(1, ascend_address="127.0.0.1"))
         launch = list(planned.decision.plan.replicas())[-1].members[0].launch
-        router = stack.enter_context(subprocess.Popen([sglang_python(), *launch.processes[0].argv[1:]]))
+        log = stack.enter_context((tmp_path / "log").open("w"))
+        command, env = [sglang_python(), *launch.processes[0].argv[1:]], with_modules(launch, tmp_path, "t0ken")
+        router = stack.enter_context(subprocess.Popen(command, env=env, stdout=log, stderr=log))
         stack.callback(router.kill)
         client = probe.Client(launch.probes[0].as_data(), tmp_path, {})
 
@@ -140,6 +143,9 @@ def test_the_real_router_runs_and_obeys_our_calls_to_leave_and_join(monkeypatch,
         for backend in launch.backends:
             # The launcher also joins a replica that the command line has named already.
             for calls, expected in ((backend.join, 7200), (backend.leave, None), (backend.join, 7200)):
-                assert all(roster._make(client, call._asdict(), "") for call in calls)
+                assert all(roster._make(client.with_token("t0ken"), call._asdict(), "") for call in calls)
                 seconds_until(lambda expected=expected: bootstrap_port() == expected, 30)
         assert len(launch.backends) == 2
+        (join,) = launch.backends[0].join
+        assert {caller.request(join.url, join.body, 10)[0] for caller in (client, client.with_token("other"))} == {401}
+        assert "t0ken" not in (tmp_path / "log").read_text()

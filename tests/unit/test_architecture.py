@@ -25,6 +25,7 @@ LAYERS = (
 # Parts of an engine that run in its container.
 CONTAINER_SCRIPTS = (
     *(f"{ENGINES}.mindie.role_keeper", f"{ENGINES}.sglang.with_keys", f"{CONTROLLER}._checks.ask_parser"),
+    *(f"{ENGINES}.sglang.router_key", f"{ENGINES}.vllm.route_guard"),
     *(f"{ENGINES}.{engine}.dry_run" for engine in ("mindie", "sglang", "vllm")),
 )
 # Not the engine: an API's dialect in MindIE.

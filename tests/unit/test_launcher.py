@@ -84,6 +84,12 @@ def test_a_key_that_the_engine_prints_reaches_no_log(launch, tmp_path):
     assert "api_key=********" in (tmp_path / "a-t/ascend-serve-first-failure.log").read_text()
 
 
+def test_our_modules_come_first_whatever_setup_does_to_the_path(launch):
+    script = 'echo "$PYTHONPATH $ASCEND_SERVE_TOKEN"'
+    launcher = launch(script, prepare="export ASCEND_SERVE_MODULES=/ours", setup="export PYTHONPATH=/theirs")
+    assert "/ours:/theirs t" in printed(launcher)
+
+
 def test_setup_exports_reach_the_engine_and_our_variables_come_last(launch):
     launcher = launch(
         'echo "$OURS|$VENDOR|$SETUP|$SECRET|${STALE-unset}"',

@@ -17,6 +17,8 @@ OLDEST = CORES[0]
 IN_CONTAINERS = (
     "plugin_utils/_engines/mindie/role_keeper.py",
     "plugin_utils/_engines/sglang/with_keys.py",
+    "plugin_utils/_engines/sglang/router_key.py",
+    "plugin_utils/_engines/vllm/route_guard.py",
     "plugin_utils/_engines/*/dry_run.py",
     "plugin_utils/_checks/ask_parser.py",
 )

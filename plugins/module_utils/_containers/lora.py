@@ -12,9 +12,10 @@ from typing import cast
 from .._formats import ProbeSpec, Spec, VerifySpec
 from .._host.changes import Changes
 from .._host.commands import HostError
-from .._host.files import locked
+from .._host.files import locked, read_text
 from .._messages import OrderResult, order_result
 from . import probing
+from .generations import TOKEN
 from .member import LocalMember
 
 _CALL_SECONDS = 300
@@ -68,7 +69,7 @@ def bring_in_line(member: LocalMember, wanted: dict[str, str], verify: VerifySpe
     changed = False
     given = member.generation.adapters()
     for probe in member.spec()["probes"]:
-        client = member.client(probe)
+        client = member.client(probe).with_token(read_text(member.generation.directory / TOKEN))
         listed = _listed(client)
         stale = [name for name, path in given.items() if name in listed and wanted.get(name) != path]
         missing = [name for name in wanted if name not in listed or name in stale]

@@ -6,6 +6,7 @@ probe and the `verify` settings are plain mappings here; ProbeSpec and VerifySpe
 
 from __future__ import annotations
 
+import copy
 import http.client
 import io
 import json
@@ -66,6 +67,12 @@ class Client:
         key = secrets.get(probe["key_variable"])
         self.probe, self._directory = probe, directory
         self.headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
+
+    def with_token(self, token: str) -> Client:
+        """A client for the routes that change the server. SGLang's router takes the replica's token as an API key."""
+        client = copy.copy(self)
+        client.headers = {"Authorization": f"Bearer {token}", **self.headers, "X-Ascend-Token": token}
+        return client
 
     def request(self, url: str, body: Any, timeout: float, method: str | None = None) -> tuple[int, str]:
         """A body of bytes is a form. Any other is sent as JSON."""

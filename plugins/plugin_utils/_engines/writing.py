@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...module_utils._findings import Findings
@@ -14,7 +15,7 @@ from .._inventory.command_line import Options, shell_variable
 from .._inventory.service import Service
 from .._inventory.shell_variables import VISIBLE_DEVICES, devices_in
 from .._inventory.values import Version
-from .._planner.engine import Port
+from .._planner.engine import Launch, Port
 from .._planner.layout import Layout, Slot
 from .._words import shown
 
@@ -23,6 +24,8 @@ Speller = Callable[[str, Any, Version], list[str]]
 
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PATH", "PYTHONPATH")
 # Python reads the first where both are set, and Rust's clients the second.
+# Not the generation directory, where the launcher's files would hide modules of the image.
+_MODULES_DIRECTORY = "/opt/ascend-serve"
 _NO_PROXY = ("no_proxy", "NO_PROXY")
 
 
@@ -168,3 +171,10 @@ def hccl_ports(layout: Layout, slot: Slot, env: Mapping[str, str]) -> list[Port]
     if not re.fullmatch(r"[0-9]{1,5}", base) or "HCCL_HOST_SOCKET_PORT_RANGE" in env or layout.world == 1:
         return []
     return [Port(int(base) + device, "HCCL", for_peers=True) for device in slot.devices]
+
+
+def with_modules(launch: Launch, modules: Mapping[str, Path]) -> Launch:
+    """Returns the launch with files of ours that its Python can import, each under the name that `modules` gives it."""
+    files = {f"{_MODULES_DIRECTORY}/{name}.py": path.read_text(encoding="utf-8") for name, path in modules.items()}
+    prepare = f"{launch.prepare}\nexport ASCEND_SERVE_MODULES={_MODULES_DIRECTORY}\n"
+    return replace(launch, files={**launch.files, **files}, prepare=prepare)

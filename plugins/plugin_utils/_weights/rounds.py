@@ -110,7 +110,9 @@ class Scheduler:
         keeps_its_version = self._in("complete") or not state.verify_all
         if found and state.manifest and state.manifest != found.manifest and keeps_its_version:
             message = f"{self._source.name} no longer holds the files that the hosts have"
-            self._findings.refuse("model.source", message, "give model a new directory, or run stop.yml and weights.yml")
+            self._findings.refuse(
+                "model.source", message, "give model a new directory, or run stop.yml and weights.yml"
+            )
         elif found:
             state.local_directory = found.directory
             self._use_version(found.manifest, found.commit)

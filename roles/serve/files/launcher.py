@@ -31,6 +31,10 @@ from watchdog import Watchdog
 # An engine's `prepare` script exports these when the image's layout decides them.
 PROGRAM_VARIABLE = "ASCEND_SERVE_PROGRAM"
 DIRECTORY_VARIABLE = "ASCEND_SERVE_DIRECTORY"
+# It exports this one to add modules of ours to the engine's Python, whatever `setup` and `env` make of PYTHONPATH.
+MODULES_VARIABLE = "ASCEND_SERVE_MODULES"
+# Those modules get the replica's token as it was at the start. A repair of the files writes a new token.
+TOKEN_VARIABLE = "ASCEND_SERVE_TOKEN"
 
 # Just under the 30 s after which the runtime kills the container.
 STOP_SECONDS = 27
@@ -53,6 +57,7 @@ class Launcher:
     def __init__(self, directory: Path) -> None:
         self._spec = spec = json.loads((directory / "spec.json").read_bytes())
         self._secrets = json.loads((directory / "secrets.json").read_bytes()) if spec["secret_names"] else {}
+        self._token = (directory / "token").read_text()
         self._children, self._journal = Children(), Journal()
         self._caches = Caches(spec.get("caches", {}), self._secrets)
         # A probe's conditions are about other replicas, and restarting this one would not mend them.
@@ -117,6 +122,9 @@ class Launcher:
                 time.sleep(1)
         argv = [env.pop(PROGRAM_VARIABLE, process["argv"][0]), *process["argv"][1:]]
         directory = env.pop(DIRECTORY_VARIABLE, ".")
+        if MODULES_VARIABLE in env:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, (env.pop(MODULES_VARIABLE), env.get("PYTHONPATH"))))
+            env[TOKEN_VARIABLE] = self._token
         say(f"starting {' '.join(map(shlex.quote, argv))}")
         # Engines write kernel caches into their working directory.
         self._children.start(argv[0], argv, env, cwd=directory if os.access(directory, os.W_OK) else tempfile.mkdtemp())
@@ -125,7 +133,8 @@ class Launcher:
         watchdogs = [Watchdog(client, self._spec) for client in self._clients]
         self._group.is_asleep = lambda: any(watchdog.is_asleep for watchdog in watchdogs)
         for backend in self._spec.get("backends", ()):
-            threading.Thread(target=roster.follow, args=(self._clients[0], backend), daemon=True).start()
+            router = self._clients[0].with_token(self._token)
+            threading.Thread(target=roster.follow, args=(router, backend), daemon=True).start()
         # A run that waits for this start has given up by then, and said so better.
         deadline = time.monotonic() + self._spec["verify"]["timeout"] + 60
         if not all(watchdog.wait_for_first_answer(deadline) for watchdog in watchdogs):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from ....module_utils._findings import Findings
 from ..._inventory import command_line
@@ -10,12 +11,13 @@ from ..._inventory.service import Service
 from ..._planner.engine import Launch, Port, Probe, Process, RouterBackend, RouterRequest
 from ..._planner.layout import Layout, Split
 from ..._words import shown
-from ..writing import no_proxy_defaults, variables
+from ..writing import no_proxy_defaults, variables, with_modules
 from . import rules
 from .options import BOOTSTRAP_PORT
 
 BACKEND = "ascend"
 
+_ROUTER_KEY = Path(__file__).with_name("router_key.py")
 # By its own defaults the router takes minutes to notice that a replica has come or gone.
 _ROUTER_DEFAULTS = {"worker-startup-check-interval": "5", "health-check-interval-secs": "10"}
 _DECIDED_BY = {
@@ -105,13 +107,14 @@ def router(layout: Layout, split: Split, findings: Findings) -> Launch:
     for name, value in {**planned, **_ROUTER_DEFAULTS, **dict(sorted(given.items()))}.items():
         argv += [f"--{name}", *map(str, [] if value is True else value if isinstance(value, list) else [value])]
     metrics_url = f"{layout.api_url(slot, metrics_port)}/metrics"
-    return Launch(
+    launch = Launch(
         processes=[Process(argv, variables(service, no_proxy_defaults(service), {}, findings))],
         probes=[Probe(url, service.served_name, f"{url}/health", metrics_url, "smg_worker_requests_active")],
         ports=[Port(layout.port, "the router"), Port(metrics_port, "the router's metrics")],
         # The small balancer for debugging has no API for its workers.
         backends=() if "mini-lb" in given else [_backend(replica, f"{url}/workers") for replica in replicas],
     )
+    return with_modules(launch, {"sitecustomize": _ROUTER_KEY}) if launch.backends and service.defaults >= 3 else launch
 
 
 def _router_options(layout: Layout, planned: dict[str, object], findings: Findings) -> dict[str, object]:

@@ -139,7 +139,7 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         argv, env, __ = processes[0]
         processes = [modes.ray_node(layout, slot, env), *([modes.ray_server(layout, argv, env)] if node == 0 else [])]
         ports += modes.ray_ports(layout, slot)
-    return Launch(
+    launch = Launch(
         processes=processes,
         probes=[_probe(layout, slot, port) for port in api_ports],
         ports=ports,
@@ -150,6 +150,7 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         compile_seconds=_COMPILE_SECONDS,
         advised_driver=_advised_driver(slot, service),
     )
+    return lora.with_guard(launch, service)
 
 
 def _driver_paths(layout: Layout, slot: Slot, service: Service) -> tuple[str, ...]:

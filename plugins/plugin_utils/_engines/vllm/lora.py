@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 from ....module_utils._findings import Findings
 from ....module_utils._formats import AdapterCallsSpec
 from ..._inventory import values
 from ..._inventory.service import Service
+from ..._planner.engine import Launch
 from ..._planner.layout import Layout
 from ..._planner.model import ModelJson
 from ..._words import listed
+from ..writing import with_modules
 from .options import is_on
 
+ROUTE_GUARD = Path(__file__).with_name("route_guard.py")
+
+_GUARD_MODULE = "ascend_route_guard"
+_GUARD_CLASS = f"{_GUARD_MODULE}.RouteGuard"
 _LIVE = "VLLM_ALLOW_RUNTIME_LORA_UPDATING"
 _RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
 _DEFAULT_RANK = 16
@@ -34,7 +41,17 @@ def with_adapters(layout: Layout, service: Service, findings: Findings) -> Servi
         for name, path in service.loras.items()
     ]
     options = {**service.options, "enable-lora": True, "lora-modules": modules}
+    # An operator who opens the routes in `env` wants to call them. The Rust front end runs no Python middleware.
+    is_ours_alone = _LIVE not in service.env and not is_on(service.env.get("VLLM_USE_RUST_FRONTEND", ""))
+    if _is_live(layout, service) and is_ours_alone and service.defaults >= 3:
+        options["middleware"] = [*options.get("middleware", ()), _GUARD_CLASS]
     return replace(service, options=options, env={**({_LIVE: "1"} if _is_live(layout, service) else {}), **service.env})
+
+
+def with_guard(launch: Launch, service: Service) -> Launch:
+    """Adds the file of the middleware that `with_adapters` has put on the command line, if it has."""
+    is_guarded = _GUARD_CLASS in service.options.get("middleware", ())
+    return with_modules(launch, {_GUARD_MODULE: ROUTE_GUARD}) if is_guarded else launch
 
 
 def calls(layout: Layout, service: Service, url: str) -> AdapterCallsSpec | None:

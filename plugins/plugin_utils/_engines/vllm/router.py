@@ -12,8 +12,8 @@ from ..._inventory.values import Version, version_text
 from ..._planner.engine import Launch, Port, Probe, Process, RouterBackend, RouterRequest
 from ..._planner.layout import Layout, Split
 from ..._words import listed
-from ..writing import no_proxy_defaults, variables
-from . import connectors, modes
+from ..writing import no_proxy_defaults, variables, with_modules
+from . import connectors, lora, modes
 
 _EXAMPLES = "/vllm-workspace/vllm-ascend/examples"
 _CHANGES_BACKENDS = (0, 13, 0)
@@ -54,12 +54,13 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
         findings.warning("split.open_router", message, "let clients reach only a gateway with api_keys")
     url = layout.api_url(slot, layout.port)
     env = variables(service, {"PYTHONUNBUFFERED": "1", **no_proxy_defaults(service)}, {}, findings)
-    return Launch(
+    router = Launch(
         processes=[Process([*argv, *service.router_args], env)],
         probes=[Probe(url, service.served_name, f"{url}/healthcheck", metrics_url="", progress_metrics="")],
         ports=[Port(layout.port, "the router", for_peers=pushes)],
         backends=[backend for replica in replicas for backend in _backends(url, replica)] if changes_backends else (),
     )
+    return with_modules(router, {"sitecustomize": lora.ROUTE_GUARD}) if service.defaults >= 3 else router
 
 
 def _servers(replicas: Sequence[Layout]) -> list[tuple[str, int]]:

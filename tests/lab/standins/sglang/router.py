@@ -9,7 +9,7 @@ import threading
 import time
 import uuid
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -39,6 +39,7 @@ def _parse(words: list[str]) -> Namespace:
         parser.add_argument(f"--{prefix}policy", choices=("random", "round_robin", "cache_aware", "power_of_two"))
     for name in ("worker-startup-check-interval", "health-check-interval-secs", "request-timeout-secs"):
         parser.add_argument(f"--{name}", type=int, default=30)
+    parser.add_argument("--control-plane-api-keys", nargs="*", default=[])
     return parser.parse_args(words)
 
 
@@ -55,13 +56,13 @@ def _events(reply: Any) -> Iterator[object]:
 
 
 class Router:
-    def __init__(self, check_seconds: float) -> None:
-        self._check_seconds = check_seconds
+    def __init__(self, check_seconds: float, admin_keys: list[str]) -> None:
+        self._check_seconds, self._admin_keys = check_seconds, admin_keys
         self._workers: dict[str, Worker] = {}
         self.routes: Routes = {
             "GET /health": lambda request: request.reply(200, "OK"),
-            "GET /workers": lambda request: request.reply_json(200, {"workers": list(self._workers.values())}),
-            "POST /workers": self._post_worker,
+            "GET /workers": partial(self._as_admin, self._list_workers),
+            "POST /workers": partial(self._as_admin, self._post_worker),
             "GET /v1/models": self._list_models,
             "POST /v1/chat/completions": self._complete,
             "POST /v1/completions": self._complete,
@@ -77,9 +78,19 @@ class Router:
             with suppress(OSError), _open(f"{worker['url']}/v1/models") as models:
                 if models.status == 200:
                     self._workers[worker["id"]] = {**worker, "model_id": json.load(models)["data"][0]["id"]}
-                    self.routes[f"DELETE /workers/{worker['id']}"] = partial(self._delete_worker, worker["id"])
+                    delete = partial(self._delete_worker, worker["id"])
+                    self.routes[f"DELETE /workers/{worker['id']}"] = partial(self._as_admin, delete)
                     return
             time.sleep(self._check_seconds)
+
+    def _as_admin(self, route: Callable[[Request], None], request: Request) -> None:
+        if self._admin_keys and request.headers.get("Authorization") not in [f"Bearer {k}" for k in self._admin_keys]:
+            request.reply(401)
+        else:
+            route(request)
+
+    def _list_workers(self, request: Request) -> None:
+        request.reply_json(200, {"workers": list(self._workers.values())})
 
     def _post_worker(self, request: Request) -> None:
         body = json.loads(request.body)
@@ -119,7 +130,8 @@ class Router:
 
 def main() -> int:
     flags = _parse(sys.argv[1:])
-    router = Router(flags.worker_startup_check_interval)
+    entries = (entry.split(":", 3) for entry in flags.control_plane_api_keys)
+    router = Router(flags.worker_startup_check_interval, [key for _, _, role, key in entries if role == "admin"])
     for url, *port in flags.prefill:
         router.add(url, "prefill", int(port[0]) if port else None)
     for url in flags.decode:
