@@ -6,6 +6,7 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._jobs.secrets impo
 
 from ..planning import mindie, plan, vllm
 from .access_cases import GATEWAY, KEYED, closing, floating, status
+from .fastdeploy_cases import fastdeploy
 from .hosts_in_memory import UNREACHABLE, Hosts
 from .pairing_cases import TLS
 
@@ -69,6 +70,49 @@ def test_a_kv_pools_master_is_closed_too():
     )
     ports = closing(Hosts(1), services).orders["npu-1"][0]["close"]["s"]["ports"]
     assert {port.number for port in master.members[0].launch.ports} <= set(ports)
+
+
+SIDES = {"prefill": {"hosts": "npu-1"}, "decode": {"hosts": "npu-2"}}
+
+
+@pytest.mark.parametrize(
+    ("service", "by_default", "with_the_api"),
+    [
+        (mindie(**SIDES), [7200, 7500], [7300, 8100]),
+        (fastdeploy(args={"controller-port": 8500}), [7300, 7400], [7200, 8000, 8500]),
+        (mindie(), [], [8000]),
+    ],
+)
+def test_the_further_ports_of_an_engine_are_closed(service, by_default, with_the_api):
+    def closed(**keys):
+        orders = closing(Hosts(2), {"s": {**service, **keys}}).orders
+        return orders["npu-2"][0]["close"]["s"]["ports"] if "npu-2" in orders else []
+
+    assert closed() == by_default and closed(allow_from="any") == []
+    assert closed(gateway={"api_keys": "k"}) == sorted(by_default + with_the_api)
+
+
+def test_each_caller_tries_a_port_that_it_uses_and_a_peer_that_is_cut_off_undoes_it():
+    orders = closing(Hosts(2), {"s": mindie(**SIDES, gateway={"api_keys": "k"})}).orders
+    assert orders["gw"] == [{"reach": [("192.0.2.1", 8000)]}] and {"reach": [("192.0.2.2", 7200)]} in orders["npu-1"]
+    run = closing(Hosts(2), {"s": mindie(**SIDES)}, is_reached=False)
+    assert {"close": {"s": None}} in run.orders["npu-2"] and "gw" not in run.orders
+
+
+def test_no_port_is_closed_by_default_against_a_member_whose_address_is_not_known():
+    services = {"s": vllm(kv_pool={"host": "npu-1"})}
+    hosts = Hosts(2).deployed(services)
+    assert "npu-1" in closing(hosts, services).orders
+    hosts.silent["npu-2"], hosts.variables["npu-2"] = UNREACHABLE, {"ansible_host": "a-name", "ascend_hardware": "a2"}
+    assert closing(hosts, services).orders == {}
+
+
+def test_a_port_that_an_update_gives_up_stays_closed_until_its_replica_has_gone():
+    hosts = Hosts(1).deployed({"s": fastdeploy()})
+    stored = {**CLOSED, "ports": [7300, 7400, 8000]}
+    hosts.seen["npu-1"]["closed_ports"] = {"services": {"s": stored}, "is_loaded": True}
+    orders = closing(hosts, {"s": fastdeploy(args={"cache-queue-port": 8600})}).orders
+    assert orders["npu-1"][0]["close"]["s"]["ports"] == [7300, 7400, 8600]
 
 
 @pytest.mark.parametrize("value", ["everyone", ["any", "192.0.2.1"], "192.0.2.300", {"a": 1}])

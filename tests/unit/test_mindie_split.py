@@ -69,7 +69,7 @@ def daemons(member):
 @pytest.mark.parametrize("name", DOCUMENTED)
 def test_documented_deployments_plan_to_their_sizes_and_ranks(name):
     planned = documented(name)
-    assert planned.warnings == ["mindie.management_exposed"]
+    assert planned.warnings == []
     *sides, common = DOCUMENTED[name]
     told = controller(planned)["multi_node_infer_config"]
     assert told["multi_node_infer_enable"]

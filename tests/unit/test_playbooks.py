@@ -34,7 +34,7 @@ def two_hosts(keys, variables=""):
 
 
 # What an engine or a mode always comes with.
-UNAVOIDABLE = ("mindie.management_exposed", "fastdeploy.image", "fastdeploy.transfer")
+UNAVOIDABLE = ("fastdeploy.image", "fastdeploy.transfer")
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("inventories/*.yml")), ids=lambda path: path.stem)

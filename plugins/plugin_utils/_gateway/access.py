@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import ipaddress
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ...module_utils._findings import Findings
-from ...module_utils._formats import ENDPOINT, GatewaySpec
+from ...module_utils._formats import ENDPOINT, GatewaySpec, Identity
 from ...module_utils._gateway.messages import ClosedPorts, Closing, Floating
 from .._inventory import addresses
 from .._inventory.access import ANY_CALLER
 from .._inventory.fields import read_value, under
 from .._inventory.gateways import api_keys, read_gateway_host
-from .._inventory.service import POOL, Service
+from .._inventory.service import SIDES, Service
 from .._inventory.snapshot import Inventory, is_services_variable
 from .._inventory.values import mapping, or_none
+from .._planner.engine import Closed
+from .._planner.plan import Member
 from .._state.questions import wanted_floating, wanted_gateways
 from .._state.situation import Goal, Situation
 from .._words import listed
@@ -31,12 +33,11 @@ Closings = dict[str, dict[str, "Closing | None"]]
 @dataclass
 class AccessWork:
     owner: str = ""
-    # Before the rollout: what to close, and what to go back to if that cuts a gateway off.
+    # Before the rollout: what to close, and what to go back to if that cuts a gateway or another replica off.
     closings: Closings = field(default_factory=dict)
     earlier: Closings = field(default_factory=dict)
-    # The gateway hosts that then try it; and by the address and port to try, its host and service.
-    gateway_hosts: Sequence[str] = ()
-    trials: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
+    # By host that must still get through, and by the address and port that it then tries: that port's host and service.
+    trials: dict[str, dict[tuple[str, int], tuple[str, str]]] = field(default_factory=dict)
     # After the rollout: by host, its runtime and the services to settle; and by gateway host, its part in the address.
     settling: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     floating: dict[str, Floating | None] = field(default_factory=dict)
@@ -69,7 +70,7 @@ def warn_of_open_ports(situation: Situation) -> None:
             if closing and not is_closed and any(host in replica.hosts for replica in situation.fleet.of(service)):
                 open_hosts[service].append(host)
     for service, hosts in open_hosts.items():
-        message = "its replicas' own ports are open to everybody, so a caller there needs no key"
+        message = "ports of its replicas that only the fleet should reach are open to everybody"
         situation.findings.about(service, hosts).warning("replica.open", message, "deploy.yml closes them")
 
 
@@ -118,7 +119,7 @@ def _stored(situation: Situation, host: str) -> ClosedPorts:
 
 
 def _plan_closings(situation: Situation, work: AccessWork) -> None:
-    wanted, inventory = _Wanted(situation), situation.plan.inventory
+    wanted = _Wanted(situation)
     by_host = wanted.closings()
     for host, seen in situation.observations.hosts.items():
         stored, closings = _stored(situation, host), by_host.get(host, {})
@@ -132,20 +133,15 @@ def _plan_closings(situation: Situation, work: AccessWork) -> None:
             work.earlier[host] = {
                 name: stored["services"].get(name) if stored["is_loaded"] else None for name in changed
             }
-        for name, closing in changed.items():
-            service, address = inventory.services[name], situation.plan.hosts[host].address
-            has_gateway = service and inventory.is_behind_gateway(service)
-            if closing and has_gateway and situation.plan.hosts[host].has_address:
-                work.trials[address, closing["ports"][0]] = host, name
+        for name in (name for name, closing in changed.items() if closing and situation.plan.hosts[host].has_address):
+            for caller, port in wanted.trials(host, name).items():
+                work.trials.setdefault(caller, {})[situation.plan.hosts[host].address, port] = host, name
         # A port that no planned replica has may be free after the rollout.
         planned = {name: wanted.planned_ports[host, name] for name in stored["services"]}
         leaving = [name for name, own in stored["services"].items() if not set(own["ports"]) <= planned[name]]
         leaving = [name for name in leaving if situation.scope.includes(name) and wanted.may_free(host, name)]
         if settling := sorted({*leaving, *(name for name, closing in changed.items() if closing)}):
             work.settling[host] = seen["runtime"], settling
-    work.gateway_hosts = [
-        name for name in situation.observations.gateways if not inventory.gateway_hosts[name].maintenance
-    ]
 
 
 def _is_the_same(stored: Closing | None, wanted: Closing | None) -> bool:
@@ -158,18 +154,58 @@ class _Wanted:
 
     def __init__(self, situation: Situation) -> None:
         self._situation, self._inventory = situation, situation.plan.inventory
-        # By host and service.
+        # These three are by host and service.
+        self._members: dict[tuple[str, str], list[Member]] = defaultdict(list)
         self.planned_ports: dict[tuple[str, str], set[int]] = defaultdict(set)
         self._running_ports: dict[tuple[str, str], set[int]] = defaultdict(set)
+        # By service, the hosts of its members.
+        self._hosts: dict[str, dict[str, None]] = defaultdict(dict)
         for replica in situation.plan.replicas():
             name = replica.service.name
             for member in replica.members if replica.in_service or situation.observed(replica) else ():
-                own = [port.number for port in member.launch.ports] if replica.role == POOL else []
-                self.planned_ports[member.host.name, name].update(own, _ports(p.url for p in member.launch.probes))
+                self._members[member.host.name, name].append(member)
+                self._hosts[name][member.host.name] = None
+                self.planned_ports[member.host.name, name].update(self._ports_to_close(member))
         for observed in situation.fleet.replicas.values():
             for host, identity in observed.identities.items():
-                own = [port for port in identity["ports"] if observed.role == POOL and port != identity["launcher"][1]]
-                self._running_ports[host, observed.service].update(own, _ports(identity["endpoints"]))
+                self._running_ports[host, observed.service].update(self._running_ports_to_close(host, identity))
+
+    def _ports_to_close(self, member: Member) -> set[int]:
+        name, launch = member.service.name, member.launch
+        service = self._inventory.services[name]
+        if self._is_api_closed(name):
+            further = (port.number for port in launch.ports if port.closed is not Closed.NEVER)
+            return {*further, *_ports(probe.url for probe in launch.probes)}
+        is_left_open = service is None or ANY_CALLER in service.allow_from
+        return {port.number for port in launch.ports if port.closed is Closed.BY_DEFAULT and not is_left_open}
+
+    def _running_ports_to_close(self, host: str, identity: Identity) -> set[int]:
+        """A label does not say what a port is for. So a port that the plan no longer has stays closed if it is."""
+        name, api_ports = identity["service"], set(_ports(identity["endpoints"]))
+        stored, service = _stored(self._situation, host)["services"].get(name), self._inventory.services.get(name)
+        if service is None or ANY_CALLER in service.allow_from:
+            return set()
+        planned = {port.number for member in self._members[host, name] for port in member.ports}
+        leaving = set(stored["ports"] if stored else ()).intersection(identity["ports"]) - planned
+        return leaving | api_ports if self._is_api_closed(name) else leaving - api_ports
+
+    def trials(self, host: str, service: str) -> dict[str, int]:
+        """By each host that must get through, a port to try. Another firewall may rightly keep it from the others."""
+        seen, members = self._situation.observations, self._members[host, service]
+        closed = self.planned_ports[host, service]
+        for_peers = closed.intersection(
+            [port.number for member in members for port in member.launch.ports if port.for_peers]
+            + _ports(probe.url for member in members if member.service.role in SIDES for probe in member.launch.probes)
+        )
+        peers = (peer for peer in self._hosts[service] if peer != host and peer in seen.hosts)
+        trials = dict.fromkeys(peers, min(for_peers)) if for_peers else {}
+        fronts = (member for member in members if member.service.is_front)
+        for_gateways = closed.intersection(_ports(probe.url for member in fronts for probe in member.launch.probes))
+        described = self._inventory.services[service]
+        if for_gateways and described and self._inventory.is_behind_gateway(described):
+            gateways = (name for name in seen.gateways if not self._inventory.gateway_hosts[name].maintenance)
+            trials.update(dict.fromkeys(gateways, min(for_gateways)))
+        return trials
 
     def may_free(self, host: str, service: str) -> bool:
         """A replica that the inventory no longer describes stays until the run prunes."""
@@ -184,7 +220,9 @@ class _Wanted:
             for name, service in self._inventory.services.items()
             if service and name in situation.plan.services and situation.scope.includes(name)
         }
-        others = {name: self._other_callers(own) for name, own in services.items() if self._is_closed(own)}
+        by_place = [*self.planned_ports.items(), *self._running_ports.items()]
+        with_closed_ports = {name for (__, name), ports in by_place if ports}
+        others = {name: self._other_callers(own) for name, own in services.items() if name in with_closed_ports}
         fleet, is_whole = self._fleet() if others else ([], True)
         places = {*self.planned_ports, *self._running_ports}
         places.update(
@@ -193,7 +231,7 @@ class _Wanted:
         for host, name in sorted(place for place in places if place[0] in situation.observations.hosts):
             ports = sorted(self.planned_ports[host, name] | self._running_ports[host, name])
             stored = _stored(situation, host)["services"].get(name)
-            if name in others and ports:
+            if name in others and ports and (stored or self._may_begin_closing(name)):
                 # A host that this run cannot see may have an address that an earlier run has learnt.
                 callers = fleet if is_whole or not stored else _networks([*fleet, *stored["fleet"]])
                 closing: Closing = {"ports": ports, "fleet": callers, "others": others[name], "is_settled": False}
@@ -202,7 +240,15 @@ class _Wanted:
                 result.setdefault(host, {})[name] = None
         return result
 
-    def _is_closed(self, service: Service) -> bool:
+    def _may_begin_closing(self, service: str) -> bool:
+        """Unless the operator has asked for it, no port is closed while a member's host has an unknown address."""
+        hosts = self._situation.plan.hosts
+        return self._is_api_closed(service) or all(hosts[name].has_address for name in self._hosts[service])
+
+    def _is_api_closed(self, name: str) -> bool:
+        service = self._inventory.services.get(name)
+        if service is None:
+            return False
         if service.allow_from:
             return ANY_CALLER not in service.allow_from
         behind = [service.name, *([ENDPOINT] if service.endpoint else [])]

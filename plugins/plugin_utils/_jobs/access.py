@@ -1,6 +1,6 @@
 """The stages around a rollout that decide who can reach the fleet.
 
-close ports --> the gateways try them --> undo what cuts one off --> the rollout --> settle ports, float the address
+close ports --> their callers try them --> undo what cuts any off --> the rollout --> settle ports, float the address
 """
 
 from __future__ import annotations
@@ -75,12 +75,17 @@ class ClosingPorts(_BeforeRollout):
                 about = self.findings.about(service, [call.host])
                 about.refuse("replica.not_closed", f"its ports could not be closed: {problem}", fix)
             work.settling.pop(call.host, None)
-        places = [place for place, (host, __) in work.trials.items() if host not in failed]
-        if context.check_mode or not places or not work.gateway_hosts:
-            return self._on_to_rollout()
+        places = {
+            caller: [place for place, (host, __) in trials.items() if host not in failed]
+            for caller, trials in work.trials.items()
+        }
         calls = [
-            _call(host, {"owner": work.owner, "reach": places}, "try the closed ports") for host in work.gateway_hosts
+            _call(caller, {"owner": work.owner, "reach": own}, "try the closed ports")
+            for caller, own in places.items()
+            if own
         ]
+        if context.check_mode or not calls:
+            return self._on_to_rollout()
         return TryingPorts(work, self.rollout, self.findings, calls, self.more_hosts)
 
 
@@ -89,11 +94,11 @@ class TryingPorts(_BeforeRollout):
         work, cut_off = self.work, dict[tuple[str, str], list[str]]()
         for call, reply in answers:
             for address, port in () if isinstance(reply, NoAnswer) else reply["access"]["unreached"]:
-                cut_off.setdefault(work.trials[address, port], []).append(call.host)
+                cut_off.setdefault(work.trials[call.host][address, port], []).append(call.host)
         undoing = dict[str, AccessOrder]()
-        for (host, service), gateways in cut_off.items():
-            message = f"with its ports closed, the gateway on {listed(gateways)} cannot reach it, so that was undone"
-            fix = f"add the address from which the gateway's requests arrive to allow_from; {_TO_OPEN}"
+        for (host, service), callers in cut_off.items():
+            message = f"with its ports closed, {listed(callers)} cannot reach it, so that was undone"
+            fix = f"add the address from which those requests arrive to allow_from; {_TO_OPEN}"
             self.findings.about(service, [host]).refuse("replica.not_closed", message, fix)
             undoing.setdefault(host, {"owner": work.owner, "close": {}})["close"][service] = work.earlier[host][service]
         calls = [_call(host, order, "open ports again") for host, order in undoing.items()]
@@ -103,7 +108,7 @@ class TryingPorts(_BeforeRollout):
 class UndoingPorts(_BeforeRollout):
     def advance(self, answers: Answers, context: StageContext) -> Stage:
         for call, problem in _problems(answers):
-            message = f"the ports are still closed to the gateway: {problem}"
+            message = f"the ports are still closed to the fleet's own hosts: {problem}"
             self.findings.about(hosts=[call.host]).refuse("replica.not_closed", message, "run again")
             self.work.settling.pop(call.host, None)
         return self._on_to_rollout()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple, TypedDict, cast
@@ -43,11 +44,21 @@ class Process(NamedTuple):
     after: WaitForPort | WaitForOutput | None = None
 
 
+class Closed(Enum):
+    """When a host's packet filter keeps all but the fleet from a port. The ports of probes' URLs need not say so."""
+
+    NEVER = auto()
+    WITH_THE_API = auto()
+    # No client has a use for it, and a caller could stop the engine or reach its data.
+    BY_DEFAULT = auto()
+
+
 class Port(NamedTuple):
     number: int
     purpose: str
     # Other members connect to it.
     for_peers: bool = False
+    closed: Closed = Closed.NEVER
 
 
 class RouterRequest(NamedTuple):
@@ -158,6 +169,8 @@ class Launch:
     depends_on: str | None = None
     # Whether it goes on running when only its image changes.
     outlasts_its_image: bool = False
+    # Whether its prefix cache knows an adapter only by name, and so would outlast a change of that name's files.
+    caches_by_adapter_name: bool = False
 
 
 class Parser(NamedTuple):

@@ -11,7 +11,7 @@ from ..._inventory import addresses
 from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._inventory.values import Version
-from ..._planner.engine import Demand, Launch, Port, Probe, Process, WaitForOutput
+from ..._planner.engine import Closed, Demand, Launch, Port, Probe, Process, WaitForOutput
 from ..._planner.layout import Layout, Slot
 from ..._planner.weights_size import weights_size
 from ..._words import counted
@@ -52,6 +52,11 @@ _PORT_KINDS = (
     _WORKERS,
 )
 _IN_A_SHARED_BLOCK = 9
+# FastDeploy opens these on every address. The queues carry requests and their answers between its own processes.
+_CLOSED = {
+    **dict.fromkeys(("metrics-port", "controller-port"), Closed.WITH_THE_API),
+    **dict.fromkeys(("engine-worker-queue-port", "cache-queue-port", "pd-comm-port"), Closed.BY_DEFAULT),
+}
 
 
 def member(layout: Layout, slot: Slot, findings: Findings) -> Launch:
@@ -61,10 +66,11 @@ def member(layout: Layout, slot: Slot, findings: Findings) -> Launch:
     process = _process(layout, slot, own_ports, findings)
     leads, has_peers = slot is layout.slots[0], layout.nodes > 1 or layout.split is not None
     # Followers run the whole server too, though it takes no request.
-    claimed = [Port(layout.port, "API"), *writing.hccl_ports(layout, slot, process.env)]
+    claimed = [Port(layout.port, "API", closed=Closed.WITH_THE_API), *writing.hccl_ports(layout, slot, process.env)]
     for kind, numbers in own_ports.items():
         for_peers = kind == _WORKERS or (kind == "engine-worker-queue-port" and leads and layout.nodes > 1)
-        claimed += [Port(number, kind if kind == _WORKERS else f"--{kind}", for_peers) for number in numbers]
+        purpose = kind if kind == _WORKERS else f"--{kind}"
+        claimed += [Port(number, purpose, for_peers, _CLOSED.get(kind, Closed.NEVER)) for number in numbers]
     return Launch(
         processes=[process],
         probes=[_probe(layout, service, own_ports["metrics-port"][0])] if leads else [],

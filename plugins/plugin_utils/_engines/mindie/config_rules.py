@@ -57,7 +57,9 @@ def _check_ports(server: Config, findings: Findings) -> None:
         findings.warning("mindie.undocumented", message, "give managementPort and metricsPort their own numbers")
     if not addresses.is_loopback(server["managementIpAddress"]) and server["inferMode"] != "dmi":
         message = f"anyone who reaches {server['managementIpAddress']} can stop the engine through /stopService"
-        findings.warning("mindie.management_exposed", message, "guard the management port with a firewall")
+        findings.warning(
+            "mindie.management_exposed", message, "remove managementIpAddress, or list the callers in allow_from"
+        )
 
 
 def _check_server(config: Config, layout: Layout, version: Version, findings: Findings) -> None:

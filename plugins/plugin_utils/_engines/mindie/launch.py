@@ -13,7 +13,7 @@ from ..._inventory import addresses, values
 from ..._inventory.command_line import Options
 from ..._plain import merged
 from ..._planner import rank_tables
-from ..._planner.engine import Demand, Launch, Port, Probe, Process
+from ..._planner.engine import Closed, Demand, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Slot
 from ..._planner.model import ModelJson
 from ..writing import hccl_ports
@@ -144,8 +144,12 @@ def _listeners(layout: Layout, config: Config) -> list[Port]:
     server, is_side = config[SERVER], daemons.is_side(layout)
     # MindIE lets its three listeners share a port.
     listeners = {server["metricsPort"]: "metrics", server["managementPort"]: "management", server["port"]: "API"}
-    ports = [Port(*listener, for_peers=is_side) for listener in listeners.items()]
-    return [*ports, Port(server["interCommPort"], "interCommPort", for_peers=True)] if is_side else ports
+    # A side's management port, with its /stopService, cannot be on loopback. Elsewhere only the operator moves it off.
+    closed = {"management": Closed.BY_DEFAULT} if is_side else {}
+    is_local = addresses.is_loopback(server["managementIpAddress"])
+    usual = Closed.NEVER if is_local else Closed.WITH_THE_API
+    ports = [Port(number, purpose, is_side, closed.get(purpose, usual)) for number, purpose in listeners.items()]
+    return [*ports, Port(server["interCommPort"], "interCommPort", True, Closed.BY_DEFAULT)] if is_side else ports
 
 
 def _leader_ports(config: Config, env: dict[str, str]) -> list[Port]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ....module_utils._containers.generations import CONTAINER_DIRECTORY
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
-from ..._planner.engine import Launch, Port, Probe, Process
+from ..._planner.engine import Closed, Launch, Port, Probe, Process
 from ..._planner.layout import Layout, Split
 from ..writing import Computed, variables
 from . import daemons, environment, motor_config
@@ -22,6 +22,8 @@ _PREPARE, _PREPARE_KEEPER, _KEEPER = (
     Path(__file__).with_name(name).read_text(encoding="utf-8")
     for name in ("prepare_motor.sh", "prepare_keeper.sh", "role_keeper.py")
 )
+# The coordinator's API, metrics and readiness. Its other port and the controller's change who serves.
+_CLOSED = dict.fromkeys(("predict_port", "external_port", "status_port"), Closed.WITH_THE_API)
 _LOGGING = {"MINDIE_LOG_LEVEL": "INFO", "MINDIE_LOG_TO_FILE": "0", "MINDIE_LOG_TO_STDOUT": "1"}
 
 
@@ -89,7 +91,14 @@ def _launch(
     return Launch(
         processes=[Process([program, *arguments], variables(layout.service, _LOGGING, computed, findings))],
         probes=[probe],
-        ports=[Port(number, f"the {part}'s {key}") for key, number in ports.items()],
+        ports=[
+            Port(
+                number,
+                f"the {part}'s {key}",
+                closed=_CLOSED.get(key, Closed.BY_DEFAULT),
+            )
+            for key, number in ports.items()
+        ],
         prepare=f"part={part}\n{_PREPARE}",
         files={path: json.dumps(content, indent=2) + "\n" for path, content in files.items()},
         # With the first two the controller would ask Kubernetes' ClusterD for the table.

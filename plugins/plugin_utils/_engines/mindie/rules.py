@@ -7,6 +7,7 @@ from collections import Counter
 
 from ....module_utils._findings import Findings
 from ..._inventory import addresses
+from ..._inventory.access import ANY_CALLER
 from ..._planner.layout import Layout, Split
 from ..._planner.model import divisors
 from ..._words import id_ranges, listed
@@ -125,8 +126,9 @@ def check_split(split: Split, findings: Findings) -> None:
     configs = [config_of(split.prefill[0]), config_of(split.decode[0])]
     _check_caches(split, configs, findings)
     _check_roles(split, configs, findings)
-    message = "the controller must reach each server's management port, where anyone can stop it through /stopService"
-    findings.warning("mindie.management_exposed", message, "guard the servers' and the router's ports with a firewall")
+    if ANY_CALLER in split.router[0].service.allow_from:
+        message = "with allow_from: any, anyone can stop a server through /stopService on its management port"
+        findings.warning("mindie.management_exposed", message, "remove allow_from, or list the callers in it")
 
 
 def _check_keys(split: Split, findings: Findings) -> None:

@@ -12,7 +12,7 @@ from ..._inventory import addresses
 from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._inventory.values import Version
-from ..._planner.engine import Demand, Launch, Port, Probe, Process, WaitForPort
+from ..._planner.engine import Closed, Demand, Launch, Port, Probe, Process, WaitForPort
 from ..._planner.layout import Layout, Slot
 from .. import writing
 from ..reading import VALUE
@@ -137,7 +137,9 @@ def _leader_ports(layout: Layout) -> list[Port]:
         ports.append(Port(_init_port(layout), "--dist-init-addr", for_peers=True))
         ports += [Port(_init_port(layout) + offset, "attention dp", for_peers=True) for offset in derived]
     if layout.role == "prefill":
-        ports.append(Port(sides.bootstrap_port(layout), "the bootstrap server", for_peers=True))
+        ports.append(
+            Port(sides.bootstrap_port(layout), "the bootstrap server", for_peers=True, closed=Closed.WITH_THE_API)
+        )
     if layout.split and sides.store_replica(layout.split) is layout:
         ports.append(Port(sides.store(layout.split)[1], "the MemFabric store", for_peers=True))
     return ports

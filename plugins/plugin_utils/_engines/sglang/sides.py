@@ -8,7 +8,7 @@ from pathlib import Path
 from ....module_utils._findings import Findings
 from ..._inventory import command_line
 from ..._inventory.service import Service
-from ..._planner.engine import Launch, Port, Probe, Process, RouterBackend, RouterRequest
+from ..._planner.engine import Closed, Launch, Port, Probe, Process, RouterBackend, RouterRequest
 from ..._planner.layout import Layout, Split
 from ..._words import shown
 from ..writing import no_proxy_defaults, variables, with_modules
@@ -110,7 +110,7 @@ def router(layout: Layout, split: Split, findings: Findings) -> Launch:
     launch = Launch(
         processes=[Process(argv, variables(service, no_proxy_defaults(service), {}, findings))],
         probes=[Probe(url, service.served_name, f"{url}/health", metrics_url, "smg_worker_requests_active")],
-        ports=[Port(layout.port, "the router"), Port(metrics_port, "the router's metrics")],
+        ports=[Port(layout.port, "the router"), Port(metrics_port, "the router's metrics", closed=Closed.WITH_THE_API)],
         # The small balancer for debugging has no API for its workers.
         backends=() if "mini-lb" in given else [_backend(replica, f"{url}/workers") for replica in replicas],
     )

@@ -12,7 +12,7 @@ from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.service import KvPool, Service
 from ..._inventory.values import RawMapping, version_text
-from ..._planner.engine import Launch, Port, Probe, Process, WaitForPort
+from ..._planner.engine import Closed, Launch, Port, Probe, Process, WaitForPort
 from ..._planner.layout import Layout, Slot
 from ..._words import listed, shown
 from ..writing import Computed
@@ -68,7 +68,10 @@ def master(layout: Layout) -> Launch:
     url = addresses.url(layout.leader.address, metrics_port)
     # Older masters have no /health.
     probe = Probe(url, "", f"{url}/metrics", f"{url}/metrics", progress_metrics="master_key_count", task="health")
-    ports = [Port(port, "the KV cache pool's master", for_peers=True), Port(metrics_port, "the master's metrics")]
+    ports = [
+        Port(port, "the KV cache pool's master", for_peers=True, closed=Closed.BY_DEFAULT),
+        Port(metrics_port, "the master's metrics"),
+    ]
     return Launch([Process(argv, {"GLOG_logtostderr": "1"})], [probe], ports, outlasts_its_image=True)
 
 
