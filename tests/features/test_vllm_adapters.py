@@ -34,3 +34,8 @@ def test_adapters_change_without_a_restart_and_survive_a_crash(lab):
     )
     assert "adapter b" in lab.chat("npu-01", "b")
     assert lab.deploy(with_adapters("b")).changed == 0
+
+    healed, moved = lab.containers(), {"s": vllm(hosts="npu-01", loras={"b": "/data/loras/a"})}
+    assert "new directory" in lab.deploy(moved).text and lab.containers() != healed
+    assert "trial" not in lab.call("run", "curl", "-s", "http://192.0.2.11:8000/v1/models").text
+    assert lab.deploy(moved).changed == 0

@@ -20,7 +20,7 @@ from .._state.fleet import ObservedReplica, State, launcher_serves
 from .._state.generation import access_label, loads_adapters_live, specs_of, verify_spec
 from .._state.situation import Goal, Situation
 from .._words import listed
-from . import pairing
+from . import adapters, pairing
 from .audiences import Audiences
 from .wanted import Condition, Want
 
@@ -102,14 +102,22 @@ class Comparison:
             findings = self._situation.findings.about(replica.service.name, replica.hosts)
             findings.refuse("replica.wrong_answer", f"{replica.name}: {detail}", "correct verify, or try restart.yml")
         if loads_adapters_live(replica) and observed.lacks_adapters(replica.service.loras):
-            # The specs are written last, or a member that heals would start with an adapter that cannot be loaded.
-            specs = self._specs_as_labelled(replica, observed)
-            return replace(self._bare(observed, Kind.ADAPT), prepare=[*_adapting(replica, specs), *_staging(specs)])
+            return self._to_other_adapters(replica, observed)
         if observed.damaged_files:
             specs = self._specs_as_labelled(replica, observed)
             generation = _generation(specs, {"is_new": False, **pairing.reliance(self._situation, replica.key)})
             return replace(self._bare(observed, Kind.REPAIR), prepare=_staging(specs), new=Incoming(generation, False))
         return None
+
+    def _to_other_adapters(self, replica: Replica, observed: ObservedReplica) -> Change:
+        """The specs are written last, or a member that heals would start with an adapter that cannot be loaded."""
+        specs = self._specs_as_labelled(replica, observed)
+        if adapters.needs_restart(self._situation, replica, observed):
+            change = self._arrival(replica, observed, Kind.RESTART)
+            trial = _adapting(replica, specs, adapters.on_trial(replica, observed))
+            return replace(change, prepare=[*trial, *change.prepare], reason="for an adapter's new directory")
+        loading = _adapting(replica, specs, dict(replica.service.loras))
+        return replace(self._bare(observed, Kind.ADAPT), prepare=[*loading, *_staging(specs)])
 
     def _to_fresh(self, want: Want) -> Change | None:
         """A restart applies no change of the inventory. A start that was never verified is not what was deployed."""
@@ -276,10 +284,10 @@ def _staging(specs: Mapping[str, Spec]) -> list[HostOrder]:
     ]
 
 
-def _adapting(replica: Replica, specs: Mapping[str, Spec]) -> list[HostOrder]:
-    service, adapters, verify = replica.service.name, dict(replica.service.loras), verify_spec(replica.service.verify)
+def _adapting(replica: Replica, specs: Mapping[str, Spec], loras: dict[str, str]) -> list[HostOrder]:
+    service, verify = replica.service.name, verify_spec(replica.service.verify)
     return [
-        (host, {"service": service, "action": "adapt", "member": member, "adapters": adapters, "verify": verify})
+        (host, {"service": service, "action": "adapt", "member": member, "adapters": loras, "verify": verify})
         for host, member in _generation(specs, {}).members.items()
     ]
 

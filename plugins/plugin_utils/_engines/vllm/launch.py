@@ -149,6 +149,7 @@ def _member(layout: Layout, mode: Mode, node: int, findings: Findings) -> Launch
         shm_size=shared_memory.size(layout, service, uses_ray=mode is Mode.RAY or service.executor == "ray"),
         compile_seconds=_COMPILE_SECONDS,
         advised_driver=_advised_driver(slot, service),
+        caches_by_adapter_name=lora.caches_by_name(service),
     )
     return lora.with_guard(launch, service)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from ....module_utils._findings import Findings
 from ....module_utils._formats import AdapterCallsSpec
 from ..._inventory import values
+from ..._inventory.engine import Assumed
 from ..._inventory.service import Service
 from ..._planner.engine import Launch
 from ..._planner.layout import Layout
@@ -24,6 +25,8 @@ _GUARD_CLASS = f"{_GUARD_MODULE}.RouteGuard"
 _LIVE = "VLLM_ALLOW_RUNTIME_LORA_UPDATING"
 _RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
 _DEFAULT_RANK = 16
+# vllm/v1/core/kv_cache_utils.py hashes an adapter's number before the first, and its path too from the second.
+_CACHED_BY_NAME = ((0, 11, 1), (0, 35, 0))
 
 
 def with_adapters(layout: Layout, service: Service, findings: Findings) -> Service:
@@ -52,6 +55,13 @@ def with_guard(launch: Launch, service: Service) -> Launch:
     """Adds the file of the middleware that `with_adapters` has put on the command line, if it has."""
     is_guarded = _GUARD_CLASS in service.options.get("middleware", ())
     return with_modules(launch, {_GUARD_MODULE: ROUTE_GUARD}) if is_guarded else launch
+
+
+def caches_by_name(service: Service) -> bool:
+    """Whether the prefix cache would give an adapter what an earlier adapter of that name has computed."""
+    first, mended = _CACHED_BY_NAME
+    is_affected = isinstance(service.version, Assumed) or first <= service.version < mended
+    return is_affected and service.options.get("enable-prefix-caching") is not False
 
 
 def calls(layout: Layout, service: Service, url: str) -> AdapterCallsSpec | None:
