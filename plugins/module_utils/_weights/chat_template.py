@@ -8,7 +8,7 @@ from pathlib import Path
 from .model_files import read_object
 
 _LARGEST_TEMPLATE = 1 << 20
-# By a name of ours, the words with which a template writes a tool call. The first that is found counts.
+# By our name for a form of tool calls, the words with which a template writes it. The first form that is found counts.
 _TOOL_CALL_MARKS = {
     "invoke": "<minimax:tool_call>",
     "sections": "<|tool_calls_section_begin|>",

@@ -201,7 +201,7 @@ class Copy:
         surplus, edited = self._surplus(records), set(self.edited()).difference(wanted)
         kept = []
         if wanted or surplus:
-            # Record the new version first, so that an interrupted run is finished with that one.
+            # Record the new version first, so that an interrupted run is finished with that version.
             coming: dict[str, FileRecord] = {}
             for name, (size, digest) in self.manifest.items():
                 new: FileRecord = {"size": size, "sha256": digest, "mtime_ns": 0, "ours": name in wanted}

@@ -27,7 +27,12 @@ from .copy import Busy, Copy, CopyError, as_problem
 from .manifest import BLOCK_BYTES
 from .messages import Order, Range, WeightsResult
 
-_GREETING_SECONDS, _CONNECT_SECONDS, _SILENCE_SECONDS = 3, 10, 120
+# A stranger who connects and says nothing keeps the real sender waiting for no longer than this.
+_GREETING_SECONDS = 3
+_CONNECT_SECONDS = 10
+# A transfer counts as broken when no byte has moved for this long.
+_SILENCE_SECONDS = 120
+# The file in the work directory where the detached receiver leaves its result.
 _OUTCOME = "outcome"
 _OUTCOME_BYTES = 1 << 16
 
@@ -152,7 +157,7 @@ def _path(order: Order) -> str:
 
 
 def _tls(key: str, side: int) -> ssl.SSLContext:
-    """`key` has the run's certificate too, which is the only one that either end trusts."""
+    """`key` has the run's certificate too, and neither end trusts any other certificate."""
     context = ssl.SSLContext(side)
     context.check_hostname, context.verify_mode = False, ssl.CERT_REQUIRED
     with tempfile.NamedTemporaryFile("w") as file:  # Python takes a key only from a file.

@@ -17,7 +17,7 @@ from typing import Iterator, NamedTuple
 
 from .._host.files import read_json, read_text
 
-# vLLM's own prefetch uses these two. Several streams are what network file systems and NVMe need for their full speed.
+# The same numbers as in vLLM's own prefetch. Network file systems and NVMe need several streams for their full speed.
 _THREADS = 8
 _BLOCK_BYTES = 16 << 20
 # The rest is left to the engines, and to the files that other programs use.
@@ -74,7 +74,7 @@ def _go_on(directory: Path, bookmark: Path, run: str, deadline: float) -> ReadPr
 
 
 def _blocks(directory: Path) -> Iterator[_Block]:
-    """Weights that were cut for their ranks lie one directory down."""
+    """Yields the blocks of the shards. Weights that were split for each device beforehand are in subdirectories."""
     patterns = (f"{within}{name}" for within in ("", "*/") for name in _FORMATS)
     for path in next(filter(None, (sorted(directory.glob(pattern)) for pattern in patterns)), []):
         size = path.stat().st_size if path.is_file() else 0

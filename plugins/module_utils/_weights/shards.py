@@ -17,6 +17,10 @@ from .model_files import CONFIG, read_object
 
 _LARGEST_HEADER = 100 << 20  # The limit of the safetensors format.
 _SAMPLE_BYTES = 4096
+# A host's reply names no more than this many files and absent tensors, so that it stays small.
+_MOST_FILES, _MOST_TENSORS = 200, 5
+# A higher count in a name such as model-00001-of-99999 is no count of shards.
+_MOST_SHARDS = 10000
 _NUMBERED = re.compile(r"(.*\D)(\d{1,6})(-of-)(\d{1,6})(\.safetensors|\.bin)")
 
 
@@ -42,14 +46,13 @@ def inspect_weights(location: str) -> Weights:
         tensors.update({tensor: entry["loaded_bytes"] for tensor, entry in entries.items()})
         fingerprint.update(name.encode(errors="replace") + sample)
     readable = {name for name in present if name not in damaged and name.endswith(".safetensors")}
+    absent = [tensor for tensor, name in weight_map.items() if name in readable and tensor not in tensors]
     return {
-        "files": [name for name in names if name not in shards][:200],
+        "files": [name for name in names if name not in shards][:_MOST_FILES],
         "shards": len(present),
         "missing": [name for name in shards if name not in present],
         "damaged": damaged,
-        "absent_tensors": [tensor for tensor, name in weight_map.items() if name in readable and tensor not in tensors][
-            :5
-        ],
+        "absent_tensors": absent[:_MOST_TENSORS],
         "outside_links": _links_leading_out(directory, [CONFIG, *present]),
         "fingerprint": fingerprint.hexdigest()[:16],
         "stated_bytes": stated_bytes,
@@ -73,7 +76,7 @@ def glance(location: str) -> Weights:
         statuses = {name: Path(location, name).stat() for name in (*shards, *{CONFIG}.intersection(names))}
     except OSError:
         return {}
-    files = [name for name in names if name.startswith("quant_")][:200]
+    files = [name for name in names if name.startswith("quant_")][:_MOST_FILES]
     listing = [(name, status.st_size, int(status.st_mtime)) for name, status in statuses.items()]
     return {
         "files": files,
@@ -117,7 +120,7 @@ def _shards_without_index(names: list[str]) -> list[str]:
     shards = shards or {name for name in names if name.endswith((".bin", ".pt", ".gguf"))}
     for match in filter(None, map(_NUMBERED.fullmatch, sorted(shards))):
         stem, number, of, count, ending = match.groups()
-        if f"{stem}{0:0{len(number)}}{of}{count}{ending}" not in names and int(count) <= 10000:
+        if f"{stem}{0:0{len(number)}}{of}{count}{ending}" not in names and int(count) <= _MOST_SHARDS:
             shards.update(f"{stem}{n:0{len(number)}}{of}{count}{ending}" for n in range(1, int(count) + 1))
     return sorted(shards)
 
@@ -182,7 +185,7 @@ def _presharded(names: list[str]) -> Presharded | None:
 
 
 def _links_leading_out(directory: Path, names: list[str]) -> list[str]:
-    """Lists the outside directories that links point to. A container mounts only this one, and cannot follow them."""
+    """Lists the outside directories that links point to. A container mounts only the model's own directory."""
     root = directory.resolve()
     targets = ((directory / name).resolve() for name in names if (directory / name).is_symlink())
     return sorted({str(target.parent) for target in targets if root not in target.parents})

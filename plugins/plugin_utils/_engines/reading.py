@@ -105,13 +105,13 @@ def warn_of_config_file(findings: Findings) -> None:
 
 
 def build_of(service: Service) -> str:
-    """Returns the very build that a plain tag names, such as 0.30.0rc2. It is empty for any other tag."""
+    """Returns the exact build that a plain tag names, such as 0.30.0rc2. It is empty for any other tag."""
     tag = _PLAIN_TAG.search(service.image)
     return tag[1] if tag and tag[1].startswith(version_text(service.version)) else ""
 
 
 def _may_be_changed(service: Service) -> bool:
-    """Whether the engine may have more than its release: the tag is not a plain one, or the service adds code."""
+    """Whether the engine may have more than its release: the tag has words of its own, or the service adds code."""
     adds_code = re.search(r"pip|git |patch|\bcp\b|\bsed\b|python|\.sh\b|PYTHONPATH", service.setup)
     mounts_code = re.search(
         r"-packages|workspace|\.py\b", str([service.container.mounts, service.container.extra_args])
@@ -129,7 +129,7 @@ class _ByVersion:
         self._oldest_assumed = oldest_assumed or self.versions[-1]
 
     def _columns(self, version: Version) -> slice:
-        """Returns the columns that may describe a version. For one between two in the table, these are both."""
+        """Returns the columns that may describe a version. A version that the table skips gets both neighbours."""
         oldest = self._oldest_assumed if isinstance(version, Assumed) else version
         return slice(max(bisect_right(self.versions, oldest) - 1, 0), bisect_left(self.versions, version) + 1)
 
@@ -211,7 +211,7 @@ class NameTable(_ByVersion):
         return [version for version, mark in zip(self.versions, marks) if mark != ABSENT]
 
     def is_certain(self, kind: str, name: str, service: Service) -> bool:
-        """Whether the image certainly lacks a name. A release that the table skips may have one that none in it has."""
+        """Whether the image certainly lacks a name. A release between those of the table may have names of its own."""
         is_in_table = service.version in self.versions and not isinstance(service.version, Assumed)
         return (is_in_table or bool(self.versions_with(kind, name))) and not _may_be_changed(service)
 
@@ -229,7 +229,7 @@ class NameTable(_ByVersion):
         report("args.unknown_value", message, self.advice(kind, name, service.version))
 
     def advice(self, kind: str, name: str, version: Version) -> str:
-        """Says which release has a name that this one lacks, or else which name may be meant."""
+        """Says which release has a name that the service's release lacks, or else which name may be meant."""
         known_in, present = self.versions_with(kind, name), self.names(kind, version)
         if later := next((known for known in known_in if known > version), None):
             return f"use an image of {self.release(later)}, the first to have it, or correct engine_version"

@@ -158,7 +158,7 @@ def socket_variables(slot: Slot, *names: str) -> dict[str, Computed]:
 def hccl_defaults(layout: Layout) -> dict[str, str]:
     """Returns the variables that give each replica on a host its own HCCL ports. HCCL takes 32 from its base."""
     if layout.service.share_devices and layout.leader.hardware != "310p":
-        # Processes on one device would also meet on its own port.
+        # Two processes that share a device would also clash on that device's own port.
         return {"HCCL_HOST_SOCKET_PORT_RANGE": "auto", "HCCL_NPU_SOCKET_PORT_RANGE": "auto"}
     if layout.service.share_devices:
         return {"HCCL_IF_BASE_PORT": str(62048 + 32 * (layout.port % 101))}

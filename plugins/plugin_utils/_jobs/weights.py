@@ -35,11 +35,11 @@ class BringingWeights(Stage):
     def of(cls, decision: Decision, end: End, following: Stage, were_copied: bool) -> BringingWeights:
         """If this run has copied the weights already, the stage only refuses to go on without them."""
         plan, distributions, lost = decision.plan, decision.work.weights, Findings()
-        for one in distributions if were_copied else ():
-            about = lost.about(one.service, [copy.host for copy in one.copies if copy.may_write])
+        for distribution in distributions if were_copied else ():
+            about = lost.about(distribution.service, [copy.host for copy in distribution.copies if copy.may_write])
             about.refuse("model.copy", "the weights were copied, but the host lacks them now", "run again")
         progress = DistributionProgress([] if were_copied else distributions, findings=list(lost))
-        hosts = [copy.host for one in distributions for copy in one.copies]
+        hosts = [copy.host for distribution in distributions for copy in distribution.copies]
         endpoints = {name: plan.endpoints(name) for name in plan.services}
         return cls(progress, end, following, endpoints, list(plan.findings), hosts)
 
@@ -64,11 +64,12 @@ class BringingWeights(Stage):
         return self.following
 
     def steps_ahead(self) -> int:
-        return max([1, *(len(one.steps_left) for one in self.progress.assignments.values())])
+        return max([1, *(len(assignment.steps_left) for assignment in self.progress.assignments.values())])
 
 
 def _add_to_plan_file(location: str | None, findings: Sequence[Finding]) -> None:
     if location:
         with suppress(OSError, ValueError):  # The findings have been shown, and the plan was written earlier.
-            text, more = Path(location).expanduser().read_text(encoding="utf-8"), [one.as_data() for one in findings]
+            text = Path(location).expanduser().read_text(encoding="utf-8")
+            more = [finding.as_data() for finding in findings]
             write_output("ascend_plan_file", location, with_more_findings(text, more))

@@ -32,7 +32,7 @@ _PROGRESS_SECONDS = 15
 class Fetched(NamedTuple):
     directory: str
     manifest: Manifest
-    # Only Hugging Face tells one.
+    # Only Hugging Face says which commit a download is.
     commit: str | None = None
 
 

@@ -16,6 +16,8 @@ from .._state import runs
 from .._state.calls import Call, CallContext, NoAnswer, Reply
 from .state import Assignment, DistributionProgress
 
+# A broken upload loses its whole chunk, but each chunk costs a call, and room in Ansible's temporary directories.
+_USUAL_CHUNKS = 16
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 32 << 20, 512 << 20
 _PROGRESS_SECONDS = 10
 _LABELS = {
@@ -38,7 +40,8 @@ class WeightsCall(Call):
     lock: Lock
 
     def run(self, connection: CallContext) -> Reply:
-        result, room = self._ask({}, connection), min(max(self._total() // 16, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+        room = min(max(self._total() // _USUAL_CHUNKS, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+        result = self._ask({}, connection)
         # Only a push is answered with ranges. It goes in chunks, since Ansible cannot resume the upload of a file.
         while result.get("ranges"):
             self._show_progress(sum(length for *__, length in result["ranges"]), connection)

@@ -12,14 +12,18 @@ from .fetching import Say
 from .rounds import Scheduler
 from .state import Distribution, DistributionProgress
 
-# A receiver's port waits for its sender, whose turn comes later in a large round with few forks.
-_TIMEOUT_SECONDS, _MORE_FOR_EACH_HOST = 20, 4
+# How long a receiver's port waits for its sender. In a large round with few forks, the sender's turn comes later.
+_TIMEOUT_SECONDS = 20
+_MORE_SECONDS_FOR_EACH_TRANSFER = 4
 
 
 def advance(progress: DistributionProgress, inventory: Inventory, say: Say, check_mode: bool) -> None:
-    """Records the results of `progress.assignments` and replaces them with the next ones. None are left at the end."""
+    """Records the results of `progress.assignments` and makes the next round's. The last round leaves none."""
     findings = Findings(inventory.findings.ignored)
-    schedulers = [Scheduler(one, _source(inventory, one), findings, say, check_mode) for one in progress.distributions]
+    schedulers = [
+        Scheduler(distribution, _source(inventory, distribution), findings, say, check_mode)
+        for distribution in progress.distributions
+    ]
     for assignment in progress.assignments.values():
         schedulers[assignment.distribution].record(assignment, assignment.outcome)
     progress.assignments = {}
@@ -27,9 +31,11 @@ def advance(progress: DistributionProgress, inventory: Inventory, say: Say, chec
     for index, scheduler in enumerate(schedulers):
         for assignment in scheduler.assign(busy, sending):
             progress.assignments[assignment.copy.host] = replace(assignment, distribution=index)
-    transfers = [one for one in progress.assignments.values() if one.order["step"] in ("receive", "push")]
+    transfers = [
+        assignment for assignment in progress.assignments.values() if assignment.order["step"] in ("receive", "push")
+    ]
     for transfer in transfers:
-        transfer.order["timeout"] = _TIMEOUT_SECONDS + _MORE_FOR_EACH_HOST * len(transfers)
+        transfer.order["timeout"] = _TIMEOUT_SECONDS + _MORE_SECONDS_FOR_EACH_TRANSFER * len(transfers)
     if transfers:
         progress.round += 1
         pairs = (f"{transfer.peer or 'controller'} > {transfer.copy.host}" for transfer in transfers)

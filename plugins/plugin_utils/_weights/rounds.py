@@ -13,7 +13,11 @@ from .fetching import Say, fetch
 from .state import Assignment, Distribution, HostCopy, Status
 
 _THE_CONTROLLER = "the controller"
-_MOST_PEERS_TRIED, _MOST_TRIES = 2, 4
+# After this many hosts have failed to send to a receiver, the controller sends instead.
+_MOST_PEERS_TRIED = 2
+# That leaves the controller two tries before the copy counts as failed.
+_MOST_TRIES = 4
+# An NFS client may take a minute to show what another host has written.
 _NFS_SECONDS = 70
 
 
@@ -25,7 +29,10 @@ class Scheduler:
         self._findings = findings.about(state.service)
 
     def assign(self, busy: set[str], sending: set[str]) -> list[Assignment]:
-        """Returns this round's steps. A host takes one and sends to one host; the two sets say which already do."""
+        """Returns this round's steps. A host takes at most one step, and sends to at most one host.
+
+        `busy` and `sending` name the hosts that already do so, and this method adds to them.
+        """
         if self._in("unknown") and not self._state.manifest:
             request = self._get_manifest()
             if request:
@@ -224,7 +231,7 @@ class Scheduler:
     def _record_clean_up(self, copy: HostCopy, result: WeightsResult) -> None:
         copy.needs_clean_up = False
         is_complete = result.get("source") == self._source.name and not result["lacks"]
-        # A host that may only read the storage has got the weights from one that may write it.
+        # A host that may only read the storage has got the weights from a host that may write it.
         if is_complete and (copy.status == "shared" or ("Read-only" in copy.problem and not copy.verify_all)):
             copy.status = "complete"
         elif copy.status == "shared":

@@ -11,7 +11,7 @@ from ...module_utils._weights.messages import Manifest, Order, WeightsResult
 if TYPE_CHECKING:
     from ...module_utils._weights.messages import ProblemKind
 
-# Another host writes a copy that is "shared". One that is "skipped" neither sends nor receives.
+# Another host writes a copy that is "shared". A "skipped" copy neither sends nor receives.
 Status = Literal["unknown", "incomplete", "complete", "shared", "failed", "skipped"]
 
 
@@ -54,7 +54,7 @@ class Distribution:
     # Only its name, since the Source may hold a token.
     source: str
     verify_all: bool
-    # The index of the copy whose marker says which version to distribute. Without one, the source does.
+    # The index of the copy whose marker says which version to distribute. With None, the source says that.
     manifest_from: int | None
     copies: list[HostCopy]
     manifest: Manifest = field(default_factory=dict)
@@ -73,14 +73,14 @@ class Assignment:
     # The host that has the files, unless the controller does, and their directory there.
     peer: str | None = None
     source_directory: str = ""
-    # An index into Progress.distributions.
+    # An index into DistributionProgress.distributions.
     distribution: int = 0
-    # Of its calls so far, by their step.
+    # The results of its calls so far, by step.
     results: dict[str, WeightsResult] = field(default_factory=dict)
 
     @property
     def steps_left(self) -> list[str]:
-        """A transfer between hosts takes three calls, unless the receiver does not listen. All else takes one."""
+        """A transfer between hosts takes three calls, unless the receiver does not listen. Other work takes one."""
         first = self.order["step"]
         is_transfer = first == "receive" and (first not in self.results or "port" in self.results[first])
         return [step for step in ((first, "send", "wait") if is_transfer else (first,)) if step not in self.results]

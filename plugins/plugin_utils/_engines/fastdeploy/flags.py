@@ -28,7 +28,7 @@ FLAG_KEYS = {
     "port": "port",
     **{flag: f"parallel.{size}" for size, flag in SIZE_FLAGS.items()},
 }
-# The second variable is ours: FastDeploy has none for the password.
+# FastDeploy has no variable for the password, so that name is our own.
 SECRET_FLAGS = {"api-key": "FD_API_KEY", "scheduler-password": "FD_SCHEDULER_PASSWORD"}
 
 _PORT = values.integer(1024, 65535)
@@ -113,7 +113,8 @@ PARSERS: dict[str, values.Parser] = {
     "swap-space": _number,
     "use-warmup": lambda value: int(values.boolean(value)),
 }
-# Of later releases. They are passed on unchecked, and listed so that those which vLLM has too are not taken for vLLM's.
+# Flags of later releases, which are passed on unchecked. vLLM has flags of the same names, so without this list they
+# would be refused as another engine's.
 LATER = """
 chat-template convert disable-chunked-mm-input disable-custom-all-reduce enable-eplb eplb-config logits-processors
 logprobs-mode max-logprobs override-pooler-config runner seed""".split()  # noqa: SIM905

@@ -51,6 +51,7 @@ _PORT_KINDS = (
     "rdma-comm-ports",
     _WORKERS,
 )
+# How many internal ports the plan keeps free for a replica that shares its devices.
 _IN_A_SHARED_BLOCK = 9
 # FastDeploy opens these on every address. The queues carry requests and their answers between its own processes.
 _CLOSED = {
@@ -138,7 +139,7 @@ def _words(name: str, value: Any, version: Version) -> list[str]:
     if value is None or value is False or value == []:
         return []
     if value is True:
-        # It takes text, and any text means yes.
+        # This flag is no switch: it needs a text, and any text means yes.
         return [flag, "True"] if name == "guided-decoding-disable-any-whitespace" else [flag]
     if isinstance(value, list):
         entries = [as_word(entry) for entry in value]
@@ -147,7 +148,7 @@ def _words(name: str, value: Any, version: Version) -> list[str]:
 
 
 def _planned_flags(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], findings: Findings) -> Options:
-    """Returns the flags that the plan sets. One whose value is None is left out, even if `args` gives it."""
+    """Returns the flags that the plan sets. A flag whose value is None is left out, even if `args` gives it."""
     service = layout.service.on(slot.host.name)
     planned: Options = {
         "model": service.model,
@@ -178,7 +179,7 @@ def _env(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], finding
     defaults = writing.hccl_defaults(layout)
     computed = {
         **writing.visible_devices(layout.logical_ids(slot)),
-        # FastDeploy reads this one on any hardware, and numbers its workers from 0 without it.
+        # FastDeploy reads this variable on any hardware, and without it numbers its workers from 0.
         "CUDA_VISIBLE_DEVICES": Computed(",".join(map(str, range(layout.per_node))), "devices", False),
     }
     if layout.split:
@@ -231,7 +232,7 @@ def _port_counts(layout: Layout) -> dict[str, int]:
 
 
 def _given_ports(layout: Layout, flag: str, ports: list[int], count: int, findings: Findings) -> list[int]:
-    if flag == "pd-comm-port" and len(ports) == 1:  # The guides give one, from which the dp ranks count on.
+    if flag == "pd-comm-port" and len(ports) == 1:  # The guides give only the first dp rank's port.
         ports = [ports[0] + rank for rank in range(count)]
     if len(ports) != count:
         message = f"--{flag} has {counted(len(ports), 'port')}, and each host of the replica needs {count}"

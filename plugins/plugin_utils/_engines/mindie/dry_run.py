@@ -18,7 +18,8 @@ _REFUSED = r"(Checking Config Failed|ConfigManager [Ii]nit exception|JSON error 
 _HARMLESS = rf"{_READ}|us(e|ing) default value"
 # The checks between keys follow the reading at once. When they pass, the daemon says nothing.
 _SECONDS_AFTER_READING = 2
-# Before the reading the daemon only loads its libraries. One that says nothing for longer has other words for it.
+# Before it reads its config, the daemon only loads its libraries. If it has not reported the reading after this long,
+# its release words that report differently.
 _SECONDS_BEFORE_READING = 30
 _POLL_SECONDS = 0.1
 

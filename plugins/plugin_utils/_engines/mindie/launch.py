@@ -114,7 +114,7 @@ def _demand(layout: Layout, config: Config, env: dict[str, str]) -> Demand:
     parts = sections(config)
     # With npuMemSize the cache has a size of its own, and the weights may fill the rest of the device.
     sizes_itself = parts[MODEL]["npuMemSize"] == -1
-    fraction = values.or_none(values.positive_number(1), env.get(environment.FRACTION)) or 1.0  # A bad one is reported.
+    fraction = values.or_none(values.positive_number(1), env.get(environment.FRACTION)) or 1.0  # Checked elsewhere.
     return Demand(
         fraction=fraction if sizes_itself else 1.0,
         context=parts[DEPLOY]["maxSeqLen"] if sizes_itself else None,

@@ -18,12 +18,13 @@ _ADDRESS = "127.0.0.1"
 _FIRST_DEFAULTS = 3
 # Above Ray's workers. MindIE numbers its groups from 0, and has up to four for each device of an A3.
 _BLOCKS = range(15040, 17088, 64)
-# Services that share devices are small ones. A prime number of blocks keeps round API ports apart.
+# A service that shares devices has few of them, so its block is smaller. Its API port picks the block, and with a prime
+# number of blocks, ports such as 8000 and 8100 pick different blocks.
 _SHARED_BLOCKS = range(18048, 19936, 32)
 
 
 def variables(layout: Layout, given: Mapping[str, str]) -> dict[str, str]:
-    """Returns the replica's meeting point. One from `env` moves with the replica's devices, as `port` does."""
+    """Returns where the replica's devices meet. A port from `env` moves with the devices, as `port` does."""
     if not _is_used(layout):
         return {}
     if VARIABLE not in given:

@@ -18,7 +18,7 @@ from ..._words import listed
 from .plugins import plugins_in
 from .sections import DEPLOY, MODEL, Config, sections
 
-# The values of `quantize` that it takes. Those with an s are sparse.
+# The values of `quantize` that MindIE takes. An s in the name means sparse.
 _QUANTISATIONS = (
     *("w8a8", "w8a8_dynamic", "w8a8_pdmix", "w8a8_mix", "w8a16", "w4a16", "w4a8_dynamic"),
     *("w8a8s", "w8a8sc", "w16a16s", "w16a16sc"),
@@ -111,7 +111,7 @@ def _check_quantize(layout: Layout, model: Model, findings: Findings) -> None:
 
 
 def check_file_mode(layout: Layout, replaced_files: Collection[str], findings: Findings) -> None:
-    """Checks the owner and mode of the model's files. From 2.3, root fails only on a world-writable one."""
+    """Checks the owner and mode of the model's files. From 2.3, root fails only on a world-writable file."""
     service, model = layout.leader_service, layout.model
     if not (model.from_host and model.weights) or service.env.get("MINDIE_CHECK_INPUTFILES_PERMISSION") == "0":
         return

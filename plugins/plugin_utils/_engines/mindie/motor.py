@@ -22,7 +22,7 @@ _PREPARE, _PREPARE_KEEPER, _KEEPER = (
     Path(__file__).with_name(name).read_text(encoding="utf-8")
     for name in ("prepare_motor.sh", "prepare_keeper.sh", "role_keeper.py")
 )
-# The coordinator's API, metrics and readiness. Its other port and the controller's change who serves.
+# The coordinator's API, metrics and readiness. Motor's other ports can change which servers get requests.
 _CLOSED = dict.fromkeys(("predict_port", "external_port", "status_port"), Closed.WITH_THE_API)
 _LOGGING = {"MINDIE_LOG_LEVEL": "INFO", "MINDIE_LOG_TO_FILE": "0", "MINDIE_LOG_TO_STDOUT": "1"}
 
@@ -66,10 +66,10 @@ def coordinator(layout: Layout, split: Split, findings: Findings) -> Launch:
     probe = Probe(
         url=layout.api_url(layout.slots[0], layout.port),
         model=layout.service.served_name,
-        # It answers 503 until the controller has told it of a prefill and a decode server.
+        # The coordinator answers 503 until the controller has told it of a prefill and a decode server.
         health_url=addresses.url(address, ports["status_port"], "/v1/readiness"),
         metrics_url=addresses.url(address, ports["external_port"], "/metrics"),
-        progress_metrics=PROGRESS,  # It adds up those of its servers.
+        progress_metrics=PROGRESS,  # The coordinator adds up its servers' counters.
     )
     files, paths = {path: motor_config.coordinator(layout, split)}, {"MINDIE_MS_COORDINATOR_CONFIG_FILE_PATH": path}
     return _launch(layout, "coordinator", [listen, address], paths, files, ports, probe, findings)

@@ -242,7 +242,7 @@ def global_table(split: Split, address: str) -> Config:
 
 
 def _deploy_server(layout: Layout, split: Split) -> str:
-    """Returns deploy_server: 0 for one daemon a host, 1 for one a dp rank, 2 for prefill if both sides have that."""
+    """Returns deploy_server: 0 for a daemon per host, 1 for one per dp rank, 2 for prefill if both sides have 1."""
     if not daemons.is_distributed(layout):
         return "0"
     return "2" if layout.role == "prefill" and daemons.is_distributed(split.decode[0]) else "1"

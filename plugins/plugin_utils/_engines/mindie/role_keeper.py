@@ -28,7 +28,7 @@ class Roles:
         self._expected: set[str] = set()
 
     def lost(self, states: dict[str, set[str | None]]) -> list[str]:
-        """The replicas that should have a role by now, and whose daemons all wait for one. None is a silent daemon."""
+        """Lists the replicas that should have a role by now, but have none. A silent daemon's state is None."""
         waiting = sorted(name for name in self._expected if states[name] == {_NO_ROLE})
         self._expected.difference_update(waiting)
         with_role = {name for name, own in states.items() if own & _WITH_ROLE}

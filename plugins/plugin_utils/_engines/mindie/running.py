@@ -121,7 +121,7 @@ def _find_peers(reading: ProcessReading, table: Any, env: Mapping[str, str], bac
 
 
 def _options(parts: Mapping[str, Config]) -> Options:
-    """Returns the options that give these values, without those that make no difference."""
+    """Returns the options that would write these sections of config.json. Needless options are left out."""
     given = {
         name: parts[option.lands[0]][option.lands[1]]
         for name, option in OPTIONS.items()
@@ -137,7 +137,7 @@ def _options(parts: Mapping[str, Config]) -> Options:
 
 
 def _the_rest(config: Config, files: Mapping[str, str]) -> RawMapping:
-    """Returns as `mindie_config` what the daemon's config.json has, and the planned one has not."""
+    """Returns as `mindie_config` what the daemon's config.json has, and the planned config.json lacks."""
     rest = _beyond(config, json.loads(files[environment.config_path(0)]))
     return {"mindie_config": rest} if rest else {}
 

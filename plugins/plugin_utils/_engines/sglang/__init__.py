@@ -1,4 +1,4 @@
-"""The SGLang engine. Its images are not searched for a model, since an unknown one may run through Transformers."""
+"""The SGLang engine. Its images are not searched for a model, since an unknown model may run through Transformers."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ OWN_CHECKS = r"/sglang/srt/(server_args\.py|arg_groups/)"
 
 
 def prepare(device_bytes: int) -> None:
-    """With torch_npu and no device, SGLang cannot even be imported. So it is told of one like the host's."""
+    """With torch_npu and no device, SGLang cannot even be imported. So a device like the host's is feigned."""
     os.environ["HF_HUB_OFFLINE"] = "1"
     if not importlib.util.find_spec("torch_npu"):
         return

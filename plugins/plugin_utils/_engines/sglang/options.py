@@ -80,7 +80,7 @@ _ALIASES = {
     "nccl-init-addr": "dist-init-addr",
 }
 
-# With these the server is no longer one that answers plain HTTP, or starts its own workers.
+# With these flags, the server would not answer plain HTTP, or would not start its workers itself.
 _UNSUPPORTED = ("ssl-certfile", "ssl-keyfile", "ssl-keyfile-password", "grpc-mode", "encoder-only", "use-ray")
 _TYPED: dict[str, values.Parser] = {
     **SIZE_FLAGS,

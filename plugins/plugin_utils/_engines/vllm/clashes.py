@@ -18,9 +18,9 @@ _USE_V2 = f"set env.{V2_VARIABLE}: 1"
 _TO_DECODE = "move it to decode.args, or remove it"
 _BALANCER_VARIABLES = ("DYNAMIC_EPLB", "EXPERT_MAP_RECORD")
 _V2_BALANCER_KEYS = ("load_collection_phase", "stair_config")
-# vllm-ascend's attention takes no longer step: the drafts and one token more.
+# The most tokens that vllm-ascend's attention takes in one step, which has the drafted tokens and one more.
 _LONGEST_STEP = 16
-# The operators of hierarchical MC2 take no more.
+# The limit of the operators of hierarchical MC2.
 _MOST_EXPERTS_BY_HIERARCHY = 512
 
 

@@ -52,7 +52,7 @@ PUSH = Connector("MooncakePushConnector", "push", (0, 35, 0), pushes=True)
 _TO_HOST = Connector("MooncakeD2RHConnectorV1", "d2rh", (0, 29, 0))
 _SPARSE_TO_HOST = Connector("SfaRemoteD2HConnector", "sfa", (0, 26, 0), pushes=True)
 _ALL = (MOONCAKE, LAYERWISE, HYBRID, PULL, PUSH, _TO_HOST, _SPARSE_TO_HOST, DATADIST)
-# Their scheduler listens too: one port for each dp rank, after those of all devices.
+# The scheduler of these connectors listens too: one port for each dp rank, after those of all devices.
 _WITH_SCHEDULER_PORTS = (PULL, PUSH)
 _BY_SPELLING = {
     spelling: connector
@@ -200,7 +200,7 @@ def _set_computed(settings: RawMapping, key: str, planned: Computed, findings: F
 
 def _first_port(layout: Layout, given: object, label: str, findings: Findings, for_each_device: int = 1) -> int:
     if given is not None and (port := read_value(given, values.integer(1024, 65535), findings, label)):
-        # It moves past the ports that the replicas before this one take on the same hosts.
+        # The given port moves past the ports that earlier replicas take on the same hosts.
         return int(port) + layout.distance * layout.nodes * for_each_device
     return layout.port_block(_PORT_BLOCKS[layout.role], _SHARED_PORT_BLOCKS)
 

@@ -29,7 +29,7 @@ def options_for(layout: Layout, service: Service, findings: Findings) -> Options
         message = "CPU binding is on, and another replica on the same host may bind the same cores"
         fix = f"set {_KEY} to false, or run one replica a service, each with its --cpuset-cpus in container.extra_args"
         findings.warning("vllm.cpu_binding", message, fix)
-    # Our flag would hide the one in a --config file.
+    # Our --additional-config would hide that of a --config file.
     if chosen is not None or service.defaults < 2 or service.version < _ON_BY_DEFAULT or "config" in options:
         return {}
     # vLLM keeps only the dotted form if it gets both.

@@ -57,7 +57,7 @@ _ON_310P = (
 _ON_ONE_HOST = (*_ON_310P, "/usr/local/Ascend/driver/tools/hccn_tool")
 _ACROSS_HOSTS = (*_ON_ONE_HOST, "/etc/hccn.conf")
 _WHOLE_DRIVER = (*_ON_310P[:2], "/usr/local/Ascend/driver", "/etc/ascend_install.info", "/usr/bin/urma_admin")
-# By hardware that has the same on one host and across hosts.
+# The driver's paths for hardware that needs the same paths on one host and across hosts.
 _OWN_PATHS = {"310p": _ON_310P, "950": (*_WHOLE_DRIVER, *FAMILIES["950"].fabric_files)}
 # The user-space side of Ascend 950's fabric, which Ascend Docker Runtime mounts too (its ub_driver.list). The whole
 # of /usr/lib64, as in some guides, would hide the image's own libraries.
@@ -242,7 +242,7 @@ def _argv(layout: Layout, mode: Mode, node: int, local_rank: int, findings: Find
             reading.warn_of_unfilled(name, value, findings)
     if "config" in own:
         reading.warn_of_config_file(findings)
-    # Version 1 knew no later flags, and so left out one that was false.
+    # Version 1 of the defaults did not know later releases' flags, and so wrote no --no-FLAG for them.
     version = service.version if service.defaults >= 2 else min(service.version, NEWEST_OF_DEFAULTS_1)
     return ["vllm", "serve", service.model, *writing.arguments(planned, own, _words, version)]
 
@@ -293,7 +293,7 @@ def _env(layout: Layout, mode: Mode, slot: Slot, local_rank: int, findings: Find
     }
     if service.options.get("enable-sleep-mode") and service.defaults >= 3:
         del defaults["PYTORCH_NPU_ALLOC_CONF"]  # Sleep mode's allocator refuses expandable segments.
-    if layout.role == "decode" and connectors.of(service).pushes:  # It calls the router back.
+    if layout.role == "decode" and connectors.of(service).pushes:  # Decode calls the router back.
         defaults.update(writing.no_proxy_defaults(service))
     # Left to itself vLLM takes the default route's address, and an air-gapped host may have no such route.
     computed = {**writing.visible_devices(visible), **writing.address_variables(slot, "VLLM_HOST_IP")}

@@ -38,7 +38,7 @@ def with_adapters(layout: Layout, service: Service, findings: Findings) -> Servi
     if not service.loras:
         return service
     _check(layout, service, findings)
-    # A path cannot hold a comma, but one with = needs the JSON form.
+    # vLLM splits NAME=PATH at every =, so a path with = needs the JSON form.
     modules = [
         json.dumps({"name": name, "path": path}) if "=" in path else f"{name}={path}"
         for name, path in service.loras.items()

@@ -137,7 +137,7 @@ def block_size(model: Model, service: Service) -> int | None:
     """Returns the block size in tokens, or None if the model decides it and --block-size is not given."""
     options = service.options
     given: int | None = options.get("block-size")
-    # A model that is not known may be one of those that keep the given size.
+    # Some models keep the given size, and an unknown model may be among them.
     if has_state_layers(model) or re.search(r"(?i)deepseek_?v4", _names(model)) or (given and not model.config):
         return given
     chunks = options.get("enable-chunked-prefill", service.version >= (0, 12, 0))

@@ -27,7 +27,7 @@ _REPLACED_KEYS = {
     "torchair_graph_config": "remove it; graphs are set by --compilation-config",
     "ascend_scheduler_config": "remove it; vLLM's own scheduler is used",
 }
-# vLLM converts a model that it knows with one of these endings to any other.
+# If vLLM knows an architecture with any of these endings, it can convert the model to the other endings.
 _ENDING = re.compile(r"(For[A-Z]\w+|(Chat|LMHead|Embedding|Classification|Reward)?Model)$")
 _FALLBACK = "architectures of Transformers"
 
@@ -101,7 +101,7 @@ def check_variable(name: str, version: Version, findings: Findings) -> None:
 
 
 def _check_architecture(model: Model, service: Service, findings: Findings) -> None:
-    """Reports an architecture that only other releases have. One that none has is left to the image's inspection."""
+    """Reports an architecture that only other releases have. If no release has it, the image is searched later."""
     given, version, options = model.config.get("architectures"), service.version, service.options
     asked = [str(name) for name in given] if isinstance(given, list) else []
     for architecture in asked:

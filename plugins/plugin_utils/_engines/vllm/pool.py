@@ -41,7 +41,7 @@ _HUGE_PAGES = "MC_STORE_USE_HUGEPAGE"
 _HUGE_PAGES_IN_A_GIB = 512
 # The vendor has seen segments of 25 GB fail on ordinary pages, and names no safe size. This leaves a margin.
 _LARGE_SEGMENT_GIB = 16
-# Its image is the first that we know to have Mooncake 0.3.14, which can use huge pages.
+# The first release whose image is known to have Mooncake 0.3.14, which can use huge pages.
 _FIRST_WITH_HUGE_PAGES = (0, 35, 0)
 _TRANSPORTS = (_FABRIC_MEMORY, _ROCE, "ASCEND_BUFFER_POOL", "ASCEND_LOCAL_COMM_RES", "ASCEND_GLOBAL_RESOURCE_CONFIG")
 _HUGE_PAGES_SCRIPT = f"""
@@ -76,7 +76,7 @@ def master(layout: Layout) -> Launch:
 
 
 def with_store(layout: Layout, service: Service, findings: Findings) -> Service:
-    """Returns the service with the pool's connector and variables. With prefill and decode, it has theirs already."""
+    """Returns the service with the pool's connector and variables. A side has its own connector already."""
     given = as_mapping(service.options, FLAG)
     role = given["kv_role"] if layout.split else given.get("kv_role", "kv_both")
     written = next(iter(stores(given)), {})

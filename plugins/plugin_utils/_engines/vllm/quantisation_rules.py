@@ -57,7 +57,7 @@ _SCHEMES = {
     "W8A8FP8_DYNAMIC": _both((0, 22, 0)),
     "W4A16_MXFP4": _Since((0, 23, 0), _NEVER),
 }
-# Those that were taken out: the first release without, and the first that may have it again.
+# By scheme that was removed: the first release that lacks it, and the first that may have it again.
 _REMOVED = {
     Scheme("W4A8_DYNAMIC", False): ((0, 27, 0), (0, 31, 0)),
     Scheme("W8A8_MIX", True): ((0, 27, 0), _NEVER),
@@ -146,7 +146,7 @@ def _check_fp8(doubt: _Doubt, subject: str, hardware: str, model: Model, service
         message = f"{subject}, and {hardware} has no FP8: they are loaded with 16 bits, which takes twice the memory"
         doubt.also(True).lacks_fp8(message, "use a W8A8 export to save memory")
         return
-    # A tag such as nightly-main is taken for the newest release, but may be of one that widens.
+    # A tag such as nightly-main is taken for the newest release, but may be a release that widens FP8 to 16 bits.
     is_guessed = service.version == service.engine.version_in(service.image) == service.engine.newest
     is_guessed = is_guessed and version_text(service.version).rpartition(".")[0] not in service.image
     message = f"{subject}, and {_release(service)} runs such FP8 weights only on Ascend 950, not on {hardware}"
@@ -207,7 +207,7 @@ def _check_cache(doubt: _Doubt, hardware: str, model: Model, service: Service) -
     if kind not in _PLAIN_CACHES and _ignores_cache_type(model, service):
         doubt.also(True).lacks(f"{subject}, which {_release(service)} ignores for sparse attention", "remove it")
     elif needs_fp8_chip(kind) and hardware in WITHOUT_FP8:
-        # Without its config, the model may be one for which the flag is ignored.
+        # Without its config, it is not known whether vLLM ignores the flag for this model.
         may_be_sparse = not model.config and re.search(r"(?i)v3\.2|v4|glm-?5", service.model)
         doubt.also(may_be_sparse).lacks_fp8(f"{subject}, which needs Ascend 950, and the hardware is {hardware}", fix)
     elif re.search(r"turboquant|per_token_head|nvfp4", kind) and service.version < _MORE_CACHES.get(kind, _NEVER):
@@ -235,7 +235,7 @@ def _check_dtype(hardware: str, model: Model, service: Service, findings: Findin
             findings.warning("model.dtype", f"--{flag} gives bfloat16, which 310P lacks", f"use --{flag} float16")
         return
     types = [scheme.name for scheme in schemes] or [named or ("W8A8" if is_quantised else "")]
-    # An export's scales suit the dtype that it was made from, and dynamic ones take the dtype of the run.
+    # An export's scales suit the dtype that it was made from, and dynamic scales take the dtype of the run.
     has_scales = any("A8" in name and (model.dtype != "float16" or "DYNAMIC" in name) for name in types)
     if dtype == "float16" and has_scales:
         message = "with float16, the scales of the quantised weights are likely to be of a type that CANN refuses"

@@ -18,7 +18,7 @@ from . import connectors, lora, modes
 _EXAMPLES = "/vllm-workspace/vllm-ascend/examples"
 _CHANGES_BACKENDS = (0, 13, 0)
 _PLANNED_FLAGS = ("host", "port", "prefiller-hosts", "prefiller-ports", "decoder-hosts", "decoder-ports")
-# With the release that brought each.
+# The proxy's flags, each with the release that brought it.
 _COMMON_FLAGS = dict.fromkeys(("max-retries", "retry-delay"), (0, 9, 1))
 _PULL_FLAGS = {
     **_COMMON_FLAGS,
@@ -34,7 +34,7 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
     pushes = connectors.of(split.prefill[0].leader_service).pushes
     version = service.version if service.image == prefill.image else service.engine.version_in(service.image)
     replicas = split.replicas
-    # Its routes for changing backends cannot read an IPv6 address.
+    # The proxy's routes for changing backends cannot read an IPv6 address.
     has_ipv6 = any(":" in host for host, __ in _servers(replicas))
     changes_backends = not pushes and version >= _CHANGES_BACKENDS and not has_ipv6
     listen = _callback_address(layout, findings) if pushes else layout.listen(slot)

@@ -71,7 +71,7 @@ def _apply(
 ) -> None:
     by_release = {release: rule_table.faults_of(VllmSettings(layout, service, release), checks) for release in releases}
     faults = rule_table.agreed(by_release)
-    if "config" in service.options:  # Its file may have what is missing.
+    if "config" in service.options:  # That file may have the missing options.
         faults = (fault._replace(level=WARNING) for fault in faults)
     rule_table.report(faults, findings)
 

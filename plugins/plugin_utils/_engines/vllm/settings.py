@@ -136,5 +136,5 @@ class VllmSettings(JudgedMember):
 
     @property
     def decodes(self) -> bool:
-        """Whether vLLM counts it as one that receives a KV cache."""
+        """Whether vLLM counts the member as a receiver of KV caches."""
         return self.role in ("kv_consumer", "kv_both")

@@ -16,7 +16,7 @@ from .options import as_mapping, tokens
 
 # Ray asks for an object store of 10 GB or more, whatever /dev/shm holds.
 _RAY_GIB = 16
-# Each dp rank has a queue to its workers, and each worker one back. A queue is a ring of ten chunks.
+# Each dp rank has a queue to its workers, and each worker has a queue back. A queue is a ring of ten chunks.
 _CHUNKS, _REQUEST_CHUNK_MIB, _REPLY_CHUNK_MIB = 10, 16, 24
 # The queues of its tp and dcp groups.
 _GROUP_QUEUES_MIB = 48
@@ -33,7 +33,7 @@ def size(layout: Layout, service: Service, uses_ray: bool) -> str:
 
 
 def _queues_gib(layout: Layout, service: Service, ranks: int) -> float:
-    if layout.rank_size == 1:  # Its one worker runs in the engine's own process.
+    if layout.rank_size == 1:  # A single worker runs in the engine's own process.
         return 0
     request_chunk = tokens(service.env.get("VLLM_MQ_MAX_CHUNK_BYTES_MB")) or _REQUEST_CHUNK_MIB
     return (ranks * (_CHUNKS * request_chunk + _GROUP_QUEUES_MIB) + layout.per_node * _CHUNKS * _REPLY_CHUNK_MIB) / 1024
