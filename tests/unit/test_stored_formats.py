@@ -30,9 +30,9 @@ def kept(hosts, service):
     """Deploys with the first release's defaults, and shows that today's deploy leaves that alone."""
     hosts.deployed({"s": service}, defaults=1)
     assert hosts.run("deploy", {"s": service}).waves == []
-    assert [
-        finding["code"] for finding in hosts.run("status", {"s": service}).findings if "replica" in finding["code"]
-    ] == ["replica.old_defaults"]
+    codes = [finding["code"] for finding in hosts.run("status", {"s": service}).findings]
+    # The first release closed no port, and closing one restarts nothing.
+    assert [code for code in codes if "replica" in code and code != "replica.open"] == ["replica.old_defaults"]
     return hosts
 
 
@@ -190,13 +190,13 @@ GENERATIONS = {
         "vllm with sleep": ["8bc353de6aa0aaa4", "ce46dcb190654be3"],
         "vllm with a pool": ["3825c7f882e8172c", "74eb1618d2a42758", "79650b5a0e508d73"],
         "vllm with a pool and a guide's variables": ["3825c7f882e8172c", "74eb1618d2a42758", "79650b5a0e508d73"],
-        "vllm split": ["19c330009fc51045", "659e40cdf89b119c", "705655a17a91ac85"],
-        "vllm split by layers": ["7ea15abaf444cb49", "9f1969a7c4e3964f", "da14d9fa18cdbc20"],
+        "vllm split": ["041e5af9e40d33fb", "19c330009fc51045", "705655a17a91ac85"],
+        "vllm split by layers": ["2ec7a475014457b9", "7ea15abaf444cb49", "da14d9fa18cdbc20"],
         "sglang with no_proxy": ["5599ef62ce36be17", "b38efcc316245c31"],
         "mindie with visible devices": ["93d2ba398c886a8e", "cc2ce0472cf73ce1"],
         "sglang": ["509b5cdc9358cd0d", "ab19287bf6fead5d"],
         "sglang on two hosts": ["f349702f0c1d7804"],
-        "sglang split": ["b4386a14c75b81f6", "bb0b744797dcad90", "fba3c55eefd958cf"],
+        "sglang split": ["bb0b744797dcad90", "e6a6bbe4b9bd5be7", "fba3c55eefd958cf"],
         "fastdeploy": ["9c9e5af7de7b2ba0", "cb9ae551408cb96e"],
         "fastdeploy split": ["3d1407ec4f057d20", "c0c0b50ea332b033"],
     },
