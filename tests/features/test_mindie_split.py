@@ -22,6 +22,7 @@ def test_a_request_passes_three_nodes_and_faults_are_named_or_healed(lab):
     lab.deploy(services)
     assert "Prefill on npu-02, decode on npu-03" in lab.chat("npu-01", "s")
     assert answers(lab, GATEWAY)
+    assert status_of(lab, "http://192.0.2.12:7200/v1/status") == "000"
     assert lab.deploy(services).changed == 0
 
     lab.call("fault", "npu-03", "link-down", "3").succeeded()

@@ -41,5 +41,8 @@ def test_a_request_passes_router_prefill_and_decode_on_different_nodes(lab):
 
     lab.shell("npu-03", "podman stop ascend-s-npu-03-0")
     workers = "http://192.0.2.11:8000/workers"
-    seconds_until(lambda: "192.0.2.13" not in lab.call("run", "curl", "-s", workers).succeeded().text, 30)
+    assert status_of(lab, workers) == "401"
+    token = lab.shell("npu-01", "cat /var/lib/npufleet-ascend/ascend-s-npu-01-router/*/token")
+    listing = ("run", "curl", "-sf", "--oauth2-bearer", token, workers)
+    seconds_until(lambda: "192.0.2.13" not in lab.call(*listing).succeeded().text, 30)
     assert "decode on npu-04." in lab.chat("npu-01", "s")
