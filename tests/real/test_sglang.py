@@ -142,12 +142,12 @@ def test_the_real_router_runs_and_obeys_our_calls_to_leave_and_join(monkeypatch,
         seconds_until(lambda: bootstrap_port() == 7200, 60)
         for backend in launch.backends:
             # The launcher also joins a replica that the command line has named already.
-            assert all(roster._make(client.with_token("t0ken"), call._asdict(), "") for call in backend.join)
+            assert all(roster._call(client.with_token("t0ken"), call._asdict(), "") for call in backend.join)
             # The router works on that in the background, where it could overtake the next call.
             refusal = f"{backend.join[0].body['url']} already exists"
             seconds_until(lambda refusal=refusal: refusal in (tmp_path / "log").read_text(), 30)
             for calls, expected in ((backend.leave, None), (backend.join, 7200)):
-                assert all(roster._make(client.with_token("t0ken"), call._asdict(), "") for call in calls)
+                assert all(roster._call(client.with_token("t0ken"), call._asdict(), "") for call in calls)
                 seconds_until(lambda expected=expected: bootstrap_port() == expected, 30)
         assert len(launch.backends) == 2
         (join,) = launch.backends[0].join

@@ -107,6 +107,15 @@ def test_no_port_is_closed_by_default_against_a_member_whose_address_is_not_know
     assert closing(hosts, services).orders == {}
 
 
+@pytest.mark.parametrize(("fleet", "errors"), [(["192.0.2.1/32"], []), (CLOSED["fleet"], ["fabric.tcp"])])
+def test_our_own_rules_do_not_fail_the_checks_of_a_new_host(fleet, errors):
+    services, hosts = {"s": vllm(kv_pool={"host": "npu-1"})}, Hosts(2)
+    stored = closing(hosts, services).orders["npu-1"][0]["close"]["s"]
+    hosts.seen["npu-1"]["closed_ports"] = {"services": {"s": {**stored, "fleet": fleet}}, "is_loaded": True}
+    hosts.inspected["npu-2"]["tcp"] = "No route to host"
+    assert hosts.run("deploy", services).errors == errors
+
+
 def test_a_port_that_an_update_gives_up_stays_closed_until_its_replica_has_gone():
     hosts = Hosts(1).deployed({"s": fastdeploy()})
     stored = {**CLOSED, "ports": [7300, 7400, 8000]}

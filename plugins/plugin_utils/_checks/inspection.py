@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ipaddress
 from collections.abc import Iterable, Iterator
 
 from ...module_utils._facts import ImageQuery, ImageSearch, InspectionOrder, PeerConnection, Ping
 from ...module_utils._findings import Findings
+from .._inventory import addresses
+from .._inventory.hosts import Host
 from .._planner.engine import engine_of
 from .._planner.layout import Slot
 from .._planner.plan import Member, Replica
@@ -98,4 +101,15 @@ def _connections(replica: Replica, index: int) -> Iterator[PeerConnection]:
         # One port of each purpose is enough to find a firewall.
         by_purpose = {port.purpose: port.number for port in ports if port.for_peers}
         for port in by_purpose.values():
-            yield {"replica": replica.name, "peer": host.name, "address": host.address, "port": port}
+            if not _awaits_opening(host, port, replica.members[index].host):
+                yield {"replica": replica.name, "peer": host.name, "address": host.address, "port": port}
+
+
+def _awaits_opening(host: Host, port: int, caller: Host) -> bool:
+    """Whether our own rules still keep a new host from the port. A deploy lets that host in after these checks."""
+    closed = host.facts.get("closed_ports")
+    closings = [own for own in closed["services"].values() if port in own["ports"]] if closed else []
+    if not closings or not addresses.as_address(caller.address):
+        return False
+    callers = (ipaddress.ip_network(network) for own in closings for network in own["fleet"] + own["others"])
+    return not any(ipaddress.ip_address(caller.address) in network for network in callers)
