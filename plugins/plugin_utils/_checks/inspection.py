@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 from ...module_utils._facts import ImageQuery, ImageSearch, InspectionOrder, PeerConnection, Ping
 from ...module_utils._findings import Findings
+from ...module_utils._messages import Observation
 from .._inventory import addresses
 from .._inventory.hosts import Host
 from .._planner.engine import engine_of
@@ -107,7 +109,8 @@ def _connections(replica: Replica, index: int) -> Iterator[PeerConnection]:
 
 def _awaits_opening(host: Host, port: int, caller: Host) -> bool:
     """Whether our own rules still keep a new host from the port. A deploy lets that host in after these checks."""
-    closed = host.facts.get("closed_ports")
+    # The facts of a host that a deploy has asked are its whole observation.
+    closed = cast(Observation, host.facts).get("closed_ports")
     closings = [own for own in closed["services"].values() if port in own["ports"]] if closed else []
     if not closings or not addresses.as_address(caller.address):
         return False
