@@ -32,7 +32,7 @@ def test_the_sides_roll_without_losing_a_request_and_heal(lab):
             "vllm",
             "prefill",
             {"additional-config": {"layer_sharding": ["o_proj"]}},
-            {"STANDIN_TOKEN_SECONDS": 2},
+            {"STANDIN_TOKEN_SECONDS": 3},
             "slower",
         ),
     ],

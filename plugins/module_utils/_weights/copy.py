@@ -11,7 +11,7 @@ import shutil
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable, Iterator
+from typing import TYPE_CHECKING, Callable, Iterator, NamedTuple
 
 from .._host.files import FileState, read_text, write_file
 from .manifest import (
@@ -36,6 +36,10 @@ if TYPE_CHECKING:
 
 # Left free, for the marker and for whatever else lives on the disk.
 _SPARE_BYTES = 1 << 20
+# The files of a model that operators edit on purpose: settings, chat templates and the model's own code.
+_EDITABLE_ENDINGS = (".json", ".jinja", ".py")
+# How long to wait for another host to write its name into the claim that it has just created.
+_CLAIM_LOOKS, _CLAIM_PAUSE_SECONDS = 50, 0.1
 
 
 class Busy(Exception):
@@ -46,6 +50,13 @@ class CopyError(Exception):
     def __init__(self, kind: ProblemKind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
+
+
+class CopyLock(NamedTuple):
+    # A detached process that keeps this descriptor keeps the lock.
+    descriptor: int
+    # False on a file system that has no locks.
+    is_held: bool
 
 
 def as_problem(error: Exception) -> WeightsResult:
@@ -74,10 +85,10 @@ class Copy:
         path = self.work / f"claim-{self._order['run']}"
         with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
             file.write(self._order["claimant"])
-        for __ in range(50):
+        for __ in range(_CLAIM_LOOKS):
             if read_text(path):
                 break
-            time.sleep(0.1)
+            time.sleep(_CLAIM_PAUSE_SECONDS)
         return read_text(path) or self._order["claimant"]
 
     def remove_claims(self) -> None:
@@ -87,8 +98,8 @@ class Copy:
             self.work.rmdir()
 
     @contextmanager
-    def lock(self) -> Iterator[bool]:
-        """Locks the copy or raises Busy, and yields whether locks work here. A forked child keeps the lock."""
+    def lock(self) -> Iterator[CopyLock]:
+        """Locks the copy, or raises Busy."""
         # NFS locks only files that are open for writing.
         with (self.work / "lock").open("a") as file:
             is_locked = False
@@ -100,7 +111,7 @@ class Copy:
             except OSError as error:  # Some cluster file systems have no locks; the claim still holds there.
                 if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
                     raise
-            yield is_locked
+            yield CopyLock(file.fileno(), is_locked)
 
     def wanted(self, verify_all: bool) -> list[str]:
         """Lists the files that are absent or differ. Without `verify_all`, it trusts recorded sizes and times."""
@@ -114,7 +125,27 @@ class Copy:
             except OSError:
                 return False
 
-        return [name for name, right in in_parallel(is_right, self.manifest).items() if not right]
+        edited = self.edited()
+        return [name for name, right in in_parallel(is_right, self.manifest).items() if not (right or name in edited)]
+
+    def edited(self) -> list[str]:
+        """Lists the files of this version that the operator has edited, if the order says that edits stay."""
+        records = self._records() if self._order.get("keeps_edits") else {}
+        return [
+            name
+            for name, record in records.items()
+            if self.manifest.get(name, (0, ""))[1] == record["sha256"] and _is_edited(self.directory / name, record)
+        ]
+
+    def refuse_another_version(self, wanted: list[str]) -> None:
+        """A replica reads the directory again whenever it heals, and would then serve a model that nobody checked."""
+        records = self._records()
+        if not self._order.get("is_in_use") or not any(record["ours"] for record in records.values()):
+            return
+        changing = [name for name in wanted if name not in records or records[name]["sha256"] != self.manifest[name][1]]
+        changing += self._surplus(records)
+        if changing:
+            raise CopyError("in use", f"the source has another version, which differs in {', '.join(changing[:3])}")
 
     def refuse_foreign(self, wanted: list[str]) -> None:
         ours = {name for name, record in self._records().items() if record["ours"]}
@@ -167,10 +198,10 @@ class Copy:
         if bad:
             raise CopyError("checksum", f"{', '.join(bad[:3])} arrived with the wrong checksum")
         origin: Marker = {"source": self._order["source"], "commit": self._order["commit"]}
-        surplus = [name for name, record in records.items() if name not in self.manifest and record["ours"]]
+        surplus, edited = self._surplus(records), set(self.edited()).difference(wanted)
         kept = []
         if wanted or surplus:
-            # Record the new version first, so that an interrupted run is finished with that one.
+            # Record the new version first, so that an interrupted run is finished with that version.
             coming: dict[str, FileRecord] = {}
             for name, (size, digest) in self.manifest.items():
                 new: FileRecord = {"size": size, "sha256": digest, "mtime_ns": 0, "ours": name in wanted}
@@ -187,6 +218,8 @@ class Copy:
             elif os.path.lexists(path):
                 path.unlink()
         files = {name: self._record(name, name in wanted, records.get(name)) for name in self.manifest}
+        # An edited file keeps the record of its original, so that the next run knows of the edit too.
+        files.update({name: records[name] for name in edited})
         after: Marker = {**origin, "files": files, "complete": True}
         if after != before:
             self._write_marker(after)
@@ -194,6 +227,10 @@ class Copy:
 
     def _records(self) -> dict[str, FileRecord]:
         return read_marker(self.directory).get("files", {})
+
+    def _surplus(self, records: dict[str, FileRecord]) -> list[str]:
+        """Lists the files that a run has brought, and that this version no longer has."""
+        return [name for name, record in records.items() if name not in self.manifest and record["ours"]]
 
     def _record(self, name: str, is_new: bool, before: FileRecord | None) -> FileRecord:
         path, (size, digest) = self.directory / name, self.manifest[name]
@@ -238,6 +275,18 @@ def _size(path: Path) -> int:
         return path.stat().st_size
     except FileNotFoundError:
         return 0
+
+
+def _is_edited(path: Path, record: FileRecord) -> bool:
+    """Whether somebody has written other content into a file. A file that is empty, or no longer JSON, is damaged."""
+    if not path.name.endswith(_EDITABLE_ENDINGS) or not _size(path) or is_untouched(path, record):
+        return False
+    try:
+        if path.suffix == ".json":
+            json.loads(path.read_bytes())
+        return checksum(path) != record["sha256"]
+    except (OSError, ValueError, RecursionError):
+        return False
 
 
 def _is_broken(path: Path) -> bool:

@@ -13,7 +13,11 @@ from .fetching import Say, fetch
 from .state import Assignment, Distribution, HostCopy, Status
 
 _THE_CONTROLLER = "the controller"
-_MOST_PEERS_TRIED, _MOST_TRIES = 2, 4
+# After this many hosts have failed to send to a receiver, the controller sends instead.
+_MOST_PEERS_TRIED = 2
+# That leaves the controller two tries before the copy counts as failed.
+_MOST_TRIES = 4
+# An NFS client may take a minute to show what another host has written.
 _NFS_SECONDS = 70
 
 
@@ -25,13 +29,18 @@ class Scheduler:
         self._findings = findings.about(state.service)
 
     def assign(self, busy: set[str], sending: set[str]) -> list[Assignment]:
-        """Returns this round's steps. A host takes one and sends to one host; the two sets say which already do."""
+        """Returns this round's steps. A host takes at most one step, and sends to at most one host.
+
+        `busy` and `sending` name the hosts that already do so, and this method adds to them.
+        """
         if self._in("unknown") and not self._state.manifest:
             request = self._get_manifest()
             if request:
                 return _assign_free([request.copy], busy, lambda __: request)
         if self._in("unknown"):
             return _assign_free(self._in("unknown"), busy, self._examination)
+        if any(copy.kind == "in use" for copy in self._state.copies):
+            self._give_up()  # The other hosts keep the old version too, or the fleet would serve two.
         if self._check_mode:
             return []
         if self._in("incomplete"):
@@ -62,11 +71,18 @@ class Scheduler:
                 findings.refuse("host.disk", problem, "make room there; what has arrived is kept, and the copy resumes")
             elif copy.kind == "foreign":
                 findings.refuse("model.foreign", problem, "move them away, or give model another directory")
+            elif copy.kind == "in use":
+                fix = "give model a new directory and run deploy.yml, or first run stop.yml on all of its hosts"
+                findings.refuse("model.in_use", f"{copy.users}, and {problem}", fix)
             else:
                 is_cut_off = copy.kind == "link" and _THE_CONTROLLER not in copy.failed_senders
                 advice = "let the hosts reach each other (see model_source.port)" if is_cut_off else "mend that"
                 message = f"the weights did not reach {copy.directory}: {problem}"
                 findings.refuse("model.copy", message, f"{advice} and run again; the copy resumes")
+        for copy in self._in("complete") if self._state.verify_all else ():
+            if copy.edited and copy.may_write:
+                message = f"your edits of {listed(copy.edited, most=3)} stay, since {copy.users}"
+                self._about(copy).warning("model.in_use", message, "to restore the source's files, first run stop.yml")
         undone = self._in("incomplete")
         for directory in sorted({copy.directory for copy in undone}):
             hosts = listed(copy.host for copy in undone if copy.directory == directory)
@@ -101,11 +117,13 @@ class Scheduler:
         keeps_its_version = self._in("complete") or not state.verify_all
         if found and state.manifest and state.manifest != found.manifest and keeps_its_version:
             message = f"{self._source.name} no longer holds the files that the hosts have"
-            self._findings.refuse("model.source", message, "give model a new directory, or run weights.yml")
+            self._findings.refuse(
+                "model.source", message, "give model a new directory, or run stop.yml and weights.yml"
+            )
         elif found:
             state.local_directory = found.directory
             self._use_version(found.manifest, found.commit)
-        if not state.local_directory and not self._in("complete"):
+        if not state.local_directory and not self._senders():
             self._give_up()
 
     def _use_version(self, manifest: Manifest, commit: str | None) -> None:
@@ -134,7 +152,7 @@ class Scheduler:
         return Assignment(copy, {"step": "examine", **options, **self._target(copy)})
 
     def _record_examination(self, copy: HostCopy, result: WeightsResult) -> None:
-        copy.needs_clean_up = copy.may_write
+        copy.needs_clean_up, copy.edited = copy.may_write, result.get("edited", [])
         if result.get("wanted") == []:
             copy.status = "complete"
         elif not copy.may_write:
@@ -159,7 +177,7 @@ class Scheduler:
         if copy.status != "incomplete":
             return None
         source, tried = self._source, copy.failed_senders
-        senders = [(other.host, other.directory) for other in self._in("complete")]
+        senders = [(other.host, other.directory) for other in self._senders()]
         senders += [(source.host, source.location)] if source.host else []
         # A sender gets a second chance only if there is no other way.
         fresh = [sender for sender in senders if sender[0] not in tried or source.host]
@@ -213,14 +231,25 @@ class Scheduler:
     def _record_clean_up(self, copy: HostCopy, result: WeightsResult) -> None:
         copy.needs_clean_up = False
         is_complete = result.get("source") == self._source.name and not result["lacks"]
-        # A host that may only read the storage has got the weights from one that may write it.
+        # A host that may only read the storage has got the weights from a host that may write it.
         if is_complete and (copy.status == "shared" or ("Read-only" in copy.problem and not copy.verify_all)):
             copy.status = "complete"
         elif copy.status == "shared":
             copy.status, copy.problem, copy.kind = "failed", f"it shares {copy.writer}, which is not whole", "host"
 
     def _target(self, copy: HostCopy) -> Order:
-        return {"directory": copy.directory, "uid": copy.uid, "source": self._source.name, "commit": self._state.commit}
+        return {
+            "directory": copy.directory,
+            "uid": copy.uid,
+            "source": self._source.name,
+            "commit": self._state.commit,
+            "is_in_use": bool(copy.users),
+            # Only weights.yml is asked to restore the source's files.
+            "keeps_edits": bool(copy.users) or not self._state.verify_all,
+        }
+
+    def _senders(self) -> list[HostCopy]:
+        return [copy for copy in self._in("complete") if not copy.edited]
 
     def _in(self, *statuses: Status) -> list[HostCopy]:
         return [copy for copy in self._state.copies if copy.status in statuses]

@@ -11,7 +11,7 @@ from ...module_utils._weights.messages import Manifest, Order, WeightsResult
 if TYPE_CHECKING:
     from ...module_utils._weights.messages import ProblemKind
 
-# Another host writes a copy that is "shared". One that is "skipped" neither sends nor receives.
+# Another host writes a copy that is "shared". A "skipped" copy neither sends nor receives.
 Status = Literal["unknown", "incomplete", "complete", "shared", "failed", "skipped"]
 
 
@@ -26,7 +26,11 @@ class HostCopy:
     # False for a copy that only serves as a sender.
     may_write: bool
     verify_all: bool
+    # For people: which replicas may be running from the directory. Empty if none can be.
+    users: str = ""
     status: Status = "unknown"
+    # The operator's edits that stay. A copy with any cannot send.
+    edited: list[str] = field(default_factory=list)
     # Empty stands for all files, which keeps the state of a large fleet small.
     wanted: list[str] = field(default_factory=list)
     resumes: bool = False
@@ -50,7 +54,7 @@ class Distribution:
     # Only its name, since the Source may hold a token.
     source: str
     verify_all: bool
-    # The index of the copy whose marker says which version to distribute. Without one, the source does.
+    # The index of the copy whose marker says which version to distribute. With None, the source says that.
     manifest_from: int | None
     copies: list[HostCopy]
     manifest: Manifest = field(default_factory=dict)
@@ -69,14 +73,14 @@ class Assignment:
     # The host that has the files, unless the controller does, and their directory there.
     peer: str | None = None
     source_directory: str = ""
-    # An index into Progress.distributions.
+    # An index into DistributionProgress.distributions.
     distribution: int = 0
-    # Of its calls so far, by their step.
+    # The results of its calls so far, by step.
     results: dict[str, WeightsResult] = field(default_factory=dict)
 
     @property
     def steps_left(self) -> list[str]:
-        """A transfer between hosts takes three calls, unless the receiver does not listen. All else takes one."""
+        """A transfer between hosts takes three calls, unless the receiver does not listen. Other work takes one."""
         first = self.order["step"]
         is_transfer = first == "receive" and (first not in self.results or "port" in self.results[first])
         return [step for step in ((first, "send", "wait") if is_transfer else (first,)) if step not in self.results]

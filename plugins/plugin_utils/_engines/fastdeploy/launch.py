@@ -11,7 +11,7 @@ from ..._inventory import addresses
 from ..._inventory.command_line import Options
 from ..._inventory.service import Service
 from ..._inventory.values import Version
-from ..._planner.engine import Demand, Launch, Port, Probe, Process, WaitForOutput
+from ..._planner.engine import Closed, Demand, Launch, Port, Probe, Process, WaitForOutput
 from ..._planner.layout import Layout, Slot
 from ..._planner.weights_size import weights_size
 from ..._words import counted
@@ -51,7 +51,13 @@ _PORT_KINDS = (
     "rdma-comm-ports",
     _WORKERS,
 )
+# How many internal ports the plan keeps free for a replica that shares its devices.
 _IN_A_SHARED_BLOCK = 9
+# FastDeploy opens these on every address. The queues carry requests and their answers between its own processes.
+_CLOSED = {
+    **dict.fromkeys(("metrics-port", "controller-port"), Closed.WITH_THE_API),
+    **dict.fromkeys(("engine-worker-queue-port", "cache-queue-port", "pd-comm-port"), Closed.BY_DEFAULT),
+}
 
 
 def member(layout: Layout, slot: Slot, findings: Findings) -> Launch:
@@ -61,10 +67,11 @@ def member(layout: Layout, slot: Slot, findings: Findings) -> Launch:
     process = _process(layout, slot, own_ports, findings)
     leads, has_peers = slot is layout.slots[0], layout.nodes > 1 or layout.split is not None
     # Followers run the whole server too, though it takes no request.
-    claimed = [Port(layout.port, "API"), *writing.hccl_ports(layout, slot, process.env)]
+    claimed = [Port(layout.port, "API", closed=Closed.WITH_THE_API), *writing.hccl_ports(layout, slot, process.env)]
     for kind, numbers in own_ports.items():
         for_peers = kind == _WORKERS or (kind == "engine-worker-queue-port" and leads and layout.nodes > 1)
-        claimed += [Port(number, kind if kind == _WORKERS else f"--{kind}", for_peers) for number in numbers]
+        purpose = kind if kind == _WORKERS else f"--{kind}"
+        claimed += [Port(number, purpose, for_peers, _CLOSED.get(kind, Closed.NEVER)) for number in numbers]
     return Launch(
         processes=[process],
         probes=[_probe(layout, service, own_ports["metrics-port"][0])] if leads else [],
@@ -132,7 +139,7 @@ def _words(name: str, value: Any, version: Version) -> list[str]:
     if value is None or value is False or value == []:
         return []
     if value is True:
-        # It takes text, and any text means yes.
+        # This flag is no switch: it needs a text, and any text means yes.
         return [flag, "True"] if name == "guided-decoding-disable-any-whitespace" else [flag]
     if isinstance(value, list):
         entries = [as_word(entry) for entry in value]
@@ -141,7 +148,7 @@ def _words(name: str, value: Any, version: Version) -> list[str]:
 
 
 def _planned_flags(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], findings: Findings) -> Options:
-    """Returns the flags that the plan sets. One whose value is None is left out, even if `args` gives it."""
+    """Returns the flags that the plan sets. A flag whose value is None is left out, even if `args` gives it."""
     service = layout.service.on(slot.host.name)
     planned: Options = {
         "model": service.model,
@@ -172,7 +179,7 @@ def _env(layout: Layout, slot: Slot, own_ports: Mapping[str, list[int]], finding
     defaults = writing.hccl_defaults(layout)
     computed = {
         **writing.visible_devices(layout.logical_ids(slot)),
-        # FastDeploy reads this one on any hardware, and numbers its workers from 0 without it.
+        # FastDeploy reads this variable on any hardware, and without it numbers its workers from 0.
         "CUDA_VISIBLE_DEVICES": Computed(",".join(map(str, range(layout.per_node))), "devices", False),
     }
     if layout.split:
@@ -225,7 +232,7 @@ def _port_counts(layout: Layout) -> dict[str, int]:
 
 
 def _given_ports(layout: Layout, flag: str, ports: list[int], count: int, findings: Findings) -> list[int]:
-    if flag == "pd-comm-port" and len(ports) == 1:  # The guides give one, from which the dp ranks count on.
+    if flag == "pd-comm-port" and len(ports) == 1:  # The guides give only the first dp rank's port.
         ports = [ports[0] + rank for rank in range(count)]
     if len(ports) != count:
         message = f"--{flag} has {counted(len(ports), 'port')}, and each host of the replica needs {count}"

@@ -12,7 +12,7 @@ from ....module_utils._findings import Findings
 from ..._inventory import addresses
 from ..._inventory.service import KvPool, Service
 from ..._inventory.values import RawMapping, version_text
-from ..._planner.engine import Launch, Port, Probe, Process, WaitForPort
+from ..._planner.engine import Closed, Launch, Port, Probe, Process, WaitForPort
 from ..._planner.layout import Layout, Slot
 from ..._words import listed, shown
 from ..writing import Computed
@@ -41,7 +41,7 @@ _HUGE_PAGES = "MC_STORE_USE_HUGEPAGE"
 _HUGE_PAGES_IN_A_GIB = 512
 # The vendor has seen segments of 25 GB fail on ordinary pages, and names no safe size. This leaves a margin.
 _LARGE_SEGMENT_GIB = 16
-# Its image is the first that we know to have Mooncake 0.3.14, which can use huge pages.
+# The first release whose image is known to have Mooncake 0.3.14, which can use huge pages.
 _FIRST_WITH_HUGE_PAGES = (0, 35, 0)
 _TRANSPORTS = (_FABRIC_MEMORY, _ROCE, "ASCEND_BUFFER_POOL", "ASCEND_LOCAL_COMM_RES", "ASCEND_GLOBAL_RESOURCE_CONFIG")
 _HUGE_PAGES_SCRIPT = f"""
@@ -68,12 +68,15 @@ def master(layout: Layout) -> Launch:
     url = addresses.url(layout.leader.address, metrics_port)
     # Older masters have no /health.
     probe = Probe(url, "", f"{url}/metrics", f"{url}/metrics", progress_metrics="master_key_count", task="health")
-    ports = [Port(port, "the KV cache pool's master", for_peers=True), Port(metrics_port, "the master's metrics")]
+    ports = [
+        Port(port, "the KV cache pool's master", for_peers=True, closed=Closed.BY_DEFAULT),
+        Port(metrics_port, "the master's metrics"),
+    ]
     return Launch([Process(argv, {"GLOG_logtostderr": "1"})], [probe], ports, outlasts_its_image=True)
 
 
 def with_store(layout: Layout, service: Service, findings: Findings) -> Service:
-    """Returns the service with the pool's connector and variables. With prefill and decode, it has theirs already."""
+    """Returns the service with the pool's connector and variables. A side has its own connector already."""
     given = as_mapping(service.options, FLAG)
     role = given["kv_role"] if layout.split else given.get("kv_role", "kv_both")
     written = next(iter(stores(given)), {})

@@ -12,13 +12,13 @@ from ..._inventory.values import Version, version_text
 from ..._planner.engine import Launch, Port, Probe, Process, RouterBackend, RouterRequest
 from ..._planner.layout import Layout, Split
 from ..._words import listed
-from ..writing import no_proxy_defaults, variables
-from . import connectors, modes
+from ..writing import no_proxy_defaults, variables, with_modules
+from . import connectors, lora, modes
 
 _EXAMPLES = "/vllm-workspace/vllm-ascend/examples"
 _CHANGES_BACKENDS = (0, 13, 0)
 _PLANNED_FLAGS = ("host", "port", "prefiller-hosts", "prefiller-ports", "decoder-hosts", "decoder-ports")
-# With the release that brought each.
+# The proxy's flags, each with the release that brought it.
 _COMMON_FLAGS = dict.fromkeys(("max-retries", "retry-delay"), (0, 9, 1))
 _PULL_FLAGS = {
     **_COMMON_FLAGS,
@@ -34,7 +34,7 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
     pushes = connectors.of(split.prefill[0].leader_service).pushes
     version = service.version if service.image == prefill.image else service.engine.version_in(service.image)
     replicas = split.replicas
-    # Its routes for changing backends cannot read an IPv6 address.
+    # The proxy's routes for changing backends cannot read an IPv6 address.
     has_ipv6 = any(":" in host for host, __ in _servers(replicas))
     changes_backends = not pushes and version >= _CHANGES_BACKENDS and not has_ipv6
     listen = _callback_address(layout, findings) if pushes else layout.listen(slot)
@@ -54,12 +54,13 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
         findings.warning("split.open_router", message, "let clients reach only a gateway with api_keys")
     url = layout.api_url(slot, layout.port)
     env = variables(service, {"PYTHONUNBUFFERED": "1", **no_proxy_defaults(service)}, {}, findings)
-    return Launch(
+    router = Launch(
         processes=[Process([*argv, *service.router_args], env)],
         probes=[Probe(url, service.served_name, f"{url}/healthcheck", metrics_url="", progress_metrics="")],
         ports=[Port(layout.port, "the router", for_peers=pushes)],
         backends=[backend for replica in replicas for backend in _backends(url, replica)] if changes_backends else (),
     )
+    return with_modules(router, {"sitecustomize": lora.ROUTE_GUARD}) if service.defaults >= 3 else router
 
 
 def _servers(replicas: Sequence[Layout]) -> list[tuple[str, int]]:
