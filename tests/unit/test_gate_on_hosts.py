@@ -1,9 +1,12 @@
 """The gate's questions and verdicts, against stand-ins on loopback."""
 
+import itertools
 import json
 import random
 import threading
 import time
+from contextlib import contextmanager
+from functools import partial
 from unittest.mock import patch
 
 import pytest
@@ -105,6 +108,26 @@ def test_wrong_answers_count_only_against_an_old_version_that_was_right(with_par
     assert "16 of 16 answers fail, against 0 of 8" in rejection(with_parsers, faults="wrong=1")
 
 
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_a_side_that_is_asked_through_the_router_is_judged_although_four_replicas_share_the_questions(is_broken):
+    @contextmanager
+    def through_a_router(**version):
+        with replica(task="health") as side, replica(**version) as router:
+            routing = {"shared": router.spec()["probes"][0], "replicas": 4, "private": None}
+            yield side, {**DEFAULT, "routing": routing}
+
+    with through_a_router() as (side, spec):
+        baseline = until_over(partial(gate.measure, side, spec))["baseline"]
+    turns = itertools.count()
+
+    def every_fourth(request):
+        return is_broken and next(turns) % 4 == 3 and request.reply(500, "no KV cache arrived")
+
+    with through_a_router(route=every_fourth) as (side, spec):
+        result = until_over(partial(gate.judge, side, spec, baseline))
+    assert result["state"] == ("failed" if is_broken else "done"), result["detail"]
+
+
 def test_a_version_that_breaks_a_third_of_its_tool_calls_is_stopped():
     weak = {"argv": PARSERS, "faults": "wrong=0.1", "seed": 1}
     baseline = baseline_of(**weak)
@@ -195,7 +218,7 @@ def test_how_many_of_200_updates_are_stopped_for_their_tool_calls(old_rate, new_
         found._batch = lambda _: [Outcome(WRONG if chance.random() < rate else PASSED) for _ in range(32)]
         return found
 
-    (sample,) = (sample for sample in gate._samples_for(ServedModel(None)) if sample.name == "in tool calls")
+    (sample,) = (sample for sample in gate._samples_for(ServedModel(None), DEFAULT) if sample.name == "in tool calls")
     stopped = 0
     for _ in range(200):
         old = samples.count(examiner(old_rate).draw(sample, gate._is_clear_cut))

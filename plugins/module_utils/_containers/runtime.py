@@ -12,6 +12,7 @@ from typing import IO, Any, ContextManager, Sequence
 
 from .._formats import ContainerSpec
 from .._host.commands import HostError, find_program, run, stream
+from .._host.detaching import detach
 from .._messages import Container
 from . import limits
 from .labels import decode
@@ -134,6 +135,10 @@ class Runtime:
     def stop(self, name: str) -> None:
         self.call("stop", "-t", str(_STOP_SECONDS), name, timeout=_STOP_SECONDS + 120)
 
+    def begin_to_stop(self, name: str, seconds: int) -> None:
+        """Returns at once. After a mere signal, Podman would start the container again when it ends."""
+        detach(lambda: self.call("stop", "-t", str(seconds), name, timeout=None), keeping=())
+
     def remove(self, name: str) -> None:
         self.call("rm", "--force", "--volumes", name, timeout=300)
 
@@ -213,7 +218,8 @@ def _summary(runtime: str, entry: dict[str, Any]) -> Container:
         "name": name,
         "image": config.get("Image") or entry.get("ImageName") or "",
         "image_id": entry["Image"].rpartition(":")[2],
-        "active": bool(state.get("Running") or state.get("Restarting") or state.get("Paused")),
+        # To Podman, a container that has been asked to stop is no longer running.
+        "active": any(map(state.get, ("Running", "Restarting", "Paused"))) or state["Status"] == "stopping",
         "running": state["Status"] == "running",
         "restarts": entry.get("RestartCount") or 0,
         "started_at": state.get("StartedAt") or "",

@@ -59,11 +59,16 @@ class Gateway:
 
     def drain_old_container(self) -> bool:
         """Lets the container that ran before finish its requests. Returns whether that container is gone."""
-        leaving = self.leaving()
-        if leaving and not self.haproxy.drain(leaving):
+        leaving, mark = self.leaving(), self.directory / "leaving"
+        if leaving and leaving["active"]:
+            # The mark says which start of the container has been asked to stop.
+            if read_text(mark) != leaving["started_at"]:
+                self.haproxy.drain(leaving)
+                write_file(mark, _private(leaving["started_at"]))
             return False
+        self.haproxy.discard(leaving)
         with contextlib.suppress(FileNotFoundError):
-            (self.directory / "leaving").unlink()
+            mark.unlink()
         return True
 
     def runtime(self, stated: str | None) -> Runtime:

@@ -26,6 +26,7 @@ WORKER_ID, WORKER_DIRECTORY = 65534, f"{_INSIDE}/worker"
 # cost no page faults, and the pieces of large bodies do not stay in memory.
 ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(384 << 10), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _LOAD_SECONDS = 30
+_LONGEST_REQUEST_SECONDS = 24 * 60 * 60
 # HAProxy then takes no new connection, and ends when its last connection has ended.
 _SOFT_STOP = "SIGUSR1"
 
@@ -86,14 +87,9 @@ class Haproxy:
                 Runtime(leaving["runtime"]).call("rename", self.leaving_name, self._name)
             raise
 
-    def drain(self, leaving: Container) -> bool:
-        """Lets a replaced container finish its requests. Returns whether it has, and is removed."""
-        if leaving["running"]:
-            with contextlib.suppress(HostError):  # It may have ended since.
-                Runtime(leaving["runtime"]).call("kill", "--signal", _SOFT_STOP, leaving["name"])
-        else:
-            self.discard(leaving)
-        return not leaving["running"]
+    def drain(self, leaving: Container) -> None:
+        """Has a replaced container take no new connection, and end with its last request."""
+        Runtime(leaving["runtime"]).begin_to_stop(leaving["name"], _LONGEST_REQUEST_SECONDS)
 
     def discard(self, container: Container | None) -> None:
         if container and container["owner"] == self._owner:

@@ -6,7 +6,7 @@ import os
 from typing import Callable, Iterable
 
 
-def detach(work: Callable[[], None], keeping: Iterable[int]) -> None:
+def detach(work: Callable[[], object], keeping: Iterable[int]) -> None:
     """Returns at once. Of this process's open files, the work gets only the descriptors in `keeping`."""
     child = os.fork()
     if child:
