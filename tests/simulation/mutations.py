@@ -85,6 +85,13 @@ MUTATIONS = (
         "slowdown = None",
     ),
     Mutation(
+        "no router for the gate of a prefill replica",
+        (2,),
+        "_reconciler/gating.py",
+        "side_gates.routing_for(situation, planned) if planned else None",
+        "None",
+    ),
+    Mutation(
         "no gate for a replica that moves",
         (2,),
         "_reconciler/gating.py",

@@ -56,7 +56,8 @@ groups:
       - alert: AscendRequestsWaiting
         expr: >-
           max by (owner, service, role, replica)
-          ({job="ascend-replicas", __name__=~"(vllm:|fastdeploy:)?num_requests_waiting|sglang:num_queue_reqs"}) > 0
+          ({job="ascend-replicas",
+          __name__=~"(vllm:|fastdeploy:)?num_requests_(waiting|enqueued)|sglang:num_(decode_prealloc_)?queue_reqs"}) > 0
         for: 15m
         labels:
           severity: warning
