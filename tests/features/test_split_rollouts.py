@@ -54,4 +54,4 @@ def test_no_client_meets_a_bad_side_that_answers_only_through_a_router(lab, engi
         good = lab.deploy(service({"RELEASE": "2"}), **runtime)
     assert "ms a token, against" in good.text and traffic.problems == []
     assert not [outcome for outcome in traffic.outcomes if "!!!" in outcome["text"]]
-    assert "29980" not in lab.shell("npu-02", "ss -ltn")
+    assert ":30000 " not in lab.shell("npu-02", "ss -ltn")

@@ -63,7 +63,7 @@ def small_disk(lab):
 
 
 def revision(number):
-    return {"s": vllm(hosts="npu-01", revision=number, env={"STANDIN_LOAD_SECONDS": 4})}
+    return {"s": vllm(hosts="npu-01", revision=number, env={"STANDIN_LOAD_SECONDS": 12})}
 
 
 @pytest.mark.parametrize("is_reserve_lost", [False, True])

@@ -55,7 +55,7 @@ def test_mistakes_in_the_inventory_leave_every_replica_serving(lab):
     with streaming(lab) as traffic:
         lab.play("deploy", {"s": {**service, "hosts": "npu-O*"}}, ascend_prune=True).failed_with("hosts.no_match")
         assert "replica.undescribed" in lab.deploy({}).text
-        lab.play("deploy", {"s": {**service, "hosts": "!npu-02"}}).failed_with("[[npu-01, npu-02], [npu-03, npu-04]]")
+        assert "[[npu-01, npu-02], [npu-03, npu-04]]" in lab.deploy({"s": {**service, "hosts": "!npu-02"}}).text
     assert traffic.problems == [] and lab.containers() == before
     assert lab.shell("gw-01", "grep -c '^    server' /var/lib/npufleet-ascend/.gateways/*/conf/haproxy.cfg") == "2"
 

@@ -63,6 +63,17 @@ def test_no_host_gets_another_version_while_a_replica_runs(tmp_path, change, che
     assert fleet.decide("deploy").errors == []
 
 
+def test_a_host_that_missed_a_version_catches_up_while_the_others_serve(tmp_path):
+    fleet = Fleet(2, tmp_path).run()
+    shutil.copytree(fleet.copy(2), tmp_path / "missed")
+    write_model(fleet.source, seed=1)
+    fleet.run("weights").serving()
+    fleet.hosts.seen["npu-2"]["members"] = []
+    shutil.rmtree(fleet.copy(2))
+    shutil.copytree(tmp_path / "missed", fleet.copy(2))
+    assert fleet.run("weights").codes == [] and checksums(fleet.copy(2)) == checksums(fleet.source)
+
+
 def test_a_host_that_does_not_answer_may_be_serving_from_shared_storage(tmp_path):
     fleet = Fleet(2, tmp_path).run()
     write_model(fleet.source, seed=1)
@@ -82,7 +93,7 @@ def test_damage_is_mended_under_a_replica_and_an_edit_stays(tmp_path, job):
     for _ in range(2):
         (fleet.copy(1) / SHARD).unlink()
         shutil.rmtree(fleet.copy(2))
-        assert fleet.run(job).codes == (["model.in_use"] if job == "weights" else [])
+        assert fleet.run(job).codes == (["model.in_use"] if job == "weights" else []) + ["model.differs"]
         assert config.read_text() == edited and checksums(fleet.copy(1))[SHARD] == checksums(fleet.source)[SHARD]
         assert checksums(fleet.copy(2)) == checksums(fleet.source) and "failed" not in str(fleet.said)
     config.write_text(edited[:10])

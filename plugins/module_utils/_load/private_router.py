@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Iterator
 
 from .._containers.member import LocalMember
-from .._host.files import FileState
+from .._host.files import FileState, locked
 from .messages import PrivateRouter
 
 _FILE = "private-router.json"
@@ -30,15 +30,17 @@ def running(member: LocalMember, router: PrivateRouter) -> Iterator[bool]:
         while not is_over.wait(_RENEWAL_SECONDS):
             os.utime(path)
 
-    member.generation.write({_FILE: FileState(json.dumps(router["command"]), 0o600, member.generation.owner())})
-    renewing = threading.Thread(target=renew, daemon=True)
-    renewing.start()
-    try:
-        yield _comes_up(member, router)
-    finally:
-        is_over.set()
-        renewing.join()
-        path.unlink()
+    # The worker of a run that was killed may still be asking through its own router.
+    with locked(member.generation.directory):
+        member.generation.write({_FILE: FileState(json.dumps(router["command"]), 0o600, member.generation.owner())})
+        renewing = threading.Thread(target=renew, daemon=True)
+        renewing.start()
+        try:
+            yield _comes_up(member, router)
+        finally:
+            is_over.set()
+            renewing.join()
+            path.unlink()
 
 
 def _comes_up(member: LocalMember, router: PrivateRouter) -> bool:

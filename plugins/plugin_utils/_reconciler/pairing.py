@@ -15,7 +15,7 @@ from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
 from .._rollout.change import Change, Kind, Until, Wait
 from .._state.fleet import ObservedReplica, State
-from .._state.generation import pairing_of
+from .._state.generation import generation_of, pairing_of
 from .._state.situation import Situation
 from .._words import listed
 
@@ -36,9 +36,9 @@ def reliance(situation: Situation, key: ReplicaKey) -> Check:
     others = [replica for replica in planned_of(situation, own.service.name) if replica is not own]
     result: Check = {"relies_on": [r.layout.launcher for r in others if not r.service.is_front]}
     router = router_of(situation, own.service.name)
-    if router and own.role in SIDES and _stays_in_place(own, situation.observed(own)):
-        # A router outside --limit may be down, and that must not keep this replica from being repaired.
-        count = sum(r.role == own.role for r in others) + 1 if _is_seen(situation, router) else 0
+    if router and own.role in SIDES and _can_be_kept_from_clients(own, situation.observed(own)):
+        # A router that is hidden, overloaded or short of replicas must not keep this replica from being repaired.
+        count = sum(r.role == own.role for r in others) + 1 if _answers_as_planned(situation, router) else 0
         result["through"] = [probe_from_afar(router)] * min(count, _MOST_ROUTED_REQUESTS)
     return result
 
@@ -51,11 +51,11 @@ def router_of(situation: Situation, service: str) -> Replica | None:
 
 
 def serving_among(situation: Situation, replicas: Sequence[Replica]) -> list[Replica]:
-    """The replicas that serve as planned. If there is none, the replicas that --limit hides are taken to serve."""
-    hidden = [own for own in replicas if any(map(situation.scope.is_outside_limit, own.hosts))]
-    return [own for own in replicas if _answers_as_planned(situation, own)] or [
-        own for own in hidden if own.layout.leader.has_address
-    ]
+    """The replicas that answer as planned; or else those that are up; or else those that this run cannot see."""
+    answering = [own for own in replicas if _answers_as_planned(situation, own)]
+    up = [own for own in replicas if (seen := situation.observed(own)) and seen.is_up and _stays_in_place(own, seen)]
+    hidden = (own for own in replicas if not _is_seen(situation, own))
+    return answering or up or [own for own in hidden if own.layout.leader.has_address]
 
 
 def probe_from_afar(router: Replica) -> ProbeSpec:
@@ -198,6 +198,14 @@ def _is_outdated(replica: Replica, observed: ObservedReplica) -> bool:
 
 def _stays_in_place(replica: Replica, observed: ObservedReplica | None) -> bool:
     return observed is not None and observed.endpoints == replica.endpoints and not _is_outdated(replica, observed)
+
+
+def _can_be_kept_from_clients(side: Replica, observed: ObservedReplica | None) -> bool:
+    """A side that a killed run has left in the routers, unverified, may be all that the clients have."""
+    is_in_use = (
+        observed is not None and observed.is_up and observed.is_unproven and observed.generation == generation_of(side)
+    )
+    return _stays_in_place(side, observed) and not is_in_use
 
 
 def _is_seen(situation: Situation, replica: Replica) -> bool:

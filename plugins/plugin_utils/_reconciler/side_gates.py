@@ -18,8 +18,9 @@ from .._planner.plan import Replica
 from .._state.situation import Situation
 from . import pairing
 
-# Below the ephemeral ports, and above those that the plan gives out by itself.
-_PRIVATE_PORTS = range(29980, 30000)
+# Below the ephemeral ports, and above those that the plan gives out by itself. A replica's first device is added, since
+# several replicas of one host may be at the gate together.
+_PRIVATE_PORTS = range(30000, 30320, 16)
 
 
 def routing_for(situation: Situation, side: Replica) -> Routing | None:
@@ -52,7 +53,7 @@ def _private_router(
     split = Split(prefill=own, decode=others) if side.role == "prefill" else Split(prefill=others, decode=own)
     taken = _ports_in_use(situation, leader.host.name)
     for port in _PRIVATE_PORTS:
-        service = router.service.changed(listen="127.0.0.1", port=port)
+        service = router.service.changed(listen="127.0.0.1", port=port + side.layout.first_device)
         layout = replace(router.layout, service=service, slots=(Slot(leader.host, ()),), split=split)
         (launch,) = router.engine.launch(layout, Findings())
         if taken.isdisjoint(own.number for own in launch.ports):

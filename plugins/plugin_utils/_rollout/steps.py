@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple, cast
 from urllib.parse import urlsplit
 
 from ...module_utils._orders import Check, Order
+from .._inventory.service import SIDES
 from .._state.history import key_text
 from .change import Change, Generation, HostOrder, HostWork, Incoming, Task
 
@@ -167,15 +168,17 @@ def _prove(change: Change, new: Incoming) -> tuple[list[HostOrder], list[HostOrd
     """The orders to start, to judge and to join. The leader is not marked as verified until it has passed the gate."""
     generation, leader = new.generation, change.key[1][0]
     start = _start(change, generation) if new.starts else []
+    # A run that was killed may have held the replica back. A start ends that by itself.
+    release = for_members(change, generation, "resume") if change.role in SIDES and not new.starts else []
     if new.gate is None:
-        return [*start, *_verify(change, generation, generation.check)], [], []
+        return [*start, *release, *_verify(change, generation, generation.check)], [], []
     check, join = generation.check.copy(), []
     routing = new.gate["routing"]
     is_asked_with_clients = routing is not None and routing["private"] is None
     # The routers would send it clients' requests as soon as it answers.
     if "through" in check and not is_asked_with_clients:
         del check["through"]
-        check["is_held_back"] = True
+        check["is_held_back"], release = True, []
         join = [*for_members(change, generation, "resume"), *_verify(change, generation, generation.check)]
     verify = [
         (host, cast(Order, {**order, "check": {**check, "awaits_gate": host == leader}}))
@@ -183,7 +186,7 @@ def _prove(change: Change, new: Incoming) -> tuple[list[HostOrder], list[HostOrd
     ]
     member = generation.members[leader]
     judge: Order = {"service": change.service, "action": "judge", "member": member, "gate": new.gate, "baseline": None}
-    return [*start, *verify], [(leader, judge)], join
+    return [*start, *release, *verify], [(leader, judge)], join
 
 
 def _start(change: Change, generation: Generation) -> list[HostOrder]:

@@ -46,7 +46,7 @@ _VERBS = {
         in_check_mode=False,
     ),
     "drain": Verb("drain", "cannot drain {name}: {why}", progress="draining", in_check_mode=False),
-    "resume": Verb("resume", "cannot put {name} back into its routers: {why}"),
+    "resume": Verb("resume", "cannot put {name} back into its routers: {why}", in_check_mode=False),
     "stop": _STOP,
     "discard": _STOP,
     "remove": Verb("remove", "cannot remove {name}: {why}", ends_the_old=True),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ...module_utils._containers.runtime import plain_user
 from ...module_utils._facts import CopyState
@@ -89,29 +90,38 @@ def _distribution(
             uid=_container_uid(member),
             may_write=_place(member) in targets,
             verify_all=verify_all and _place(member) in targets,
-            users=users[_place(member)[1]],
+            users=users[_place(member)[1]].words,
+            hosts_of_users=users[_place(member)[1]].hosts,
         )
         for member in members
     ]
     return Distribution(first.service.name, source.name, verify_all, manifest_from, copies)
 
 
-def _users_of(situation: Situation, directory: str) -> str:
+class _Users(NamedTuple):
+    words: str
+    hosts: frozenset[str]
+
+
+def _users_of(situation: Situation, directory: str) -> _Users:
     """Says which replicas may be running from a directory. Every host counts, since hosts may share their storage."""
     running = [
-        replica.name
+        (replica.name, host)
         for replica in situation.fleet.replicas.values()
-        if any(member["active"] and directory in member["mounted"] for member in replica.containers.values())
+        for host, member in replica.containers.items()
+        if member["active"] and directory in member["mounted"]
     ]
-    if running:
-        return f"{directory} is in use by {listed(running, most=3)}"
     unseen = {
         member.host.name: None
         for replica in situation.planned.values()
         for member in replica.members
         if member.devices and _place(member)[1] == directory and not (member.host.seen or member.host.maintenance)
     }
-    return f"{directory} may be in use on {listed(unseen, most=3)}, which this run does not see" if unseen else ""
+    if running:
+        words = f"{directory} is in use by {listed(dict.fromkeys(name for name, __ in running), most=3)}"
+    else:
+        words = f"{directory} may be in use on {listed(unseen, most=3)}, which this run does not see" if unseen else ""
+    return _Users(words, frozenset([*unseen, *(host for __, host in running)]))
 
 
 def _refuse_conflicts(members: list[Member], written: set[tuple[str, str]], findings: Findings) -> None:

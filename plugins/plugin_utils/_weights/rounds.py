@@ -37,6 +37,8 @@ class Scheduler:
             request = self._get_manifest()
             if request:
                 return _assign_free([request.copy], busy, lambda __: request)
+        if not self._in("unknown"):
+            self._let_stragglers_catch_up()
         if self._in("unknown"):
             return _assign_free(self._in("unknown"), busy, self._examination)
         if any(copy.kind == "in use" for copy in self._state.copies):
@@ -83,6 +85,7 @@ class Scheduler:
             if copy.edited and copy.may_write:
                 message = f"your edits of {listed(copy.edited, most=3)} stay, since {copy.users}"
                 self._about(copy).warning("model.in_use", message, "to restore the source's files, first run stop.yml")
+        self._warn_of_lost_edits()
         undone = self._in("incomplete")
         for directory in sorted({copy.directory for copy in undone}):
             hosts = listed(copy.host for copy in undone if copy.directory == directory)
@@ -93,6 +96,14 @@ class Scheduler:
             hosts = listed(dict.fromkeys(copy.host for copy in self._in("complete")))
             self._say(f"{self._source.name} ({size}) is whole on {hosts}")
         return bool(undone)
+
+    def _warn_of_lost_edits(self) -> None:
+        edited = next((copy for copy in self._in("complete") if copy.edited), None)
+        plain = [copy.host for copy in self._in("complete") if copy.may_write and not copy.edited]
+        if edited and plain:
+            message = f"{edited.host} has your edits of {listed(edited.edited, most=3)}, and the copy here does not"
+            fix = "make the same edits here and run restart.yml, or put the edited model in a source of its own"
+            self._findings.about(hosts=plain).warning("model.differs", message, fix)
 
     def _get_manifest(self) -> Assignment | None:
         """Returns the step that reads the manifest on a host, or None if no host has to be asked."""
@@ -131,6 +142,13 @@ class Scheduler:
             for copy in self._in("incomplete"):
                 copy.status = "unknown"
         self._state.manifest, self._state.commit = manifest, commit
+
+    def _let_stragglers_catch_up(self) -> None:
+        """Where every running replica has the source's version already, a host that missed that version may get it."""
+        for copy in (copy for copy in self._in("failed") if copy.kind == "in use"):
+            up_to_date = {other.host for other in self._in("complete") if other.directory == copy.directory}
+            if copy.hosts_of_users <= up_to_date:
+                copy.status, copy.problem, copy.kind, copy.users = "unknown", "", None, ""
 
     def _give_up(self) -> None:
         for copy in self._in("unknown", "incomplete"):

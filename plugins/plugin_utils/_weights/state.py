@@ -28,6 +28,8 @@ class HostCopy:
     verify_all: bool
     # For people: which replicas may be running from the directory. Empty if none can be.
     users: str = ""
+    # The hosts of those replicas.
+    hosts_of_users: frozenset[str] = frozenset()
     status: Status = "unknown"
     # The operator's edits that stay. A copy with any cannot send.
     edited: list[str] = field(default_factory=list)
