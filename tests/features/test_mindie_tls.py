@@ -12,6 +12,7 @@ def test_two_nodes_serve_through_mutual_tls_and_show_no_key(lab, tmp_path):
     tls = {"ca": authority, **leader, "client": client, "hosts": {"npu-02": as_text}}
     image = "{{ lab_images.mindie_wheel }}"
     services = {"s": mindie(hosts="npu-01,npu-02", nodes=2, image=image, tls=tls, gateway={"api_keys": "k3y"})}
+    services["s"]["allow_from"] = "any"  # So that mutual TLS alone keeps callers out.
 
     plan = tmp_path / "plan.json"
     shown = lab.deploy(services, "-vvv", "--diff", ascend_plan_file=str(plan)).text + plan.read_text()

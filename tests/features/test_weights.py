@@ -40,8 +40,8 @@ def test_a_copy_survives_a_killed_run_a_full_disk_and_a_corrupted_shard(lab, tmp
     assert "npu-01: wrong checksum" in lab.deploy(services).text
     assert checksums_on(lab, "/data/w") == dict.fromkeys(lab.nodes, checksums(source))
     assert "stand-in" in lab.chat("npu-01", "s")
-    idle = lab.deploy(services)
-    assert idle.changed == 0 and not re.search("examine|is whole|round 1", idle.text)
+    idle = lab.deploy(services, "--diff")
+    assert idle.changed == 0 and not re.search("examine|is whole|round 1", idle.text), idle.text
     lab.play("remove", services, ascend_only="s").succeeded()
     assert lab.on_every_node(LEFT_BEHIND) == before
 

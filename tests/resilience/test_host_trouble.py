@@ -80,7 +80,7 @@ def test_a_disk_that_fills_while_the_new_engine_loads_stops_nothing(lab, is_rese
         assert ("No space left" in outcome.text) == bool(outcome.status) == is_reserve_lost
 
         lab.shell("npu-01", f"rm {ROOT}/.filler")
-        assert bool(lab.deploy(revision(2), *LIMIT).changed) == is_reserve_lost
+        assert bool(lab.deploy(revision(2), *LIMIT).changed) == is_reserve_lost, outcome.text
         assert lab.containers() == loading
 
 
