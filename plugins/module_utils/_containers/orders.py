@@ -61,7 +61,9 @@ class MemberOrders:
         if order["action"] == "verify":
             return readiness.verify(member, order["check"], deadline, self._changes)
         if order["action"] == "measure" or order["action"] == "judge":
-            return _at_the_gate(order, member, deadline)
+            result = _at_the_gate(order, member, deadline)
+            self._note(member, order["action"] == "judge" and result["state"] == "done", "verified")
+            return result
         if order["action"] == "adapt":
             return lora.adapt(member, order["adapters"], order["verify"], deadline, self._changes)
         if order["action"] == "read ahead":
