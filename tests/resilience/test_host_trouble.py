@@ -70,9 +70,9 @@ def revision(number):
 def test_a_disk_that_fills_while_the_new_engine_loads_stops_nothing(lab, is_reserve_lost):
     with small_disk(lab):
         lab.deploy(revision(1), *LIMIT)
-        before = lab.containers()
+        ((engine, before),) = lab.containers().items()
         with lab.playing("deploy", revision(2), *LIMIT) as run:
-            seconds_until(lambda: lab.containers() not in ({}, before), 120)
+            seconds_until(lambda: lab.containers().get(engine, before) != before, 120)
             lab.shell("npu-01", f"rm -rf {ROOT}/*/.reserve; {FILL}" if is_reserve_lost else FILL)
             loading = lab.containers()
             outcome = lab.outcome_of(run)
