@@ -21,6 +21,10 @@ def lab(lab):
 def test_a_copy_survives_a_killed_run_a_full_disk_and_a_corrupted_shard(lab, tmp_path):
     source = write_model(tmp_path / "m", shard_bytes=24 << 20)
     services = {"s": vllm(model="/data/w", model_source=str(source), nodes=4, parallel={"tp": 8, "dp": 4})}
+    # npu-01 has the image, so npu-04 gets that build by its digest, with no tag.
+    lab.deploy({"s": vllm(hosts="npu-01")}, "--limit", "npu-01")
+    lab.reset()
+    lab.shell("npu-04", "docker images -q | xargs -r docker rmi -f")
     before = lab.on_every_node(LEFT_BEHIND)
     assert "would bring" in lab.deploy(services, "--check").text
     assert set(lab.on_every_node("ls -d /data/w 2>/dev/null || true").values()) == {""}

@@ -133,10 +133,16 @@ class Planning(Stage):
             return RollingOut.of(decision, context, self.shown.findings) if decision.work.agenda else end
         # Hours may have passed by then, so everything is observed anew.
         calls = first_stage(self.job, decision.plan.inventory, context.hosts).calls
+        # A build that was pulled by its digest has no tag, so only another pull finds it. That pull fetches nothing.
+        pulls = {
+            (host, image, build): failure
+            for (host, image, build), failure in self.observations.pulls.items()
+            if failure or not build
+        }
         return Planning(
             self.job,
             calls,
-            Observations(pulls=self.observations.pulls, unfit=self.observations.unfit),
+            Observations(pulls=pulls, unfit=self.observations.unfit),
             "image",
             shown=self.shown,
             weights_are_copied=True,
