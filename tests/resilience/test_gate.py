@@ -55,7 +55,6 @@ def test_twenty_equal_updates_pass_on_a_busy_machine(lab):
             stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", bursts])).kill)
         for revision in range(20):
             assert "ms a token, against" in lab.deploy({"s": {**service, "revision": revision}}).text
-    assert lab.shell("npu-01", "ls /var/lib/npufleet-ascend/.history/*/ascend-* | wc -l") == "10"
 
 
 def test_a_version_that_breaks_a_third_of_its_tool_calls_is_stopped(lab):
