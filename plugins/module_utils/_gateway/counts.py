@@ -109,7 +109,7 @@ def _directories(gateways: Path, owner: str) -> list[Path]:
 def _latest(directory: Path, name: str) -> dict[tuple[str, str, str], int]:
     """A power cut may leave either copy behind the other, or empty. Counts only grow, so the larger is the later."""
     numbers: dict[tuple[str, str, str], int] = {}
-    for text in {read_text(directory / name), read_text(directory / "synced" / name)}:
+    for text in dict.fromkeys([read_text(directory / name), read_text(directory / "synced" / name)]):
         for number, kind, team, model in _LINE.findall(text):
             numbers[kind, team, model] = max(int(number), numbers.get((kind, team, model), 0))
     return numbers

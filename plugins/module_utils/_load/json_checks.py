@@ -38,10 +38,10 @@ def _tool(name: str, description: str, parameters: Mapping[str, Any]) -> dict[st
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
 
 
-_TOOLS = [
+_TOOLS = (
     _tool("get_weather", "Gets today's weather in a city.", _PLACE),
     _tool("order_goods", "Orders a quantity of a product for the store in a city.", _ORDER),
-]
+)
 _OTHER_TOOLS = [
     _tool(f"{verb}_{things}", f"Asks the staff in a city to {verb} the {things} that their store has.", _PLACE)
     for verb, things in product(_OTHER_VERBS, checks.THINGS)

@@ -25,6 +25,7 @@ class Setting(NamedTuple):
 
 def setting(parser: values.Parser, meaning: str, default: Any = None, *, is_secret: bool = False) -> Any:
     """Returns a field of `Settings`. `meaning` is its line in the manual."""
+    # pylint: disable=invalid-field-call
     metadata = {"setting": Setting(parser, meaning, default)}
     if isinstance(default, dict):  # A dataclass refuses a default that could be changed.
         return field(default_factory=default.copy, repr=not is_secret, metadata=metadata)

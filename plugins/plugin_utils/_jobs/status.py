@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from ...module_utils._containers import probing
+from ...module_utils._messages import RequestQueue
 from .._checks import host_checks, image_needs
 from .._gateway import checks as gateway_checks
 from .._inventory.service import DEFAULTS, SIDES
@@ -117,8 +120,7 @@ def _judge_state(situation: Situation, replica: ObservedReplica) -> str:
 
 
 def _warn_of_overload(situation: Situation, replica: ObservedReplica) -> None:
-    queue = replica.queue
-    assert queue
+    queue = cast(RequestQueue, replica.queue)
     message = f"{replica.name} is overloaded: it has {counted(queue['waiting'], 'request')} waiting"
     message += f" and {queue['running']} running"
     if replica.is_busy:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from ...module_utils._containers.history import INTERRUPTED, PASSED
 from ...module_utils._formats import Deployment, Identity, Version, WeightsIdentity
+from .._inventory.service import Service
 from .._planner.layout import ReplicaKey
 from .._planner.planner import model_directory
 from .._rollout.change import Change, Kind
@@ -117,10 +118,9 @@ class _Recorder:
         return {text: generation for text, generation in running.items() if not is_given_up(key_from(text))}
 
     def _version(self) -> Version:
-        situation, service = self._situation, self._situation.described[self._name]
+        situation, service = self._situation, cast(Service, self._situation.described[self._name])
         if self._pin:
             return {**self._pin.version, "weights": self._weights(self._pin.version, keeps_stamps=True)}
-        assert service is not None
         untouched = (own for own in situation.fleet.of(self._name) if key_text(own.key) not in self._arriving)
         defaults = min((own.defaults for own in untouched if situation.as_started(own)), default=service.defaults)
         version = versions.version_of(service, self._replicas, defaults)

@@ -146,7 +146,7 @@ class OpenAiApi:
 
     def metrics(self, prefix: str) -> str:
         model = f'model_name="{self._names[0]}"'
-        families = [
+        families: list[tuple[str, str, dict[str, float]]] = [
             (name, "counter", {model: self._moments[moment]}) for name, moment in COUNTERS[self._engine].items()
         ]
         families += [(name, "gauge", samples) for name, samples in self._gauges(model).items()]

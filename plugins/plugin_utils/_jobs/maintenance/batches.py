@@ -80,11 +80,12 @@ class Occupancy:
         """The hosts of a replica go together, so that it stops only once."""
         left, groups = dict.fromkeys(waiting), []
         while left:
-            group = [next(iter(left))]
-            del left[group[0]]
-            for member in group:  # The list grows meanwhile.
-                for partner in (host for tenant in self._on[member] for host in tenant.hosts if host in left):
-                    group.append(partner)
+            group, found = [], [next(iter(left))]
+            del left[found[0]]
+            while found:
+                group.append(found.pop(0))
+                for partner in (host for tenant in self._on[group[-1]] for host in tenant.hosts if host in left):
+                    found.append(partner)
                     del left[partner]
             groups.append(group)
         return groups
