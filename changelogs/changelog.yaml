@@ -251,6 +251,8 @@ releases:
           waiting.
         - The history keeps the last 10 verified versions, however many other runs
           came between.
+        - Under Podman, a gateway's old container no longer starts again beside the
+          new container after a change of its image.
         - '``--enable-sleep-mode`` starts, containers on Ascend 950 get the host''s
           libraries for the fabric, and routers and SGLang pass a web proxy by.'
         - '``import_services.yml`` finds the config.json of a MindIE 3.0 that was
