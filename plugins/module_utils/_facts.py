@@ -192,7 +192,9 @@ class PeerConnection(TypedDict):
 
 
 class ConnectionResult(PeerConnection):
+    # A refused connection is no problem, since it shows that the route works.
     problem: str | None
+    is_listening: bool
 
 
 class Opening(TypedDict):

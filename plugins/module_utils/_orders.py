@@ -27,6 +27,8 @@ class Check(TypedDict, total=False):
     through: list[ProbeSpec]
     # With this, it counts as verified only when the gate has passed it.
     awaits_gate: bool
+    # Whether the service's own routers know it, and can be told to leave it out.
+    can_be_held_back: bool
     # With this, the service's own routers send it nothing until it is told to resume.
     is_held_back: bool
 

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from random import Random
 
+import pytest
+
 from .inventory import Command, WrittenInventory, WrittenService
 from .scene import Scene
 
@@ -147,3 +149,17 @@ def test_a_start_that_was_killed_does_not_count_as_serving_outside_the_limit():
     story.fleet.containers["npu-2", "chat-npu-2-0"].running = False
     story.maintain("npu-1")
     assert story.deploy(limit=("npu-1",)).says("rollout.downtime")
+
+
+@pytest.mark.parametrize("fault", ["dead host", "stopped master"])
+def test_no_engine_is_replaced_while_its_master_outside_the_limit_is_away(fault):
+    story = Story(2, replace(CHAT, hosts=("npu-1", "npu-2"), has_pool=True))
+    story.edit(release="2")
+    assert story.deploy(limit=("npu-2",)).is_success
+    if fault == "dead host":
+        story.fleet.kill_host("npu-1")
+    else:
+        story.fleet.containers["npu-1", "chat-npu-1-pool"].running = False
+    story.edit(release="3")
+    assert story.deploy(limit=("npu-2",)).errors == ("kv_pool.master",)
+    assert story.serving()["chat-npu-2-0"] == "2"

@@ -22,6 +22,11 @@ def test_no_rule_is_broken(first):
             pytest.fail(shortest_story(seed, rule), pytrace=False)
 
 
+@pytest.mark.parametrize("seed", [375, 766])
+def test_a_later_sequence_that_has_shown_a_fault(seed):
+    assert play(seed).broken_rule is None
+
+
 def test_a_seed_always_gives_the_same_story():
     assert play(1) == play(1) != play(2)
 

@@ -202,10 +202,14 @@ class Hosts:
                 {**ping, "reached": True, "said": "?", **differs["pings"].get(ping["device"], {})}
                 for ping in order["pings"]
             ],
-            "tcp": [{**target, "problem": differs["tcp"]} for target in order["tcp"]],
+            "tcp": [self._connection(host, target) for target in order["tcp"]],
             "firewall": differs.get("firewall"),
             "old_docker": differs.get("old_docker"),
         }
+
+    def _connection(self, host, target):
+        problem = self.inspected[host]["tcp"]
+        return {**target, "problem": problem, "is_listening": not problem}
 
     def _gateways(self, host, questions):
         differs = dict(self.gateways.get(host, {}))

@@ -295,6 +295,13 @@ class SimulatedFleet(Hosts):
             "locks": self._locks(host),
         }
 
+    def _connection(self, host, target):
+        if target["peer"] in self.dead:
+            return {**target, "problem": "No route to host", "is_listening": False}
+        there = (own.identity for (at, _), own in self.containers.items() if at == target["peer"])
+        is_listening = any(target["port"] in identity["ports"] and self.serves(identity) for identity in there)
+        return {**super()._connection(host, target), "is_listening": is_listening}
+
     def _history(self, host, owner):
         return {name: own for (at, name), own in self.history.items() if at == host}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import platform
 import shutil
@@ -65,10 +64,11 @@ def _fabric(
 
 
 def _connect(target: PeerConnection) -> ConnectionResult:
-    """Tests the route to a peer's port. Nothing listens there yet, so a refused connection counts as success."""
+    """Tests the route to a peer's port. Mostly nothing listens there yet."""
     try:
         socket.create_connection((target["address"], target["port"]), _CONNECT_SECONDS).close()
+    except ConnectionRefusedError:
+        return {**target, "problem": None, "is_listening": False}
     except OSError as error:
-        if error.errno != errno.ECONNREFUSED:
-            return {**target, "problem": error.strerror or f"no answer in {_CONNECT_SECONDS} s"}
-    return {**target, "problem": None}
+        return {**target, "problem": error.strerror or f"no answer in {_CONNECT_SECONDS} s", "is_listening": False}
+    return {**target, "problem": None, "is_listening": True}

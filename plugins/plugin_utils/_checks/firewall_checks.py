@@ -76,7 +76,8 @@ def _failed_connections(host: Host) -> list[ConnectionResult]:
 
 def _check_connections(situation: Situation, replica: Replica, member: Member) -> None:
     blocked = [target for target in _failed_connections(member.host) if target["replica"] == replica.name]
-    for peer in dict.fromkeys(target["peer"] for target in blocked):
+    # A peer that the run does not see is a KV cache pool's master, which has a finding of its own.
+    for peer in dict.fromkeys(target["peer"] for target in blocked if situation.plan.hosts[target["peer"]].seen):
         targets = [target for target in blocked if target["peer"] == peer]
         address, problem = targets[0]["address"], targets[0]["problem"]
         ports = listed(sorted(target["port"] for target in targets))

@@ -94,8 +94,7 @@ def _connections(replica: Replica, index: int) -> Iterator[PeerConnection]:
     positions = {(index + 1) % len(replica.members), 0} - {index}
     peers = [(replica.members[at].host, replica.members[at].ports) for at in sorted(positions)]
     master = replica.layout.master
-    # A master whose host is down has a finding of its own.
-    if master and master.in_service and master.leader.seen and master.leader.name != replica.hosts[index]:
+    if master and master.in_service and master.leader.name != replica.hosts[index]:
         peers.append((master.leader, list(replica.engine.launch(master, Findings())[0].ports)))
     for host, ports in peers:
         if not host.has_address:

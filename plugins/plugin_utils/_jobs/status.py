@@ -9,7 +9,7 @@ from ...module_utils._messages import RequestQueue
 from .._checks import host_checks, image_needs
 from .._gateway import checks as gateway_checks
 from .._inventory.service import DEFAULTS, SIDES
-from .._reconciler import pairing
+from .._reconciler import masters
 from .._reports.console import QUOTED_CHARACTERS, Row
 from .._state.fleet import ObservedReplica, State
 from .._state.situation import Situation
@@ -25,7 +25,7 @@ def decide(situation: Situation) -> Work:
     _report_observed_replicas(situation, work)
     _report_unplanned_services(situation)
     for name in filter(situation.scope.includes, situation.plan.services):
-        pairing.warn_of_absent_master(situation, name)
+        masters.warn_if_away(situation, name)
         image_needs.warn_of_moved_tags(situation, situation.plan.services[name])
     host_checks.name_faulty_devices(situation.plan.hosts.values(), situation.findings, needed=_held_devices(situation))
     work.remarks.gateways = gateway_checks.judge_answers(situation)

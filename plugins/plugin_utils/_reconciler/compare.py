@@ -171,13 +171,14 @@ class Comparison:
         is_partly_seen = replica.is_active and not situation.scope.sees_all_of(replica.hosts)
         # A launcher says that it serves only while all members of its replica do.
         may_be_whole = is_partly_seen and any(map(launcher_serves, replica.containers.values()))
+        has_callers = replica.may_serve or self._is_called_unverified(replica)
         can_be_marked = all(member["running"] and member["verify"] for member in replica.containers.values())
         is_side = replica.role in SIDES and not replica.is_front and replica.generation is not None
         members = {host: self._fleet.reference(replica, host) for host in replica.identities}
         old = Outgoing(
             generation=Generation(members, {}, route_of(replica.identities.values())),
             leaving={host: self._leaving(replica, host, kind) for host in members},
-            serves=(replica.may_serve or may_be_whole) and not situation.is_bypassed(replica),
+            serves=(has_callers or may_be_whole) and not situation.is_bypassed(replica),
             was_in_rotation=replica.may_serve and not replica.is_unproven,
             is_unhealthy=replica.is_unhealthy,
             drains_at_routers=is_side and can_be_marked and pairing.routers_drain(situation, replica.service),
@@ -187,6 +188,13 @@ class Comparison:
         drain_timeout = situation.rollout_of(replica.service, replica.role).drain_timeout if replica.is_active else 0
         change = replace(self._bare(replica, kind), old=old, drain_timeout=drain_timeout)
         return replace(change, fallback=self._fallback(change)) if kind is Kind.REMOVE and replica.is_active else change
+
+    def _is_called_unverified(self, replica: ObservedReplica) -> bool:
+        """Only a gateway waits for our verdict. Other callers have a replica of a killed run as soon as it answers."""
+        inventory = self._situation.plan.inventory
+        service = inventory.services.get(replica.service)
+        is_guarded = replica.is_front and (service is None or inventory.is_behind_gateway(service))
+        return not is_guarded and replica.is_up and replica.health()[0] is State.SERVING
 
     def _leaving(self, replica: ObservedReplica, host: str, kind: Kind) -> Leaving:
         if kind is Kind.STOP:

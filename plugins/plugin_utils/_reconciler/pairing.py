@@ -1,9 +1,9 @@
-"""How the replicas of one service depend on each other: prefill, decode and their routers, and a KV pool's master."""
+"""How the replicas of one service depend on each other: prefill, decode and their routers."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import cast
 
 from ...module_utils._formats import ProbeSpec
@@ -13,11 +13,12 @@ from .._inventory.service import KV_MASTER, SIDES
 from .._planner.engine import WaitForPort
 from .._planner.layout import ReplicaKey
 from .._planner.plan import Replica
-from .._rollout.change import Change, Kind, Until, Wait
+from .._rollout.change import Change, Until, Wait
 from .._state.fleet import ObservedReplica, State
 from .._state.generation import generation_of, pairing_of
 from .._state.situation import Situation
 from .._words import listed
+from . import masters
 
 # A router picks the replica, so a few requests make it likely that a request reaches the new replica.
 _MOST_ROUTED_REQUESTS = 8
@@ -35,12 +36,20 @@ def reliance(situation: Situation, key: ReplicaKey) -> Check:
         return {}
     others = [replica for replica in planned_of(situation, own.service.name) if replica is not own]
     result: Check = {"relies_on": [r.layout.launcher for r in others if not r.service.is_front]}
-    router = router_of(situation, own.service.name)
-    if router and own.role in SIDES and _can_be_kept_from_clients(own, situation.observed(own)):
+    if router := router_that_leaves_out(situation, own):
+        result["can_be_held_back"] = True
         # A router that is hidden, overloaded or short of replicas must not keep this replica from being repaired.
-        count = sum(r.role == own.role for r in others) + 1 if _answers_as_planned(situation, router) else 0
-        result["through"] = [probe_from_afar(router)] * min(count, _MOST_ROUTED_REQUESTS)
+        if _answers_as_planned(situation, router):
+            count = 1 + sum(other.role == own.role for other in others)
+            result["through"] = [probe_from_afar(router)] * min(count, _MOST_ROUTED_REQUESTS)
     return result
+
+
+def router_that_leaves_out(situation: Situation, replica: Replica) -> Replica | None:
+    """For a side that can be kept from clients until it has passed its gate, a router that knows the side."""
+    if replica.role in SIDES and _can_be_kept_from_clients(replica, situation.observed(replica)):
+        return router_of(situation, replica.service.name)
+    return None
 
 
 def router_of(situation: Situation, service: str) -> Replica | None:
@@ -64,7 +73,7 @@ def probe_from_afar(router: Replica) -> ProbeSpec:
 
 def suffers_from_others(situation: Situation, replica: Replica, observed: ObservedReplica) -> bool:
     """Whether the replica fails our request only because another replica of the service is down."""
-    if replica.layout.master and observed.is_up and _is_master_away(situation, observed.service):
+    if replica.layout.master and observed.is_up and masters.is_away(situation, observed.service):
         return True
     depends = replica.service.is_front or any(p.conditions for member in replica.members for p in member.launch.probes)
     if replica.layout.split is None or not depends or not observed.is_up:
@@ -136,42 +145,6 @@ def waits_for_others(situation: Situation, changes: Mapping[ReplicaKey, Change])
             yield from (
                 (router.key, Wait(Until.ONE_RUNS, keys)) for keys in sides if keys and changes.keys() >= {*keys}
             )
-
-
-def check_masters(situation: Situation, changes: Collection[Change]) -> None:
-    """An engine that starts waits for its KV cache pool's master, for ever if need be."""
-    starting = {change.service for change in changes if change.starts and change.role != KV_MASTER}
-    arriving = {change.service for change in changes if change.new and change.role == KV_MASTER}
-    for service in sorted(starting - arriving):
-        if _is_master_away(situation, service):
-            message = "no engine can start while the KV cache pool's master is away, and this run cannot start it"
-            fix = "include its host in the run, or change kv_pool.host"
-            situation.findings.about(service).error("kv_pool.master", message, fix)
-    for change in (change for change in changes if change.role == KV_MASTER):
-        findings, host = situation.findings.about(change.service, change.key[1]), change.key[1][0]
-        if change.kind is Kind.STOP and planned_of(situation, change.service):
-            message = f"the KV cache pool's master would stop with {host}, and an engine that then starts waits for it"
-            findings.error("kv_pool.master", message, "give kv_pool.host another host, or leave it out")
-        elif change.new and change.new.predecessor:
-            message = (
-                f"the KV cache pool's master moves to {host}, and the engines restart in turn to learn its address"
-            )
-            findings.warning("kv_pool.master", message, "set kv_pool.host to a host that is seldom serviced")
-
-
-def warn_of_absent_master(situation: Situation, service: str) -> None:
-    if _is_master_away(situation, service):
-        message = "the KV cache pool's master is away, so the engines work without the pool; none is restarted for that"
-        situation.findings.about(service).warning("kv_pool.master", message, "deploy.yml starts it")
-
-
-def _is_master_away(situation: Situation, service: str) -> bool:
-    """Whether the master is known not to serve."""
-    master = next((replica for replica in situation.plan.services.get(service, ()) if replica.role == KV_MASTER), None)
-    if master is None or not (situation.scope.sees(master.hosts) or situation.scope.is_frozen(master.hosts)):
-        return False
-    observed = situation.observed(master)
-    return not master.in_service or observed is None or observed.is_unproven or not observed.may_serve
 
 
 def _starts_by_service(changes: Mapping[ReplicaKey, Change]) -> dict[str, Sequence[Change]]:

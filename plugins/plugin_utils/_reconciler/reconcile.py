@@ -22,7 +22,7 @@ from .._rollout import schedule
 from .._rollout.change import Change, Kind, Until
 from .._rollout.start import Agenda
 from .._state.situation import Goal, Intent, Situation
-from . import deployments, gating, host_work, pairing, starts, take_overs, waits
+from . import deployments, gating, host_work, masters, pairing, starts, take_overs, waits
 from .audiences import Audiences
 from .budgets import Budgets
 from .compare import Comparison
@@ -64,7 +64,7 @@ def reconcile(situation: Situation, checks_everything: bool = False) -> Reconcil
         starts.check_hosts(situation)
         host_checks.name_faulty_devices(situation.plan.hosts.values(), situation.findings)
     if keeps_serving:
-        pairing.check_masters(situation, changes.values())
+        masters.check(situation, changes.values())
     needs = room.needs
     after_renames = pairing.needs_after_a_rename(situation, changes, needs)
     for key, others in (*together, *after_renames, *pairing.needs_of(situation, changes)):

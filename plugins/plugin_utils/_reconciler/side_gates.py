@@ -33,7 +33,7 @@ def routing_for(situation: Situation, side: Replica) -> Routing | None:
     other_side = [replica for replica in replicas if replica.role in SIDES and replica.role != side.role]
     partners, shared = pairing.serving_among(situation, other_side), pairing.router_of(situation, side.service.name)
     private = _private_router(situation, side, partners, routers[0]) if routers and partners else None
-    if private is None and "through" not in pairing.reliance(situation, side.key):
+    if private is None and not pairing.router_that_leaves_out(situation, side):
         return None
     return {
         "shared": pairing.probe_from_afar(shared) if shared else None,
@@ -63,6 +63,5 @@ def _private_router(
 
 
 def _ports_in_use(situation: Situation, host: str) -> set[int]:
-    members = (member for replica in situation.planned.values() for member in replica.members)
-    planned = {port.number for member in members if member.host.name == host for port in member.ports}
+    planned = {port.number for member in situation.members_by_host[host] for port in member.ports}
     return planned.union(situation.fleet.observations[host]["listening_ports"])

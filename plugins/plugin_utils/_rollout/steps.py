@@ -176,8 +176,8 @@ def _prove(change: Change, new: Incoming) -> tuple[list[HostOrder], list[HostOrd
     routing = new.gate["routing"]
     is_asked_with_clients = routing is not None and routing["private"] is None
     # The routers would send it clients' requests as soon as it answers.
-    if "through" in check and not is_asked_with_clients:
-        del check["through"]
+    if check.get("can_be_held_back") and not is_asked_with_clients:
+        check.pop("through", None)
         check["is_held_back"], release = True, []
         join = [*for_members(change, generation, "resume"), *_verify(change, generation, generation.check)]
     verify = [

@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import partial
+from functools import cached_property, partial
 
 from ...module_utils._containers.history import PASSED
 from ...module_utils._findings import ERROR, Finding
@@ -16,7 +16,7 @@ from .._inventory.service import RolloutSettings, Service
 from .._inventory.snapshot import Inventory
 from .._planner.layout import ReplicaKey
 from .._planner.placement import Circumstances
-from .._planner.plan import Plan, Replica
+from .._planner.plan import Member, Plan, Replica
 from .._planner.planner import Planner, with_defaults
 from .._words import listed, natural_order
 from . import runs, versions
@@ -101,6 +101,14 @@ class Situation:
         )
         self._as_started: dict[ReplicaKey, Replica | None] = {}
         self._refuse_newer_formats()
+
+    @cached_property
+    def members_by_host(self) -> dict[str, list[Member]]:
+        by_host: dict[str, list[Member]] = {host: [] for host in self.plan.hosts}
+        for replica in self.planned.values():
+            for member in replica.members:
+                by_host[member.host.name].append(member)
+        return by_host
 
     def observed(self, replica: Replica) -> ObservedReplica | None:
         return self.fleet.replicas.get(replica.key)
