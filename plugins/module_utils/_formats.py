@@ -202,6 +202,8 @@ class Deployment(TypedDict):
     holds: str | None
     # The ids of the versions that the service was rolled back from.
     rejected: list[str]
+    # What clients called the service. None in entries of format 1.
+    served_name: str | None
 
 
 class ServerAddress(TypedDict):

@@ -204,6 +204,7 @@ class StoredGeneration(TypedDict):
     # It has answered once, and its files are good enough to start it again.
     verified: bool
     has_secrets: bool
+    served_name: str | None
 
 
 class ShelvedSpec(TypedDict):

@@ -27,11 +27,14 @@ def test_a_prefix_is_shared_and_a_lost_master_restarts_no_engine(lab):
         seconds_until(lambda: "came from" in lab.chat("npu-02", "s", question=LONG), 30)
     lab.shell("npu-01", f"docker stop {MASTER}")
     lab.play("status", services).failed_with("kv_pool.master")
+    updated = {"s": {**services["s"], "revision": "2"}}
+    lab.play("deploy", updated, "--limit", "npu-02").failed_with("kv_pool.master", "Nothing was changed")
     lab.deploy(services)
     assert lab.restarted_since(before) == {MASTER}
 
     healed = lab.containers()
-    lab.deploy({"s": {**services["s"], "revision": "2"}})
+    lab.deploy(updated, "--limit", "npu-02")
+    lab.deploy(updated)
     assert lab.restarted_since(healed) == {"ascend-s-npu-01-0", "ascend-s-npu-02-0"}
 
 

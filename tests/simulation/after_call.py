@@ -100,6 +100,9 @@ def _judge_files(watch, before, view):
     # A stopped replica loses its secrets when others are in use.
     with_old_key = {r.place for r in watch.replicas(before) if not r.runs and r.key != watch.service.engine_key}
     had, has, service = restorable(before), restorable(view), watch.service
+    # With `rollback: service`, a run takes back a replica that it has started beside the old replicas.
+    if service.rollback == "service":
+        had &= restorable(watch.first)
     needed = min(len(had), *(service.count(service.roles[0], size) for size in watch.sizes))
     serving = {replica.place for replica in watch.usable(view) if replica.answers}
     # Where sizes differ or places are out of service, not every old replica has a successor of its own.

@@ -85,7 +85,13 @@ def _require_gone_back(watch, outcome, view):
     if service.rollback and has_one_fault:
         watch.budget.require_restored(4, watch.usable(view), view)
     old_keys = {replica.key for replica in answering} & watch.memory.keys - {service.engine_key}
-    if old_keys and watch.started_versions and watch.is_whole and watch.command.job == "deploy":
+    # A run knows of an old key only from a replica that it reaches.
+    changes_key = any(
+        replica.key != service.engine_key
+        for replica in watch.before
+        if replica.version and view.unseen.isdisjoint(replica.hosts)
+    )
+    if old_keys and changes_key and watch.started_versions and watch.is_whole and watch.command.job == "deploy":
         require(3, outcome.says("secret.in_force"), f"the run does not say that {names_of(old_keys)} is in force")
 
 
@@ -131,7 +137,9 @@ def _can_roll_back(watch):
     has_gateways = watch.first.unseen.isdisjoint(watch.inventory.gateway_hosts)
     has_trouble = watch.faults or watch.first.alarms or watch.misjudged
     is_as_described = watch.budget.was_complete and not watch.maybe_undescribed() and not watch.is_regrouped
-    return are_well and has_gateways and is_as_described and not has_trouble
+    # Only the hosts can tell of a version.
+    is_known = any(not watch.memory.hosts_of[version] <= set(watch.first.unseen) for version in watch.rollback_targets)
+    return are_well and has_gateways and is_as_described and is_known and not has_trouble
 
 
 def _require_as_asked(watch, rule, outcome, view):
@@ -174,9 +182,9 @@ def _require_replicas(watch, rule, outcome, view):
     left = [replica for replica in ours if replica.runs and inventory.is_withdrawn(replica)]
     require(rule, not left, f"{names_of(left)} runs where nothing is to run")
     left = [replica for replica in replicas if replica.runs and replica not in ours]
-    left = [
-        replica for replica in left if not replica.is_foreign or any(replica.hosts == r.hosts and r.runs for r in ours)
-    ]
+    # A container that is not ours goes only for a replica that needs its devices.
+    needed = {device for replica in ours if replica.runs for device in devices_of(replica)}
+    left = [replica for replica in left if not replica.is_foreign or not needed.isdisjoint(devices_of(replica))]
     require(rule, not (left and watch.prunes), f"{names_of(left)} still runs")
     sizes = {replica.version.size for replica in ours if replica.version and replica.answers} & watch.sizes
     moves = service.replicas is not None and inventory.addresses_of(service) and watch.has_room
@@ -209,7 +217,9 @@ def _require_access(watch, view):
         key = addresses[gateway.address]
         require(3, gateway.client_keys == {key}, f"{gateway.host} takes {names_of(gateway.client_keys)}, not {key}")
     undescribed = watch.maybe_undescribed()
-    if view.unseen or any(replica.ids in undescribed for replica in watch.replicas(view)):
+    # A key is replaced only when its successor is in use.
+    is_in_use = any(replica.answers and replica.version for replica in watch.replicas(view))
+    if view.unseen or not is_in_use or any(replica.ids in undescribed for replica in watch.replicas(view)):
         return
     keys = {service.engine_key, service.client_key} - {None}
     memory.replaced_keys |= memory.keys - keys

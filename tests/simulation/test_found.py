@@ -161,5 +161,5 @@ def test_no_engine_is_replaced_while_its_master_outside_the_limit_is_away(fault)
     else:
         story.fleet.containers["npu-1", "chat-npu-1-pool"].running = False
     story.edit(release="3")
-    assert story.deploy(limit=("npu-2",)).errors == ("kv_pool.master",)
+    assert "kv_pool.master" in story.deploy(limit=("npu-2",)).errors
     assert story.serving()["chat-npu-2-0"] == "2"

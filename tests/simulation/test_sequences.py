@@ -10,6 +10,8 @@ from .sequence import play, shortest_story
 
 SEQUENCES = int(os.environ.get("SIMULATED_SEQUENCES", 150))
 _SEQUENCES_PER_TEST = 10
+# Beyond the usual sequences, each of these is the first to show a kind of fault.
+_REVEALING = (267, 282, 320, 375, 403, 415, 424, 603, 605, 612, 643, 708, 726, 761, 766, 803, 844, 922)
 # The referee's files, and the only modules of the tests that they may import.
 _REFEREE = {"after_call", "after_run", "budget", "inventory", "referee", "rules", "versions", "view", "watch"}
 
@@ -22,7 +24,7 @@ def test_no_rule_is_broken(first):
             pytest.fail(shortest_story(seed, rule), pytrace=False)
 
 
-@pytest.mark.parametrize("seed", [375, 766])
+@pytest.mark.parametrize("seed", _REVEALING)
 def test_a_later_sequence_that_has_shown_a_fault(seed):
     assert play(seed).broken_rule is None
 

@@ -1,5 +1,6 @@
 """What the referee knows of one served name: from earlier runs, and from the run that it is watching."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from .budget import Budget
@@ -7,6 +8,7 @@ from .inventory import DEVICES_PER_HOST, devices_of, uses_any
 from .versions import Versions
 from .view import CRASHES, GARBLED, ROUTER, SLOW, flaw_of
 
+ENDPOINT = "ascend_endpoint"
 # What a fault during a run has hit.
 A_HOST, A_REPLICA, AN_ORDER = "a host", "a replica", "an order"
 
@@ -21,6 +23,8 @@ class ServiceMemory:
     replaced_keys: set = field(default_factory=set)
     # The places of the replicas that clients have had.
     has_served: set = field(default_factory=set)
+    # By version, the hosts on which it has run.
+    hosts_of: dict = field(default_factory=lambda: defaultdict(set))
 
 
 class ServiceWatch:
@@ -33,6 +37,8 @@ class ServiceWatch:
         # The fleet, the service's replicas and their versions when the run began.
         self.first, self.before = view, self.replicas(view)
         self.present = {replica.version for replica in self.before if replica.version}
+        for replica in self.before:
+            memory.hosts_of[replica.version].update(replica.hosts)
         self.misjudged = {replica.name for replica in self.before if replica.name in misjudged}
         self.is_selected = command.only in (None, service.name, *(replica.name for replica in self.before))
         self.is_whole = command.only in (None, service.name) and not command.limit
@@ -47,6 +53,7 @@ class ServiceWatch:
             self.rollback_targets, self.must_roll_back = self.versions.rollback_targets(service, self.present)
             # A version that is only on hosts which the run does not see, or only in a failed start, need not count.
             standing = (replica for replica in self.before if replica.runs or replica.is_verified)
+            standing = (replica for replica in standing if replica.runs or not inventory.is_withdrawn(replica))
             visible = {replica.version for replica in standing if self.reaches(replica)} - {None}
             self.rollback_targets |= self.versions.rollback_targets(service, visible or self.present)[0]
         # The sizes that its replicas may have after the run.
@@ -87,7 +94,8 @@ class ServiceWatch:
             return not any(replica.place in self.memory.has_served for replica in older)
         # A run that was killed at the gate has measured the old version already.
         was_measured = any(replica.runs for replica in engines if replica not in older)
-        can_measure = any(r.answers and self.reaches(r) and r.name not in self.misjudged for r in older)
+        samples = (replica for replica in older if replica.answers and replica.is_verified)
+        can_measure = any(self.reaches(replica) and replica.name not in self.misjudged for replica in samples)
         is_comparable = all(replica.version.size == service.size for replica in older)
         return flaw == SLOW and not (is_comparable and (can_measure or was_measured))
 
@@ -141,7 +149,8 @@ class ServiceWatch:
 
     def note_fault(self, before, view, service, host):
         hit = [replica for replica in self.replicas(before) if host in replica.hosts or replica not in view.replicas]
-        if hit or host in self.hosts or service in self.memory.names:
+        is_its_order = service in self.memory.names or (service == ENDPOINT and self.inventory.team_key)
+        if hit or host in self.hosts or is_its_order:
             self.faults.append(A_HOST if host else A_REPLICA if hit else AN_ORDER)
         self.budget.excuse(len(hit))
         # A replica that fails while it is measured leaves no figures.

@@ -18,6 +18,7 @@ NO_GATEWAY = {
     "settings": None,
     "routes": {},
     "backends": [],
+    "failing": [],
     "is_current": False,
     "runtime": "docker",
     "has_image": True,
@@ -284,7 +285,8 @@ def member_of(spec):
 
 def stored_of(spec, verified=True):
     stored = {key: spec[key] for key in ("identity", "runtime", "verify")}
-    return {**stored, "verified": verified, "has_secrets": True}
+    served_name = next((probe["model"] for probe in spec["probes"]), None)
+    return {**stored, "verified": verified, "has_secrets": True, "served_name": served_name}
 
 
 class Run(Planned):

@@ -330,6 +330,7 @@ class SimulatedFleet(Hosts):
                 "exists": True,
                 "settings": proxy.settings,
                 "routes": proxy.routes,
+                "failing": [key for key, route in proxy.routes.items() if not self._is_usable({"route": route})],
                 "is_current": is_current,
                 "differences": [] if files.get("teams.tsv") == proxy.files.get("teams.tsv") else ["keys"],
                 "verdict": dict(SERVING),

@@ -200,9 +200,15 @@ def stored_generations() -> dict[str, list[StoredGeneration]]:
                     "verify": spec["verify"],
                     "verified": verified,
                     "has_secrets": bool(generation.secret_files()),
+                    "served_name": served_name_of(spec),
                 }
             )
     return stored
+
+
+def served_name_of(spec: Spec) -> str | None:
+    """None for a follower, which takes no requests."""
+    return next((probe["model"] for probe in spec["probes"]), None)
 
 
 def newer_formats(owner: str) -> Iterator[str | None]:

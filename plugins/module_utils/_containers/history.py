@@ -112,6 +112,7 @@ def from_stored(stored: dict[str, Any]) -> list[Deployment]:
     """The deployments of a file of any format. A damaged file has none, and is written again from another host's."""
     try:
         found = [_from_format_1(own) if stored["format"] == 1 else own for own in stored["deployments"]]
+        found = [{"served_name": None, **own} for own in found]
         is_whole = all(own.keys() >= Deployment.__annotations__.keys() for own in found)
     except (LookupError, TypeError, AttributeError):
         return []

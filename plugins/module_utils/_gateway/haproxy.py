@@ -96,6 +96,12 @@ class Haproxy:
             Runtime(container["runtime"]).stop(container["name"])
             Runtime(container["runtime"]).remove(container["name"])
 
+    def failing_servers(self) -> set[str]:
+        """The names of the servers that HAProxy takes for down."""
+        states = self._tell_master("@1 show servers state")
+        # The columns are the backend's id and name, and the server's id, name, address and state.
+        return set(re.findall(r"^\d+ \S+ \d+ (\S+) \S+ 0 ", states, re.MULTILINE))
+
     def _await_worker(self, runtime: Runtime, old_worker: str | None) -> None:
         boot.want(self._name, runtime.name)
         deadline = time.monotonic() + _LOAD_SECONDS

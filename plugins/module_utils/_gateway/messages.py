@@ -116,6 +116,8 @@ class GatewayReport(TypedDict):
     settings: GatewaySpec | None
     routes: dict[str, Route]
     backends: list[str]
+    # The keys of the routes whose health checks fail.
+    failing: list[str]
     # It runs with the wanted settings and secrets, and its files are whole.
     is_current: bool
     # In what it differs from the inventory, and whether it serves nothing since it has missed the removal of a key.

@@ -15,7 +15,7 @@ from .asking import answer_of
 from .gateway import Gateway
 from .haproxy import DIRECTORY, name_of
 from .messages import FloatingReport, GatewayObservation, GatewayQuestions, GatewayReport
-from .rotation import CONFIG, backends
+from .rotation import CONFIG, backends, routes_among
 
 
 def observe_gateways(questions: GatewayQuestions, secrets: Secrets) -> GatewayObservation:
@@ -78,6 +78,7 @@ def _report(
     gateway, wanted = Gateway(questions["owner"], service), questions["wanted"].get(service)
     state, runtime, container = gateway.state, gateway.runtime(questions["runtime"]), containers.get(gateway.name)
     is_foreign = container is not None and container["owner"] != questions["owner"]
+    is_running = container is not None and container["running"] and gateway.haproxy.can_reload()
     as_wanted = gateway.configured(wanted, secrets["gateways"][service]) if wanted and state else state
     as_wanted = as_wanted and states.without_old_keys(as_wanted, [service])
     is_current = as_wanted is not None and gateway.is_current(as_wanted, container)
@@ -91,6 +92,7 @@ def _report(
         "settings": state["settings"] if state else None,
         "routes": states.routes_of(state, service) if state else {},
         "backends": [] if state else backends(read_text(gateway.directory / "conf" / CONFIG)),
+        "failing": routes_among(state, gateway.haproxy.failing_servers()) if state and is_running else [],
         "is_current": is_current,
         "differences": differences,
         "is_stale": gateway.is_stale(),

@@ -9,7 +9,7 @@ import hashlib
 import ipaddress
 import re
 import zlib
-from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Collection, Iterable, Iterator, Mapping, NamedTuple, Sequence
 from urllib.parse import quote, urlsplit
 
 from .._formats import ENDPOINT, Route, ServerAddress
@@ -77,6 +77,12 @@ def peers_in(config: str) -> set[str]:
 def api_address(server: ServerAddress) -> tuple[str, int]:
     parts = urlsplit(server["url"])
     return str(ipaddress.ip_address(parts.hostname or "")), parts.port or 80
+
+
+def routes_among(state: GatewayState, servers: Collection[str]) -> list[str]:
+    """The keys of the routes that have one of these servers of HAProxy."""
+    routes = state["replicas"].items()
+    return [key for key, route in routes if any(_name(route, server) in servers for server in route["servers"])]
 
 
 def _pools(state: GatewayState) -> Iterator[Backend]:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .._containers import boot, builds, history, labels, lora, probing
-from .._containers.generations import ROOT, newer_formats, stored_generations
+from .._containers.generations import ROOT, newer_formats, served_name_of, stored_generations
 from .._containers.member import LocalMember, launcher_status, reference_to
 from .._containers.queues import QueueReading
 from .._containers.runtime import Runtime, all_containers, default_runtime
@@ -160,7 +160,7 @@ def _report(container: Container, identity: Identity, questions: Questions) -> M
         "pairing": spec["pairing"] if spec else None,
         "adapters": adapters,
         "damage": damage,
-        "served_name": next((probe["model"] for probe in spec["probes"]), None) if spec else None,
+        "served_name": served_name_of(spec) if spec else None,
         "mounted": [mount.split(":")[0] for mount in spec["container"]["mounts"]] if spec else [],
         "hung_after": spec["hung_after"] if spec else 0,
     }

@@ -40,6 +40,9 @@ class Audiences:
     def observed(self, audience: str) -> list[ObservedReplica]:
         return self._observed.get(audience, [])
 
+    def share_clients(self, service: str, other: str) -> bool:
+        return self._group_of(service) == self._group_of(other)
+
     def _group_of(self, service: str) -> str:
         while self._next.get(service, service) != service:
             service = self._next[service]
@@ -53,8 +56,11 @@ def _addresses(situation: Situation) -> Iterator[tuple[str, str | int]]:
             yield name, service.served_name
             yield from [(name, service.gateway.port)] if service.gateway else ()
     for replica in situation.fleet.replicas.values():
-        served = (member["served_name"] for member in replica.containers.values())
-        yield from ((replica.service, name) for name in served if name)
+        yield from ((replica.service, name) for name in replica.served_names)
+    # All replicas of a service that was renamed may be out of this run's sight.
+    for name in situation.history.stored.keys() - situation.plan.inventory.services.keys():
+        if served_name := situation.history.stored[name][-1]["served_name"]:
+            yield name, served_name
     for seen in situation.observations.gateways.values():
         for name, report in seen["gateways"].items():
             if report["settings"] and name != ENDPOINT:

@@ -115,7 +115,7 @@ class Budgets:
         serving.update(change.key for change in self._taking[audience])
         unseen = [own for own in self._audiences.planned(audience) if own.in_service and not scope.sees(own.hosts)]
         deployed = {name: self._deployed(name) for name in {own.service.name for own in unseen}}
-        for replica in (own for own in unseen if not scope.is_frozen(own.hosts)):
+        for replica in (own for own in unseen if not scope.is_frozen(own.hosts) and own.key not in situation.failing):
             name = replica.service.name
             if name not in situation.history.stored or key_text(replica.key) in deployed[name]:
                 serving.add(replica.key)
@@ -128,12 +128,14 @@ class Budgets:
         known = {*(ended[-1]["replicas"] if ended else ()), *map(key_text, situation.routes)}
         return known.intersection(situation.history.running(name))
 
-    def _was_left_drained(self, replica: Replica) -> bool:
+    def _is_down_outside_limit(self, replica: Replica) -> bool:
         """Of a replica outside --limit, the gateways still tell whether clients have it."""
         situation, name = self._situation, replica.service.name
         is_hidden = replica.in_service and all(map(situation.scope.is_outside_limit, replica.hosts))
-        if not is_hidden or not replica.service.is_front or replica.key in situation.routes:
+        if not is_hidden or not replica.service.is_front:
             return False
+        if replica.key in situation.routes:
+            return replica.key in situation.failing
         is_routed = any(route["service"] == name for route in situation.routes.values())
         return is_routed and key_text(replica.key) in situation.history.running(name)
 
@@ -148,10 +150,14 @@ class Budgets:
         allowed = min(rollout.most_unavailable(len(planned)) for rollout in rollouts or [usual])
         others = (r for r in planned if r.in_service and r.key not in self._changes and situation.scope.sees(r.hosts))
         down = [other.name for other in map(situation.observed, others) if other and other.health()[0] in _DOWN]
-        down += [replica.name for replica in planned if self._was_left_drained(replica)]
+        down += [replica.name for replica in planned if self._is_down_outside_limit(replica)]
         if len(down) >= allowed:
             message = f"{listed(down)} is down already, and rollout.max_unavailable is {allowed}"
             findings = situation.findings.about(first.service)
             findings.error("rollout.unavailable", message, "include it in the run, which mends it first")
         # The only replica that serves goes when all others are back.
-        return 1 if self._serving[audience] == 1 else allowed - len(down)
+        if self._serving[audience] == 1:
+            return 1
+        # The budget was meant for all replicas. Where some stay away, it must not cover all the others.
+        is_short = allowed < len(planned) and any(map(self._stays_away, planned))
+        return min(allowed - len(down), self._serving[audience] - 1) if is_short else allowed - len(down)

@@ -211,7 +211,7 @@ class Comparison:
         identities = self.identities[change.key] = {host: member["identity"] for host, member in members.items()}
         generation = _generation(members, {"is_new": True, **pairing.reliance(self._situation, change.key)})
         predecessor = self._predecessors.get(change.key)
-        before = self._fleet.replicas.get(predecessor or change.key)
+        before, planned = self._fleet.replicas.get(predecessor or change.key), self._situation.planned.get(change.key)
         new = Incoming(
             generation=generation,
             starts=starts,
@@ -219,6 +219,8 @@ class Comparison:
             predecessor=predecessor,
             predecessor_is_dead=predecessor is not None and before is None,
             changes_secrets=self._changes_secrets(change, before),
+            drain_timeout=self._situation.rollout_of(change.service, change.role).drain_timeout,
+            master_host=planned.layout.master.leader.name if planned and planned.layout.master else None,
         )
         fallback = self._fallback(change)
         return replace(change, new=new, fallback=fallback if fallback and fallback.id != generation.id else None)
@@ -263,8 +265,7 @@ def has_other_secrets(situation: Situation, replica: ObservedReplica) -> bool:
     """Whether the replica has other secrets or certificates than the inventory gives its service."""
     services = situation.plan.inventory.services
     # A service that was renamed is known by its served name.
-    served_names = {member["served_name"] for member in replica.containers.values()}
-    renamed = (own for own in services.values() if own and own.served_name in served_names)
+    renamed = (own for own in services.values() if own and own.served_name in replica.served_names)
     service = services[replica.service] if replica.service in services else next(renamed, None)
     pool = next((pool for pool in (service.pools if service else ()) if pool.role == replica.role), None)
     if pool is None:

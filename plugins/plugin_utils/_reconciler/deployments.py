@@ -237,6 +237,7 @@ class _Recorder:
             "outcome": INTERRUPTED,
             "replicas": {**self._before, **self._arriving},
             "back_to": pin.target if pin else None,
+            "served_name": cast(Service, self._situation.described[self._name]).served_name,
         }
 
 

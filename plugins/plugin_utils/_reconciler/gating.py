@@ -47,11 +47,7 @@ def gating_for(
     for (audience, __, label), arrivals in by_version.items():
         if not _is_new_to_clients(situation, audiences, label, arrivals):
             continue
-        # The best replica to try first takes nothing away, or else only a replica that is of little use.
-        first = min(
-            arrivals,
-            key=lambda own: (own.key in needed, own.disrupts, not own.is_unhealthy, len(needs.get(own.key, ()))),
-        )
+        first = min(arrivals, key=lambda own: _cost_of_trying(own, changes, needs.get(own.key, ()), own.key in needed))
         sample = _old_sample(situation, audiences, changes, first, needs.get(first.key, ()))
         gate = _gate_of(situation, first, sample)
         if gate is None:
@@ -72,6 +68,14 @@ def gating_for(
     return result
 
 
+def _cost_of_trying(
+    change: Change, changes: Mapping[ReplicaKey, Change], needs: Sequence[ReplicaKey], is_needed: bool
+) -> tuple[bool, bool, bool, int]:
+    """The best replica to try first takes nothing away, or else only a replica that is of little use."""
+    takes_away = change.disrupts or any(changes[key].disrupts for key in needs)
+    return is_needed, takes_away, not change.is_unhealthy, len(needs)
+
+
 def _is_new_to_clients(situation: Situation, audiences: Audiences, label: str, arrivals: Sequence[Change]) -> bool:
     """False for a first deployment, and for further copies of a version that has passed before."""
     first, fleet = arrivals[0], situation.fleet
@@ -86,13 +90,15 @@ def _is_new_to_clients(situation: Situation, audiences: Audiences, label: str, a
     if all(change.new and _is_as_verified(situation, change) for change in arrivals):
         return False
     others = (other for role in _GATED_ROLES for other in audiences.observed(audiences.of(first.service, role)))
-    has_served = any(fleet.last_verified(other.key) for other in others) or _has_a_verified_deployment(situation, first)
+    has_served = any(fleet.last_verified(other.key) for other in others)
+    has_served = has_served or _has_a_verified_deployment(situation, audiences, first.service)
     return has_served or any(change.replaces_an_engine for change in arrivals)
 
 
-def _has_a_verified_deployment(situation: Situation, change: Change) -> bool:
-    """Its replicas may all be out of this run's sight."""
-    return any(own["outcome"] == PASSED for own in situation.history.stored.get(change.service, ()))
+def _has_a_verified_deployment(situation: Situation, audiences: Audiences, service: str) -> bool:
+    """The replicas that its clients have had, under any service's name, may all be out of this run's sight."""
+    histories = (own for name, own in situation.history.stored.items() if audiences.share_clients(name, service))
+    return any(deployment["outcome"] == PASSED for history in histories for deployment in history)
 
 
 def _is_as_verified(situation: Situation, change: Change) -> bool:

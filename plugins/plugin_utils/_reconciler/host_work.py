@@ -10,7 +10,9 @@ from .._planner.layout import ReplicaKey
 from .._rollout.change import Change, HostOrder, HostWork, Kind, Until, Wait
 from .._rollout.start import undoes
 from .._state.fleet import ObservedReplica
+from .._state.history import key_from
 from .._state.situation import Situation
+from .._words import listed
 from .compare import has_other_secrets
 
 
@@ -48,6 +50,14 @@ def warn_of_old_secrets(situation: Situation, changes: Mapping[ReplicaKey, Chang
             message = f"{replica.name} is left as it is, so its old secrets are still in force"
             findings = situation.findings.about(replica.service, replica.hosts)
             findings.warning("secret.in_force", message, "deploy it too, or prune it")
+    for service in sorted(renewed):
+        earlier = {key_from(text) for own in situation.history.of(service) for text in own["replicas"]}
+        # A planned replica on a host that does not answer has an error of its own.
+        left = {host for key in earlier - situation.planned.keys() for host in key[1]}
+        if silent := sorted(left & situation.observations.silent.keys()):
+            message = f"a replica that ran on {listed(silent)} may still run there, with the old secrets"
+            findings = situation.findings.about(service, silent)
+            findings.warning("secret.in_force", message, "deploy again when the host answers, or switch it off")
 
 
 def _cleaning(situation: Situation, changes: Mapping[ReplicaKey, Change]) -> dict[str, list[HostOrder]]:

@@ -121,6 +121,7 @@ def _completed(
             change,
             waits=all_waits[key],
             measurement=measurements.get(key),
+            displaces=any(changes[o].disrupts and changes[o].audience == change.audience for o in needs.get(key, ())),
             new=change.new and replace(change.new, gate=gates.get(key)),
         )
         for key, change in changes.items()

@@ -105,6 +105,10 @@ class Incoming:
     predecessor_is_dead: bool = False
     # Whether it has other secrets or certificates than what it replaces.
     changes_secrets: bool = False
+    # How long to wait for its requests, should this same run take it back.
+    drain_timeout: int = 0
+    # The host of its KV cache pool's master, without which it cannot start.
+    master_host: str | None = None
 
     @property
     def is_new(self) -> bool:
@@ -165,6 +169,8 @@ class Change(Task):
     # By host, the foreign containers that it stops first, and whether they are started again if it fails.
     replaced: tuple[tuple[str, Replaced], ...] = ()
     restores: bool = False
+    # Whether a serving replica of its audience is among the replicas that make room for it.
+    displaces: bool = False
 
     @property
     def needs(self) -> list[ReplicaKey]:

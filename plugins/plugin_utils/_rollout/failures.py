@@ -25,6 +25,8 @@ def react(state: Rollout, record: Record, errors: Sequence[Error]) -> Record:
     if record.phase is Phase.CHECKING:  # The doubt was right, so the change goes ahead.
         return record.at(record.steps[1:])
     if record.phase is Phase.ABANDONING:  # The failure that led here is reported, and no other.
+        if change and change.restores:  # The replaced containers would find their devices taken.
+            record = replace(record, steps=record.steps[:1], status=Status.DOWN)
         return replace(record, is_stuck=True)
     is_refused = all(host not in state.lost for host, *__ in errors)
     if record.status is Status.KEPT and is_refused:  # The old replica cannot be put back, since it serves no more.
@@ -45,7 +47,7 @@ def react(state: Rollout, record: Record, errors: Sequence[Error]) -> Record:
 
 def call_off(state: Rollout) -> Rollout:
     """Calls off the tasks that a failure has overtaken. Those already under way are seen through."""
-    if not state.stopped and not any(record.failures for record in state.records.values()):
+    if not (state.stopped or state.lost) and not any(record.failures for record in state.records.values()):
         return state
     while True:
         waits = {id(wait): wait for record in state.records.values() for wait in record.task.waits}
@@ -109,6 +111,8 @@ def _overtaken(state: Rollout, record: Record, waits_in_vain: bool) -> Record | 
         return _come_back(state, record, change)
     if blocker:
         return _give_up(state, record, change, "replica.in_the_way", f"{blocker} failed and keeps what it needs")
+    if change.new and change.starts and not record.is_touched and change.new.master_host in state.lost:
+        return _give_up(state, record, change, "kv_pool.master", "the host of its KV cache pool's master is lost")
     rejected = next((key[0] for key in change.needs if _is_rejected(state.records[key], change)), None)
     if rejected and record.is_touched:
         return _give_up(state, record, change, "gate.failed", f"it is updated together with {rejected}")
@@ -129,7 +133,8 @@ def _has_lost_its_purpose(record: Record, dependants: Sequence[Record]) -> bool:
     """Of a replica that leaves to make room: whether no replica is going to take that room."""
     # Once it has begun, a replica that still waits for the budget cannot keep it away for ever.
     counted = [other for other in dependants if record.status is Status.WAITING or other.status is not Status.WAITING]
-    return bool(dependants) and all(_has_gone_wrong(other) and not has_taken_its_place(other) for other in counted)
+    # An unfinished replica runs, and has failed only at a gateway.
+    return bool(dependants) and all(_has_gone_wrong(own) and own.status is not Status.UNFINISHED for own in counted)
 
 
 def _come_back(state: Rollout, record: Record, change: Change) -> Record:

@@ -127,13 +127,16 @@ def _take(
 ) -> Record:
     step = record.steps[0]
     tried = [(host, order, result) for at, (host, order) in enumerate(step.orders) if (result := results.get(at))]
+    again = [entry for entry in tried if entry[0] not in record.retried and _gets_a_second_try(state, *entry)]
+    record = replace(record, retried=record.retried.union(host for host, *__ in again))
+    tried = [entry for entry in tried if entry not in again]
     unsettled = {host: str(r["state"]) for host, __, r in tried if r["state"] in ("waiting", "doubtful")}
     # An engine that compiles leaves requests unanswered for minutes, so a second look has only its own time limit.
     is_doubtful = "doubtful" in unsettled.values() and step.phase is not Phase.CHECKING
     doubt_since = (now if record.doubt_since is None else record.doubt_since) if is_doubtful else None
     record = _with_news(replace(record, last_seen=unsettled, doubt_since=doubt_since), tried)
     errors = [(host, order, result["detail"]) for host, order, result in tried if result["state"] == "failed"]
-    ended = [order for __, order, result in tried if result["state"] in ("done", "failed")]
+    ended = [(host, order) for host, order, result in tried if result["state"] in ("done", "failed")]
     if unsettled and now >= deadline(record):
         for host, order, result in (entry for entry in tried if entry[2]["state"] in ("waiting", "doubtful")):
             if result["state"] == "waiting" and record.phase in _DRAINS and not is_doubtful:
@@ -142,8 +145,8 @@ def _take(
                 errors.append((host, order, problem))
             else:
                 continue
-            ended.append(order)
-    left = [(host, order) for host, order in step.orders if all(order is not other for other in ended)]
+            ended.append((host, order))
+    left = [entry for entry in step.orders if entry not in ended]
     record = replace(record, steps=[Step(step.phase, left), *record.steps[1:]])
     if (errors or not left) and record.since is not None:
         spent = record.seconds.get(step.phase, 0) + now - record.since
@@ -154,6 +157,10 @@ def _take(
     record = failures.react(state, record, errors) if errors else record
     is_step_done = record.steps and record.steps[0].orders is left and not left
     return record.at(record.steps[1:]) if is_step_done else record
+
+
+def _gets_a_second_try(state: Rollout, host: str, order: Order, result: OrderResult) -> bool:
+    return result["state"] == "failed" and verb_of(order).gets_a_second_try and host not in state.lost
 
 
 def _with_news(record: Record, tried: list[tuple[str, Order, OrderResult]]) -> Record:

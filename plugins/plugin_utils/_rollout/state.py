@@ -56,6 +56,8 @@ class Record:
     doubt_since: float | None = None
     # By host, the state that its waiting order last had.
     last_seen: Mapping[str, str] = field(default_factory=dict)
+    # The hosts on which an order of the current step has failed once, and is given again.
+    retried: frozenset[str] = frozenset()
     # Whether an order to stop or start a member has been sent, and whether one has been carried out.
     is_touched: bool = False
     has_left: bool = False
@@ -96,7 +98,10 @@ class Record:
 
     def at(self, steps: Sequence[Step], status: Status | None = None) -> Record:
         """The record at the first of these steps, with its clocks reset."""
-        return replace(self, steps=steps, status=status or self.status, since=None, doubt_since=None, last_seen={})
+        status = status or self.status
+        return replace(
+            self, steps=steps, status=status, since=None, doubt_since=None, last_seen={}, retried=frozenset()
+        )
 
     def has_ahead(self, *phases: Phase) -> bool:
         return any(step.phase in phases for step in self.steps)

@@ -56,6 +56,7 @@ def _reverse(state: Rollout, change: Change) -> Change | None:
         kind=Kind.REMOVE if is_surplus else Kind.ROLL_BACK,
         reason="",
         waits=(),
+        drain_timeout=change.new.drain_timeout,
         old=Outgoing(new, leaving, True, True, False, drains_at_routers),
         new=change.fallback and Incoming(change.fallback, True, changes_secrets=change.new.changes_secrets),
         fallback=new,

@@ -24,6 +24,8 @@ class Verb(NamedTuple):
     tells: bool = False
     # Whether the task goes on as if nothing had happened when it fails.
     may_fail: bool = False
+    # Whether it is given once more when it fails, because giving up leaves clients without a replica.
+    gets_a_second_try: bool = False
     in_check_mode: bool = True
 
 
@@ -52,7 +54,7 @@ _VERBS = {
     "remove": Verb("remove", "cannot remove {name}: {why}", ends_the_old=True),
     "start": _NOT_READY._replace(ends_the_old=True),
     "verify": _NOT_READY._replace(label="wait for", progress="loading", tells=True, in_check_mode=False),
-    "abandon": Verb("abandon", "cannot stop {name}: {why}"),
+    "abandon": Verb("abandon", "cannot stop {name}: {why}", gets_a_second_try=True),
     "tidy": _TIDY._replace(in_check_mode=False),
     "forget secrets": Verb("clean up", "cannot delete the old secrets of {name}: {why}"),
     "measure": Verb("measure", "", progress="being measured", may_fail=True, in_check_mode=False),
@@ -71,7 +73,12 @@ _VERBS = {
     "refresh": Verb("refresh", "cannot write our files on {host}: {why}", "state.damaged"),
     "configure": _AT_GATEWAY._replace(label="configure"),
     "retire": _AT_GATEWAY._replace(label="retire"),
-    "admit": Verb("admit", "{name} cannot be put into rotation at the gateway host {host}: {why}", "gateway.failed"),
+    "admit": Verb(
+        label="admit",
+        message="{name} cannot be put into rotation at the gateway host {host}: {why}",
+        code="gateway.failed",
+        gets_a_second_try=True,
+    ),
     "take out": Verb(
         label="drain",
         message="{name} cannot be drained at the gateway host {host}: {why}",

@@ -26,10 +26,11 @@ def with_builds(
     if is_fixed:
         return [_given(replica, recorded) for replica in replicas]
     tagged = _newest_tagged(replicas)
-    if follows_tags and any(replica.service.pull == "always" for replica in replicas):
-        return [_given(replica, tagged) for replica in replicas]
     observed = {replica.key: found for replica in replicas if (found := fleet.replicas.get(replica.key))}
     running = {key: own for key, replica in observed.items() if (own := _running_builds(replica, fleet))}
+    if follows_tags and any(replica.service.pull == "always" for replica in replicas):
+        # A host that got its build by digest has no tag until the pull, and that is no reason for a change.
+        return [_given(replica, {**running.get(replica.key, {}), **tagged}) for replica in replicas]
     everything = (entry for own in (recorded, *running.values()) for entry in own.items())
     if all(name in tagged and build["content"] == tagged[name]["content"] for name, build in everything):
         return [_given(replica, tagged) for replica in replicas]

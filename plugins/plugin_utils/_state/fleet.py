@@ -50,6 +50,8 @@ class ObservedReplica:
     # By host. The identity comes from the labels, or from the generation directory where the container is gone.
     identities: dict[str, Identity] = field(default_factory=dict)
     containers: dict[str, MemberReport] = field(default_factory=dict)
+    # From the same source as the identities. Members of different generations may differ in this.
+    served_names: set[str] = field(default_factory=set)
 
     @property
     def key(self) -> ReplicaKey:
@@ -255,4 +257,6 @@ class Fleet:
         replica.identities[host] = identity
         if container:
             replica.containers[host] = container
+        source = container or self.stored(replica, host)[-1]
+        replica.served_names.update(filter(None, [source["served_name"]]))
         self._by_host[host].append(replica)

@@ -54,6 +54,7 @@ def blank_deployment() -> Deployment:
         "pin": None,
         "holds": None,
         "rejected": [],
+        "served_name": None,
     }
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from ...module_utils._containers.history import INTERRUPTED
 from ...module_utils._containers.labels import pool_name
 from ...module_utils._formats import Route
+from ...module_utils._gateway.messages import GatewayReport
 from ...module_utils._messages import Observation
 from ...module_utils._npu.driver import IDLE_MB
 from .._inventory.service import Service
@@ -51,13 +52,17 @@ def circumstances_of(inventory: Inventory, fleet: Fleet, history: History, seen:
 
 def routes_in(seen: Observations) -> dict[ReplicaKey, Route]:
     """The replicas that some gateway has in rotation."""
-    reports = (
-        report
-        for own in seen.gateways.values()
-        for part in (own["gateways"], own["at_endpoint"])
-        for report in part.values()
-    )
-    return {key_from(key): route for report in reports for key, route in report["routes"].items()}
+    return {key_from(key): route for report in _gateway_reports(seen) for key, route in report["routes"].items()}
+
+
+def failing_in(seen: Observations) -> set[ReplicaKey]:
+    """The replicas in rotation whose health checks fail at some gateway."""
+    return {key_from(key) for report in _gateway_reports(seen) for key in report["failing"]}
+
+
+def _gateway_reports(seen: Observations) -> Iterator[GatewayReport]:
+    for own in seen.gateways.values():
+        yield from (*own["gateways"].values(), *own["at_endpoint"].values())
 
 
 def _resident(replica: ObservedReplica, fleet: Fleet, in_rotation: bool) -> Resident:

@@ -14,9 +14,10 @@ from .observations import Observations
 
 
 class Scope:
-    def __init__(self, plan: Plan, fleet: Fleet, seen: Observations) -> None:
+    def __init__(self, plan: Plan, fleet: Fleet, seen: Observations, prunes: bool) -> None:
         self._plan, self._answered, self._findings = plan, seen.hosts, plan.findings
         self._only = frozenset(plan.inventory.settings.only)
+        self._only |= _former_names(plan, fleet, self._only) if prunes else set()
         self._silent = seen.silent
         self._outside_limit = plan.hosts.keys() - seen.hosts.keys() - self._silent.keys()
         replicas = [*((r.service.name, r.name, r.hosts) for r in plan.replicas())]
@@ -97,3 +98,11 @@ class Scope:
 
     def _names_a_replica_of(self, service: str) -> bool:
         return service not in self._plan.services and any(name.startswith(f"{service}-") for name in self._only)
+
+
+def _former_names(plan: Plan, fleet: Fleet, selected: Collection[str]) -> set[str]:
+    """The services that the inventory no longer has, and whose served name a selected service has taken over."""
+    services = plan.inventory.services
+    served = {service.served_name for name, service in services.items() if service and name in selected}
+    undescribed = (replica for replica in fleet.replicas.values() if replica.service not in services)
+    return {replica.service for replica in undescribed if not served.isdisjoint(replica.served_names)}

@@ -26,7 +26,7 @@ from .generation import generation_of, runs_version_of, unknown_hosts, version_l
 from .history import History
 from .observations import Observations
 from .pins import Pin, Pins
-from .residents import circumstances_of, routes_in
+from .residents import circumstances_of, failing_in, routes_in
 from .running_sizes import running_in
 from .scope import Scope
 
@@ -68,7 +68,7 @@ class Situation:
         self.observations = observations or Observations()
         self.fleet = Fleet(self.observations.hosts, self.settings.owner)
         self.history = History(self.fleet, self.observations)
-        self.routes = routes_in(self.observations)
+        self.routes, self.failing = routes_in(self.observations), failing_in(self.observations)
 
         def circumstances_for(wanted: Inventory) -> Circumstances:
             return circumstances_of(wanted, self.fleet, self.history, observations) if observations else Circumstances()
@@ -82,7 +82,7 @@ class Situation:
         circumstances = replace(circumstances_for(wanted), moves=self.intent.deploys, surging=self.intent.surging or ())
         plan = planner.plan(wanted, circumstances, running)
         self.plan, self.findings = self._with_builds(plan) if observations else plan, wanted.findings
-        self.scope = Scope(self.plan, self.fleet, self.observations)
+        self.scope = Scope(self.plan, self.fleet, self.observations, self.intent.deploys and self.settings.prune)
         self.planned = {replica.key: replica for replica in self.plan.replicas()}
         self.in_maintenance = {name for name, host in self.plan.hosts.items() if host.maintenance}
         self._report_hosts()
@@ -206,13 +206,17 @@ class Situation:
                 self.findings.about(name).warning("rollback.held", message, fix)
 
     def lock_hosts(self, name: str) -> list[str]:
-        """Those that the inventory gives the service come first, since a --limit does not hide them from any run."""
+        """Those that the inventory gives the service come first, since a --limit does not hide them from any run.
+
+        Spares come next, so that the history and the pin of a service on one host outlast that host.
+        """
         service = self.described.get(name)
         described = {host for pool in (service.pools if service else ()) for host in pool.hosts.names}
+        spares = {host for pool in (service.pools if service else ()) for host in pool.spares} - described
         running = {host for replica in self.fleet.of(name) for host in replica.hosts}
-        further = running.union(*(replica.hosts for replica in self.plan.services.get(name, ()))) - described
+        further = running.union(*(replica.hosts for replica in self.plan.services.get(name, ()))) - described - spares
         # The plan has the hosts in their natural order.
-        hosts = [host for among in (described, further) for host in self.plan.hosts if host in among]
+        hosts = [host for among in (described, spares, further) for host in self.plan.hosts if host in among]
         in_service = [host for host in hosts if host not in self.in_maintenance]
         # A host in maintenance may be switched off. If it has answered, it keeps the lock as a last resort.
         answered = running & self.observations.hosts.keys()
