@@ -1,34 +1,24 @@
-"""The requests that the controller sends to a host, and the results that come back. Both travel as JSON."""
+"""What the controller and a host tell each other about replicas and containers. It travels as JSON."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, List, Tuple
 
-from ._facts import HostFacts, ImageFacts, ImageQuery, Inspection, InspectionOrder
+from ._facts import HostFacts, ImageFacts, ImageQuery
 from ._formats import Build, Deployment, Identity, Spec, VerifySpec
 from ._typing import TypedDict
 
 if TYPE_CHECKING:
     from typing import Literal
 
-    from ._containers.survey import FoundContainer, SurveyRequest
     from ._gateway.formats import GatewaySecrets
     from ._gateway.messages import (
-        AccessOrder,
-        AccessResult,
         ClosedPorts,
         GatewayObservation,
         GatewayQuestions,
-        UsageQuestions,
-        UsageRow,
     )
-    from ._host.evidence import Evidence, EvidenceOrder
-    from ._host.maintenance import MaintenanceOrder, MaintenanceReport
-    from ._load.messages import Baseline, Measurement, MeasurementNews
-    from ._npu import messages as npu
-    from ._npu.messages import DeviceObservation, DeviceQuestions, DeviceSettings
+    from ._load.messages import Baseline
     from ._orders import Order
-    from ._weights import messages as transfer
 
     # An order that is `waiting` or `doubtful` is to be sent again. A doubt is a bad sign that may pass.
     OrderState = Literal["done", "waiting", "doubtful", "failed"]
@@ -214,7 +204,7 @@ class ShelvedSpec(TypedDict):
 
 
 class Observation(HostFacts):
-    # True if the devices' addresses come from /etc/hccn.conf, and a runtime that we do not use was not asked.
+    # True if the devices' addresses come from /etc/hccn.conf, and other people's containers may be left out.
     is_partial: bool
     # Whether files that belong to no one member differ from what is wanted, such as the boot unit.
     has_stale_files: bool
@@ -313,55 +303,19 @@ class OrdersResult(TypedDict):
     unwritten: list[str]
 
 
-class Request(TypedDict, total=False):
+class ObservationRequest(TypedDict, total=False):
+    """The part of `_requests.Request` with which a run begins."""
+
     observe: Questions
     # The owner whose histories are wanted, of a host outside --limit.
     history: str
     observe_gateways: GatewayQuestions
-    access: AccessOrder
-    usage: UsageQuestions
-    inspect: InspectionOrder
-    pull: Pull
-    logs: list[MemberRef]
-    orders: Orders
-    measurement: Measurement
-    weights: transfer.Order
-    observe_devices: DeviceQuestions
-    # By device id.
-    set_devices: dict[str, DeviceSettings]
-    maintenance: MaintenanceOrder
-    health: None
-    ping: list[npu.DevicePing]
-    load_test: npu.LoadTest
-    evidence: EvidenceOrder
-    survey: SurveyRequest
 
 
-class Result(TypedDict, total=False):
-    """It has the keys of the request."""
-
+class ObservationResult(TypedDict, total=False):
     observe: Observation
     history: dict[str, list[Deployment]]
     observe_gateways: GatewayObservation
-    access: AccessResult
-    usage: list[UsageRow]
-    # With `usage`: the addresses of the gateway hosts that may have counts of those days.
-    gateway_hosts: list[str]
-    inspect: Inspection
-    pull: Pulled
-    # By replica.
-    logs: dict[str, Logs]
-    orders: OrdersResult
-    measurement: MeasurementNews
-    weights: transfer.WeightsResult
-    observe_devices: DeviceObservation
-    set_devices: None
-    maintenance: MaintenanceReport
-    health: npu.HostHealth
-    ping: list[npu.PingAnswer]
-    load_test: list[npu.Bandwidth]
-    evidence: Evidence
-    survey: list[FoundContainer]
 
 
 def order_result(state: OrderState, detail: str = "") -> OrderResult:

@@ -55,6 +55,10 @@ def _write(container: str, runtime: str) -> None:
             _ENABLED.symlink_to(_UNIT)
 
 
+def wanted_containers() -> list[str]:
+    return [path.name for path in _DIRECTORY.glob("[!.]*")]
+
+
 def damaged_files(container: str, runtime: str) -> list[str]:
     """The container's own file if it differs, and the files that all containers share if they are missing or empty."""
     return [str(path) for path in _stale(container, runtime) if path not in _TEXTS or not read_text(path)]

@@ -10,12 +10,14 @@ from .._formats import Build
 from .runtime import Runtime
 
 
-def find(runtime: Runtime, references: Iterable[str]) -> tuple[dict[str, str | None], dict[str, Build]]:
-    """By reference the id of its image, if the host has that; and by id the build."""
+def find(
+    runtime: Runtime, references: Iterable[str], inspected: Mapping[str, dict[str, Any]] | None = None
+) -> tuple[dict[str, str | None], dict[str, Build]]:
+    """By reference the id of its image, if the host has that; and by id the build. `inspected` saves commands."""
     ids: dict[str, str | None] = {}
     builds: dict[str, Build] = {}
     for reference in references:
-        image = None if reference in builds else runtime.inspect_image(reference)
+        image = None if reference in builds else (inspected or {}).get(reference) or runtime.inspect_image(reference)
         ids[reference] = str(image["Id"]).rpartition(":")[2] if image else reference if reference in builds else None
         if image:
             builds.setdefault(str(ids[reference]), build_of(image, reference))

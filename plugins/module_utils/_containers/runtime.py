@@ -67,6 +67,17 @@ class Runtime:
         ids = self.call("ps", "--all", "--quiet", "--no-trunc", "--filter", f"name={name}").split()
         return next((found for found in self._inspect_containers(ids) if found["name"] == name), None)
 
+    def inspect_at_once(
+        self, names: Sequence[str], images: Sequence[str]
+    ) -> tuple[list[Container], dict[str, dict[str, Any]]] | None:
+        """The containers, and by reference the images, with one command. None unless the runtime has them all."""
+        output = run([self.name, "inspect", *names, *images])
+        entries = json.loads(output.stdout) if output.status == 0 else []
+        # A name may stand for a container as well as for an image.
+        if ["State" in entry for entry in entries] != [True] * len(names) + [False] * len(images):
+            return None
+        return [_summary(self.name, entry) for entry in entries[: len(names)]], dict(zip(images, entries[len(names) :]))
+
     def image_id(self, reference: str) -> str | None:
         image = self.inspect_image(reference)
         return str(image["Id"]).rpartition(":")[2] if image else None

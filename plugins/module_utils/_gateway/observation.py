@@ -22,8 +22,10 @@ def observe_gateways(questions: GatewayQuestions, secrets: Secrets) -> GatewayOb
     prefix = name_of(questions["owner"], "")
     with locks.alone():
         stored = sorted(DIRECTORY.glob(f"{prefix}*"))
+        is_unused = questions["is_quick"] and not (stored or questions["wanted"])
         try:
-            containers = {c["name"]: c for c in all_containers(questions["runtime"] or default_runtime())}
+            found_here = [] if is_unused else all_containers(questions["runtime"] or default_runtime())
+            containers = {container["name"]: container for container in found_here}
         except HostError:
             if stored or questions["wanted"]:
                 raise

@@ -6,9 +6,10 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, Collection
 
 from .._containers import boot, builds, history, labels, lora, probing
-from .._containers.generations import ROOT, newer_formats, served_name_of, stored_generations
+from .._containers.generations import ROOT, GenerationDirectory, newer_formats, served_name_of, stored_generations
 from .._containers.member import LocalMember, launcher_status, reference_to
 from .._containers.queues import QueueReading
 from .._containers.runtime import Runtime, all_containers, default_runtime
@@ -37,7 +38,9 @@ def observe(questions: Questions) -> Observation:
             in_use = {generation["runtime"] for generations in stored.values() for generation in generations}
             is_partial = questions["is_quick"] and not questions["replaces"] and in_use == {runtime.name}
             devices = pool.submit(_devices, questions, is_partial)
-            containers = runtime.containers() if is_partial else all_containers(runtime.name)
+            containers, images = (
+                _known(runtime, stored, questions) if is_partial else (all_containers(runtime.name), {})
+            )
         ours = [container for container in containers if container["owner"] == owner]
         reports = [pool.submit(_report, own, own["identity"], questions) for own in ours if own["identity"]]
         members = [report.result() for report in reports]
@@ -54,7 +57,7 @@ def observe(questions: Questions) -> Observation:
     is_held = any(deployments[-1]["holds"] for deployments in histories.values() if deployments)
     shelf = _shelf(owner) if questions["shelf"] or is_held else []
     on_shelf = filter(None, (shelved["spec"]["image_id"] for shelved in shelf))
-    image_ids, found = builds.find(runtime, dict.fromkeys([*questions["images"], *in_containers, *on_shelf]))
+    image_ids, found = builds.find(runtime, dict.fromkeys([*questions["images"], *in_containers, *on_shelf]), images)
     closed = None
     if (ROOT / ".closed").exists() or not stored:  # Without any replica, rules may have outlived the directory.
         from .._gateway import closed_ports  # A host compiles what it imports on every call.
@@ -94,6 +97,17 @@ def observe(questions: Questions) -> Observation:
         "locks": locks.current(),
         "newer_formats": [found for found in newer if found],
     }
+
+
+def _known(
+    runtime: Runtime, stored: Collection[str], questions: Questions
+) -> tuple[list[Container], dict[str, dict[str, Any]]]:
+    """The containers that our files name, and their images. Each command of the runtime takes about 25 ms."""
+    names = sorted({*stored, *boot.wanted_containers()})
+    specs = (GenerationDirectory(path.parent.name, path.name).spec() for path in ROOT.glob("[!.]*/[!.]*"))
+    used = {spec["container"]["image"] for spec in specs if spec}
+    found = runtime.inspect_at_once(names, [image for image in questions["images"] if image in used])
+    return found or (runtime.containers(), {})
 
 
 def _copy(path: str) -> tuple[CopyState, str | None]:

@@ -5,34 +5,18 @@ A host compiles every file that it imports, on every call. So each kind of reque
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from .commands import require_root
-from .zipped_imports import compile_each_file_once
+from . import first_look
 
 if TYPE_CHECKING:
-    from .._messages import Request, Result, Secrets
+    from .._messages import Secrets
+    from .._requests import Request, Result
     from .changes import Changes
 
 
 def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # noqa: C901 (a branch for each request)
-    # A host that only holds weights may give no root, and a bug report takes what it can get.
-    if not request.keys() <= {"weights", "evidence"}:
-        require_root()
-    compile_each_file_once()
-    result: Result = {}
-    if "observe" in request:
-        from .observation import observe
-
-        result["observe"] = observe(request["observe"])
-    if "history" in request:
-        from .._containers.history import of_owner
-
-        result["history"] = of_owner(request["history"])
-    if "observe_gateways" in request:
-        from .._gateway.observation import observe_gateways
-
-        result["observe_gateways"] = observe_gateways(request["observe_gateways"], secrets)
+    result = cast("Result", first_look.answer(request, secrets))
     if "access" in request:
         from .._gateway import access
 

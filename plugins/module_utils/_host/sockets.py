@@ -28,9 +28,10 @@ def main_address(addresses: dict[str, str]) -> str | None:
     """The address that we logged in on, or else the address on the default route, or else the only address."""
     routable = [address for address, interface in addresses.items() if interface != "lo"]
     logged_in_on = os.environ.get("SSH_CONNECTION", "").split()[2:3]
+    if logged_in_on and logged_in_on[0] in routable:
+        return logged_in_on[0]
     default_nics = re.findall(r"\bdev (\S+)", run(["ip", "route", "show", "default"]).stdout)
     candidates = [
-        *(address for address in logged_in_on if address in routable),
         *(address for nic in default_nics for address in routable if addresses[address] == nic),
         *(routable if len(routable) == 1 else []),
     ]

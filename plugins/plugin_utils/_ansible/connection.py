@@ -20,7 +20,8 @@ from ansible.utils.display import Display
 
 from ...module_utils._host import sealing
 from ...module_utils._host.commands import HostError
-from ...module_utils._messages import Request, Result
+from ...module_utils._messages import ObservationRequest
+from ...module_utils._requests import Request, Result
 from .._printing import printable
 from .._state import runs
 from .._state.calls import Call, NoAnswer, Reply
@@ -73,7 +74,8 @@ class TaskConnection:
             self._action._connection._play_context.no_log = True
         with _time_limit(_ORDERS_SECONDS if "orders" in request else 0):
             arguments = {"request": json.dumps(request), **(self._secret_arguments() if needs_secrets else {})}
-            result = self._action._execute_module("npufleet.ascend.call_host", arguments, task_vars=self._task_vars)
+            module = "observe_host" if request.keys() <= ObservationRequest.__annotations__.keys() else "call_host"
+            result = self._action._execute_module(f"npufleet.ascend.{module}", arguments, task_vars=self._task_vars)
         self.task_result["changed"] |= bool(result.get("changed"))
         self.task_result["diff"] += result.get("diff", [])
         if result.get("ansible_facts"):

@@ -45,6 +45,9 @@ _TASKS_PER_EXPECTED_STEP, _TASKS_PER_SPARE_STEP = 4, 32
 
 Variables = Mapping[str, Any]
 
+# Ansible's own process loads this file last of ours. Otherwise it would walk all of them once more as it ends.
+gc.freeze()
+
 
 def begin(job: str, snapshot: Snapshot, task_vars: Variables) -> dict[str, object]:
     """Returns the content of PRIVATE."""
@@ -81,6 +84,7 @@ def decide(until: str, for_next_play: bool, task: Any, task_vars: Variables) -> 
 
 def carry(action: ActionBase, position: int, task_vars: dict[str, Any]) -> dict[str, Any]:
     """Does one errand of a host of the play, and returns the task's result."""
+    _spare_the_parents_memory()
     carrier, step = task_vars["inventory_hostname"], store.STEP.need()
     errand = store.ERRANDS.need(carrier)[position]
     connection = TaskConnection(action, task_vars, _private(task_vars)["secrets"].get(errand.host))
@@ -106,6 +110,11 @@ def carry(action: ActionBase, position: int, task_vars: dict[str, Any]) -> dict[
     return connection.task_result
 
 
+def _spare_the_parents_memory() -> None:
+    """A task runs in a fork. A garbage collection would walk, and so copy, all that Ansible knows of the fleet."""
+    gc.freeze()
+
+
 def _private(task_vars: Variables) -> Any:
     """A gateway host that carries its own calls was not in the play that registered the variable."""
     if PRIVATE in task_vars:
@@ -115,8 +124,7 @@ def _private(task_vars: Variables) -> Any:
 
 def _advance(until: str, check_mode: bool, task_vars: Variables) -> tuple[store.Run, Sequence[Call]]:
     """Takes in the replies that are awaited. Returns the run, and the calls that it is to make now."""
-    # This is a fork. A garbage collection would walk, and so copy, all that Ansible knows of the fleet.
-    gc.freeze()
+    _spare_the_parents_memory()
     run = store.RUN.need()
     surroundings = StageContext(
         read_inventory=lambda: read_inventory(Snapshot.from_text(_private(task_vars)["snapshot"]), ENGINES),

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._findings import Findings
-from ...module_utils._messages import Request
 from ...module_utils._npu.messages import Bandwidth, HostHealth
+from ...module_utils._requests import Request
 from .._bringup.common import DeviceReadings, without_services
 from .._checks import device_health, fleet_health, link_tests
 from .._checks.host_checks import compare_with_inventory

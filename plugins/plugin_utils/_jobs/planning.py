@@ -52,7 +52,8 @@ def first_stage(job: str, inventory: Inventory, hosts: Sequence[str]) -> Stage:
         kind.asks_replicas,
         kind.observes_gateways,
         ask_gateways=job == "status",
-        is_quick=job == "deploy",
+        # To prune, a run must also find the containers whose files were deleted.
+        is_quick=job == "deploy" and not inventory.settings.prune,
         shelf=job == "rollback",
     )
     return Planning(job, calls)

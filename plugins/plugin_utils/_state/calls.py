@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol, Union
 
 from ...module_utils._findings import Findings
-from ...module_utils._messages import Request, Result
+from ...module_utils._requests import Request, Result
 
 HOST_NEEDS = "a host needs root (ansible_become), Python 3.7 or newer, and a Docker or Podman that answers"
 

@@ -9,7 +9,8 @@ from collections.abc import Collection
 from ...module_utils._findings import Findings
 from ...module_utils._formats import GatewaySpec
 from ...module_utils._gateway.messages import Floating, GatewayProbe, GatewayQuestions
-from ...module_utils._messages import Questions, Request
+from ...module_utils._messages import Questions
+from ...module_utils._requests import Request
 from .._engines import ENGINES
 from .._inventory.endpoint import names_of
 from .._inventory.gateways import GatewayHost, in_service

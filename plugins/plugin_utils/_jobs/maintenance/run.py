@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ....module_utils._findings import Finding, Findings
 from ....module_utils._host.maintenance import MaintenanceOrder, MaintenanceReport, NoteEntry
-from ....module_utils._messages import Request
+from ....module_utils._requests import Request
 from ..._inventory.snapshot import Inventory
 from ..._printing import report_of
 from ..._state.calls import Call, NoAnswer

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ....module_utils._findings import Findings
-from ....module_utils._messages import Request
+from ....module_utils._requests import Request
 from ..._bringup.common import without_services
 from ..._engines import ENGINES
 from ..._inventory.hosts import read_variables
