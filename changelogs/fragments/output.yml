@@ -6,5 +6,5 @@ minor_changes:
   - Tables fit 120 columns, have the state second, and explain states such as ``frozen``.
     Columns that do not fit follow in a second table.
   - Recipes and memory budgets are shown by ``plan.yml``, and otherwise only for the services in which a replica starts.
-  - The history tells a canary from the rest of an update, and notes new keys, secrets or certificates of replicas.
+  - The history tells a canary from the rest of an update, and notes new keys, secrets or certificates.
   - The summary says when ``monitoring.yml`` is due.

@@ -26,7 +26,15 @@ security_fixes:
     those that are there.
 bugfixes:
   - >-
-    Renaming a service that keeps its ``served_name`` is a rolling update.
+    Renaming a service that keeps its ``served_name`` is a rolling update. To prune the old service, ``ascend_only``
+    needs only the new name.
+  - >-
+    While a host is away, an update leaves a replica serving even where ``max_unavailable`` would cover all the others.
+    With ``--limit``, it counts the replicas that a gateway takes for down, and tries the KV cache pool's master first.
+  - >-
+    With several gateway hosts, a replica goes back into rotation at all of them, also when one is slower than the others.
+  - >-
+    A service on one host also keeps its history on a spare, so that a failover keeps its pin.
   - >-
     A replica that fails one request, or compiles, is asked again, and is replaced only within ``max_unavailable``.
   - >-

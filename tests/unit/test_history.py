@@ -5,7 +5,7 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible.author im
 
 from ..driving import execute
 from .hosts_in_memory import UNREACHABLE
-from .simulated_fleet import LOCK_SECONDS
+from .simulated_fleet import LOCK_SECONDS, OrderFails, SimulatedFleet
 from .update_cases import S, revised, serving
 
 
@@ -123,3 +123,26 @@ def test_the_author_is_the_awx_user_and_the_commit_that_of_the_inventory(tmp_pat
     assert author_of(variables)["commit"] == commit
     inventory.write_text("ascend: {}\n")
     assert author_of(variables)["commit"] == f"{commit}-dirty"
+
+
+@pytest.mark.parametrize("at_endpoint", [False, True])
+@pytest.mark.parametrize("fails", [False, True])
+def test_new_keys_for_clients_are_noted_without_the_keys(at_endpoint, fails):
+    def deploy(key):
+        if at_endpoint:
+            return fleet.play("deploy", S, ascend_endpoint={"teams": {"t": {"keys": [key]}}})
+        return fleet.play("deploy", {"s": {**S["s"], "gateway": {"api_keys": [key]}}})
+
+    def refuse(host, order):
+        if order["action"] == "configure" and fails:
+            raise OrderFails("HAProxy refuses it")
+
+    fleet = SimulatedFleet(2, gateways=1)
+    assert deploy("the-first-key-0123456789").errors == []
+    fleet.before_order = refuse
+    assert deploy("the-second-key-0123456789").errors == (["gateway.failed"] if fails else [])
+    __, second = fleet.history["npu-1", "s"]
+    failure = ["the old keys are still in force at some gateway host"] if fails else []
+    assert second["changes"] == ["new keys for clients", *failure]
+    assert "-key-" not in json.dumps(list(fleet.history.values()))
+    assert fails or not deploy("the-second-key-0123456789").steps

@@ -7,11 +7,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TypedDict, cast
 
 from ...module_utils._containers.history import INTERRUPTED, PASSED
-from ...module_utils._formats import Deployment, Identity, Version, WeightsIdentity
+from ...module_utils._formats import ENDPOINT, Deployment, Identity, Version, WeightsIdentity
+from ...module_utils._messages import HistoryUpdate
 from .._inventory.service import Service
 from .._planner.layout import ReplicaKey
 from .._planner.planner import model_directory
-from .._rollout.change import Change, Kind
+from .._rollout.change import Change, HostWork, Kind
 from .._rollout.state import Recording
 from .._state import versions
 from .._state.fleet import ObservedReplica
@@ -32,11 +33,14 @@ class _Pinning(TypedDict):
     rejected: list[str]
 
 
-def recordings(situation: Situation, changes: Collection[Change], identities: Identities) -> dict[str, Recording]:
+def recordings(
+    situation: Situation, changes: Collection[Change], host_work: Collection[HostWork], identities: Identities
+) -> dict[str, Recording]:
     """By service."""
     by_service, result = defaultdict(list), {}
     for change in changes:
         by_service[change.service].append(change)
+    key_changes = _changes_of_keys(situation, host_work)
     is_removal = situation.intent.goal is Goal.REMOVE
     for name, own in by_service.items():
         if is_removal or name not in situation.plan.inventory.services:
@@ -45,9 +49,19 @@ def recordings(situation: Situation, changes: Collection[Change], identities: Id
         has_moved = any(change.new and change.new.predecessor for change in by_service[name])
         is_deployed = situation.intent.deploys and name not in situation.in_doubt and situation.scope.includes(name)
         if is_deployed or has_moved:
-            recording = _Recorder(situation, name, by_service[name], identities).recording()
+            service = situation.described[name]
+            gateways = (name, ENDPOINT) if service and service.endpoint else (name,)
+            own_keys = [key_changes[gateway] for gateway in gateways if gateway in key_changes]
+            recording = _Recorder(situation, name, by_service[name], identities, own_keys).recording()
             result.update({name: recording} if recording else {})
     return result
+
+
+def _changes_of_keys(situation: Situation, host_work: Collection[HostWork]) -> dict[str, ReplicaKey]:
+    """By gateway, the task that gives its clients other keys."""
+    reports = (entry for seen in situation.observations.gateways.values() for entry in seen["gateways"].items())
+    differing = {name for name, report in reports if "keys" in report["differences"]}
+    return {work.service: work.key for work in host_work if work.kind is Kind.CONFIGURE and work.service in differing}
 
 
 def _forgetting(situation: Situation, name: str, removals: Sequence[Change]) -> dict[str, Recording]:
@@ -62,7 +76,15 @@ def _forgetting(situation: Situation, name: str, removals: Sequence[Change]) -> 
 
 
 class _Recorder:
-    def __init__(self, situation: Situation, name: str, changes: Sequence[Change], identities: Identities) -> None:
+    def __init__(
+        self,
+        situation: Situation,
+        name: str,
+        changes: Sequence[Change],
+        identities: Identities,
+        key_changes: Sequence[ReplicaKey],
+    ) -> None:
+        self._key_changes = key_changes
         self._situation, self._history, self._name = situation, situation.history, name
         self._changes, self._identities, self._pin = changes, identities, situation.pins.get(name)
         self._replicas = situation.plan.services[name]
@@ -78,6 +100,7 @@ class _Recorder:
         is_unfinished = last is not None and last["outcome"] == INTERRUPTED and _id_of(last) == version["id"]
         after = {key: own for key, own in {**self._before, **self._arriving}.items() if key not in self._removed}
         is_deployment = after != self._history.running(self._name) or (self._pin is not None and self._pin.is_new)
+        is_deployment = is_deployment or (bool(self._key_changes) and self._runs_everywhere())
         earlier = self._with_ended_pin()
         if not (is_deployment or is_unfinished) and self._runs_everywhere():
             if self._present and self._present["outcome"] == PASSED:
@@ -100,7 +123,8 @@ class _Recorder:
             **{key_text(k): place_of(own) for k, own in self._identities.items() if key_text(k) in self._arriving},
         }
         is_resumed = is_unfinished and any(map(self._runs_the_version, situation.fleet.of(self._name)))
-        return Recording({"earlier": earlier, "current": current}, more_hosts, self._before, places, is_resumed)
+        update: HistoryUpdate = {"earlier": earlier, "current": current}
+        return Recording(update, more_hosts, self._before, places, is_resumed, self._key_changes)
 
     def _still_there(self, running: Mapping[str, str]) -> dict[str, str]:
         """Leaves out the replicas on hosts that do not answer, if they have a successor or are pruned."""
@@ -212,7 +236,8 @@ class _Recorder:
 
     def _new_access(self) -> list[str]:
         has_changed = any(own.new and own.new.changes_secrets for own in self._changes)
-        return ["new keys, secrets or certificates"] if has_changed else []
+        notes = {"new keys, secrets or certificates": has_changed, "new keys for clients": self._key_changes}
+        return [note for note, applies in notes.items() if applies]
 
     def _deployment(self, version: Version, unfinished: Deployment | None) -> Deployment:
         author, pin = self._situation.plan.inventory.snapshot.author, self._pin

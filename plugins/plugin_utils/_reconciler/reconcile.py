@@ -81,12 +81,13 @@ def reconcile(situation: Situation, checks_everything: bool = False) -> Reconcil
         waves = schedule.waves(list(changes.values()), budgets)
 
     gateways = plan_gateways(situation, {key for key, change in changes.items() if change.kind is Kind.REMOVE})
+    other_work = host_work.host_work_for(situation, changes.values(), gateways)
     agenda = Agenda(
         changes=list(changes.values()),
-        host_work=host_work.host_work_for(situation, changes.values(), gateways),
+        host_work=other_work,
         budgets=budgets,
         gateways={name: own.hosts for name, own in gateways.items()},
-        history=deployments.recordings(situation, changes.values(), comparison.identities),
+        history=deployments.recordings(situation, changes.values(), other_work, comparison.identities),
     )
     return Reconciled(agenda, waves, notes, admitted, checked, list(comparison.starting.values()))
 

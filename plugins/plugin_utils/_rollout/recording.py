@@ -17,9 +17,7 @@ _MOST_CHANGES = 20
 def due(state: Rollout) -> dict[str, dict[str, HistoryUpdate | None]]:
     """By host and service, what is still to be written. A deployment is written at its start, and again at its end."""
     result: dict[str, dict[str, HistoryUpdate | None]] = {}
-    by_service: dict[str, list[Record]] = {name: [] for name in state.history}
-    for record in state.records.values():
-        by_service.get(record.task.service, []).append(record)
+    by_service = _records_by_service(state)
     refused = {finding.service for finding in state.findings if finding.code == "run.held"}
     for name in sorted(state.history.keys() - refused):
         recording, records = state.history[name], by_service[name]
@@ -35,8 +33,15 @@ def due(state: Rollout) -> dict[str, dict[str, HistoryUpdate | None]]:
 
 
 def noted(state: Rollout, written: Mapping[str, Mapping[str, object]]) -> dict[tuple[str, str], bool]:
-    busy = {record.task.service for record in state.records.values() if not record.is_finished}
+    busy = {name for name, own in _records_by_service(state).items() if not all(record.is_finished for record in own)}
     return {**state.recorded, **{(host, name): name not in busy for host, own in written.items() for name in own}}
+
+
+def _records_by_service(state: Rollout) -> dict[str, list[Record]]:
+    by_service = {name: [state.records[key] for key in own.key_changes] for name, own in state.history.items()}
+    for record in state.records.values():
+        by_service.get(record.task.service, []).append(record)
+    return by_service
 
 
 def _as_it_stands(recording: Recording, run: str, ended: Sequence[Record] | None) -> HistoryUpdate | None:
@@ -49,6 +54,9 @@ def _as_it_stands(recording: Recording, run: str, ended: Sequence[Record] | None
         current["edits"] += 1
         current["changes"] = list(dict.fromkeys([*current["changes"], *differences]))[:_MOST_CHANGES]
         current["outcome"] = _outcome(records, recording.is_resumed)
+        if not all(record.goes_well for record in ended if record.task.key in recording.key_changes):
+            # The outcome stays that of the version, since a rollback goes by it.
+            current["changes"].append("the old keys are still in force at some gateway host")
         current["replicas"] = _replicas_after(recording, records)
     current["places"] = {key: recording.places[key] for key in current["replicas"] if key in recording.places}
     return {**recording.update, "current": current}

@@ -131,6 +131,8 @@ class Recording(NamedTuple):
     places: Mapping[str, RecordedPlace] = {}
     # Whether an earlier run has begun to roll this deployment out.
     is_resumed: bool = False
+    # The tasks that give the service's clients new keys. The endpoint's task belongs to no one service.
+    key_changes: Sequence[ReplicaKey] = ()
 
     @property
     def current(self) -> Deployment | None:
