@@ -1,10 +1,17 @@
 ---
+- name: Find what Prometheus should read
+  ansible.builtin.import_playbook: steps/work.yml
+  vars:
+    plan_job: monitoring
+
 - name: Write Prometheus targets and alert rules
-  # Without the group the play would be skipped in silence; this way the planner says that it is missing.
-  hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
+  hosts: "{{ lookup('npufleet.ascend.step', 'first_host') }}"
   gather_facts: false
   strategy: linear
-  roles:
-    - role: npufleet.ascend.plan
-      plan_job: monitoring
-    - role: npufleet.ascend.monitoring
+  tasks:
+    - name: Write the files, unless an error has stopped the run
+      ansible.builtin.import_role: {name: npufleet.ascend.monitoring, tasks_from: files, rolespec_validate: false}
+      when: lookup('npufleet.ascend.step', 'monitoring') | length > 0
+
+- name: Report
+  ansible.builtin.import_playbook: steps/report.yml

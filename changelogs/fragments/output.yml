@@ -8,3 +8,5 @@ minor_changes:
   - Recipes and memory budgets are shown by ``plan.yml``, and otherwise only for the services in which a replica starts.
   - The history tells a canary from the rest of an update, and notes new keys, secrets or certificates.
   - The summary says when ``monitoring.yml`` is due.
+bugfixes:
+  - "``monitoring.yml`` works for a service that is pinned to a version with another image or other weights."

@@ -14,6 +14,7 @@ options:
       - V(calls) for the calls that this host carries, or V(steps) for the numbers of the steps to take now.
       - V(is_done) for whether no calls are left, or V(has_one_carrier) for whether one host carries all of them.
       - V(workers) or V(marked) for the hosts of the play that does the work, or of the one that ends the run.
+      - V(first_host) for a host of the first play, or V(monitoring) for the files for Prometheus.
     type: list
     elements: str
     required: true
@@ -38,12 +39,15 @@ class LookupModule(LookupBase):
         if terms[0] == "calls":
             errands = (step.steps and store.ERRANDS.get(variables["inventory_hostname"])) or []
             return [{"number": number, "host": own.host, "label": own.label} for number, own in enumerate(errands)]
+        if terms[0] == "monitoring":
+            return [store.MONITORING.get() or {}]
         answers: dict[str, list[Any]] = {
             "steps": list(range(1, step.steps + 1)),
             "is_done": [not step.steps],
             "has_one_carrier": [len(step.hosts) <= 1],
             # A play must name some pattern, and this one matches no host.
             "workers": list(step.hosts) or ["!all"],
+            "first_host": [store.RUN_HOST.get() or "!all"],
             "marked": store.MARKED.get() or ["!all"],
         }
         return answers[terms[0]]

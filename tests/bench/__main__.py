@@ -8,7 +8,7 @@ import time
 from functools import partial
 from importlib.metadata import version
 
-from . import deploys, endpoint, large_fleets, placement, plans, recipes, starts
+from . import deploys, endpoint, large_fleets, placement, plans, playbooks, recipes, starts
 
 ON_THE_CONTROLLER = {
     "plan-1000": lambda: plans.measure(1000, rounds=3, most_gigabytes=1),
@@ -25,6 +25,7 @@ ON_THE_CONTROLLER = {
     "one-step": large_fleets.one_step,
     **{name: partial(large_fleets.against_a_ping, name) for name in large_fleets.READING},
     "read-ahead": starts.out_of_rotation,
+    "playbooks": playbooks.measure,
 }
 IN_THE_LAB = {"first-deploy": deploys.Bench.first_deploy, "no-change": deploys.Bench.no_change}
 NAMES = [*ON_THE_CONTROLLER, *IN_THE_LAB]
@@ -56,8 +57,8 @@ def _machine():
 
 def main(argv):
     parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}; all by default")
-    names = parser.parse_args(argv).names or NAMES
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}; all but playbooks by default")
+    names = parser.parse_args(argv).names or [name for name in NAMES if name != "playbooks"]
     if unknown := [name for name in names if name not in NAMES]:
         parser.error(f"there is no {unknown[0]}; choose from {', '.join(NAMES)}")
     print(_machine(), flush=True)

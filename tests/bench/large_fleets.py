@@ -46,7 +46,7 @@ def one_update(rounds=3):
             text = execute("ansible-playbook", "-i", inventory, DEPLOY, **environment).succeeded().text
             assert f"{HOSTS // 2} replicas (1 updated)" in text, text[-2000:]
 
-        plain, ours = medians(rounds, lambda: _ping(inventory, environment), lambda: cost_of(deploy))
+        plain, ours = medians(rounds, lambda: ping(inventory, environment), lambda: cost_of(deploy))
     work = f"A whole run that updates one replica among {HOSTS:,} hosts, against a ping"
     yield Row(work, ours.seconds / plain.seconds, "x", 2.5, 1.3, f"{ours} against {plain}")
 
@@ -58,12 +58,12 @@ def against_a_ping(playbook, rounds=3):
             run = execute("ansible-playbook", "-i", inventory, ROOT / f"playbooks/{playbook}.yml", **environment)
             assert READING[playbook] in run.succeeded().text, run.text[-2000:]
 
-        plain, ours = medians(rounds, lambda: _ping(inventory, environment), lambda: cost_of(read))
+        plain, ours = medians(rounds, lambda: ping(inventory, environment), lambda: cost_of(read))
     work = f"{playbook}.yml on {HOSTS:,} hosts, against a ping"
     yield Row(work, ours.seconds / plain.seconds, "x", 2, 1.3, f"{ours} against {plain}")
 
 
-def _ping(inventory, environment):
+def ping(inventory, environment):
     return cost_of(lambda: execute("ansible", "-i", inventory, "ascend", "-m", "ping", **environment).succeeded())
 
 
@@ -104,10 +104,7 @@ def _times_of_steps(output):
 def _fleet(count, service):
     """Hosts that run SERVICE, and an inventory that wants `service`."""
     hosts, services = Hosts(count), {"s": service}
-    for number, (name, seen) in enumerate(hosts.seen.items(), 1):
-        _give_address(hosts, name, number)
-        for device in seen["npu"]["devices"]:
-            device["ip"] = f"2001:db8:{number:x}::{device['id'] + 1}"
+    give_addresses(hosts)
     hosts.deployed({"s": SERVICE}).orders.clear()
     hosts.run("deploy", services)
     for host in list(hosts.seen)[:KEEPERS]:
@@ -116,15 +113,14 @@ def _fleet(count, service):
     for call in observation_calls(inventory_of(services, hosts.variables), hosts.variables, ask=True):
         inspection = {"inspect": hosts.orders[call.host]} if call.host in hosts.orders else {}
         answers[call.host] = hosts.answer(Call(call.host, {**call.request, **inspection}, ""))
-    return _simulated({"ascend": {"hosts": hosts.variables}}, answers, ascend_services=services)
+    return simulated({"ascend": {"hosts": hosts.variables}}, answers, ascend_services=services)
 
 
 def _healthy_rack():
     rack = Rack(HOSTS)
-    for number, name in enumerate(rack.seen, 1):
-        _give_address(rack, name, number)
+    give_addresses(rack)
     answers = {host: {"health": rack.reading(host, None)} for host in rack.seen}
-    return _simulated({"ascend": {"hosts": rack.variables}}, answers)
+    return simulated({"ascend": {"hosts": rack.variables}}, answers)
 
 
 def _gateways_with_counts():
@@ -133,20 +129,24 @@ def _gateways_with_counts():
     rows = [(day, f"team-{team}", "s", 1000, 10**6, 10**5) for day in days for team in range(TEAMS)]
     groups = {"ascend": {"hosts": dict(map(host_entry, range(HOSTS)))}}
     groups["ascend_gateway"] = {"hosts": {name: {"ansible_host": f"192.0.2.{n}"} for n, name in enumerate(GATEWAYS, 1)}}
-    answers = {host: {"usage": rows} for host in GATEWAYS}
-    return _simulated(groups, answers, ascend_services={"s": SERVICE}, ascend_since=days[0], ascend_until=days[-1])
+    answers = {host: {"usage": rows, "gateway_hosts": []} for host in GATEWAYS}
+    return simulated(groups, answers, ascend_services={"s": SERVICE}, ascend_since=days[0], ascend_until=days[-1])
 
 
 _FLEETS = {"health": _healthy_rack, "usage": _gateways_with_counts}
 
 
-def _give_address(hosts, name, number):
-    address = hosts.variables[name]["ansible_host"] = f"2001:db8::{number:x}"
-    hosts.seen[name].update(addresses={address: "eth0"}, main_address=address)
+def give_addresses(hosts):
+    """IPv4's documentation ranges are too small."""
+    for number, (name, seen) in enumerate(hosts.seen.items(), 1):
+        address = hosts.variables[name]["ansible_host"] = f"2001:db8::{number:x}"
+        seen.update(addresses={address: "eth0"}, main_address=address)
+        for device in () if isinstance(hosts, Rack) else seen["npu"]["devices"]:
+            device["ip"] = f"2001:db8:{number:x}::{device['id'] + 1}"
 
 
 @contextmanager
-def _simulated(groups, answers, **variables):
+def simulated(groups, answers, **variables):
     """Yields an inventory of those groups, and the environment in which each host gives its answers."""
     common = {"ansible_connection": "simulated", "ansible_python_interpreter": "python3", **variables}
     addresses = {host: own["ansible_host"] for group in groups.values() for host, own in group["hosts"].items()}

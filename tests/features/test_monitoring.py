@@ -161,3 +161,14 @@ def test_each_alert_fires_for_its_cause_and_only_then(tmp_path):
     rules = str(ROOT / "roles/monitoring/files/ascend-rules.yml")
     (tmp_path / "tests.yml").write_text(yaml.safe_dump({"rule_files": [rules], "tests": tests}))
     execute("promtool", "test", "rules", tmp_path / "tests.yml").succeeded()
+
+
+def test_a_service_that_is_pinned_to_another_image_has_its_targets(lab, tmp_path):
+    service = vllm(hosts="npu-01")
+    lab.deploy({"s": service})
+    lab.shell("npu-01", "docker tag $(docker inspect -f '{{.Image}}' ascend-s-npu-01-0) vllm-ascend:v0.23.0-own")
+    updated = {"s": {**service, "image": "vllm-ascend:v0.23.0-own", "pull": "never", "revision": "2"}}
+    lab.deploy(updated)
+    lab.play("rollback", updated, ascend_only="s").succeeded()
+    lab.play("monitoring", updated, options={"cwd": tmp_path}).succeeded()
+    assert "192.0.2.11:7100" in "".join(path.read_text() for path in (tmp_path / "ascend-monitoring").iterdir())

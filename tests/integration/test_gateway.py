@@ -1,3 +1,5 @@
+import time
+
 from ..driving import execute, mindie, vllm
 from ..traffic import GATEWAY, SLOW, status_of, streaming
 
@@ -73,3 +75,11 @@ def test_tls_keys_and_routes(lab, tmp_path):
     gateway["tls"]["key"] = key.read_text().replace(key.read_text().splitlines()[2], "A" * 64)
     lab.play("deploy", services).failed_with("HAProxy refuses the new configuration")
     assert secure("/v1/models") == "200"
+
+
+def test_a_replica_that_is_down_outside_the_limit_uses_the_budget_up(lab):
+    service = vllm(hosts="npu-01,npu-02", parallel={"tp": 8}, gateway={})
+    lab.deploy({"s": service})
+    lab.shell("npu-01", "docker kill ascend-s-npu-01-0")
+    time.sleep(3)  # HAProxy takes a replica for down after three checks.
+    lab.play("deploy", {"s": {**service, "revision": "2"}}, "--limit", "npu-02").failed_with("rollout.unavailable")

@@ -25,6 +25,7 @@ class Seen(NamedTuple):
 
 
 class Engine(ThreadingHTTPServer):
+    sends_at_once, seconds_after_headers = False, 0
     request_queue_size = 512
 
     def __init__(self, *models, key=None, hangs_up=False, status=200, reads_stream_options=True):
@@ -169,8 +170,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
+        if self.server.sends_at_once:
+            self._headers_buffer += [b"\r\n", body]
+            return self.flush_headers()
         self.end_headers()
-        self.wfile.write(body)
+        time.sleep(self.server.seconds_after_headers)
+        return self.wfile.write(body)
 
     def log_message(self, *_):
         pass

@@ -8,6 +8,7 @@ import openai
 import pytest
 
 from ..planning import vllm
+from .engines import USAGE
 from .harness import read_until, until
 
 S, CHAT, ONE = {"s": vllm()}, "/v1/chat/completions", ("t", "s")
@@ -69,6 +70,16 @@ def test_a_left_stream_without_any_counts_is_estimated_without_its_pictures(endp
         read_until(client, b'"b"')
     until(lambda: endpoint.usage().get(ONE, (0,))[0])
     assert endpoint.usage()[ONE] == (1, pytest.approx(1000, abs=50), 2)
+
+
+@pytest.mark.parametrize("way", [{"sends_at_once": True}, {"seconds_after_headers": 0.2}], ids=["at once", "apart"])
+def test_an_answer_is_counted_once_whether_or_not_it_comes_with_its_headers(endpoint, engine, way):
+    one = engine("s")
+    vars(one).update(way)
+    endpoint.configure(S, {"s": [one.port]}, team())
+    for _ in range(3):
+        assert endpoint.send("POST", CHAT, {"model": "s", "messages": []}, "k").status == 200
+    counts_become(endpoint, 3, 3 * USAGE["prompt_tokens"], 3 * USAGE["completion_tokens"])
 
 
 def test_what_runs_no_model_is_no_use(endpoint, engine):

@@ -2,7 +2,8 @@
 
 import json
 
-from ..unit.simulated_fleet import OrderFails, SimulatedFleet
+from ..unit.simulated_fleet import SimulatedFleet
+from ..unit.simulated_gateways import OrderFails
 from . import driver
 from .inventory import IMAGE
 from .looking import release_of, view_of

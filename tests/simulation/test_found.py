@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from ..unit.simulated_gateways import OrderFails
 from .inventory import Command, WrittenInventory, WrittenService
 from .scene import Scene
 
@@ -13,9 +14,9 @@ PRUNE = ("prune",)
 
 
 class Story(Scene):
-    def __init__(self, hosts, *services, team_key=None):
+    def __init__(self, hosts, *services, team_key=None, gateways=("gw-1",)):
         names, by_name = tuple(f"npu-{n}" for n in range(1, hosts + 1)), {own.served_name: own for own in services}
-        super().__init__(WrittenInventory(names, ("gw-1",), by_name, team_key), Random(0), is_verbose=False)
+        super().__init__(WrittenInventory(names, gateways, by_name, team_key), Random(0), is_verbose=False)
         assert self.deploy().is_success
 
     def deploy(self, switches=(), **scope):
@@ -163,3 +164,17 @@ def test_no_engine_is_replaced_while_its_master_outside_the_limit_is_away(fault)
     story.edit(release="3")
     assert "kv_pool.master" in story.deploy(limit=("npu-2",)).errors
     assert story.serving()["chat-npu-2-0"] == "2"
+
+
+def test_a_replica_is_admitted_at_each_gateway_host_although_one_fails_once():
+    story = Story(2, replace(CHAT, hosts=("npu-1", "npu-2")), gateways=("gw-1", "gw-2"))
+    failures = ["gw-2"]
+
+    def fail_once(host, order):
+        if order["action"] == "admit" and host in failures:
+            raise OrderFails(failures.pop())
+
+    story.fleet.before_order = fail_once
+    story.edit(release="2")
+    assert story.deploy().is_success and not failures
+    assert len(story.fleet.routes("gw-2", "chat")) == 4

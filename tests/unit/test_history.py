@@ -5,7 +5,8 @@ from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible.author im
 
 from ..driving import execute
 from .hosts_in_memory import UNREACHABLE
-from .simulated_fleet import LOCK_SECONDS, OrderFails, SimulatedFleet
+from .simulated_fleet import LOCK_SECONDS, SimulatedFleet
+from .simulated_gateways import OrderFails
 from .update_cases import S, revised, serving
 
 

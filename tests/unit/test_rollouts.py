@@ -2,7 +2,8 @@ import pytest
 
 from ..planning import plan, vllm
 from .hosts_in_memory import UNREACHABLE, Hosts, NoAnswer
-from .simulated_fleet import OrderFails, SimulatedFleet
+from .simulated_fleet import SimulatedFleet
+from .simulated_gateways import OrderFails
 
 GATEWAYS = {"ascend_gateway": ["gw-2", "gw-1"]}
 ROUTED = {"s": vllm(gateway={})}

@@ -153,6 +153,8 @@ def _advance(until: str, check_mode: bool, task_vars: Variables) -> tuple[store.
 
 def _take_results(run: store.Run) -> dict[str, object]:
     results, run.results = run.results, {}
+    if "monitoring" in results:
+        store.MONITORING.put(results["monitoring"])
     return awx.with_artifacts(run.job, results)
 
 

@@ -113,6 +113,8 @@ NEWS = FileMap[bool]("news")
 SHOWN, CHANGED = FileMap[float]("shown"), FileMap[bool]("changed")
 # A host of the play in which the run began.
 RUN_HOST = FileMap[str]("host")
+# The files for Prometheus. The task that ends the planning may be one that registers no result.
+MONITORING = FileMap[object]("monitoring")
 # The hosts for the last play.
 MARKED = FileMap[list[str]]("marked")
 

@@ -14,6 +14,6 @@
     - name: Write the targets
       ansible.builtin.copy:
         # Without the filter, ansible-core before 2.19 would turn the text into data.
-        content: "{{ plan_result.monitoring.targets | string }}"
-        dest: "{{ __monitoring_directory }}/{{ plan_result.monitoring.targets_name }}"
+        content: "{{ __monitoring.targets | string }}"
+        dest: "{{ __monitoring_directory }}/{{ __monitoring.targets_name }}"
         mode: "0644"

@@ -42,7 +42,8 @@ class Connection(ConnectionBase):
         if "ping" in request:
             pings = ({"device": order["device"], "address": order["addresses"][0]} for order in request["ping"])
             answers["ping"] = [{**ping, "reached": True, "said": ""} for ping in pings]
-        return {"changed": False, "result": json.dumps({kind: answers[kind] for kind in request})}
+        kinds = [*request, *(["gateway_hosts"] if "usage" in request else [])]
+        return {"changed": False, "result": json.dumps({kind: answers[kind] for kind in kinds})}
 
     def put_file(self, in_path, out_path):
         raise NotImplementedError("modules are pipelined")

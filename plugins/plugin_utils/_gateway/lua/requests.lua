@@ -29,7 +29,7 @@ function requests.begin(txn)
     -- What it holds of its team's limits.
     has_place = nil, minute_key = nil,
     -- From its body: what json_body or form_body has found, and where the request may go.
-    asked = nil, model = nil, makes_response = nil, candidates = nil, replica = nil,
+    asked = nil, model = nil, makes_response = nil, candidates = nil, replica = nil, filter = nil,
     -- From its answer. `reading` is the meter's state, and `keys` name its series in the metrics.
     has_answer = nil, reading = nil, first_byte = nil, is_whole = nil, has_ended = nil, keys = nil,
     booked_input = 0, booked_output = 0,
@@ -194,9 +194,9 @@ function requests.pass_answer(request, piece, is_last)
   return piece, ""
 end
 
--- The filter reads the answer to a request that HAProxy sends itself. For each call of a filter HAProxy builds twenty
--- objects, which costs more than our work. So an instance has only the methods that its request needs, and the rules
--- put what it must know of the answer's headers into variables.
+-- The filter reads the answer to a request that HAProxy sends itself, unless the answer is short. For each call of a
+-- filter HAProxy builds twenty objects, which costs more than our work. So an instance has only the methods that its
+-- request needs, and the rules put what it must know of the answer's headers into variables.
 local Follow = { id = "follow", flags = filter.FLT_CFG_FL_HTX }
 -- HAProxy makes a request's filter in the coroutine in which it later runs the request's actions.
 local filters_by_coroutine = setmetatable({}, { __mode = "k" })
@@ -211,12 +211,18 @@ local function on_end(self, _, message)
   self.request.is_whole = self.request.is_whole or message:is_resp()
 end
 
-local function on_answer_start(self, txn)
-  local request, answering = self.request, fleet.replicas[txn:get_var("txn.server")]
-  if answering and answering ~= request.replica then -- HAProxy has tried another replica.
+-- HAProxy may have tried another replica than we chose.
+local function note_server(request, name)
+  local answering = fleet.replicas[name]
+  if answering and answering ~= request.replica then
     request.failed = { request.replica }
     requests.move_to(request, answering)
   end
+end
+
+local function on_answer_start(self, txn)
+  local request = self.request
+  note_server(request, txn:get_var("txn.server"))
   self.bytes_left = txn:get_var("txn.answer_bytes")
   requests.begin_answer(request, txn:get_var("txn.status"), txn:get_var("txn.is_stream") ~= nil, self.bytes_left)
   request.is_whole = request.is_whole or self.bytes_left == 0
@@ -263,25 +269,44 @@ end
 -- HAProxy calls only the kinds of methods that the class has.
 Follow.http_payload, Follow.http_end = on_payload, on_end
 
--- Has the filter read the answer, and put `request.new_body` in place if there is such a body.
+-- For a request that HAProxy sends itself. The filter puts `request.new_body` in place if there is such a body.
 function requests.follow(request, txn)
   local instance = filters_by_coroutine[coroutine.running()]
-  instance.request, instance.http_payload = request, on_payload
-  filter.register_data_filter(instance, txn.res)
+  instance.request, instance.http_payload, request.filter = request, on_payload, instance
   if request.new_body then
     filter.register_data_filter(instance, txn.req)
   end
+  if request.makes_response then -- Its id must be noted before the client has it.
+    filter.register_data_filter(instance, txn.res)
+  end
+end
+
+core.register_action("read_answer", { "http-res" }, function(txn)
+  local request = requests.of(txn)
+  if request and request.filter then
+    filter.register_data_filter(request.filter, txn.res)
+  end
+end)
+
+local function read_short_answer(request, server, answer)
+  note_server(request, server)
+  requests.begin_answer(request, 200, false, #answer)
+  requests.pass_answer(request, answer, true)
+  request.is_whole = true
 end
 
 -- HAProxy runs this when it logs a request, which it does once, however the request has ended. It returns the status
 -- for the log. A converter is far cheaper to call than a fetch, since it gets no transaction.
 core.register_converters("finish", function(facts)
   stop_counting_instructions()
-  local stopping, number, status = facts:match("^(%d)/(%d*)/(%d*)$")
+  local stopping, number, status, server, answer_at = facts:match("^(%d)/(%d*)/(%d*)/([^/]*)/()")
   number, status = tonumber(number), tonumber(status)
   local request = open[number]
   if request then
     open[number] = nil
+    if request.filter and not request.has_answer and answer_at <= #facts then
+      read_short_answer(request, server, facts:sub(answer_at))
+    end
     status = finish(request, status, stopping == "1")
   end
   return tostring(status or CLIENT_LEFT)
