@@ -213,6 +213,8 @@ releases:
           our request waited in a long queue.
         - A request with ``previous_response_id`` reaches the replica that holds the
           response, and a moving ``cache_control`` does not move a conversation.
+        - A service on one host also keeps its history on a spare, so that a failover
+          keeps its pin.
         - A stream that a replica breaks off is counted as 502, so the alerts see
           it.
         - A value that does not fit its YAML tag in your own recipe, such as ``!!bool
@@ -239,7 +241,8 @@ releases:
           as broken.
         - Pangu Pro MoE with ``ep`` on 310P is no longer refused, and dp on a dense
           model with prefill and decode is.
-        - Renaming a service that keeps its ``served_name`` is a rolling update.
+        - Renaming a service that keeps its ``served_name`` is a rolling update. To
+          prune the old service, ``ascend_only`` needs only the new name.
         - Small chunked bodies are no longer refused for lack of room, one team's
           bodies cannot keep another's out, and requests that got 404 or 5xx do not
           count against ``requests_per_minute``.
@@ -253,10 +256,17 @@ releases:
           came between.
         - Under Podman, a gateway's old container no longer starts again beside the
           new container after a change of its image.
+        - While a host is away, an update leaves a replica serving even where ``max_unavailable``
+          would cover all the others. With ``--limit``, it counts the replicas that
+          a gateway takes for down, and tries the KV cache pool's master first.
+        - With several gateway hosts, a replica goes back into rotation at all of
+          them, also when one is slower than the others.
         - '``--enable-sleep-mode`` starts, containers on Ascend 950 get the host''s
           libraries for the fabric, and routers and SGLang pass a web proxy by.'
         - '``import_services.yml`` finds the config.json of a MindIE 3.0 that was
           installed as a wheel.'
+        - '``monitoring.yml`` works for a service that is pinned to a version with
+          another image or other weights.'
         - '``qwen3-32b``, ``qwen3-14b`` and ``qwen3-8b`` have a variant with vLLM
           on A2 and A3, and the plan suggests only a recipe that has the service''s
           engine.'
@@ -326,7 +336,7 @@ releases:
           the rates of the two versions. So it stops a version that breaks tool calls,
           and passes a weak model.
         - The history tells a canary from the rest of an update, and notes new keys,
-          secrets or certificates of replicas.
+          secrets or certificates.
         - The manual has a guide, in English and Chinese, that goes from accepting
           a rack to billing a month. It takes the place of "A first deployment".
         - The manual's table of a service's keys says which part each key belongs

@@ -3,8 +3,8 @@
 import hashlib
 from functools import cache
 
-from ..unit.simulated_fleet import ENDPOINT, key_of
-from ..unit.simulated_gateways import AT_ENDPOINT
+from ..unit.simulated_fleet import key_of
+from ..unit.simulated_gateways import AT_ENDPOINT, ENDPOINT
 from .inventory import IMAGE
 from .view import ENGINE, FleetView, GatewayView, ReplicaView, VersionView
 

@@ -147,7 +147,8 @@ def test_tasks_and_examples_give_only_what_is_documented():
     calls = [
         call for text in texts if "npufleet.ascend." in text for call in calls_in(yaml.load(text, yaml.BaseLoader))
     ]
-    assert {name for name, _ in calls} == set(names("modules"))
+    # Only the action plugin of call_host runs observe_host.
+    assert {name for name, _ in calls} == set(names("modules")) - {"observe_host"}
     for name, given in calls:
         options = documentation("modules", name)["options"]
         assert {key for key in options if options[key].get("required")} <= set(given) <= set(options), name
