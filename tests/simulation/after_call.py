@@ -85,8 +85,9 @@ def _judge_versions_met(watch, view):
             on_trial += [replica] if is_called and replica.ids not in old_ids else []
         elif is_direct or senders:
             watch.memory.has_served.add(replica.place)
-            if replica.version and replica.version.flaw:
-                watch.versions.accepted.add(replica.version.release)
+        has_got_through = not watch.is_barred(replica.version) and (is_direct or senders or replica.is_verified)
+        if has_got_through and replica.version and replica.version.flaw:
+            watch.versions.accepted.add(replica.version.release)
     # Clients that call replicas directly cannot be kept from the replica that is at the gate, nor from those that
     # have to start together with it.
     start_together = service.is_split or watch.is_regrouped

@@ -96,7 +96,8 @@ def _undescribed(
     """Nothing that runs is removed only because the inventory has stopped describing it."""
     # By audience, how many of its planned replicas wait for a place that is out of service.
     waiting = Counter(audiences.of(r.service.name, r.role) for r in situation.planned.values() if not r.in_service)
-    for stray in situation.strays():
+    # A replica whose devices go to a planned replica cannot stand in for another, so it is considered last.
+    for stray in sorted(situation.strays(), key=lambda own: _is_in_the_way(situation, own)):
         audience, is_withdrawn = audiences.of(stray.service, stray.role), _is_withdrawn(situation, stray)
         findings = situation.findings.about(stray.service, stray.hosts)
         may_prune = situation.settings.prune or _is_of_another_size_than_the_pin(situation, stray)
@@ -118,6 +119,14 @@ def _undescribed(
             fix = f"{situation.how_to_keep(stray)}, or remove it with -e ascend_prune=true"
             message = f"{stray.name} is on the hosts, but the inventory no longer describes it; it is left as it is"
             findings.warning("replica.undescribed", message, fix)
+
+
+def _is_in_the_way(situation: Situation, stray: ObservedReplica) -> bool:
+    return any(
+        not set(identity["devices"]).isdisjoint(member.devices)
+        for host, identity in stray.identities.items()
+        for member in situation.members_by_host.get(host, ())
+    )
 
 
 def _is_withdrawn(situation: Situation, replica: ObservedReplica) -> bool:
