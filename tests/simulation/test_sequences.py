@@ -11,7 +11,7 @@ from .sequence import play, shortest_story
 SEQUENCES = int(os.environ.get("SIMULATED_SEQUENCES", 150))
 _SEQUENCES_PER_TEST = 10
 # Beyond the usual sequences, each of these is the first to show a kind of fault.
-_REVEALING = (267, 282, 320, 375, 403, 415, 424, 603, 605, 612, 643, 647, 708, 726, 761, 766, 803, 844, 922)
+_REVEALING = (267, 282, 320, 375, 403, 415, 424, 603, 605, 612, 643, 647, 708, 726, 761, 766, 803, 844, 922, 953)
 # The referee's files, and the only modules of the tests that they may import.
 _REFEREE = {"after_call", "after_run", "budget", "inventory", "referee", "rules", "versions", "view", "watch"}
 

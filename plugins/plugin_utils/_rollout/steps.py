@@ -89,7 +89,7 @@ def forward(task: Task, gateways: Sequence[str], is_needed: bool, keeps_the_old:
     displaced = [key_text(change.new.predecessor)] if change.new.predecessor and change.new.predecessor_is_dead else []
     admit = [*_admit(change, new, gateways, displaced), *_for_replaced(change, "forget replaced")]
     admit += for_members(change, new, "tidy") if has_older and not keeps_the_old else []
-    return _without_empty(
+    ahead = _without_empty(
         # Changes that need each other begin together, and one would be down while another still reads.
         Step(Phase.READING, () if is_needed or change.needs else change.reads_ahead),
         *first,
@@ -97,8 +97,9 @@ def forward(task: Task, gateways: Sequence[str], is_needed: bool, keeps_the_old:
         Step(Phase.STARTING, start),
         Step(Phase.JUDGING, judge),
         Step(Phase.JOINING, join),
-        Step(Phase.ADMITTING, admit),
     )
+    # Even with nothing to admit, a change waits there for the verdicts of the changes that it needs.
+    return [*ahead, Step(Phase.ADMITTING, admit)] if admit or change.needs else ahead
 
 
 def put_back(change: Change, gateways: Sequence[str]) -> list[Step]:
