@@ -202,7 +202,7 @@ class Deployment(TypedDict):
     holds: str | None
     # The ids of the versions that the service was rolled back from.
     rejected: list[str]
-    # What clients called the service. None in entries of format 1.
+    # What clients called the service, if the entry says so.
     served_name: str | None
 
 

@@ -24,14 +24,14 @@ EXAMPLES = r"""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host import first_look
+from ..module_utils._host import first_call
 from ..module_utils._host.calls import OPTIONS, take_call
 
 
 def main() -> None:
     # A request is too long for the system log.
     module = AnsibleModule(OPTIONS, supports_check_mode=True, no_log=True)
-    take_call(module, lambda request, secrets, changes: first_look.answer(request, secrets))
+    take_call(module, lambda request, secrets, changes: first_call.answer(request, secrets))
 
 
 if __name__ == "__main__":

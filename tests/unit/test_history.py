@@ -2,8 +2,11 @@ import json
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible.author import author_of
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.fleet import Fleet
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.questions import observation_calls
 
 from ..driving import execute
+from ..planning import inventory_of
 from .hosts_in_memory import UNREACHABLE
 from .simulated_fleet import LOCK_SECONDS, SimulatedFleet
 from .simulated_gateways import OrderFails
@@ -143,7 +146,20 @@ def test_new_keys_for_clients_are_noted_without_the_keys(at_endpoint, fails):
     fleet.before_order = refuse
     assert deploy("the-second-key-0123456789").errors == (["gateway.failed"] if fails else [])
     __, second = fleet.history["npu-1", "s"]
-    failure = ["the old keys are still in force at some gateway host"] if fails else []
+    failure = ["a gateway host has missed the new keys"] if fails else []
     assert second["changes"] == ["new keys for clients", *failure]
     assert "-key-" not in json.dumps(list(fleet.history.values()))
     assert fails or not deploy("the-second-key-0123456789").steps
+
+
+def test_a_run_with_a_limit_reads_the_pin_on_the_spare():
+    first = {"s": {**S["s"], "hosts": "npu-1", "spares": "npu-2"}}
+    calls = observation_calls(inventory_of(first, SimulatedFleet(2).variables), ["npu-1"], ask=True)
+    assert {call.host: list(call.request) for call in calls} == {"npu-1": ["observe"], "npu-2": ["history"]}
+
+
+def test_a_generation_directory_under_another_name_is_still_read():
+    fleet = serving(S)
+    seen = fleet.play("status", S).decision.situation.observations.hosts["npu-1"]
+    renamed = {**seen, "members": [], "stored": {f"{name}.bak": own for name, own in seen["stored"].items()}}
+    assert {replica.service for replica in Fleet({"npu-1": renamed}, "default").replicas.values()} == {"s"}

@@ -39,12 +39,15 @@ def observe(questions: Questions) -> Observation:
             is_partial = questions["is_quick"] and not questions["replaces"] and in_use == {runtime.name}
             devices = pool.submit(_devices, questions, is_partial)
             containers, images = (
-                _known(runtime, stored, questions) if is_partial else (all_containers(runtime.name), {})
+                _named_in_our_files(runtime, stored, questions) if is_partial else (all_containers(runtime.name), {})
             )
-        ours = [container for container in containers if container["owner"] == owner]
-        reports = [pool.submit(_report, own, own["identity"], questions) for own in ours if own["identity"]]
-        members = [report.result() for report in reports]
+        members = _reports(pool, containers, questions)
         npu, npu_error = devices.result()
+        if is_partial and npu and _has_unknown_users(npu, containers):
+            known = {container["id"] for container in containers}
+            further = [container for container in runtime.containers() if container["id"] not in known]
+            containers, members = [*containers, *further], [*members, *_reports(pool, further, questions)]
+    ours = [container for container in containers if container["owner"] == owner]
     copies = {path: _copy(path) for path in questions["copies"]}
     newer = [
         *(newer_format(f"the container {own['name']}", own["format"], labels.FORMAT) for own in ours),
@@ -99,15 +102,22 @@ def observe(questions: Questions) -> Observation:
     }
 
 
-def _known(
+def _named_in_our_files(
     runtime: Runtime, stored: Collection[str], questions: Questions
 ) -> tuple[list[Container], dict[str, dict[str, Any]]]:
-    """The containers that our files name, and their images. Each command of the runtime takes about 25 ms."""
+    """Those containers, and by reference their images. Each command of the runtime takes about 25 ms."""
     names = sorted({*stored, *boot.wanted_containers()})
     specs = (GenerationDirectory(path.parent.name, path.name).spec() for path in ROOT.glob("[!.]*/[!.]*"))
     used = {spec["container"]["image"] for spec in specs if spec}
     found = runtime.inspect_at_once(names, [image for image in questions["images"] if image in used])
     return found or (runtime.containers(), {})
+
+
+def _has_unknown_users(npu: Npu, containers: Collection[Container]) -> bool:
+    """Such a user may be a replica whose files were deleted."""
+    known = {device for container in containers if container["active"] for device in container["devices"]}
+    busy = (device for device in npu["devices"] if device["pids"] or device["memory_used_mb"] > driver.IDLE_MB)
+    return any(device["id"] not in known for device in busy)
 
 
 def _copy(path: str) -> tuple[CopyState, str | None]:
@@ -140,6 +150,12 @@ def _devices(questions: Questions, is_partial: bool) -> tuple[Npu | None, HostEr
         return driver.gather(questions["network"], questions["super_pod"], links=False, trusts_file=is_partial), None
     except HostError as error:
         return None, error
+
+
+def _reports(pool: ThreadPoolExecutor, containers: list[Container], questions: Questions) -> list[MemberReport]:
+    ours = (container for container in containers if container["owner"] == questions["owner"])
+    reports = [pool.submit(_report, own, own["identity"], questions) for own in ours if own["identity"]]
+    return [report.result() for report in reports]
 
 
 def _report(container: Container, identity: Identity, questions: Questions) -> MemberReport:

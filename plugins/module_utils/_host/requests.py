@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
-from . import first_look
+from . import first_call
 
 if TYPE_CHECKING:
     from .._messages import Secrets
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def answer(request: Request, secrets: Secrets, changes: Changes) -> Result:  # noqa: C901 (a branch for each request)
-    result = cast("Result", first_look.answer(request, secrets))
+    result = cast("Result", first_call.answer(request, secrets))
     if "access" in request:
         from .._gateway import access
 

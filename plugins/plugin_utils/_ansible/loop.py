@@ -45,7 +45,7 @@ _TASKS_PER_EXPECTED_STEP, _TASKS_PER_SPARE_STEP = 4, 32
 
 Variables = Mapping[str, Any]
 
-# Ansible's own process loads this file last of ours. Otherwise it would walk all of them once more as it ends.
+# All our code is loaded by now. This keeps the garbage collector from walking it when ansible-playbook ends.
 gc.freeze()
 
 

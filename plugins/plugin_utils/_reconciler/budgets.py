@@ -158,6 +158,6 @@ class Budgets:
         # The only replica that serves goes when all others are back.
         if self._serving[audience] == 1:
             return 1
-        # The budget was meant for all replicas. Where some stay away, it must not cover all the others.
-        is_short = allowed < len(planned) and any(map(self._stays_away, planned))
-        return min(allowed - len(down), self._serving[audience] - 1) if is_short else allowed - len(down)
+        # While some replicas stay away, the budget might cover all the others. One must serve all the same.
+        must_keep_one = allowed < len(planned) and any(map(self._stays_away, planned))
+        return min(allowed - len(down), self._serving[audience] - 1) if must_keep_one else allowed - len(down)

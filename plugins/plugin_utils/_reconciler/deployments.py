@@ -13,6 +13,7 @@ from .._inventory.service import Service
 from .._planner.layout import ReplicaKey
 from .._planner.planner import model_directory
 from .._rollout.change import Change, HostWork, Kind
+from .._rollout.recording import OLD_KEYS_IN_FORCE
 from .._rollout.state import Recording
 from .._state import versions
 from .._state.fleet import ObservedReplica
@@ -40,7 +41,7 @@ def recordings(
     by_service, result = defaultdict(list), {}
     for change in changes:
         by_service[change.service].append(change)
-    key_changes = _changes_of_keys(situation, host_work)
+    key_changes = _changes_of_keys(situation, host_work) if situation.intent.deploys else {}
     is_removal = situation.intent.goal is Goal.REMOVE
     for name, own in by_service.items():
         if is_removal or name not in situation.plan.inventory.services:
@@ -237,6 +238,7 @@ class _Recorder:
     def _new_access(self) -> list[str]:
         has_changed = any(own.new and own.new.changes_secrets for own in self._changes)
         notes = {"new keys, secrets or certificates": has_changed, "new keys for clients": self._key_changes}
+        notes[OLD_KEYS_IN_FORCE] = self._key_changes and self._situation.observations.silent_gateways
         return [note for note, applies in notes.items() if applies]
 
     def _deployment(self, version: Version, unfinished: Deployment | None) -> Deployment:
@@ -259,6 +261,7 @@ class _Recorder:
             **begun,
             **self._pinning(version),
             "edits": begun["edits"] + 1,
+            "changes": list(dict.fromkeys([*begun["changes"], *(self._new_access() if unfinished else ())])),
             "outcome": INTERRUPTED,
             "replicas": {**self._before, **self._arriving},
             "back_to": pin.target if pin else None,

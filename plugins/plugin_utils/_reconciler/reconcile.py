@@ -122,7 +122,9 @@ def _completed(
             change,
             waits=all_waits[key],
             measurement=measurements.get(key),
-            displaces=any(changes[o].disrupts and changes[o].audience == change.audience for o in needs.get(key, ())),
+            takes_a_serving_place=any(
+                changes[other].disrupts and changes[other].audience == change.audience for other in needs.get(key, ())
+            ),
             new=change.new and replace(change.new, gate=gates.get(key)),
         )
         for key, change in changes.items()

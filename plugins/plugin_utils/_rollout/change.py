@@ -170,7 +170,7 @@ class Change(Task):
     replaced: tuple[tuple[str, Replaced], ...] = ()
     restores: bool = False
     # Whether a serving replica of its audience is among the replicas that make room for it.
-    displaces: bool = False
+    takes_a_serving_place: bool = False
 
     @property
     def needs(self) -> list[ReplicaKey]:

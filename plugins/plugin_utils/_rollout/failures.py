@@ -47,7 +47,8 @@ def react(state: Rollout, record: Record, errors: Sequence[Error]) -> Record:
 
 def call_off(state: Rollout) -> Rollout:
     """Calls off the tasks that a failure has overtaken. Those already under way are seen through."""
-    if not (state.stopped or state.lost) and not any(record.failures for record in state.records.values()):
+    state = _without_masterless_starts(state) if state.lost else state
+    if not state.stopped and not any(record.failures for record in state.records.values()):
         return state
     while True:
         waits = {id(wait): wait for record in state.records.values() for wait in record.task.waits}
@@ -86,6 +87,18 @@ def with_cause(failures: Sequence[Failure], logs: Mapping[str, Logs]) -> Sequenc
     return [*failures[:-1], Failure(finding, [*diagnosis.last_lines(logs), *diagnosis.explain(logs)])]
 
 
+def _without_masterless_starts(state: Rollout) -> Rollout:
+    """Gives up the starts that have not begun, if the host of their KV cache pool's master is lost."""
+    reason = "the host of its KV cache pool's master is lost"
+    given_up = {
+        change.key: _give_up(state, record, change, "kv_pool.master", reason)
+        for record, change in state.changes()
+        if change.new and change.starts and change.new.master_host in state.lost
+        if record.status in (Status.WAITING, Status.FORWARD) and not (record.is_touched or record.is_finished)
+    }
+    return replace(state, records={**state.records, **given_up}) if given_up else state
+
+
 def _has_gone_wrong(record: Record) -> bool:
     return record.status is not Status.WAITING and not record.goes_well
 
@@ -111,8 +124,6 @@ def _overtaken(state: Rollout, record: Record, waits_in_vain: bool) -> Record | 
         return _come_back(state, record, change)
     if blocker:
         return _give_up(state, record, change, "replica.in_the_way", f"{blocker} failed and keeps what it needs")
-    if change.new and change.starts and not record.is_touched and change.new.master_host in state.lost:
-        return _give_up(state, record, change, "kv_pool.master", "the host of its KV cache pool's master is lost")
     rejected = next((key[0] for key in change.needs if _is_rejected(state.records[key], change)), None)
     if rejected and record.is_touched:
         return _give_up(state, record, change, "gate.failed", f"it is updated together with {rejected}")

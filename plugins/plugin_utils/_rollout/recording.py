@@ -11,6 +11,7 @@ from .._state.history import key_text
 from .change import Kind
 from .state import Record, Recording, Rollout, Status
 
+OLD_KEYS_IN_FORCE = "a gateway host has missed the new keys"
 _MOST_CHANGES = 20
 
 
@@ -56,7 +57,7 @@ def _as_it_stands(recording: Recording, run: str, ended: Sequence[Record] | None
         current["outcome"] = _outcome(records, recording.is_resumed)
         if not all(record.goes_well for record in ended if record.task.key in recording.key_changes):
             # The outcome stays that of the version, since a rollback goes by it.
-            current["changes"].append("the old keys are still in force at some gateway host")
+            current["changes"] = list(dict.fromkeys([*current["changes"], OLD_KEYS_IN_FORCE]))
         current["replicas"] = _replicas_after(recording, records)
     current["places"] = {key: recording.places[key] for key in current["replicas"] if key in recording.places}
     return {**recording.update, "current": current}

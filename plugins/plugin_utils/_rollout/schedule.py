@@ -80,7 +80,7 @@ class _Choice:
         for change in under_way:
             self._loading_on |= change.new.shared_devices if change.new else set()
             # Where a replica takes another replica's place, only the replica that leaves is counted.
-            if change.disrupts or (change.new and not change.displaces):
+            if change.disrupts or (change.new and not change.takes_a_serving_place):
                 self._away[change.audience] += 1
             is_budgeted = change.audience in self._budgets and change.disrupts
             if (change.new or is_budgeted) and (change.service not in self._roles or not _is_router(change)):

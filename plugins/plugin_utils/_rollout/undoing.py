@@ -58,7 +58,10 @@ def _reverse(state: Rollout, change: Change) -> Change | None:
         waits=(),
         drain_timeout=change.new.drain_timeout,
         old=Outgoing(new, leaving, True, True, False, drains_at_routers),
-        new=change.fallback and Incoming(change.fallback, True, changes_secrets=change.new.changes_secrets),
+        new=change.fallback
+        and Incoming(
+            change.fallback, True, changes_secrets=change.new.changes_secrets, master_host=change.new.master_host
+        ),
         fallback=new,
         second_look=None,
         measurement=None,

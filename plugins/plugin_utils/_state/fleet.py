@@ -207,11 +207,14 @@ class Fleet:
         self._by_host: dict[str, list[ObservedReplica]] = {host: [] for host in observations}
         for host in sorted(observations, key=natural_order):
             members = {member["name"]: member for member in observations[host]["members"]}
-            identities = {name: stored[-1]["identity"] for name, stored in observations[host]["stored"].items()}
-            identities.update({name: member["identity"] for name, member in members.items() if member["identity"]})
-            for name, identity in sorted(identities.items()):
-                if identity["owner"] == owner:
-                    self._add(host, identity, members.get(name))
+            # By container's name, what describes the member: its container, or else its last generation.
+            sources: dict[str, StoredGeneration | MemberReport] = {
+                **{name: stored[-1] for name, stored in observations[host]["stored"].items()},
+                **{name: member for name, member in members.items() if member["identity"]},
+            }
+            for name, source in sorted(sources.items()):
+                if source["identity"] and source["identity"]["owner"] == owner:
+                    self._add(host, source["identity"], members.get(name), source["served_name"])
         self._by_service: dict[str, list[ObservedReplica]] = {}
         for replica in self.replicas.values():
             self._by_service.setdefault(replica.service, []).append(replica)
@@ -250,13 +253,13 @@ class Fleet:
         container = replica.containers.get(host)
         return reference_to(replica.identities[host], (container or self.observations[host])["runtime"])
 
-    def _add(self, host: str, identity: Identity, container: MemberReport | None) -> None:
+    def _add(self, host: str, identity: Identity, container: MemberReport | None, served_name: str | None) -> None:
         hosts = tuple(identity["members"])
         new = ObservedReplica(identity["service"], identity["replica"], hosts, identity["role"], identity["front"])
         replica = self.replicas.setdefault(new.key, new)
         replica.identities[host] = identity
         if container:
             replica.containers[host] = container
-        source = container or self.stored(replica, host)[-1]
-        replica.served_names.update(filter(None, [source["served_name"]]))
+        if served_name:
+            replica.served_names.add(served_name)
         self._by_host[host].append(replica)

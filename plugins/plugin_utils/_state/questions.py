@@ -54,6 +54,12 @@ def first_hosts(service: Service) -> list[str]:
     return heapq.nsmallest(KEEPERS, {host for pool in service.pools for host in pool.hosts.names}, key=natural_order)
 
 
+def _keepers_of(service: Service) -> list[str]:
+    """A spare stands in for the second host of a service that has only one."""
+    spares = sorted({host for pool in service.pools for host in pool.spares}, key=natural_order)
+    return list(dict.fromkeys([*first_hosts(service), *spares]))[:KEEPERS]
+
+
 def _keepers_outside(inventory: Inventory, hosts: Collection[str]) -> set[str]:
     """Only the history says whether a service is pinned, and what it runs on the hosts that --limit leaves out."""
     inside, only = set(hosts), inventory.settings.only
@@ -63,7 +69,7 @@ def _keepers_outside(inventory: Inventory, hosts: Collection[str]) -> set[str]:
         own for name, own in inventory.services.items() if own and any(n.startswith(name) for n in only or [name])
     )
     concerned = (own for own in selected if any(not inside.isdisjoint((*p.hosts.names, *p.spares)) for p in own.pools))
-    return {host for service in concerned for host in first_hosts(service)} - inside
+    return {host for service in concerned for host in _keepers_of(service)} - inside
 
 
 def services_by_host(inventory: Inventory) -> defaultdict[str, list[Service]]:

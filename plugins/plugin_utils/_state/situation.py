@@ -82,7 +82,8 @@ class Situation:
         circumstances = replace(circumstances_for(wanted), moves=self.intent.deploys, surging=self.intent.surging or ())
         plan = planner.plan(wanted, circumstances, running)
         self.plan, self.findings = self._with_builds(plan) if observations else plan, wanted.findings
-        self.scope = Scope(self.plan, self.fleet, self.observations, self.intent.deploys and self.settings.prune)
+        prunes = self.intent.deploys and self.settings.prune and not self.intent.rolls_back
+        self.scope = Scope(self.plan, self.fleet, self.observations, prunes)
         self.planned = {replica.key: replica for replica in self.plan.replicas()}
         self.in_maintenance = {name for name, host in self.plan.hosts.items() if host.maintenance}
         self._report_hosts()

@@ -29,9 +29,9 @@ function requests.begin(txn)
     -- What it holds of its team's limits.
     has_place = nil, minute_key = nil,
     -- From its body: what json_body or form_body has found, and where the request may go.
-    asked = nil, model = nil, makes_response = nil, candidates = nil, replica = nil, filter = nil,
+    asked = nil, model = nil, makes_response = nil, candidates = nil, replica = nil,
     -- From its answer. `reading` is the meter's state, and `keys` name its series in the metrics.
-    has_answer = nil, reading = nil, first_byte = nil, is_whole = nil, has_ended = nil, keys = nil,
+    follower = nil, has_answer = nil, reading = nil, first_byte = nil, is_whole = nil, has_ended = nil, keys = nil,
     booked_input = 0, booked_output = 0,
   }
   last_number = last_number + 1
@@ -272,7 +272,7 @@ Follow.http_payload, Follow.http_end = on_payload, on_end
 -- For a request that HAProxy sends itself. The filter puts `request.new_body` in place if there is such a body.
 function requests.follow(request, txn)
   local instance = filters_by_coroutine[coroutine.running()]
-  instance.request, instance.http_payload, request.filter = request, on_payload, instance
+  instance.request, instance.http_payload, request.follower = request, on_payload, instance
   if request.new_body then
     filter.register_data_filter(instance, txn.req)
   end
@@ -283,8 +283,8 @@ end
 
 core.register_action("read_answer", { "http-res" }, function(txn)
   local request = requests.of(txn)
-  if request and request.filter then
-    filter.register_data_filter(request.filter, txn.res)
+  if request and request.follower then
+    filter.register_data_filter(request.follower, txn.res)
   end
 end)
 
@@ -304,7 +304,7 @@ core.register_converters("finish", function(facts)
   local request = open[number]
   if request then
     open[number] = nil
-    if request.filter and not request.has_answer and answer_at <= #facts then
+    if request.follower and not request.has_answer and answer_at <= #facts then
       read_short_answer(request, server, facts:sub(answer_at))
     end
     status = finish(request, status, stopping == "1")
