@@ -42,5 +42,8 @@ def test_it_needs_a_host_and_a_free_port():
 def test_a_new_team_touches_no_engine():
     fleet = SimulatedFleet(2, gateways=2)
     assert fleet.play("deploy", TWO, ascend_endpoint={}).errors == []
+    ordered = set()
+    fleet.before_order = lambda host, order: ordered.add(host)
     run = fleet.play("deploy", TWO, ascend_endpoint={"teams": {"t": {"keys": "k"}}, "port": 8081})
-    assert run.errors == [] and {host for step in run.steps for host in step} == {"gw-1", "gw-2"}
+    # The other hosts only write the change into the history.
+    assert run.errors == [] and ordered == {"gw-1", "gw-2"}
