@@ -5,7 +5,9 @@ from ..driving import vllm
 from ..traffic import GATEWAY, seconds_until, status_of
 
 PASSWORD = "correct-horse-battery"
-FORGET_IMAGES = "docker images -q | sort -u | xargs -r docker rmi -f"
+# An image that another test has built on keeps its parent until the second round.
+_REMOVE = "docker images -q | sort -u | xargs -r docker rmi -f"
+FORGET_IMAGES = f"{_REMOVE} || {_REMOVE}"
 
 
 def test_an_archive_serves_engine_and_gateway_with_the_registry_off(lab, tmp_path):
