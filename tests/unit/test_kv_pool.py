@@ -6,6 +6,7 @@ import pytest
 from ..planning import env, file_named_by, flags, fleet, mindie, plan, plan_one, vllm
 from .hosts_in_memory import Hosts
 from .kv_pool_cases import POOLED
+from .simulated_fleet import SimulatedFleet
 from .update_cases import revised, serving
 
 STORE = {"kv_connector": "AscendStoreConnector", "kv_role": "kv_both"}
@@ -119,7 +120,6 @@ def seeds(image_id="image-id", **keys):
         ({"args": "--dtype float16"}, False),
         ({"args": "--max-num-seqs 7"}, True),
         ({"image": "mirror.example.com/vllm-ascend:v0.23.0"}, True),
-        ({"image_id": "sha256:image-id"}, True),
         ({"env": {"PYTHONHASHSEED": 0}}, True),
     ],
     ids=str,
@@ -127,6 +127,18 @@ def seeds(image_id="image-id", **keys):
 def test_an_update_that_changes_the_entries_finds_none_of_the_old(change, shares_entries):
     (before,), (after,) = seeds(), seeds(**change)
     assert (before == after) == shares_entries and 0 <= int(after) < 2**32
+
+
+def test_the_seed_follows_the_build_and_not_a_hosts_tag():
+    """npu-2 gets its build by digest, and so has no tag. Then the tag moves on npu-1."""
+    fleet, services = SimulatedFleet(2), {"s": vllm(kv_pool=True)}
+    image = services["s"]["image"]
+    fleet.seen["npu-1"]["images"][image], fleet.seen["npu-2"]["images"][image] = "build-1", None
+    assert fleet.play("deploy", services).errors == []
+    engines = [leader for leader in fleet.leaders() if leader.identity["devices"]]
+    assert len(engines) == 2 and len({env(leader.spec)["PYTHONHASHSEED"] for leader in engines}) == 1
+    fleet.seen["npu-1"]["images"][image] = "build-2"
+    assert fleet.play("deploy", services).decision.work.agenda.changes == []
 
 
 def test_the_sides_share_a_seed_and_another_than_the_guides_is_kept():

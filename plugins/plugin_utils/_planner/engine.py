@@ -170,6 +170,8 @@ class Launch:
     lent_gib: int = 0
     # While this URL does not answer, the engine may hang through no fault of its own, and is not restarted for that.
     depends_on: str | None = None
+    # The variables whose numbers must differ between builds of the image. A build is known only after the planning.
+    seeds: Sequence[str] = ()
     # Whether the member goes on running when only its image changes.
     outlasts_its_image: bool = False
     # Whether its prefix cache knows an adapter only by name, and so would outlast a change of that name's files.

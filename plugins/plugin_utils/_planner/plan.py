@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
@@ -17,7 +18,7 @@ from .._inventory.gateways import in_service
 from .._inventory.hosts import Host
 from .._inventory.service import GatewaySettings, Service
 from .._inventory.snapshot import Inventory
-from .engine import Engine, Launch, Port, engine_of
+from .engine import Engine, Launch, Port, Process, engine_of
 from .layout import Layout, ReplicaKey
 from .memory import Budget
 
@@ -42,6 +43,17 @@ class Member:
     @property
     def ports(self) -> list[Port]:
         return [*self.launch.ports, Port(self.launcher_port, "launcher", for_peers=True)]
+
+    @property
+    def processes(self) -> list[Process]:
+        """The launch's processes, with the build mixed into their seeds."""
+
+        def seeded(env: Mapping[str, str]) -> dict[str, str]:
+            build = self.build["content"] if self.build else self.service.image
+            seeds = (name for name in self.launch.seeds if name in env)
+            return {**env, **{name: str(zlib.crc32(f"{env[name]} {build}".encode())) for name in seeds}}
+
+        return [process._replace(env=seeded(process.env)) for process in self.launch.processes]
 
     @property
     def seen_devices(self) -> list[Device]:
@@ -224,5 +236,5 @@ def member_data(member: Member) -> MemberData:
         "container": member.container,
         "files": dict(member.launch.files),
         "setup": member.service.setup,
-        "processes": [{"argv": process.argv, "env": {**process.env, **masked}} for process in member.launch.processes],
+        "processes": [{"argv": process.argv, "env": {**process.env, **masked}} for process in member.processes],
     }

@@ -188,7 +188,7 @@ def _spec(replica: Replica, member: Member, identity: Mapping[str, object]) -> d
         "revision": member.service.revision,
         "runtime": member.host.runtime,
         "image_id": member.image_id,
-        "processes": [process._asdict() for process in launch.processes],
+        "processes": [process._asdict() for process in member.processes],
         "prepare": launch.prepare,
         "log_directories": list(launch.log_directories),
         "unset": list(launch.unset),

@@ -128,14 +128,13 @@ def _variables(layout: Layout, service: Service) -> dict[str, str]:
 def _seed(layout: Layout) -> str:
     """Returns a seed that differs wherever the entries would, since every key of the pool is hashed from it.
 
-    The pool outlasts an update, and a key names the model only by the last part of its path.
+    The pool outlasts an update, and a key names the model only by the last part of its path. The image's build is
+    mixed in later, through `Launch.seeds`.
     """
     leader = layout.leader_service
     sides = (layout.split.prefill[0], layout.split.decode[0]) if layout.split else (layout,)
     redirections = [mount for mount in leader.container.mounts if mount.split(":")[1] == leader.model]
     shape = {
-        # Docker puts a prefix before an image's id, and Podman does not.
-        "image": (layout.leader.facts["images"].get(leader.image) or leader.image).removeprefix("sha256:"),
         "weights": [leader.model, redirections, leader.revision],
         "sizes": [[side.sizes[key] for key in ("tp", "pp", "cp", "dcp")] for side in sides],
         "options": {name: leader.options.get(name) for name in _SHAPING_OPTIONS},
@@ -184,6 +183,7 @@ def joined(launch: Launch, layout: Layout, slot: Slot, of_pool: Layout) -> Launc
         processes=[process._replace(after=process.after or wait) for process in launch.processes],
         files={**launch.files, _PATH: json.dumps(config, indent=2) + "\n"},
         lent_gib=len(slot.devices) * (memory_gib + _BUFFER_GIB),
+        seeds=[_SEED] if launch.processes[-1].env.get(_SEED) == _seed(layout) else [],
         depends_on=master(of_pool).probes[0].health_url,
     )
 
