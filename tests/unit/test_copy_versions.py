@@ -23,10 +23,9 @@ def test_a_lost_file_is_not_mended_from_another_version(tmp_path, new_source):
 def test_a_new_host_does_not_get_a_newer_version(tmp_path):
     fleet = Fleet(2, tmp_path).run()
     shutil.rmtree(fleet.copy(2))
-    config = fleet.copy(1) / "config.json"
-    config.write_text(f"{config.read_text()} ")
+    fleet.has_firewall = True
     write_model(fleet.source, seed=1)
-    assert fleet.run().codes == ["model.source"] and not (fleet.copy(2) / SHARD).exists()
+    assert fleet.run().codes == ["model.source", "model.copy"] and not (fleet.copy(2) / SHARD).exists()
 
 
 @pytest.mark.parametrize("pattern", ["*.safetensors", "*00002*", "config.json"])
@@ -93,8 +92,35 @@ def test_damage_is_mended_under_a_replica_and_an_edit_stays(tmp_path, job):
     for _ in range(2):
         (fleet.copy(1) / SHARD).unlink()
         shutil.rmtree(fleet.copy(2))
-        assert fleet.run(job).codes == (["model.in_use"] if job == "weights" else []) + ["model.differs"]
+        assert set(fleet.run(job).codes) == ({"model.in_use"} if job == "weights" else set())
         assert config.read_text() == edited and checksums(fleet.copy(1))[SHARD] == checksums(fleet.source)[SHARD]
-        assert checksums(fleet.copy(2)) == checksums(fleet.source) and "failed" not in str(fleet.said)
+        assert checksums(fleet.copy(2)) == checksums(fleet.copy(1)) and "failed" not in str(fleet.said)
     config.write_text(edited[:10])
-    assert fleet.run(job).codes == ["model.kept"] and checksums(fleet.copy(1)) == checksums(fleet.source)
+    assert "model.kept" in fleet.run(job).codes and config.read_text() == edited
+
+
+def with_an_edit_on_the_first(fleet):
+    """The other hosts are new."""
+    fleet.run()
+    for number in range(2, len(fleet.hosts.seen) + 1):
+        shutil.rmtree(fleet.copy(number))
+    config = fleet.copy(1) / "config.json"
+    config.write_text(f"{config.read_text()} ")
+    return fleet
+
+
+def test_new_hosts_get_an_edit_and_pass_it_on_and_weights_yml_restores_the_source(tmp_path):
+    fleet = with_an_edit_on_the_first(Fleet(4, tmp_path))
+    assert fleet.run().codes == [] and [len(moves) for moves in fleet.transfers] == [1, 2]
+    assert all(
+        checksums(fleet.copy(number)) == checksums(fleet.copy(1)) != checksums(fleet.source) for number in (2, 4)
+    )
+    shutil.rmtree(fleet.copy(1))
+    assert fleet.run().codes == [] and checksums(fleet.copy(1)) == checksums(fleet.copy(2))
+    assert set(fleet.run("weights").codes) == {"model.kept"} and checksums(fleet.copy(2)) == checksums(fleet.source)
+
+
+def test_no_replica_starts_from_a_new_copy_that_the_edit_did_not_reach(tmp_path):
+    fleet = with_an_edit_on_the_first(Fleet(2, tmp_path))
+    fleet.has_firewall = True
+    assert [error.code for error in fleet.run().last.errors] == ["model.differs"]

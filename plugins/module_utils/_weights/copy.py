@@ -27,7 +27,7 @@ from .manifest import (
     known_checksum,
     read_marker,
 )
-from .messages import Order, Range, WeightsResult
+from .messages import Manifest, Order, Range, WeightsResult
 from .model_files import CONFIG
 from .shards import read_header
 
@@ -71,6 +71,9 @@ class Copy:
         self.directory = Path(order["directory"])
         self.work = self.directory / WORK_DIRECTORY
         self.manifest = order.get("manifest") or {}
+        self._edits = order.get("edits") or {}
+        # What each file is to be when it has arrived.
+        self._expected = {**self.manifest, **self._edits}
         self._order = order
 
     def claim(self) -> str:
@@ -128,14 +131,14 @@ class Copy:
         edited = self.edited()
         return [name for name, right in in_parallel(is_right, self.manifest).items() if not (right or name in edited)]
 
-    def edited(self) -> list[str]:
-        """Lists the files of this version that the operator has edited, if the order says that edits stay."""
+    def edited(self) -> Manifest:
+        """Describes the files of this version that the operator has edited, if the order says that edits stay."""
         records = self._records() if self._order.get("keeps_edits") else {}
-        return [
-            name
+        return {
+            name: (_size(self.directory / name), checksum(self.directory / name))
             for name, record in records.items()
             if self.manifest.get(name, (0, ""))[1] == record["sha256"] and _is_edited(self.directory / name, record)
-        ]
+        }
 
     def refuse_another_version(self, wanted: list[str]) -> None:
         """A replica reads the directory again whenever it heals, and would then serve a model that nobody checked."""
@@ -166,7 +169,7 @@ class Copy:
 
     def ranges(self, wanted: list[str]) -> list[Range]:
         """Lists the parts of the wanted files that have not arrived yet."""
-        found = ((name, _size(self._part(name)), self.manifest[name][0]) for name in wanted)
+        found = ((name, _size(self._part(name)), self._expected[name][0]) for name in wanted)
         return [(name, have, size - have) for name, have, size in found if have < size]
 
     def bytes_left(self, wanted: list[str]) -> int:
@@ -235,10 +238,12 @@ class Copy:
     def _record(self, name: str, is_new: bool, before: FileRecord | None) -> FileRecord:
         path, (size, digest) = self.directory / name, self.manifest[name]
         ours = is_new or bool(before and before["ours"] and before["sha256"] == digest)
-        return {"size": size, "sha256": digest, "mtime_ns": path.stat().st_mtime_ns, "ours": ours}
+        # With no time in its record, a file that has arrived with edits counts as edited here too.
+        mtime_ns = 0 if name in self._edits else path.stat().st_mtime_ns
+        return {"size": size, "sha256": digest, "mtime_ns": mtime_ns, "ours": ours}
 
     def _part(self, name: str) -> Path:
-        return self.work / f"{hashlib.sha256(json.dumps([name, self.manifest[name]]).encode()).hexdigest()[:32]}.part"
+        return self.work / f"{hashlib.sha256(json.dumps([name, self._expected[name]]).encode()).hexdigest()[:32]}.part"
 
     def _verify_part(self, name: str) -> bool:
         part = self._part(name)
@@ -250,7 +255,7 @@ class Copy:
                     os.fchown(file.fileno(), self._order["uid"], -1)
                     os.fchmod(file.fileno(), 0o640)
             os.fsync(file.fileno())
-        is_good = checksum(part) == self.manifest[name][1]
+        is_good = checksum(part) == self._expected[name][1]
         if not is_good:
             part.unlink()
         return is_good

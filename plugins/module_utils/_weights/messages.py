@@ -29,6 +29,8 @@ class Order(TypedDict, total=False):
     manifest: Manifest
     # The files to transfer.
     wanted: list[str]
+    # Those of them that the sender has as the operator edited them, and that are to arrive so.
+    edits: Manifest
     exclude: list[str]
     # What the marker is to record.
     source: str
@@ -67,7 +69,7 @@ class WeightsResult(TypedDict, total=False):
     wanted: list[str]
     differing: list[str]
     # The files that differ because the operator has edited them, and that stay as they are.
-    edited: list[str]
+    edited: Manifest
     # The claimant that writes this directory, if it is another host.
     writer: str
     port: int

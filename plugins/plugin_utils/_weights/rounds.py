@@ -85,7 +85,7 @@ class Scheduler:
             if copy.edited and copy.may_write:
                 message = f"your edits of {listed(copy.edited, most=3)} stay, since {copy.users}"
                 self._about(copy).warning("model.in_use", message, "to restore the source's files, first run stop.yml")
-        self._warn_of_lost_edits()
+        self._report_lost_edits()
         undone = self._in("incomplete")
         for directory in sorted({copy.directory for copy in undone}):
             hosts = listed(copy.host for copy in undone if copy.directory == directory)
@@ -97,13 +97,15 @@ class Scheduler:
             self._say(f"{self._source.name} ({size}) is whole on {hosts}")
         return bool(undone)
 
-    def _warn_of_lost_edits(self) -> None:
-        edited = next((copy for copy in self._in("complete") if copy.edited), None)
-        plain = [copy.host for copy in self._in("complete") if copy.may_write and not copy.edited]
-        if edited and plain:
-            message = f"{edited.host} has your edits of {listed(edited.edited, most=3)}, and the copy here does not"
-            fix = "make the same edits here and run restart.yml, or put the edited model in a source of its own"
-            self._findings.about(hosts=plain).warning("model.differs", message, fix)
+    def _report_lost_edits(self) -> None:
+        senders, edits = self._senders(), self._edits()
+        for copy in (copy for copy in self._in("complete") if copy.may_write and copy.edited != edits):
+            names = sorted(name for name in {*edits, *copy.edited} if edits.get(name) != copy.edited.get(name))
+            message = f"{senders[0].host} has your edits, and the copy here differs from it in {listed(names, most=3)}"
+            fix = "make the same edits on both hosts; restart.yml restarts a replica that runs without them"
+            # A new replica would start from this copy, and answer in another way than the others.
+            report = self._about(copy).error if copy.is_new else self._about(copy).warning
+            report("model.differs", message, fix)
 
     def _get_manifest(self) -> Assignment | None:
         """Returns the step that reads the manifest on a host, or None if no host has to be asked."""
@@ -157,9 +159,7 @@ class Scheduler:
     def _record_manifest(self, step: str, result: WeightsResult) -> None:
         self._state.manifest_from = None
         if result.get("manifest"):
-            # JSON has made lists of the pairs, which would not equal the controller's own.
-            manifest = {name: (size, digest) for name, (size, digest) in result["manifest"].items()}
-            self._use_version(manifest, result["commit"])
+            self._use_version(_with_pairs(result["manifest"]), result["commit"])
         elif step == "list":
             message = f"cannot read {self._source.name}: {result.get('problem')}"
             self._findings.refuse("model.source", message, "correct model_source, or complete that directory")
@@ -170,7 +170,7 @@ class Scheduler:
         return Assignment(copy, {"step": "examine", **options, **self._target(copy)})
 
     def _record_examination(self, copy: HostCopy, result: WeightsResult) -> None:
-        copy.needs_clean_up, copy.edited = copy.may_write, result.get("edited", [])
+        copy.needs_clean_up, copy.edited = copy.may_write, _with_pairs(result.get("edited", {}))
         if result.get("wanted") == []:
             copy.status = "complete"
         elif not copy.may_write:
@@ -196,7 +196,10 @@ class Scheduler:
             return None
         source, tried = self._source, copy.failed_senders
         senders = [(other.host, other.directory) for other in self._senders()]
-        senders += [(source.host, source.location)] if source.host else []
+        edits = {name: own for name, own in self._edits().items() if name in (copy.wanted or self._state.manifest)}
+        # The source lacks the edits, so it sends only after a host that has them has failed.
+        origin = [(source.host, source.location)] if source.host and (tried or not edits) else []
+        senders += origin
         # A sender gets a second chance only if there is no other way.
         fresh = [sender for sender in senders if sender[0] not in tried or source.host]
         if fresh and copy.address and (len(tried) < _MOST_PEERS_TRIED or source.host):
@@ -206,6 +209,7 @@ class Scheduler:
                 return None
             sending.add(host)
             order: Order = {"step": "receive", "address": copy.address, "port": source.port, **self._target(copy)}
+            order["edits"] = {} if (host, directory) in origin else edits
             return Assignment(copy, order, host, directory)
         # The controller seeds one host, and then serves only those that no other host can.
         if not senders and _THE_CONTROLLER in sending:
@@ -226,7 +230,8 @@ class Scheduler:
                 message = f"the controller sent the weights, since no other host could: {copy.problem}"
                 fix = "let the hosts reach each other; model_source.port fixes the port"
                 self._about(copy).warning("model.relayed", message, fix)
-            copy.status = "complete"
+            copy.status, copy.is_new = "complete", not copy.wanted
+            copy.edited = {**copy.edited, **assignment.order.get("edits", {})}
             return
         self._say(f"{copy.host}: the copy from {sender} failed: {result['problem']}")
         resumed, copy.resumes = copy.resumes, False
@@ -251,7 +256,8 @@ class Scheduler:
         is_complete = result.get("source") == self._source.name and not result["lacks"]
         # A host that may only read the storage has got the weights from a host that may write it.
         if is_complete and (copy.status == "shared" or ("Read-only" in copy.problem and not copy.verify_all)):
-            copy.status = "complete"
+            # If the storage lacks the operator's edits, that is reported for the host that wrote it.
+            copy.status, copy.edited = "complete", self._edits()
         elif copy.status == "shared":
             copy.status, copy.problem, copy.kind = "failed", f"it shares {copy.writer}, which is not whole", "host"
 
@@ -267,13 +273,23 @@ class Scheduler:
         }
 
     def _senders(self) -> list[HostCopy]:
-        return [copy for copy in self._in("complete") if not copy.edited]
+        edits = self._edits()
+        return [copy for copy in self._in("complete") if copy.edited == edits]
+
+    def _edits(self) -> Manifest:
+        """The operator's edits that a new copy is to get."""
+        return next((copy.edited for copy in self._in("complete") if copy.edited), {})
 
     def _in(self, *statuses: Status) -> list[HostCopy]:
         return [copy for copy in self._state.copies if copy.status in statuses]
 
     def _about(self, copy: HostCopy) -> Findings:
         return self._findings.about(hosts=[copy.host])
+
+
+def _with_pairs(manifest: Manifest) -> Manifest:
+    """JSON has made lists of the pairs, which would not equal the controller's own."""
+    return {name: (size, digest) for name, (size, digest) in manifest.items()}
 
 
 def _assign_free(

@@ -31,8 +31,10 @@ class HostCopy:
     # The hosts of those replicas.
     hosts_of_users: frozenset[str] = frozenset()
     status: Status = "unknown"
-    # The operator's edits that stay. A copy with any cannot send.
-    edited: list[str] = field(default_factory=list)
+    # The operator's edits that stay, and that a host gets with its files from this copy.
+    edited: Manifest = field(default_factory=dict)
+    # Whether this run has brought all of its files.
+    is_new: bool = False
     # Empty stands for all files, which keeps the state of a large fleet small.
     wanted: list[str] = field(default_factory=list)
     resumes: bool = False
