@@ -12,6 +12,9 @@ breaking_changes:
   - >-
     From a replica's next update, only ``deploy.yml`` can change vLLM's adapters, and only a router's launcher can change its backends.
     If you load adapters yourself, set ``VLLM_ALLOW_RUNTIME_LORA_UPDATING`` to 1 in ``env``.
+  - >-
+    From its next update, the router of a vllm-ascend service with prefill, decode and a ``VLLM_API_KEY`` asks clients for that key.
+    Give it to clients that call the router, or a gateway without ``api_keys``. Until then, ``status.yml`` warns with ``split.open_router``.
 security_fixes:
   - From a replica's next update, its launcher masks secrets in the container's log. Older SGLang printed its API key there, so change that key.
   - Where a service's API is closed, so are its engine's further HTTP ports.
@@ -19,4 +22,4 @@ bugfixes:
   - >-
     Giving an adapter's name a new directory now drains and restarts the replicas in turn, where another replica can take the requests.
     It always does with vLLM 0.11.1 to 0.34 and prefix caching, whose cache went on using what the old adapter had computed.
-  - A deploy that mends a shard no longer undoes your edit of ``config.json``.
+  - A deploy that mends a shard no longer undoes your edit of ``config.json``, and a new host gets that edit with its copy.

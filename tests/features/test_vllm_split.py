@@ -1,6 +1,9 @@
 """vllm-ascend with prefill and decode apart, in the lab."""
 
 from ..driving import vllm
+from ..traffic import GATEWAY, status_of
+
+KEY = "of-router-and-engines"
 
 
 def side(hosts, devices="0-1", **keys):
@@ -9,9 +12,10 @@ def side(hosts, devices="0-1", **keys):
 
 def test_a_request_passes_three_nodes_and_a_new_decode_replica_restarts_no_engine(lab):
     service = vllm(served_name="m", prefill=side("npu-01"), decode=side("npu-02"), router={"hosts": "npu-03"})
-    service["secret_env"] = {"VLLM_API_KEY": "between-router-and-engines"}
+    service["secret_env"] = {"VLLM_API_KEY": KEY}
     lab.deploy({"s": service})
-    assert "Prefill ran on npu-01 and decode on npu-02" in lab.chat("npu-03", "m")
+    assert "Prefill ran on npu-01 and decode on npu-02" in lab.chat("npu-03", "m", key=KEY)
+    assert status_of(lab, "http://192.0.2.13:8000/v1/models") == "401"
     engines = {key: found for key, found in lab.containers().items() if key[0] != "npu-03"}
     assert len(engines) == 2
 
@@ -22,7 +26,25 @@ def test_a_request_passes_three_nodes_and_a_new_decode_replica_restarts_no_engin
     lab.shell("npu-02", "docker ps -q | xargs docker stop")
     answers = (lab.call("run", "curl", "-s", "192.0.2.13:8000/healthcheck").text for _ in range(100))
     assert any('"decode_instances": 1' in answer for answer in answers)
-    assert "Prefill ran on npu-01 and decode on npu-04" in lab.chat("npu-03", "m")
+    assert "Prefill ran on npu-01 and decode on npu-04" in lab.chat("npu-03", "m", key=KEY)
+
+
+def test_a_gateway_follows_the_routers_key_through_a_change_and_a_rollback(lab):
+    def services(key, revision):
+        sides = {"prefill": side("npu-01"), "decode": side("npu-02"), "revision": revision}
+        return {
+            "s": vllm(**sides, connector="layerwise", secret_env={"VLLM_API_KEY": key}, gateway={"api_keys": ["g"]})
+        }
+
+    def answer():
+        script = f"from tests.chat import ask; print(ask({GATEWAY!r}, 's', 'Who are you?', 'g'))"
+        return lab.call("run", "python", "-c", script).succeeded().text
+
+    for key, revision in (("first", "1"), ("second", "2")):
+        lab.deploy(services(key, revision))
+        assert "Prefill ran on npu-01" in answer()
+    lab.play("rollback", services("second", "2"), ascend_only="s").succeeded()
+    assert "Prefill ran on npu-01" in answer()
 
 
 def test_the_other_connectors_and_both_sides_on_one_host(lab):

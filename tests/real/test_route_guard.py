@@ -23,7 +23,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_only_the_token_changes_the_backends(tmp_path, workers):
+def test_clients_need_the_key_and_only_the_token_changes_the_backends(tmp_path, workers):
     launch = last_launch(plan_one(vllm(prefill={"hosts": "npu-1"}, decode={"hosts": "npu-2"}), 2))
     (tmp_path / "proxy.py").write_text(PROXY)
     port = free_port()
@@ -37,9 +37,11 @@ def test_only_the_token_changes_the_backends(tmp_path, workers):
                 return reply.status
 
     command = [routers_python(), tmp_path / "proxy.py", str(port), str(workers)]
-    with subprocess.Popen(command, env=with_modules(launch, tmp_path, "t0ken")) as proxy:
+    env = {**with_modules(launch, tmp_path, "t0ken"), "VLLM_API_KEY": "k3y"}
+    with subprocess.Popen(command, env=env) as proxy:
         try:
-            seconds_until(lambda: status("/v1/completions") == 200, 120)
+            seconds_until(lambda: status("/v1/completions", Authorization="Bearer k3y") == 200, 120)
+            assert status("/v1/completions") == 401
             assert status("/instances/add") == status("/%69nstances/add") == 403
             assert status("/instances/add", **{"X-Ascend-Token": "t0ken"}) == 200
         finally:

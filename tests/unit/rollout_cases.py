@@ -27,12 +27,15 @@ def later(job, service, verdict="serving"):
     return hosts.run(job, {"s": service}, groups=GATEWAYS)
 
 
-def status_after(defaults):
-    return lambda: Hosts(1).deployed({"s": vllm()}, defaults=defaults).run("status", {"s": vllm()})
+def status_after(defaults, **keys):
+    services = {"s": vllm(**keys)}
+    return lambda: Hosts(2).deployed(services, defaults=defaults).run("status", services)
 
 
+KEYED_SIDES = {"prefill": {"hosts": "npu-1"}, "decode": {"hosts": "npu-2"}, "secret_env": {"VLLM_API_KEY": "key"}}
 CASES = {
     "replica.old_defaults": (status_after(1), status_after(None)),
+    "split.open_router": (status_after(2, **KEYED_SIDES), status_after(None, **KEYED_SIDES)),
     "replica.failed": update(lambda fleet: setattr(fleet, "crashes", lambda spec: spec["revision"] == "2")),
     "gateway.failed": update(lambda fleet: fleet.silent.update({"gw-1": UNREACHABLE})),
     "rollout.drain_timeout": update(lambda fleet: setattr(fleet, "request_seconds", 60)),

@@ -26,7 +26,7 @@ def with_modules(launch, directory, token):
     return {**os.environ, "PYTHONPATH": str(directory), "ASCEND_SERVE_TOKEN": token}
 
 
-def status_of(path, token=None):
+def status_of(path, token=None, key="", authorization=b""):
     statuses = []
 
     async def send(message):
@@ -35,8 +35,8 @@ def status_of(path, token=None):
     async def app(scope, receive, send):
         await send({"status": 200})
 
-    scope = {"type": "http", "path": path, "headers": [] if token is None else [(b"x-ascend-token", token)]}
-    asyncio.run(route_guard.RouteGuard(app=app)(scope, None, send))
+    headers = [(b"authorization", authorization), *([] if token is None else [(b"x-ascend-token", token)])]
+    asyncio.run(route_guard.RouteGuard(app, key)({"type": "http", "path": path, "headers": headers}, None, send))
     return statuses[0]
 
 
@@ -51,6 +51,19 @@ def test_a_route_that_changes_the_server_needs_the_token(path, monkeypatch, tmp_
     assert [status_of(path, token) for token in (None, b"", b"guess", b"at-start")] == [403, 403, 403, 200]
     (tmp_path / "token").write_text("repaired")
     assert status_of(path, b"repaired") == status_of("/v1/chat/completions") == 200
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/models", "/v1/metaserver/../completions", "/new"])
+def test_the_proxys_clients_need_the_engines_key(path):
+    refused = (b"", b"Bearer ", b"Bearer other", b"k3y", b"Basic k3y", b"Bearer \xff")
+    assert {status_of(path, key="k3y", authorization=given) for given in refused} == {401}
+    assert {status_of(path, key="k3y", authorization=given) for given in (b"Bearer k3y", b"bearer k3y")} == {200}
+
+
+def test_the_key_does_not_stand_in_for_the_token_and_checks_need_neither(monkeypatch):
+    monkeypatch.setenv("ASCEND_SERVE_TOKEN", "t0ken")
+    assert status_of("/instances/add", key="k3y", authorization=b"Bearer k3y") == 403
+    assert status_of("/healthcheck", key="k3y") == status_of("/v1/metaserver", key="k3y") == 200
 
 
 @pytest.mark.parametrize(

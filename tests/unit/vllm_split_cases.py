@@ -34,6 +34,5 @@ CASES = {
     "split.speculation": case({"prefill": drafts(3), "decode": drafts(3)}, {"prefill": drafts(1), "decode": drafts(3)}),
     "split.cache": case({"args": "--dtype float16", "decode": {"args": "--dtype bfloat16"}}, {"args": "--dtype half"}),
     "split.advice": case({"decode": {"engine_version": "0.18.0"}}),
-    "split.open_router": case({"secret_env": {"VLLM_API_KEY": "key"}}),
     "lora.vllm": case({"loras": LORAS, "args": "--max-lora-rank 48"}, {"loras": LORAS, "args": "--max-lora-rank 64"}),
 }

@@ -54,10 +54,20 @@ def _report_observed_replicas(situation: Situation, work: Work) -> None:
             _describe(situation, replica, work)
             if replica.is_active and replica.defaults < DEFAULTS:
                 outdated_by_service.setdefault(replica.service, []).append(replica.name)
+                _report_open_router(situation, replica)
     for service, names in outdated_by_service.items():
         message = f"better defaults and a newer launcher are waiting for the next change of {listed(names, most=3)}"
         fix = "to get them now, change the service's revision and run deploy.yml"
         situation.findings.about(service).warning("replica.old_defaults", message, fix)
+
+
+def _report_open_router(situation: Situation, replica: ObservedReplica) -> None:
+    """Before version 3 of the defaults, a router passed the key on to the engines and asked its clients for none."""
+    service = situation.plan.inventory.services.get(replica.service)
+    if replica.role == "router" and replica.defaults < 3 and service and service.api_key:
+        message = f"{replica.name} asks clients for no key, since an earlier release started it"
+        fix = "give clients the service's key; then change its revision and run deploy.yml"
+        situation.findings.about(replica.service).warning("split.open_router", message, fix)
 
 
 def _report_unplanned_services(situation: Situation) -> None:

@@ -2,7 +2,7 @@
 
 Neither asks for a key on the routes that change its adapters or its backends, and those share a port with the routes
 that clients call. So this middleware lets such a request pass only with the replica's token, which only the launcher
-and root on the host can read.
+and root on the host can read. The proxy also asks its clients for no key, so here they need the engines' key.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import hmac
 import importlib
+import json
 import os
 import re
 from pathlib import Path
@@ -19,23 +20,37 @@ _TOKEN_FILE = Path("/etc/ascend-serve/token")
 _TOKEN_HEADER = b"x-ascend-token"
 # /adapters is vLLM's second way to load an adapter, for SageMaker. A path may begin with that of --root-path.
 _GUARDED = re.compile(r"/((un)?load_lora_adapter|adapters|instances)(/|$)")
-_REFUSAL = b'{"error": {"message": "Only deploy.yml may call this route.", "type": "Forbidden", "code": 403}}'
+# Health checks and decode's call back to the layerwise proxy come without a key.
+_OPEN = ("/healthcheck", "/v1/metaserver")
 
 
 class RouteGuard:
     """An ASGI middleware."""
 
-    def __init__(self, app: Any) -> None:
-        self._app = app
+    def __init__(self, app: Any, key: str = "") -> None:
+        self._app, self._key = app, key
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
-        if scope["type"] == "http" and _GUARDED.search(scope["path"]) and not _has_token(dict(scope["headers"])):
-            await send(
-                {"type": "http.response.start", "status": 403, "headers": [(b"content-type", b"application/json")]}
-            )
-            await send({"type": "http.response.body", "body": _REFUSAL})
+        refusal = self._refusal(scope["path"], dict(scope["headers"])) if scope["type"] == "http" else None
+        if refusal:
+            headers = [(b"content-type", b"application/json")]
+            await send({"type": "http.response.start", "status": refusal["code"], "headers": headers})
+            await send({"type": "http.response.body", "body": json.dumps({"error": refusal}).encode()})
         else:
             await self._app(scope, receive, send)
+
+    def _refusal(self, path: str, headers: dict[bytes, bytes]) -> dict[str, object] | None:
+        if _GUARDED.search(path):
+            if not _has_token(headers):
+                return {"message": "Only deploy.yml may call this route.", "type": "Forbidden", "code": 403}
+        elif self._key and path not in _OPEN and not _has_key(headers, self._key):
+            return {"message": "This service needs its API key.", "type": "Unauthorized", "code": 401}
+        return None
+
+
+def _has_key(headers: dict[bytes, bytes], key: str) -> bool:
+    scheme, __, given = headers.get(b"authorization", b"").partition(b" ")
+    return scheme.lower() == b"bearer" and hmac.compare_digest(given, key.encode())
 
 
 def _has_token(headers: dict[bytes, bytes]) -> bool:
@@ -53,7 +68,7 @@ def _guard_every_app() -> None:
 
     def load_and_guard(self: Any) -> None:
         load(self)
-        self.loaded_app = RouteGuard(self.loaded_app)
+        self.loaded_app = RouteGuard(self.loaded_app, os.environ.get("VLLM_API_KEY", ""))
 
     config.load = load_and_guard
 

@@ -50,13 +50,12 @@ def launch(layout: Layout, split: Split, findings: Findings) -> Launch:
     _check_args(service, pushes, version, findings)
     if service.api_key:
         argv = [*_WITH_KEY, *argv]
-        message = "the router asks clients for no key: VLLM_API_KEY guards only the engines behind it"
-        findings.warning("split.open_router", message, "let clients reach only a gateway with api_keys")
     url = layout.api_url(slot, layout.port)
     env = variables(service, {"PYTHONUNBUFFERED": "1", **no_proxy_defaults(service)}, {}, findings)
+    probe = Probe(url, service.served_name, f"{url}/healthcheck", metrics_url="", progress_metrics="")
     router = Launch(
         processes=[Process([*argv, *service.router_args], env)],
-        probes=[Probe(url, service.served_name, f"{url}/healthcheck", metrics_url="", progress_metrics="")],
+        probes=[probe._replace(key_variable=service.engine.key_variable) if service.api_key else probe],
         ports=[Port(layout.port, "the router", for_peers=pushes)],
         backends=[backend for replica in replicas for backend in _backends(url, replica)] if changes_backends else (),
     )

@@ -9,6 +9,15 @@ _PROXIES = "/vllm-workspace/vllm-ascend/examples/disaggregated_prefill_v1"
 # One stand-in under each tag that the recipes name for a stable release.
 _TAGS = {"vllm": "v0.23.0", "vllm_0_23_post1": "v0.23.0.post1", "vllm_0_30": "v0.30.0.post2"}
 _SUFFIX = {"a2": "", "a3": "-a3", "310p": "-310p", "950": "-a5"}
+# The proxies load their app as uvicorn does, so that a middleware which is put around the app takes effect.
+_UVICORN = """\
+class Config:
+    def __init__(self, app):
+        self.app = app
+
+    def load(self):
+        self.loaded_app = self.app
+"""
 
 
 def images(hardware: str, common: dict[str, str]) -> dict[str, Image]:
@@ -17,6 +26,7 @@ def images(hardware: str, common: dict[str, str]) -> dict[str, Image]:
         "/usr/local/bin/vllm": entry_script(LIBRARY, "vllm.serve"),
         "/usr/local/bin/mooncake_master": entry_script(LIBRARY, "vllm.mooncake_master"),
         "/usr/local/bin/ray": entry_script(LIBRARY, "vllm.ray_cli"),
+        "/usr/lib/python3/dist-packages/uvicorn.py": _UVICORN,
         f"{_PROXIES}/load_balance_proxy_server_example.py": entry_script(LIBRARY, "vllm.proxy"),
         f"{_PROXIES}/load_balance_proxy_layerwise_server_example.py": entry_script(LIBRARY, "vllm.proxy", "True"),
     }

@@ -16,6 +16,7 @@ from typing import Any
 from .. import host_network
 from ..channel import hang
 from ..http_server import Request, Routes, serve_in_background
+from .asgi import through_uvicorn
 from .http_client import engine_request_id, get, post
 from .proxy_pool import Pools
 
@@ -26,7 +27,7 @@ def main(layerwise: bool = False) -> int:
     flags = parse(None, layerwise)
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     proxy = Proxy(flags, layerwise)
-    serve_in_background(host_network.listen(flags.host, flags.port), proxy.routes())
+    serve_in_background(host_network.listen(flags.host, flags.port), through_uvicorn(proxy.routes()))
     print(f"INFO:     Uvicorn running on http://{flags.host}:{flags.port}", flush=True)
     if not layerwise:
         threading.Thread(target=proxy.tend_pools, daemon=True).start()
@@ -65,6 +66,7 @@ class Proxy:
         pulling: Routes = {"POST /instances/add": self._adjust, "POST /instances/remove": self._adjust}
         return {
             "GET /healthcheck": self._report_health,
+            "GET /v1/models": lambda request: request.reply_json(404, {"detail": "Not Found"}),
             "POST /v1/completions": self._complete,
             "POST /v1/chat/completions": self._complete,
             **({"POST /v1/metaserver": self._call_back} if self._layerwise else pulling),
