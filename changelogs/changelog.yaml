@@ -153,6 +153,10 @@ releases:
         - From a replica's next update, only ``deploy.yml`` can change vLLM's adapters,
           and only a router's launcher can change its backends. If you load adapters
           yourself, set ``VLLM_ALLOW_RUNTIME_LORA_UPDATING`` to 1 in ``env``.
+        - From its next update, the router of a vllm-ascend service with prefill,
+          decode and a ``VLLM_API_KEY`` asks clients for that key. Give it to clients
+          that call the router, or a gateway without ``api_keys``. Until then, ``status.yml``
+          warns with ``split.open_router``.
         - Gateway directories are written in format 3, which earlier releases refuse.
         - Replicas behind a gateway, routers and a KV cache pool's master move off
           a host in maintenance when there is room. To keep one where it is, allow
@@ -195,7 +199,8 @@ releases:
         - A KV cache pool keeps the entries of different weights, images and sizes
           apart. It works with the A2 recipes that choose PCIe and with Kimi's linear
           attention, and uses huge pages where it can.
-        - A deploy that mends a shard no longer undoes your edit of ``config.json``.
+        - A deploy that mends a shard no longer undoes your edit of ``config.json``,
+          and a new host gets that edit with its copy.
         - A disk that fills during an update no longer stops an engine that has loaded.
         - A gateway that was down during a change no longer accepts a revoked key,
           nor sends requests to another engine that has a replica's port.
@@ -326,6 +331,8 @@ releases:
           and ASR models.
         - Recipes and memory budgets are shown by ``plan.yml``, and otherwise only
           for the services in which a replica starts.
+        - Runs start sooner, since the controller keeps the collection's compiled
+          code in ``~/.ansible/npufleet-ascend``.
         - Tables fit 120 columns, have the state second, and explain states such as
           ``frozen``. Columns that do not fit follow in a second table.
         - The benchmark file records the version and the number of replicas, and a
@@ -419,8 +426,11 @@ releases:
           of driver and firmware'
         name: driver
         namespace: ''
+      - description: 'Internal: make the first call of a run on a host'
+        name: observe_host
+        namespace: ''
       - description: 'Internal: say which hosts run the operator''s tasks now, or
           take in how that ended'
         name: turn
         namespace: ''
-    release_date: '2027-01-02'
+    release_date: '2027-01-04'

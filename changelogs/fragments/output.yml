@@ -8,5 +8,6 @@ minor_changes:
   - Recipes and memory budgets are shown by ``plan.yml``, and otherwise only for the services in which a replica starts.
   - The history tells a canary from the rest of an update, and notes new keys, secrets or certificates.
   - The summary says when ``monitoring.yml`` is due.
+  - Runs start sooner, since the controller keeps the collection's compiled code in ``~/.ansible/npufleet-ascend``.
 bugfixes:
   - "``monitoring.yml`` works for a service that is pinned to a version with another image or other weights."

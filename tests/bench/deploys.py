@@ -22,17 +22,23 @@ class Bench:
         # The most that any host took in the last measurement.
         self._calls = 0
 
-    def first_deploy(self):
-        self._clear()
-        plain, plain_calls = self._cost(self._runbook), self._calls
-        self._clear()
-        ours = self._cost(self._deploy)
-        detail = f"{ours} and {self._calls} calls a host, against {plain} and {plain_calls}"
+    def first_deploy(self, rounds=3):
+        calls = {}
+
+        def from_empty_nodes(work):
+            self._clear()
+            cost = self._cost(work)
+            calls[work] = max(self._calls, calls.get(work, 0))
+            return cost
+
+        plain, ours = medians(rounds, lambda: from_empty_nodes(self._runbook), lambda: from_empty_nodes(self._deploy))
+        plain_calls, our_calls = calls[self._runbook], calls[self._deploy]
+        detail = f"{ours} and {our_calls} calls a host, against {plain} and {plain_calls}"
         work = f"First deploy of {len(self._lab.nodes) // 2} two-node replicas, against the runbook"
         yield Row(work, plain.seconds / ours.seconds, "x faster", 2, 5, detail, higher_is_better=True)
-        yield Row("Remote calls per host in that run", self._calls, "", 4, 3, "on the busiest host, by its sshd's log")
+        yield Row("Remote calls per host in that run", our_calls, "", 4, 3, "on the busiest host, by its sshd's log")
 
-    def no_change(self, rounds=3):
+    def no_change(self, rounds=7):
         if not self._is_deployed:
             self._deploy()
         calls = []

@@ -2,9 +2,10 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
-from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible import crew, store
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible import crew, loop, store
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.calls import Call
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.runs import new_lock
 
@@ -67,3 +68,12 @@ def test_no_step_begins_after_the_controller_is_killed(monkeypatch):
     monkeypatch.setattr(crew.runs, "has_ended", lambda lock: True)
     script.run()
     assert script.number == 0
+
+
+def test_the_leaders_that_wait_are_spread_over_the_carriers_and_go_last():
+    def errand(number):
+        return store.Errand(f"npu-{number}", "start", number, SimpleNamespace(weight=4 if number >= 8 else 1))
+
+    carried = loop._share_out([errand(number) for number in range(16)], ["npu-0", "npu-1", "npu-8", "npu-9", "npu-10"])
+    weights = [[own.weight for own in errands] for errands in carried.values()]
+    assert [sum(own) for own in weights] == [8] * 5 and all(own == sorted(own) for own in weights)

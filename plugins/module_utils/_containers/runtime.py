@@ -59,11 +59,13 @@ class Runtime:
         return self._inspect_containers(self.call("ps", "--all", "--quiet", "--no-trunc").split())
 
     def container(self, name: str) -> Container | None:
-        with contextlib.suppress(HostError):
-            for found in self._inspect_containers([name]):
-                if found["name"] == name:
-                    return found
-        # Listing tells a missing container from a runtime that does not answer; inspecting does not.
+        output = run([self.name, "container", "inspect", name])
+        for entry in json.loads(output.stdout) if output.status == 0 else ():
+            if entry["Name"].lstrip("/") == name:
+                return _summary(self.name, entry)
+        if "no such container" in output.stderr.lower():
+            return None
+        # Listing tells a missing container from a runtime that does not answer, in whatever words it fails.
         ids = self.call("ps", "--all", "--quiet", "--no-trunc", "--filter", f"name={name}").split()
         return next((found for found in self._inspect_containers(ids) if found["name"] == name), None)
 

@@ -59,7 +59,10 @@ def _fabric(
         # Where only the device with the same position answers, the servers are cabled back to back.
         twin_reached = tool.ping(ping["device"], ping["twin"])[0] if reached is False and ping["twin"] else None
         results.append({**ping, "reached": reached, "twin_reached": twin_reached, "said": said})
-    link_states = {str(device): tool.link(device) for device in links}
+    # A device that got an answer has a link, and every query of the tool takes time.
+    answered = {result["device"] for result in results if result["reached"]}
+    up: Link = {"link": "UP", "unread": {}}
+    link_states = {str(device): up if device in answered else tool.link(device) for device in links}
     return results, link_states, {str(device): tool.tls(device) for device in tls}
 
 

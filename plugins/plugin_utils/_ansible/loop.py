@@ -217,14 +217,15 @@ def _hand_out(
 
 
 def _share_out(errands: Sequence[store.Errand], carriers: Sequence[str]) -> dict[str, list[store.Errand]]:
-    """A host of the play carries its own errands. Each other errand goes to the host that has the fewest."""
+    """A host of the play carries its own errands. Each other errand goes to the host that has the least to do."""
     carried: dict[str, list[store.Errand]] = {host: [] for host in carriers}
     for errand in errands:
         if errand.host in carried:
             carried[errand.host].append(errand)
-    loads = sorted((len(own), position, host) for position, (host, own) in enumerate(carried.items()))
-    for errand in (errand for errand in errands if errand.host not in carried):
+    weights = ((sum(errand.weight for errand in own), host) for host, own in carried.items())
+    loads = sorted((weight, position, host) for position, (weight, host) in enumerate(weights))
+    for errand in sorted((errand for errand in errands if errand.host not in carried), key=lambda own: -own.weight):
         load, position, host = loads[0]
-        heapq.heapreplace(loads, (load + 1, position, host))
+        heapq.heapreplace(loads, (load + errand.weight, position, host))
         carried[host].append(errand)
     return {host: sorted(own, key=lambda errand: errand.number) for host, own in carried.items() if own}

@@ -46,6 +46,10 @@ class Errand(NamedTuple):
     number: int = 0
     call: Call | None = None
 
+    @property
+    def weight(self) -> int:
+        return self.call.weight if self.call else 1
+
 
 @dataclass(frozen=True)
 class LoopState:

@@ -25,6 +25,7 @@ from .stage import Answers, End, Stage, StageContext
 # Where the hosts of a step have to take turns, this is about how long it takes to ask them all.
 _ROUND_SECONDS = 40
 _PROGRESS_SECONDS = 30
+_LEADERS_WEIGHT = 4
 
 
 @dataclass
@@ -127,6 +128,12 @@ class RolloutCall(Call):
 
     waits: Sequence[_AwaitedOrder | None]
     repeat_until: float
+    # Whether it starts a replica's leader, and so waits for the replica to load.
+    leads: bool
+
+    @property
+    def weight(self) -> int:
+        return _LEADERS_WEIGHT if self.leads else 1
 
     def run(self, connection: CallContext) -> Reply:
         orders = self.request["orders"].copy()
@@ -181,11 +188,12 @@ def _calls(state: Rollout, orders: Mapping[str, Orders], now: float) -> list[Cal
             _label(step, records[host]),
             [_wait(host, record, order, now) for record, order in zip(records[host], step["orders"])],
             min(ends) if active else 0,
+            any(_leads(record, host) for record in records[host]),
         )
         for host, step in orders.items()
     ]
     # Where hosts take turns, followers go before the leaders that wait for them.
-    return sorted(calls, key=lambda call: any(_leads(record, call.host) for record in records[call.host]))
+    return sorted(calls, key=lambda call: call.weight)
 
 
 def _leads(record: Record, host: str) -> bool:

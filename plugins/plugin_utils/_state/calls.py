@@ -55,6 +55,11 @@ class Call:
     def run(self, connection: CallContext) -> Reply:
         return connection.request(self.request)
 
+    @property
+    def weight(self) -> int:
+        """About how many plain calls could be made in the time of this call."""
+        return 1
+
 
 @dataclass(frozen=True)
 class NoAnswer:

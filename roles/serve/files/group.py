@@ -191,10 +191,14 @@ class Group:
     def _lead(self, channel: Channel, host: str) -> None:
         channel.connection.settimeout(_SILENCE_SECONDS)
         while True:
-            channel.send(go=self._go.is_set(), whole=self.is_whole)
+            has_begun = self._go.is_set()
+            channel.send(go=has_begun, whole=self.is_whole)
             if channel.receive()["ready"]:
                 self._ready_followers.add(host)
-            time.sleep(_HEARTBEAT_SECONDS)
+            if has_begun:
+                time.sleep(_HEARTBEAT_SECONDS)
+            else:  # The follower is told at once when the last member has come.
+                self._go.wait(_HEARTBEAT_SECONDS)
 
     def _follow(self) -> None:
         leader = next(peer for peer in self._spec["peers"] if peer["host"] == self._members[0])
