@@ -1,7 +1,3 @@
-import shutil
-
-import pytest
-
 from ..traffic import seconds_until, status_of
 
 NAME = "ascend-s-npu-01-0"
@@ -24,7 +20,6 @@ def test_it_serves_across_two_nodes_and_a_killed_follower_heals(lab):
     assert lab.deploy(services).changed == 0
 
 
-@pytest.mark.skipif(not shutil.which("redis-server"), reason="needs redis-server")
 def test_prefill_and_decode_meet_in_redis_with_a_password_that_shows_nowhere(lab):
     def services(password):
         args = {"scheduler-host": "192.0.2.10", "scheduler-password": password}
