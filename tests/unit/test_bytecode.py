@@ -1,6 +1,7 @@
 """The controller's cache of compiled code never stands in for other source, and is never needed."""
 
 import os
+import sys
 
 import pytest
 from ansible_collections.npufleet.ascend.plugins.plugin_utils._ansible import bytecode
@@ -44,3 +45,7 @@ def test_a_cache_that_was_cut_short_is_written_again(source, kept):
 def test_a_home_that_cannot_be_written_does_no_harm(source):
     bytecode._DIRECTORY.parent.write_text("a file is in the way")
     assert value_of(source) == 1
+
+
+def test_the_rest_of_the_process_imports_as_before():
+    assert bytecode._CodeFinder not in sys.meta_path

@@ -8,8 +8,8 @@ from __future__ import annotations
 import marshal
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from importlib.util import source_hash
 from pathlib import Path
@@ -49,6 +49,11 @@ class _CodeFinder:
         return FileFinder(next(iter(path)), (_CodeLoader, [".py"])).find_spec(fullname)
 
 
-def keep_between_runs() -> None:
-    """Holds for all later imports."""
+@contextmanager
+def kept_between_runs() -> Iterator[None]:
+    """Holds for the imports in the block. Ansible lets no plugin change how the rest of its process imports."""
     sys.meta_path.insert(0, _CodeFinder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(_CodeFinder)
