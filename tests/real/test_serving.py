@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from statistics import median
 
 import pytest
 
@@ -61,27 +60,28 @@ def test_a_two_node_replica_goes_on_with_a_text_and_heals(service):
 
 
 def test_the_benchmark_agrees_with_vllm_bench_serve(service, tmp_path):
-    """The cores' speed varies, so the two take turns, and the medians count."""
+    """The speed of shared cores changes by a third within a minute, so the two measure at the same time."""
     # With a thread for each core, the engine would slow down by as much as each client uses the CPU.
     env = {**service["env"], "OMP_NUM_THREADS": 1}
     services = {"smol": {**service, "nodes": 1, "parallel": {"tp": 1}, "env": env}}
-    workload = {"concurrency": [4], "requests": 8, "input_tokens": 64, "output_tokens": 64}
-    file, ours, theirs = tmp_path / "figures.json", [], []
+    workload = {"concurrency": [4], "requests": 128, "input_tokens": 64, "output_tokens": 64}
+    ours, theirs = tmp_path / "ours.json", tmp_path / "theirs.json"
     command = [engine_environment() / "bin/vllm", "bench", "serve", "--base-url", "http://192.0.2.11:8000"]
     command += ["--model", "smol", "--tokenizer", model_directory(), "--ignore-eos", "--temperature", 0]
     command += ["--dataset-name", "random", "--random-input-len", 64, "--random-output-len", 64]
-    command += ["--max-concurrency", 4, "--num-prompts", 8, "--save-result", "--result-filename", file]
+    command += ["--max-concurrency", 4, "--num-prompts", 128, "--save-result", "--result-filename", theirs]
     with running_lab(1, "--share", CACHE) as lab:
         lab.deploy(services)
-        for seed in range(5):
-            lab.play("benchmark", services, ascend_benchmark=workload, ascend_benchmark_file=str(file)).succeeded()
-            (row,) = json.loads(file.read_text())["services"]["smol"]
-            ours.append((row["output_tokens_per_second"], row["tpot_ms"]["p50"]))
-            lab.call("run", *command, "--seed", seed, HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1").succeeded()
-            result = json.loads(file.read_text())
-            theirs.append((result["output_throughput"], result["median_tpot_ms"]))
-    print(f"tokens a second and TPOT: {ours}, against {theirs}")
-    assert [*map(median, zip(*ours))] == pytest.approx([*map(median, zip(*theirs))], rel=0.1)
+        with lab.background("run", *command, "--disable-tqdm", HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1") as bench:
+            # vLLM's load then runs alone for a few seconds at the start, and ours for as long at the end.
+            assert any("Starting main benchmark run" in line for line in bench.stdout)
+            lab.play("benchmark", services, ascend_benchmark=workload, ascend_benchmark_file=str(ours)).succeeded()
+            lab.outcome_of(bench).succeeded()
+    (row,), result = json.loads(ours.read_text())["services"]["smol"], json.loads(theirs.read_text())
+    figures = (row["output_tokens_per_second"], row["tpot_ms"]["p50"])
+    expected = (result["output_throughput"], result["median_tpot_ms"])
+    print(f"tokens a second and TPOT: {figures}, against {expected}")
+    assert figures == pytest.approx(expected, rel=0.05)
 
 
 def chat_model_directory():
