@@ -381,6 +381,8 @@ releases:
           switches that differ.'
         - '``health.yml`` names a link whose error counters grow, and a card whose
           PCIe link has lost lanes.'
+        - '``monitoring.yml`` writes its files in one call. A monitoring host needs
+          Python 3.7 or newer, as all other hosts do.'
         - '``status.yml`` and ``deploy.yml`` name a faulty device, with the meaning
           of its fault codes and what to do. ``status.yml`` fails on a serious fault
           of a device that a replica holds.'
@@ -425,6 +427,9 @@ releases:
       - description: 'Internal: check for, run and verify the vendor''s installers
           of driver and firmware'
         name: driver
+        namespace: ''
+      - description: 'Internal: write the files for Prometheus in one call'
+        name: monitoring_files
         namespace: ''
       - description: 'Internal: make the first call of a run on a host'
         name: observe_host

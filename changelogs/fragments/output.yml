@@ -8,6 +8,7 @@ minor_changes:
   - Recipes and memory budgets are shown by ``plan.yml``, and otherwise only for the services in which a replica starts.
   - The history tells a canary from the rest of an update, and notes new keys, secrets or certificates.
   - The summary says when ``monitoring.yml`` is due.
+  - "``monitoring.yml`` writes its files in one call. A monitoring host needs Python 3.7 or newer, as all other hosts do."
   - Runs start sooner, since the controller keeps the collection's compiled code in ``~/.ansible/npufleet-ascend``.
 bugfixes:
   - "``monitoring.yml`` works for a service that is pinned to a version with another image or other weights."

@@ -163,6 +163,34 @@ def test_each_alert_fires_for_its_cause_and_only_then(tmp_path):
     execute("promtool", "test", "rules", tmp_path / "tests.yml").succeeded()
 
 
+def test_the_files_take_one_call_for_each_monitoring_host_and_keep_their_owner(lab, tmp_path):
+    services, inventory, directory = {"s": vllm(hosts="npu-01")}, tmp_path / "monitoring.yml", "/run/npufleet-watch"
+    hosts = {"gw-01": {"ascend_monitoring_dir": f"{directory}/own"}, "npu-03": {}}
+    groups = {"ascend_monitoring": {"hosts": hosts}, "all": {"vars": {"ascend_monitoring_dir": directory}}}
+    inventory.write_text(json.dumps(groups))
+
+    def write(*arguments):
+        return lab.play("monitoring", services, *lab.inventories(inventory), *arguments)
+
+    shipped = (ROOT / "roles/monitoring/files/ascend-rules.yml").read_text().strip()
+    assert write("-vvv").succeeded().text.count("modules/monitoring_files.py") == 2
+    assert lab.shell("gw-01", f"cat {directory}/own/ascend-rules.yml") == shipped
+    assert lab.shell("npu-03", f"stat -c %a {directory} {directory}/*").split() == ["755", *["644"] * 5]
+
+    rules, private = f"{directory}/ascend-rules.yml", f"{directory}/ascend-dashboard.json"
+    lab.shell("npu-03", f"echo edited > {rules}; chown 7:7 {rules}; chmod 600 {private}; chmod 750 {directory}")
+    assert "-edited" in write("--check", "--diff").succeeded().text
+    assert lab.shell("npu-03", f"cat {rules}") == "edited"
+    assert write().succeeded().changed == 1
+    assert lab.shell("npu-03", f"cat {rules}") == shipped
+    stats = lab.shell("npu-03", f"stat -c %a:%u:%g {directory} {rules} {private}")
+    assert stats.split() == ["750:0:0", "644:7:7", "644:0:0"]
+    assert write().succeeded().changed == 0
+
+    lab.shell("gw-01", f"rm -r {directory}; touch {directory}")
+    write().failed_with(f"cannot write into {directory}/own")
+
+
 def test_a_service_that_is_pinned_to_another_image_has_its_targets(lab, tmp_path):
     service = vllm(hosts="npu-01")
     lab.deploy({"s": service})

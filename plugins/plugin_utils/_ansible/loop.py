@@ -14,7 +14,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from ansible import constants, context
 from ansible.plugins.action import ActionBase
@@ -27,6 +27,7 @@ from .._jobs.planning import first_stage
 from .._jobs.secrets import secrets_by_host
 from .._jobs.stage import End, Stage, StageContext
 from .._printing import printable
+from .._reports.monitoring import MonitoringFiles
 from .._state.calls import Call, NoAnswer
 from .._state.runs import has_ended, new_lock
 from .._words import listed
@@ -154,7 +155,7 @@ def _advance(until: str, check_mode: bool, task_vars: Variables) -> tuple[store.
 def _take_results(run: store.Run) -> dict[str, object]:
     results, run.results = run.results, {}
     if "monitoring" in results:
-        store.MONITORING.put(results["monitoring"])
+        store.MONITORING.put(cast(MonitoringFiles, results["monitoring"]))
     return awx.with_artifacts(run.job, results)
 
 

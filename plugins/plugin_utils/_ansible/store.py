@@ -19,6 +19,7 @@ from ansible import constants
 
 from ...module_utils._messages import Lock
 from .._jobs.stage import End, Stage
+from .._reports.monitoring import MonitoringFiles
 from .._state.calls import Call, Reply
 
 T = TypeVar("T")
@@ -118,7 +119,7 @@ SHOWN, CHANGED = FileMap[float]("shown"), FileMap[bool]("changed")
 # A host of the play in which the run began.
 RUN_HOST = FileMap[str]("host")
 # The files for Prometheus. The task that ends the planning may be one that registers no result.
-MONITORING = FileMap[object]("monitoring")
+MONITORING = FileMap[MonitoringFiles]("monitoring")
 # The hosts for the last play.
 MARKED = FileMap[list[str]]("marked")
 
