@@ -23,7 +23,9 @@ from .plans import host_entry
 from .rows import Row
 from .timing import cost_of, medians
 
-HOSTS, FEWER_HOSTS, STEPS = 1000, 100, 30
+HOSTS, FEWER_HOSTS, STEPS = 1000, 100, 60
+# No worker of Ansible is busy at this task. Workers have sessions of their own, and would not stop with the run.
+_PAUSE_AT = "Go on while there is work"
 DEPLOY = ROOT / "playbooks/deploy.yml"
 SERVICE = vllm(nodes=2)
 GATEWAYS, DAYS, TEAMS = ("gw-1", "gw-2"), 30, 100
@@ -68,13 +70,20 @@ def ping(inventory, environment):
 
 
 def one_step():
-    large, small = _seconds_per_step(HOSTS), _seconds_per_step(FEWER_HOSTS)
+    """The two rollouts take turns of a few steps, so that a busy minute falls on both."""
+    with _paused_rollout(HOSTS) as on_many, _paused_rollout(FEWER_HOSTS) as on_few:
+        turns = {on_many: [], on_few: []}
+        while sum(steps for _, steps in turns[on_many]) < STEPS:
+            for run, own in turns.items():
+                own.append(_take_turn(run, least_steps=1))
+    large, small = (sum(seconds for seconds, _ in own) / sum(steps for _, steps in own) for own in turns.values())
     work = f"Controller time for one step at {HOSTS:,} hosts, against {FEWER_HOSTS}"
     yield Row(work, large / small, "x", 1.3, 1, f"{large:.3f} s against {small:.3f} s")
 
 
-def _seconds_per_step(count):
-    """Every replica of the fleet is to be updated."""
+@contextmanager
+def _paused_rollout(count):
+    """Every replica of the fleet is to be updated. The steps that observe, inspect and stage every host are over."""
     with _fleet(count, {**SERVICE, "revision": "2"}) as (inventory, environment):
         argv, environment = (
             [ROOT / ".venv/bin/ansible-playbook", "-v", "-i", inventory, DEPLOY],
@@ -83,21 +92,23 @@ def _seconds_per_step(count):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(argv, env=environment, text=True, start_new_session=True, **streams) as run:
             try:
-                starts = _times_of_steps(run.stdout)
+                _take_turn(run, least_steps=4)
+                yield run
             finally:
                 os.killpg(run.pid, signal.SIGTERM)
-    return (starts[-1] - starts[0]) / STEPS
+                os.killpg(run.pid, signal.SIGCONT)
 
 
-def _times_of_steps(output):
-    """The first three steps observe, inspect and stage every host."""
-    starts, lines = [], []
-    for line in output:
+def _take_turn(run, least_steps):
+    """Returns the seconds, and the steps that the run has begun in them."""
+    began, steps, lines = time.monotonic(), 0, []
+    os.killpg(run.pid, signal.SIGCONT)
+    for line in run.stdout:
         lines.append(line)
-        if line.startswith("Next step:"):
-            starts.append(time.monotonic())
-        if len(starts) > STEPS + 3:
-            return starts[3:]
+        steps += line.startswith("Next step:")
+        if steps >= least_steps and _PAUSE_AT in line:
+            os.killpg(run.pid, signal.SIGSTOP)
+            return time.monotonic() - began, steps
     raise RuntimeError(f"the rollout ended early:\n{''.join(lines[-40:])}")
 
 

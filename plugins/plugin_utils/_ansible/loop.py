@@ -43,6 +43,8 @@ PRIVATE = "__ascend_private"
 # The loop is a recursion, and Ansible slows down with its depth. So a level takes more steps as the run goes on: one
 # more for every so many tasks, as far as the stage expects to need them, and a few more in any case.
 _TASKS_PER_EXPECTED_STEP, _TASKS_PER_SPARE_STEP = 4, 32
+# A decision makes many objects and little garbage. Python's own figure is 700.
+_OBJECTS_PER_COLLECTION = 100_000
 
 Variables = Mapping[str, Any]
 
@@ -58,13 +60,14 @@ def begin(job: str, snapshot: Snapshot, task_vars: Variables) -> dict[str, objec
         [str.__str__(host) for host in task_vars["ansible_play_hosts"]],
     )
     store.FileMap[None]("").clear()
-    run = store.Run(job, first_stage(job, inventory, hosts), hosts)
+    run = store.Run(job, hosts)
+    run.move_to(first_stage(job, inventory, hosts))
     store.RUN_HOST.put(hosts[0])
     store.LOCK.put(new_lock(inventory.settings.owner, os.getppid()))
     # Where only other hosts are called, such as the gateways, the play's hosts are spared from skipping the task.
-    is_elsewhere = {call.host for call in run.stage.calls}.isdisjoint(hosts)
-    _hand_out(run, run.stage.calls, hosts[:1] if is_elsewhere else hosts)
-    secrets = secrets_by_host(inventory) if run.stage.calls else {}
+    is_elsewhere = {call.host for call in run.outlook.calls}.isdisjoint(hosts)
+    _hand_out(run, run.outlook.calls, hosts[:1] if is_elsewhere else hosts)
+    secrets = secrets_by_host(inventory) if run.outlook.calls else {}
     return {"snapshot": snapshot.as_text(), "secrets": {host: as_opaque_text(own) for host, own in secrets.items()}}
 
 
@@ -74,12 +77,12 @@ def decide(until: str, for_next_play: bool, task: Any, task_vars: Variables) -> 
     if not calls:
         carriers = []
     elif for_next_play:
-        carriers = _carriers(run.stage, run.hosts, task_vars)
+        carriers = _carriers(run.outlook, run.hosts, task_vars)
     else:
         carriers = [str.__str__(host) for host in task_vars["ansible_play_hosts"]]
     room = min(len(carriers), _forks(), task.throttle or _forks())
     results = _take_results(run)
-    _hand_out(run, calls, carriers, _crew_for(run.stage, room) if calls else (), until)
+    _hand_out(run, calls, carriers, _crew_for(run.outlook, room) if calls else (), until)
     return results
 
 
@@ -114,6 +117,7 @@ def carry(action: ActionBase, position: int, task_vars: dict[str, Any]) -> dict[
 def _spare_the_parents_memory() -> None:
     """A task runs in a fork. A garbage collection would walk, and so copy, all that Ansible knows of the fleet."""
     gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def _private(task_vars: Variables) -> Any:
@@ -139,17 +143,25 @@ def _advance(until: str, check_mode: bool, task_vars: Variables) -> tuple[store.
         ansible_version=__version__,
         results=run.results,
     )
+    # Otherwise the next calls are chosen already, as by a crew that lacked a worker for them.
+    if run.awaits_replies or not run.outlook.calls:
+        stage = _next_stage(run, surroundings)
+        run.move_to(stage)
+        if isinstance(stage, End) and surroundings.reaches(stage.role) and store.END.get() is None:
+            store.END.put(stage)
+            store.MARKED.put(hosts_to_mark(stage, run.hosts, task_vars))
+    return run, run.outlook.calls if surroundings.reaches(run.outlook.role) else ()
+
+
+def _next_stage(run: store.Run, surroundings: StageContext) -> Stage:
+    stage = run.stage()
     if run.awaits_replies:
         lost = NoAnswer("its task ended without a result; Ansible's own message about it says why")
-        answers = [(call, store.REPLIES.get(number) or lost) for number, call in enumerate(run.stage.calls)]
-        run.stage = run.stage.advance(answers, surroundings)
-    while not run.stage.calls and not isinstance(run.stage, End) and surroundings.reaches(run.stage.role):
-        run.stage = run.stage.advance([], surroundings)
-    calls = run.stage.calls if surroundings.reaches(run.stage.role) else ()
-    if isinstance(run.stage, End) and surroundings.reaches(run.stage.role) and store.END.get() is None:
-        store.END.put(run.stage)
-        store.MARKED.put(hosts_to_mark(run.stage, run.hosts, task_vars))
-    return run, calls
+        answers = [(call, store.REPLIES.get(number) or lost) for number, call in enumerate(stage.calls)]
+        stage = stage.advance(answers, surroundings)
+    while not stage.calls and not isinstance(stage, End) and surroundings.reaches(stage.role):
+        stage = stage.advance([], surroundings)
+    return stage
 
 
 def _take_results(run: store.Run) -> dict[str, object]:
@@ -163,9 +175,9 @@ def _forks() -> int:
     return int(context.CLIARGS.get("forks") or constants.DEFAULT_FORKS)
 
 
-def _carriers(stage: Stage, hosts: Sequence[str], task_vars: Variables) -> list[str]:
+def _carriers(outlook: store.Outlook, hosts: Sequence[str], task_vars: Variables) -> list[str]:
     """The hosts for the next play: one for each host with work, but no more than can work at once."""
-    wanted = dict.fromkeys([*stage.more_hosts, *(call.host for call in stage.calls)])
+    wanted = dict.fromkeys([*outlook.more_hosts, *(call.host for call in outlook.calls)])
     # --limit would take a gateway host out of the play. Hosts without work then carry in its place.
     in_reach = (
         set(hosts) if task_vars.get("ansible_limit") else {*hosts, *task_vars["groups"].get("ascend_gateway", ())}
@@ -174,10 +186,10 @@ def _carriers(stage: Stage, hosts: Sequence[str], task_vars: Variables) -> list[
     return list(carriers)[: min(len(wanted), _forks())]
 
 
-def _crew_for(stage: Stage, room: int) -> list[str]:
+def _crew_for(outlook: store.Outlook, room: int) -> list[str]:
     """The hosts that the stage calls now, and then the next hosts. There is no crew if it calls too many now."""
-    called = dict.fromkeys(call.host for call in stage.calls)
-    return list(dict.fromkeys([*called, *stage.more_hosts]))[:room] if len(called) <= room else []
+    called = dict.fromkeys(call.host for call in outlook.calls)
+    return list(dict.fromkeys([*called, *outlook.more_hosts]))[:room] if len(called) <= room else []
 
 
 def _by_host(calls: Sequence[Call]) -> crew.CallsByHost:
@@ -210,7 +222,7 @@ def _hand_out(
         store.ERRANDS.put(own, host)
     _begin_step(run, calls)
     run.tasks_taken += bool(calls)
-    expected = min(run.stage.steps_ahead(), 1 + run.tasks_taken // _TASKS_PER_EXPECTED_STEP)
+    expected = min(run.outlook.steps_ahead, 1 + run.tasks_taken // _TASKS_PER_EXPECTED_STEP)
     steps = expected + run.tasks_taken // _TASKS_PER_SPARE_STEP if calls else 0
     rounds = max(map(len, carried.values()), default=1) * math.ceil(len(carried) / _forks() or 1)
     store.STEP.put(store.LoopState(steps, carriers if calls else (), rounds, crew_hosts, until))

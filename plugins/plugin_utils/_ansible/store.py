@@ -25,17 +25,35 @@ from .._state.calls import Call, Reply
 T = TypeVar("T")
 
 
+class Outlook(NamedTuple):
+    """What the loop needs of a stage to hand its calls out."""
+
+    role: str = "plan"
+    calls: Sequence[Call] = ()
+    more_hosts: Sequence[str] = ()
+    steps_ahead: int = 1
+
+
 @dataclass
 class Run:
     job: str
-    stage: Stage
     hosts: Sequence[str]
+    outlook: Outlook = field(default_factory=Outlook)
+    # A stage grows with the fleet, so only a task that advances the stage unpacks it.
+    packed_stage: bytes = b""
     # Whether the stage's calls have been handed out, so that their replies are to be taken in.
     awaits_replies: bool = False
     # How often the playbook's task has been given calls.
     tasks_taken: int = 0
     # What the stages have left for a task's result, and no task has returned yet.
     results: dict[str, object] = field(default_factory=dict)
+
+    def stage(self) -> Stage:
+        return cast(Stage, pickle.loads(self.packed_stage))
+
+    def move_to(self, stage: Stage) -> None:
+        self.outlook = Outlook(stage.role, stage.calls, stage.more_hosts, stage.steps_ahead())
+        self.packed_stage = pickle.dumps(stage)
 
 
 class Errand(NamedTuple):

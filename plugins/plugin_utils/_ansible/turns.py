@@ -17,19 +17,19 @@ _LONGEST_PROBLEM = 1000
 
 def begin(task_vars: Mapping[str, Any]) -> dict[str, object]:
     """What the role needs to know of the turn."""
-    run = store.RUN.need()
-    if not isinstance(run.stage, Turn):
+    stage = store.RUN.need().stage()
+    if not isinstance(stage, Turn):
         return {"kind": "", "hosts": []}
     snapshot = Snapshot.from_text(task_vars[PRIVATE]["snapshot"])
     settings = read_inventory(snapshot, engines=()).settings
     return {
-        "kind": run.stage.kind,
-        "hosts": list(run.stage.hosts),
+        "kind": stage.kind,
+        "hosts": list(stage.hosts),
         # Tells this turn's outcome from that of a host's earlier turn.
-        "id": _id_of(run.stage),
+        "id": _id_of(stage),
         # As many as have been taken, so that the playbook's recursion stays shallow.
-        "turns_ahead": max(1, min(len(run.stage.run.done), len(run.stage.run.waiting)) // 2),
-        "installs_driver": run.stage.run.installs_driver,
+        "turns_ahead": max(1, min(len(stage.run.done), len(stage.run.waiting)) // 2),
+        "installs_driver": stage.run.installs_driver,
         "owner": settings.owner,
         "tasks": snapshot.tasks_file["path"] if snapshot.tasks_file else "",
         "reboot_timeout": settings.reboot_timeout,
@@ -38,10 +38,11 @@ def begin(task_vars: Mapping[str, Any]) -> dict[str, object]:
 
 def end(task_vars: Mapping[str, Any]) -> dict[str, object]:
     run = store.RUN.need()
-    if isinstance(run.stage, Turn):
-        turn, hostvars = _id_of(run.stage), task_vars["hostvars"]
-        facts = {host: hostvars[host].get(_OUTCOME) for host in run.stage.hosts}
-        run.stage = run.stage.after({host: _outcome(own) for host, own in facts.items() if own and own["id"] == turn})
+    stage = run.stage()
+    if isinstance(stage, Turn):
+        turn, hostvars = _id_of(stage), task_vars["hostvars"]
+        facts = {host: hostvars[host].get(_OUTCOME) for host in stage.hosts}
+        run.move_to(stage.after({host: _outcome(own) for host, own in facts.items() if own and own["id"] == turn}))
         store.RUN.put(run)
     return {}
 

@@ -13,11 +13,13 @@ from .._planner.updates import roles_out_of_service
 from .._printing import report_of
 from .._rollout.change import Change, HostWork, Kind
 from .._rollout.state import Record, Rollout, Status
+from .._state.packing import unpacked_on_use
 from .._state.situation import Situation
 from .._words import counted, listed
 from . import console, monitoring, phase_times
 
 
+@unpacked_on_use("rows", "endpoints", "findings", "shown")
 @dataclass(frozen=True)
 class PlanSummary:
     """What the summary needs of the plan, which is too large to keep through a rollout."""

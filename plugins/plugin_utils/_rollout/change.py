@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ...module_utils._formats import Route
@@ -12,6 +13,7 @@ from ...module_utils._load.messages import GateSpec
 from ...module_utils._messages import MemberRef, Replaced
 from ...module_utils._orders import Check, Order
 from .._planner.layout import ReplicaKey
+from .._state.packing import unpacked_on_use
 
 # A host, and an order for it.
 HostOrder = tuple[str, Order]
@@ -150,8 +152,11 @@ class HostWork(Task):
     orders: Sequence[HostOrder] = ()
 
 
+@unpacked_on_use("prepare", "old", "new", "fallback", "second_look", "reads_ahead", "measurement", "replaced")
 @dataclass(frozen=True)
 class Change(Task):
+    """While it waits, the schedule reads only its other fields and its cached properties."""
+
     role: str = "mixed"
     # The replicas that clients take for one: those of one role behind one served name or gateway port.
     audience: str = ""
@@ -185,7 +190,7 @@ class Change(Task):
         """Whether a replica serves afterwards that does not yet."""
         return self.new is not None and self.new.is_new
 
-    @property
+    @cached_property
     def disrupts(self) -> bool:
         """Whether it takes away something that may be answering requests."""
         is_replacing = any(old["active"] and (old["devices"] or old["ports"]) for __, old in self.replaced)
@@ -196,7 +201,7 @@ class Change(Task):
         """Whether old secrets are in force until this change is done."""
         return self.new.changes_secrets if self.new else self.old is not None and self.old.has_old_secrets
 
-    @property
+    @cached_property
     def is_unhealthy(self) -> bool:
         return self.old is not None and self.old.is_unhealthy
 

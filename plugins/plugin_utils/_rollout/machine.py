@@ -60,9 +60,10 @@ def _begin(state: Rollout, now: float) -> Rollout:
         and record.phase is not Phase.CHECKING
         and all(is_over(id(wait)) for wait in record.task.waits if wait.until in (Until.PASSED, Until.DONE))
     }
-    under_way = [change for record, change in state.changes() if _counts_as_away(record)]
+    with_steps = [(record, record.change) for record in state.records.values() if record.steps and record.change]
+    under_way = [change for record, change in with_steps if _counts_as_away(record)]
     # At each gateway, a service's next drain waits for its admissions. So to that service, those replicas are back.
-    admitting = [change for record, change in state.changes() if record.phase is Phase.ADMITTING]
+    admitting = [change for record, change in with_steps if record.phase is Phase.ADMITTING]
     changes = [record.change for record in waiting if record.change]
     chosen = [change.key for change in schedule.may_begin(changes, free, under_way, admitting, state.budgets)]
     chosen += [record.task.key for record in waiting if not record.change and record.task.key in free]

@@ -22,14 +22,13 @@ def may_begin(
     pending = {change.key: change for change in waiting}
     needed = {key for change in waiting for key in change.needs}
     # A replica that leaves to make room goes only together with a replica that takes the room.
-    first = [change for change in waiting if change.key in free and (change.new or change.key not in needed)]
+    first = [change for change in waiting if change.key in free and (change.key not in needed or change.new)]
     choice = _Choice(pending, free, budgets)
     choice.count(under_way, admitting)
     # What is down or new goes first, all at once, and counts against the budget.
     choice.add_harmless(first)
-    for change in sorted(
-        (own for own in first if own.key not in choice.chosen), key=lambda own: _urgency(own, pending)
-    ):
+    candidates = [change for change in first if choice.has_room_for(change)]
+    for change in sorted(candidates, key=lambda own: _urgency(own, pending)):
         choice.add_if_affordable(change)
     choice.add_harmless(first)
     return list(choice.chosen.values())
@@ -89,14 +88,18 @@ class _Choice:
     def add_harmless(self, changes: Iterable[Change]) -> None:
         """Adds every change that takes no further serving replica away."""
         for change in changes:
-            if change.key not in self.chosen and not change.disrupts:
+            if not change.disrupts and change.key not in self.chosen:
                 group = self._group(change)
                 if not any(other.disrupts for other in group):
                     self._add(group)
 
-    def add_if_affordable(self, change: Change) -> None:
+    def has_room_for(self, change: Change) -> bool:
+        """Once this is false, it stays false for the rest of the choice."""
         is_full = change.disrupts and self._away_for(change) >= max(self._budgets.get(change.audience, 1 << 30), 1)
-        if is_full or change.key in self.chosen or self._roles.get(change.service, change.role) != change.role:
+        return not is_full and change.key not in self.chosen
+
+    def add_if_affordable(self, change: Change) -> None:
+        if not self.has_room_for(change) or self._roles.get(change.service, change.role) != change.role:
             return
         group = self._group(change)
         taken = [other for other in group if other.disrupts and other.audience in self._budgets]
@@ -107,8 +110,8 @@ class _Choice:
             self._add(group)
 
     def _away_for(self, change: Change) -> int:
-        others = (service for service in self._admitting.get(change.audience, ()) if service != change.service)
-        return self._away[change.audience] + sum(1 for __ in others)
+        admitting = self._admitting[change.audience]
+        return self._away[change.audience] + len(admitting) - admitting.count(change.service)
 
     def _group(self, change: Change) -> list[Change]:
         return [other for other in with_needs(change, self._pending) if other.key not in self.chosen]

@@ -15,6 +15,7 @@ from ...module_utils._load.messages import Baseline
 from ...module_utils._messages import HistoryUpdate, Lock
 from .._planner.layout import ReplicaKey
 from .._state.calls import NoAnswer
+from .._state.packing import unpacked_on_use
 from .._state.questions import KEEPERS
 from .change import Change, Task
 from .steps import Phase, Step
@@ -120,15 +121,17 @@ class ServiceRules(NamedTuple):
     must_drain: bool
 
 
-class Recording(NamedTuple):
+@unpacked_on_use("before", "places")
+@dataclass(frozen=True)
+class Recording:
     """For a service's history. It goes to the hosts that keep the lock, and at the end to `more_hosts`."""
 
     # None has those hosts forget the service.
     update: HistoryUpdate | None
     more_hosts: Sequence[str] = ()
     # The replicas as they are without this run, and the places of the replicas that the run brings.
-    before: Mapping[str, str] = {}
-    places: Mapping[str, RecordedPlace] = {}
+    before: Mapping[str, str] = field(default_factory=dict)
+    places: Mapping[str, RecordedPlace] = field(default_factory=dict)
     # Whether an earlier run has begun to roll this deployment out.
     is_resumed: bool = False
     # The tasks that give the service's clients new keys. The endpoint's task belongs to no one service.
