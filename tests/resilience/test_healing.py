@@ -87,7 +87,8 @@ def test_a_crash_loop_backs_off_keeps_its_first_log_and_shows_in_status(lab, tmp
     lab.deploy(services)
     lab.call("fault", "npu-02", "missing-shard").succeeded()
     signal_engine(lab, "npu-02", "KILL")
-    seconds_until(lambda: "backing off for 8 s" in lab.shell("npu-02", f"docker logs {NAME} 2>&1"), 90)
+    # Between two starts there is no launcher to ask, so the back-off must outlast status.yml on a busy machine.
+    seconds_until(lambda: "backing off for 16 s" in lab.shell("npu-02", f"docker logs {NAME} 2>&1"), 120)
 
     assert status_of(lab, f"{GATEWAY}/health") == "503"
     lab.play("status", services).failed_with("crash loop", "on npu-02", "the first: vllm exited with status 137")
