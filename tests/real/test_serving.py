@@ -72,6 +72,8 @@ def test_the_benchmark_agrees_with_vllm_bench_serve(service, tmp_path):
     command += ["--max-concurrency", 4, "--num-prompts", 128, "--save-result", "--result-filename", theirs]
     with running_lab(1, "--share", CACHE) as lab:
         lab.deploy(services)
+        # The engine's first batches are slow, and would count only for the load that begins first.
+        lab.play("benchmark", services, ascend_benchmark={**workload, "requests": 8}).succeeded()
         with lab.background("run", *command, "--disable-tqdm", HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1") as bench:
             # vLLM's load then runs alone for a few seconds at the start, and ours for as long at the end.
             assert any("Starting main benchmark run" in line for line in bench.stdout)
