@@ -236,6 +236,8 @@ releases:
           in turn, where another replica can take the requests. It always does with
           vLLM 0.11.1 to 0.34 and prefix caching, whose cache went on using what the
           old adapter had computed.
+        - If ``monitoring.yml`` cannot reach a monitoring host or write there, a finding
+          and the recap name that host, and not a healthy NPU host.
         - MindIE replicas on one host no longer meet on the same LCCL port, which
           could fail or hang their start. A running replica gets its own ports with
           its next change.

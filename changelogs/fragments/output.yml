@@ -11,4 +11,5 @@ minor_changes:
   - "``monitoring.yml`` writes its files in one call. A monitoring host needs Python 3.7 or newer, as all other hosts do."
   - Runs start sooner, since the controller keeps the collection's compiled code in ``~/.ansible/npufleet-ascend``.
 bugfixes:
+  - "If ``monitoring.yml`` cannot reach a monitoring host or write there, a finding and the recap name that host, and not a healthy NPU host."
   - "``monitoring.yml`` works for a service that is pinned to a version with another image or other weights."

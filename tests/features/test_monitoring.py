@@ -188,7 +188,29 @@ def test_the_files_take_one_call_for_each_monitoring_host_and_keep_their_owner(l
     assert write().succeeded().changed == 0
 
     lab.shell("gw-01", f"rm -r {directory}; touch {directory}")
-    write().failed_with(f"cannot write into {directory}/own")
+    run = write().failed_with("monitoring.failed] gw-01", f"cannot write into {directory}/own")
+    assert run.marked == {"gw-01": "failed"}
+
+
+@pytest.mark.parametrize("limit", [(), ("--limit", "npu-01,npu-02")], ids=["whole", "limited"])
+def test_a_dead_monitoring_host_is_named_and_the_others_get_their_files(lab, tmp_path, limit):
+    services, inventory, directory = {"s": vllm(hosts="npu-01")}, tmp_path / "monitoring.yml", "/run/npufleet-spared"
+    hosts = {"dead": {"ansible_host": "127.0.0.1", "ansible_port": 1}, "npu-03": {}}
+    inventory.write_text(
+        json.dumps({"ascend_monitoring": {"hosts": hosts, "vars": {"ascend_monitoring_dir": directory}}})
+    )
+    lab.shell("npu-03", f"rm -rf {directory}")
+    run = lab.play("monitoring", services, *lab.inventories(inventory), *limit)
+    run.failed_with("host.unreachable] dead", "Connection refused", "s-npu-01-0")
+    # Ansible's recap cannot mark a host outside the limit, so the first host fails in its place.
+    assert run.marked == ({"npu-01": "failed"} if limit else {"dead": "unreachable"})
+    assert "192.0.2.11:7100" in lab.shell("npu-03", f"cat {directory}/ascend-targets.default.json")
+
+
+def test_a_directory_that_the_controller_cannot_write_marks_no_npu_host(lab, tmp_path):
+    (tmp_path / "ascend-monitoring").touch()
+    run = lab.play("monitoring", {"s": vllm(hosts="npu-01")}, options={"cwd": tmp_path})
+    assert run.failed_with("monitoring.failed] localhost").marked == {"localhost": "failed"}
 
 
 def test_a_service_that_is_pinned_to_another_image_has_its_targets(lab, tmp_path):
@@ -200,3 +222,14 @@ def test_a_service_that_is_pinned_to_another_image_has_its_targets(lab, tmp_path
     lab.play("rollback", updated, ascend_only="s").succeeded()
     lab.play("monitoring", updated, options={"cwd": tmp_path}).succeeded()
     assert "192.0.2.11:7100" in "".join(path.read_text() for path in (tmp_path / "ascend-monitoring").iterdir())
+
+
+def test_the_role_in_an_own_play_names_a_dead_monitoring_host(lab, tmp_path):
+    playbook, inventory = tmp_path / "site.yml", tmp_path / "monitoring.ini"
+    roles = [{"role": "npufleet.ascend.plan", "plan_job": "monitoring"}, {"role": "npufleet.ascend.monitoring"}]
+    playbook.write_text(json.dumps([{"hosts": "ascend", "gather_facts": False, "roles": roles}]))
+    inventory.write_text("[ascend_monitoring]\ndead ansible_host=127.0.0.1 ansible_port=1\n")
+    options = {"ANSIBLE_COLLECTIONS_PATH": "playbooks/collections"}
+    run = lab.play(playbook, {"s": vllm(hosts="npu-01")}, *lab.inventories(inventory), options=options)
+    # The play has no monitoring host, so its first host fails with the finding.
+    assert run.failed_with("host.unreachable] dead", "Connection refused").marked == {"npu-01": "failed"}

@@ -1,5 +1,10 @@
 """For each finding of the monitoring job: a run that raises it, and one like it that does not."""
 
+from types import SimpleNamespace
+
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._reports.monitoring import why_not_written
+from ansible_collections.npufleet.ascend.plugins.plugin_utils._state.calls import NoAnswer
+
 from ..planning import vllm
 from .hosts_in_memory import Hosts
 
@@ -12,9 +17,16 @@ def deployed(services, count=2, metrics=True):
     return hosts
 
 
+def not_written(reason):
+    return SimpleNamespace(
+        findings=[finding.as_data() for finding in why_not_written("prometheus-1", NoAnswer(reason))]
+    )
+
+
 ONE = {"s": vllm()}
 
 CASES = {
+    "monitoring.failed": (lambda: not_written("No space left on device"), lambda: deployed(ONE).run("monitoring", ONE)),
     "monitoring.earlier_launcher": (
         lambda: deployed(ONE, metrics=False).run("monitoring", ONE),
         lambda: deployed(ONE).run("monitoring", ONE),

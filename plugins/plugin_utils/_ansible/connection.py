@@ -61,8 +61,7 @@ class TaskConnection:
             return call.run(self)
         except (AnsibleError, HostError) as error:
             self.tell_the_others()
-            is_lost = any(isinstance(cause, AnsibleConnectionFailure) for cause in (error, error.__cause__))
-            return NoAnswer(_reason(str(error)), unreachable=is_lost)
+            return silence_of_error(error)
         finally:
             with contextlib.suppress(AnsibleError):
                 self._action._remove_tmp_path(self._action._connection._shell.tmpdir)
@@ -84,8 +83,8 @@ class TaskConnection:
             self.task_result["warnings"] = [*self.task_result.get("warnings", ()), *result["warnings"]]
         if "result" in result:
             return cast(Result, json.loads(result["result"]))
-        said = "\n".join(str(result.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))
-        return NoAnswer(_reason(said), old_python=self._old_python(result) if "module_stderr" in result else None)
+        old_python = self._old_python(result) if "module_stderr" in result else None
+        return NoAnswer(reason_of_failure(result), old_python=old_python)
 
     def temporary_path(self, name: str) -> str:
         shell = self._action._connection._shell
@@ -165,6 +164,15 @@ def _time_limit(seconds: int) -> Iterator[None]:
     finally:
         signal.alarm(0)
         signal.signal(signal.SIGALRM, before)
+
+
+def silence_of_error(error: Exception) -> NoAnswer:
+    is_lost = any(isinstance(cause, AnsibleConnectionFailure) for cause in (error, error.__cause__))
+    return NoAnswer(_reason(str(error)), unreachable=is_lost)
+
+
+def reason_of_failure(result: dict[str, Any]) -> str:
+    return _reason("\n".join(str(result.get(key) or "") for key in ("msg", "module_stdout", "module_stderr")))
 
 
 def _reason(said: str) -> str:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
+from ...module_utils._findings import Findings
 from .._jobs.stage import End
 from .._printing import printable, subject
 from .._words import counted, listed
@@ -23,6 +25,16 @@ def hosts_to_mark(end: End, hosts: Sequence[str], task_vars: Mapping[str, Any]) 
     marked = sorted({*blamed, *changed, *([_CONTROLLER] if end.problem else ())})
     is_sure = not set(marked).isdisjoint(hosts) or (marked and not task_vars.get("ansible_limit"))
     return marked if is_sure else [*hosts[:1], *marked]
+
+
+def add_findings(findings: Findings, unreachable: Sequence[str], task_vars: Mapping[str, Any]) -> None:
+    """For a task that calls a host after the last stage. Ansible would blame the host that only carries the task."""
+    run = store.RUN.need()
+    # In an operator's own play, no role has taken the end from the run yet.
+    end = store.END.get() or cast(End, run.stage())
+    end = replace(end, unreachable=[*end.unreachable, *unreachable]).with_findings(findings)
+    store.END.put(end)
+    store.MARKED.put(hosts_to_mark(end, run.hosts, task_vars))
 
 
 def conclude(host: str, play_hosts: Sequence[str]) -> dict[str, object]:

@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 from ...module_utils._findings import Findings
 from ...module_utils._gateway.messages import AccessOrder, Handover
 from .._gateway.access import AccessWork, changes_of_keys, plan_access
-from .._printing import finding_lines, printable
 from .._state.calls import Call, NoAnswer
 from .._state.situation import Situation
 from .._words import listed
@@ -48,12 +47,6 @@ def _problems(answers: Answers) -> Iterator[tuple[Call, str]]:
     for call, reply in answers:
         if problem := reply.reason if isinstance(reply, NoAnswer) else reply["access"]["problem"]:
             yield call, problem
-
-
-def _with_findings(end: End, findings: Findings) -> End:
-    lines = printable("\n".join(finding_lines(findings)))
-    summary = "\n\n".join(filter(None, (end.summary, lines)))
-    return replace(end, summary=summary, errors=[*end.errors, *findings.errors()])
 
 
 @dataclass
@@ -171,7 +164,7 @@ class Settling(Stage):
                 about.refuse("replica.not_closed", f"the closed ports were not tidied up: {problem}", "run again")
         work = self.work
         if not work.handover:
-            return _with_findings(self.end, self.findings)
+            return self.end.with_findings(self.findings)
         order: AccessOrder = {"owner": work.owner, "forward": work.handover}
         calls = [_call(host, order, "forward open connections") for host in work.successors]
         return Forwarding(work, work.handover, self.end, self.findings, calls, self.role)
@@ -221,7 +214,7 @@ class HandingOver(_HandoverStage):
 class EndingHandover(_HandoverStage):
     def advance(self, answers: Answers, context: StageContext) -> Stage:
         """A host that has missed this call stops forwarding by itself."""
-        return _with_findings(self.end, self.findings)
+        return self.end.with_findings(self.findings)
 
 
 @dataclass
@@ -236,7 +229,6 @@ class ChangingKeys(Stage):
             message = f"the old keys are still in force on {call.host}: {problem}"
             findings.about(hosts=[call.host]).refuse("gateway.failed", message, "mend the errors, and run again")
         if context.check_mode or len(findings.errors()) == len(answers):
-            return _with_findings(self.end, findings)
-        return _with_findings(
-            replace(self.end, remark="The gateways have the inventory's keys. Nothing else was changed."), findings
-        )
+            return self.end.with_findings(findings)
+        remark = "The gateways have the inventory's keys. Nothing else was changed."
+        return replace(self.end, remark=remark).with_findings(findings)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ...module_utils._findings import Finding
+from ...module_utils._findings import Finding, Findings
 from ...module_utils._messages import Lock
 from .._bringup.connection import ConnectionVariables
 from .._inventory.snapshot import Inventory
+from .._printing import finding_lines, printable
 from .._state.calls import Call, Reply
 
 # The roles of a deploy, in their order. Each takes the run through the stages that belong to it.
@@ -73,3 +74,9 @@ class End(Stage):
     problem: str = ""
     remark: str = ""
     role: str = "plan"
+
+    def with_findings(self, findings: Findings) -> End:
+        """For findings that came after the summary was written."""
+        lines = printable("\n".join(finding_lines(findings)))
+        summary = "\n\n".join(filter(None, (self.summary, lines)))
+        return replace(self, summary=summary, errors=[*self.errors, *findings.errors()])

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from typing import TypedDict
 from urllib.parse import urlsplit
 
+from ...module_utils._findings import Findings
 from ...module_utils._formats import ENDPOINT
 from .._inventory import addresses
 from .._inventory.gateways import METRICS_PARAMETER, METRICS_PATH, METRICS_VALUE, in_service
 from .._inventory.hosts import Host
 from .._inventory.settings import Settings
 from .._planner.plan import Member, Replica
+from .._state.calls import NoAnswer
 from .._state.situation import Situation
 from .._words import counted, listed
 
@@ -52,6 +54,17 @@ def is_in_use(situation: Situation) -> bool:
     return (
         bool(snapshot.monitoring_hosts) or settings.monitoring_dir != Settings.monitoring_dir or os.path.exists(targets)
     )
+
+
+def why_not_written(host: str, silence: NoAnswer) -> Findings:
+    findings = Findings().about(hosts=[host])
+    if silence.unreachable:
+        message = f"the monitoring host cannot be reached: {silence.reason}"
+        findings.refuse("host.unreachable", message, "mend the connection, and run monitoring.yml again")
+    else:
+        message = f"the files for Prometheus were not written: {silence.reason}"
+        findings.refuse("monitoring.failed", message, "mend the cause, and run monitoring.yml again")
+    return findings
 
 
 def _targets_name(owner: str) -> str:
