@@ -13,6 +13,7 @@ options:
     description:
       - V(calls) for the calls that this host carries, or V(steps) for the numbers of the steps to take now.
       - V(is_done) for whether no calls are left, or V(has_one_carrier) for whether one host carries all of them.
+      - V(is_at_turn) for whether the run waits for hosts to take their turn at Ansible's own tasks.
       - V(workers) or V(marked) for the hosts of the play that does the work, or of the one that ends the run.
       - V(first_host) for a host of the first play, or V(monitoring) for the files for Prometheus.
     type: list
@@ -44,6 +45,7 @@ class LookupModule(LookupBase):
         answers: dict[str, list[Any]] = {
             "steps": list(range(1, step.steps + 1)),
             "is_done": [not step.steps],
+            "is_at_turn": [step.is_at_turn],
             "has_one_carrier": [len(step.hosts) <= 1],
             # A play must name some pattern, and this one matches no host.
             "workers": list(step.hosts) or ["!all"],

@@ -84,6 +84,40 @@ def test_a_host_that_does_not_come_back_and_one_that_comes_back_faulty(nodes):
     assert traffic.problems == [] and nodes.deploy(SERVICES).changed == 0
 
 
+def test_tasks_that_cannot_be_loaded_and_a_connection_that_is_lost_with_more_hosts_than_forks(nodes, chore):
+    def maintain(tasks):
+        return nodes.play("maintain", SERVICES, *NPU_HOSTS, "--forks", "2", ascend_tasks=str(tasks))
+
+    nodes.deploy(SERVICES)
+    before, broken, cutting = nodes.containers(), chore.path.with_name("broken.yml"), chore.path.with_name("cut.yml")
+    broken.write_text(json.dumps([{"no_such_module": {}}]))
+    maintain(broken).failed_with("no_such_module")
+    broken.write_text(json.dumps({"tasks": []}))
+    refused = maintain(broken).failed_with("maintain.failed] npu-01", "Nothing was drained")
+    assert refused.marked["npu-01"] == "failed" and nodes.containers() == before
+
+    # The first host of a play runs the tasks with run_once, so its loss is the hardest.
+    cut = {"ansible.builtin.ping": {}, "vars": {"ansible_ssh_args": "-o ControlPath=none -o ProxyCommand=false"}}
+    cutting.write_text(json.dumps([cut]))
+    with streaming(nodes) as traffic:
+        lost = maintain(cutting).failed_with("maintain.failed] npu-01", "connection was lost", "0 of 3 hosts")
+        assert lost.marked["npu-01"] == "unreachable"
+        broken.write_text(json.dumps([{"name": "Once", "ansible.builtin.fail": {}, "run_once": True}]))
+        maintain(broken).failed_with("maintain.failed] npu-01", "'Once' failed", "0 of 3 hosts")
+        maintain(chore.path).succeeded()
+    assert (chore.hosts, traffic.problems) == (nodes.nodes, [])
+    assert nodes.deploy(SERVICES).changed == 0
+
+
+@pytest.mark.parametrize("limit", ["npu-01", "ascend"])
+def test_an_include_that_fails_on_a_drained_host_is_named(nodes, tmp_path, limit):
+    tasks = tmp_path / "tasks.yml"
+    tasks.write_text(json.dumps([{"ansible.builtin.include_tasks": "missing.yml"}]))
+    nodes.deploy(SERVICES)
+    failed = nodes.play("maintain", SERVICES, "--limit", limit, ascend_tasks=str(tasks))
+    failed.failed_with("maintain.failed] npu-01: the task 'include' failed", "No further host was taken")
+
+
 def test_a_killed_controller(nodes, chore):
     arguments = (*NPU_HOSTS, "-e", f"ascend_tasks={chore.path}")
     nodes.deploy(SERVICES)

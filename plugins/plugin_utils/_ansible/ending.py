@@ -17,6 +17,11 @@ from .connection import say
 _CONTROLLER = "localhost"
 
 
+def hosts_at_work(task_vars: Mapping[str, Any]) -> list[str]:
+    """Ansible no longer lists a host whose include has failed, though the host goes on after a rescue."""
+    return [str.__str__(host) for host in task_vars["ansible_play_batch"] or [task_vars["inventory_hostname"]]]
+
+
 def hosts_to_mark(end: End, hosts: Sequence[str], task_vars: Mapping[str, Any]) -> list[str]:
     """The hosts for the last play. The play needs a host that --limit does not take away."""
     known = set(map(str, task_vars["groups"]["all"]))

@@ -34,7 +34,7 @@ from .._words import listed
 from . import awx, crew, store
 from .author import author_of
 from .connection import TaskConnection, as_opaque_text, say
-from .ending import hosts_to_mark
+from .ending import hosts_at_work, hosts_to_mark
 from .variables import connection_of
 
 # The variable in which the first task registers what must stay out of files.
@@ -45,6 +45,8 @@ PRIVATE = "__ascend_private"
 _TASKS_PER_EXPECTED_STEP, _TASKS_PER_SPARE_STEP = 4, 32
 # A decision makes many objects and little garbage. Python's own figure is 700.
 _OBJECTS_PER_COLLECTION = 100_000
+# Their play keeps the whole fleet for the operator's tasks. Between the turns, only the carriers enter the loop.
+_JOBS_WITH_TURNS = ("maintain", "driver")
 
 Variables = Mapping[str, Any]
 
@@ -54,7 +56,7 @@ gc.freeze()
 
 def begin(job: str, snapshot: Snapshot, task_vars: Variables) -> dict[str, object]:
     """Returns the content of PRIVATE."""
-    snapshot.author = author_of(task_vars) if job in ("deploy", "rollback", "maintain", "driver") else {}
+    snapshot.author = author_of(task_vars) if job in ("deploy", "rollback", *_JOBS_WITH_TURNS) else {}
     inventory, hosts = (
         read_inventory(snapshot, ENGINES),
         [str.__str__(host) for host in task_vars["ansible_play_hosts"]],
@@ -79,7 +81,9 @@ def decide(until: str, for_next_play: bool, task: Any, task_vars: Variables) -> 
     elif for_next_play:
         carriers = _carriers(run.outlook, run.hosts, task_vars)
     else:
-        carriers = [str.__str__(host) for host in task_vars["ansible_play_hosts"]]
+        carriers = hosts_at_work(task_vars)
+        if run.job in _JOBS_WITH_TURNS:
+            carriers = carriers[: _forks()]
     room = min(len(carriers), _forks(), task.throttle or _forks())
     results = _take_results(run)
     _hand_out(run, calls, carriers, _crew_for(run.outlook, room) if calls else (), until)
@@ -99,7 +103,7 @@ def carry(action: ActionBase, position: int, task_vars: dict[str, Any]) -> dict[
         _begin_step(run, calls if is_ours else ())
         if not calls:
             connection.task_result.update(_take_results(run))
-            store.STEP.put(replace(step, steps=0))
+            store.STEP.put(replace(step, steps=0, is_at_turn=run.outlook.is_at_turn))
         store.RUN.put(run)
         return _by_host(calls) if is_ours else {}
 
@@ -225,7 +229,7 @@ def _hand_out(
     expected = min(run.outlook.steps_ahead, 1 + run.tasks_taken // _TASKS_PER_EXPECTED_STEP)
     steps = expected + run.tasks_taken // _TASKS_PER_SPARE_STEP if calls else 0
     rounds = max(map(len, carried.values()), default=1) * math.ceil(len(carried) / _forks() or 1)
-    store.STEP.put(store.LoopState(steps, carriers if calls else (), rounds, crew_hosts, until))
+    store.STEP.put(store.LoopState(steps, carriers if calls else (), rounds, crew_hosts, until, run.outlook.is_at_turn))
     store.RUN.put(run)
 
 

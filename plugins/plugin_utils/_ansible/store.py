@@ -33,6 +33,10 @@ class Outlook(NamedTuple):
     more_hosts: Sequence[str] = ()
     steps_ahead: int = 1
 
+    @property
+    def is_at_turn(self) -> bool:
+        return self.role == "tasks"
+
 
 @dataclass
 class Run:
@@ -84,6 +88,8 @@ class LoopState:
     crew: Sequence[str] = ()
     # The last role whose work is to be done.
     until: str = "plan"
+    # Whether the run waits for hosts to take their turn at Ansible's own tasks.
+    is_at_turn: bool = False
 
 
 class FileMap(Generic[T]):

@@ -19,12 +19,14 @@ def begin(task_vars: Mapping[str, Any]) -> dict[str, object]:
     """What the role needs to know of the turn."""
     stage = store.RUN.need().stage()
     if not isinstance(stage, Turn):
-        return {"kind": "", "hosts": []}
+        return {"kind": "", "hosts": [], "needs_no_other_host": True}
     snapshot = Snapshot.from_text(task_vars[PRIVATE]["snapshot"])
     settings = read_inventory(snapshot, engines=()).settings
     return {
         "kind": stage.kind,
         "hosts": list(stage.hosts),
+        # A task with run_once runs on the first host of the play.
+        "needs_no_other_host": set(stage.hosts) <= {task_vars["inventory_hostname"]},
         # Tells this turn's outcome from that of a host's earlier turn.
         "id": _id_of(stage),
         # As many as have been taken, so that the playbook's recursion stays shallow.

@@ -1,6 +1,6 @@
 ---
 - name: Check the host for the driver, and copy the packages
-  ansible.builtin.include_role: {name: npufleet.ascend.driver, tasks_from: prepare}
+  ansible.builtin.import_role: {name: npufleet.ascend.driver, tasks_from: prepare}
   vars:
     __driver_leaving_owner: "{{ __maintain_turn.owner }}"
   when: __maintain_turn.installs_driver

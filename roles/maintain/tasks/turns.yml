@@ -5,7 +5,10 @@
   loop: "{{ range(__maintain_turn.turns_ahead | default(1)) | list }}"
   loop_control:
     loop_var: __maintain_number
+  when: lookup('npufleet.ascend.step', 'is_at_turn')
+  run_once: "{{ not lookup('npufleet.ascend.step', 'is_at_turn') }}"
 
 - name: Go on while there are hosts
   ansible.builtin.include_tasks: turns.yml
-  when: __maintain_turn.kind | length > 0
+  when: lookup('npufleet.ascend.step', 'is_at_turn')
+  run_once: "{{ not lookup('npufleet.ascend.step', 'is_at_turn') }}"

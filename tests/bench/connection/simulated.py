@@ -18,6 +18,8 @@ from pathlib import Path  # noqa: E402
 
 from ansible.plugins.connection import ConnectionBase  # noqa: E402
 
+CURRENT_DRIVER = {"changed": False, "version": "25.5.1", "is_current": True, "pending": []}
+
 
 class Connection(ConnectionBase):
     transport = "simulated"
@@ -29,8 +31,12 @@ class Connection(ConnectionBase):
 
     def exec_command(self, cmd, in_data=None, sudoable=True):
         request = re.search(r"""('\{"ANSIBLE_MODULE_ARGS".*')""", (in_data or b"").decode())[1]
-        request = json.loads(ast.literal_eval(request))["ANSIBLE_MODULE_ARGS"].get("request")
-        return 0, json.dumps(self._answer(json.loads(request)) if request else {"ping": "pong"}).encode(), b""
+        arguments = json.loads(ast.literal_eval(request))["ANSIBLE_MODULE_ARGS"]
+        if "request" in arguments:
+            answer = self._answer(json.loads(arguments["request"]))
+        else:
+            answer = CURRENT_DRIVER if "package" in arguments else {"ping": "pong"}
+        return 0, json.dumps(answer).encode(), b""
 
     def _answer(self, request):
         if "orders" in request:

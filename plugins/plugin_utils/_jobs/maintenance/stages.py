@@ -6,7 +6,6 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ....module_utils._findings import Findings
 from ..._inventory.snapshot import Inventory
@@ -30,9 +29,6 @@ from .survey import (
     survey_calls,
     with_empty_hosts,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 def first_stage(job: str, inventory: Inventory, hosts: Sequence[str], deploy: Deploy) -> Stage:
@@ -61,7 +57,8 @@ class Surveying(Stage):
         _check_fleet(run, survey, context)
         if run.findings.errors():
             return end_of(run, context, "Nothing was changed.")
-        return Preparing(run, list(run.waiting), answers)
+        # Without a driver, all there is to prepare is to load the operator's tasks, and any host can do that.
+        return Preparing(run, run.waiting[: None if run.installs_driver else 1], answers)
 
 
 def _check_command(run: Maintenance, inventory: Inventory) -> None:
@@ -114,22 +111,22 @@ class Preparing(Turn):
         run.drivers = {host: outcome.driver for host, outcome in good.items() if outcome.driver}
         run.work += "".join(sorted(set(run.drivers.values())))
         current = [host for host, outcome in good.items() if outcome.is_current]
-        # To copy packages takes long, so the fleet is then looked at anew.
-        return Beginning(run, current, None if run.installs_driver else self.answers)
+        return Beginning(run, current, self.answers)
 
 
 @dataclass
 class Beginning(Stage):
     run: Maintenance
     current: Sequence[str]
-    answers: Answers | None
+    answers: Answers
 
     def advance(self, answers: Answers, context: StageContext) -> Stage:
         if self.run.findings.errors():
             return end_of(self.run, context, "Nothing was drained.")
-        if self.answers:
-            return Choosing(self.run, (), self.current).advance(self.answers, context)
-        return Choosing(self.run, survey_calls(context.read_inventory()), self.current)
+        # To copy packages takes long, so the fleet is then looked at anew.
+        if self.run.installs_driver and not context.check_mode:
+            return Choosing(self.run, survey_calls(context.read_inventory()), self.current)
+        return Choosing(self.run, (), self.current).advance(self.answers, context)
 
 
 @dataclass
