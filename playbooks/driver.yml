@@ -4,7 +4,8 @@
   hosts: "{{ groups.ascend | default([]) | ternary('ascend', 'all:localhost') }}"
   gather_facts: false
   strategy: linear
-  roles:
-    - role: npufleet.ascend.maintain
+  tasks:
+    - name: Maintain
+      ansible.builtin.import_role: {name: npufleet.ascend.maintain, rolespec_validate: false}
       vars:
         plan_job: driver

@@ -5,7 +5,8 @@
     {{ ['ascend', 'ascend_gateway'] | select('in', groups) | list if groups.ascend | default([]) else 'all:localhost' }}
   gather_facts: false
   strategy: linear
-  roles:
-    - role: npufleet.ascend.maintain
+  tasks:
+    - name: Maintain
+      ansible.builtin.import_role: {name: npufleet.ascend.maintain, rolespec_validate: false}
       vars:
         plan_job: maintain

@@ -11,6 +11,7 @@
     file: "{{ __maintain_turn.tasks }}"
     apply: {when: false}
   when: __maintain_turn.tasks | length > 0 and inventory_hostname == __maintain_turn.hosts[0]
+  run_once: "{{ __maintain_turn.tasks | length == 0 }}"
 
 - name: Note that the host is prepared
   ansible.builtin.set_fact:
