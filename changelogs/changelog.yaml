@@ -231,6 +231,11 @@ releases:
         - An engine that takes minutes to answer, or to load an adapter, no longer
           holds up the other services of a run.
         - An error in a service no longer keeps a key from being revoked.
+        - An outgoing connection could take a port of KV transfer or HCCL, and the
+          engine then failed after its load. A run now reserves a container's ports
+          in ``net.ipv4.ip_local_reserved_ports`` when it starts the container, and
+          at each boot. A replica that runs already gets this at its next update,
+          or with ``restart.yml``.
         - Comparing benchmarks of different numbers of replicas gives a warning.
         - Giving an adapter's name a new directory now drains and restarts the replicas
           in turn, where another replica can take the requests. It always does with
@@ -425,6 +430,7 @@ releases:
       - placement.yml
       - proxy.yml
       - queues.yml
+      - reserved-ports.yml
     modules:
       - description: 'Internal: check for, run and verify the vendor''s installers
           of driver and firmware'
@@ -440,4 +446,4 @@ releases:
           take in how that ended'
         name: turn
         namespace: ''
-    release_date: '2027-01-04'
+    release_date: '2027-01-05'

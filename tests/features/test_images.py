@@ -5,9 +5,7 @@ from ..driving import vllm
 from ..traffic import GATEWAY, seconds_until, status_of
 
 PASSWORD = "correct-horse-battery"
-# An image that another test has built on keeps its parent until the second round.
-_REMOVE = "docker images -q | sort -u | xargs -r docker rmi -f"
-FORGET_IMAGES = f"{_REMOVE} || {_REMOVE}"
+FORGET_IMAGES = "docker image prune -af"
 
 
 def test_an_archive_serves_engine_and_gateway_with_the_registry_off(lab, tmp_path):

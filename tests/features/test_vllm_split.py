@@ -1,7 +1,7 @@
 """vllm-ascend with prefill and decode apart, in the lab."""
 
 from ..driving import vllm
-from ..traffic import GATEWAY, status_of
+from ..traffic import GATEWAY, seconds_until, status_of
 
 KEY = "of-router-and-engines"
 
@@ -27,6 +27,16 @@ def test_a_request_passes_three_nodes_and_a_new_decode_replica_restarts_no_engin
     answers = (lab.call("run", "curl", "-s", "192.0.2.13:8000/healthcheck").text for _ in range(100))
     assert any('"decode_instances": 1' in answer for answer in answers)
     assert "Prefill ran on npu-01 and decode on npu-04" in lab.chat("npu-03", "m", key=KEY)
+
+
+def test_no_outgoing_connection_can_take_a_port_of_kv_transfer_or_hccl_even_after_a_boot(lab):
+    reserved = "/proc/sys/net/ipv4/ip_local_reserved_ports"
+    lab.shell("npu-01", f"echo 50000 > {reserved}")
+    lab.deploy({"s": vllm(prefill=side("npu-01"), decode=side("npu-02"))})
+    assert lab.shell("npu-01", f"cat {reserved}") == "36000-36001,50000,60000-60001"
+    lab.call("stop", "npu-01").succeeded()
+    lab.call("start", "npu-01").succeeded()
+    seconds_until(lambda: lab.shell("npu-01", f"cat {reserved}") == "36000-36001,60000-60001", 30)
 
 
 def test_a_gateway_follows_the_routers_key_through_a_change_and_a_rollback(lab):

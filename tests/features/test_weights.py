@@ -24,7 +24,7 @@ def test_a_copy_survives_a_killed_run_a_full_disk_and_a_corrupted_shard(lab, tmp
     # npu-01 has the image, so npu-04 gets that build by its digest, with no tag.
     lab.deploy({"s": vllm(hosts="npu-01")}, "--limit", "npu-01")
     lab.reset()
-    lab.shell("npu-04", "docker images -q | xargs -r docker rmi -f")
+    lab.shell("npu-04", "docker image prune -af")
     before = lab.on_every_node(LEFT_BEHIND)
     assert "would bring" in lab.deploy(services, "--check").text
     assert set(lab.on_every_node("ls -d /data/w 2>/dev/null || true").values()) == {""}

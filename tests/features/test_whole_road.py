@@ -29,7 +29,7 @@ def test_from_bare_nodes_to_an_answer_and_back_to_an_inventory(lab, tmp_path, re
     request.addfinalizer(lambda: lab.on_every_node(f"rm -rf {MODEL} /tmp/mindie.tar"))
     for node in BARE:
         lab.call("fault", node, "no-device-ip", "all").succeeded()
-        lab.shell(node, "docker images -q | sort -u | xargs -r docker rmi -f")
+        lab.shell(node, "docker image prune -af")
         assert lab.shell(node, "docker images -q") == ""
     lab.call("stop", "registry").succeeded()
     request.addfinalizer(lambda: lab.call("start", "registry").succeeded())

@@ -14,9 +14,12 @@ _DIRECTORY = ROOT / ".boot"
 _SCRIPT = _DIRECTORY / ".start.sh"
 _UNIT = Path("/etc/systemd/system/npufleet-ascend.service")
 _ENABLED = _UNIT.parent / "multi-user.target.wants" / _UNIT.name
+PORTS_FILE = _DIRECTORY / ".ports"
+RESERVED_PORTS = "/proc/sys/net/ipv4/ip_local_reserved_ports"
 
 _TEXTS = {
     _SCRIPT: f"""\
+[ -s {PORTS_FILE} ] && echo "$(cat {PORTS_FILE}),$(cat {RESERVED_PORTS})" > {RESERVED_PORTS}
 # Each file here names a container that should run, and holds the name of its runtime.
 for wanted in {_DIRECTORY}/*; do
     while [ -e "$wanted" ] && ! "$(cat "$wanted")" start "${{wanted##*/}}" >/dev/null 2>&1; do sleep 3; done &

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Mapping, Sequence, cast
 from .._formats import Identity, ProbeSpec, Spec, VerifySpec
 from .._host.commands import HostError
 from .._messages import Container, Damage, LauncherStatus, MemberRef
-from . import boot, caches, history, labels, probing, reserve
+from . import boot, caches, history, labels, probing, reserve, reserved_ports
 from .generations import CONTAINER_DIRECTORY, VERIFIED, GenerationDirectory, has_generations, remove_generations
 from .runtime import Runtime
 
@@ -76,6 +76,7 @@ class LocalMember:
             wanted["image"] = spec["image_id"]  # The tag has moved since this generation was made.
         self.runtime.run(wanted, labels.encode(spec["identity"]), ["python3", f"{CONTAINER_DIRECTORY}/launcher.py"])
         boot.want(self.name, self.runtime.name)
+        reserved_ports.keep_free(spec["identity"]["ports"])
         self._wait_for_launcher(spec["identity"])
         return True
 
